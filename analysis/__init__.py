@@ -1,0 +1,1 @@
+"""Judging and showing. Starts no process, and needs neither torch nor a GPU."""

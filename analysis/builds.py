@@ -1,0 +1,54 @@
+"""How the two sides differ, and which differences spoil a comparison."""
+
+from analysis.manifest import Manifest, Side
+
+
+def facts(side: Side) -> dict[str, str]:
+    """Everything recorded about a side that could bear on its speed."""
+    build = side.build
+    return {
+        build.library: build.version,
+        "commit": build.commit,
+        "Python": build.python,
+        "debug build": "yes" if build.debug else "no",
+        "BLAS": build.blas,
+        **build.config,
+        **{
+            f"package {name}": f"{package.version} (code {package.digest[:8]})".strip()
+            for name, package in build.packages.items()
+        },
+        **{f"${name}": value for name, value in side.variables.items()},
+        "set-up": side.setup,
+        "statement": side.stmt or "",
+    }
+
+
+def differences(before: Side, after: Side) -> dict[str, tuple[str, str]]:
+    old, new = facts(before), facts(after)
+    both = {name: (old.get(name, ""), new.get(name, "")) for name in old | new}
+    return {name: values for name, values in both.items() if values[0] != values[1]}
+
+
+def build_warnings(manifest: Manifest) -> list[str]:
+    ref, new = manifest.ref.build, manifest.new.build
+    warnings = []
+    if not manifest.settings.test_variance and not differences(manifest.ref, manifest.new):
+        warnings.append(
+            f"both sides are the same build ({ref.library} {ref.version}), so any change is noise"
+        )
+    if ref.debug != new.debug:
+        warnings.append(
+            f"only {'ref' if ref.debug else 'new'} is a debug build, which can make it many "
+            "times slower; rebuild it with the other side's flags"
+        )
+    if ref.blas != new.blas:
+        warnings.append(
+            f"the sides use another BLAS ({ref.blas or 'none'} and {new.blas or 'none'}), "
+            "which changes matrix products by itself"
+        )
+    if ref.python.split(".")[:2] != new.python.split(".")[:2]:
+        warnings.append(
+            f"the sides run another Python ({ref.python} and {new.python}), "
+            "which changes the time of short calls by itself"
+        )
+    return warnings

@@ -1,0 +1,143 @@
+"""The statistics: from each case's log ratios to an estimate, an interval and evidence.
+
+A measurement is the case's true log ratio plus a heavy-tailed error, whose scale differs from case
+to case. Which scales are common is learnt from all the cases of a group, so that three
+measurements can say much on a quiet machine and little on a noisy one. Both unknowns are
+integrated out on a grid. docs/method.md walks through it.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+# Student's t with 3 degrees of freedom: one error in a hundred is 8 times the median error.
+_FREEDOM = 3.0
+_SCALES = np.geomspace(0.002, 0.5, 13)
+# What is believed about scales before a run shows its own: 1.5%, within a factor of about 4.
+# It weighs as much as this many cases, which keeps rare noisy cases possible in every run.
+_DEFAULT_PRIOR = np.exp(-0.5 * (np.log(_SCALES / 0.015) / 1.3) ** 2)
+_DEFAULT_PRIOR /= _DEFAULT_PRIOR.sum()
+_DEFAULT_WEIGHT = 8
+# Candidate log ratios around a case's median: 0.03% apart at the centre, reaching a factor of 12.
+_OFFSETS = 0.001 * np.sinh(np.linspace(-8.5, 8.5, 61))
+_WIDTHS = np.gradient(_OFFSETS)
+_CHUNK = 500
+
+
+@dataclass(frozen=True)
+class Series:
+    """A case's (log ratio, standard error) samples. The first `screened` led to suspecting it.
+
+    Cases of one `group` are expected to be similarly noisy.
+    """
+
+    samples: Sequence[tuple[float, float]]
+    screened: int
+    group: Hashable = None
+
+    @property
+    def confirmations(self) -> Sequence[tuple[float, float]]:
+        return self.samples[self.screened :]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A log ratio with its 95% interval.
+
+    `evidence` is how much likelier the confirming samples are under the change that screening
+    suggested than under none. With no change it ever reaches E with a chance of at most 1 / E,
+    however often one looks.
+    """
+
+    centre: float
+    low: float
+    high: float
+    evidence: float = 1.0
+
+
+def estimate(series: Sequence[Series], margin: float) -> list[Estimate]:
+    """One estimate per series, none of which may be empty. Up to `margin` counts as no change."""
+    estimates: dict[int, Estimate] = {}
+    groups = defaultdict(list)
+    for index, each in enumerate(series):
+        groups[each.group].append(index)
+    for members in groups.values():
+        fits = [_Fit(series, chunk) for chunk in _alike(series, members)]
+        prior = _fit_prior(np.concatenate([fit.by_scale for fit in fits]))
+        for fit in fits:
+            estimates.update(zip(fit.indices, fit.estimates(prior, margin), strict=True))
+    return [estimates[index] for index in range(len(series))]
+
+
+def _alike(series: Sequence[Series], members: list[int]) -> Iterator[list[int]]:
+    """Chunks whose samples make one rectangular array."""
+    shapes = defaultdict(list)
+    for index in members:
+        shapes[len(series[index].samples), series[index].screened].append(index)
+    for indices in shapes.values():
+        for start in range(0, len(indices), _CHUNK):
+            yield indices[start : start + _CHUNK]
+
+
+class _Fit:
+    """The likelihoods of some equally long series, by case, candidate log ratio and scale."""
+
+    def __init__(self, series: Sequence[Series], indices: list[int]) -> None:
+        self.indices = indices
+        self.samples = np.array([series[index].samples for index in indices])
+        self.screened = series[indices[0]].screened
+        self.grid = _grid(self.samples)
+        self.mass = _likelihood(self.samples, self.grid) * _WIDTHS[:, None]
+        self.by_scale = self.mass.sum(axis=1)
+
+    def estimates(self, prior: Array, margin: float) -> Iterator[Estimate]:
+        mass = self.mass @ prior
+        total = mass.sum(axis=1)
+        below = (mass.cumsum(axis=1) - mass / 2) / total[:, None]
+        quantiles = np.array(
+            [np.interp([0.5, 0.025, 0.975], *each) for each in zip(below, self.grid, strict=True)]
+        )
+        evidence = self._evidence(total, np.copysign(margin, quantiles[:, :1]), prior)
+        return map(Estimate, *quantiles.T.tolist(), evidence.tolist())
+
+    def _evidence(self, total: Array, no_change: Array, prior: Array) -> Array:
+        """The Bayes factor of all the samples over that of the screening samples alone."""
+        if not 0 < self.screened < self.samples.shape[1]:
+            return np.ones(len(total))
+        screen = self.samples[:, : self.screened]
+        changed = total / (_likelihood(screen, _grid(screen)) @ prior @ _WIDTHS)
+        unchanged = (_likelihood(self.samples, no_change) @ prior) / (
+            _likelihood(screen, no_change) @ prior
+        )
+        return np.asarray(changed / unchanged[:, 0])
+
+
+def _grid(samples: Array) -> Array:
+    return np.asarray(np.median(samples[..., 0], axis=1)[:, None] + _OFFSETS)
+
+
+def _likelihood(samples: Array, candidates: Array) -> Array:
+    """Up to a constant per sample, with axes (case, candidate, scale)."""
+    product = np.ones((*candidates.shape, len(_SCALES)))
+    for value, error in samples.transpose(1, 2, 0):
+        variance = (_SCALES**2 + error[:, None] ** 2)[:, None, :]
+        distance = (value[:, None] - candidates)[:, :, None] ** 2
+        product /= np.sqrt(variance) * (1 + distance / (_FREEDOM * variance)) ** (
+            (_FREEDOM + 1) / 2
+        )
+    return product
+
+
+def _fit_prior(by_scale: Array) -> Array:
+    """How common each scale is among these cases, by expectation-maximisation."""
+    prior = _DEFAULT_PRIOR
+    for _ in range(30):
+        joint = by_scale * prior
+        counts = (joint / joint.sum(axis=1, keepdims=True)).sum(axis=0)
+        prior = (counts + _DEFAULT_WEIGHT * _DEFAULT_PRIOR) / (len(by_scale) + _DEFAULT_WEIGHT)
+    return prior

@@ -1,0 +1,70 @@
+"""Dataclasses to and from built-in values, which are all that a run folder holds."""
+
+import dataclasses
+import types
+import typing
+from collections.abc import Callable
+from enum import Enum
+from functools import cache
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+Reader = Callable[[Any], Any]
+
+
+def to_plain(value: Any) -> Any:
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, tuple | list):
+        return [to_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: to_plain(item) for key, item in value.items()}
+    if dataclasses.is_dataclass(value):
+        return {f.name: to_plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+    return value
+
+
+def from_plain(kind: type[T], value: Any) -> T:
+    """Build a `kind`, or raise TypeError or ValueError if `value` has another shape.
+
+    Unknown keys are passed over and missing ones take their defaults, so that a format can gain
+    a field without a new version.
+    """
+    return typing.cast(T, _reader(typing.cast(Any, kind))(value))
+
+
+@cache
+def _reader(kind: Any) -> Reader:
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if dataclasses.is_dataclass(kind):
+        return _dataclass_reader(kind)
+    if origin is tuple:
+        item, sequence = _reader(arguments[0]), _instance_of(list, tuple)
+        return lambda value: tuple(map(item, sequence(value)))
+    if origin is dict:
+        entry, mapping = _reader(arguments[1]), _instance_of(dict)
+        return lambda value: {key: entry(item) for key, item in mapping(value).items()}
+    if origin in (types.UnionType, typing.Union):
+        options = [option for option in arguments if option is not type(None)]
+        present = _reader(options[0]) if len(options) == 1 else _instance_of(*options)
+        return lambda value: None if value is None else present(value)
+    if issubclass(kind, Enum):
+        return typing.cast(Reader, kind)
+    return _instance_of(float, int) if kind is float else _instance_of(kind)
+
+
+def _dataclass_reader(kind: Any) -> Reader:
+    readers = {name: _reader(hint) for name, hint in typing.get_type_hints(kind).items()}
+    mapping = _instance_of(dict)
+    return lambda value: kind(
+        **{name: readers[name](item) for name, item in mapping(value).items() if name in readers}
+    )
+
+
+def _instance_of(*kinds: type) -> Reader:
+    def check(value: Any) -> Any:
+        if not isinstance(value, kinds):
+            raise TypeError(f"expected {kinds[0].__name__}, found {type(value).__name__}")
+        return value
+
+    return check

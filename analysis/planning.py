@@ -1,0 +1,67 @@
+"""Which cases need another pair, and what earlier pairs learnt about measuring them."""
+
+from dataclasses import dataclass
+
+from analysis.cases import Case, Origin
+from analysis.records import Measurement, Stage, Timings
+from analysis.results import LONG_CALL, Result, results_of
+from analysis.run import Run
+
+# A first call that is no more than this much slower than later ones carries no one-time cost.
+FIRST_CALL_EXCESS = 0.1
+
+
+@dataclass(frozen=True)
+class Task:
+    """One measurement to take. The optional fields are None until a pair has found them out.
+
+    seconds          one call on ref, and on new
+    restore          the statement changes its inputs
+    first_call_free  a first call costs what later ones do
+    share            the sides may run at once on one core
+    """
+
+    case: Case
+    stage: Stage = Stage.SCREEN
+    pairs: int = 0
+    seconds: tuple[float, float] | None = None
+    restore: bool | None = None
+    first_call_free: bool | None = None
+    share: bool = False
+
+
+def open_tasks(run: Run, origin: Origin = Origin.DRAWN) -> list[Task]:
+    return [_task(each, each.next_stage) for each in results_of(run, origin) if each.next_stage]
+
+
+def _task(result: Result, stage: Stage) -> Task:
+    measurements = result.measurements
+    if not measurements:
+        return Task(result.case)
+    in_turn = [each for each in measurements if "s" not in each.order]
+    seconds = min(each.ref.median for each in in_turn), min(each.new.median for each in in_turn)
+    warmed = [each for each in measurements if each.ref.first is not None]
+    return Task(
+        result.case,
+        stage,
+        pairs=len(measurements),
+        seconds=seconds,
+        restore=measurements[0].restored,
+        first_call_free=any(map(_first_call_was_free, warmed)) if warmed else None,
+        share=min(seconds) >= LONG_CALL
+        and any(_never_waited(each.ref) and _never_waited(each.new) for each in in_turn)
+        and not any(each.sharing_distorts for each in measurements),
+    )
+
+
+def first_call_excess(measurement: Measurement) -> float:
+    """How much longer the untimed first call took, as a share of a call, on the worse side."""
+    return max((side.first or 0) / side.median - 1 for side in (measurement.ref, measurement.new))
+
+
+def _first_call_was_free(measurement: Measurement) -> bool:
+    return first_call_excess(measurement) < FIRST_CALL_EXCESS
+
+
+def _never_waited(timings: Timings) -> bool:
+    return bool(timings.cpu) and None not in timings.cpu

@@ -1,0 +1,38 @@
+"""One ratio for many cases, which shows changes too small for any one of them to show."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from analysis.results import Ratio, Result
+from analysis.verdicts import MIN_PAIRS
+
+
+def pooled_ratio(results: Sequence[Result]) -> Ratio | None:
+    """The geometric mean over the cases, or None with fewer than two pairs.
+
+    Cases timed by one pair share its bias, so the pair is the unit: the cases' first measurements
+    give one value, their second ones another. Only measurements that every case got are used,
+    since later ones go to the cases that looked changed.
+    """
+    from scipy.special import stdtrit
+
+    timed = [each.measurements for each in results if each.ratio and len(each.measurements) > 1]
+    if not timed:
+        return None
+    pairs = min(map(len, timed))
+    values = np.array([[each.sample[0] for each in case[:pairs]] for case in timed])
+    if pairs >= MIN_PAIRS:
+        values = _winsorised(values)
+    by_pair = values.mean(axis=0)
+    centre = by_pair.mean()
+    reach = stdtrit(pairs - 1, 0.975) * by_pair.std(ddof=1) / math.sqrt(pairs)
+    return Ratio(math.exp(centre), math.exp(centre - reach), math.exp(centre + reach))
+
+
+def _winsorised(values: np.ndarray) -> np.ndarray:
+    """Pull each case's wild measurements in towards its median. No case is left out."""
+    medians = np.median(values, axis=1, keepdims=True)
+    reach = 3 * np.median(values.std(axis=1, ddof=1))
+    return np.asarray(np.clip(values, medians - reach, medians + reach))

@@ -1,0 +1,18 @@
+"""The complete table: a row per case, with the JSON report's fields."""
+
+from analysis.reports.as_json import case_fields
+from analysis.reports.rows import by_change
+from analysis.summary import Summary
+from analysis.tables import csv_table
+
+
+def render(summary: Summary) -> str:
+    rows = []
+    for result in by_change(summary.results):
+        fields = case_fields(result)
+        for name, value in fields.pop("params").items():
+            column = f"arg_{name}" if name in fields else name
+            fields[column] = "x".join(map(str, value)) if isinstance(value, list) else value
+        rows.append(fields)
+    headers = list(dict.fromkeys(name for row in rows for name in row))
+    return csv_table(headers, ([row.get(name) for name in headers] for row in rows))

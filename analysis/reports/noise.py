@@ -1,0 +1,43 @@
+"""What a `--test-variance` run says about its machine."""
+
+from analysis import units
+from analysis.reports.rows import Table
+from analysis.summary import Summary
+from analysis.variance import NoiseStudy, Sensitivity
+
+DERIVATION = (
+    "Both figures come from replaying this run's own errors through the verdict rule: with a "
+    "slowdown added to a fifth of the cases, until 9 in 10 of them are `slower`; and at rising "
+    "thresholds, until 95% of the cases are `same`."
+)
+
+
+def spread_table(study: NoiseStudy) -> Table:
+    return Table(
+        ["error of one measurement", "cases", "median", "90th percentile", "worst"],
+        [
+            [
+                f"{each.by} {each.name}",
+                str(each.cases),
+                *(f"{v:.1%}" for v in (each.median, each.p90, each.worst)),
+            ]
+            for each in study.spreads
+        ],
+    )
+
+
+def sensitivity_lines(summary: Summary, study: NoiseStudy) -> list[str]:
+    return [line for each in study.devices for line in _lines(each, summary.threshold)]
+
+
+def _lines(found: Sensitivity, threshold: float) -> list[str]:
+    caught = units.percent(found.smallest_caught) if found.smallest_caught else "over 100%"
+    suggested = (
+        units.percent(found.suggested_threshold) if found.suggested_threshold else "over 50%"
+    )
+    return [
+        f"{found.device}: {units.plural(found.false_alarms, 'false alarm')}",
+        f"{found.device}: smallest slowdown caught 9 times in 10: {caught}, at the threshold of "
+        f"{units.percent(threshold)}",
+        f"{found.device}: suggested --threshold {suggested}",
+    ]

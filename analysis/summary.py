@@ -1,0 +1,106 @@
+"""Everything that reports say about a run, worked out once."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from analysis import units
+from analysis.builds import build_warnings
+from analysis.errors import Exit
+from analysis.pooling import pooled_ratio
+from analysis.results import Ratio, Result, results_of
+from analysis.run import Run
+from analysis.variance import NoiseStudy, study_noise
+from analysis.verdicts import Verdict
+
+_ANSWERS = (Verdict.SLOWER, Verdict.FASTER, Verdict.SAME)
+
+
+@dataclass(frozen=True)
+class Operator:
+    """One operator on one device."""
+
+    op: str
+    device: str
+    results: list[Result]
+    pooled: Ratio | None
+
+
+def tally(results: Iterable[Result]) -> Counter[Verdict]:
+    return Counter(each.verdict for each in results)
+
+
+class Summary:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.manifest = run.manifest
+        self.threshold = run.manifest.settings.threshold
+        self.results = results_of(run)
+
+    @cached_property
+    def by_device(self) -> dict[str, list[Result]]:
+        devices = sorted({each.case.device for each in self.results})
+        return {d: [each for each in self.results if each.case.device == d] for d in devices}
+
+    @cached_property
+    def operators(self) -> list[Operator]:
+        groups = defaultdict(list)
+        for each in self.results:
+            groups[each.case.op, each.case.device].append(each)
+        return [Operator(*key, results, pooled_ratio(results)) for key, results in groups.items()]
+
+    @cached_property
+    def noise(self) -> NoiseStudy | None:
+        wanted = self.manifest.settings.test_variance
+        return study_noise(self.results, self.threshold) if wanted else None
+
+    @property
+    def unanswered(self) -> int:
+        return sum(each.verdict not in _ANSWERS for each in self.results)
+
+    @property
+    def status(self) -> Exit:
+        if any(each.regressed for each in self.results):
+            return Exit.REGRESSION
+        return Exit.OK if self.measured_enough else Exit.NOT_MEASURED
+
+    @property
+    def measured_enough(self) -> bool:
+        return bool(self.results) and 2 * self.unanswered <= len(self.results)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What the reader should know before trusting the figures."""
+        run = self.run
+        notes = []
+        if run.end is None:
+            notes.append(
+                f"this run is partial; finish it with: runner e2e --resume --out {run.folder}"
+            )
+        elif run.end.out_of_time:
+            notes.append("the budget ended before the run did; --resume goes on from here")
+        if unmeasured := sum(not (each.measurements or each.failure) for each in self.results):
+            notes.append(f"{units.plural(unmeasured, 'undecided case')} got no measurement")
+        notes += dict.fromkeys(
+            s.provenance for s in (run.manifest.ref, run.manifest.new) if s.provenance
+        )
+        return notes + build_warnings(run.manifest) + run.notes + self._gpu_notes()
+
+    def _gpu_notes(self) -> list[str]:
+        taken = [m for each in self.by_device.get("cuda", []) for m in each.measurements]
+        if not taken:
+            return []
+        flushed = self.manifest.settings.flush_l2
+        notes = [f"the GPU's L2 cache was {'flushed before each call' if flushed else 'warm'}"]
+        causes = Counter(c for m in taken for c in {c for r in m.gpu for c in r.disturbances})
+        notes += [
+            f"{number} of {len(taken)} GPU measurements were kept despite {cause}"
+            for cause, number in causes.items()
+        ]
+        if unknown := sum(any(each.unknown for each in m.gpu) for m in taken):
+            notes.append(
+                f"throttling or foreign use is unknown for {unknown} of {len(taken)} GPU "
+                "measurements: the driver gave no reading"
+            )
+        return notes

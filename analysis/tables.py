@@ -1,0 +1,78 @@
+"""Tables and paragraphs for terminals, Markdown and CSV. Users' text stays text in each."""
+
+import csv
+import io
+import re
+import textwrap
+from collections.abc import Iterable, Sequence
+
+from tabulate import tabulate
+
+WIDTH = 100
+_GAP = 2
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_NUMERIC = re.compile(r"[-+]?[\d.,]+ ?[A-Za-z%]{0,2}( \(.*\))?")
+
+
+def printable(text: str) -> str:
+    """With control characters, which a terminal would obey and XML forbids, spelled out."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def paragraph(text: str, first: str = "", rest: str | None = None) -> str:
+    indent = " " * len(first) if rest is None else rest
+    return textwrap.fill(
+        one_line(text),
+        WIDTH,
+        initial_indent=first,
+        subsequent_indent=indent,
+        break_on_hyphens=False,
+    )
+
+
+def text_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Wraps the widest columns until the table fits."""
+    lines = [[one_line(cell) for cell in row] for row in (headers, *rows)]
+    columns = list(zip(*lines, strict=True))
+    widths = [max(1, *map(len, column)) for column in columns]
+    words = [max(map(len, " ".join(column).split()), default=1) for column in columns]
+    while sum(widths) + _GAP * (len(widths) - 1) > WIDTH and max(widths) > 1:
+        # Break between words while any column allows it.
+        widest = max(range(len(widths)), key=lambda c: (widths[c] > words[c], widths[c]))
+        widths[widest] -= 1
+    wrapped = [
+        [
+            textwrap.fill(cell, width, break_on_hyphens=False)
+            for cell, width in zip(row, widths, strict=True)
+        ]
+        for row in lines
+    ]
+    table = tabulate(wrapped, tablefmt="plain", disable_numparse=True, colalign=_alignment(columns))
+    return "\n".join(line.rstrip() for line in table.splitlines())
+
+
+def _alignment(columns: Sequence[Sequence[str]]) -> list[str]:
+    return [
+        "right" if all(_NUMERIC.fullmatch(cell) for cell in column[1:] if cell) else "left"
+        for column in columns
+    ]
+
+
+def csv_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    buffer = io.StringIO()
+    csv.writer(buffer, lineterminator="\n").writerows(
+        [_csv_cell(cell) for cell in row] for row in (headers, *rows)
+    )
+    return buffer.getvalue()
+
+
+def _csv_cell(value: object) -> object:
+    """Spreadsheets run text that starts like a formula, unless an apostrophe comes first."""
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

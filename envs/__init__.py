@@ -1,0 +1,1 @@
+"""Where code runs: finding, activating, building and describing environments."""

@@ -1,0 +1,65 @@
+"""The variables that a process in an environment starts with.
+
+Activation happens once, and workers then start the interpreter directly: `conda run` buffers
+output and can leave its child alive.
+"""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+from analysis.errors import CannotMeasure
+from envs import commands
+from envs.environment import Environment
+
+# The interpreter and the scripts arrive as arguments, so no path is ever parsed as code.
+_SOURCE_AND_DUMP = """
+runner_python=$1 runner_scripts=("${@:2}")
+set --
+for runner_script in "${runner_scripts[@]}"; do . "$runner_script" >&2; done
+exec "$runner_python" -I -S -c 'import json, os; print(json.dumps(dict(os.environ)))'
+"""
+
+
+def activated(environment: Environment) -> dict[str, str]:
+    """Everything inherited, with the environment's own on top."""
+    prefix = environment.prefix
+    variables = {k: v for k, v in os.environ.items() if k not in ("PYTHONHOME", "VIRTUAL_ENV")}
+    variables["PATH"] = os.pathsep.join(
+        [str(environment.python.parent), os.environ.get("PATH", os.defpath)]
+    )
+    if path := variables.get("PYTHONPATH"):  # Workers run in a folder of their own.
+        entries = (str(Path(each).absolute()) for each in path.split(os.pathsep) if each)
+        variables["PYTHONPATH"] = os.pathsep.join(entries)
+    if not environment.is_conda:
+        is_virtual = (prefix / "pyvenv.cfg").exists()
+        return variables | ({"VIRTUAL_ENV": str(prefix)} if is_virtual else {})
+    variables |= {"CONDA_PREFIX": str(prefix), "CONDA_DEFAULT_ENV": prefix.name}
+    variables |= _declared(prefix)
+    scripts = sorted((prefix / "etc" / "conda" / "activate.d").glob("*.sh"))
+    if not scripts:
+        return variables
+    bash = shutil.which("bash") or "/bin/bash"
+    done = commands.attempt(
+        [bash, "-c", _SOURCE_AND_DUMP, "bash", environment.python, *scripts], variables
+    )
+    if done.returncode or not done.stdout:
+        raise CannotMeasure(
+            f"activating {environment.name} failed:\n{commands.last_lines(done.stderr)}"
+        )
+    return dict(json.loads(done.stdout))
+
+
+def _declared(prefix: Path) -> dict[str, str]:
+    """Those that packages ship, then those from `conda env config vars set`."""
+    state = prefix / "conda-meta" / "state"
+    declared = {}
+    for file in (*sorted((prefix / "etc" / "conda" / "env_vars.d").glob("*")), state):
+        try:
+            if file.is_file():
+                content = json.loads(file.read_bytes())
+                declared |= content.get("env_vars", {}) if file == state else content
+        except (OSError, ValueError, TypeError, AttributeError) as error:
+            raise CannotMeasure(f"cannot read the variables in {file}: {error}") from None
+    return {name: str(value) for name, value in declared.items() if value != "***unset***"}

@@ -1,0 +1,69 @@
+"""Builds an environment so that it is either whole or visibly not."""
+
+import fcntl
+import json
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from analysis.errors import UserError
+from envs.environment import RECORD, Environment, home, unfinished_marker
+
+Say = Callable[[str], None]
+
+
+def is_ready(prefix: Path, record: Mapping[str, str]) -> bool:
+    environment = Environment.at(prefix)
+    whole = environment.python.exists() and not unfinished_marker(prefix).exists()
+    return whole and environment.record == record
+
+
+def check_replaceable(prefix: Path, record: Mapping[str, str], force: bool) -> None:
+    """Only what an unfinished build of ours left behind is replaced unasked."""
+    ours = unfinished_marker(prefix).exists() or Environment.at(prefix).record == record
+    if prefix.exists() and not (force or ours):
+        holds = Environment.at(prefix).record.get("holds")
+        state = f"holds {holds}" if holds else "was not built by runner"
+        raise UserError(f"{prefix} exists and {state}; add --force to replace it")
+
+
+def build(
+    prefix: Path, record: Mapping[str, str], fill: Callable[[], None], say: Say, force: bool = False
+) -> Environment:
+    """Have `fill` make the environment, unless one with this `record` is there already.
+
+    Conda environments cannot be moved, so it is built in place, under a marker that outlives a
+    killed build. `record["holds"]` says in words what is in it.
+    """
+    with _only_builder(prefix, say):
+        if force or not is_ready(prefix, record):
+            check_replaceable(prefix, record, force)
+            say(f"building {prefix} with {record['holds']}")
+            prefix.parent.mkdir(parents=True, exist_ok=True)
+            unfinished_marker(prefix).touch()
+            if prefix.exists():
+                shutil.rmtree(prefix)
+            try:
+                fill()
+                (prefix / RECORD).write_text(json.dumps(record, indent=2) + "\n")
+            except BaseException:
+                shutil.rmtree(prefix, ignore_errors=True)
+                if not prefix.exists():
+                    unfinished_marker(prefix).unlink()
+                raise
+            unfinished_marker(prefix).unlink()
+    return Environment.at(prefix)
+
+
+@contextmanager
+def _only_builder(prefix: Path, say: Say) -> Iterator[None]:
+    path = home() / "locks" / prefix.name
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            say(f"waiting for another runner that is building {prefix.name}")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

@@ -1,0 +1,63 @@
+"""Runs other programs. Arguments are always a list: no text reaches a shell."""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from analysis.errors import CannotMeasure
+
+Command = Sequence[str | Path]
+
+
+def attempt(
+    command: Command, variables: Mapping[str, str] | None = None, cwd: Path | None = None
+) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            env=variables,
+            cwd=cwd,
+        )
+    except OSError as error:
+        raise CannotMeasure(f"cannot run {command[0]}: {error.strerror}") from None
+
+
+def output(
+    command: Command, variables: Mapping[str, str] | None = None, cwd: Path | None = None
+) -> str:
+    done = attempt(command, variables, cwd)
+    if done.returncode:
+        raise CannotMeasure(f"{_shown(command)} failed:\n{last_lines(done.stderr)}")
+    return done.stdout.strip()
+
+
+def logged(
+    command: Command, log: Path, variables: Mapping[str, str] | None = None, cwd: Path | None = None
+) -> None:
+    """For long commands: the output goes to `log` as it comes."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("a+", errors="replace") as file:
+        print("$", _shown(command), file=file, flush=True)
+        start = file.tell()
+        status = subprocess.call(
+            command, stdin=subprocess.DEVNULL, stdout=file, stderr=file, env=variables, cwd=cwd
+        )
+        if status:
+            file.seek(start)
+            raise CannotMeasure(
+                f"{Path(command[0]).name} failed:\n{last_lines(file.read())}\nthe full log is {log}"
+            )
+
+
+def last_lines(text: str, count: int = 12) -> str:
+    return "\n".join(f"  {line}" for line in text.strip().splitlines()[-count:])
+
+
+def _shown(command: Command) -> str:
+    return shlex.join(map(os.fspath, command))

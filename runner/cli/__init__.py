@@ -1,0 +1,43 @@
+"""Commands: parse, call, print. Heavy modules are imported late, so that --help is instant."""
+
+import signal
+import sys
+import traceback
+
+import typer
+
+from analysis.errors import Exit, UserError
+from runner.cli import doctor, e2e, envs, ops, report
+
+app = typer.Typer(
+    help="Did a change make anything slower, for which inputs, and how sure is that?",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command()(e2e.e2e)
+app.command()(report.report)
+app.add_typer(envs.app, name="envs")
+app.command()(doctor.doctor)
+app.command()(ops.ops)
+
+
+def main() -> None:
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_DFL:  # Under nohup, a hang-up stays ignored.
+            signal.signal(number, signal.default_int_handler)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        app(prog_name="runner")
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.status)
+    except OSError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(Exit.NOT_MEASURED)
+    except Exception:  # Python's own status for this is 1, which would read as a regression.
+        traceback.print_exc()
+        print("error: this is a bug in runner; please report the lines above", file=sys.stderr)
+        sys.exit(Exit.NOT_MEASURED)

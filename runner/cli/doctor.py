@@ -1,0 +1,44 @@
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from runner.cli.e2e import CpuWorkers, NumGpus
+from runner.cli.terminal import emit, say
+
+
+def doctor(
+    environments: Annotated[
+        list[str] | None, Argument(metavar="[ENV]...", help="Environments to check.")
+    ] = None,
+    pr: Annotated[int | None, Option(metavar="N", help="Check ref_N and pr_N.")] = None,
+    ref: Annotated[
+        str | None, Option(metavar="ENV", help="Check this one, as e2e names it.")
+    ] = None,
+    new: Annotated[str | None, Option(metavar="ENV", help="Likewise.")] = None,
+    num_gpus: NumGpus = None,
+    cpu_workers: CpuWorkers = None,
+    threads: Annotated[int, Option(min=1, metavar="N", help="Cores per CPU slot.")] = 1,
+) -> None:
+    """Show the slots that a run would get, each GPU's state, and what adds noise here."""
+    from analysis.tables import paragraph
+    from runner.doctor import examine
+
+    specs = [
+        *(environments or ()),
+        *filter(None, (ref, new)),
+        *([f"ref_{pr}", f"pr_{pr}"] if pr else []),
+    ]
+    checkup = examine(specs, num_gpus, cpu_workers, threads, say)
+    host = checkup.host
+    sections = {
+        "Host": [f"{host.name}: {host.cpu}, {host.system}"],
+        "Slots": [*(host.slots or ["none is free, so a run would wait"]), *checkup.warnings],
+        "GPUs": checkup.gpus,
+        "Noise": checkup.noise,
+        "Environments": checkup.environments,
+    }
+    for title, lines in sections.items():
+        if lines:
+            emit("\n".join([title, *(paragraph(each, "  ", "    ") for each in lines)]) + "\n")
+    raise typer.Exit(checkup.status)

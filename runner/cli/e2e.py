@@ -1,0 +1,154 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from analysis.errors import Exit, UserError
+from runner.cli import values
+from runner.cli.terminal import Terminal, emit, say
+
+NumGpus = Annotated[
+    int | None,
+    Option(
+        "--num-gpus",
+        "--num_gpus",
+        min=0,
+        metavar="G",
+        help="GPUs to use. [default: every idle one]",
+    ),
+]
+CpuWorkers = Annotated[
+    int | None, Option(min=0, metavar="W", help="CPU slots. [default: one per free core]")
+]
+
+
+def e2e(
+    pr: Annotated[
+        int | None, Option(min=1, metavar="N", help="Compare the environments ref_N and pr_N.")
+    ] = None,
+    ref: Annotated[
+        str | None, Option(metavar="ENV", help="A conda name, prefix, interpreter or requirement.")
+    ] = None,
+    new: Annotated[
+        str | None, Option(metavar="ENV", help="The build to judge against --ref.")
+    ] = None,
+    op: Annotated[
+        list[str] | None, Option(metavar="NAME", help="An operator from `runner ops`.")
+    ] = None,
+    stmt: Annotated[
+        str | None, Option(metavar="CODE", help="A statement on fuzzed x, y and dim.")
+    ] = None,
+    suite: Annotated[Path | None, Option(metavar="FILE.py", help="Operators of your own.")] = None,
+    recipe: Annotated[
+        int | None, Option(metavar="N", help="The cases of PR N's recipe, on any builds.")
+    ] = None,
+    library: Annotated[
+        str | None, Option(metavar="torch|numpy", help="For sides that have both.")
+    ] = None,
+    num_gpus: NumGpus = None,
+    cpu_workers: CpuWorkers = None,
+    device: Annotated[
+        list[str] | None, Option(metavar="cpu|cuda", help="[default: all there are]")
+    ] = None,
+    threads: Annotated[
+        list[int] | None, Option(min=1, metavar="N", help="Threads of CPU cases. [default: 1]")
+    ] = None,
+    dtype: Annotated[
+        list[str] | None, Option(metavar="NAME", help="[default: each operator's own]")
+    ] = None,
+    shape: Annotated[
+        list[str] | None, Option(metavar="32x128", help="Fix the shape of x; fuzz the rest.")
+    ] = None,
+    cases: Annotated[
+        int | None, Option(min=1, metavar="N", help="Cases per operator and device.")
+    ] = None,
+    max_numel: Annotated[
+        str | None, Option(metavar="N", help="The most elements in a fuzzed input.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="S", help="Another seed draws other cases.")] = 0,
+    threshold: Annotated[str, Option(metavar="5%", help="Smaller changes are `same`.")] = "5%",
+    budget: Annotated[
+        str | None, Option(metavar="10m", help="Stop measuring after this long.")
+    ] = None,
+    timeout: Annotated[str, Option(metavar="2m", help="A call that takes longer has hung.")] = "2m",
+    flush_l2: Annotated[
+        bool, Option("--flush-l2", help="Flush the GPU's L2 cache before each call.")
+    ] = False,
+    test_variance: Annotated[
+        bool,
+        Option(
+            "--test-variance", "--test_variance", help="Run ref against itself, to study noise."
+        ),
+    ] = False,
+    setup: Annotated[
+        str, Option(metavar="CODE", help="Code that both sides run first, untimed.")
+    ] = "",
+    ref_setup: Annotated[str, Option(metavar="CODE", help="Further set-up for ref.")] = "",
+    new_setup: Annotated[str, Option(metavar="CODE", help="Further set-up for new.")] = "",
+    ref_var: Annotated[list[str] | None, Option(metavar="K=V", help="A variable for ref.")] = None,
+    new_var: Annotated[list[str] | None, Option(metavar="K=V", help="A variable for new.")] = None,
+    new_stmt: Annotated[
+        str | None, Option(metavar="CODE", help="What new runs in place of --stmt.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The run folder. [default: runs/DATE]")
+    ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Finish the run in --out, or the latest one.")
+    ] = False,
+    exit_zero: Annotated[bool, Option("--exit-zero", help="Exit with 0 on a regression.")] = False,
+) -> None:
+    """Time fuzzed operator calls in two environments, and say what got slower.
+
+    Exit status: 0 no regression, 1 a regression, 2 wrong usage, 3 could not measure, 130 interrupted.
+    """
+    from analysis.manifest import Settings
+    from analysis.reports import render
+    from runner.comparison import Options, compare
+    from runner.sides import portable
+
+    settings = Settings(
+        pr=pr,
+        ref=portable(ref),
+        new=portable(new),
+        recipe=recipe,
+        library=library,
+        ops=tuple(dict.fromkeys(op or ())),
+        stmt=stmt,
+        suite=str(suite.absolute()) if suite else None,
+        devices=tuple(dict.fromkeys(device or ())),
+        threads=tuple(dict.fromkeys(threads or ())),
+        dtypes=tuple(dict.fromkeys(dtype or ())),
+        shapes=tuple(map(values.shape, shape or ())),
+        cases=cases,
+        max_numel=None if max_numel is None else values.count(max_numel, "--max-numel"),
+        seed=seed,
+        threshold=values.threshold(threshold),
+        test_variance=test_variance,
+        flush_l2=flush_l2,
+        setup=setup,
+        ref_setup=ref_setup,
+        new_setup=new_setup,
+        new_stmt=new_stmt,
+        ref_vars=values.variables(ref_var, "--ref-var"),
+        new_vars=values.variables(new_var, "--new-var"),
+    )
+    options = Options(
+        out=out,
+        resume=resume,
+        budget=None if budget is None else values.duration(budget, "--budget"),
+        timeout=values.duration(timeout, "--timeout"),
+        cpu_workers=cpu_workers,
+        num_gpus=num_gpus,
+    )
+    with Terminal() as terminal:
+        outcome = compare(settings, options, terminal)
+    emit(render(outcome.summary, "text"))
+    if isinstance(outcome.stopped_by, UserError):
+        say(f"error: {outcome.stopped_by}")
+    elif outcome.status(exit_zero) is Exit.NOT_MEASURED:
+        say(
+            f"error: {outcome.summary.unanswered} of {len(outcome.summary.results)} cases have no answer"
+        )
+    raise typer.Exit(outcome.status(exit_zero))

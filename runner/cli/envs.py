@@ -1,0 +1,57 @@
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from runner.cli import values
+from runner.cli.terminal import emit, say
+
+app = typer.Typer(help="Build and list environments.", no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.command()
+def prepare(
+    pr: Annotated[int, Argument(min=1, metavar="PR", help="The pull request's number.")],
+    source: Annotated[bool, Option("--source", help="Compile the PR and its merge-base.")] = False,
+    repo: Annotated[
+        str | None, Option(metavar="URL", help="Implies --source. [default: PyTorch's]")
+    ] = None,
+    target: Annotated[
+        str | None, Option(metavar="REF", help="The branch that the PR is against.")
+    ] = None,
+    require: Annotated[
+        list[str] | None, Option(metavar="REQUIREMENT", help="Install before compiling.")
+    ] = None,
+    build_var: Annotated[
+        list[str] | None, Option(metavar="K=V", help="A variable for both builds.")
+    ] = None,
+    python: Annotated[
+        str | None, Option(metavar="3.N", help="[default: the recipe's, or runner's]")
+    ] = None,
+    venv: Annotated[
+        bool, Option("--venv", help="Virtual environments, even if there is conda.")
+    ] = False,
+    force: Annotated[bool, Option("--force", help="Replace environments of these names.")] = False,
+) -> None:
+    """Build ref_PR and pr_PR, from the releases either side of the PR or from source."""
+    from envs.prepare import SourceOptions, prepare
+    from envs.source import PYTORCH
+
+    options = None
+    if source or repo or target or require or build_var:
+        options = SourceOptions(
+            repo or PYTORCH, target, require or (), values.variables(build_var, "--build-var")
+        )
+    environments = prepare(pr, options, python, not venv, force, say)
+    for each in environments:
+        emit(f"{each.name} is ready: {each.record['holds']}, in {each.prefix}\n")
+    emit(f"{environments[-1].provenance}\nnext: runner e2e --pr {pr}\n")
+
+
+@app.command("list")
+def list_() -> None:
+    """List the environments that have names, and those kept for requirements."""
+    from envs.find import kept_environments, named_environments
+
+    for each in (*named_environments(), *kept_environments()):
+        emit(f"{each.name}\n  {each.description}\n  {each.prefix}\n")

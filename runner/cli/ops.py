@@ -1,0 +1,29 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from runner.cli.terminal import emit
+
+
+def ops(
+    suite: Annotated[
+        Path | None, Option(metavar="FILE.py", help="List this file's instead.")
+    ] = None,
+) -> None:
+    """List the built-in operators, each with one drawn statement."""
+    from analysis.tables import text_table
+    from runner.suites import catalog, space
+    from runner.suites.fuzzer import Fuzzer
+
+    operators = catalog.from_file(suite) if suite else catalog.built_in()
+    rows = (
+        [
+            op.library,
+            op.name,
+            Fuzzer(op, "cpu", space.BROAD["cpu"], op.dtypes).case(0).stmt,
+            " ".join(op.dtypes),
+        ]
+        for op in operators
+    )
+    emit(text_table(["library", "operator", "for example", "dtypes"], rows) + "\n")

@@ -1,0 +1,56 @@
+"""Parsers for the values that options take."""
+
+import re
+from collections.abc import Iterable
+
+from analysis.errors import UserError
+
+_NUMBER = r"(\d+\.?\d*|\.\d+)"
+
+
+def threshold(text: str) -> float:
+    """`5%` or `0.05`. A bare `5` could mean either 5% or 5x."""
+    match = re.fullmatch(rf"{_NUMBER} ?(%?)", text.strip())
+    value = float(match[1]) / (100 if match[2] else 1) if match else 0
+    if not match or value <= 0 or (value >= 1 and not match[2]):
+        raise UserError(f"--threshold takes a share above 0, such as 5% or 0.05, not {text!r}")
+    return value
+
+
+def duration(text: str, flag: str) -> float:
+    """Seconds, from `90`, `90s`, `10m` or `1h30m`."""
+    part = rf"{_NUMBER} ?(h|min|m|s|$) ?"
+    units = {"h": 3600, "min": 60, "m": 60, "s": 1, "": 1}
+    seconds = sum(float(number) * units[unit] for number, unit in re.findall(part, text))
+    if not re.fullmatch(f"({part})+", text) or not seconds:
+        raise UserError(f"{flag} takes a time such as 90s, 10m or 1h30m, not {text!r}")
+    return seconds
+
+
+def shape(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"[1-9]\d*([x,][1-9]\d*)*", text):
+        raise UserError(f"--shape takes sizes such as 32x128, not {text!r}")
+    return tuple(map(int, re.split("[x,]", text)))
+
+
+def count(text: str, flag: str) -> int:
+    """`4096`, `1e6`, `64K` or `2M`, in which K is 1024."""
+    match = re.fullmatch(rf"({_NUMBER}(?:e\d\d?)?)([km]?)", text.lower().replace("_", ""))
+    value = int(float(match[1]) * {"": 1, "k": 2**10, "m": 2**20}[match[3]]) if match else 0
+    if value < 1:
+        raise UserError(f"{flag} takes a number above 0, such as 100000 or 2M, not {text!r}")
+    return value
+
+
+def variables(assignments: Iterable[str] | None, flag: str) -> dict[str, str]:
+    parsed = {}
+    for each in assignments or ():
+        name, equals, value = each.partition("=")
+        if not (equals and name.isidentifier()):
+            raise UserError(f"{flag} takes NAME=VALUE, not {each!r}")
+        if name == "CUDA_VISIBLE_DEVICES":
+            raise UserError(
+                f"both sides use one GPU, so {flag} cannot set {name}; set it for runner"
+            )
+        parsed[name] = value
+    return parsed

@@ -1,0 +1,1 @@
+"""Slots (cores and GPUs), and the scheduler that keeps them busy."""

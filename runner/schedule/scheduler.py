@@ -1,0 +1,110 @@
+"""Deals open cases to the slots, and alone writes what comes back."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from multiprocessing.connection import wait
+from typing import Self
+
+from analysis.cases import Origin
+from analysis.errors import CannotMeasure, UserError
+from analysis.folder import RunWriter
+from analysis.planning import Task, open_tasks
+from runner.schedule.passes import Pass
+from runner.schedule.progress import Forecast, Progress
+from runner.schedule.slot_process import Retired, SlotProcess
+from runner.schedule.slots import Slot
+from runner.timing.bench import Setup
+
+
+class Scheduler:
+    def __init__(
+        self,
+        slots: Sequence[Slot],
+        setup: Setup,
+        writer: RunWriter,
+        show: Callable[[Progress], None],
+    ) -> None:
+        self._setup, self._writer, self._show = setup, writer, show
+        self._processes = [SlotProcess(slot, setup) for slot in slots]
+        self._owed: dict[SlotProcess, dict[str, Task]] = {each: {} for each in self._processes}
+        self._homes: dict[str, str] = {}
+        self._passes: dict[str, Pass] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for each in self._processes:
+            each.stop()
+        for each in self._processes:
+            each.join()
+
+    def measure(self, deadline: float, origin: Origin = Origin.DRAWN) -> bool:
+        """Measure the run's cases of this origin until none is open. False if time ran out."""
+        forecast = Forecast(deadline)
+        devices = {each.slot.device for each in self._owed}
+        stranded: set[str] = set()
+        while True:
+            if between_passes := {each for each in devices if self._is_between_passes(each)}:
+                tasks = open_tasks(self._writer.run, origin)
+                for device in between_passes:
+                    own = [each for each in tasks if each.case.device == device]
+                    forecast.begin_pass(device, own)
+                    if own and self._slots(device):
+                        self._passes[device] = Pass(own, self._slots(device), self._homes)
+                    else:
+                        devices.remove(device)
+                        stranded |= {device} if own else set()
+            if not devices:
+                break
+            if time.monotonic() >= deadline:
+                self._setup.check_builds()
+                return False
+            self._deal()
+            self._collect(min(60, deadline - time.monotonic()), forecast)
+        self._setup.check_builds()
+        if stranded:
+            raise CannotMeasure(
+                f"no {' or '.join(stranded)} slot is left; add --resume to go on later"
+            )
+        return True
+
+    def _slots(self, device: str) -> list[Slot]:
+        return [each.slot for each in self._owed if each.slot.device == device]
+
+    def _is_between_passes(self, device: str) -> bool:
+        if any(owed for each, owed in self._owed.items() if each.slot.device == device):
+            return False
+        return not (self._passes.get(device) and self._slots(device))
+
+    def _deal(self) -> None:
+        for process, owed in self._owed.items():
+            if not owed and (current := self._passes.get(process.slot.device)):
+                batch = current.take(process.slot)
+                owed.update((task.case.id, task) for task in batch.tasks)
+                with suppress(OSError):  # A dead slot is noticed when its answer is due.
+                    process.connection.send(batch)
+
+    def _collect(self, timeout: float, forecast: Forecast) -> None:
+        busy = [each for each, owed in self._owed.items() if owed]
+        ready = wait([each.connection for each in busy], timeout)
+        for process in (each for each in busy if each.connection in ready):
+            try:
+                message = process.connection.recv()
+            except (EOFError, OSError):
+                message = Retired("its process died")
+            if isinstance(message, UserError):
+                raise message
+            if isinstance(message, Retired):
+                self._retire(process, message.reason)
+            else:
+                self._writer.append(message)
+                self._homes[message.case] = process.slot.name
+                self._show(forecast.finish(self._owed[process].pop(message.case)))
+
+    def _retire(self, process: SlotProcess, reason: str) -> None:
+        slot = process.slot
+        self._passes[slot.device].give_back(slot, self._owed.pop(process).values())
+        heirs = "; the other slots took its work" if self._slots(slot.device) else ""
+        self._writer.note(f"slot {slot} was given up: {reason}{heirs}")

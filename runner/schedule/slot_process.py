@@ -1,0 +1,81 @@
+"""A slot's own process. It pins itself, and measures the batches that it is sent."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, wait
+from typing import NoReturn
+
+from analysis.errors import UserError
+from runner.schedule import cores
+from runner.schedule.nvml import GpuLost
+from runner.schedule.slots import Slot
+from runner.timing.bench import Bench, Setup
+from runner.timing.process import kill_workers
+
+
+@dataclass(frozen=True)
+class Retired:
+    """The slot can measure no more, but the others can."""
+
+    reason: str
+
+
+class SlotProcess:
+    """`connection` takes a Batch, and gives a record per task, a Retired or a UserError."""
+
+    def __init__(self, slot: Slot, setup: Setup) -> None:
+        self.slot = slot
+        # Never fork: the child would inherit the locks, and NVML does not survive it.
+        context = multiprocessing.get_context("spawn")
+        self.connection, theirs = context.Pipe()
+        self._process = context.Process(target=_serve, args=(slot, setup, theirs), daemon=True)
+        self._process.start()
+        theirs.close()
+
+    def stop(self) -> None:
+        self._process.terminate()
+
+    def join(self) -> None:
+        self._process.join(5)
+        self._process.kill()
+        self._process.join()
+        self.connection.close()
+
+
+def _serve(slot: Slot, setup: Setup, connection: Connection) -> None:
+    # The terminal signals the whole group, but what to do about that is the scheduler's business.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    signal.signal(signal.SIGHUP, lambda *_: None)
+    signal.signal(signal.SIGTERM, _leave)
+    threading.Thread(target=_leave_with_scheduler, daemon=True).start()
+    cores.pin(os.getpid(), slot.cpus)
+    bench = Bench(slot, setup)
+    try:
+        with suppress(EOFError, ConnectionError):
+            try:
+                while True:
+                    for record in bench.measure(connection.recv()):
+                        connection.send(record)
+            except GpuLost as error:
+                connection.send(Retired(f"it dropped out ({error})"))
+            except UserError as error:
+                connection.send(error)
+    finally:
+        kill_workers()
+
+
+def _leave_with_scheduler() -> None:
+    """Even `kill -9` closes the scheduler's end of this pipe."""
+    scheduler = multiprocessing.parent_process()
+    assert scheduler
+    wait([scheduler.sentinel])
+    _leave()
+
+
+def _leave(*_: object) -> NoReturn:
+    kill_workers()
+    os._exit(0)

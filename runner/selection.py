@@ -1,0 +1,168 @@
+"""From the settings to the cases of a run."""
+
+import ast
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from analysis.cases import DEVICES, Case
+from analysis.errors import UserError
+from analysis.manifest import Settings
+from envs.recipes import Recipe, recipes
+from runner.suites import catalog, space
+from runner.suites.api import LIBRARIES, DoesNotApply, Operator, check_dtype
+from runner.suites.fuzzer import Fuzzer
+
+MOST_CASES = 200_000
+# Cases per operator and device by default: a few operators get more each than a whole suite.
+_CASES_IN_ALL, _FEWEST_CASES, _MOST_CASES_EACH = 600, 32, 96
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What the settings ask for, as far as can be told without looking into an environment.
+
+    `libraries` are those that could be meant.
+    """
+
+    settings: Settings
+    libraries: tuple[str, ...]
+    operators: tuple[Operator, ...]
+    recipe: Recipe | None = None
+
+    @property
+    def is_whole_suite(self) -> bool:
+        s = self.settings
+        return not (self.recipe or s.ops or s.stmt or s.suite)
+
+    def of_library(self, library: str) -> "Selection":
+        operators = [each for each in self.operators if each.library == library]
+        return replace(self, libraries=(library,), operators=tuple(operators))
+
+    @property
+    def devices(self) -> list[str]:
+        """Those that would be measured if the host had them."""
+        wanted = self.settings.devices or (self.recipe.cases_per_dtype if self.recipe else DEVICES)
+        usable = {device for each in self.operators for device in each.devices}
+        if missing := set(self.settings.devices) - usable:
+            raise UserError(f"none of these {self.libraries[0]} operators runs on {missing.pop()}")
+        return [each for each in DEVICES if each in wanted and each in usable]
+
+    def fuzzers(self, devices: Sequence[str]) -> list[Fuzzer]:
+        settings, fuzzers = self.settings, []
+        for device in devices:
+            drawn_from = space.UNARY_FUZZER if self.recipe else space.BROAD[device]
+            if settings.max_numel:
+                drawn_from = drawn_from.capped(settings.max_numel)
+            threads = settings.threads if settings.threads and device == "cpu" else (1,)
+            for op in self.operators:
+                dtypes = settings.dtypes or (self.recipe.dtypes if self.recipe else op.dtypes)
+                if device in op.devices:
+                    fuzzers.append(
+                        Fuzzer(
+                            op, device, drawn_from, dtypes, threads, settings.shapes, settings.seed
+                        )
+                    )
+        return fuzzers
+
+    def cases(self, devices: Sequence[str], note: Callable[[str], None]) -> list[Case]:
+        fuzzers = self.fuzzers(devices)
+        if (total := sum(map(self._count, fuzzers))) > MOST_CASES:
+            raise UserError(f"{total:,} cases are more than the {MOST_CASES:,} that a run can hold")
+        cases = []
+        for fuzzer in fuzzers:
+            for index in range(self._count(fuzzer)):
+                try:
+                    cases.append(fuzzer.case(index))
+                except DoesNotApply as reason:
+                    note(f"{fuzzer.operator.name} was not measured on every --shape: {reason}")
+        if not cases:
+            raise UserError("no operator takes a --shape with this number of dimensions")
+        return cases
+
+    def _count(self, fuzzer: Fuzzer) -> int:
+        if self.settings.cases:
+            return self.settings.cases
+        if self.recipe:
+            per_dtype = self.recipe.cases_per_dtype
+            return len(fuzzer.dtypes) * per_dtype.get(fuzzer.device, min(per_dtype.values()) // 2)
+        return min(_MOST_CASES_EACH, max(_FEWEST_CASES, _CASES_IN_ALL // len(self.operators)))
+
+
+def select(settings: Settings) -> Selection:
+    """Raises every error that needs no environment, so that none comes after a long build."""
+    _check(settings)
+    recipe = _recipe(settings)
+    libraries = _libraries(settings, recipe)
+    operators: list[Operator] = []
+    if settings.suite or settings.ops or not settings.stmt:
+        offered = catalog.from_file(Path(settings.suite)) if settings.suite else catalog.built_in()
+        if settings.suite and settings.ops:
+            own = {each.name for each in offered}
+            offered += [each for each in catalog.built_in() if each.name not in own]
+        offered = [each for each in offered if each.library in libraries]
+        operators = catalog.select(offered, [recipe.op] if recipe else settings.ops)
+        libraries = [
+            library
+            for library in libraries
+            if (names := {each.name for each in operators if each.library == library})
+            and names >= set(settings.ops)
+        ]
+        if not libraries:
+            raise UserError("these operators and statements are not all of one library")
+        if settings.dtypes and not (settings.ops or settings.suite or recipe):
+            operators = [
+                each for each in operators if set(each.dtypes) & set(settings.dtypes)
+            ] or operators
+    if settings.stmt:
+        code = [settings.setup, settings.ref_setup, settings.new_setup, settings.new_stmt or ""]
+        operators += [catalog.from_statement(settings.stmt, each, code) for each in libraries]
+    return Selection(settings, tuple(libraries), tuple(operators), recipe)
+
+
+def _recipe(settings: Settings) -> Recipe | None:
+    chosen_otherwise = settings.stmt or settings.suite
+    if settings.recipe is not None:
+        if settings.recipe not in recipes():
+            raise UserError(
+                f"there is no recipe {settings.recipe}; there are {', '.join(map(str, recipes()))}"
+            )
+        if chosen_otherwise or settings.ops:
+            raise UserError(
+                "--recipe names the operator, so it goes with no --op, --stmt or --suite"
+            )
+    recipe = recipes().get(settings.recipe or settings.pr or 0)
+    return recipe if recipe and not chosen_otherwise and set(settings.ops) <= {recipe.op} else None
+
+
+def _libraries(settings: Settings, recipe: Recipe | None) -> list[str]:
+    if settings.library:
+        return [settings.library]
+    if recipe:
+        return ["torch"]
+    named = catalog.libraries_named(settings.stmt or "") or catalog.libraries_named(settings.setup)
+    return [each for each in LIBRARIES if each in named][:1] or list(LIBRARIES)
+
+
+def _check(settings: Settings) -> None:
+    try:
+        for dtype in settings.dtypes:
+            check_dtype(dtype)
+    except ValueError as error:
+        raise UserError(str(error)) from None
+    if unknown := set(settings.devices) - set(DEVICES):
+        raise UserError(
+            f"unknown device {unknown.pop()!r}; the devices are {' and '.join(DEVICES)}"
+        )
+    if settings.library not in (None, *LIBRARIES):
+        raise UserError(f"unknown library {settings.library!r}; choose {' or '.join(LIBRARIES)}")
+    if settings.new_stmt is not None and settings.stmt is None:
+        raise UserError("--new-stmt needs --stmt, the statement that ref runs")
+    for name in ("stmt", "new_stmt", "setup", "ref_setup", "new_setup"):
+        flag, code = f"--{name.replace('_', '-')}", getattr(settings, name)
+        try:
+            compile(code or "", flag, "exec")
+        except (SyntaxError, ValueError) as error:
+            raise UserError(f"{flag} is not valid Python: {error}") from None
+        if name.endswith("stmt") and code is not None and not ast.parse(code).body:
+            raise UserError(f"{flag} is empty")

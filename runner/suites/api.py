@@ -1,0 +1,188 @@
+"""What a suite is written with: `operator` and `Draw`. See docs/suites.md."""
+
+import keyword
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from random import Random
+from typing import Any, TypeVar
+
+from analysis.cases import DEVICES, ITEMSIZE, PATTERNS, RESERVED_ARGUMENTS, Argument, Input
+from runner.suites.space import MAX_ALLOCATED, Space, log_uniform, strides_for
+
+LIBRARIES = ("torch", "numpy")
+A = TypeVar("A", bound=Argument)
+
+
+class DoesNotApply(Exception):
+    """The operator cannot take a parameter that was fixed from outside, such as a shape."""
+
+
+class Draw:
+    """Draws the inputs and arguments of one case.
+
+    Each named choice has its own random stream, so one can be fixed and the rest stay as they were.
+    """
+
+    def __init__(
+        self, dtype: str, device: str, seed: int, space: Space, fixed: Mapping[str, Any]
+    ) -> None:
+        self.dtype = dtype
+        self.device = device
+        self._seed, self._space, self._fixed = seed, space, fixed
+        self._inputs: dict[str, Input] = {}
+        self._args: dict[str, Argument] = {}
+
+    def tensor(
+        self,
+        name: str,
+        *,
+        shape: Sequence[int] | None = None,
+        limits: Sequence[int | None] | None = None,
+        dtype: str | None = None,
+        bounds: tuple[float, float] | None = None,
+        values: str | None = None,
+        contiguous: bool = False,
+        grad: bool = False,
+    ) -> Input:
+        """An input that the statement sees as `name`. Whatever is not given is fuzzed.
+
+        `limits` has the largest size of each dimension (None for any), and so fixes their number.
+        Values lie in [low, high) of `bounds`.
+        """
+        self._check_name(name)
+        dtype = dtype or self.dtype
+        check_dtype(dtype)
+        fixed = {} if self._inputs else self._fixed
+        shape = tuple(self._shape(name, limits, fixed) if shape is None else shape)
+        if not all(type(size) is int and size > 0 for size in shape):
+            raise ValueError(f"the shape of {name} must be positive integers, not {shape}")
+        values = values or self._fixed.get("values") or self._space.values(self._rng("values"))
+        if values not in PATTERNS:
+            raise ValueError(f"values must be one of {', '.join(PATTERNS)}, not {values!r}")
+        if bounds and not bounds[0] < bounds[1]:
+            raise ValueError(f"the bounds of {name} hold no value: {bounds}")
+        steps, order = [1] * len(shape), list(range(len(shape)))
+        if not contiguous:
+            steps = fixed.get("steps") or self._steps(name, shape, dtype)
+            order = fixed.get("order") or self._space.order(self._rng(name, "order"), len(shape))
+        strides = strides_for(shape, steps, order)
+        self._inputs[name] = Input(name, dtype, shape, strides, values, None, bounds, grad)
+        return self._inputs[name]
+
+    def dim(self, tensor: Input) -> int:
+        """A dimension of `tensor`, recorded as the argument `dim`. Its pattern runs along it."""
+        dim = self.integer("dim", 0, tensor.ndim - 1)
+        self._inputs[tensor.name] = replace(self._inputs[tensor.name], axis=dim)
+        return dim
+
+    def integer(self, name: str, low: int, high: int) -> int:
+        """An argument that is uniform from `low` to `high`, both included."""
+        return self._within(name, low, high, self._rng(name).randint(low, high))
+
+    def log_int(self, name: str, low: int, high: int) -> int:
+        """An argument that is log-uniform from `low` (at least 1) to `high`, both included."""
+        return self._within(name, low, high, log_uniform(self._rng(name), low, high))
+
+    def choice(self, name: str, options: Sequence[A]) -> A:
+        """An argument that is one of some numbers, strings, booleans or None."""
+        if not all(isinstance(each, Argument) for each in options):
+            raise TypeError(f"the options of {name} must be numbers, strings, booleans or None")
+        value: A = self._fixed.get(name, self._rng(name).choice(options))
+        if value not in options:
+            raise DoesNotApply(f"{name} is one of {list(options)}, not {value!r}")
+        return self._record(name, value)
+
+    def _within(self, name: str, low: int, high: int, drawn: int) -> int:
+        value = self._fixed.get(name, drawn)
+        if type(value) is not int or not low <= value <= high:
+            raise DoesNotApply(f"{name} is an integer from {low} to {high} here, not {value!r}")
+        return self._record(name, value)
+
+    def _record(self, name: str, value: A) -> A:
+        self._check_name(name)
+        self._args[name] = value
+        return value
+
+    def _check_name(self, name: str) -> None:
+        if not name.isidentifier() or keyword.iskeyword(name) or name in RESERVED_ARGUMENTS:
+            raise ValueError(f"{name!r} cannot name an input or an argument")
+        if name in self._inputs or name in self._args:
+            raise ValueError(f"{name!r} is drawn twice")
+
+    def _shape(
+        self, name: str, limits: Sequence[int | None] | None, fixed: Mapping[str, Any]
+    ) -> Sequence[int]:
+        if shape := fixed.get("shape"):
+            if limits and len(limits) != len(shape):
+                raise DoesNotApply(f"it takes {len(limits)} dimensions, not {len(shape)}")
+            return tuple(shape)
+        rng = self._rng(name, "shape")
+        limits = limits or [None] * self._space.ndim(rng)
+        return self._space.shape(rng, [each or self._space.max_numel for each in limits])
+
+    def _steps(self, name: str, shape: Sequence[int], dtype: str) -> list[int]:
+        rng = self._rng(name, "steps")
+        room = max(1, MAX_ALLOCATED // (math.prod(shape) * ITEMSIZE[dtype]))
+        while math.prod(steps := self._space.steps(rng, len(shape))) > room:
+            pass
+        return steps
+
+    def _rng(self, *names: str) -> Random:
+        return Random(f"{self._seed}/{'/'.join(names)}")
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str
+    library: str
+    function: Callable[[Draw], str]
+    dtypes: tuple[str, ...]
+    devices: tuple[str, ...]
+    setup: str = ""
+
+    def draw(
+        self, dtype: str, device: str, seed: int, space: Space, fixed: Mapping[str, Any]
+    ) -> tuple[str, tuple[Input, ...], dict[str, Argument]]:
+        """A statement, its inputs and its arguments."""
+        draw = Draw(dtype, device, seed, space, fixed)
+        stmt = self.function(draw)
+        if not isinstance(stmt, str) or not stmt.strip():
+            raise TypeError("an operator must return its statement as text")
+        if not draw._inputs:
+            raise ValueError("an operator must draw at least one tensor")
+        return stmt, tuple(draw._inputs.values()), draw._args
+
+
+def operator(
+    library: str,
+    *,
+    dtypes: Sequence[str] = ("float32",),
+    devices: Sequence[str] | None = None,
+    setup: str = "",
+    name: str | None = None,
+) -> Callable[[Callable[[Draw], str]], Operator]:
+    """Make an operator from a function that draws inputs and returns the statement to time.
+
+    `library` is "torch" or "numpy". `setup` is code that runs before the statement, untimed.
+    """
+    if library not in LIBRARIES:
+        raise ValueError(f"the library is one of {', '.join(LIBRARIES)}, not {library!r}")
+    if isinstance(dtypes, str) or not dtypes:
+        raise ValueError("dtypes must be a list of names")
+    for dtype in dtypes:
+        check_dtype(dtype)
+    usable = DEVICES if library == "torch" else ("cpu",)
+    if devices is not None and not (devices and set(devices) <= set(usable)):
+        raise ValueError(f"devices must be a list of {' and '.join(usable)}")
+
+    def decorate(function: Callable[[Draw], str]) -> Operator:
+        label = name or function.__name__
+        return Operator(label, library, function, tuple(dtypes), tuple(devices or usable), setup)
+
+    return decorate
+
+
+def check_dtype(name: str) -> None:
+    if name not in ITEMSIZE:
+        raise ValueError(f"unknown dtype {name!r}; the dtypes are {', '.join(ITEMSIZE)}")

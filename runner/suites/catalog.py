@@ -1,0 +1,89 @@
+"""Where operators come from: the built-in suites, a user's file, or one statement."""
+
+import difflib
+import runpy
+import sys
+import traceback
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from analysis.errors import UserError
+from runner.suites import numpy_ops, torch_ops
+from runner.suites.api import Draw, Operator, operator
+from runner.worker.statement import names_in
+
+_LIBRARY_NAMES = {"torch": "torch", "F": "torch", "np": "numpy", "numpy": "numpy"}
+
+
+def built_in() -> list[Operator]:
+    return _operators(vars(torch_ops)) + _operators(vars(numpy_ops))
+
+
+def _operators(names: Mapping[str, Any]) -> list[Operator]:
+    """Those at the top level, alone or in lists."""
+    groups = (each if isinstance(each, list | tuple) else [each] for each in names.values())
+    found = (each for group in groups for each in group if isinstance(each, Operator))
+    return list(dict.fromkeys(found))
+
+
+def from_file(path: Path) -> list[Operator]:
+    if not path.is_file():
+        raise UserError(f"there is no suite file {path}")
+    sys.path.insert(0, str(path.parent))
+    try:
+        operators = _operators(runpy.run_path(str(path)))
+    except (Exception, SystemExit) as error:
+        raise UserError(f"the suite {blame(error, str(path))}") from None
+    finally:
+        sys.path.remove(str(path.parent))
+    if not operators:
+        raise UserError(f"{path} defines no operator; decorate a function with @operator")
+    names = [(each.library, each.name) for each in operators]
+    if twice := sorted({name for library, name in names if names.count((library, name)) > 1}):
+        raise UserError(f"{path} defines {twice[0]} twice")
+    return operators
+
+
+def blame(error: BaseException, file: str) -> str:
+    """The error, after the last line of `file` that led to it."""
+    lines = [
+        each.lineno for each in traceback.extract_tb(error.__traceback__) if each.filename == file
+    ]
+    text = str(error)
+    if isinstance(error, SyntaxError) and error.filename == file:
+        lines, text = [error.lineno], error.msg
+    if isinstance(error, ModuleNotFoundError):
+        text += " (a suite runs in the runner; import what statements need in setup=...)"
+    return f"{file}{f', line {lines[-1]}' if lines else ''}: {type(error).__name__}: {text}"
+
+
+def from_statement(stmt: str, library: str, other_code: Iterable[str]) -> Operator:
+    """Draws `x`, and `y` and `dim` if the statement or the code that goes with it names them."""
+    names = set().union(*map(names_in, (stmt, *other_code)))
+
+    @operator(library, dtypes=["float32", "float64"], name="stmt")
+    def statement(draw: Draw) -> str:
+        x = draw.tensor("x", grad=library == "torch" and ("backward(" in stmt or "grad(" in stmt))
+        if "y" in names:
+            draw.tensor("y", shape=x.shape)
+        if "dim" in names:
+            draw.dim(x)
+        return stmt
+
+    return statement
+
+
+def libraries_named(code: str) -> set[str]:
+    return {_LIBRARY_NAMES[name] for name in names_in(code) if name in _LIBRARY_NAMES}
+
+
+def select(operators: Sequence[Operator], names: Sequence[str]) -> list[Operator]:
+    known = [each.name for each in operators]
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            hint = f"did you mean {close[0]}? " if close else ""
+            libraries = " or ".join(sorted({each.library for each in operators}))
+            raise UserError(f"unknown {libraries} operator {name!r}; {hint}`runner ops` lists them")
+    return [each for each in operators if each.name in names or not names]

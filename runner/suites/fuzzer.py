@@ -1,0 +1,49 @@
+"""Draws cases from operators."""
+
+import hashlib
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from analysis.cases import Case, Origin
+from analysis.errors import UserError
+from runner.suites.api import DoesNotApply, Operator
+from runner.suites.catalog import blame
+from runner.suites.space import Space
+
+
+@dataclass(frozen=True)
+class Fuzzer:
+    """One operator on one device. Its cases take the dtypes, threads and shapes in turn."""
+
+    operator: Operator
+    device: str
+    space: Space
+    dtypes: Sequence[str]
+    threads: Sequence[int] = (1,)
+    shapes: Sequence[Sequence[int]] = ()
+    seed: int = 0
+
+    def case(self, index: int, origin: Origin = Origin.DRAWN) -> Case:
+        """Depends on the seed, the operator and the index, and not on the rest of the run."""
+        key = f"{self.seed}/{self.operator.name}/{origin}/{index}"
+        seed = int.from_bytes(hashlib.sha256(key.encode()).digest()[:4])
+        turns = list(itertools.product(self.shapes or [None], self.threads, self.dtypes))
+        shape, threads, dtype = turns[index % len(turns)]
+        return self.build(seed, {"dtype": dtype, "threads": threads, "shape": shape}, origin)
+
+    def build(self, seed: int, fixed: Mapping[str, Any], origin: Origin) -> Case:
+        """The case with this seed and these parameters, of which dtype and threads are needed."""
+        op = self.operator
+        try:
+            stmt, inputs, args = op.draw(fixed["dtype"], self.device, seed, self.space, fixed)
+            compile(stmt, f"its statement {stmt!r}", "exec")
+        except DoesNotApply:
+            raise
+        except Exception as error:
+            place = blame(error, op.function.__code__.co_filename)
+            raise UserError(f"the operator {op.name} is broken: {place}") from None
+        return Case(
+            op.name, stmt, inputs, args, op.setup, self.device, fixed["threads"], seed, origin
+        )

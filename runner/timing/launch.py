@@ -1,0 +1,61 @@
+"""How to start a worker for one side."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from analysis.errors import CannotMeasure
+from envs import fingerprint
+
+# Each is read once, when its library is loaded.
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "BLIS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)  # fmt: skip
+_CACHE_VARIABLES = {
+    "TORCH_EXTENSIONS_DIR": "extensions",
+    "TRITON_CACHE_DIR": "triton",
+    "TORCHINDUCTOR_CACHE_DIR": "inductor",
+}
+
+
+@dataclass(frozen=True)
+class Launch:
+    """`inherited` comes from activation; `own` variables were set for this side, and win.
+
+    `scratch` is the side's neutral working directory, and holds its compilers' caches. `stamp` is
+    that of the code under `watched` when the run began.
+    """
+
+    side: str
+    environment: str
+    python: Path
+    inherited: dict[str, str]
+    scratch: Path
+    logs: Path
+    library: str = ""
+    own: dict[str, str] = field(default_factory=dict)
+    setups: tuple[str, ...] = ()
+    stmt: str | None = None
+    watched: tuple[str, ...] = ()
+    stamp: str = ""
+
+    def variables(self, threads: int, gpu: str | None) -> dict[str, str]:
+        return {
+            **self.inherited,
+            **dict.fromkeys(_THREAD_VARIABLES, str(self.threads(threads))),
+            **{name: str(self.scratch / folder) for name, folder in _CACHE_VARIABLES.items()},
+            "TORCHINDUCTOR_COMPILE_THREADS": "1",  # A pool would start up during the timing.
+            **self.own,
+            "CUDA_VISIBLE_DEVICES": gpu or "",
+        }
+
+    def threads(self, wanted: int) -> int:
+        own = self.own.get("MKL_NUM_THREADS") or self.own.get("OMP_NUM_THREADS") or ""
+        return int(own) if own.isdigit() else wanted
+
+    def check_unchanged(self) -> None:
+        if self.watched and fingerprint.stamp(self.watched) != self.stamp:
+            raise CannotMeasure(
+                f"the build in {self.environment} changed during the run, so the run stopped; "
+                "start a new one when the build is done"
+            )

@@ -1,0 +1,40 @@
+"""Which packages this process has imported, beyond the standard library."""
+
+from __future__ import annotations
+
+import sys
+import sysconfig
+from pathlib import Path
+from typing import Any
+
+
+def imported_packages() -> dict[str, dict[str, Any]]:
+    """Each top-level package's version, and the folders and files that its code came from."""
+    standard = [Path(sysconfig.get_path(key)).resolve() for key in ("stdlib", "platstdlib")]
+    standard.append(Path(sysconfig.get_config_var("DESTSHARED") or standard[0]).resolve())
+    paths: dict[str, list[str]] = {}
+    for name, module in sorted(sys.modules.items()):
+        top = name.partition(".")[0]
+        # Read from the dictionary: lazy modules import more when asked for an attribute.
+        attributes = getattr(module, "__dict__", {})
+        if top == __package__ or not isinstance(attributes.get("__file__"), str):
+            continue
+        found = paths.setdefault(top, [])
+        file = Path(attributes["__file__"])
+        place = str(file.parent if file.name == "__init__.py" else file)
+        if not any(place == each or place.startswith(each + "/") for each in found):
+            found.append(place)
+    packages = {}
+    for name, places in paths.items():
+        places = [each for each in places if _is_third_party(Path(each), standard)]
+        if places:
+            version = getattr(sys.modules.get(name), "__dict__", {}).get("__version__", "")
+            packages[name] = {"version": str(version), "paths": places}
+    return packages
+
+
+def _is_third_party(path: Path, standard: list[Path]) -> bool:
+    if not (path.is_absolute() and path.exists()):
+        return False
+    installed = {"site-packages", "dist-packages"} & set(path.parts)
+    return bool(installed) or not any(each in path.resolve().parents for each in standard)

@@ -1,0 +1,65 @@
+"""What the worker needs from a library under test. Each has one adapter."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any, Callable, Dict, Optional, Protocol, Sequence
+
+Reading = Dict[str, Optional[float]]
+
+
+class Guard(Protocol):
+    """Remembers some state that a statement could change."""
+
+    def changed(self) -> bool: ...
+
+    def restore(self) -> None: ...
+
+
+class Clock(Protocol):
+    def time(self, prepare: Callable[[], None], run: Callable[[int], None], calls: int) -> Reading:
+        """Seconds per call of `run(calls)` by each named clock. `prepare` is not timed."""
+
+    def refine(
+        self, reading: Reading, prepare: Callable[[], None], run: Callable[[int], None], calls: int
+    ) -> Reading:
+        """The same reading, made more telling by further calls if they can."""
+
+
+class Library(Protocol):
+    """Made with the thread count. Strides count elements."""
+
+    names: dict[str, Any]
+    clock: Clock
+
+    def describe(self) -> dict[str, Any]:
+        """The fields of `analysis.manifest.Build` that only the library knows."""
+
+    def threads(self) -> int | None: ...
+
+    def open_gpu(self) -> dict[str, Any]:
+        """Use the one visible GPU from now on, and say which it is."""
+
+    def flush_gpu_cache(self) -> None: ...
+
+    def empty(self, dtype: str, count: int) -> Any:
+        """A flat array in host memory."""
+
+    def memory(self, flat: Any) -> memoryview: ...
+
+    def place(self, flat: Any, shape: Sequence[int], strides: Sequence[int], extent: int) -> Any:
+        """Flat storage of `extent` elements on the device, holding the values at these strides."""
+
+    def view(
+        self, storage: Any, shape: Sequence[int], strides: Sequence[int], grad: bool
+    ) -> Any: ...
+
+    def guards(self, value: Any) -> list[Guard]: ...
+
+    def reset(self) -> None:
+        """Forget the last case: its memory, compiled code and random state."""
+
+
+def load(name: str, threads: int) -> Library:
+    library: Library = importlib.import_module(f".{name}_adapter", __package__).Adapter(threads)
+    return library

@@ -1,0 +1,66 @@
+"""One case, loaded and ready to be timed."""
+
+from __future__ import annotations
+
+import gc
+import itertools
+import time
+from typing import Any, Sequence
+
+from .library import Library, Reading
+from .statement import looped, names_in, returning
+
+# A block of calls timed one by one ends early once it has taken this long, restoring included.
+_LONGEST_BLOCK = 0.01
+
+
+class LoadedCase:
+    def __init__(
+        self, library: Library, stmt: str, scope: dict[str, Any], inputs: Sequence[str], guard: bool
+    ) -> None:
+        self._library = library
+        names = list(inputs) + sorted((names_in(stmt) & set(scope)) - set(inputs))
+        self._guards = [each for name in names if guard for each in library.guards(scope[name])]
+        self.arrays = [scope[name] for name in inputs]
+        self._loop = looped(stmt, inputs, scope)
+        self._once = returning(stmt, inputs, scope)
+
+    def first_call(self) -> dict[str, Any]:
+        """Time one call, and keep only the guards of what it changed."""
+        reading = self._library.clock.time(lambda: None, self._run, 1)
+        self._guards = [each for each in self._guards if each.changed()]
+        return {"reading": reading, "mutates": bool(self._guards)}
+
+    def block(self, calls: int, restore: bool, flush: bool, lead_in: bool) -> Reading:
+        """Seconds per call. A lead-in call takes the cost of the switch from the other worker."""
+        clock = self._library.clock
+
+        def prepare() -> None:
+            for each in self._guards if restore else ():
+                each.restore()
+            if flush:
+                self._library.flush_gpu_cache()
+
+        gc.disable()
+        try:
+            if lead_in:
+                clock.time(prepare, self._run, 1)
+            if not (restore or flush):
+                return clock.refine(
+                    clock.time(prepare, self._run, calls), prepare, self._run, calls
+                )
+            readings: list[Reading] = []
+            deadline = time.perf_counter() + _LONGEST_BLOCK
+            while not readings or (len(readings) < calls and time.perf_counter() < deadline):
+                readings.append(clock.time(prepare, self._run, 1))
+            return clock.refine(_mean(readings), prepare, self._run, 1)
+        finally:
+            gc.enable()
+
+    def _run(self, calls: int) -> None:
+        self._loop(itertools.repeat(None, calls), *self.arrays)
+
+
+def _mean(readings: list[Any]) -> Reading:
+    columns = {clock: [each[clock] for each in readings] for clock in readings[0]}
+    return {name: None if None in row else sum(row) / len(row) for name, row in columns.items()}

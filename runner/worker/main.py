@@ -1,0 +1,144 @@
+"""The worker's command loop. Each public method of `Worker` is a command."""
+
+from __future__ import annotations
+
+import ctypes
+import faulthandler
+import gc
+import importlib.util
+import os
+import platform
+import signal
+import socket
+import sys
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from . import library as libraries
+from .channel import Channel
+from .imported import imported_packages
+from .loaded import LoadedCase
+from .statement import names_in
+
+_PR_SET_PDEATHSIG = 1
+# After these the process cannot be trusted, and the case was not merely refused.
+_FATAL = ("out of memory", "can't allocate memory", "cuda error", "cublas_status", "cudnn_status")
+
+
+class Worker:
+    library: libraries.Library
+    case: LoadedCase
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._scopes: dict[tuple[str, ...], dict[str, Any]] = {}
+        self._flats: list[Any] = []
+        self._inputs: dict[str, Any] = {}
+        self._scope: dict[str, Any] = {}
+
+    def installed(self, names: list[str]) -> list[str]:
+        return [name for name in names if importlib.util.find_spec(name)]
+
+    def start(self, library: str, threads: int) -> int | None:
+        # Collecting garbage is a tenth of the time it takes to import torch, and finds none.
+        gc.disable()
+        self.library = libraries.load(library, threads)
+        gc.freeze()
+        gc.enable()
+        return self.library.threads()
+
+    def open_gpu(self) -> dict[str, Any]:
+        return self.library.open_gpu()
+
+    def describe(self) -> dict[str, Any]:
+        packages = imported_packages()
+        return {
+            **self.library.describe(),
+            "python": platform.python_version(),
+            "packages": packages,
+        }
+
+    def allocate(self, inputs: list[dict[str, Any]]) -> None:
+        self.unload()
+        self._flats = [self.library.empty(each["dtype"], each["count"]) for each in inputs]
+
+    def fill(self, inputs: list[dict[str, Any]]) -> None:
+        """The inputs' bytes follow this message."""
+        flats, self._flats = self._flats, []
+        for flat in flats:
+            self._channel.read_into(self.library.memory(flat))
+        for flat, each in zip(flats, inputs):
+            storage = self.library.place(flat, *each["packing"], each["extent"])
+            view = self.library.view(storage, each["shape"], each["strides"], each["grad"])
+            self._inputs[each["name"]] = view
+
+    def set_up(self, setups: list[str], args: dict[str, Any], device: str) -> None:
+        """Leading set-up that names no input or argument runs once; the rest for each case."""
+        own = {**args, **self._inputs}
+        once = 0
+        while once < len(setups) and not names_in(setups[once]) & set(own):
+            once += 1
+        key = tuple(setups[:once])
+        if key not in self._scopes:
+            scope = {"__name__": "__main__", "device": device, **self.library.names}
+            _execute(key, scope)
+            self._scopes[key] = scope
+            self.library.reset()
+        self._scope = {**self._scopes[key], **own}
+        _execute(tuple(setups[once:]), self._scope)
+
+    def load(self, stmt: str, guard: bool) -> None:
+        self.case = LoadedCase(self.library, stmt, self._scope, list(self._inputs), guard)
+
+    def first_call(self) -> dict[str, Any]:
+        return self.case.first_call()
+
+    def block(self, **options: Any) -> libraries.Reading:
+        return self.case.block(**options)
+
+    def unload(self) -> None:
+        vars(self).pop("case", None)
+        self._scope.clear()
+        self._inputs.clear()
+        self.library.reset()
+
+
+def _execute(setups: tuple[str, ...], scope: dict[str, Any]) -> None:
+    for code in setups:
+        exec(compile(code, "<set-up>", "exec"), scope)
+
+
+def serve(descriptor: int, parent: int) -> None:
+    _die_with(parent)
+    faulthandler.enable()
+    os.set_inheritable(descriptor, False)
+    channel = Channel(socket.socket(fileno=descriptor))
+    worker = Worker(channel)
+    with suppress(EOFError, ConnectionError):
+        while True:
+            request = channel.receive()
+            channel.send(_answer(worker, request.pop("command"), request))
+
+
+def _answer(worker: Worker, command: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return {"result": getattr(worker, command)(**arguments)}
+    except Exception as error:
+        with suppress(OSError):
+            traceback.print_exc()
+        text = str(error).strip()
+        fatal = isinstance(error, MemoryError) or any(each in text.lower() for each in _FATAL)
+        name = "out of memory" if isinstance(error, MemoryError) else type(error).__name__
+        return {"error": f"{name}: {text[:500]}".rstrip(": "), "fatal": fatal}
+
+
+def _die_with(parent: int) -> None:
+    """Have the kernel end this process with its parent, and first when memory runs out."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        with suppress(OSError):
+            Path("/proc/self/oom_score_adj").write_text("1000")
+    if os.getppid() != parent:
+        sys.exit()

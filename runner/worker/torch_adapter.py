@@ -1,0 +1,148 @@
+"""PyTorch, from 1.5 on, as the library under test."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+import sys
+from typing import Any, Sequence
+
+import torch
+
+from .cpu_clock import CpuClock
+from .library import Clock, Guard
+
+# As Triton's do_bench: several times the largest L2.
+_FLUSH_BYTES = 256 * 2**20
+
+
+class Adapter:
+    def __init__(self, threads: int) -> None:
+        torch.set_num_threads(threads)
+        self.names = {"torch": torch, "F": torch.nn.functional}
+        self.clock: Clock = CpuClock(threads)
+        self._device = "cpu"
+        self._flush_buffer: Any = None
+
+    def describe(self) -> dict[str, Any]:
+        shown, _, settings = torch.__config__.show().partition("Build settings:")
+        config = dict(re.findall(r"(\w+)=(.*?)(?:, (?=\w+=)|,?\s*$)", settings))
+        for line in shown.splitlines()[1:]:
+            # Such as "  - GCC 13.3" and "  - CPU capability usage: AVX2".
+            named = re.match(r"\s*- (\D+?):? (v?\d.*|(?<=: ).*)", line)
+            if named:
+                config[named[1]] = named[2]
+        config["CUDA"] = torch.version.cuda or "none"
+        return {
+            "version": str(torch.__version__),
+            "file": torch.__file__,
+            "commit": getattr(torch.version, "git_version", ""),
+            "debug": bool(torch.version.debug),
+            "blas": (config.get("BLAS_INFO") or config.get("BLAS", "")).lower(),
+            "config": config,
+        }
+
+    def threads(self) -> int | None:
+        return int(torch.get_num_threads())
+
+    def open_gpu(self) -> dict[str, Any]:
+        from .cuda_clock import CudaClock
+
+        build = f"torch {torch.__version__}"
+        if not torch.version.cuda:
+            raise RuntimeError(f"{build} was built without CUDA")
+        if not torch.cuda.is_available():
+            raise RuntimeError(f"{build}, built for CUDA {torch.version.cuda}, finds no usable GPU")
+        card = torch.cuda.get_device_properties(0)
+        # Asked first, because an old build compiles for many minutes before it fails.
+        if card.major >= 8 and int(torch.version.cuda.split(".")[0]) < 11:
+            raise RuntimeError(
+                f"{build}, built for CUDA {torch.version.cuda}, has no kernels for {card.name}"
+            )
+        try:
+            torch.ones(1, device="cuda").item()
+        except RuntimeError as error:
+            raise RuntimeError(f"{build} cannot run a kernel on {card.name}: {error}") from None
+        self._device = "cuda"
+        self.clock = CudaClock()
+        return {"uuid": str(getattr(card, "uuid", ""))}
+
+    def flush_gpu_cache(self) -> None:
+        if self._flush_buffer is None:
+            self._flush_buffer = torch.empty(_FLUSH_BYTES, dtype=torch.int8, device="cuda")
+        self._flush_buffer.zero_()
+
+    def empty(self, dtype: str, count: int) -> Any:
+        return torch.empty(count, dtype=getattr(torch, dtype), device="cpu")
+
+    def memory(self, flat: Any) -> memoryview:
+        size = flat.numel() * flat.element_size()
+        return memoryview((ctypes.c_ubyte * size).from_address(flat.data_ptr())).cast("B")
+
+    def place(self, flat: Any, shape: Sequence[int], strides: Sequence[int], extent: int) -> Any:
+        flat = flat.to(self._device)
+        if extent == flat.numel():
+            return flat
+        storage = flat.new_empty(extent)
+        storage.as_strided(shape, strides).copy_(flat.view(shape))
+        return storage
+
+    def view(self, storage: Any, shape: Sequence[int], strides: Sequence[int], grad: bool) -> Any:
+        return storage.as_strided(shape, strides).detach().requires_grad_(grad)
+
+    def guards(self, value: Any) -> list[Guard]:
+        if isinstance(value, torch.nn.Module):
+            return [_GradGuard(each) for each in value.parameters()]
+        if isinstance(value, torch.Tensor) and value.layout == torch.strided:
+            return [_TensorGuard(value), *([_GradGuard(value)] if value.is_leaf else [])]
+        return []
+
+    def reset(self) -> None:
+        # Past its recompile limit, Dynamo would silently run the next shapes eagerly.
+        if "torch._dynamo" in sys.modules:
+            torch._dynamo.reset()
+        torch.default_generator.manual_seed(0)
+        if self._device == "cuda":
+            self._flush_buffer = None
+            torch.cuda.manual_seed(0)
+            torch.cuda.empty_cache()
+
+
+class _TensorGuard:
+    def __init__(self, tensor: Any) -> None:
+        self._tensor = tensor
+        self._alias = tensor.data
+        # In memory order copies are fast, and without broadcast dimensions they are allowed.
+        dims = sorted((-s, n) for n, s in zip(tensor.shape, tensor.stride()) if s)
+        self._cells = self._alias.as_strided([n for _, n in dims], [-s for s, _ in dims])
+        self._pristine = self._cells.clone()
+
+    def _reshaped(self) -> bool:
+        now, before = self._tensor, self._alias
+        return bool(now.shape != before.shape or now.stride() != before.stride())
+
+    def changed(self) -> bool:
+        now, before = self._cells, self._pristine
+        if now.dtype in (torch.float16, torch.bfloat16):  # Old releases cannot compare these.
+            now, before = now.float(), before.float()
+        return self._reshaped() or not torch.equal(now, before)
+
+    def restore(self) -> None:
+        self._cells.copy_(self._pristine)
+        if self._reshaped():
+            self._tensor.data = self._alias
+
+
+class _GradGuard:
+    """A second backward would otherwise add to the gradients of the first."""
+
+    def __init__(self, leaf: Any) -> None:
+        self._leaf = leaf
+        self._had_none = leaf.grad is None
+
+    def changed(self) -> bool:
+        return self._had_none and self._leaf.grad is not None
+
+    def restore(self) -> None:
+        if self._had_none:
+            self._leaf.grad = None
