@@ -94,7 +94,7 @@ def _replayed(results: list[Result], threshold: float, slowdown: float) -> list[
 
     def sampler(index: int, _pair: int) -> tuple[float, float]:
         samples = series[index].samples
-        value, error = samples[rng.integers(len(samples))]
+        value, error = samples[int(rng.integers(len(samples)))]
         shift = 0.0 if index % _PLANTED_EVERY else math.log1p(slowdown)
         return math.copysign(value, rng.random() - 0.5) + shift, error
 

@@ -54,7 +54,7 @@ def activated(environment: Environment) -> dict[str, str]:
 def _declared(prefix: Path) -> dict[str, str]:
     """Those that packages ship, then those from `conda env config vars set`."""
     state = prefix / "conda-meta" / "state"
-    declared = {}
+    declared: dict[str, object] = {}
     for file in (*sorted((prefix / "etc" / "conda" / "env_vars.d").glob("*")), state):
         try:
             if file.is_file():

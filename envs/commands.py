@@ -1,6 +1,5 @@
 """Runs other programs. Arguments are always a list: no text reaches a shell."""
 
-import os
 import shlex
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -60,4 +59,4 @@ def last_lines(text: str, count: int = 12) -> str:
 
 
 def _shown(command: Command) -> str:
-    return shlex.join(map(os.fspath, command))
+    return shlex.join(map(str, command))

@@ -137,7 +137,8 @@ class _Comparison:
 
         logs = writer.run.folder.absolute() / "logs"
         watched = (
-            sides.watching(replace(l, logs=logs), s) for l, s in zip(launches, found, strict=True)
+            sides.watching(replace(launch, logs=logs), side)
+            for launch, side in zip(launches, found, strict=True)
         )
         setup = Setup(tuple(watched), options.timeout, settings.flush_l2)
         stopped_by: UserError | KeyboardInterrupt | None = None
@@ -181,7 +182,8 @@ class _Comparison:
         if demand.gpu_cases and not models:
             self._note("the GPU part did not run: no GPU was idle")
         try:
-            return slots, [probe(launches, slot, cases) for slot in models.values() or slots[:1]][0]
+            probed = [probe(launches, slot, cases) for slot in models.values() or slots[:1]]
+            return slots, probed[0]
         except GpuUnusable as error:
             advice = (
                 f". {CURRENT_BUILDS.format(op=selection.recipe.op)}" if selection.recipe else ""

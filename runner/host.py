@@ -62,7 +62,7 @@ def noise_sources(before: Activity, after: Activity, root: Path = ROOT) -> list[
         ("load", f"{before.load:.1f} on {cpus} CPUs at the start", before.load > cpus / 4,
          "other jobs share caches and memory; stop them"),
         ("cgroup throttling", throttling, stalls > 0, "raise the quota, or lower --cpu-workers"),
-        ("steal time", f"{steal:.1%}", steal > 0.005, "the hypervisor is busy; use a dedicated host"),
+        ("steal time", f"{steal:.1%}", steal > 0.005, "the hypervisor is busy; use another host"),
     ]  # fmt: skip
     return [
         f"{name}: {state or 'unknown'}{f' (adds noise: {advice})' if noisy else ''}"

@@ -28,8 +28,8 @@ def resumed_settings(given: Settings, stored: Settings) -> Settings:
         says_all = given.ref or given.pr
         if now != before and (says_all or now != getattr(Settings(), field.name)):
             raise UserError(
-                f"cannot resume with other settings: {field.name} was {before!r} and is now {now!r}; "
-                f"give only --resume and --out, or {_AFRESH}"
+                f"cannot resume with other settings: {field.name} was {before!r} and is now "
+                f"{now!r}; give only --resume and --out, or {_AFRESH}"
             )
     return stored
 

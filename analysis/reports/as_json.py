@@ -41,11 +41,9 @@ def render(summary: Summary) -> str:
 
 
 def ratio_fields(ratio: Ratio | None) -> dict[str, float | None]:
-    return {
-        "ratio": ratio and ratio.value,
-        "low": ratio and ratio.low,
-        "high": ratio and ratio.high,
-    }
+    if ratio is None:
+        return dict.fromkeys(("ratio", "low", "high"))
+    return {"ratio": ratio.value, "low": ratio.low, "high": ratio.high}
 
 
 def case_fields(result: Result) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from analysis import units
 from analysis.reports import FORMATS, noise, rows
 from analysis.results import Result
 from analysis.summary import Summary
@@ -30,9 +29,7 @@ def _sections(summary: Summary) -> Iterator[str]:
     )
     has_rows = False
     for device, results in summary.by_device.items():
-        yield paragraph(
-            rows.counts_line(results), f"{device}, {units.plural(len(results), 'case')}: "
-        )
+        yield paragraph(rows.counts_line(results), f"{device}: ")
         yield _table(
             rows.operator_table([each for each in summary.operators if each.device == device])
         )
@@ -77,7 +74,8 @@ def _changes(results: Sequence[Result]) -> Iterator[str]:
                 if len(own) > most
                 else "every case"
             )
-            yield f"{verdict.capitalize()}, {title}:\n{_table(rows.case_table(shown, several_operators))}"
+            table = _table(rows.case_table(shown, several_operators))
+            yield f"{verdict.capitalize()}, {title}:\n{table}"
 
 
 def _noise(summary: Summary) -> Iterator[str]:

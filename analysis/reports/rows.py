@@ -45,7 +45,9 @@ def run_line(summary: Summary) -> str:
     host, end = summary.manifest.host, summary.run.end
     gpus = "".join(f", {host.gpus.count(name)} x {name}" for name in dict.fromkeys(host.gpus))
     took = f", {units.duration(end.seconds)}" if end else ""
-    return f"{host.cpu}{gpus}; threshold {units.percent(summary.threshold)}, seed {summary.manifest.settings.seed}{took}"
+    threshold, seed = units.percent(summary.threshold), summary.manifest.settings.seed
+    cases = units.plural(len(summary.results), "case")
+    return f"{host.cpu}{gpus}; {cases}, threshold {threshold}, seed {seed}{took}"
 
 
 def counts_line(results: Sequence[Result]) -> str:

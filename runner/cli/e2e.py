@@ -101,7 +101,8 @@ def e2e(
 ) -> None:
     """Time fuzzed operator calls in two environments, and say what got slower.
 
-    Exit status: 0 no regression, 1 a regression, 2 wrong usage, 3 could not measure, 130 interrupted.
+    Exit status: 0 no regression, 1 a regression, 2 wrong usage, 3 could not measure,
+    130 interrupted.
     """
     from analysis.manifest import Settings
     from analysis.reports import render
@@ -144,11 +145,10 @@ def e2e(
     )
     with Terminal() as terminal:
         outcome = compare(settings, options, terminal)
-    emit(render(outcome.summary, "text"))
+    summary = outcome.summary
+    emit(render(summary, "text"))
     if isinstance(outcome.stopped_by, UserError):
         say(f"error: {outcome.stopped_by}")
     elif outcome.status(exit_zero) is Exit.NOT_MEASURED:
-        say(
-            f"error: {outcome.summary.unanswered} of {len(outcome.summary.results)} cases have no answer"
-        )
+        say(f"error: {summary.unanswered} of {len(summary.results)} cases have no answer")
     raise typer.Exit(outcome.status(exit_zero))

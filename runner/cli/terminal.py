@@ -59,7 +59,8 @@ class Terminal:
         ):
             return
         self._shown = time.monotonic()
-        text = f"{units.plural(progress.measurements, 'measurement')}, {units.plural(progress.open_cases, 'case')} open"
+        text = units.plural(progress.measurements, "measurement")
+        text += f", {units.plural(progress.open_cases, 'case')} open"
         if progress.seconds_left is not None:
             text += f", about {units.duration(progress.seconds_left)} left"
         if live:

@@ -102,9 +102,8 @@ def divide(
             f"the largest case may not fit in {units.size(memory)}; --max-numel limits it"
         )
     if workers * demand.threads > spare:
-        warnings.append(
-            f"{workers + len(gpus)} slots share {units.plural(usable, 'free core')}, which adds noise"
-        )
+        free = units.plural(usable, "free core")
+        warnings.append(f"{workers + len(gpus)} slots share {free}, which adds noise")
 
     share = memory // max(1, workers + len(gpus))
     cache = max(0, min(share - demand.memory, share // 2))

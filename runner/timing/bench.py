@@ -18,7 +18,7 @@ from runner.timing.turns import measure_in_turns
 
 # Seconds of timing per measurement. When few cases are open, each gets a share of what the pair
 # took to start, since a sharper measurement is then cheaper than another pair.
-_LEAST_EFFORT, _MOST_EFFORT = 0.02, 0.2
+_LEAST_EFFORT, _MOST_EFFORT = 0.02, 0.4
 
 
 @dataclass(frozen=True)

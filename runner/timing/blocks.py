@@ -8,8 +8,13 @@ from analysis.records import Timings
 from analysis.results import LONG_CALL
 from runner.timing.pair import Pair
 
-BLOCK_SECONDS = 0.001
-_MOST_ROUNDS = 32
+# Noise comes and goes within milliseconds, so the shorter the blocks, the better it cancels. On a
+# GPU they are longer, to dwarf the synchronisation at their end.
+_BLOCK_SECONDS = {"cpu": 0.00025, "cuda": 0.001}
+# Calls shorter than this get a lead-in call before each block.
+_LEAD_IN_BELOW = {"cpu": 0.0005, "cuda": LONG_CALL}
+_ROUND_OVERHEAD = 0.0006
+_MOST_ROUNDS = 96
 _STEADY = 0.03
 _MOST_WARM_UP_BLOCKS = 8
 Reading = Mapping[str, Any]
@@ -19,26 +24,33 @@ def per_call(reading: Reading) -> float:
     return float(min(reading["wall"], reading.get("cpu") or math.inf))
 
 
-def calls_for(seconds: Mapping[str, float]) -> dict[str, int]:
-    """Equal numbers, so that a block's fixed cost cancels, unless one side is far slower."""
-    calls = {side: math.ceil(BLOCK_SECONDS / each) for side, each in seconds.items()}
-    most = max(calls.values())
-    return dict.fromkeys(calls, most) if most <= 4 * min(calls.values()) else calls
-
-
-def rounds_for(seconds: Mapping[str, float], effort: float) -> int:
-    """As many as fit in `effort` seconds. An even number lets each side go first equally often."""
-    one_round = sum(max(each, BLOCK_SECONDS) for each in seconds.values())
-    rounds = min(_MOST_ROUNDS, 2 * int(effort / one_round / 2))
-    return rounds or (1 if max(seconds.values()) >= LONG_CALL else 2)
-
-
 class Blocks:
     """Runs blocks of the case that `pair` has loaded."""
 
     def __init__(self, pair: Pair, restore: bool, flush: bool) -> None:
         self._pair = pair
-        self._options = {"restore": restore, "flush": flush}
+        self._options: dict[str, Any] = {"restore": restore, "flush": flush}
+        self._length = _BLOCK_SECONDS[pair.slot.device]
+
+    def calls_for(self, seconds: Mapping[str, float]) -> dict[str, int]:
+        """Equal numbers, so that a block's fixed cost cancels, unless one side is far slower."""
+        calls = {side: math.ceil(self._length / each) for side, each in seconds.items()}
+        most = max(calls.values())
+        return dict.fromkeys(calls, most) if most <= 4 * min(calls.values()) else calls
+
+    def rounds_for(self, seconds: Mapping[str, float], effort: float) -> int:
+        """As many as fit in `effort` seconds, in an even number so that each side leads as often.
+
+        Calls of a few milliseconds get more than fit: a median needs four to shed one outlier.
+        """
+        one_round = _ROUND_OVERHEAD + sum(max(each, self._length) for each in seconds.values())
+        fitting = effort / one_round
+        if max(seconds.values()) >= LONG_CALL:
+            return 2 * int(fitting / 2) or 1
+        return 2 * int(min(_MOST_ROUNDS, max(fitting, min(8, 3 * fitting), 4)) / 2)
+
+    def needs_lead_in(self, seconds: Mapping[str, float]) -> bool:
+        return max(seconds.values()) < _LEAD_IN_BELOW[self._pair.slot.device]
 
     def in_turn(
         self, sides: Sequence[str], calls: Mapping[str, int], lead_in: bool
@@ -66,7 +78,7 @@ class Blocks:
         """Run blocks until the time per call stops falling, and return it."""
         latest = dict(seconds)
         for _ in range(_MOST_WARM_UP_BLOCKS):
-            readings = self.in_turn(sides, calls_for(latest), lead_in=False)
+            readings = self.in_turn(sides, self.calls_for(latest), lead_in=False)
             before, latest = latest, {side: per_call(each) for side, each in readings.items()}
             if all(latest[side] > (1 - _STEADY) * before[side] for side in sides):
                 break

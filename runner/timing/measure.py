@@ -7,15 +7,7 @@ from dataclasses import dataclass, field
 from analysis.planning import Task
 from analysis.records import Measurement
 from analysis.results import LONG_CALL
-from runner.timing.blocks import (
-    BLOCK_SECONDS,
-    Blocks,
-    Reading,
-    calls_for,
-    per_call,
-    rounds_for,
-    timings,
-)
+from runner.timing.blocks import Blocks, Reading, per_call, timings
 from runner.timing.feed import Feed
 from runner.timing.pair import Pair
 
@@ -82,13 +74,13 @@ class _Measuring:
             self._time_long(known)
             return
         # A GPU's clocks and allocator need warming in every pair. On a CPU this only calibrates.
-        uncalibrated = not self.task.seconds and min(known.values()) < BLOCK_SECONDS
+        uncalibrated = not self.task.seconds and self.blocks.needs_lead_in(known)
         if uncalibrated or self.pair.slot.gpu:
             known = self.blocks.settle(sides, known)
         self._alternate(known)
 
     def _time_long(self, seconds: Mapping[str, float]) -> None:
-        for _ in range(rounds_for(seconds, self.effort.seconds) if self.task.share else 0):
+        for _ in range(self.blocks.rounds_for(seconds, self.effort.seconds) * self.task.share):
             readings = self.blocks.at_once(random.choice(list(ORDERS.values())))
             factors = [(each["cpu"] or 0) / seconds[side] for side, each in readings.items()]
             if not 0 < min(factors) <= max(factors) < _MOST_DISTORTION:
@@ -100,9 +92,9 @@ class _Measuring:
             self._alternate(seconds)
 
     def _alternate(self, seconds: Mapping[str, float]) -> None:
-        self.calls = calls_for(seconds)
-        lead_in = max(seconds.values()) < (LONG_CALL if self.pair.slot.gpu else BLOCK_SECONDS / 2)
-        rounds = rounds_for(seconds, self.effort.seconds)
+        self.calls = self.blocks.calls_for(seconds)
+        lead_in = self.blocks.needs_lead_in(seconds)
+        rounds = self.blocks.rounds_for(seconds, self.effort.seconds)
         order = "".join(random.choice(("rn", "nr")) for _ in range(rounds))[:rounds]
         for letter in order:
             self.rounds.append((letter, self.blocks.in_turn(ORDERS[letter], self.calls, lead_in)))

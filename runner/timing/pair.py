@@ -132,7 +132,7 @@ class Pair:
         return answers
 
     def _give_turn(self, side: str) -> None:
-        """Thread pools spin for a while after their work, on the cores that the other side needs."""
+        """Thread pools spin for a while after their work, on cores that the other side needs."""
         if self.threads > 1 and not self.slot.gpu:
             for name, worker in self.workers.items():
                 worker.signal(signal.SIGCONT if name == side else signal.SIGSTOP)

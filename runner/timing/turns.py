@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from analysis.planning import Task
 from analysis.records import Failure, GpuReading, Measurement, Timings
 from runner.schedule.watch import GpuWatch
-from runner.timing.blocks import Blocks, calls_for, per_call, rounds_for, timings
+from runner.timing.blocks import Blocks, per_call, timings
 from runner.timing.feed import FeedCache
 from runner.timing.measure import ORDERS, Effort
 from runner.timing.pair import CaseFailed, Pair
@@ -92,7 +92,8 @@ def _take_turn(
     restore = answer["mutates"] or bool(task.restore) or bool(other and other.restored)
     blocks = Blocks(worker, restore, effort.flush_l2)
     seconds = blocks.settle([side], {side: first})
-    calls, rounds = calls_for(seconds)[side], rounds_for(seconds, effort.seconds / 2)
+    calls = blocks.calls_for(seconds)[side]
+    rounds = blocks.rounds_for(seconds, effort.seconds / 2)
     if other:
         calls, rounds = min(other.timings.calls, 4 * calls), len(other.timings.wall)
     readings = [blocks.in_turn([side], {side: calls}, lead_in=False)[side] for _ in range(rounds)]

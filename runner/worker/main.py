@@ -70,7 +70,8 @@ class Worker:
         for flat in flats:
             self._channel.read_into(self.library.memory(flat))
         for flat, each in zip(flats, inputs):
-            storage = self.library.place(flat, *each["packing"], each["extent"])
+            sizes, strides = each["packing"]
+            storage = self.library.place(flat, sizes, strides, each["extent"])
             view = self.library.view(storage, each["shape"], each["strides"], each["grad"])
             self._inputs[each["name"]] = view
 

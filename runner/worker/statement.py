@@ -36,10 +36,10 @@ def returning(code: str, arrays: Sequence[str], scope: dict[str, Any]) -> Callab
     return _function(tree, names_in(code) - set(arrays), scope)
 
 
-def _function(tree: Any, names: set[str], scope: dict[str, Any]) -> Any:
+def _function(tree: Any, names: set[str], scope: dict[str, Any]) -> Callable[..., Any]:
     shared = sorted(names & set(scope))  # So that a statement can assign to its set-up's names.
     if shared:
         tree.body[0].body[:0] = ast.parse(f"global {', '.join(shared)}").body
-    made: dict[str, Any] = {}
+    made: dict[str, Callable[..., Any]] = {}
     exec(compile(tree, "<statement>", "exec"), scope, made)
     return made["run"]

@@ -1,0 +1,52 @@
+"""Reproduces the figures in docs/benchmarks.md. Exits with 1 if a target is missed."""
+
+import argparse
+import random
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks import accuracy, cost, gpu, scale, simulation
+from benchmarks.harness import Workspace, say
+from runner.host import describe_host
+
+ON_CPU = [
+    simulation.simulated,
+    accuracy.false_alarms,
+    accuracy.power,
+    cost.asv,
+    cost.pyperf,
+    cost.baseline,
+    scale.scale,
+]
+ON_GPU = [gpu.gpu_operators, gpu.gpu_false_alarms, gpu.gpu_power, gpu.gpu_agreement, gpu.gpu_cost]
+GROUPS = {"cpu": ON_CPU, "gpu": ON_GPU} | {each.__name__: [each] for each in ON_CPU + ON_GPU}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(GROUPS)} (default: cpu)")
+    parser.add_argument("--seed", type=int, default=random.randrange(10**6), help="default: new")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the runs here")
+    options = parser.parse_args()
+    if unknown := set(options.names) - set(GROUPS):
+        parser.error(f"unknown benchmark {unknown.pop()}")
+    host, missed = describe_host([]), False
+    print(f"{host.cpu}, {host.system}, seed {options.seed}\n")
+    print("| Measure | Result | Target |\n|---|---|---|", flush=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        work = Workspace((options.keep or Path(scratch)).absolute(), options.seed)
+        work.folder.mkdir(parents=True, exist_ok=True)
+        for benchmark in (each for name in options.names or ["cpu"] for each in GROUPS[name]):
+            start = time.monotonic()
+            for figure in benchmark(work):
+                missed |= figure.met is False
+                target = figure.target + (" (MISSED)" if figure.met is False else "")
+                print(f"| {figure.measure} | {figure.value} | {target} |", flush=True)
+            say(f"{benchmark.__name__} took {time.monotonic() - start:.0f} s")
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

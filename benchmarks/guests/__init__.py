@@ -1,0 +1,1 @@
+"""Programs that run inside the environments under test."""

@@ -1,0 +1,25 @@
+"""Gives the peers the very inputs that runner times. Needs `inputs.py` beside it."""
+
+import importlib
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+
+CASES = json.loads(Path(__file__).with_name("cases.json").read_text())
+
+
+def names_for(case: dict[str, Any]) -> dict[str, Any]:
+    inputs = importlib.import_module(f"{__package__}.inputs" if __package__ else "inputs")
+    torch.set_num_threads(1)
+    names = {"torch": torch, "F": torch.nn.functional, **case["args"]}
+    for number, each in enumerate(case["inputs"]):
+        shape, strides, dtype = each["shape"], each["strides"], getattr(torch, each["dtype"])
+        recipe = (each[key] for key in ("dtype", "values", "axis", "bounds"))
+        values = inputs.make_values(shape, strides, *recipe, (case["seed"], number))
+        tensor = torch.empty_strided(shape, strides, dtype=dtype, device=case["device"])
+        _, sizes, steps = inputs.packing(shape, strides)
+        tensor.as_strided(sizes, steps).copy_(torch.from_numpy(values).view(dtype))
+        names[each["name"]] = tensor.requires_grad_(each["grad"])
+    return names

@@ -1,0 +1,36 @@
+"""Times some cases by a peer's method, and prints their times as JSON: `METHOD INDEX...`."""
+
+import importlib
+import json
+import sys
+import time
+from typing import Any
+
+import torch
+
+
+def timer(stmt: str, names: dict[str, Any]) -> Any:
+    from torch.utils.benchmark import Timer
+
+    return Timer(stmt, globals=names).blocked_autorange(min_run_time=1).times
+
+
+def one_call(stmt: str, names: dict[str, Any]) -> list[float]:
+    start = time.perf_counter()
+    exec(stmt, names)
+    return [time.perf_counter() - start]
+
+
+def do_bench(stmt: str, names: dict[str, Any]) -> list[float]:
+    from triton.testing import do_bench
+
+    code = compile(stmt, "<statement>", "exec")
+    return [do_bench(lambda: exec(code, names), warmup=100, rep=300, return_mode="median") / 1000]
+
+
+if __name__ == "__main__":
+    peer_case = importlib.import_module("peer_case")
+    method = {"timer": timer, "one_call": one_call, "do_bench": do_bench}[sys.argv[1]]
+    cases = [peer_case.CASES[int(index)] for index in sys.argv[2:]]
+    torch.set_num_threads(1)
+    print(json.dumps([method(case["stmt"], peer_case.names_for(case)) for case in cases]))

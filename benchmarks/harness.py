@@ -1,0 +1,101 @@
+"""What the benchmarks have in common."""
+
+import json
+import math
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from envs import requirements
+
+TORCH = "torch==2.13.0 numpy==2.2.6"
+NUMPY = "numpy==2.2.6"
+
+
+@dataclass(frozen=True)
+class Figure:
+    """`met` is None for a figure that has no target."""
+
+    measure: str
+    value: str
+    target: str = ""
+    met: bool | None = None
+
+
+@dataclass(frozen=True)
+class Finished:
+    seconds: float
+    folder: Path
+    report: dict[str, Any]
+
+    def cases(self, *verdicts: str) -> list[dict[str, Any]]:
+        return [
+            each for each in self.report["cases"] if not verdicts or each["verdict"] in verdicts
+        ]
+
+
+@dataclass(frozen=True)
+class Workspace:
+    folder: Path
+    seed: int
+
+    def new_folder(self, label: str) -> Path:
+        return Path(tempfile.mkdtemp(prefix=f"{label}-", dir=self.folder))
+
+    def e2e(self, *options: object, seed: int = 0) -> Finished:
+        """A whole `runner e2e`, timed from outside. `seed` is added to the workspace's."""
+        out = self.new_folder("run")
+        start = time.monotonic()
+        done = runner("e2e", *options, "--seed", self.seed + seed, "--out", out)
+        seconds = time.monotonic() - start
+        if done.returncode not in (0, 1):
+            raise RuntimeError(f"runner e2e exited with {done.returncode}:\n{done.stderr}")
+        return Finished(seconds, out, json.loads(runner("report", out, "--format", "json").stdout))
+
+    def second_install(self, python: Path) -> Path:
+        """A copy with files, and so pages in memory, of its own."""
+        prefix = python.parent.parent
+        copy = self.folder / f"second-install-of-{prefix.name}"
+        if not copy.exists():
+            shutil.copytree(prefix, copy, symlinks=True)
+        return copy / "bin" / "python"
+
+
+def runner(*arguments: object) -> subprocess.CompletedProcess[str]:
+    command = [sys.executable, "-m", "runner", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def python_with(requirement: str) -> Path:
+    return requirements.resolve([requirement], say)[0].python
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def on_one_core() -> Iterator[None]:
+    """For this process, and all that it starts meanwhile."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(allowed)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+def off_by_5_percent(ratios: Sequence[float]) -> int:
+    return sum(abs(math.log(each)) > math.log(1.05) for each in ratios)
+
+
+def share(part: int, whole: int) -> str:
+    return f"{part:,} of {whole:,} ({part / whole:.1%})"

@@ -1,0 +1,43 @@
+"""Real environments with a slowdown in them that runner cannot know of."""
+
+import json
+import shutil
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+GUESTS = Path(__file__).with_name("guests")
+
+
+def site_packages(python: Path) -> Path:
+    code = "import sysconfig; print(sysconfig.get_path('purelib'))"
+    return Path(subprocess.check_output([python, "-c", code], text=True).strip())
+
+
+def layered(base: Path, prefix: Path) -> Path:
+    """The interpreter of a new virtual environment that also has the packages of `base`."""
+    subprocess.run([base, "-m", "venv", "--clear", "--without-pip", prefix], check=True)
+    python = prefix / "bin" / "python"
+    line = f"import site; site.addsitedir({str(site_packages(base))!r})\n"
+    (site_packages(python) / "0-base.pth").write_text(line)
+    return python
+
+
+def planted(base: Path, prefix: Path, slowdowns: Mapping[str, tuple[float, str]]) -> Path:
+    """`slowdowns` maps a name such as `torch.sort` to a share of extra time and a condition.
+
+    The condition is Python, about the first argument `x`, the other `args`, and `kwargs`.
+    """
+    python = layered(base, prefix)
+    packages = site_packages(python)
+    shutil.copy(GUESTS / "planted.py", packages)
+    (packages / "planted.json").write_text(json.dumps(slowdowns))
+    (packages / "planted.pth").write_text("import planted\n")
+    return python
+
+
+def planted_pair(base: Path, folder: Path, slowdowns: Mapping[str, tuple[float, str]]) -> list[str]:
+    """The options of `runner e2e` for a side with harmless wrappers, and one with these."""
+    harmless = {name: (0.0, when) for name, (_, when) in slowdowns.items()}
+    ref, new = planted(base, folder / "ref", harmless), planted(base, folder / "new", slowdowns)
+    return ["--ref", str(ref), "--new", str(new)]

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# Runs the tests. With --all first, also those that install PyTorch and conda environments.
+# Further options go to pytest.
+set -euo pipefail
+. "$(dirname "$0")/venv.sh"
+use_venv test
+cd "$root"
+marks="not heavy and not gpu"
+if [ "${1:-}" = --all ]; then
+  shift
+  marks="not gpu"
+fi
+exec "$bin/python" -m pytest -m "$marks" "$@"

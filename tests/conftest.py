@@ -1,0 +1,65 @@
+import itertools
+import os
+import subprocess
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from benchmarks.harness import TORCH
+from envs import requirements
+from tests.support import ROOT, command, runner
+
+
+@pytest.fixture(scope="session", autouse=True)
+def kept_environments():
+    """Built environments are kept in the checkout between test runs."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RUNNER_HOME", str(ROOT / ".cache" / "runner"))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def own_host(request, tmp_path, monkeypatch):
+    """Tests hold no real lock, and see a real GPU only if they ask for one."""
+    if not request.node.get_closest_marker("gpu"):
+        monkeypatch.setenv("RUNNER_LOCK_DIR", str(tmp_path / "locks"))
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+
+
+@pytest.fixture
+def e2e(tmp_path):
+    numbers = itertools.count()
+
+    def run(*arguments, out=None, **options):
+        out = out or tmp_path / f"run{next(numbers)}"
+        ran = runner("e2e", *arguments, "--out", out, **options)
+        ran.folder = out
+        return ran
+
+    return run
+
+
+@pytest.fixture
+def background():
+    """Starts `runner` in a process group of its own, and cleans up after it."""
+    started = []
+
+    def start(*arguments, env=None):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        variables = {**os.environ, **(env or {})}
+        started.append(
+            psutil.Popen(command(*arguments), env=variables, start_new_session=True, **pipes)
+        )
+        return started[-1]
+
+    yield start
+    for each in started:
+        with suppress(psutil.NoSuchProcess):
+            each.kill()
+        each.communicate()
+
+
+@pytest.fixture(scope="session")
+def torch_python(kept_environments):
+    return requirements.resolve([TORCH], print)[0].python
