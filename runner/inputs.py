@@ -44,7 +44,7 @@ def make_values(
     if values == "constant":
         array = np.full(sizes, _random(rng, 1, dtype, bounds)[0])
     elif values == "few_distinct":
-        array = _random(rng, 8, dtype, bounds)[rng.integers(8, size=sizes, dtype=np.uint8)]
+        array = _spaced(np.arange(8), dtype, bounds)[rng.integers(8, size=sizes, dtype=np.uint8)]
     elif values == "all_distinct":
         array = _spaced(rng.permutation(count), dtype, bounds).reshape(sizes)
     else:

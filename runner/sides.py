@@ -54,7 +54,7 @@ def launches_for(
     own = {"ref": (s.ref_vars, s.ref_setup, None), "new": (s.new_vars, s.new_setup, s.new_stmt)}
     if s.test_variance:
         own["new"] = own["ref"]
-    variables = {each: activated(each) for each in environments}
+    variables = {each: activated(each) for each in set(environments)}
     return [
         Launch(
             side,

@@ -56,8 +56,11 @@ class Library(Protocol):
 
     def guards(self, value: Any) -> list[Guard]: ...
 
+    def free(self) -> None:
+        """Take back the memory of the last case."""
+
     def reset(self) -> None:
-        """Forget the last case: its memory, compiled code and random state."""
+        """Forget compiled code and random state."""
 
 
 def load(name: str, threads: int) -> Library:

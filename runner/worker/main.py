@@ -104,6 +104,7 @@ class Worker:
         self._scope.clear()
         self._inputs.clear()
         self.library.reset()
+        self.library.free()
 
 
 def _execute(setups: tuple[str, ...], scope: dict[str, Any]) -> None:

@@ -70,6 +70,9 @@ class Adapter:
         writable = isinstance(value, np.ndarray) and value.flags.writeable
         return [_ArrayGuard(value)] if writable else []
 
+    def free(self) -> None:
+        pass
+
     def reset(self) -> None:
         np.random.seed(0)
 

@@ -9,11 +9,13 @@ from typing import Any, Sequence
 
 import torch
 
+from .arena import Arena
 from .cpu_clock import CpuClock
 from .library import Clock, Guard
 
 # As Triton's do_bench: several times the largest L2.
 _FLUSH_BYTES = 256 * 2**20
+_ARENA_FROM = 2**22
 
 
 class Adapter:
@@ -23,6 +25,7 @@ class Adapter:
         self.clock: Clock = CpuClock(threads)
         self._device = "cpu"
         self._flush_buffer: Any = None
+        self._arena = Arena()
 
     def describe(self) -> dict[str, Any]:
         shown, _, settings = torch.__config__.show().partition("Build settings:")
@@ -73,7 +76,13 @@ class Adapter:
         self._flush_buffer.zero_()
 
     def empty(self, dtype: str, count: int) -> Any:
-        return torch.empty(count, dtype=getattr(torch, dtype), device="cpu")
+        like = torch.empty(0, dtype=getattr(torch, dtype), device="cpu")
+        size = count * like.element_size()
+        if size >= _ARENA_FROM and hasattr(torch, "frombuffer"):
+            return torch.frombuffer(self._arena.take(size), dtype=like.dtype)
+        if size >= _ARENA_FROM and "numpy" in sys.modules and dtype != "bfloat16":
+            return torch.from_numpy(sys.modules["numpy"].frombuffer(self._arena.take(size), dtype))
+        return like.new_empty(count)
 
     def memory(self, flat: Any) -> memoryview:
         size = flat.numel() * flat.element_size()
@@ -83,7 +92,8 @@ class Adapter:
         flat = flat.to(self._device)
         if extent == flat.numel():
             return flat
-        storage = flat.new_empty(extent)
+        on_host = self._device == "cpu"
+        storage = self.empty(_dtype_name(flat), extent) if on_host else flat.new_empty(extent)
         storage.as_strided(shape, strides).copy_(flat.view(shape))
         return storage
 
@@ -97,15 +107,23 @@ class Adapter:
             return [_TensorGuard(value), *([_GradGuard(value)] if value.is_leaf else [])]
         return []
 
+    def free(self) -> None:
+        self._arena.release_all()
+        if self._device == "cuda":
+            self._flush_buffer = None
+            torch.cuda.empty_cache()
+
     def reset(self) -> None:
         # Past its recompile limit, Dynamo would silently run the next shapes eagerly.
         if "torch._dynamo" in sys.modules:
             torch._dynamo.reset()
         torch.default_generator.manual_seed(0)
         if self._device == "cuda":
-            self._flush_buffer = None
             torch.cuda.manual_seed(0)
-            torch.cuda.empty_cache()
+
+
+def _dtype_name(tensor: Any) -> str:
+    return str(tensor.dtype).rpartition(".")[2]
 
 
 class _TensorGuard:

@@ -1,0 +1,51 @@
+"""Runs with made-up timings, for what needs no real ones."""
+
+import random
+
+from analysis.cases import Case, Input
+from analysis.folder import create_run
+from analysis.manifest import Build, Host, Manifest, Settings, Side
+from analysis.planning import open_tasks
+from analysis.records import End, Measurement, Timings
+
+
+def side(version="1.0", **build):
+    return Side(
+        f"env-{version}",
+        "python",
+        Build("numpy", version, "numpy.py", **{"python": "3.11.0", **build}),
+    )
+
+
+def manifest(**settings):
+    return Manifest(
+        "2026-01-01T00:00:00+00:00",
+        Settings(**settings),
+        side(),
+        side("2.0"),
+        Host("host", "Linux", "a CPU"),
+    )
+
+
+def case(number, op="sort", dtype="float32", **fields):
+    return Case(op, f"np.{op}(x)", (Input("x", dtype, (number + 1,), (1,)),), seed=number, **fields)
+
+
+def measurement(task, ratio, rng, noise=0.004):
+    wall = 1e-6 * (1 + task.case.x.numel / 100)
+    new = tuple(wall * ratio * rng.lognormvariate(0, noise) for _ in range(4))
+    return Measurement(task.case.id, task.stage, "rnnr", Timings(1, (wall,) * 4), Timings(1, new))
+
+
+def made_up_run(folder, ratios, extra=(), **settings):
+    """`ratios` pairs each case with its true ratio."""
+    rng = random.Random(0)
+    with create_run(folder, manifest(**settings)) as writer:
+        for record in (*(each for each, _ in ratios), *extra):
+            writer.append(record)
+        by_id = {each.id: ratio for each, ratio in ratios}
+        while tasks := open_tasks(writer.run):
+            for task in tasks:
+                writer.append(measurement(task, by_id[task.case.id], rng))
+        writer.append(End(1.0))
+    return writer.run
