@@ -11,26 +11,30 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-# What the wrapper itself takes outside its own clock readings, in seconds.
-_OVERHEAD = 2e-7
-
 
 def _slowed(function: Callable[..., Any], library: Any, share: float, when: str) -> Any:
     applies = eval(f"lambda x, args, kwargs: {when}")
+    left = took = 0.0
 
     def wrapper(x: Any, *args: Any, **kwargs: Any) -> Any:
+        nonlocal left, took
+        entered = time.perf_counter()
         on_gpu = getattr(x, "is_cuda", False)
+        extra = share * applies(x, args, kwargs)
         # The CPU clock stays right when the core is shared, but is too slow for small inputs.
         clock = time.thread_time if x.nbytes > 100_000 and not on_gpu else time.perf_counter
-        extra = share * applies(x, args, kwargs)
         start = clock()
+        # In a loop, freeing the last result and entering this wrapper are part of a call too.
+        around = time.perf_counter() - (left if entered - left < 2e-6 + took / 4 else entered)
         result = function(x, *args, **kwargs)
         if on_gpu:
             library.cuda.synchronize()
         done = clock()
-        until = done + extra * (done - start + _OVERHEAD)
+        took = done - start
+        until = done + extra * (took + around)
         while clock() < until:
             pass
+        left = time.perf_counter()
         return result
 
     return wrapper
