@@ -22,8 +22,11 @@ DEVICES = ("cpu", "cuda")
 
 
 class Origin(StrEnum):
+    """`hunted` cases sharpen a finding's rule, and `check` cases test it once it is fixed."""
+
     DRAWN = "drawn"
     HUNTED = "hunted"
+    CHECK = "check"
 
 
 @dataclass(frozen=True)
@@ -113,6 +116,21 @@ class Case:
     @property
     def elements(self) -> int:
         return sum(each.numel for each in self.inputs)
+
+    @property
+    def shape_text(self) -> str:
+        return "x".join(map(str, self.x.shape)) or "scalar"
+
+    @property
+    def arguments_text(self) -> str:
+        words = [] if self.x.values == "random" else [self.x.values]
+        words += [f"{name}={value}" for name, value in self.args.items()]
+        return " ".join(words + [f"threads={self.threads}"] * (self.threads > 1))
+
+    @property
+    def summary(self) -> str:
+        strides = "" if self.x.contiguous else f"strides {','.join(map(str, self.x.strides))}"
+        return " ".join(filter(None, (self.x.dtype, self.shape_text, strides, self.arguments_text)))
 
     def params(self) -> dict[str, Any]:
         x = self.x

@@ -82,7 +82,7 @@ def _is_torn(rest: bytes) -> bool:
     return _RECORD_START.startswith(rest.rstrip(b"\0")[:3]) and _RECORD_START not in rest[1:]
 
 
-def write_file(path: Path, text: str) -> None:
+def write_file(path: Path, text: str, make_folder: bool = False) -> None:
     """Replace `path` whole, or leave it as it was."""
     if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
         draft = path
@@ -90,6 +90,8 @@ def write_file(path: Path, text: str) -> None:
         path = path.resolve()
         draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
+        if make_folder:
+            path.parent.mkdir(exist_ok=True)
         draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
         if draft != path:
             draft.replace(path)

@@ -18,6 +18,7 @@ class Settings:
     stmt: str | None = None
     suite: str | None = None
     cases_from: str | None = None
+    case_ids: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
     threads: tuple[int, ...] = ()
     dtypes: tuple[str, ...] = ()
@@ -28,6 +29,7 @@ class Settings:
     threshold: float = 0.05
     test_variance: bool = False
     flush_l2: bool = False
+    check_outputs: bool = True
     setup: str = ""
     ref_setup: str = ""
     new_setup: str = ""

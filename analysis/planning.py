@@ -9,6 +9,7 @@ from analysis.run import Run
 
 # A first call that is no more than this much slower than later ones carries no one-time cost.
 FIRST_CALL_EXCESS = 0.1
+_HUNT_PAIRS = (2, 4)
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,20 @@ class Task:
 
 
 def open_tasks(run: Run, origin: Origin = Origin.DRAWN) -> list[Task]:
-    return [_task(each, each.next_stage) for each in results_of(run, origin) if each.next_stage]
+    threshold = run.manifest.settings.threshold
+    return [
+        _task(each, each.next_stage)
+        for each in results_of(run, origin)
+        if each.next_stage and (origin is Origin.DRAWN or _is_unclear(each, threshold))
+    ]
+
+
+def _is_unclear(result: Result, threshold: float) -> bool:
+    """A hunted case needs no verdict: only to show on which side of the threshold it lies."""
+    pairs, ratio = len(result.measurements), result.ratio
+    if ratio is None or pairs < _HUNT_PAIRS[0]:
+        return True
+    return pairs < _HUNT_PAIRS[1] and ratio.low < 1 + threshold < ratio.high
 
 
 def _task(result: Result, stage: Stage) -> Task:

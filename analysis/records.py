@@ -1,6 +1,7 @@
 """What a run appends to `measurements.pkl` as it goes."""
 
 import math
+import re
 import statistics
 from dataclasses import dataclass
 from enum import StrEnum
@@ -73,6 +74,7 @@ class Measurement:
     """One pair's timings of one case.
 
     `order` has a letter per round: `r` ref first, `n` new first, `s` both at once on one core.
+    `mismatch` is how the outputs differed, which a case's first measurement checks.
     """
 
     case: str
@@ -86,6 +88,7 @@ class Measurement:
     restored: bool = False
     sharing_distorts: bool = False
     gpu: tuple[GpuReading, ...] = ()
+    mismatch: str | None = None
 
     @cached_property
     def sample(self) -> tuple[float, float]:
@@ -114,6 +117,40 @@ class Failure:
 
 
 @dataclass(frozen=True)
+class Profile:
+    """What one untimed call did, with how often each operator and kernel ran."""
+
+    operators: dict[str, int]
+    kernels: dict[str, int]
+    peak_bytes: int
+    page_faults: int
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    case: str
+    ref: Profile
+    new: Profile
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    """A standalone script for a case. `name` is its file's, without a folder."""
+
+    case: str
+    name: str
+    script: str
+
+    @property
+    def path(self) -> str:
+        return f"repro/{self.name}"
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[\w-]+\.py", self.name):
+            raise ValueError(f"{self.name!r} cannot name a reproducer")
+
+
+@dataclass(frozen=True)
 class Note:
     """Something that every report should say, such as what was not covered."""
 
@@ -129,11 +166,13 @@ class End:
     noise: tuple[str, ...] = ()
 
 
-Record = Case | Measurement | Failure | Note | End
+Record = Case | Measurement | Failure | Diagnosis | Reproducer | Note | End
 KINDS: dict[str, type[Record]] = {
     "case": Case,
     "measurement": Measurement,
     "failure": Failure,
+    "diagnosis": Diagnosis,
+    "reproducer": Reproducer,
     "note": Note,
     "end": End,
 }

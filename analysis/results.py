@@ -58,8 +58,13 @@ class Result:
         return new / ref if ref and new else None
 
     @property
+    def mismatch(self) -> str | None:
+        return self.measurements[0].mismatch if self.measurements else None
+
+    @property
     def regressed(self) -> bool:
-        return self.verdict is Verdict.SLOWER or bool(self.failure and self.failure.side == "new")
+        broke = self.failure and self.failure.side == "new"
+        return bool(self.verdict is Verdict.SLOWER or broke or self.mismatch)
 
 
 def results_of(run: Run, origin: Origin = Origin.DRAWN) -> list[Result]:

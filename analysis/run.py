@@ -5,7 +5,7 @@ from pathlib import Path
 
 from analysis.cases import Case
 from analysis.manifest import Manifest
-from analysis.records import End, Failure, Measurement, Note, Record
+from analysis.records import Diagnosis, End, Failure, Measurement, Note, Record, Reproducer
 
 
 @dataclass
@@ -15,6 +15,8 @@ class Run:
     cases: dict[str, Case] = field(default_factory=dict)
     measurements: dict[str, list[Measurement]] = field(default_factory=dict)
     failures: dict[str, Failure] = field(default_factory=dict)
+    diagnoses: dict[str, Diagnosis] = field(default_factory=dict)
+    reproducers: dict[str, Reproducer] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     end: End | None = None
 
@@ -32,6 +34,10 @@ class Run:
                 self.measurements.setdefault(record.id, [])
             case Failure():
                 self.failures[record.case] = record
+            case Diagnosis():
+                self.diagnoses[record.case] = record
+            case Reproducer():
+                self.reproducers[record.case] = record
             case Note():
                 self.notes.append(record.text)
             case End():

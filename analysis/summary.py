@@ -7,7 +7,10 @@ from functools import cached_property
 
 from analysis import units
 from analysis.builds import build_warnings
+from analysis.cases import Origin
+from analysis.causes import causes
 from analysis.errors import Exit
+from analysis.findings import Finding, find
 from analysis.pooling import pooled_ratio
 from analysis.results import Ratio, Result, results_of
 from analysis.run import Run
@@ -42,6 +45,23 @@ class Summary:
     def by_device(self) -> dict[str, list[Result]]:
         devices = sorted({each.case.device for each in self.results})
         return {d: [each for each in self.results if each.case.device == d] for d in devices}
+
+    @cached_property
+    def hunted(self) -> list[Result]:
+        return results_of(self.run, Origin.HUNTED) + results_of(self.run, Origin.CHECK)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return find(self.results + self.hunted, self.threshold)
+
+    def reproducer(self, finding: Finding) -> str | None:
+        """Its path within the run folder."""
+        stored = self.run.reproducers.get(finding.simplest.case.id)
+        return stored.path if stored else None
+
+    def causes(self, finding: Finding) -> list[str]:
+        diagnosis = self.run.diagnoses.get(finding.simplest.case.id)
+        return causes(diagnosis) if diagnosis else []
 
     @cached_property
     def operators(self) -> list[Operator]:

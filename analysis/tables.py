@@ -62,6 +62,22 @@ def _alignment(columns: Sequence[Sequence[str]]) -> list[str]:
     ]
 
 
+def markdown_text(text: str) -> str:
+    """Renders as typed: no markup, link, emoji or mention that would notify someone."""
+    escaped = re.sub(r"([\\`*\[\]<>|~&$#!]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", one_line(text))
+    # GitHub finds these after it has removed backslashes, so only a word joiner stops them.
+    return re.sub(r"(@|#|:(?=[\w/+-])|www(?=\.))", "\\1\u2060", escaped)
+
+
+def markdown_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [list(row) for row in (headers, *rows)]
+    rule = [
+        "--:" if each == "right" else "---" for each in _alignment(list(zip(*lines, strict=True)))
+    ]
+    cells = [[markdown_text(cell) for cell in row] for row in lines]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (cells[0], rule, *cells[1:]))
+
+
 def csv_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     buffer = io.StringIO()
     csv.writer(buffer, lineterminator="\n").writerows(

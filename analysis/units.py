@@ -38,6 +38,10 @@ def change(ratio: float) -> str:
     return f"{value:+.1f}%" if abs(value) < 9.95 or -100 < value < -99 else f"{value:+.0f}%"
 
 
+def factor(ratio: float) -> str:
+    return f"{ratio:.{2 if ratio < 3 else 1 if ratio < 100 else 0}f}"
+
+
 def interval(low: float, high: float) -> str:
     return f"[{change(low)[:-1]}, {change(high)[:-1]}]"
 

@@ -13,6 +13,8 @@ from analysis.errors import CannotMeasure
 from envs import commands
 from envs.environment import Environment
 
+# In a snapshot: the variables that make it use its own copies.
+OWN_VARIABLES = "runner-variables.json"
 # The interpreter and the scripts arrive as arguments, so no path is ever parsed as code.
 _SOURCE_AND_DUMP = """
 runner_python=$1 runner_scripts=("${@:2}")
@@ -32,6 +34,8 @@ def activated(environment: Environment) -> dict[str, str]:
     if path := variables.get("PYTHONPATH"):  # Workers run in a folder of their own.
         entries = (str(Path(each).absolute()) for each in path.split(os.pathsep) if each)
         variables["PYTHONPATH"] = os.pathsep.join(entries)
+    if (prefix / OWN_VARIABLES).exists():
+        variables |= json.loads((prefix / OWN_VARIABLES).read_bytes())
     if not environment.is_conda:
         is_virtual = (prefix / "pyvenv.cfg").exists()
         return variables | ({"VIRTUAL_ENV": str(prefix)} if is_virtual else {})

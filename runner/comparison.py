@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -21,7 +22,9 @@ from analysis.reports import save_reports
 from analysis.summary import Summary
 from runner import resuming, sides
 from runner.devices import CURRENT_BUILDS, Devices, choose_devices
+from runner.explaining import diagnose, write_reproducers
 from runner.host import Activity, describe_host, noise_sources
+from runner.hunting import hunt
 from runner.probe import GpuUnusable, probe
 from runner.schedule.claim import claim, release_all_but
 from runner.schedule.locks import Locks
@@ -46,6 +49,7 @@ class Options:
     timeout: float = 120.0
     cpu_workers: int | None = None
     num_gpus: int | None = None
+    hunt: bool = True
 
 
 class Display(Protocol):
@@ -74,6 +78,30 @@ class Outcome:
 def compare(settings: Settings, options: Options, display: Display) -> Outcome:
     with ExitStack() as stack:
         return _Comparison(options, display, stack).run(settings)
+
+
+def again(run: Path, ids: Sequence[str], ref: str | None, new: str | None) -> Settings:
+    """The settings that measure some cases of a run afresh, on its own sides or on others."""
+    stored = folder.read_manifest(run).settings
+    own_ref, own_new = sides.environment_specs(stored)
+    kept = (
+        "threshold",
+        "flush_l2",
+        "check_outputs",
+        "setup",
+        "ref_setup",
+        "new_setup",
+        "new_stmt",
+        "ref_vars",
+        "new_vars",
+    )
+    return Settings(
+        ref=sides.portable(ref) or own_ref,
+        new=sides.portable(new) or own_new,
+        cases_from=str(run.absolute()),
+        case_ids=tuple(ids),
+        **{name: getattr(stored, name) for name in kept},
+    )
 
 
 class _Comparison:
@@ -140,7 +168,7 @@ class _Comparison:
             sides.watching(replace(launch, logs=logs), side)
             for launch, side in zip(launches, found, strict=True)
         )
-        setup = Setup(tuple(watched), options.timeout, settings.flush_l2)
+        setup = Setup(tuple(watched), options.timeout, settings.flush_l2, settings.check_outputs)
         stopped_by: UserError | KeyboardInterrupt | None = None
         try:
             with Scheduler(slots, setup, writer, self._display.show) as scheduler:
@@ -150,13 +178,20 @@ class _Comparison:
                 for note in self._notes:
                     writer.note(note)
                 in_time = scheduler.measure(deadline)
+                if in_time and options.hunt:
+                    fuzzers = selection.fuzzers(sorted({slot.device for slot in slots}))
+                    if not hunt(writer, fuzzers, partial(scheduler.measure, deadline)):
+                        writer.note("the budget cut the hunt short, so some rules are untested")
+            found_so_far = Summary(writer.run)
+            write_reproducers(writer, found_so_far)
+            diagnose(writer, found_so_far, slots, setup, deadline)
             noise = noise_sources(activity, Activity.now())
             writer.append(End(time.monotonic() - started, not in_time, tuple(noise)))
         except (UserError, KeyboardInterrupt) as error:
             stopped_by = error
         summary = Summary(writer.run)
         try:
-            save_reports(summary)
+            save_reports(summary, self._display.warn)
         except CannotMeasure as error:
             stopped_by = stopped_by or error
         return Outcome(summary, stopped_by)

@@ -58,7 +58,7 @@ def make_values(
             logical = sorted(dims)
             array = flat.reshape([sizes[dims.index(d)] for d in logical])
             array = array.transpose([logical.index(d) for d in dims])
-    array = np.ascontiguousarray(array)
+    array = array.copy() if min(array.strides) < 0 else np.ascontiguousarray(array)
     return (array.view(np.uint32) >> 16).astype(np.uint16) if dtype == "bfloat16" else array
 
 

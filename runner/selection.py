@@ -1,7 +1,8 @@
 """From the settings to the cases of a run."""
 
 import ast
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from analysis.manifest import Settings
 from envs.recipes import Recipe, recipes
 from runner.suites import catalog, space
 from runner.suites.api import LIBRARIES, DoesNotApply, Operator, check_dtype
+from runner.suites.exact import Line, read_lines
 from runner.suites.fuzzer import Fuzzer
 
 MOST_CASES = 200_000
@@ -29,11 +31,12 @@ class Selection:
     libraries: tuple[str, ...]
     operators: tuple[Operator, ...]
     recipe: Recipe | None = None
+    lines: tuple[Line, ...] = ()
 
     @property
     def is_whole_suite(self) -> bool:
         s = self.settings
-        return not (self.recipe or s.ops or s.stmt or s.suite)
+        return not (self.recipe or s.ops or s.stmt or s.suite or self.lines)
 
     def of_library(self, library: str) -> "Selection":
         operators = [each for each in self.operators if each.library == library]
@@ -44,13 +47,18 @@ class Selection:
         """Those that would be measured if the host had them."""
         wanted = self.settings.devices or (self.recipe.cases_per_dtype if self.recipe else DEVICES)
         usable = {device for each in self.operators for device in each.devices}
+        if self.lines:
+            anywhere = DEVICES if self.libraries[0] == "torch" else ["cpu"]
+            usable = {
+                d for each in self.lines for d in ([each.device] if each.device else anywhere)
+            }
         if missing := set(self.settings.devices) - usable:
-            raise UserError(f"none of these {self.libraries[0]} operators runs on {missing.pop()}")
+            raise UserError(f"none of these {self.libraries[0]} cases runs on {missing.pop()}")
         return [each for each in DEVICES if each in wanted and each in usable]
 
     def fuzzers(self, devices: Sequence[str]) -> list[Fuzzer]:
         settings, fuzzers = self.settings, []
-        for device in devices:
+        for device in () if self.lines else devices:
             drawn_from = space.UNARY_FUZZER if self.recipe else space.BROAD[device]
             if settings.max_numel:
                 drawn_from = drawn_from.capped(settings.max_numel)
@@ -66,6 +74,8 @@ class Selection:
         return fuzzers
 
     def cases(self, devices: Sequence[str], note: Callable[[str], None]) -> list[Case]:
+        if self.lines:
+            return list({each.id: each for each in self._exact(devices)}.values())
         fuzzers = self.fuzzers(devices)
         if (total := sum(map(self._count, fuzzers))) > MOST_CASES:
             raise UserError(f"{total:,} cases are more than the {MOST_CASES:,} that a run can hold")
@@ -80,6 +90,14 @@ class Selection:
             raise UserError("no operator takes a --shape with this number of dimensions")
         return cases
 
+    def _exact(self, devices: Sequence[str]) -> Iterator[Case]:
+        """A line that names no device, or no thread count, runs with each of the run's."""
+        for line, device in itertools.product(self.lines, devices):
+            counts = self.settings.threads if device == "cpu" else ()
+            for threads in [line.threads] if line.threads else counts or [1]:
+                if line.device in (None, device):
+                    yield line.case(self.operators, device, threads, abs(self.settings.seed))
+
     def _count(self, fuzzer: Fuzzer) -> int:
         if self.settings.cases:
             return self.settings.cases
@@ -92,6 +110,8 @@ class Selection:
 def select(settings: Settings) -> Selection:
     """Raises every error that needs no environment, so that none comes after a long build."""
     _check(settings)
+    if settings.cases_from:
+        return _select_exact(settings, Path(settings.cases_from))
     recipe = _recipe(settings)
     libraries = _libraries(settings, recipe)
     operators: list[Operator] = []
@@ -118,6 +138,31 @@ def select(settings: Settings) -> Selection:
         code = [settings.setup, settings.ref_setup, settings.new_setup, settings.new_stmt or ""]
         operators += [catalog.from_statement(settings.stmt, each, code) for each in libraries]
     return Selection(settings, tuple(libraries), tuple(operators), recipe)
+
+
+def _select_exact(settings: Settings, path: Path) -> Selection:
+    s = settings
+    if s.ops or s.stmt or s.recipe or s.dtypes or s.shapes or s.cases or s.max_numel:
+        raise UserError(
+            "--cases-from gives the cases whole, so it goes with no option that draws them"
+        )
+    lines = read_lines(path, s.case_ids)
+    if len(lines) > MOST_CASES:
+        raise UserError(f"{path} has more than the {MOST_CASES:,} cases that a run can hold")
+    offered = (catalog.from_file(Path(s.suite)) if s.suite else []) + catalog.built_in()
+    operators = {(each.library, each.name): each for each in reversed(offered)}
+    libraries = _libraries(s, None)
+    for line in lines:
+        named = {line.library} if line.library else catalog.libraries_named(line.stmt or "")
+        if not line.stmt:
+            known = {library for library, name in operators if name == line.op}
+            if not known:
+                line.case(offered, "cpu", 1, 0)  # Raises the error for an unknown operator.
+            named = named or set(known)
+        libraries = [each for each in libraries if each in named or not named]
+        if not libraries:
+            raise UserError(f"{line.place}: the cases of a run must all be of one library")
+    return Selection(s, tuple(libraries), tuple(operators.values()), None, tuple(lines))
 
 
 def _recipe(settings: Settings) -> Recipe | None:
@@ -156,7 +201,7 @@ def _check(settings: Settings) -> None:
         )
     if settings.library not in (None, *LIBRARIES):
         raise UserError(f"unknown library {settings.library!r}; choose {' or '.join(LIBRARIES)}")
-    if settings.new_stmt is not None and settings.stmt is None:
+    if settings.new_stmt is not None and not (settings.stmt or settings.cases_from):
         raise UserError("--new-stmt needs --stmt, the statement that ref runs")
     for name in ("stmt", "new_stmt", "setup", "ref_setup", "new_setup"):
         flag, code = f"--{name.replace('_', '-')}", getattr(settings, name)

@@ -1,6 +1,7 @@
 """Reports of a run. A format is a module `as_NAME` with `render(summary) -> str`."""
 
 import importlib
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from analysis.errors import UserError
@@ -9,18 +10,41 @@ if TYPE_CHECKING:
     from analysis.summary import Summary
 
 # Each format, with the file that every run leaves it in.
-FORMATS = {"csv": "cases.csv", "text": "report.txt", "json": None}
+FORMATS = {
+    "csv": "cases.csv",
+    "text": "report.txt",
+    "markdown": "report.md",
+    "html": "report.html",
+    "json": None,
+    "junit": None,
+    "pytorch": None,
+    "cases": None,
+}
+
+
+class MissingPackage(UserError):
+    pass
 
 
 def render(summary: "Summary", name: str) -> str:
     if name not in FORMATS:
         raise UserError(f"unknown format {name!r}; the formats are {', '.join(FORMATS)}")
-    return str(importlib.import_module(f"analysis.reports.as_{name}").render(summary))
+    try:
+        return str(importlib.import_module(f"analysis.reports.as_{name}").render(summary))
+    except ModuleNotFoundError as error:
+        raise MissingPackage(f"the {name} report needs the package {error.name}") from None
 
 
-def save_reports(summary: "Summary") -> None:
+def save_reports(summary: "Summary", warn: Callable[[str], None]) -> None:
+    """Measuring needs fewer packages than some reports do, so a missing one is only a warning."""
     from analysis.folder import write_file
 
+    folder = summary.run.folder
+    for each in summary.run.reproducers.values():
+        write_file(folder / each.path, each.script, make_folder=True)
     for name, file in FORMATS.items():
-        if file:
-            write_file(summary.run.folder / file, render(summary, name))
+        try:
+            if file:
+                write_file(folder / file, render(summary, name))
+        except MissingPackage as error:
+            warn(f"{error}, so {file} was not written")

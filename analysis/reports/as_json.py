@@ -3,6 +3,8 @@
 import json
 from typing import Any
 
+from analysis.builds import differences
+from analysis.findings import Finding
 from analysis.plain import to_plain
 from analysis.results import Ratio, Result
 from analysis.summary import Summary, tally
@@ -35,9 +37,30 @@ def render(summary: Summary) -> str:
         "noise": {**to_plain(summary.noise), "host": end.noise if end else []}
         if summary.noise
         else None,
+        "differences": differences(manifest.ref, manifest.new),
+        "findings": [_finding_fields(summary, each) for each in summary.findings],
         "cases": [case_fields(each) for each in summary.results],
+        "hunted": [case_fields(each) for each in summary.hunted],
     }
     return json.dumps(report) + "\n"
+
+
+def _finding_fields(summary: Summary, finding: Finding) -> dict[str, Any]:
+    return {
+        "op": finding.op,
+        "device": finding.device,
+        "kind": finding.kind,
+        "rule": finding.condition,
+        **ratio_fields(finding.ratio),
+        "cases": [each.case.id for each in finding.results],
+        "reproducer": summary.reproducer(finding),
+        "simplest": finding.simplest.case.id,
+        "reason": finding.reason,
+        "cost": finding.cost,
+        "agreement": to_plain(finding.agreement),
+        "others": ratio_fields(finding.others),
+        "causes": summary.causes(finding),
+    }
 
 
 def ratio_fields(ratio: Ratio | None) -> dict[str, float | None]:
@@ -60,6 +83,7 @@ def case_fields(result: Result) -> dict[str, Any]:
         "pairs": len(result.measurements),
         "side": failure and failure.side,
         "reason": failure and failure.reason,
+        "mismatch": result.mismatch,
         "params": case.params(),
     }
     if case.device == "cuda":

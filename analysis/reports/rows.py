@@ -1,11 +1,10 @@
 """The words and tables that the reports for people have in common."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from analysis import units
-from analysis.cases import Case
 from analysis.manifest import Side
 from analysis.results import Ratio, Result
 from analysis.summary import Operator, Summary, tally
@@ -62,18 +61,22 @@ def ratio_cells(ratio: Ratio | None) -> list[str]:
     return [units.change(ratio.value), units.interval(ratio.low, ratio.high)] if ratio else ["", ""]
 
 
-def shape_text(case: Case) -> str:
-    return "x".join(map(str, case.x.shape)) or "scalar"
-
-
-def arguments_text(case: Case) -> str:
-    words = [] if case.x.values == "random" else [case.x.values]
-    words += [f"{name}={value}" for name, value in case.args.items()]
-    return " ".join(words + [f"threads={case.threads}"] * (case.threads > 1))
-
-
-def case_text(case: Case) -> str:
-    return f"{case.op} {case.x.dtype} {shape_text(case)} {arguments_text(case)}".strip()
+def extremes(results: Sequence[Result], most: Mapping[Verdict, int]) -> Iterator[tuple[str, Table]]:
+    """A title and the largest changes, per verdict. With no change, those of `same`."""
+    timed = [each for each in results if each.ratio]
+    several_operators = len({each.case.op for each in results}) > 1
+    unchanged = all(each.verdict is Verdict.SAME for each in timed)
+    for verdict, count in ({Verdict.SAME: min(most.values())} if unchanged else most).items():
+        own = [each for each in timed if each.verdict is verdict]
+        own.sort(key=lambda r: -max(r.ratio.value, 1 / r.ratio.value) if r.ratio else 0)
+        if own:
+            title = (
+                f"the {count} largest changes of {len(own)}" if len(own) > count else "every case"
+            )
+            yield (
+                f"{verdict.capitalize()}, {title}",
+                case_table(by_change(own[:count]), several_operators),
+            )
 
 
 def case_table(results: Sequence[Result], name_operators: bool) -> Table:
@@ -104,10 +107,10 @@ def _case_row(result: Result, name_operator: bool) -> list[str]:
         case.op if name_operator else "",
         units.count(x.numel),
         x.dtype,
-        shape_text(case),
+        case.shape_text,
         "-" if set(x.steps) <= {1} else ",".join(map(str, x.steps)),
         "-" if x.layout == "row-major" else ",".join(map(str, x.order)),
-        arguments_text(case),
+        case.arguments_text,
     ]
 
 
@@ -130,7 +133,7 @@ def failure_lines(results: Iterable[Result]) -> list[str]:
                 each.case
             )
     return [
-        f"{len(cases)} {what}: {reason} (such as {case_text(cases[0])})"
+        f"{len(cases)} {what}: {reason} (such as {cases[0].op} {cases[0].summary})"
         for (_, what, reason), cases in sorted(
             groups.items(), key=lambda item: (item[0][:2], -len(item[1]))
         )

@@ -18,6 +18,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command()(e2e.e2e)
+app.command()(e2e.again)
 app.command()(report.report)
 app.add_typer(envs.app, name="envs")
 app.command()(doctor.doctor)

@@ -1,12 +1,16 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 from analysis.errors import Exit, UserError
 from runner.cli import values
 from runner.cli.terminal import Terminal, emit, say
+
+if TYPE_CHECKING:
+    from analysis.manifest import Settings
+    from runner.comparison import Options
 
 NumGpus = Annotated[
     int | None,
@@ -40,6 +44,9 @@ def e2e(
         str | None, Option(metavar="CODE", help="A statement on fuzzed x, y and dim.")
     ] = None,
     suite: Annotated[Path | None, Option(metavar="FILE.py", help="Operators of your own.")] = None,
+    cases_from: Annotated[
+        Path | None, Option(metavar="FILE", help="Exact cases, as JSON lines.")
+    ] = None,
     recipe: Annotated[
         int | None, Option(metavar="N", help="The cases of PR N's recipe, on any builds.")
     ] = None,
@@ -72,6 +79,8 @@ def e2e(
         str | None, Option(metavar="10m", help="Stop measuring after this long.")
     ] = None,
     timeout: Annotated[str, Option(metavar="2m", help="A call that takes longer has hung.")] = "2m",
+    hunt: Annotated[bool, Option(help="Sharpen and test findings on further cases.")] = True,
+    check_outputs: Annotated[bool, Option(help="Compare the sides' outputs.")] = True,
     flush_l2: Annotated[
         bool, Option("--flush-l2", help="Flush the GPU's L2 cache before each call.")
     ] = False,
@@ -105,8 +114,7 @@ def e2e(
     130 interrupted.
     """
     from analysis.manifest import Settings
-    from analysis.reports import render
-    from runner.comparison import Options, compare
+    from runner.comparison import Options
     from runner.sides import portable
 
     settings = Settings(
@@ -118,6 +126,8 @@ def e2e(
         ops=tuple(dict.fromkeys(op or ())),
         stmt=stmt,
         suite=str(suite.absolute()) if suite else None,
+        cases_from=str(cases_from.absolute()) if cases_from else None,
+        check_outputs=check_outputs,
         devices=tuple(dict.fromkeys(device or ())),
         threads=tuple(dict.fromkeys(threads or ())),
         dtypes=tuple(dict.fromkeys(dtype or ())),
@@ -142,7 +152,29 @@ def e2e(
         timeout=values.duration(timeout, "--timeout"),
         cpu_workers=cpu_workers,
         num_gpus=num_gpus,
+        hunt=hunt,
     )
+    _compare(settings, options, exit_zero)
+
+
+def again(
+    run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
+    ids: Annotated[list[str], Argument(metavar="ID...", help="Case ids, or their beginnings.")],
+    ref: Annotated[str | None, Option(metavar="ENV", help="[default: the run's]")] = None,
+    new: Annotated[str | None, Option(metavar="ENV", help="[default: the run's]")] = None,
+    out: Annotated[Path | None, Option(metavar="DIR", help="The new run folder.")] = None,
+    exit_zero: Annotated[bool, Option("--exit-zero", help="Exit with 0 on a regression.")] = False,
+) -> None:
+    """Measure cases of a run again, as a new run. This runs the code that the run holds."""
+    from runner import comparison
+
+    _compare(comparison.again(run, ids, ref, new), comparison.Options(out=out), exit_zero)
+
+
+def _compare(settings: "Settings", options: "Options", exit_zero: bool) -> None:
+    from analysis.reports import render
+    from runner.comparison import compare
+
     with Terminal() as terminal:
         outcome = compare(settings, options, terminal)
     summary = outcome.summary

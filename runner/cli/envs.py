@@ -1,3 +1,4 @@
+import shlex
 from typing import Annotated
 
 import typer
@@ -6,7 +7,9 @@ from typer import Argument, Option
 from runner.cli import values
 from runner.cli.terminal import emit, say
 
-app = typer.Typer(help="Build and list environments.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(
+    help="Build, freeze and list environments.", no_args_is_help=True, rich_markup_mode=None
+)
 
 
 @app.command()
@@ -46,6 +49,21 @@ def prepare(
     for each in environments:
         emit(f"{each.name} is ready: {each.record['holds']}, in {each.prefix}\n")
     emit(f"{environments[-1].provenance}\nnext: runner e2e --pr {pr}\n")
+
+
+@app.command()
+def snapshot(
+    name: Annotated[str, Argument(metavar="NAME", help="What to call the copy.")],
+    source: Annotated[str, Option("--from", metavar="ENV", help="The environment to freeze.")],
+    force: Annotated[bool, Option("--force", help="Replace a snapshot of this name.")] = False,
+) -> None:
+    """Freeze a build, with its editable sources, to compare later edits against."""
+    from envs.requirements import resolve
+    from envs.snapshot import snapshot
+
+    frozen = snapshot(name, resolve([source], say)[0], force, say)
+    emit(f"{name} is ready in {frozen.prefix}\n")
+    emit(f"edit and rebuild, then: runner e2e {shlex.join(['--ref', name, '--new', source])}\n")
 
 
 @app.command("list")

@@ -3,6 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from analysis.errors import UserError
 from analysis.reports import FORMATS
 from runner.cli.terminal import emit
 
@@ -11,13 +12,20 @@ def report(
     run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
     format: Annotated[str, Option(metavar="NAME", help=f"One of {', '.join(FORMATS)}.")] = "text",
     output: Annotated[Path | None, Option(metavar="FILE", help="[default: stdout]")] = None,
+    finding: Annotated[
+        int | None, Option(metavar="N", help="With --format cases: only this one's.")
+    ] = None,
 ) -> None:
     """Rebuild a report from a run folder. Exits with 0 whatever the report says."""
     from analysis.folder import read_run, write_file
     from analysis.reports import render
+    from analysis.reports.as_cases import render_finding
     from analysis.summary import Summary
 
-    text = render(Summary(read_run(run)), format)
+    if finding is not None and format != "cases":
+        raise UserError("--finding goes with --format cases")
+    summary = Summary(read_run(run))
+    text = render(summary, format) if finding is None else render_finding(summary, finding)
     if output:
         write_file(output, text)
     else:

@@ -113,7 +113,7 @@ class Draw:
     def _shape(
         self, name: str, limits: Sequence[int | None] | None, fixed: Mapping[str, Any]
     ) -> Sequence[int]:
-        if shape := fixed.get("shape"):
+        if (shape := fixed.get("shape")) is not None:
             if limits and len(limits) != len(shape):
                 raise DoesNotApply(f"it takes {len(limits)} dimensions, not {len(shape)}")
             return tuple(shape)

@@ -29,7 +29,8 @@ class Fuzzer:
         """Depends on the seed, the operator and the index, and not on the rest of the run."""
         key = f"{self.seed}/{self.operator.name}/{origin}/{index}"
         seed = int.from_bytes(hashlib.sha256(key.encode()).digest()[:4])
-        turns = list(itertools.product(self.shapes or [()], self.threads, self.dtypes))
+        shapes: Sequence[Sequence[int] | None] = self.shapes or [None]
+        turns = list(itertools.product(shapes, self.threads, self.dtypes))
         shape, threads, dtype = turns[index % len(turns)]
         return self.build(seed, {"dtype": dtype, "threads": threads, "shape": shape}, origin)
 

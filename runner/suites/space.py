@@ -33,6 +33,7 @@ class Space:
 
     max_numel: int
     min_numel: int = 1
+    has_patterns: bool = True
 
     def capped(self, max_numel: int) -> "Space":
         return replace(
@@ -76,7 +77,8 @@ class Space:
         return order
 
     def values(self, rng: Random) -> str:
-        return rng.choices(PATTERNS, [2 if each == "random" else 1 for each in PATTERNS])[0]
+        weights = [2 if each == "random" else self.has_patterns for each in PATTERNS]
+        return rng.choices(PATTERNS, weights)[0]
 
 
 class UnaryFuzzerSpace(Space):
@@ -93,9 +95,6 @@ class UnaryFuzzerSpace(Space):
             for high in highs
         )
 
-    def values(self, rng: Random) -> str:
-        return "random"
-
 
 BROAD = {"cpu": Space(2 * 2**20), "cuda": Space(32 * 2**20)}
-UNARY_FUZZER = UnaryFuzzerSpace(32 * 2**20, 4 * 2**10)
+UNARY_FUZZER = UnaryFuzzerSpace(32 * 2**20, 4 * 2**10, has_patterns=False)

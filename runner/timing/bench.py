@@ -28,6 +28,7 @@ class Setup:
     launches: tuple[Launch, ...]
     timeout: float
     flush_l2: bool = False
+    check_outputs: bool = True
 
     def check_builds(self) -> None:
         for launch in self.launches:
@@ -103,7 +104,8 @@ class Bench:
 
     def _effort(self, batch: Batch, time_first_call: bool) -> Effort:
         seconds = min(_MOST_EFFORT, max(_LEAST_EFFORT, self._start_up / batch.share))
-        return Effort(seconds, time_first_call, self._setup.flush_l2 and bool(self._slot.gpu))
+        flush = self._setup.flush_l2 and bool(self._slot.gpu)
+        return Effort(seconds, time_first_call, flush, self._setup.check_outputs)
 
     def _open(self, launches: Sequence[Launch], threads: int) -> Pair:
         started = time.monotonic()

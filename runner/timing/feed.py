@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from analysis.cases import ITEMSIZE, Case, Input
 from runner.inputs import make_values, packing
 
@@ -15,6 +17,20 @@ class Feed:
     @property
     def size(self) -> int:
         return sum(each.nbytes for each in self.buffers)
+
+    def first_input(self, case: Case) -> Any:
+        """Its values in their own shape, with bfloat16 as float32."""
+        x = case.x
+        if x.dtype == "bfloat16":
+            flat = (self.buffers[0].view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+        else:
+            flat = self.buffers[0].view(x.dtype)
+        dims, sizes, _ = packing(x.shape, x.strides)
+        packed = dict(zip(dims, flat.reshape(sizes).strides, strict=True))
+        strides = [
+            s * flat.itemsize if -1 in packed else packed.get(d, 0) for d, s in enumerate(x.strides)
+        ]
+        return np.ndarray(x.shape, flat.dtype, flat, strides=strides)
 
 
 def feed_for(case: Case) -> Feed:

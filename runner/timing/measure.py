@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from analysis.planning import Task
 from analysis.records import Measurement
 from analysis.results import LONG_CALL
+from runner.timing.answers import check_answers
 from runner.timing.blocks import Blocks, Reading, per_call, timings
 from runner.timing.feed import Feed
 from runner.timing.pair import Pair
@@ -23,17 +24,19 @@ class Effort:
     seconds: float
     time_first_call: bool
     flush_l2: bool
+    check_outputs: bool
 
 
 def measure(pair: Pair, task: Task, feed: Feed, effort: Effort) -> Measurement:
     pair.load(task.case, feed, guard=task.restore is not False)
-    return _Measuring(pair, task, effort, bool(task.restore)).run()
+    return _Measuring(pair, task, feed, effort, bool(task.restore)).run()
 
 
 @dataclass
 class _Measuring:
     pair: Pair
     task: Task
+    feed: Feed
     effort: Effort
     restore: bool
     lead: str = field(default_factory=lambda: random.choice("rn"))
@@ -41,6 +44,7 @@ class _Measuring:
     calls: Mapping[str, int] = field(default_factory=lambda: {"ref": 1, "new": 1})
     rounds: list[tuple[str, Mapping[str, Reading]]] = field(default_factory=list)
     sharing_distorts: bool = False
+    mismatch: str | None = None
 
     @property
     def blocks(self) -> Blocks:
@@ -56,7 +60,10 @@ class _Measuring:
 
     def _time_after_first_call(self, known: dict[str, float]) -> None:
         sides = ORDERS[self.lead]
-        answers = self.pair.ask("first_call", sides)
+        check = self.effort.check_outputs and not self.task.pairs
+        answers = self.pair.ask("first_call", sides, keep=check)
+        if check:
+            self.mismatch = check_answers(self.pair, self.task.case, self.feed)
         self.restore |= any(each["mutates"] for each in answers.values())
         readings = {side: each["reading"] for side, each in answers.items()}
         self.first = {side: per_call(each) for side, each in readings.items()}
@@ -114,6 +121,7 @@ class _Measuring:
             self.pair.id,
             restored=self.restore,
             sharing_distorts=self.sharing_distorts,
+            mismatch=self.mismatch,
         )
 
 

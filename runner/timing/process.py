@@ -94,6 +94,12 @@ class WorkerProcess:
             raise WorkerError(answer["error"], answer["fatal"])
         return answer["result"]
 
+    def read_into(self, memory: memoryview) -> None:
+        try:
+            self._channel.read_into(memory)
+        except (EOFError, OSError):
+            raise self._death() from None
+
     def call(self, command: str, timeout: float, **arguments: Any) -> Any:
         self.send(command, **arguments)
         return self.receive(timeout)

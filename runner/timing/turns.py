@@ -1,5 +1,6 @@
 """Measuring on a GPU in exclusive-process mode, where the sides cannot both be resident."""
 
+import math
 import random
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -8,11 +9,14 @@ from dataclasses import dataclass, replace
 from analysis.planning import Task
 from analysis.records import Failure, GpuReading, Measurement, Timings
 from runner.schedule.watch import GpuWatch
+from runner.timing.answers import Outputs, mismatch, read_outputs, with_values
 from runner.timing.blocks import Blocks, per_call, timings
 from runner.timing.feed import FeedCache
 from runner.timing.measure import ORDERS, Effort
 from runner.timing.pair import CaseFailed, Pair
 from runner.timing.process import WorkerError
+
+_MOST_HELD = 250_000
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,8 @@ class _Turn:
 
     timings: Timings
     restored: bool
+    outputs: Outputs
+    repeated: Outputs
     gpu: tuple[GpuReading, ...] = ()
 
 
@@ -62,10 +68,16 @@ def measure_in_turns(
             yield Measurement(
                 task.case.id, task.stage, order, ref.timings, new.timings, pair,
                 restored=ref.restored or new.restored, gpu=ref.gpu + new.gpu,
+                mismatch=_mismatch(task, feeds, ref, new),
             )  # fmt: skip
         else:
             errors = {side: each for side, each in halves.items() if isinstance(each, WorkerError)}
             yield CaseFailed(errors).record(task.case)
+
+
+def _mismatch(task: Task, feeds: FeedCache, ref: _Turn, new: _Turn) -> str | None:
+    outputs = {**ref.outputs, **new.outputs}
+    return mismatch(task.case, feeds.get(task.case), outputs, lambda: ref.repeated)
 
 
 def _watched_turn(
@@ -87,7 +99,9 @@ def _take_turn(
     """The second side copies the first one's numbers of calls and blocks."""
     [side] = worker.workers
     worker.load(task.case, feeds.get(task.case), guard=task.restore is not False)
-    answer = worker.ask("first_call")[side]
+    check = effort.check_outputs and not task.pairs
+    answer = worker.ask("first_call", keep=check)[side]
+    outputs, repeated = (_held(worker, again) if check else {side: []} for again in (False, True))
     first = per_call(answer["reading"])
     restore = answer["mutates"] or bool(task.restore) or bool(other and other.restored)
     blocks = Blocks(worker, restore, effort.flush_l2)
@@ -97,4 +111,11 @@ def _take_turn(
     if other:
         calls, rounds = min(other.timings.calls, 4 * calls), len(other.timings.wall)
     readings = [blocks.in_turn([side], {side: calls}, lead_in=False)[side] for _ in range(rounds)]
-    return _Turn(timings(readings, calls, first), restore)
+    return _Turn(timings(readings, calls, first), restore, outputs, repeated)
+
+
+def _held(worker: Pair, again: bool) -> Outputs:
+    """Outputs wait here for the other side's, so of large ones only the layout is compared."""
+    outputs = read_outputs(worker, again)
+    elements = sum(math.prod(each.shape) for own in outputs.values() for each in own)
+    return with_values(worker, outputs) if elements <= _MOST_HELD else outputs

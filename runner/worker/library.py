@@ -15,6 +15,9 @@ class Guard(Protocol):
 
     def restore(self) -> None: ...
 
+    def current(self) -> Any:
+        """The state as it is now, which is an output of a statement that changes it."""
+
 
 class Clock(Protocol):
     def time(self, prepare: Callable[[], None], run: Callable[[int], None], calls: int) -> Reading:
@@ -55,6 +58,12 @@ class Library(Protocol):
     ) -> Any: ...
 
     def guards(self, value: Any) -> list[Guard]: ...
+
+    def export(self, value: Any) -> tuple[list[int], str, memoryview] | None:
+        """An array's shape, dtype and row-major bytes, with bfloat16 as float32."""
+
+    def profile(self, call: Callable[[], None]) -> dict[str, Any]:
+        """The fields of `analysis.records.Profile` that only the library knows."""
 
     def free(self) -> None:
         """Take back the memory of the last case."""

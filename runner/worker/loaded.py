@@ -5,9 +5,11 @@ from __future__ import annotations
 import gc
 import itertools
 import time
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
+from . import memory
 from .library import Library, Reading
+from .outputs import export
 from .statement import looped, names_in, returning
 
 # A block of calls timed one by one ends early once it has taken this long, restoring included.
@@ -24,20 +26,47 @@ class LoadedCase:
         self.arrays = [scope[name] for name in inputs]
         self._loop = looped(stmt, inputs, scope)
         self._once = returning(stmt, inputs, scope)
+        self._result: Any = None
 
-    def first_call(self) -> dict[str, Any]:
-        """Time one call, and keep only the guards of what it changed."""
-        reading = self._library.clock.time(lambda: None, self._run, 1)
+    def first_call(self, keep: bool) -> dict[str, Any]:
+        """Time one call, and keep the guards of what it changed. With `keep`, its result too."""
+        reading = self._library.clock.time(
+            lambda: None, self._keep_result if keep else self._run, 1
+        )
         self._guards = [each for each in self._guards if each.changed()]
         return {"reading": reading, "mutates": bool(self._guards)}
+
+    def outputs(self, again: bool) -> list[tuple[dict[str, Any], memoryview]]:
+        """The result that was kept, or that of a further call. If there is none, what changed."""
+        if again:
+            self._library.clock.time(self._restore, self._keep_result, 1)
+        result, self._result = self._result, None
+        return export(self._library, result) or export(
+            self._library, [each.current() for each in self._guards]
+        )
+
+    def profile(self) -> dict[str, Any]:
+        def call() -> None:
+            self._run(1)
+
+        def prepared(measure: Callable[[Callable[[], None]], Any]) -> Any:
+            self._restore()
+            return measure(call)
+
+        faults = sorted(prepared(memory.page_faults) for _ in range(3))[1]
+        return {
+            "page_faults": faults,
+            "peak_bytes": prepared(memory.peak_bytes),
+            **prepared(self._library.profile),
+        }
 
     def block(self, calls: int, restore: bool, flush: bool, lead_in: bool) -> Reading:
         """Seconds per call. A lead-in call takes the cost of the switch from the other worker."""
         clock = self._library.clock
 
         def prepare() -> None:
-            for each in self._guards if restore else ():
-                each.restore()
+            if restore:
+                self._restore()
             if flush:
                 self._library.flush_gpu_cache()
 
@@ -56,6 +85,13 @@ class LoadedCase:
             return clock.refine(_mean(readings), prepare, self._run, 1)
         finally:
             gc.enable()
+
+    def _restore(self) -> None:
+        for each in self._guards:
+            each.restore()
+
+    def _keep_result(self, _calls: int) -> None:
+        self._result = self._once(*self.arrays)
 
     def _run(self, calls: int) -> None:
         self._loop(itertools.repeat(None, calls), *self.arrays)

@@ -35,6 +35,8 @@ class Worker:
         self._channel = channel
         self._scopes: dict[tuple[str, ...], dict[str, Any]] = {}
         self._flats: list[Any] = []
+        self._outputs: list[tuple[dict[str, Any], memoryview]] = []
+        self.payload: list[memoryview] = []
         self._inputs: dict[str, Any] = {}
         self._scope: dict[str, Any] = {}
 
@@ -93,14 +95,26 @@ class Worker:
     def load(self, stmt: str, guard: bool) -> None:
         self.case = LoadedCase(self.library, stmt, self._scope, list(self._inputs), guard)
 
-    def first_call(self) -> dict[str, Any]:
-        return self.case.first_call()
+    def first_call(self, keep: bool) -> dict[str, Any]:
+        return self.case.first_call(keep)
+
+    def outputs(self, again: bool) -> list[dict[str, Any]]:
+        self._outputs = self.case.outputs(again)
+        return [description for description, _ in self._outputs]
+
+    def fetch(self) -> None:
+        """The bytes of the last outputs follow the answer."""
+        self.payload = [data for _, data in self._outputs]
+
+    def profile(self) -> dict[str, Any]:
+        return self.case.profile()
 
     def block(self, **options: Any) -> libraries.Reading:
         return self.case.block(**options)
 
     def unload(self) -> None:
         vars(self).pop("case", None)
+        self._outputs.clear()
         self._scope.clear()
         self._inputs.clear()
         self.library.reset()
@@ -122,6 +136,8 @@ def serve(descriptor: int, parent: int) -> None:
         while True:
             request = channel.receive()
             channel.send(_answer(worker, request.pop("command"), request))
+            while worker.payload:
+                channel.socket.sendall(worker.payload.pop(0))
 
 
 def _answer(worker: Worker, command: str, arguments: dict[str, Any]) -> dict[str, Any]:

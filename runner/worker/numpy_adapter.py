@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 import numpy as np
 
@@ -70,6 +70,15 @@ class Adapter:
         writable = isinstance(value, np.ndarray) and value.flags.writeable
         return [_ArrayGuard(value)] if writable else []
 
+    def export(self, value: Any) -> tuple[list[int], str, memoryview] | None:
+        if not isinstance(value, (np.ndarray, np.generic)) or value.dtype.kind not in "biufc":
+            return None
+        flat = np.ascontiguousarray(value, value.dtype.name).reshape(-1)
+        return list(value.shape), value.dtype.name, self.memory(flat)
+
+    def profile(self, call: Callable[[], None]) -> dict[str, Any]:
+        return {"operators": {}, "kernels": {}}
+
     def free(self) -> None:
         pass
 
@@ -87,3 +96,6 @@ class _ArrayGuard:
 
     def restore(self) -> None:
         self._array[...] = self._pristine
+
+    def current(self) -> Any:
+        return self._array

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import re
 import sys
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 import torch
 
@@ -86,7 +86,9 @@ class Adapter:
 
     def memory(self, flat: Any) -> memoryview:
         size = flat.numel() * flat.element_size()
-        return memoryview((ctypes.c_ubyte * size).from_address(flat.data_ptr())).cast("B")
+        data: Any = (ctypes.c_ubyte * size).from_address(flat.data_ptr())
+        data.owner = flat  # The tensor lives for as long as the view does.
+        return memoryview(data).cast("B") if size else memoryview(b"")
 
     def place(self, flat: Any, shape: Sequence[int], strides: Sequence[int], extent: int) -> Any:
         flat = flat.to(self._device)
@@ -106,6 +108,21 @@ class Adapter:
         if isinstance(value, torch.Tensor) and value.layout == torch.strided:
             return [_TensorGuard(value), *([_GradGuard(value)] if value.is_leaf else [])]
         return []
+
+    def export(self, value: Any) -> tuple[list[int], str, memoryview] | None:
+        if not isinstance(value, torch.Tensor) or value.layout != torch.strided:
+            return None
+        dtype = _dtype_name(value)
+        if not re.fullmatch(r"bool|u?int(8|16|32|64)|b?float(16|32|64)|complex(64|128)", dtype):
+            return None
+        dense = self.empty("float32" if dtype == "bfloat16" else dtype, value.numel())
+        dense.view(value.shape).copy_(value.detach())
+        return list(value.shape), dtype, self.memory(dense)
+
+    def profile(self, call: Callable[[], None]) -> dict[str, Any]:
+        from .torch_profile import profile
+
+        return profile(call, self._device == "cuda")
 
     def free(self) -> None:
         self._arena.release_all()
@@ -150,6 +167,9 @@ class _TensorGuard:
         if self._reshaped():
             self._tensor.data = self._alias
 
+    def current(self) -> Any:
+        return self._tensor
+
 
 class _GradGuard:
     """A second backward would otherwise add to the gradients of the first."""
@@ -164,3 +184,6 @@ class _GradGuard:
     def restore(self) -> None:
         if self._had_none:
             self._leaf.grad = None
+
+    def current(self) -> Any:
+        return self._leaf.grad

@@ -1,0 +1,28 @@
+"""Cases as JSON lines, which `--cases-from` reads back with the same ids."""
+
+import json
+from collections.abc import Iterable
+
+from analysis.errors import UserError
+from analysis.plain import to_plain
+from analysis.results import Result
+from analysis.summary import Summary
+
+
+def render(summary: Summary) -> str:
+    return _lines(summary, summary.results)
+
+
+def render_finding(summary: Summary, number: int) -> str:
+    """The cases of one finding. They are numbered from 1, in the order of the JSON report."""
+    if not 1 <= number <= len(summary.findings):
+        raise UserError(f"there is no finding {number}; this run has {len(summary.findings)}")
+    return _lines(summary, summary.findings[number - 1].results)
+
+
+def _lines(summary: Summary, results: Iterable[Result]) -> str:
+    library = summary.manifest.ref.build.library
+    rows = ({"library": library, **to_plain(each.case)} for each in results)
+    return "".join(
+        json.dumps({k: v for k, v in row.items() if k != "origin"}) + "\n" for row in rows
+    )

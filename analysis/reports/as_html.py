@@ -1,0 +1,91 @@
+"""One page that works offline. Its template, style and script are in `page/`."""
+
+import importlib.util
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from analysis import units
+from analysis.builds import facts
+from analysis.features import features
+from analysis.findings import Finding
+from analysis.reports import cards, noise, rows
+from analysis.results import Result
+from analysis.summary import Summary
+from analysis.tables import printable
+
+_PAGE = Path(__file__).with_name("page")
+_COLOURINGS = ("dtype", "values", "contiguous", "layout", "threads")
+
+
+def render(summary: Summary) -> str:
+    manifest = summary.manifest
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_PAGE),
+        autoescape=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    ref, new = facts(manifest.ref), facts(manifest.new)
+    builds = [(name, ref.get(name, ""), new.get(name, "")) for name in ref | new]
+    numbers = {r.case.id: n for n, each in enumerate(summary.findings, 1) for r in each.results}
+    return templates.get_template("report.html").render(
+        summary=summary,
+        rows=rows,
+        noise=noise,
+        cards=[cards.card(summary, each) for each in summary.findings],
+        closing=cards.closing_line(summary),
+        builds=sorted(
+            (each for each in builds if any(each[1:])), key=lambda each: each[1] == each[2]
+        ),
+        plotly=_plotly(),
+        data={
+            "threshold": summary.threshold,
+            "findings": list(map(_finding, summary.findings)),
+            "cases": [
+                _case(each, numbers.get(each.case.id)) for each in rows.by_change(summary.results)
+            ],
+        },
+    )
+
+
+def _plotly() -> str:
+    """Only the script that the package ships: importing it would take longer than the report."""
+    spec = importlib.util.find_spec("plotly")
+    if not (spec and spec.origin):
+        raise ModuleNotFoundError(name="plotly")
+    return Path(spec.origin).with_name("package_data").joinpath("plotly.min.js").read_text("utf-8")
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    """The chart for a finding is coloured by what its rule names."""
+    named = (
+        {term.feature for each in finding.rule.conjunctions for term in each.terms}
+        if finding.rule
+        else set()
+    )
+    colour = next((each for each in ("values", *_COLOURINGS) if each in named), "verdict")
+    return {"operator": f"{finding.op} on {finding.device}", "colour": colour}
+
+
+def _case(result: Result, finding: int | None) -> dict[str, Any]:
+    case, ratio, described = result.case, result.ratio, features(result.case)
+    change, interval = rows.ratio_cells(ratio)
+    return {
+        "id": case.id,
+        "operator": f"{case.op} on {case.device}",
+        "verdict": result.verdict.value,
+        "finding": finding,
+        "ratio": [round(each, 5) for each in (ratio.value, ratio.low, ratio.high)]
+        if ratio
+        else None,
+        "change": change,
+        "interval": interval,
+        "seconds": result.ref_seconds,
+        "time": units.seconds(result.ref_seconds) if result.ref_seconds else "",
+        "numel": case.x.numel,
+        "inputs": printable(case.summary),
+        "stmt": printable(case.stmt),
+        "reason": printable(result.failure.reason if result.failure else result.mismatch or ""),
+        **{name: str(described[name]).lower() for name in _COLOURINGS},
+    }

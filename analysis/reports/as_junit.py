@@ -1,0 +1,55 @@
+"""JUnit XML: a suite per operator and device, and a test per case.
+
+Slower or mismatching is a failure, failed is an error, and undecided is skipped.
+"""
+
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, SubElement
+
+from analysis.reports import rows
+from analysis.results import Result
+from analysis.summary import Summary
+from analysis.tables import printable
+from analysis.verdicts import Verdict
+
+_COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+
+
+def render(summary: Summary) -> str:
+    manifest = summary.manifest
+    root = Element("testsuites", name="runner")
+    about = {
+        "ref": rows.side_line(manifest.ref),
+        "new": rows.side_line(manifest.new),
+        "complete": str(summary.run.complete).lower(),
+    }
+    for operator in summary.operators:
+        name = printable(f"{operator.op}.{operator.device}")
+        suite = SubElement(root, "testsuite", name=name, timestamp=manifest.started[:19])
+        properties = SubElement(suite, "properties")
+        for key, value in about.items():
+            SubElement(properties, "property", name=key, value=printable(value))
+        suite.extend(_test(name, each) for each in operator.results)
+        suite.set("time", f"{sum(each.new_seconds or 0 for each in operator.results):.9f}")
+    for element in (root, *root):
+        for attribute, tag in _COUNTED.items():
+            element.set(attribute, str(sum(1 for _ in element.iter(tag))))
+    ElementTree.indent(root)
+    return '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(root, "unicode") + "\n"
+
+
+def _test(suite: str, result: Result) -> Element:
+    case, verdict = result.case, result.verdict
+    name = printable(f"{case.summary} [{case.id}]")
+    test = Element("testcase", classname=suite, name=name, time=f"{result.new_seconds or 0:.9f}")
+    message = printable(f"{verdict} {' '.join(rows.ratio_cells(result.ratio))}".strip())
+    if result.failure:
+        message = printable(f"{verdict} on {result.failure.side}: {result.failure.reason}")
+    if result.mismatch:
+        SubElement(test, "failure", type="mismatch", message=printable(result.mismatch))
+    elif verdict in (Verdict.SLOWER, Verdict.FAILED):
+        tag = "failure" if verdict is Verdict.SLOWER else "error"
+        SubElement(test, tag, type=verdict.value, message=message).text = printable(case.stmt)
+    elif verdict in (Verdict.UNDECIDED, Verdict.SKIPPED):
+        SubElement(test, "skipped", message=message)
+    return test

@@ -1,0 +1,78 @@
+"""The report for a pull request's comments."""
+
+from collections.abc import Iterator
+
+from analysis.builds import differences
+from analysis.reports import cards, noise, rows
+from analysis.summary import Summary
+from analysis.tables import markdown_table, markdown_text
+from analysis.verdicts import Verdict
+
+GITHUB_LIMIT = 65_536
+_MOST_FINDINGS = 20
+_MOST_ROWS = {Verdict.SLOWER: 40, Verdict.UNDECIDED: 10, Verdict.FASTER: 20}
+_MOST_LINES = 60
+_LONGEST_TEXT = 300
+_CUT = "The rest does not fit in a comment; see `report.html` in the run folder."
+
+
+def render(summary: Summary) -> str:
+    """Sections come in order of importance, and whole ones are dropped from the end."""
+    kept, room = [], GITHUB_LIMIT - len(_CUT) - 4
+    for section in filter(None, _sections(summary)):
+        room -= len(section.encode()) + 2
+        if room < 0:
+            kept.append(_CUT)
+            break
+        kept.append(section)
+    return "\n\n".join(kept) + "\n"
+
+
+def _text(text: str) -> str:
+    return markdown_text(_clipped(text))
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}..."
+
+
+def _sections(summary: Summary) -> Iterator[str]:
+    manifest = summary.manifest
+    shown, rest = cards.leading(summary, _MOST_FINDINGS)
+    for card in shown:
+        heading = f"**{card.kind.upper()} {_text(card.title)}**: {_text(card.rule)}"
+        yield "\n".join([heading, *(f"- {_text(each)}" for each in card.details)])
+    yield rest
+    yield _text(cards.closing_line(summary))
+    about = [
+        f"ref: {rows.side_line(manifest.ref)}",
+        f"new: {rows.side_line(manifest.new)}",
+        rows.run_line(summary),
+    ]
+    yield _list([*about, *(f"Note: {each}" for each in summary.notes)])
+    for device, results in summary.by_device.items():
+        yield f"**{device}**: {rows.counts_line(results)}"
+        operators = [each for each in summary.operators if each.device == device]
+        yield _folded("Operators", rows.operator_table(operators))
+        yield _list(rows.failure_lines(results))
+        for title, table in rows.extremes(results, _MOST_ROWS):
+            yield _folded(title, table)
+    yield _text(rows.LEGEND)
+    differing = [
+        [name, *values] for name, values in differences(manifest.ref, manifest.new).items()
+    ]
+    yield _folded("How the builds differ", rows.Table(["", "ref", "new"], differing))
+    if study := summary.noise:
+        yield _list([*noise.sensitivity_lines(summary, study), noise.DERIVATION])
+        yield _folded("Noise", noise.spread_table(study))
+
+
+def _list(lines: list[str]) -> str:
+    return "\n".join(f"- {_text(each)}" for each in lines[:_MOST_LINES])
+
+
+def _folded(title: str, table: rows.Table) -> str:
+    if not table.rows:
+        return ""
+    body = markdown_table(table.headers, (list(map(_clipped, row)) for row in table.rows))
+    return f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"

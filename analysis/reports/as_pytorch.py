@@ -1,0 +1,70 @@
+"""Records for PyTorch's benchmark database, in version 3 of its schema.
+
+The schema has no unit, so each metric's name carries one, and `extra_info` takes only strings.
+"""
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from analysis.results import Result
+from analysis.summary import Summary
+
+
+def render(summary: Summary) -> str:
+    return (
+        json.dumps([record for each in summary.results for record in _records(summary, each)])
+        + "\n"
+    )
+
+
+def _records(summary: Summary, result: Result) -> Iterator[dict[str, Any]]:
+    if not result.ratio:
+        return
+    case, manifest, taken = result.case, summary.manifest, result.measurements
+    builds = {
+        f"{name}_{key}": getattr(side.build, key)
+        for name, side in (("ref", manifest.ref), ("new", manifest.new))
+        for key in ("version", "commit")
+    }
+    arch = (
+        manifest.host.gpus[0] if case.device == "cuda" and manifest.host.gpus else manifest.host.cpu
+    )
+    common = {
+        "benchmark": {
+            "name": "runner",
+            "mode": "training" if any(each.grad for each in case.inputs) else "inference",
+            "dtype": case.x.dtype,
+            "extra_info": {"device": case.device, "arch": arch, **builds},
+        },
+        "model": {
+            "name": f"{case.op} {case.summary} [{case.id}]",
+            "type": "micro-benchmark",
+            "origins": [manifest.new.build.library],
+            "extra_info": _strings({"op": case.op, "stmt": case.stmt, **case.params()}),
+        },
+        "inputs": {
+            each.name: {
+                "dtype": each.dtype,
+                "extra_info": _strings({"shape": each.shape, "strides": each.strides}),
+            }
+            for each in case.inputs
+        },
+    }
+    judged = {"verdict": result.verdict.value, "low": result.ratio.low, "high": result.ratio.high}
+    for name, values in (
+        ("latency (us)", [1e6 * each.new.median for each in taken]),
+        ("reference latency (us)", [1e6 * each.ref.median for each in taken]),
+        ("latency ratio", [math.exp(each.sample[0]) for each in taken]),
+    ):
+        yield {
+            **common,
+            "metric": {"name": name, "benchmark_values": values, "extra_info": _strings(judged)},
+        }
+
+
+def _strings(values: dict[str, Any]) -> dict[str, str]:
+    return {
+        name: each if isinstance(each, str) else json.dumps(each) for name, each in values.items()
+    }

@@ -1,0 +1,96 @@
+"""Findings, put into words once for every report."""
+
+from dataclasses import dataclass
+
+from analysis import units
+from analysis.builds import differences
+from analysis.findings import Finding, Kind
+from analysis.summary import Summary, tally
+from analysis.verdicts import Verdict
+
+_MOST_DIFFERENCES = 6
+_LONGEST_VALUE = 60
+_FEWEST_GAINS = 2
+
+
+@dataclass(frozen=True)
+class Card:
+    kind: Kind
+    title: str
+    rule: str
+    details: list[str]
+
+
+def card(summary: Summary, finding: Finding) -> Card:
+    name = finding.op if finding.device == "cpu" else f"{finding.op} on {finding.device}"
+    facts = [units.plural(len(finding.results), "case")]
+    if agreement := finding.agreement:
+        facts.append(f"{agreement.agreeing} of {agreement.fresh} fresh cases agree")
+    if finding.cost:
+        facts.append(finding.cost)
+    if finding.others:
+        facts.append(f"other inputs take {units.factor(finding.others.value)}x")
+    if reproducer := summary.reproducer(finding):
+        facts.append(reproducer)
+    details = [finding.reason, "; ".join(facts), _gpu_split(finding), *summary.causes(finding)]
+    return Card(
+        finding.kind,
+        f"{name}  {_factor(finding)}".strip(),
+        finding.condition,
+        list(filter(None, details)),
+    )
+
+
+def _factor(finding: Finding) -> str:
+    """How many times slower, or how many times faster."""
+    if not (ratio := finding.ratio):
+        return ""
+    values = [ratio.value, ratio.low, ratio.high]
+    if finding.kind is Kind.FASTER:
+        values = [1 / ratio.value, 1 / ratio.high, 1 / ratio.low]
+    return "{}x [{}, {}]".format(*map(units.factor, values))
+
+
+def _gpu_split(finding: Finding) -> str | None:
+    parts = []
+    for clock, meaning in (("device", "kernels"), ("host", "launching")):
+        ref, new = (finding.simplest.gpu_seconds(side, clock) for side in ("ref", "new"))
+        if ref and new and finding.ratio:
+            parts.append(f"{meaning} {units.seconds(ref)} on ref, {units.seconds(new)} on new")
+    return "; ".join(parts)
+
+
+def leading(summary: Summary, most: int) -> tuple[list[Card], str]:
+    """The first findings, with room kept for the best gains, and a line about the rest."""
+    gains = [each for each in summary.findings if each.kind is Kind.FASTER]
+    losses = [each for each in summary.findings if each.kind is not Kind.FASTER]
+    losses = losses[: most - min(len(gains), _FEWEST_GAINS)]
+    shown = losses + gains[: most - len(losses)]
+    left = len(summary.findings) - len(shown)
+    rest = f"{units.plural(left, 'smaller finding')} in the HTML and JSON reports" if left else ""
+    return [card(summary, each) for each in shown], rest
+
+
+def closing_line(summary: Summary) -> str:
+    counts = tally(summary.results)
+    parts = [f"{counts[Verdict.SAME]} same within {units.percent(summary.threshold)}"]
+    parts += [f"{counts[each]} {each}" for each in (Verdict.UNDECIDED, Verdict.FAILED)]
+    partial = "" if summary.run.complete else " (a partial run)"
+    return f"{'' if summary.findings else 'No finding: '}{', '.join(parts)}{partial}"
+
+
+def build_differences(summary: Summary) -> list[str]:
+    """The short ones that the sides' own lines do not show, if there is a change to explain."""
+    manifest = summary.manifest
+    library = manifest.ref.build.library
+    found = differences(manifest.ref, manifest.new)
+    shown = {library, "commit", "Python"} | ({f"package {library}"} if library in found else set())
+    found = {name: values for name, values in found.items() if name not in shown}
+    brief = [
+        f"{name}: {ref or 'none'} -> {new or 'none'}"
+        for name, (ref, new) in found.items()
+        if max(len(ref), len(new)) <= _LONGEST_VALUE
+    ][:_MOST_DIFFERENCES]
+    if left := len(found) - len(brief):
+        brief.append(f"{left} more in the HTML report")
+    return ["; ".join(brief)] if brief and summary.findings else []

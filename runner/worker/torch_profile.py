@@ -1,0 +1,31 @@
+"""Which ATen operators and CUDA kernels a call runs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any, Callable
+
+import torch
+
+
+def profile(call: Callable[[], None], on_gpu: bool) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    if on_gpu:
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        call()
+        found["peak_bytes"] = torch.cuda.max_memory_allocated() - before
+    # The old profiler sees no kernels, but every release has it.
+    modern = on_gpu and hasattr(torch, "profiler")
+    with (torch.profiler.profile if modern else torch.autograd.profiler.profile)() as profiler:
+        call()
+        if on_gpu:
+            torch.cuda.synchronize()
+    operators: Counter[str] = Counter()
+    kernels: Counter[str] = Counter()
+    for event in profiler.events() if modern else profiler.function_events:
+        if str(getattr(event, "device_type", "")).endswith("CUDA"):
+            kernels[event.name] += 1
+        elif not modern or event.name.startswith("aten::"):
+            operators[event.name.replace("aten::", "")] += 1  # Before 1.7 there is no prefix.
+    return {**found, "operators": dict(operators), "kernels": dict(kernels)}
