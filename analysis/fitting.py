@@ -168,8 +168,8 @@ def _roundest(low: float, high: float) -> float:
         return high
     middle = math.sqrt(low * high)
     digits = len(str(high))
-    options = [
-        2 ** round(math.log2(middle)),
-        *(int(round(middle, n - digits)) for n in range(1, digits + 1)),
-    ]
+    powers = sorted(
+        (2**n for n in range(high.bit_length())), key=lambda n: abs(math.log(n / middle))
+    )
+    options = [*powers[:2], *(int(round(middle, n - digits)) for n in range(1, digits + 1))]
     return next((each for each in options if low < each <= high), high)

@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import accuracy, cost, gpu, scale, simulation
+from benchmarks import accuracy, cost, gpu, rules, scale, simulation
 from benchmarks.harness import Workspace, say
 from runner.host import describe_host
 
@@ -15,6 +15,7 @@ ON_CPU = [
     simulation.simulated,
     accuracy.false_alarms,
     accuracy.power,
+    rules.rules,
     cost.asv,
     cost.pyperf,
     cost.baseline,

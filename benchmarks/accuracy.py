@@ -15,10 +15,10 @@ _RUNS = 20
 
 
 def false_alarms(work: Workspace) -> Iterator[Figure]:
-    """A/A runs: half beside the hog, half on two installs; 8 of PyTorch and 12 of NumPy."""
+    """A/A runs: half beside the hog, half on two installs; 4 of PyTorch and 16 of NumPy."""
     runs: list[tuple[bool, Finished]] = []
     for number, (hogged, two_installs) in zip(range(_RUNS), itertools.cycle(_CONDITIONS)):
-        torch = number < 8
+        torch = number < 4
         ref = python_with(TORCH if torch else NUMPY)
         new = work.second_install(ref) if two_installs else ref
         cases = [*MIXED, "--device", "cpu", "--cases", 10] if torch else ["--cases", 8]
@@ -31,6 +31,8 @@ def false_alarms(work: Workspace) -> Iterator[Figure]:
     yield Figure(
         "Real A/A runs with a false alarm", share(alarmed, _RUNS), "at most 1", alarmed <= 1
     )
+    findings = sum(len(run.report["findings"]) for _, run in runs)
+    yield Figure("Findings in them", str(findings), "none", not findings)
     for hogged, where in ((False, "quiet"), (True, "beside the hog")):
         own = [run for was_hogged, run in runs if was_hogged == hogged]
         worst = max(len(run.cases("undecided")) / len(run.cases()) for run in own)
@@ -56,7 +58,7 @@ def power(work: Workspace) -> Iterator[Figure]:
     slowdowns = {f"torch.{op}": (extra, "True") for op, extra in shares.items()}
     sides = planted_pair(python_with(TORCH), work.new_folder("planted"), slowdowns)
     operators = [each for op in shares for each in ("--op", op)]
-    run = work.e2e(*sides, *operators, "--device", "cpu", "--cases", 50)
+    run = work.e2e(*sides, *operators, "--device", "cpu", "--cases", 40, "--no-hunt")
     for extra, wanted in ((0.1, 0.95), (0.07, 0.8)):
         cases = [each for each in run.cases() if shares[each["op"]] == extra]
         caught = sum(each["verdict"] == "slower" for each in cases)

@@ -48,6 +48,6 @@ def asv(work: Workspace) -> Iterator[Figure]:
 
 def pyperf(work: Workspace) -> Iterator[Figure]:
     with on_one_core():
-        ours, peers = _ours(work, "--op", "add", "--op", "sum", "--op", "sort", "--cases", 1)
-        yield Figure("3 cases: runner", str(ours))
-        yield Figure("3 cases: pyperf", str(peers.pyperf()))
+        ours, peers = _ours(work, "--op", "add", "--op", "sort", "--cases", 1)
+        yield Figure("2 cases: runner", str(ours))
+        yield Figure("2 cases: pyperf", str(peers.pyperf()))

@@ -31,7 +31,7 @@ def gpu_false_alarms(work: Workspace) -> Iterator[Figure]:
 
 def gpu_power(work: Workspace) -> Iterator[Figure]:
     sides = planted_pair(PYTHON, work.new_folder("planted"), {"torch.topk": (0.1, "True")})
-    run = work.e2e(*sides, *_TOPK, "--cases", 60, seed=1)
+    run = work.e2e(*sides, *_TOPK, "--cases", 60, "--no-hunt", seed=1)
     caught = len(run.cases("slower"))
     yield Figure("Planted +10% caught", share(caught, 60), "95%", caught >= 0.95 * 60)
 

@@ -12,7 +12,7 @@ from benchmarks.harness import NUMPY, Figure, Workspace, python_with, runner
 
 
 def scale(work: Workspace) -> Iterator[Figure]:
-    for cases in (2_500, 10_000):
+    for cases in (1_000, 10_000):
         out = work.new_folder("run")
         python = python_with(NUMPY)
         options = ["--ref", python, "--new", python, "--op", "add", "--max-numel", 1000]

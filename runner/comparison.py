@@ -16,6 +16,7 @@ from analysis import folder, units
 from analysis.builds import build_warnings
 from analysis.cases import Case
 from analysis.errors import CannotMeasure, Exit, UserError
+from analysis.folder import RunWriter
 from analysis.manifest import Manifest, Settings, Side
 from analysis.records import End
 from analysis.reports import save_reports
@@ -32,11 +33,13 @@ from runner.schedule.progress import Progress
 from runner.schedule.scheduler import Scheduler
 from runner.schedule.slots import Demand, Slot
 from runner.selection import Selection, select
+from runner.suites.fuzzer import Fuzzer
 from runner.timing.bench import Setup
 from runner.timing.launch import Launch
 
 RUNS = Path("runs")
 WHOLE_SUITE_BUDGET = 600.0
+_BEFORE_HUNTING = 0.6
 
 
 @dataclass(frozen=True)
@@ -177,11 +180,8 @@ class _Comparison:
                         writer.append(case)
                 for note in self._notes:
                     writer.note(note)
-                in_time = scheduler.measure(deadline)
-                if in_time and options.hunt:
-                    fuzzers = selection.fuzzers(sorted({slot.device for slot in slots}))
-                    if not hunt(writer, fuzzers, partial(scheduler.measure, deadline)):
-                        writer.note("the budget cut the hunt short, so some rules are untested")
+                fuzzers = selection.fuzzers(sorted({slot.device for slot in slots}))
+                in_time = _measure(scheduler, writer, fuzzers if options.hunt else [], deadline)
             found_so_far = Summary(writer.run)
             write_reproducers(writer, found_so_far)
             diagnose(writer, found_so_far, slots, setup, deadline)
@@ -234,6 +234,19 @@ class _Comparison:
         if text not in self._notes:
             self._notes.append(text)
             self._display.warn(text)
+
+
+def _measure(
+    scheduler: Scheduler, writer: RunWriter, fuzzers: Sequence[Fuzzer], deadline: float
+) -> bool:
+    """The run's cases, with a hunt before borderline ones can use up the whole budget."""
+    now = time.monotonic()
+    if not scheduler.measure(deadline, pause=now + _BEFORE_HUNTING * (deadline - now)):
+        return False
+    if not hunt(writer, fuzzers, partial(scheduler.measure, deadline)):
+        writer.note("the budget cut the hunt short, so some rules are untested")
+        return False
+    return scheduler.measure(deadline)
 
 
 def _unused_folder(now: datetime) -> Path:

@@ -46,6 +46,8 @@ def hunt(writer: RunWriter, fuzzers: Sequence[Fuzzer], measure: Callable[[Origin
                 writer.append(case)
         return measure(origin)
 
+    if not grounds or not quarry():
+        return True
     # A resumed run that had begun to check its rules must not change them.
     if any(each.origin is Origin.CHECK for each in run.cases.values()):
         return measure(Origin.CHECK)

@@ -31,7 +31,9 @@ def _slowed(function: Callable[..., Any], library: Any, share: float, when: str)
             library.cuda.synchronize()
         done = clock()
         took = done - start
-        until = done + extra * (took + around)
+        # The loop reads the clock once in any case, and ends on average half a reading late.
+        owed, one, other = extra * (took + around), clock(), clock()
+        until = other + owed + (other - one) / 2
         while clock() < until:
             pass
         left = time.perf_counter()

@@ -1,5 +1,6 @@
 """Deals open cases to the slots, and alone writes what comes back."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -40,14 +41,19 @@ class Scheduler:
         for each in self._processes:
             each.join()
 
-    def measure(self, deadline: float, origin: Origin = Origin.DRAWN) -> bool:
-        """Measure the run's cases of this origin until none is open. False if time ran out."""
+    def measure(
+        self, deadline: float, origin: Origin = Origin.DRAWN, pause: float = math.inf
+    ) -> bool:
+        """Measure the run's cases of this origin until none is open. False if time ran out.
+
+        No pass begins after `pause`, and a later call goes on from there.
+        """
         forecast = Forecast(deadline)
         devices = {each.slot.device for each in self._owed}
         stranded: set[str] = set()
         while True:
             if between_passes := {each for each in devices if self._is_between_passes(each)}:
-                tasks = open_tasks(self._writer.run, origin)
+                tasks = open_tasks(self._writer.run, origin) if time.monotonic() < pause else []
                 for device in between_passes:
                     own = [each for each in tasks if each.case.device == device]
                     forecast.begin_pass(device, own)

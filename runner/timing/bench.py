@@ -18,7 +18,7 @@ from runner.timing.turns import measure_in_turns
 
 # Seconds of timing per measurement. When few cases are open, each gets a share of what the pair
 # took to start, since a sharper measurement is then cheaper than another pair.
-_LEAST_EFFORT, _MOST_EFFORT = 0.02, 0.4
+_LEAST_EFFORT, _MOST_EFFORT = 0.02, 0.2
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ class Bench:
         return replace(measurement, gpu=readings)
 
     def _effort(self, batch: Batch, time_first_call: bool) -> Effort:
-        seconds = min(_MOST_EFFORT, max(_LEAST_EFFORT, self._start_up / batch.share))
+        seconds = min(_MOST_EFFORT, max(_LEAST_EFFORT, self._start_up / (3 * batch.share)))
         flush = self._setup.flush_l2 and bool(self._slot.gpu)
         return Effort(seconds, time_first_call, flush, self._setup.check_outputs)
 

@@ -17,7 +17,12 @@ def imported_packages() -> dict[str, dict[str, Any]]:
         top = name.partition(".")[0]
         # Read from the dictionary: lazy modules import more when asked for an attribute.
         attributes = getattr(module, "__dict__", {})
-        if top == __package__ or not isinstance(attributes.get("__file__"), str):
+        # An editable install's import hook holds paths, and no code that is measured.
+        if (
+            top == __package__
+            or "_editable" in top
+            or not isinstance(attributes.get("__file__"), str)
+        ):
             continue
         found = paths.setdefault(top, [])
         file = Path(attributes["__file__"])

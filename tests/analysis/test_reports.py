@@ -2,17 +2,20 @@ import csv
 import io
 import json
 import re
+from xml.etree import ElementTree
 
 import pytest
+from markdown_it import MarkdownIt
 
 from analysis import units
 from analysis.cases import Case, Input
 from analysis.errors import Exit
+from analysis.folder import read_run
 from analysis.records import Failure
 from analysis.reports import render
 from analysis.summary import Summary
 from tests.analysis.made_up import case, made_up_run
-from tests.support import runner
+from tests.support import ROOT, runner
 
 HOSTILE = "=HYPERLINK(1) <script>alert(1)</script> | `a` **b** [c](d) @someone \x1b[31m\x00"
 
@@ -50,6 +53,9 @@ def test_the_text_fits_100_columns_and_leads_its_rows_with_the_worst(summary):
 def test_json_keeps_its_contract(summary):
     report = json.loads(render(summary, "json"))
     assert (report["format"], report["complete"], len(report["cases"])) == (1, True, 73)
+    named = {"op", "device", "kind", "rule", "ratio", "low", "high", "cases", "reproducer"}
+    assert all(named <= set(each) for each in report["findings"])
+    assert {each["kind"] for each in report["findings"]} == {"slower", "faster", "failed"}
     keys = {
         "id",
         "op",
@@ -104,3 +110,45 @@ def test_numbers_read_well():
     assert [units.seconds(each) for each in (2.5, 0.01234, 4e-7)] == ["2.50 s", "12.3 ms", "400 ns"]
     assert [units.count(each) for each in (9999, 65536, 999_999)] == ["9999", "65.5K", "1.00M"]
     assert [units.change(each) for each in (1.031, 3, 0.002)] == ["+3.1%", "+200%", "-99.8%"]
+
+
+def test_markdown_leads_with_findings_and_keeps_text_as_text(summary):
+    markdown = render(summary, "markdown")
+    assert markdown.startswith("**FAILED")
+    page = MarkdownIt("commonmark").enable("table").render(markdown)
+    assert "&lt;script&gt;alert(1)&lt;/script&gt; | `a` **b** [c](d)" in page
+    assert not any(each in page for each in ("<script", "<a ", "<code", "@someone"))
+    assert "<table>" in page
+
+
+def test_markdown_fits_in_a_github_comment(tmp_path):
+    ratios = [(case(n, f"op{n}" + "é" * 280, args={"a": "*" * 400}), 2.0) for n in range(300)]
+    markdown = render(Summary(made_up_run(tmp_path, ratios)), "markdown")
+    assert len(markdown.encode()) < 65_536
+    assert markdown.startswith("**SLOWER")
+    assert markdown.count("<details>") == markdown.count("</details>")
+
+
+def test_junit_maps_verdicts_and_stays_well_formed(summary):
+    root = ElementTree.fromstring(render(summary, "junit"))
+    assert [root.get(each) for each in ("tests", "failures", "errors")] == ["73", "31", "1"]
+    assert "<script>" in root.find(".//error").get("message")
+
+
+def test_pytorch_records_have_what_the_uploader_needs(summary):
+    records = json.loads(render(summary, "pytorch"))
+    assert len(records) == 3 * 72
+    for record in records:
+        assert record["benchmark"]["name"] and record["model"]["name"]
+        assert len(record["metric"]["benchmark_values"]) >= 3
+        parts = (record[each]["extra_info"] for each in ("benchmark", "model", "metric"))
+        assert all(isinstance(value, str) for part in parts for value in part.values())
+
+
+def test_a_run_of_format_1_opens_whole():
+    run = read_run(ROOT / "tests" / "fixtures" / "format-1")
+    report = json.loads(render(Summary(run), "json"))
+    assert [each["verdict"] for each in report["cases"]] == ["same", "slower", "failed"]
+    assert all(each["reproducer"] for each in report["findings"])
+    assert report["complete"]
+    assert run.diagnoses

@@ -1,0 +1,116 @@
+"""Findings from real runs: reproducers, causes and wrong answers."""
+
+import json
+import re
+import subprocess
+
+import pytest
+
+from benchmarks.planting import planted_pair
+from tests.support import PYTHON, runner
+
+ITSELF = ("--ref", PYTHON, "--threshold", "60%", "--max-numel", 3000)
+
+
+def reproduce(python, ran, finding, *arguments):
+    script = ran.folder / finding["reproducer"]
+    assert "runner" not in script.read_text()
+    shown = subprocess.check_output([python, script, *arguments], text=True, cwd="/")
+    return float(re.search(r"([\d.]+) us per call", shown)[1])
+
+
+def test_a_finding_can_be_reproduced_measured_again_and_kept(e2e, tmp_path):
+    sides = planted_pair(PYTHON, tmp_path, {"numpy.cumsum": (5.0, "x.dtype == 'int32'")})
+    ran = e2e(
+        *sides, "--op", "cumsum", "--cases", 24, "--max-numel", 3000, "--threshold", "60%", "--hunt"
+    )
+    [finding] = ran.report["findings"]
+    assert (finding["kind"], finding["rule"], len(finding["cases"])) == ("slower", "dtype int32", 6)
+    assert ran.out.startswith("SLOWER    cumsum")
+    assert "14 of 14 fresh cases agree" in ran.out
+    assert len(ran.cases) == 24
+    assert all((ran.folder / each).exists() for each in ("report.md", "report.html"))
+    assert reproduce(sides[3], ran, finding) > 2 * reproduce(sides[1], ran, finding)
+
+    again = runner("again", ran.folder, finding["cases"][0][:8], "--out", tmp_path / "again")
+    again.folder = tmp_path / "again"
+    assert (again.status, [each["id"] for each in again.cases]) == (1, finding["cases"][:1])
+    assert runner("again", ran.folder, "zzz").refused(2, "no cases whose id")
+
+    kept = tmp_path / "kept.jsonl"
+    runner("report", ran.folder, "--format", "cases", "--finding", 1, "--output", kept)
+    fixed = e2e("--ref", sides[1], "--new", sides[1], "--cases-from", kept, "--threshold", "60%")
+    assert (fixed.status, [each["id"] for each in fixed.cases]) == (0, finding["cases"])
+
+
+def test_more_memory_is_named_as_a_cause(e2e):
+    statements = ("--stmt", "np.sum(x)", "--new-stmt", "np.sum(np.tile(x, 8)[: len(x)])")
+    ran = e2e(*ITSELF, *statements, "--shape", 100_000, "--cases", 1)
+    [finding] = ran.report["findings"]
+    assert finding["causes"][0].startswith("peak memory")
+    assert reproduce(PYTHON, ran, finding, "new") > 1.3 * reproduce(PYTHON, ran, finding, "ref")
+
+
+@pytest.mark.heavy
+def test_operators_that_run_on_one_side_only_are_named(e2e, torch_python):
+    statements = ("--stmt", "torch.sum(x)", "--new-stmt", "torch.sum(x.neg().neg().neg().neg())")
+    ran = e2e(
+        "--ref", torch_python, *statements, "--cases", 1, "--dtype", "bfloat16", "--max-numel", 3000
+    )
+    [finding] = ran.report["findings"]
+    assert any(
+        each.startswith("operators only on new") and "neg x4" in each for each in finding["causes"]
+    )
+    assert reproduce(torch_python, ran, finding) > 0
+
+
+@pytest.mark.parametrize(
+    ("ref", "new"),
+    [
+        ("np.negative(x)", "np.negative(x) if x.itemsize == 4 else np.positive(x)"),
+        (
+            "np.negative(x, out=x); x *= 1",
+            "np.negative(x, out=x); x *= x.itemsize / 4",
+        ),
+    ],
+)
+def test_a_wrong_answer_is_a_regression(e2e, ref, new):
+    ran = e2e(*ITSELF, "--stmt", ref, "--new-stmt", new, "--cases", 12, "--threshold", "300%")
+    [finding] = ran.report["findings"]
+    assert (ran.status, finding["kind"], finding["rule"]) == (1, "mismatch", "dtype float64")
+    assert "values of the output differ" in ran.out
+    assert reproduce(PYTHON, ran, finding) > 0
+
+
+@pytest.mark.parametrize(
+    ("ref", "new"),
+    [
+        ("np.argsort(x, dim, 'stable')", "np.argsort(x, dim, 'heapsort')"),
+        ("np.sum(x)", "np.cumsum(x)[-1]"),
+        ("x + np.random.default_rng().random()", "x + np.random.default_rng().random()"),
+        ("np.add(x, len({*os.urandom(99)}) + time.time() % 1e-3 * 1e6)", None),
+    ],
+)
+def test_ties_reordered_sums_and_random_results_are_no_mismatch(e2e, ref, new):
+    statements = ("--setup", "import os, time", "--stmt", ref, "--new-stmt", new or ref)
+    ran = e2e(*ITSELF, *statements, "--cases", 12, "--threshold", "100000%")
+    assert (ran.status, ran.report["findings"]) == (0, [])
+
+
+def test_exact_cases_are_taken_as_given(e2e, tmp_path):
+    lines = [
+        {"op": "sort", "inputs": [{"shape": [4, 5, 6, 7], "dtype": "int16"}], "args": {"dim": -1}},
+        {"stmt": "assert x.strides == (4, 4) and x[1, 0] == x[0, 1]; np.sum(x)",
+         "inputs": [{"shape": [9, 9], "dtype": "float32", "strides": [1, 1]}]},
+        {"stmt": "assert w.strides == (0, 8) and a.shape == (); a * w * scale", "args": {"scale": 0.5},
+         "inputs": {"w": {"shape": [3, 8], "dtype": "float64", "strides": [0, 1]},
+                    "a": {"shape": [], "dtype": "float64"}}},
+    ]  # fmt: skip
+    file = tmp_path / "cases.jsonl"
+    file.write_text("\r\n\r\n".join(map(json.dumps, lines)), encoding="utf-16")
+    ran = e2e("--ref", PYTHON, "--new", PYTHON, "--cases-from", file, "--threshold", "60%")
+    assert ran.verdicts == ["same"] * 3
+    assert (ran.cases[0]["stmt"], ran.cases[0]["params"]["shape"]) == (
+        "np.sort(x, axis=3)",
+        [4, 5, 6, 7],
+    )
