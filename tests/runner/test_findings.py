@@ -102,7 +102,7 @@ def test_exact_cases_are_taken_as_given(e2e, tmp_path):
         {"op": "sort", "inputs": [{"shape": [4, 5, 6, 7], "dtype": "int16"}], "args": {"dim": -1}},
         {"stmt": "assert x.strides == (4, 4) and x[1, 0] == x[0, 1]; np.sum(x)",
          "inputs": [{"shape": [9, 9], "dtype": "float32", "strides": [1, 1]}]},
-        {"stmt": "assert w.strides == (0, 8) and a.shape == (); a * w * scale", "args": {"scale": 0.5},
+        {"stmt": "assert w.strides == (0, 8) and a.shape == (); a * w * k", "args": {"k": 0.5},
          "inputs": {"w": {"shape": [3, 8], "dtype": "float64", "strides": [0, 1]},
                     "a": {"shape": [], "dtype": "float64"}}},
     ]  # fmt: skip
