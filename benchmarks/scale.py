@@ -8,14 +8,14 @@ from contextlib import suppress
 
 import psutil
 
-from benchmarks.harness import NUMPY, Figure, Workspace, python_with, runner
+from benchmarks.harness import Figure, Workspace, runner
 
 
 def scale(work: Workspace) -> Iterator[Figure]:
     for cases in (1_000, 10_000):
         out = work.new_folder("run")
-        python = python_with(NUMPY)
-        options = ["--ref", python, "--new", python, "--op", "add", "--max-numel", 1000]
+        options: list[object] = ["--ref", sys.executable, "--new", sys.executable]
+        options += ["--library", "numpy", "--op", "add", "--max-numel", 1000]
         options += ["--cases", cases, "--seed", work.seed, "--out", out]
         peak = _peak_memory([sys.executable, "-m", "runner", "e2e", *map(str, options)])
         yield Figure(

@@ -1,6 +1,7 @@
 """On a real GPU. scripts/gpu_check.sh runs these."""
 
 import os
+import subprocess
 import sys
 
 import pytest
@@ -21,6 +22,7 @@ def case(name, stmt):
 operators = [
     case("slower_kernel", "torch.cuda._sleep(2_000_000 * (1 + new))"),
     case("slower_launch", "[x.shape for _ in range(1000 * new)]; x + 1"),
+    case("more_kernels", "[x.sin() for _ in range(8 * new)]; x + 1"),
     case("synchronises", "x.sum().item()"),
     case("in_place", "assert x[0] < 1; x.add_(1)"),
     case("cuda_error", "x[(x * 0).long() + new * 10**6].sum().item()"),
@@ -46,6 +48,10 @@ def test_kernels_launches_and_failures_are_told_apart(e2e, tmp_path):
     assert launch["verdict"] == "slower"
     assert launch["new_host_seconds"] > 2 * launch["ref_host_seconds"]
     assert launch["device_ratio"] < 1.5
+
+    [finding] = [each for each in ran.report["findings"] if each["op"] == "more_kernels"]
+    assert any(each.startswith("kernels only on new") for each in finding["causes"])
+    subprocess.run([PYTHON, ran.folder / finding["reproducer"]], check=True)
 
     assert cases["synchronises"]["verdict"] == cases["in_place"]["verdict"] == "same"
     assert (cases["cuda_error"]["verdict"], cases["cuda_error"]["side"]) == ("failed", "new")
