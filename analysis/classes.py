@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from analysis.fitting import Fitter
 from analysis.rules import Features, Rule
 
-_MOST_CLASSES = 4
+_MOST_CLASSES = 3
 _MOST_EXCEPTIONS = 2
 
 

@@ -56,9 +56,18 @@ def _reader(kind: Any) -> Reader:
 def _dataclass_reader(kind: Any) -> Reader:
     readers = {name: _reader(hint) for name, hint in typing.get_type_hints(kind).items()}
     mapping = _instance_of(dict)
-    return lambda value: kind(
-        **{name: readers[name](item) for name, item in mapping(value).items() if name in readers}
-    )
+
+    def read(value: Any) -> Any:
+        fields = {}
+        for name, item in mapping(value).items():
+            try:
+                if name in readers:
+                    fields[name] = readers[name](item)
+            except TypeError as error:
+                raise TypeError(f"{name}: {error}") from None
+        return kind(**fields)
+
+    return read
 
 
 def _instance_of(*kinds: type) -> Reader:

@@ -35,23 +35,30 @@ def paragraph(text: str, first: str = "", rest: str | None = None) -> str:
 
 
 def text_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """Wraps the widest columns until the table fits."""
+    """The last column wraps. If it is left too little room, it goes below its row instead."""
     lines = [[one_line(cell) for cell in row] for row in (headers, *rows)]
-    columns = list(zip(*lines, strict=True))
-    widths = [max(1, *map(len, column)) for column in columns]
-    words = [max(map(len, " ".join(column).split()), default=1) for column in columns]
-    while sum(widths) + _GAP * (len(widths) - 1) > WIDTH and max(widths) > 1:
-        # Break between words while any column allows it.
-        widest = max(range(len(widths)), key=lambda c: (widths[c] > words[c], widths[c]))
-        widths[widest] -= 1
-    wrapped = [
-        [
-            textwrap.fill(cell, width, break_on_hyphens=False)
-            for cell, width in zip(row, widths, strict=True)
+    room = WIDTH - sum(
+        max(map(len, column)) + _GAP for column in list(zip(*lines, strict=True))[:-1]
+    )
+    if room >= max(len(word) for row in lines for word in [".", *row[-1].split()]):
+        return _tabulated(
+            [[*row[:-1], textwrap.fill(row[-1], room, break_on_hyphens=False)] for row in lines]
+        )
+    shown = _tabulated([row[:-1] for row in lines]).splitlines()
+    return "\n".join(
+        part
+        for line, row in zip(shown, lines, strict=True)
+        for part in [
+            *textwrap.wrap(line, WIDTH, subsequent_indent=" " * 8),
+            paragraph(row[-1], " " * 8),
         ]
-        for row in lines
-    ]
-    table = tabulate(wrapped, tablefmt="plain", disable_numparse=True, colalign=_alignment(columns))
+        if part
+    )
+
+
+def _tabulated(lines: list[list[str]]) -> str:
+    alignment = _alignment(list(zip(*lines, strict=True)))
+    table = tabulate(lines, tablefmt="plain", disable_numparse=True, colalign=alignment)
     return "\n".join(line.rstrip() for line in table.splitlines())
 
 

@@ -17,7 +17,7 @@ _MARGIN = 0.25
 _SUSPECT = 0.75
 # Confirming pairs that must agree in a row; each that disagrees takes four more. This asks nothing
 # of the errors' distribution, so it holds where a process lands by chance in a fast or slow mode.
-_AGREEMENTS = 5
+AGREEMENTS = 5
 _DISSENT_COST = 4
 
 
@@ -61,7 +61,7 @@ def _looks_changed(series: Series, found: Estimate, limit: float) -> bool:
     direction = math.copysign(1, found.centre)
     votes = [value * direction > _MARGIN * limit for value, _ in series.confirmations]
     agreements = votes.count(True) - _DISSENT_COST * votes.count(False)
-    return abs(found.centre) > limit and agreements >= _AGREEMENTS
+    return abs(found.centre) > limit and agreements >= AGREEMENTS
 
 
 def _needed_evidence(evidence: list[float], suspects: int) -> float:

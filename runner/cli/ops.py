@@ -21,9 +21,9 @@ def ops(
         [
             op.library,
             op.name,
-            Fuzzer(op, "cpu", space.BROAD["cpu"], op.dtypes).case(0).stmt,
             " ".join(op.dtypes),
+            Fuzzer(op, "cpu", space.BROAD["cpu"], op.dtypes).case(0).stmt,
         ]
         for op in operators
     )
-    emit(text_table(["library", "operator", "for example", "dtypes"], rows) + "\n")
+    emit(text_table(["library", "operator", "dtypes", "for example"], rows) + "\n")

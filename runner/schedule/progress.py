@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from analysis.planning import Task
-from analysis.verdicts import MIN_PAIRS
+from analysis.records import Stage
+from analysis.verdicts import AGREEMENTS, MIN_PAIRS
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Progress:
 
 
 class Forecast:
-    """Extrapolates from the work done to the work known to remain. Suspects add to it later."""
+    """Extrapolates from the work done to the work known to remain."""
 
     def __init__(self, deadline: float) -> None:
         self._started, self._deadline = time.monotonic(), deadline
@@ -28,7 +29,7 @@ class Forecast:
 
     def begin_pass(self, device: str, tasks: Sequence[Task]) -> None:
         self._open[device] = len(tasks)
-        self._left[device] = sum(_cost(each) * max(1, MIN_PAIRS - each.pairs) for each in tasks)
+        self._left[device] = sum(_cost(each) * _pairs_left(each) for each in tasks)
 
     def finish(self, task: Task) -> Progress:
         self._measurements += 1
@@ -43,6 +44,10 @@ class Forecast:
             share,
             max(0, seconds) if share > 0.02 else None,
         )
+
+
+def _pairs_left(task: Task) -> int:
+    return max(1, (1 + AGREEMENTS if task.stage is Stage.CONFIRM else MIN_PAIRS) - task.pairs)
 
 
 def _cost(task: Task) -> float:

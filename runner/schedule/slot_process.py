@@ -6,6 +6,7 @@ import signal
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
 from typing import NoReturn
 
@@ -33,7 +34,11 @@ class SlotProcess:
         context = multiprocessing.get_context("spawn")
         self.connection, theirs = context.Pipe()
         self._process = context.Process(target=_serve, args=(slot, setup, theirs), daemon=True)
+        # Until it has its handlers, Ctrl-C would make the slot print a traceback.
+        resource_tracker.ensure_running()  # It changes the mask when it starts.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         self._process.start()
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         theirs.close()
 
     def stop(self) -> None:
@@ -51,6 +56,7 @@ def _serve(slot: Slot, setup: Setup, connection: Connection) -> None:
     signal.signal(signal.SIGINT, lambda *_: None)
     signal.signal(signal.SIGHUP, lambda *_: None)
     signal.signal(signal.SIGTERM, _leave)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
     threading.Thread(target=_leave_with_scheduler, daemon=True).start()
     cores.pin(os.getpid(), slot.cpus)
     bench = Bench(slot, setup)

@@ -200,7 +200,7 @@ def _typed(kind: type[T], given: Mapping[str, Any]) -> T:
     try:
         return from_plain(kind, given)
     except TypeError as error:
-        raise ValueError(f"a value has the wrong type: {error}") from None
+        raise ValueError(f"wrong type in {error}") from None
 
 
 def _check_keys(given: Any, known: Sequence[str], what: str) -> None:
