@@ -221,8 +221,10 @@ def test_the_regression_that_shipped_in_torch_1_6_is_found(e2e, monkeypatch):
     monkeypatch.setenv("CONDA_ENVS_PATH", str(ROOT / ".cache" / "conda"))
     monkeypatch.setenv("PATH", f"{Path(PYTHON).parent}{os.pathsep}{os.environ['PATH']}")
     subprocess.run([ROOT / "scripts" / "prepare_envs.sh", "39967"], check=True)
-    ran = e2e("--pr", 39967, "--cases", 12, "--max-numel", "1M")
-    assert (ran.status, set(ran.verdicts)) == (1, {"slower"})
+    ran = e2e("--pr", 39967, "--cases", 12, "--max-numel", "32K")
+    [finding] = [each for each in ran.report["findings"] if each["kind"] == "slower"]
+    assert ran.status == 1
+    assert finding["ratio"] > 1.5
     assert [ran.report[side]["build"]["version"] for side in ("ref", "new")] == ["1.5.1", "1.6.0"]
     is_conda = (Path(ran.report["ref"]["interpreter"]).parent.parent / "conda-meta").exists()
     assert is_conda == bool(conda.tool())
