@@ -1,6 +1,5 @@
 """Workers that are started together and told the same things."""
 
-import signal
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
@@ -135,4 +134,4 @@ class Pair:
         """Thread pools spin for a while after their work, on cores that the other side needs."""
         if self.threads > 1 and not self.slot.gpu:
             for name, worker in self.workers.items():
-                worker.signal(signal.SIGCONT if name == side else signal.SIGSTOP)
+                worker.pause(name != side)

@@ -104,9 +104,12 @@ class WorkerProcess:
         self.send(command, **arguments)
         return self.receive(timeout)
 
-    def signal(self, number: int) -> None:
+    def pause(self, paused: bool) -> None:
         if self.pid in _running:
-            _signal_group(self.pid, number)
+            _signal_group(self.pid, signal.SIGSTOP if paused else signal.SIGCONT)
+            if paused and hasattr(os, "waitid"):  # Until every thread has stopped.
+                with suppress(ChildProcessError):
+                    os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
     def trim_log(self) -> None:
         """A statement that prints would otherwise fill the disk."""
@@ -115,7 +118,8 @@ class WorkerProcess:
                 os.truncate(self.log, _LONGEST_LOG // 2)
 
     def close(self) -> None:
-        self.signal(signal.SIGKILL)
+        if self.pid in _running:
+            _signal_group(self.pid, signal.SIGKILL)
         self._process.wait()
         _running.discard(self.pid)
         self._channel.socket.close()

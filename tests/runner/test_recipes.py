@@ -99,7 +99,7 @@ def test_a_snapshot_keeps_a_library_that_is_found_by_an_absolute_path(tmp_path, 
 
 
 def test_an_in_place_sort_meets_unsorted_data_at_every_call(recipe, e2e):
-    shown = recipe("x.sort(", PYTHON, "--no-hunt --threshold 9000% --cases 4")
+    shown = recipe("x.sort(", PYTHON, "--no-hunt --threshold 9000% --cases 12")
     assert any(each.restored for each in shown.measurements)
     stmt = "assert np.array_equal(x, given) and np.array_equal(w, given); x.sort(); w.sort()"
     options = (
