@@ -10,15 +10,15 @@ from benchmarks.harness import NUMPY, TORCH, Figure, Finished, Workspace, python
 from benchmarks.hog import hog
 from benchmarks.planting import planted_pair
 
-_CONDITIONS = list(itertools.product((False, True), repeat=2))
-_RUNS = 20
+# Beside the hog or not, on two installs or one, and of PyTorch or NumPy.
+_CONDITIONS = list(itertools.product((False, True), (False, True), (True, *[False] * 4)))
+_RUNS = len(_CONDITIONS)
 
 
 def false_alarms(work: Workspace) -> Iterator[Figure]:
     """A/A runs: half beside the hog, half on two installs; 4 of PyTorch and 16 of NumPy."""
     runs: list[tuple[bool, Finished]] = []
-    for number, (hogged, two_installs) in zip(range(_RUNS), itertools.cycle(_CONDITIONS)):
-        torch = number < 4
+    for number, (hogged, two_installs, torch) in enumerate(_CONDITIONS):
         ref = python_with(TORCH if torch else NUMPY)
         new = work.second_install(ref) if two_installs else ref
         cases = [*MIXED, "--device", "cpu", "--cases", 10] if torch else ["--cases", 8]

@@ -37,13 +37,12 @@ def asv(work: Workspace) -> Iterator[Figure]:
         ours, peers = _ours(work, *MIXED, "--cases", 10)
         yield Figure("100 mixed cases: runner", str(ours))
         yield Figure("100 mixed cases: one call per side", f"{peers.floor():.1f} s")
-        theirs = peers.asv()
-    yield Figure("100 mixed cases: asv", str(theirs))
-    yield _speed_up("asv", ours, theirs)
-    errors = off_by_5_percent(ours.ratios), off_by_5_percent(theirs.ratios)
-    yield Figure(
-        "Errors, runner and asv", "{} and {}".format(*errors), "fewer", errors[0] < errors[1]
-    )
+        for launch in ("forkserver", "spawn"):
+            theirs = peers.asv(launch)
+            yield Figure(f"100 mixed cases: asv, {launch}", str(theirs))
+            yield _speed_up(f"asv, {launch}", ours, theirs)
+            few, many = off_by_5_percent(ours.ratios), off_by_5_percent(theirs.ratios)
+            yield Figure("Errors, runner and asv", f"{few} and {many}", "fewer", few < many)
 
 
 def pyperf(work: Workspace) -> Iterator[Figure]:

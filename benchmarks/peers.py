@@ -102,8 +102,11 @@ class Peers:
         flagged = off_by_5_percent(ratios[~noisy])
         return Trial(time.monotonic() - start, ratios.tolist(), flagged, int(noisy.sum()))
 
-    def asv(self) -> Trial:
-        """`asv run` twice in the existing environment, then `asv compare`, all with defaults."""
+    def asv(self, launch: str) -> Trial:
+        """`asv run` twice in the existing environment, then `asv compare`, with its defaults.
+
+        `launch` is `spawn`, for fresh interpreters, or `forkserver`.
+        """
         (self._suite / "__init__.py").touch()
         (self._suite / "timed.py").write_text(_ASV_SUITE)
         git = ["git", "-C", str(self._folder), "-c", "user.name=x", "-c", "user.email=x@invalid"]
@@ -117,7 +120,8 @@ class Peers:
         for side in ("ref", "new"):
             subprocess.run([*git, "commit", "--quiet", "--allow-empty", "-m", side], check=True)
             commits.append(subprocess.check_output([*git, "rev-parse", "HEAD"], text=True).strip())
-            self._run(*asv, "run", "--python=same", "--set-commit-hash", commits[-1])
+            options = ["--python=same", "--launch-method", launch, "--set-commit-hash", commits[-1]]
+            self._run(*asv, "run", *options)
         table = self._run(*asv, "compare", *commits)
         seconds = time.monotonic() - start
         ref, new = map(self._asv_times, commits)

@@ -39,15 +39,15 @@ class Blocks:
         return dict.fromkeys(calls, most) if most <= 4 * min(calls.values()) else calls
 
     def rounds_for(self, seconds: Mapping[str, float], effort: float) -> int:
-        """As many as fit in `effort` seconds, in an even number so that each side leads as often.
+        """As many as fit in `effort` seconds.
 
         Calls of a few milliseconds get more than fit: a median needs four to shed one outlier.
         """
         one_round = _ROUND_OVERHEAD + sum(max(each, self._length) for each in seconds.values())
         fitting = effort / one_round
         if max(seconds.values()) >= LONG_CALL:
-            return 2 * int(fitting / 2) or 1
-        return 2 * int(min(_MOST_ROUNDS, max(fitting, min(8, 3 * fitting), 4)) / 2)
+            return max(1, int(fitting))
+        return int(min(_MOST_ROUNDS, max(fitting, min(8, 3 * fitting), 4)))
 
     def needs_lead_in(self, seconds: Mapping[str, float]) -> bool:
         return max(seconds.values()) < _LEAD_IN_BELOW[self._pair.slot.device]

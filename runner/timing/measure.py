@@ -39,12 +39,16 @@ class _Measuring:
     feed: Feed
     effort: Effort
     restore: bool
-    lead: str = field(default_factory=lambda: random.choice("rn"))
     first: dict[str, float] = field(default_factory=dict)
     calls: Mapping[str, int] = field(default_factory=lambda: {"ref": 1, "new": 1})
     rounds: list[tuple[str, Mapping[str, Reading]]] = field(default_factory=list)
     sharing_distorts: bool = False
     mismatch: str | None = None
+
+    @property
+    def lead(self) -> str:
+        """The side that goes first: by chance in a case's first pair, and then in turn."""
+        return "rn"[(int(self.task.case.id, 16) + self.task.pairs) % 2]
 
     @property
     def blocks(self) -> Blocks:
@@ -101,10 +105,11 @@ class _Measuring:
     def _alternate(self, seconds: Mapping[str, float]) -> None:
         self.calls = self.blocks.calls_for(seconds)
         lead_in = self.blocks.needs_lead_in(seconds)
-        rounds = self.blocks.rounds_for(seconds, self.effort.seconds)
-        order = "".join(random.choice(("rn", "nr")) for _ in range(rounds))[:rounds]
-        for letter in order:
-            self.rounds.append((letter, self.blocks.in_turn(ORDERS[letter], self.calls, lead_in)))
+        # Strictly in turn: a block that followed its own side's would find its data in the cache.
+        for _ in range(self.blocks.rounds_for(seconds, self.effort.seconds)):
+            self.rounds.append(
+                (self.lead, self.blocks.in_turn(ORDERS[self.lead], self.calls, lead_in))
+            )
 
     def _measurement(self) -> Measurement:
         rounds = [_on_one_clock(readings) for _, readings in self.rounds]

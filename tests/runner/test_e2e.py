@@ -80,8 +80,8 @@ print(new, *map(repr, seen), sep='|', file=open({str(log)!r}, 'a'))"""
         (str(c.x.shape), str(c.x.strides)) for c in ran.run.cases.values()
     }
     assert {tuple(each[4:]) for each in seen[2:]} == {("1", "'1'")}
-    orders = "".join(each.order for each in ran.measurements)
-    assert orders.count("r") == orders.count("n")
+    leads = ["".join(m.order[0] for m in taken) for taken in ran.run.measurements.values()]
+    assert {each[:3] for each in leads} == {"rnr", "nrn"}
     assert all(
         len({m.pair for m in taken}) == len(taken) >= 3 for taken in ran.run.measurements.values()
     )
