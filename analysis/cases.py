@@ -106,12 +106,13 @@ class Case:
             for i in self.inputs
         ]
         identity = [self.stmt, self.setup, inputs, self.args, self.device, self.threads, self.seed]
+        identity += [] if self.inputs else [self.op]
         return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
 
     @property
     def x(self) -> Input:
-        """The first input, by which reports describe the case."""
-        return self.inputs[0]
+        """The first input, by which reports describe the case. Another harness's case has none."""
+        return self.inputs[0] if self.inputs else Input("", "bool", (), ())
 
     @property
     def elements(self) -> int:
@@ -129,10 +130,14 @@ class Case:
 
     @property
     def summary(self) -> str:
+        if not self.inputs:
+            return self.arguments_text
         strides = "" if self.x.contiguous else f"strides {','.join(map(str, self.x.strides))}"
         return " ".join(filter(None, (self.x.dtype, self.shape_text, strides, self.arguments_text)))
 
     def params(self) -> dict[str, Any]:
+        if not self.inputs:
+            return {"threads": self.threads, **self.args}
         x = self.x
         described = {
             "dtype": x.dtype, "shape": x.shape, "numel": x.numel, "steps": x.steps,

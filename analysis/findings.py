@@ -56,6 +56,8 @@ class Finding:
 
     @property
     def condition(self) -> str:
+        if not self.simplest.case.inputs:
+            return ", ".join(str(each.case.args["metric"]) for each in self.results)
         if self.rule:
             return str(self.rule)
         count, example = len(self.results), self.simplest.case.summary

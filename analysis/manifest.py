@@ -18,6 +18,7 @@ class Settings:
     stmt: str | None = None
     suite: str | None = None
     cases_from: str | None = None
+    command: tuple[str, ...] = ()
     case_ids: tuple[str, ...] = ()
     devices: tuple[str, ...] = ()
     threads: tuple[int, ...] = ()

@@ -94,12 +94,15 @@ class Summary:
         """What the reader should know before trusting the figures."""
         run = self.run
         notes = []
+        resume = (
+            ""
+            if run.manifest.settings.command
+            else f"; go on with: runner e2e --resume --out {run.folder}"
+        )
         if run.end is None:
-            notes.append(
-                f"this run is partial; finish it with: runner e2e --resume --out {run.folder}"
-            )
+            notes.append(f"this run is partial{resume}")
         elif run.end.out_of_time:
-            notes.append("the budget ended before the run did; --resume goes on from here")
+            notes.append(f"the budget ended before the run did{resume}")
         if unmeasured := sum(not (each.measurements or each.failure) for each in self.results):
             notes.append(f"{units.plural(unmeasured, 'undecided case')} got no measurement")
         notes += dict.fromkeys(
@@ -109,7 +112,7 @@ class Summary:
 
     def _gpu_notes(self) -> list[str]:
         taken = [m for each in self.by_device.get("cuda", []) for m in each.measurements]
-        if not taken:
+        if not taken or self.manifest.settings.command:
             return []
         flushed = self.manifest.settings.flush_l2
         notes = [f"the GPU's L2 cache was {'flushed before each call' if flushed else 'warm'}"]

@@ -85,9 +85,14 @@ def markdown_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str
     return "\n".join(f"| {' | '.join(row)} |" for row in (cells[0], rule, *cells[1:]))
 
 
-def csv_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def csv_table(
+    headers: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    delimiter: str = ",",
+    line_end: str = "\n",
+) -> str:
     buffer = io.StringIO()
-    csv.writer(buffer, lineterminator="\n").writerows(
+    csv.writer(buffer, delimiter=delimiter, lineterminator=line_end).writerows(
         [_csv_cell(cell) for cell in row] for row in (headers, *rows)
     )
     return buffer.getvalue()
@@ -98,4 +103,7 @@ def _csv_cell(value: object) -> object:
     if not isinstance(value, str):
         return value
     text = printable(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(
+        r"-[\d.]+", text
+    )
+    return f"'{text}" if is_formula else text

@@ -7,6 +7,16 @@ from analysis import units
 from analysis.errors import UserError
 
 
+def encoding_of(start: bytes) -> str:
+    """PowerShell writes UTF-16, in which every other byte of ordinary text is zero."""
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    even, odd = start[0:64:2].count(0), start[1:64:2].count(0)
+    if min(even, odd) == 0 and max(even, odd) > len(start[:64]) / 4:
+        return "utf-16-le" if odd else "utf-16-be"
+    return "utf-8-sig"
+
+
 def read_text(path: Path, most_bytes: int) -> str:
     """UTF-8, UTF-16 or Windows-1252, with or without a BOM, and with any line ends."""
     try:
@@ -16,13 +26,9 @@ def read_text(path: Path, most_bytes: int) -> str:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > most_bytes:
         raise UserError(f"{path} is larger than the limit of {units.size(most_bytes)}")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", "replace")
-    elif b"\0" in data[:2]:
-        text = data.decode("utf-16-le" if data[0] else "utf-16-be", "replace")
-    else:
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = data.decode("cp1252", "replace")
+    encoding = encoding_of(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        text = data.decode("cp1252" if encoding == "utf-8-sig" else encoding, "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -9,10 +9,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from envs import requirements
 
@@ -72,6 +74,18 @@ class Workspace:
 def runner(*arguments: object) -> subprocess.CompletedProcess[str]:
     command = [sys.executable, "-m", "runner", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True)
+
+
+def peak_memory(*arguments: object) -> int:
+    """Of the `runner` process itself, without its children."""
+    command, peak = [sys.executable, "-m", "runner", *map(str, arguments)], 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process, suppress(psutil.Error):
+        while process.poll() is None:
+            peak = max(peak, psutil.Process(process.pid).memory_info().rss)
+            time.sleep(0.02)
+    if process.returncode not in (0, 1):
+        raise RuntimeError(f"runner exited with {process.returncode}")
+    return peak
 
 
 def python_with(requirement: str) -> Path:

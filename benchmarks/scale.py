@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import psutil
 
-from benchmarks.harness import Figure, Workspace, runner
+from benchmarks.harness import Figure, Workspace, peak_memory, runner
 
 
 def scale(work: Workspace) -> Iterator[Figure]:
@@ -17,7 +17,7 @@ def scale(work: Workspace) -> Iterator[Figure]:
         options: list[object] = ["--ref", sys.executable, "--new", sys.executable]
         options += ["--library", "numpy", "--op", "add", "--max-numel", 1000]
         options += ["--cases", cases, "--seed", work.seed, "--out", out]
-        peak = _peak_memory([sys.executable, "-m", "runner", "e2e", *map(str, options)])
+        peak = peak_memory("e2e", *options)
         yield Figure(
             f"Controller's peak memory, {cases:,} cases",
             f"{peak / 1e6:.0f} MB",
@@ -31,14 +31,3 @@ def scale(work: Workspace) -> Iterator[Figure]:
             yield Figure(
                 f"Report as {name}, {cases:,} cases", f"{seconds:.1f} s", "under 5 s", seconds < 5
             )
-
-
-def _peak_memory(command: list[str]) -> int:
-    peak = 0
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process, suppress(psutil.Error):
-        while process.poll() is None:
-            peak = max(peak, psutil.Process(process.pid).memory_info().rss)
-            time.sleep(0.02)
-    if process.returncode not in (0, 1):
-        raise RuntimeError(f"runner e2e exited with {process.returncode}")
-    return peak

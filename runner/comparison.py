@@ -4,7 +4,7 @@ import itertools
 import math
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -83,6 +83,21 @@ def compare(settings: Settings, options: Options, display: Display) -> Outcome:
         return _Comparison(options, display, stack).run(settings)
 
 
+def concluded(writer: RunWriter, measure: Callable[[], None], display: Display) -> Outcome:
+    """Measure, and leave the reports however that ends."""
+    stopped_by: UserError | KeyboardInterrupt | None = None
+    try:
+        measure()
+    except (UserError, KeyboardInterrupt) as error:
+        stopped_by = error
+    summary = Summary(writer.run)
+    try:
+        save_reports(summary, display.warn)
+    except CannotMeasure as error:
+        stopped_by = stopped_by or error
+    return Outcome(summary, stopped_by)
+
+
 def again(run: Path, ids: Sequence[str], ref: str | None, new: str | None) -> Settings:
     """The settings that measure some cases of a run afresh, on its own sides or on others."""
     stored = folder.read_manifest(run).settings
@@ -157,7 +172,7 @@ class _Comparison:
             resuming.check_same_cases(cases, writer.run)
         else:
             writer = self._stack.enter_context(
-                folder.create_run(options.out or _unused_folder(now), manifest)
+                folder.create_run(options.out or unused_folder(now), manifest)
             )
         for warning in build_warnings(manifest):
             self._display.warn(warning)
@@ -172,29 +187,23 @@ class _Comparison:
             for launch, side in zip(launches, found, strict=True)
         )
         setup = Setup(tuple(watched), options.timeout, settings.flush_l2, settings.check_outputs)
-        stopped_by: UserError | KeyboardInterrupt | None = None
-        try:
+        fuzzers = selection.fuzzers(sorted({slot.device for slot in slots})) if options.hunt else []
+
+        def measure() -> None:
             with Scheduler(slots, setup, writer, self._display.show) as scheduler:
                 for case in cases:
                     if case.id not in writer.run.cases:
                         writer.append(case)
                 for note in self._notes:
                     writer.note(note)
-                fuzzers = selection.fuzzers(sorted({slot.device for slot in slots}))
-                in_time = _measure(scheduler, writer, fuzzers if options.hunt else [], deadline)
-            found_so_far = Summary(writer.run)
-            write_reproducers(writer, found_so_far)
-            diagnose(writer, found_so_far, slots, setup, deadline)
+                in_time = _measure(scheduler, writer, fuzzers, deadline)
+            summary = Summary(writer.run)
+            write_reproducers(writer, summary)
+            diagnose(writer, summary, slots, setup, deadline)
             noise = noise_sources(activity, Activity.now())
             writer.append(End(time.monotonic() - started, not in_time, tuple(noise)))
-        except (UserError, KeyboardInterrupt) as error:
-            stopped_by = error
-        summary = Summary(writer.run)
-        try:
-            save_reports(summary, self._display.warn)
-        except CannotMeasure as error:
-            stopped_by = stopped_by or error
-        return Outcome(summary, stopped_by)
+
+        return concluded(writer, measure, self._display)
 
     def _take_slots(
         self,
@@ -249,7 +258,7 @@ def _measure(
     return scheduler.measure(deadline)
 
 
-def _unused_folder(now: datetime) -> Path:
+def unused_folder(now: datetime) -> Path:
     """Made here, so that two runs that start in the same second get one each."""
     for attempt in itertools.count(1):
         path = RUNS / f"{now:%Y-%m-%d-%H%M%S}{f'-{attempt}' if attempt > 1 else ''}"

@@ -23,6 +23,8 @@ def latest_run(parent: Path) -> Path:
 
 def resumed_settings(given: Settings, stored: Settings) -> Settings:
     """Settings may be left out, but not changed."""
+    if stored.command:
+        raise UserError(f"a run of `runner compare` cannot be resumed; {_AFRESH}")
     for field in dataclasses.fields(Settings):
         now, before = getattr(given, field.name), getattr(stored, field.name)
         says_all = given.ref or given.pr

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from analysis import units
 from analysis.manifest import Side
+from analysis.readers.entry import SECONDS
 from analysis.results import Ratio, Result
 from analysis.summary import Operator, Summary, tally
 from analysis.verdicts import Verdict
@@ -100,9 +101,17 @@ def case_table(results: Sequence[Result], name_operators: bool) -> Table:
 
 def _case_row(result: Result, name_operator: bool) -> list[str]:
     case, x = result.case, result.case.x
+    gap = units.seconds((result.new_seconds or 0) - (result.ref_seconds or 0), signed=True)
+    if not case.inputs:  # Of a rate, only the ratio means anything.
+        return [
+            *ratio_cells(result.ratio),
+            gap * (case.args["unit"] in SECONDS),
+            *[""] * 7,
+            f"{case.op}: {case.args['metric']}",
+        ]
     return [
         *ratio_cells(result.ratio),
-        units.seconds((result.new_seconds or 0) - (result.ref_seconds or 0), signed=True),
+        gap,
         units.change(result.device_ratio) if result.device_ratio else "",
         case.op if name_operator else "",
         units.count(x.numel),

@@ -7,7 +7,7 @@ import traceback
 import typer
 
 from analysis.errors import Exit, UserError
-from runner.cli import doctor, e2e, envs, ops, report
+from runner.cli import doctor, e2e, envs, logs, ops, report
 
 app = typer.Typer(
     help="Did a change make anything slower, for which inputs, and how sure is that?",
@@ -23,6 +23,8 @@ app.command()(report.report)
 app.add_typer(envs.app, name="envs")
 app.command()(doctor.doctor)
 app.command()(ops.ops)
+app.command()(logs.logs)
+app.command()(logs.compare)
 
 
 def main() -> None:

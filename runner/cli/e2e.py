@@ -6,11 +6,11 @@ from typer import Argument, Option
 
 from analysis.errors import Exit, UserError
 from runner.cli import values
-from runner.cli.terminal import Terminal, emit, say
+from runner.cli.terminal import Terminal, deliver, say
 
 if TYPE_CHECKING:
     from analysis.manifest import Settings
-    from runner.comparison import Options
+    from runner.comparison import Options, Outcome
 
 NumGpus = Annotated[
     int | None,
@@ -172,13 +172,20 @@ def again(
 
 
 def _compare(settings: "Settings", options: "Options", exit_zero: bool) -> None:
-    from analysis.reports import render
     from runner.comparison import compare
 
     with Terminal() as terminal:
         outcome = compare(settings, options, terminal)
+    finish(outcome, exit_zero)
+
+
+def finish(
+    outcome: "Outcome", exit_zero: bool, format: str = "text", output: Path | None = None
+) -> None:
+    from analysis.reports import render
+
     summary = outcome.summary
-    emit(render(summary, "text"))
+    deliver(render(summary, format), output)
     if isinstance(outcome.stopped_by, UserError):
         say(f"error: {outcome.stopped_by}")
     elif outcome.status(exit_zero) is Exit.NOT_MEASURED:

@@ -5,7 +5,7 @@ from typer import Argument, Option
 
 from analysis.errors import UserError
 from analysis.reports import FORMATS
-from runner.cli.terminal import emit
+from runner.cli.terminal import deliver
 
 
 def report(
@@ -17,7 +17,7 @@ def report(
     ] = None,
 ) -> None:
     """Rebuild a report from a run folder. Exits with 0 whatever the report says."""
-    from analysis.folder import read_run, write_file
+    from analysis.folder import read_run
     from analysis.reports import render
     from analysis.reports.as_cases import render_finding
     from analysis.summary import Summary
@@ -26,7 +26,4 @@ def report(
         raise UserError("--finding goes with --format cases")
     summary = Summary(read_run(run))
     text = render(summary, format) if finding is None else render_finding(summary, finding)
-    if output:
-        write_file(output, text)
-    else:
-        emit(text)
+    deliver(text, output)

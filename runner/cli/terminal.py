@@ -4,6 +4,7 @@ import os
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from analysis import units
@@ -25,6 +26,15 @@ def emit(text: str) -> None:
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def deliver(text: str, output: Path | None) -> None:
+    from analysis.folder import write_file
+
+    if output:
+        write_file(output, text)
+    else:
+        emit(text)
 
 
 def say(text: str) -> None:

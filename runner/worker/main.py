@@ -127,7 +127,7 @@ def _execute(setups: tuple[str, ...], scope: dict[str, Any]) -> None:
 
 
 def serve(descriptor: int, parent: int) -> None:
-    _die_with(parent)
+    die_with(parent)
     faulthandler.enable()
     os.set_inheritable(descriptor, False)
     channel = Channel(socket.socket(fileno=descriptor))
@@ -152,7 +152,7 @@ def _answer(worker: Worker, command: str, arguments: dict[str, Any]) -> dict[str
         return {"error": f"{name}: {text[:500]}".rstrip(": "), "fatal": fatal}
 
 
-def _die_with(parent: int) -> None:
+def die_with(parent: int) -> None:
     """Have the kernel end this process with its parent, and first when memory runs out."""
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

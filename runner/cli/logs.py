@@ -1,0 +1,150 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from analysis.errors import Exit, UserError
+from runner.cli import values
+from runner.cli.e2e import finish
+from runner.cli.terminal import Terminal, deliver, say
+
+if TYPE_CHECKING:
+    from analysis.readers.files import Reading
+
+From = Annotated[
+    str | None, Option("--from", metavar="NAME", help="The files' format. [default: detected]")
+]
+Output = Annotated[Path | None, Option(metavar="FILE", help="[default: stdout]")]
+
+
+def logs(
+    files: Annotated[
+        list[str], Argument(metavar="FILE...", help="Files, folders, globs, .gz files or -.")
+    ],
+    format: Annotated[
+        str,
+        Option(metavar="NAME", help="text, json, csv, markdown, dynamo-csv, tf-tables or fai-pep."),
+    ] = "text",
+    only: From = None,
+    output: Output = None,
+) -> None:
+    """Read other harnesses' logs and result files. Exits with 2 if a file could not be read."""
+    from analysis import digests
+
+    digests.check_format(format)
+    reading = _read(files, only)
+    if reading.entries or not reading.errors:
+        deliver(digests.render(reading.entries, format, Terminal().warn), output)
+    raise typer.Exit(Exit.USAGE if reading.errors else Exit.OK)
+
+
+def compare(
+    arguments: Annotated[
+        list[str],
+        Argument(
+            metavar="REF NEW | -- COMMAND...", help="Two files, folders or globs; or a command."
+        ),
+    ],
+    ref: Annotated[
+        str | None, Option(metavar="ENV", help="Run the command here, and in --new.")
+    ] = None,
+    new: Annotated[
+        str | None, Option(metavar="ENV", help="[default: --ref, with --new-var]")
+    ] = None,
+    threshold: Annotated[str, Option(metavar="5%", help="Smaller changes are `same`.")] = "5%",
+    metric: Annotated[
+        list[str] | None, Option(metavar="NAME", help="With files: compare only these.")
+    ] = None,
+    format: Annotated[str, Option(metavar="NAME", help="text, json, csv or markdown.")] = "text",
+    only: From = None,
+    output: Output = None,
+    collect: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="A result or trace file that the command writes."),
+    ] = None,
+    pairs: Annotated[
+        int, Option(min=1, max=24, metavar="N", help="The most runs on each side.")
+    ] = 24,
+    budget: Annotated[str | None, Option(metavar="10m", help="Stop after this long.")] = None,
+    timeout: Annotated[
+        str, Option(metavar="1h", help="A command that takes longer has hung.")
+    ] = "1h",
+    device: Annotated[
+        str, Option(metavar="cpu|cuda", help="cuda gives the command one GPU.")
+    ] = "cpu",
+    threads: Annotated[
+        int, Option(min=1, metavar="N", help="Cores and threads for the command.")
+    ] = 1,
+    ref_var: Annotated[list[str] | None, Option(metavar="K=V", help="A variable for ref.")] = None,
+    new_var: Annotated[list[str] | None, Option(metavar="K=V", help="A variable for new.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The run folder. [default: runs/DATE]")
+    ] = None,
+    exit_zero: Annotated[bool, Option("--exit-zero", help="Exit with 0 on a regression.")] = False,
+) -> None:
+    """Compare two sets of results, or run a benchmark command in two environments, in pairs."""
+    if format not in ("text", "json", "csv", "markdown"):
+        raise UserError(f"unknown format {format!r}; the formats are text, json, csv, markdown")
+    if not (ref or new):
+        if len(arguments) != 2:
+            raise UserError("give REF and NEW (quote globs), or --ref ENV --new ENV -- COMMAND")
+        _compare_files(
+            arguments, values.threshold(threshold), metric or [], only, format, output, exit_zero
+        )
+    from analysis.manifest import Settings
+    from runner.comparison import Options
+    from runner.paired_command import Command, compare_command
+    from runner.sides import portable
+
+    if metric or device not in ("cpu", "cuda"):
+        raise UserError("--metric goes with files" if metric else "--device is cpu or cuda")
+    settings = Settings(
+        ref=portable(ref),
+        new=portable(new),
+        devices=(device,),
+        threads=(threads,),
+        threshold=values.threshold(threshold),
+        ref_vars=values.variables(ref_var, "--ref-var"),
+        new_vars=values.variables(new_var, "--new-var"),
+    )
+    seconds = None if budget is None else values.duration(budget, "--budget")
+    options = Options(out, budget=seconds, timeout=values.duration(timeout, "--timeout"))
+    outcome = compare_command(
+        settings, Command(arguments, collect or (), only, pairs), options, Terminal()
+    )
+    finish(outcome, exit_zero, format, output)
+
+
+def _compare_files(
+    sides: list[str],
+    threshold: float,
+    metrics: list[str],
+    only: str | None,
+    format: str,
+    output: Path | None,
+    exit_zero: bool,
+) -> None:
+    from analysis.digests.changes import render
+    from analysis.matching import match
+
+    ref, new = (_read([each], only) for each in sides)
+    if not (ref.entries and new.entries):
+        raise UserError(f"{sides[bool(ref.entries)]} gave no result to compare")
+    matched = match(ref.entries, new.entries, threshold, metrics)
+    deliver(render(matched, format), output)
+    status = Exit.OK if exit_zero and matched.status is Exit.REGRESSION else matched.status
+    if status is Exit.NOT_MEASURED:
+        say("error: too few results could be matched and judged")
+    raise typer.Exit(Exit.USAGE if status is Exit.OK and (ref.errors or new.errors) else status)
+
+
+def _read(files: list[str], only: str | None) -> "Reading":
+    from analysis.readers.files import read_all
+    from analysis.tables import printable
+
+    reading = read_all(files, only)
+    for kind, messages in (("warning", reading.warnings), ("error", reading.errors)):
+        for each in messages:
+            say(f"{kind}: {printable(each)}")
+    return reading
