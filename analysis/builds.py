@@ -32,7 +32,10 @@ def differences(before: Side, after: Side) -> dict[str, tuple[str, str]]:
 def build_warnings(manifest: Manifest) -> list[str]:
     ref, new = manifest.ref.build, manifest.new.build
     warnings = []
-    if not manifest.settings.test_variance and not differences(manifest.ref, manifest.new):
+    is_known = not manifest.settings.command or manifest.ref.interpreter == manifest.new.interpreter
+    if is_known and not (
+        manifest.settings.test_variance or differences(manifest.ref, manifest.new)
+    ):
         warnings.append(
             f"both sides are the same build ({ref.library} {ref.version}), so any change is noise"
         )

@@ -1,12 +1,8 @@
 """The controlling process's memory, and the time of a report, as the cases grow."""
 
-import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import suppress
-
-import psutil
 
 from benchmarks.harness import Figure, Workspace, peak_memory, runner
 

@@ -129,11 +129,11 @@ class _Comparison:
 
     def run(self, settings: Settings) -> Outcome:
         """Cheap checks come first, and the run folder is made only when measuring can start."""
-        options, writer = self._options, None
+        options, resumed = self._options, None
         if options.resume:
             out = options.out or resuming.latest_run(RUNS)
             settings = resuming.resumed_settings(settings, folder.read_manifest(out).settings)
-            writer = self._stack.enter_context(folder.resume_run(out))
+            resumed = self._stack.enter_context(folder.resume_run(out))
         elif options.out:
             folder.check_unused(options.out)
         selection = select(settings)
@@ -148,7 +148,7 @@ class _Comparison:
         selection = selection.of_library(library)
         launches = [replace(each, library=library) for each in launches]
 
-        begun = sorted({each.device for each in writer.run.cases.values()}) if writer else []
+        begun = sorted({each.device for each in resumed.run.cases.values()}) if resumed else []
         devices = choose_devices(
             begun or selection.devices,
             begun or settings.devices,
@@ -163,24 +163,7 @@ class _Comparison:
             replace(side, setup=launch.setups[-1], provenance=environment.provenance)
             for side, launch, environment in zip(found, launches, environments, strict=True)
         )
-        now = datetime.now().astimezone()
-        manifest = Manifest(
-            now.isoformat(timespec="seconds"), settings, ref, new, describe_host(slots)
-        )
-        if writer:
-            resuming.check_same_builds(manifest, writer.run.manifest)
-            resuming.check_same_cases(cases, writer.run)
-        else:
-            writer = self._stack.enter_context(
-                folder.create_run(options.out or unused_folder(now), manifest)
-            )
-        for warning in build_warnings(manifest):
-            self._display.warn(warning)
-        self._display.say(
-            f"measuring {units.plural(len(cases), 'case')} on {units.plural(len(slots), 'slot')} "
-            f"into {writer.run.folder}"
-        )
-
+        writer = self._open_run(settings, ref, new, slots, cases, resumed)
         logs = writer.run.folder.absolute() / "logs"
         watched = (
             sides.watching(replace(launch, logs=logs), side)
@@ -204,6 +187,33 @@ class _Comparison:
             writer.append(End(time.monotonic() - started, not in_time, tuple(noise)))
 
         return concluded(writer, measure, self._display)
+
+    def _open_run(
+        self,
+        settings: Settings,
+        ref: Side,
+        new: Side,
+        slots: Sequence[Slot],
+        cases: Sequence[Case],
+        resumed: RunWriter | None,
+    ) -> RunWriter:
+        now = datetime.now().astimezone()
+        manifest = Manifest(
+            now.isoformat(timespec="seconds"), settings, ref, new, describe_host(slots)
+        )
+        if resumed:
+            resuming.check_same_builds(manifest, resumed.run.manifest)
+            resuming.check_same_cases(cases, resumed.run)
+        writer = resumed or self._stack.enter_context(
+            folder.create_run(self._options.out or unused_folder(now), manifest)
+        )
+        for warning in build_warnings(manifest):
+            self._display.warn(warning)
+        self._display.say(
+            f"measuring {units.plural(len(cases), 'case')} on {units.plural(len(slots), 'slot')} "
+            f"into {writer.run.folder}"
+        )
+        return writer
 
     def _take_slots(
         self,

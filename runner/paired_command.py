@@ -1,59 +1,32 @@
 """Runs someone else's benchmark command in two environments, in pairs, into a run folder."""
 
-import itertools
 import math
-import os
-import random
-import shlex
 import shutil
-import signal
-import statistics
-import subprocess
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 
 from analysis import folder
-from analysis.cases import Case
-from analysis.errors import CannotMeasure, UserError
-from analysis.folder import RunWriter
+from analysis.errors import UserError
 from analysis.manifest import Build, Manifest, Settings, Side
-from analysis.matching import Key, grouped, repeats_of
-from analysis.planning import open_tasks
-from analysis.readers.entry import SECONDS, Better, Entry, Status
-from analysis.readers.files import read_all
-from analysis.records import End, Failure, Measurement, Stage, Timings
+from analysis.readers.formats import check_name
+from analysis.records import End
+from envs.environment import Environment
 from envs.requirements import python_version
 from runner import sides
 from runner.comparison import Display, Options, Outcome, concluded, unused_folder
 from runner.devices import choose_devices
 from runner.host import describe_host
 from runner.probe import installed_libraries, probe
-from runner.schedule import cores
 from runner.schedule.claim import claim
-from runner.schedule.gpus import Inventory
 from runner.schedule.locks import Locks
 from runner.schedule.slots import Demand, Slot
+from runner.timing.command_pairs import Command, CommandPairs
 from runner.timing.launch import Launch
-from runner.timing.measure import ORDERS
-from runner.worker.main import die_with
-
-Results = dict[Key, list[Entry]]
-
-
-@dataclass(frozen=True)
-class Command:
-    """`collect` are files that it writes, to be kept and read. `only` forces their format."""
-
-    arguments: Sequence[str]
-    collect: Sequence[Path] = ()
-    only: str | None = None
-    most_pairs: int = 24
 
 
 def compare_command(
@@ -61,48 +34,36 @@ def compare_command(
 ) -> Outcome:
     if options.out:
         folder.check_unused(options.out)
-    read_all([], command.only)
+    check_name(command.only)
+    settings = replace(settings, command=tuple(command.arguments))
     environments = sides.resolve_environments(settings, display.say)
     started = time.monotonic()
-    deadline, threads = started + (options.budget or math.inf), max(settings.threads, default=1)
+    deadline, [threads] = started + (options.budget or math.inf), settings.threads
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="runner-")))
         launches = sides.launches_for(settings, environments, scratch)
         warnings = [
             each for launch in launches for each in _check_program(command.arguments[0], launch)
         ]
-        on_gpu = "cuda" in settings.devices
-        inventory = (
-            choose_devices(["cuda"], ["cuda"], 1, None, display.warn).inventory
-            if on_gpu
-            else Inventory()
-        )
+        devices = choose_devices(settings.devices, settings.devices, None, None, display.warn)
+        on_gpu = devices.needs_gpu
         demand = Demand(int(not on_gpu), int(on_gpu), threads, cpu_workers=1, num_gpus=1)
-        taken = claim(
-            demand, inventory, on_gpu, stack.enter_context(Locks()), deadline, display.say
-        )
+        locks = stack.enter_context(Locks())
+        taken = claim(demand, devices.inventory, on_gpu, locks, deadline, display.say)
         [slot] = taken.slots
-        ref, new = (
-            _described(launch, settings.library)
-            or Side(each.name, str(each.python), Build("python", version, "", version), launch.own)
-            for launch, each, version in zip(
-                launches, environments, map(python_version, environments), strict=True
-            )
-        )
+        ref, new = map(_described, launches, environments)
         now = datetime.now().astimezone()
-        settings = replace(settings, command=tuple(command.arguments))
         manifest = Manifest(
             now.isoformat(timespec="seconds"), settings, ref, new, describe_host([slot])
         )
         writer = stack.enter_context(folder.create_run(options.out or unused_folder(now), manifest))
-        watched = [sides.watching(*each) for each in zip(launches, (ref, new), strict=True)]
+        watched = list(map(sides.watching, launches, (ref, new)))
+        pairs = CommandPairs(writer, command, watched, slot, threads, options.timeout, deadline)
 
         def measure() -> None:
             for warning in (*warnings, *taken.warnings):
                 writer.note(warning)
-            in_time = _Pairs(
-                writer, command, watched, slot, threads, options.timeout, deadline
-            ).run(display)
+            in_time = pairs.run(display.say)
             writer.append(End(time.monotonic() - started, not in_time))
 
         return concluded(writer, measure, display)
@@ -121,161 +82,11 @@ def _check_program(program: str, launch: Launch) -> Iterator[str]:
             yield f"{found} is not part of {launch.environment}, so it may not use that build"
 
 
-def _described(launch: Launch, library: str | None) -> Side | None:
-    installed = [each for each in installed_libraries(launch) if library in (None, each)]
-    return (
-        probe([replace(launch, library=installed[0])], Slot("probe", ()))[0] if installed else None
+def _described(launch: Launch, environment: Environment) -> Side:
+    """By its torch or NumPy if it has one, though the command may use neither."""
+    if installed := installed_libraries(launch):
+        return probe([replace(launch, library=installed[0])], Slot("probe", ()))[0]
+    version = python_version(environment)
+    return Side(
+        environment.name, str(environment.python), Build("python", version, "", version), launch.own
     )
-
-
-@dataclass(frozen=True)
-class _Pairs:
-    writer: RunWriter
-    command: Command
-    launches: Sequence[Launch]
-    slot: Slot
-    threads: int
-    timeout: float
-    deadline: float
-
-    def run(self, display: Display) -> bool:
-        """Until no case is open. False if time ran out."""
-        by_side = {each.side: each for each in self.launches}
-        letters = (each for _ in itertools.count() for each in random.choice(("rn", "nr")))
-        for number, letter in zip(range(1, self.command.most_pairs + 1), letters, strict=False):
-            stages = {each.case.id: each.stage for each in open_tasks(self.writer.run)}
-            if number > 1 and not stages:
-                break
-            display.say(f"pair {number}" + f", {len(stages)} open" * (number > 1))
-            results = {}
-            for side in ORDERS[letter]:
-                results[side] = self._results(by_side[side], number)
-                if time.monotonic() >= self.deadline:
-                    return False
-                by_side[side].check_unchanged()
-            self._record(results, stages, str(number), letter)
-        return True
-
-    def _results(self, launch: Launch, number: int) -> tuple[Results, str]:
-        """What the command measured, and how it ended."""
-        kept = self.writer.run.folder / "outputs" / f"{number:02}-{launch.side}"
-        kept.mkdir(parents=True)
-        before = list(map(_stamp, self.command.collect))
-        ending = self._execute(launch, kept / "output.log")
-        for index, (file, stamp) in enumerate(
-            zip(self.command.collect, before, strict=True), start=1
-        ):
-            if _stamp(file) not in (None, stamp):  # An old file is the other side's.
-                shutil.copyfile(file, kept / f"{index}-{file.name}")
-            else:
-                ending += f", without writing {file}"
-        reading = read_all([str(kept)], self.command.only)
-        problems = [each for each in reading.errors if "output.log" not in each] or reading.errors
-        return grouped(reading.entries), "; ".join([ending, *problems[:1]]) + f" (see {kept})"
-
-    def _execute(self, launch: Launch, log: Path) -> str:
-        gpu, cpus = self.slot.gpu, self.slot.timing_cpus(self.threads)
-        with log.open("wb") as file:
-            process = subprocess.Popen(
-                self.command.arguments,
-                stdin=subprocess.DEVNULL,
-                stdout=file,
-                stderr=file,
-                env=launch.variables(self.threads, gpu.uuid if gpu else None)
-                | {"PYTHONUNBUFFERED": "1"},
-                start_new_session=True,
-                preexec_fn=partial(_confine, os.getpid(), cpus),
-            )
-        try:
-            status = process.wait(min(self.timeout, self.deadline - time.monotonic()))
-            return f"the command exited with {status}"
-        except subprocess.TimeoutExpired:
-            return f"timeout: the command took over {self.timeout:g} s (--timeout)"
-        finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
-
-    def _record(
-        self,
-        results: dict[str, tuple[Results, str]],
-        stages: dict[str, Stage],
-        pair: str,
-        letter: str,
-    ) -> None:
-        writer, run = self.writer, self.writer.run
-        (ref, ref_ending), (new, _) = results["ref"], results["new"]
-        if not (ref or new):
-            raise CannotMeasure(
-                f"{shlex.join(self.command.arguments)} gave no readable result: {ref_ending}"
-            )
-        for key in ref | new:
-            entries = [*ref.get(key, ()), *new.get(key, ())]
-            failing = {
-                side: next((e.reason or "" for e in own[key] if e.status is not Status.OK), None)
-                if key in own
-                else f"no result: {ending}"
-                for side, (own, ending) in sorted(results.items(), reverse=True)
-            }
-            reasons = {side: reason for side, reason in failing.items() if reason is not None}
-            timed = _timed_metrics(entries)
-            for name, unit in timed.items() or ([("result", "")] if reasons else []):
-                case = Case(
-                    entries[0].label,
-                    shlex.join(self.command.arguments),
-                    (),
-                    {"metric": name, "unit": unit},
-                    device=self.slot.device,
-                    threads=self.threads,
-                )
-                if case.id not in run.cases:
-                    writer.append(case)
-                if case.id in run.failures:
-                    continue
-                if reasons:
-                    side = "both" if len(reasons) > 1 else next(iter(reasons))
-                    writer.append(
-                        Failure(case.id, side, reasons.get("new") or reasons.get("ref", ""))
-                    )
-                elif all(costs := [_cost(own[key], name, unit) for own in (ref, new)]):
-                    earlier = run.measurements[case.id]
-                    stage = stages.get(case.id) or (earlier[-1].stage if earlier else Stage.SCREEN)
-                    timings = (Timings(1, (each,)) for each in costs)
-                    writer.append(
-                        Measurement(
-                            case.id,
-                            stage,
-                            letter,
-                            next(timings),
-                            next(timings),
-                            pair,
-                            slot=self.slot.name,
-                        )
-                    )
-
-
-def _timed_metrics(entries: Sequence[Entry]) -> dict[str, str]:
-    """Times and rates, with their units."""
-    metrics = (
-        (name, metric) for each in reversed(entries) for name, metric in each.metrics.items()
-    )
-    return {
-        name: m.unit
-        for name, m in metrics
-        if m.better is Better.HIGHER or (m.better and m.unit in SECONDS)
-    }
-
-
-def _cost(entries: Sequence[Entry], name: str, unit: str) -> float:
-    """In seconds for a time, and the reciprocal of a rate. 0 if there is none."""
-    value = statistics.median(repeats_of(entries, name, unit) or [0])
-    return 0 if value <= 0 else value * SECONDS[unit] if unit in SECONDS else 1 / value
-
-
-def _stamp(file: Path) -> tuple[int, int] | None:
-    return (file.stat().st_mtime_ns, file.stat().st_size) if file.is_file() else None
-
-
-def _confine(parent: int, cpus: Sequence[int]) -> None:
-    die_with(parent)
-    cores.pin(os.getpid(), cpus)

@@ -19,8 +19,7 @@ class Reading:
 
 
 def read_all(arguments: Sequence[str], only: str | None = None) -> Reading:
-    if only not in (None, *formats.NAMES):
-        raise UserError(f"unknown format {only!r}; --from takes {', '.join(formats.NAMES)}")
+    formats.check_name(only)
     reading = Reading()
     sources: dict[Path, str] = {}
     for argument in arguments:

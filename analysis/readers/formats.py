@@ -46,6 +46,11 @@ DEEPEST_NESTING = 100
 _MISSHAPEN = (AttributeError, IndexError, KeyError, TypeError, ValueError, OverflowError, csv.Error)
 
 
+def check_name(name: str | None) -> None:
+    if name not in (None, *NAMES):
+        raise UserError(f"unknown format {name!r}; --from takes {', '.join(NAMES)}")
+
+
 def read_file(
     file: BufferedReader, source: str, only: str | None, warn: Callable[[str], None]
 ) -> list[Entry]:

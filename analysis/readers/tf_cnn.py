@@ -68,7 +68,8 @@ class TfCnnLog:
         r"|[+$ ]*+(?:export |unset |')?TF_"
     )
     WORDS: ClassVar[tuple[str, ...]] = (
-        "total images/", _SCRIPT, "Compiled cluster", "ResourceExhaustedError", "[FindRecordUnsafe]", BEGINNING,
+        "total images/", _SCRIPT, "Compiled cluster", "ResourceExhaustedError",
+        "[FindRecordUnsafe]", BEGINNING,
     )  # fmt: skip
 
     def __init__(self, source: str) -> None:

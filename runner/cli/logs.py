@@ -94,8 +94,9 @@ def compare(
         )
     from analysis.manifest import Settings
     from runner.comparison import Options
-    from runner.paired_command import Command, compare_command
+    from runner.paired_command import compare_command
     from runner.sides import portable
+    from runner.timing.command_pairs import Command
 
     if metric or device not in ("cpu", "cuda"):
         raise UserError("--metric goes with files" if metric else "--device is cpu or cuda")

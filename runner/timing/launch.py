@@ -45,6 +45,7 @@ class Launch:
             **dict.fromkeys(_THREAD_VARIABLES, str(self.threads(threads))),
             **{name: str(self.scratch / folder) for name, folder in _CACHE_VARIABLES.items()},
             "TORCHINDUCTOR_COMPILE_THREADS": "1",  # A pool would start up during the timing.
+            "TMPDIR": str(self.scratch),  # Workers are killed, so they cannot clean up.
             **self.own,
             "CUDA_VISIBLE_DEVICES": gpu or "",
         }

@@ -98,7 +98,8 @@ def test_tf_flags_neither_leak_nor_vanish_and_gains_come_from_exact_figures(read
 
 
 def test_every_horovod_rank_prints_the_one_run(read):
-    header = "TensorFlow: 2.1\nModel: lenet\nBatch size: 8 global\nDevices: ['horovod/gpu:0', 'horovod/gpu:1']\n"
+    header = "TensorFlow: 2.1\nModel: lenet\nBatch size: 8 global\n"
+    header += "Devices: ['horovod/gpu:0', 'horovod/gpu:1']\n"
     step = "1 images/sec: 5.0 +/- 0.0 (jitter = 0.0) 1.0\n"
     entries = read(
         2 * (2 * header + step + "total images/sec: 10.0\n" + step + "total images/sec: 10.1\n")
