@@ -10,6 +10,7 @@ from analysis.run import Run
 # A first call that is no more than this much slower than later ones carries no one-time cost.
 FIRST_CALL_EXCESS = 0.1
 _HUNT_PAIRS = (2, 4)
+_DRIFT = 0.3
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,14 @@ def _task(result: Result, stage: Stage) -> Task:
     in_turn = [each for each in measurements if "s" not in each.order]
     seconds = min(each.ref.median for each in in_turn), min(each.new.median for each in in_turn)
     warmed = [each for each in measurements if each.ref.first is not None]
+    share = (
+        min(seconds) >= LONG_CALL
+        and any(_never_waited(each.ref) and _never_waited(each.new) for each in in_turn)
+        and not any(each.sharing_distorts for each in measurements)
+    )
+    # Suspects are warmed up, which is too dear to spend on the drift between two long calls.
+    if share and len(measurements) == 1 and abs(measurements[0].sample[0]) < _DRIFT:
+        stage = Stage.SCREEN
     return Task(
         result.case,
         stage,
@@ -62,9 +71,7 @@ def _task(result: Result, stage: Stage) -> Task:
         seconds=seconds,
         restore=measurements[0].restored,
         first_call_free=any(map(_first_call_was_free, warmed)) if warmed else None,
-        share=min(seconds) >= LONG_CALL
-        and any(_never_waited(each.ref) and _never_waited(each.new) for each in in_turn)
-        and not any(each.sharing_distorts for each in measurements),
+        share=share,
     )
 
 

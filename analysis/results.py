@@ -13,6 +13,9 @@ from analysis.verdicts import Judgement, Verdict, judge
 
 # From this many seconds a call is timed alone, and a warm-up is a cost worth saving.
 LONG_CALL = 0.02
+# One long call on each side in turn meets seconds of drift, which calls at once on one core do not.
+# Where a case has both kinds, the first gets this standard error.
+_BESIDE_SHARED = 0.1
 
 
 @dataclass(frozen=True)
@@ -81,7 +84,13 @@ def series_of(case: Case, measurements: Sequence[Measurement]) -> Series:
     screened = sum(each.stage is Stage.SCREEN for each in measurements)
     long = bool(measurements) and measurements[0].ref.median >= LONG_CALL
     group = (case.device, case.threads > 1, long)
-    return Series([each.sample for each in measurements], screened, group)
+    samples = [each.sample for each in measurements]
+    if any("s" in each.order for each in measurements):
+        samples = [
+            (value, _BESIDE_SHARED if each.order in ("r", "n") else error)
+            for (value, error), each in zip(samples, measurements, strict=True)
+        ]
+    return Series(samples, screened, group)
 
 
 def _result(run: Run, case: Case, judgement: Judgement | None) -> Result:

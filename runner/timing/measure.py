@@ -14,7 +14,7 @@ from runner.timing.pair import Pair
 
 ORDERS = {"r": ("ref", "new"), "n": ("new", "ref")}
 # Sharing a core is trusted only while it leaves each side's time within this factor of its own.
-_MOST_DISTORTION = 1.25
+_MOST_DISTORTION = 1.5
 
 
 @dataclass(frozen=True)
