@@ -83,22 +83,29 @@ def _is_torn(rest: bytes) -> bool:
 
 
 def write_file(path: Path, text: str, make_folder: bool = False) -> None:
-    """Replace `path` whole, or leave it as it was."""
+    with replacing(path, make_folder) as draft:
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+
+
+@contextmanager
+def replacing(path: Path, make_folder: bool = False) -> Iterator[Path]:
+    """A file to write, which then replaces `path` whole, or else leaves it as it was."""
     if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
         draft = path
     else:
         path = path.resolve()
-        draft = path.with_name(f".{path.name}.{os.getpid()}")
+        draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
         if make_folder:
             path.parent.mkdir(exist_ok=True)
-        draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+        yield draft
         if draft != path:
             draft.replace(path)
     except OSError as error:
+        raise CannotMeasure(f"cannot write {path}: {error.strerror}") from None
+    finally:
         if draft != path and draft.exists():
             draft.unlink()
-        raise CannotMeasure(f"cannot write {path}: {error.strerror}") from None
 
 
 class RunWriter:

@@ -104,6 +104,6 @@ def _csv_cell(value: object) -> object:
         return value
     text = printable(value)
     is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(
-        r"-[\d.]+", text
+        r"-[\d.]*", text
     )
     return f"'{text}" if is_formula else text

@@ -18,7 +18,6 @@ def encoding_of(start: bytes) -> str:
 
 
 def read_text(path: Path, most_bytes: int) -> str:
-    """UTF-8, UTF-16 or Windows-1252, with or without a BOM, and with any line ends."""
     try:
         with path.open("rb") as file:
             data = file.read(most_bytes + 1)
@@ -26,6 +25,11 @@ def read_text(path: Path, most_bytes: int) -> str:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     if len(data) > most_bytes:
         raise UserError(f"{path} is larger than the limit of {units.size(most_bytes)}")
+    return decoded_text(data)
+
+
+def decoded_text(data: bytes) -> str:
+    """UTF-8, UTF-16 or Windows-1252, with or without a BOM, and with any line ends."""
     encoding = encoding_of(data)
     try:
         text = data.decode(encoding)

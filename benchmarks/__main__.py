@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import accuracy, cost, gpu, logs, rules, scale, simulation
+from benchmarks import accuracy, aggregate, cost, gpu, logs, rules, scale, simulation
 from benchmarks.harness import Workspace, say
 from runner.host import describe_host
 
@@ -21,6 +21,7 @@ ON_CPU = [
     cost.baseline,
     scale.scale,
     logs.logs,
+    aggregate.aggregate,
 ]
 ON_GPU = [gpu.gpu_operators, gpu.gpu_false_alarms, gpu.gpu_power, gpu.gpu_agreement, gpu.gpu_cost]
 GROUPS = {"cpu": ON_CPU, "gpu": ON_GPU} | {each.__name__: [each] for each in ON_CPU + ON_GPU}

@@ -23,7 +23,7 @@ def read_all(arguments: Sequence[str], only: str | None = None) -> Reading:
     reading = Reading()
     sources: dict[Path, str] = {}
     for argument in arguments:
-        found = list(_expanded(argument))
+        found = list(expanded(argument))
         if not found:
             reading.errors.append(
                 f"{argument}: no such file"
@@ -52,7 +52,8 @@ def read_all(arguments: Sequence[str], only: str | None = None) -> Reading:
     return reading
 
 
-def _expanded(argument: str) -> Iterator[str]:
+def expanded(argument: str) -> Iterator[str]:
+    """The files that a path, a folder or a glob stands for."""
     exists = argument == "-" or Path(argument).exists()
     for match in [argument] if exists else sorted(glob.glob(argument, recursive=True)):  # noqa: PTH207
         folder = Path(match)

@@ -46,6 +46,10 @@ DEEPEST_NESTING = 100
 _MISSHAPEN = (AttributeError, IndexError, KeyError, TypeError, ValueError, OverflowError, csv.Error)
 
 
+class Unrecognised(UserError):
+    """The file is in none of the formats that were tried."""
+
+
 def check_name(name: str | None) -> None:
     if name not in (None, *NAMES):
         raise UserError(f"unknown format {name!r}; --from takes {', '.join(NAMES)}")
@@ -72,7 +76,7 @@ def read_file(
         ) from None
     if entries is None:
         problem = "it is binary" if "\0" in first else "it is empty" if not first.strip() else None
-        raise UserError(
+        raise Unrecognised(
             problem
             or (
                 f"it is not in the {only} format"

@@ -7,7 +7,7 @@ import traceback
 import typer
 
 from analysis.errors import Exit, UserError
-from runner.cli import doctor, e2e, envs, logs, ops, report
+from runner.cli import aggregate, doctor, e2e, envs, logs, ops, report
 
 app = typer.Typer(
     help="Did a change make anything slower, for which inputs, and how sure is that?",
@@ -25,6 +25,7 @@ app.command()(doctor.doctor)
 app.command()(ops.ops)
 app.command()(logs.logs)
 app.command()(logs.compare)
+app.command()(aggregate.aggregate)
 
 
 def main() -> None:

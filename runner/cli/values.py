@@ -54,3 +54,9 @@ def variables(assignments: Iterable[str] | None, flag: str) -> dict[str, str]:
             )
         parsed[name] = value
     return parsed
+
+
+def switch(text: str, flag: str) -> bool:
+    if text.lower() not in ("1", "true", "0", "false", ""):
+        raise UserError(f"{flag} takes 1 or 0, not {text!r}")
+    return text.lower() in ("1", "true")

@@ -12,8 +12,10 @@ CORE = """
 static PyObject *total(PyObject *self, PyObject *array) {
   Py_buffer view;
   if (PyObject_GetBuffer(array, &view, PyBUF_STRIDES) < 0) return NULL;
-  volatile long sum = 0;
-  for (long step = 0; step < (SLOW_WHEN ? 5 : 1) * REPEATS; step++) sum += step;
+  /* Each division waits for the last, so the loop's place in memory does not change its speed. */
+  long steps = (SLOW_WHEN ? 5 : 1) * REPEATS;
+  volatile double quotient = 1;
+  for (long step = 0; step < steps; step++) quotient = 3 / quotient;
   PyBuffer_Release(&view);
   Py_RETURN_NONE;
 }
@@ -22,7 +24,7 @@ static PyMethodDef methods[] = {{"total", total, METH_O, ""}, {NULL}};
 static struct PyModuleDef module = {PyModuleDef_HEAD_INIT, "_core", NULL, -1, methods};
 PyMODINIT_FUNC PyInit__core(void) { return PyModule_Create(&module); }
 """
-HEADER = "#define REPEATS 20000\n"
+HEADER = "#define REPEATS 2000\n"
 
 
 def write_extension(folder, slow_when="0"):

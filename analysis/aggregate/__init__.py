@@ -1,0 +1,1 @@
+"""Merges the result files of a sweep over models into workbooks."""
