@@ -33,12 +33,13 @@ _CHUNK = 500
 class Series:
     """A case's (log ratio, standard error) samples. The first `screened` led to suspecting it.
 
-    Cases of one `group` are expected to be similarly noisy.
+    Cases of one `group` are expected to be similarly noisy. A `steady` one needs no third sample.
     """
 
     samples: Sequence[tuple[float, float]]
     screened: int
     group: Hashable = None
+    steady: bool = False
 
     @property
     def confirmations(self) -> Sequence[tuple[float, float]]:

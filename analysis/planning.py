@@ -53,7 +53,7 @@ def _task(result: Result, stage: Stage) -> Task:
     measurements = result.measurements
     if not measurements:
         return Task(result.case)
-    in_turn = [each for each in measurements if "s" not in each.order]
+    in_turn = [each for each in measurements if "s" not in each.order] or measurements[:1]
     seconds = min(each.ref.median for each in in_turn), min(each.new.median for each in in_turn)
     warmed = [each for each in measurements if each.ref.first is not None]
     share = (

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from analysis.results import Ratio, Result
+from analysis.results import Ratio, Result, is_very_long
 from analysis.verdicts import MIN_PAIRS
 
 
@@ -14,25 +14,29 @@ def pooled_ratio(results: Sequence[Result]) -> Ratio | None:
 
     Cases timed by one pair share its bias, so the pair is the unit: the cases' first measurements
     give one value, their second ones another. Only measurements that every case got are used,
-    since later ones go to the cases that looked changed.
+    since later ones go to the cases that looked changed. Very long calls give just their two.
     """
     from scipy.special import stdtrit
 
     timed = [each.measurements for each in results if each.ratio and len(each.measurements) > 1]
     if not timed:
         return None
-    pairs = min(map(len, timed))
-    values = np.array([[each.sample[0] for each in case[:pairs]] for case in timed])
+    pairs = min(map(len, [each for each in timed if not is_very_long(each)] or timed))
+    values = np.full((len(timed), pairs), np.nan)
+    for row, case in zip(values, timed, strict=True):
+        given = 2 if is_very_long(case) and not all(map(is_very_long, timed)) else pairs
+        row[:given] = [each.sample[0] for each in case[:given]]
     if pairs >= MIN_PAIRS:
         values = _winsorised(values)
-    by_pair = values.mean(axis=0)
-    centre = by_pair.mean()
+    by_case = np.nanmean(values, axis=1, keepdims=True)
+    by_pair = np.nanmean(values - by_case, axis=0)
+    centre = by_case.mean()
     reach = stdtrit(pairs - 1, 0.975) * by_pair.std(ddof=1) / math.sqrt(pairs)
     return Ratio(math.exp(centre), math.exp(centre - reach), math.exp(centre + reach))
 
 
 def _winsorised(values: np.ndarray) -> np.ndarray:
     """Pull each case's wild measurements in towards its median. No case is left out."""
-    medians = np.median(values, axis=1, keepdims=True)
-    reach = 3 * np.median(values.std(axis=1, ddof=1))
+    medians = np.nanmedian(values, axis=1, keepdims=True)
+    reach = 3 * np.median(np.nanstd(values, axis=1, ddof=1))
     return np.asarray(np.clip(values, medians - reach, medians + reach))

@@ -13,6 +13,9 @@ from analysis.verdicts import Judgement, Verdict, judge
 
 # From this many seconds a call is timed alone, and a warm-up is a cost worth saving.
 LONG_CALL = 0.02
+# From this many, two measurements at once on one core can settle a case: each spans hundreds of
+# the kernel's time slices.
+VERY_LONG_CALL = 0.25
 # One long call on each side in turn meets seconds of drift, which calls at once on one core do not.
 # Where a case has both kinds, the first gets this standard error.
 _BESIDE_SHARED = 0.1
@@ -90,7 +93,12 @@ def series_of(case: Case, measurements: Sequence[Measurement]) -> Series:
             (value, _BESIDE_SHARED if each.order in ("r", "n") else error)
             for (value, error), each in zip(samples, measurements, strict=True)
         ]
-    return Series(samples, screened, group)
+    shared = sum("s" in each.order for each in measurements)
+    return Series(samples, screened, group, is_very_long(measurements) and shared >= 2)
+
+
+def is_very_long(measurements: Sequence[Measurement]) -> bool:
+    return bool(measurements) and measurements[0].ref.median >= VERY_LONG_CALL
 
 
 def _result(run: Run, case: Case, judgement: Judgement | None) -> Result:

@@ -78,7 +78,7 @@ def _judgement(series: Series, found: Estimate, changed: bool, limit: float) -> 
     pairs = len(series.samples)
     if changed:
         return Judgement(Verdict.SLOWER if found.centre > 0 else Verdict.FASTER, found, None)
-    if pairs >= MIN_PAIRS and -limit < found.low and found.high < limit:
+    if (pairs >= MIN_PAIRS or series.steady) and -limit < found.low and found.high < limit:
         return Judgement(Verdict.SAME, found, None)
     if pairs >= MAX_PAIRS:
         return Judgement(Verdict.UNDECIDED, found, None)

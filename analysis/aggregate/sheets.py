@@ -63,19 +63,19 @@ def summaries(summary: pl.DataFrame, keys: Sequence[str]) -> list[Sheet]:
     groups = {(each[CONFIGURATION], each["suite"]): each for each in summary.iter_rows(named=True)}
     labels = summary[CONFIGURATION].unique().sort().to_list()
     by_suite = (
-        [f.label, label, f.unit, *values, order, f.help]
+        [f.label, label, f.unit, *values, f.help, order]
         for order, f in figures
         for label in labels
         for values in [[groups.get((label, each), {}).get(f.label) for each in suites]]
         if any(each is not None for each in values)
     )
-    by_group = ([f.label, f.unit, *summary[f.label], order, f.help] for order, f in figures)
+    by_group = ([f.label, f.unit, *summary[f.label], f.help, order] for order, f in figures)
     headers = [f"{suite}\n{stacked(label)}" for label, suite in groups]
     return [
         Sheet(
-            "SUMMARY", ["METRIC", CONFIGURATION, "unit", *suites, "#order", "~help"], by_suite, 2
+            "SUMMARY", ["METRIC", CONFIGURATION, "unit", *suites, "~help", "#order"], by_suite, 2
         ),
-        Sheet("SUMMARY2", ["METRIC", "unit", *headers, "#order", "~help"], by_group),
+        Sheet("SUMMARY2", ["METRIC", "unit", *headers, "~help", "#order"], by_group),
         long_form("SIMPLE", summary, ["suite"], keys, []),
     ]
 

@@ -6,7 +6,7 @@ import re
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,6 +19,7 @@ from analysis.folder import replacing
 MOST_ROWS, MOST_COLUMNS, LONGEST_TEXT, LONGEST_NAME = 1_048_576, 16_384, 32_767, 31
 _SAMPLE = 200
 _HEADER = {"bold": True, "bg_color": "#DDE5F0", "bottom": 1, "text_wrap": True, "valign": "top"}
+_CLEAR_OF_THE_FILTER = {"align": "right", "indent": 2}
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class Sheet:
     charts: Sequence[Chart] = ()
     differences: bool = False
 
+    @cached_property
+    def units(self) -> bool:
+        return "unit" in self.headers and "METRIC" in self.headers
+
     @classmethod
     def of(cls, name: str, frame: pl.DataFrame, frozen: int = 1) -> Self:
         return cls(name, frame.columns, frame.iter_rows(), frozen)
@@ -64,12 +69,21 @@ def write_workbook(path: Path, sheets: Iterable[Sheet], warn: Callable[[str], No
         warn(f"{path}: {writer.cut} texts were cut to Excel's {LONGEST_TEXT:,} characters")
 
 
+def _width(value: object) -> int:
+    return (
+        max(10, len(f"{value:,.0f}") + 2) if isinstance(value, int | float) else len(str(value)) + 2
+    )
+
+
 class _Writer:
     def __init__(self, book: Any) -> None:
         self._book, self.cut = book, 0
         self._names: dict[str, str] = {}
+        self._plain = book.add_format({"align": "left", "indent": 1})
         self._format = cache(self._new_format)
-        self._header = book.add_format(_HEADER)
+        self._headers = [
+            book.add_format(_HEADER | each) for each in ({"indent": 1}, _CLEAR_OF_THE_FILTER)
+        ]
 
     def add(self, sheet: Sheet) -> None:
         """What does not fit goes on in sheets named `NAME (2)` and so on."""
@@ -98,7 +112,7 @@ class _Writer:
                 return
 
     def _styles(self, sheet: Sheet, row: Sequence[object], styles: list[Style]) -> list[Style]:
-        if "unit" not in sheet.headers[:50] or "#order" not in sheet.headers[:50]:
+        if not sheet.units:
             return styles
         own = style_of(f"[{row[sheet.headers.index('unit')]}]", sheet.differences)
         return [Style() if each == "#order" else own for each in sheet.headers]
@@ -112,10 +126,11 @@ class _Writer:
         page.set_row(0, 15 * max(sheet.headers[each].count("\n") + 1 for each in block) + 3)
         for at, column in enumerate(block):
             header = sheet.headers[column]
-            cells = (len(r[column]) if isinstance(r[column], str) else 9 for r in sample)  # type: ignore[arg-type]
-            width = max([*cells, *(len(line) + 3 for line in header.split("\n"))])
+            cells = [row[column] for row in sample if row[column] is not None]
+            width = max([*map(_width, cells), *(len(line) + 3 for line in header.split("\n"))])
             page.set_column(at, at, min(width, 70) + 1)
-            page.write_string(0, at, self._text(header), self._header)
+            numeric = any(isinstance(each, int | float) for each in cells)
+            page.write_string(0, at, self._text(header), self._headers[numeric])
         return page
 
     def _write(
@@ -127,7 +142,9 @@ class _Writer:
                 continue
             style = styles[column]
             if isinstance(value, str):
-                alarm = self._format("General", True) if value in style.alarming_words else None
+                alarm = (
+                    self._format("General", True) if value in style.alarming_words else self._plain
+                )
                 page.write_string(at, place, self._text(value), alarm)
             elif isinstance(value, int | float):
                 shown = self._format(

@@ -17,8 +17,11 @@ from runner.timing.pair import CaseFailed, Pair
 from runner.timing.turns import measure_in_turns
 
 # Seconds of timing per measurement. When few cases are open, each gets a share of what the pair
-# took to start, since a sharper measurement is then cheaper than another pair.
-_LEAST_EFFORT, _MOST_EFFORT = 0.02, 0.2
+# took to start, since a sharper measurement is then cheaper than another pair. A GPU is steadier,
+# and needs less.
+_LEAST_EFFORT = 0.02
+_MOST_EFFORT = {"cpu": 0.8, "cuda": 0.2}
+_SHARE_OF_START_UP = {"cpu": 0.7, "cuda": 0.3}
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ class Bench:
                 ),
                 self._feeds,
                 self._watch,
-                self._effort(batch, time_first_call=False),
+                self._effort(batch),
             )
         else:
             records = (self._measure(task, batch) for task in batch.tasks)
@@ -87,7 +90,8 @@ class Bench:
         if self._pair is None or self._pair.threads != task.case.threads:
             self._retire_pair()
             self._pair = self._open(self._setup.launches, task.case.threads)
-        pair, effort = self._pair, self._effort(batch, self._first_calls.can_be_timed(task))
+        pair, first = self._pair, self._first_calls
+        effort = self._effort(batch, first.can_be_timed(task), first.can_be_shared(task))
         try:
             feed = self._feeds.get(task.case)
             measurement, readings = self._watch.around(lambda: measure(pair, task, feed, effort))
@@ -102,10 +106,12 @@ class Bench:
         self._first_calls.note(task, measurement)
         return replace(measurement, gpu=readings)
 
-    def _effort(self, batch: Batch, time_first_call: bool) -> Effort:
-        seconds = min(_MOST_EFFORT, max(_LEAST_EFFORT, self._start_up / (3 * batch.share)))
+    def _effort(self, batch: Batch, time_first: bool = False, share_first: bool = False) -> Effort:
+        device = self._slot.device
+        share = _SHARE_OF_START_UP[device] * self._start_up / batch.share
+        seconds = min(_MOST_EFFORT[device], max(_LEAST_EFFORT, share))
         flush = self._setup.flush_l2 and bool(self._slot.gpu)
-        return Effort(seconds, time_first_call, flush, self._setup.check_outputs)
+        return Effort(seconds, time_first, flush, self._setup.check_outputs, share_first)
 
     def _open(self, launches: Sequence[Launch], threads: int) -> Pair:
         started = time.monotonic()

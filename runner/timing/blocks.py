@@ -68,11 +68,7 @@ class Blocks:
         )
 
     def at_once(self, sides: Sequence[str]) -> dict[str, Reading]:
-        """One call each, which the kernel interleaves, so that both meet the same noise."""
-        pair = self._pair
-        for side in sides:
-            pair.workers[side].send("block", calls=1, lead_in=False, **self._options)
-        return pair.each(lambda worker: worker.receive(2 * pair.timeout), sides)
+        return self._pair.ask_at_once("block", sides, calls=1, lead_in=False, **self._options)
 
     def settle(self, sides: Sequence[str], seconds: Mapping[str, float]) -> dict[str, float]:
         """Run blocks until the time per call stops falling, and return it."""

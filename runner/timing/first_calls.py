@@ -1,10 +1,12 @@
-"""When a long call needs no warm-up."""
+"""When a long call needs no warm-up, and no check that it can share its core."""
 
 import statistics
 from collections import defaultdict
 
 from analysis.planning import FIRST_CALL_EXCESS, Task, first_call_excess
 from analysis.records import Measurement, Stage
+
+_SHARING_CHECKS = 3
 
 
 class FirstCalls:
@@ -17,6 +19,7 @@ class FirstCalls:
 
     def __init__(self) -> None:
         self._excesses: dict[str, list[tuple[float, float]]] = defaultdict(list)
+        self._shared: dict[str, list[bool]] = defaultdict(list)
         self._warmed: set[tuple[str, str]] = set()
 
     def note(self, task: Task, measurement: Measurement) -> None:
@@ -24,6 +27,13 @@ class FirstCalls:
         if measurement.ref.first is not None:
             self._excesses[case.op].append((measurement.ref.median, first_call_excess(measurement)))
         self._warmed.add((case.op, case.x.dtype))
+        if "s" in measurement.order or measurement.sharing_distorts:
+            self._shared[case.op].append(not measurement.sharing_distorts)
+
+    def can_be_shared(self, task: Task) -> bool:
+        """Whether this operator's shorter calls took as long at once as they did alone."""
+        checks = self._shared[task.case.op]
+        return checks.count(True) >= _SHARING_CHECKS * (1 + checks.count(False))
 
     def can_be_timed(self, task: Task) -> bool:
         case = task.case

@@ -1,12 +1,13 @@
 """One measurement of one case by a resident pair."""
 
 import random
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from analysis.planning import Task
 from analysis.records import Measurement
-from analysis.results import LONG_CALL
+from analysis.results import LONG_CALL, VERY_LONG_CALL
 from runner.timing.answers import check_answers
 from runner.timing.blocks import Blocks, Reading, per_call, timings
 from runner.timing.feed import Feed
@@ -15,20 +16,25 @@ from runner.timing.pair import Pair
 ORDERS = {"r": ("ref", "new"), "n": ("new", "ref")}
 # Sharing a core is trusted only while it leaves each side's time within this factor of its own.
 _MOST_DISTORTION = 1.5
+# Where inputs lie in memory moves a short call by some percent. With time to spare, a measurement
+# is spread over several places, for this long in each.
+_PER_PLACE = 0.06
+_MOST_MOVED = 2**28
 
 
 @dataclass(frozen=True)
 class Effort:
-    """`seconds` to spend on timing; whether the first call may count if it is long."""
+    """`seconds` to spend on timing; whether the first call may count if it is long, and whether
+    the sides may make it at once."""
 
     seconds: float
     time_first_call: bool
     flush_l2: bool
     check_outputs: bool
+    share_first_call: bool = False
 
 
 def measure(pair: Pair, task: Task, feed: Feed, effort: Effort) -> Measurement:
-    pair.load(task.case, feed, guard=task.restore is not False)
     return _Measuring(pair, task, feed, effort, bool(task.restore)).run()
 
 
@@ -39,77 +45,105 @@ class _Measuring:
     feed: Feed
     effort: Effort
     restore: bool
+    began: float = field(default_factory=time.monotonic)
     first: dict[str, float] = field(default_factory=dict)
     calls: Mapping[str, int] = field(default_factory=lambda: {"ref": 1, "new": 1})
     rounds: list[tuple[str, Mapping[str, Reading]]] = field(default_factory=list)
     sharing_distorts: bool = False
     mismatch: str | None = None
 
-    @property
-    def lead(self) -> str:
-        """The side that goes first: by chance in a case's first pair, and then in turn."""
-        return "rn"[(int(self.task.case.id, 16) + self.task.pairs) % 2]
+    def lead(self, place: int = 0) -> str:
+        """The side that loads and runs first: by chance in a case's first pair, then in turn."""
+        return "rn"[(int(self.task.case.id, 16) + self.task.pairs + place) % 2]
 
     @property
     def blocks(self) -> Blocks:
         return Blocks(self.pair, self.restore, self.effort.flush_l2)
 
     def run(self) -> Measurement:
+        self.pair.load(
+            self.task.case, self.feed, self.task.restore is not False, ORDERS[self.lead()]
+        )
         known = dict(zip(ORDERS["r"], self.task.seconds or (), strict=False))
-        if known and min(known.values()) >= LONG_CALL and self.effort.time_first_call:
-            self._time_long(known)
+        if not known:
+            self._time_unknown()
+        elif min(known.values()) >= LONG_CALL:
+            if not self.effort.time_first_call:
+                self._first_call()
+            if not (self.task.share and self._share(known)):
+                self._alternate(known)
         else:
-            self._time_after_first_call(known)
+            self._first_call()
+            # A GPU's clocks and allocator need warming in every pair.
+            warm = self.blocks.settle(ORDERS[self.lead()], known) if self.pair.slot.gpu else known
+            self._alternate(warm)
         return self._measurement()
 
-    def _time_after_first_call(self, known: dict[str, float]) -> None:
-        sides = ORDERS[self.lead]
+    def _first_call(self, at_once: bool = False) -> dict[str, Reading]:
         check = self.effort.check_outputs and not self.task.pairs
-        answers = self.pair.ask("first_call", sides, keep=check)
+        ask = self.pair.ask_at_once if at_once else self.pair.ask
+        answers = ask("first_call", ORDERS[self.lead()], keep=check)
         if check:
             self.mismatch = check_answers(self.pair, self.task.case, self.feed)
         self.restore |= any(each["mutates"] for each in answers.values())
         readings = {side: each["reading"] for side, each in answers.items()}
-        self.first = {side: per_call(each) for side, each in readings.items()}
-        if self.effort.time_first_call and min(self.first.values()) >= LONG_CALL and not known:
-            self.first = {}
-            self.rounds.append((self.lead, readings))
-            return
-        if not known:
-            readings = self.blocks.in_turn(sides, self.calls, lead_in=False)
-            known = {side: per_call(each) for side, each in readings.items()}
-            if max(known.values()) >= LONG_CALL:
-                self.rounds.append((self.lead, readings))
-                return
-        if min(known.values()) >= LONG_CALL:
-            self._time_long(known)
-            return
-        # A GPU's clocks and allocator need warming in every pair. On a CPU this only calibrates.
-        uncalibrated = not self.task.seconds and self.blocks.needs_lead_in(known)
-        if uncalibrated or self.pair.slot.gpu:
-            known = self.blocks.settle(sides, known)
-        self._alternate(known)
+        self.first = _per_call(readings)
+        return readings
 
-    def _time_long(self, seconds: Mapping[str, float]) -> None:
-        for _ in range(self.blocks.rounds_for(seconds, self.effort.seconds) * self.task.share):
+    def _time_unknown(self) -> None:
+        sides = ORDERS[self.lead()]
+        at_once = self.effort.time_first_call and self.effort.share_first_call
+        readings = self._first_call(at_once)
+        counts = self.effort.time_first_call and min(self.first.values()) >= LONG_CALL
+        if counts and (_never_waited(readings) or not at_once):
+            self.first = {}
+            if at_once:
+                self.rounds.append(("s", readings))
+                return
+        else:
+            readings = self.blocks.in_turn(sides, self.calls, lead_in=False)
+        seconds = _per_call(readings)
+        if max(seconds.values()) < LONG_CALL:
+            uncalibrated = self.blocks.needs_lead_in(seconds)
+            self._alternate(self.blocks.settle(sides, seconds) if uncalibrated else seconds)
+            return
+        cheap = LONG_CALL <= min(seconds.values()) <= max(seconds.values()) < VERY_LONG_CALL
+        if not (cheap and _never_waited(readings) and self._share(seconds)):
+            self.rounds.append((self.lead(), readings))
+
+    def _share(self, seconds: Mapping[str, float]) -> bool:
+        """Time both sides at once, unless that takes them far from the `seconds` they need."""
+        for _ in range(self.blocks.rounds_for(seconds, self.effort.seconds)):
             readings = self.blocks.at_once(random.choice(list(ORDERS.values())))
             factors = [(each["cpu"] or 0) / seconds[side] for side, each in readings.items()]
             if not 0 < min(factors) <= max(factors) < _MOST_DISTORTION:
                 self.sharing_distorts = True
                 self.rounds.clear()
-                break
+                return False
             self.rounds.append(("s", readings))
-        if not self.rounds:
-            self._alternate(seconds)
+        return True
 
     def _alternate(self, seconds: Mapping[str, float]) -> None:
         self.calls = self.blocks.calls_for(seconds)
         lead_in = self.blocks.needs_lead_in(seconds)
-        # Strictly in turn: a block that followed its own side's would find its data in the cache.
-        for _ in range(self.blocks.rounds_for(seconds, self.effort.seconds)):
-            self.rounds.append(
-                (self.lead, self.blocks.in_turn(ORDERS[self.lead], self.calls, lead_in))
-            )
+        places = self._places(seconds)
+        for place in range(places):
+            lead = self.lead(place)
+            if place:
+                self.pair.load(self.task.case, self.feed, self.restore, ORDERS[lead], True)
+                self.pair.ask("first_call", ORDERS[lead], keep=False)
+            # Strictly in turn: a block that followed its own side's would find its data cached.
+            for _ in range(self.blocks.rounds_for(seconds, self.effort.seconds / places)):
+                self.rounds.append((lead, self.blocks.in_turn(ORDERS[lead], self.calls, lead_in)))
+
+    def _places(self, seconds: Mapping[str, float]) -> int:
+        """One, or an even number, so that each side leads as often. Each costs what it took to get
+        this far, which may include compiling."""
+        size = sum(each.allocated for each in self.task.case.inputs)
+        if self.pair.slot.gpu or size > _MOST_MOVED:
+            return 1
+        cost = max(_PER_PLACE, time.monotonic() - self.began, 4 * sum(seconds.values()))
+        return max(1, 2 * int(self.effort.seconds / cost / 2))
 
     def _measurement(self) -> Measurement:
         rounds = [_on_one_clock(readings) for _, readings in self.rounds]
@@ -135,3 +169,11 @@ def _on_one_clock(readings: Mapping[str, Reading]) -> Mapping[str, Reading]:
     if any(each.get("cpu", 0) is None for each in readings.values()):
         return {side: {**each, "cpu": None} for side, each in readings.items()}
     return readings
+
+
+def _per_call(readings: Mapping[str, Reading]) -> dict[str, float]:
+    return {side: per_call(each) for side, each in readings.items()}
+
+
+def _never_waited(readings: Mapping[str, Reading]) -> bool:
+    return all(each.get("cpu") for each in readings.values())

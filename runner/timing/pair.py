@@ -1,5 +1,6 @@
 """Workers that are started together and told the same things."""
 
+import random
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
@@ -47,10 +48,12 @@ class Pair:
         self._imported = False
         with ExitStack() as on_error:
             on_error.callback(self.close)
-            for each in launches:
+            # Whoever starts first gets other memory, which can be worth several percent.
+            for each in random.sample(launches, len(launches)):
                 worker = self.workers[each.side] = WorkerProcess(each, slot, threads)
                 worker.send("start", library=each.library, threads=each.threads(threads))
             on_error.pop_all()
+        self.workers = {each.side: self.workers[each.side] for each in launches}
 
     def __enter__(self) -> Self:
         return self
@@ -96,13 +99,23 @@ class Pair:
             name = f"{worker.launch.side} ({worker.launch.environment})"
             raise CannotMeasure(f"{name} cannot {action}: {error}{output}") from None
 
-    def load(self, case: Case, feed: Feed, guard: bool, sides: Iterable[str] | None = None) -> None:
-        """Put the case in place of the last. With `guard`, changes to inputs can be undone."""
+    def load(
+        self,
+        case: Case,
+        feed: Feed,
+        guard: bool,
+        sides: Iterable[str] | None = None,
+        elsewhere: bool = False,
+    ) -> None:
+        """Put the case in place of the last, or `elsewhere` in memory.
+
+        With `guard`, changes to inputs can be undone.
+        """
 
         def load_into(worker: WorkerProcess) -> None:
             launch = worker.launch
             worker.trim_log()
-            worker.call("allocate", self.timeout, inputs=feed.specs)
+            worker.call("allocate", self.timeout, inputs=feed.specs, elsewhere=elsewhere)
             worker.call("fill", self.timeout, payload=feed.buffers, inputs=feed.specs)
             setups = [each for each in (case.setup, *launch.setups) if each]
             worker.call("set_up", SETUP_TIMEOUT, setups=setups, args=case.args, device=case.device)
@@ -114,6 +127,12 @@ class Pair:
         self, command: str, sides: Iterable[str] | None = None, **arguments: Any
     ) -> dict[str, Any]:
         return self.each(lambda worker: worker.call(command, self.timeout, **arguments), sides)
+
+    def ask_at_once(self, command: str, sides: Sequence[str], **arguments: Any) -> dict[str, Any]:
+        """The kernel interleaves the workers on their core, so that both meet the same noise."""
+        for side in sides:
+            self.workers[side].send(command, **arguments)
+        return self.each(lambda worker: worker.receive(2 * self.timeout), sides)
 
     def each(
         self, action: Callable[[WorkerProcess], Any], sides: Iterable[str] | None = None

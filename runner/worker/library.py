@@ -65,7 +65,7 @@ class Library(Protocol):
     def profile(self, call: Callable[[], None]) -> dict[str, Any]:
         """The fields of `analysis.records.Profile` that only the library knows."""
 
-    def free(self) -> None:
+    def free(self, reuse: bool) -> None:
         """Take back the memory of the last case."""
 
     def reset(self) -> None:

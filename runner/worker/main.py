@@ -35,6 +35,7 @@ class Worker:
         self._channel = channel
         self._scopes: dict[tuple[str, ...], dict[str, Any]] = {}
         self._flats: list[Any] = []
+        self._displaced: list[Any] = []  # Held, so that the next inputs cannot take their place.
         self._outputs: list[tuple[dict[str, Any], memoryview]] = []
         self.payload: list[memoryview] = []
         self._inputs: dict[str, Any] = {}
@@ -62,8 +63,9 @@ class Worker:
             "packages": packages,
         }
 
-    def allocate(self, inputs: list[dict[str, Any]]) -> None:
-        self.unload()
+    def allocate(self, inputs: list[dict[str, Any]], elsewhere: bool) -> None:
+        self._displaced = list(self._inputs.values()) if elsewhere else []
+        self.unload(reuse=not elsewhere)
         self._flats = [self.library.empty(each["dtype"], each["count"]) for each in inputs]
 
     def fill(self, inputs: list[dict[str, Any]]) -> None:
@@ -112,13 +114,13 @@ class Worker:
     def block(self, **options: Any) -> libraries.Reading:
         return self.case.block(**options)
 
-    def unload(self) -> None:
+    def unload(self, reuse: bool = True) -> None:
         vars(self).pop("case", None)
         self._outputs.clear()
         self._scope.clear()
         self._inputs.clear()
         self.library.reset()
-        self.library.free()
+        self.library.free(reuse)
 
 
 def _execute(setups: tuple[str, ...], scope: dict[str, Any]) -> None:

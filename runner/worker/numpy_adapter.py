@@ -79,7 +79,7 @@ class Adapter:
     def profile(self, call: Callable[[], None]) -> dict[str, Any]:
         return {"operators": {}, "kernels": {}}
 
-    def free(self) -> None:
+    def free(self, reuse: bool) -> None:
         pass
 
     def reset(self) -> None:

@@ -124,7 +124,8 @@ class Adapter:
 
         return profile(call, self._device == "cuda")
 
-    def free(self) -> None:
+    def free(self, reuse: bool) -> None:
+        self._arena = self._arena if reuse else Arena()
         self._arena.release_all()
         if self._device == "cuda":
             self._flush_buffer = None
