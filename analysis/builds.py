@@ -1,5 +1,8 @@
 """How the two sides differ, and which differences spoil a comparison."""
 
+import hashlib
+import json
+
 from analysis.manifest import Manifest, Side
 
 
@@ -24,9 +27,37 @@ def facts(side: Side) -> dict[str, str]:
 
 
 def differences(before: Side, after: Side) -> dict[str, tuple[str, str]]:
-    old, new = facts(before), facts(after)
+    return _differing(facts(before), facts(after))
+
+
+def _differing(old: dict[str, str], new: dict[str, str]) -> dict[str, tuple[str, str]]:
     both = {name: (old.get(name, ""), new.get(name, "")) for name in old | new}
     return {name: values for name, values in both.items() if values[0] != values[1]}
+
+
+def code(side: Side) -> dict[str, str]:
+    """The facts that do not depend on the host that the side ran on."""
+    return {name: value for name, value in facts(side).items() if name.startswith("package ")} | {
+        "Python": ".".join(side.build.python.split(".")[:2])
+    }
+
+
+def identity(side: Side) -> str:
+    """Equal for two sides that run the same code in the same way."""
+    return hashlib.sha256(
+        json.dumps([sorted(code(side).items()), side.setup, side.stmt]).encode()
+    ).hexdigest()[:12]
+
+
+def label(side: Side) -> str:
+    build = side.build
+    commit = side.provenance.removeprefix("built from commit ")
+    commit = commit if commit != side.provenance else build.commit[:10]
+    return f"{build.library} {build.version} ({commit or identity(side)[:8]})"
+
+
+def code_differences(one: Side, other: Side) -> dict[str, tuple[str, str]]:
+    return _differing(code(one), code(other))
 
 
 def build_warnings(manifest: Manifest) -> list[str]:

@@ -22,11 +22,18 @@ DEVICES = ("cpu", "cuda")
 
 
 class Origin(StrEnum):
-    """`hunted` cases sharpen a finding's rule, and `check` cases test it once it is fixed."""
+    """`carried` cases come from earlier nights' findings. `hunted` cases sharpen a finding's rule,
+    and `check` cases test it once it is fixed."""
 
     DRAWN = "drawn"
+    CARRIED = "carried"
     HUNTED = "hunted"
     CHECK = "check"
+
+    @property
+    def stage(self) -> "Origin":
+        """Carried cases are measured and judged with the drawn ones."""
+        return Origin.DRAWN if self is Origin.CARRIED else self
 
 
 @dataclass(frozen=True)

@@ -113,7 +113,7 @@ def change_size(result: Result, kind: Kind, threshold: float, side: str = "new")
         sign * math.log(each) for each in (result.ratio.low, result.ratio.value, result.ratio.high)
     )
     # A hunted case needs no verdict, since it only describes a change that is confirmed already.
-    shows = centre > limit and low > 0 and result.case.origin is not Origin.DRAWN
+    shows = centre > limit and low > 0 and result.case.origin.stage is not Origin.DRAWN
     if shows or result.verdict.value == kind.value:
         return centre
     return 0.0 if high < limit or centre < limit / 2 else None
@@ -123,7 +123,7 @@ def _of_kind(
     results: Sequence[Result], kind: Kind, size_of: Callable[[Result], float | None]
 ) -> Iterator[Finding]:
     sizes = {each.case.id: size_of(each) for each in results}
-    drawn = [each for each in results if each.case.origin is Origin.DRAWN]
+    drawn = [each for each in results if each.case.origin.stage is Origin.DRAWN]
     if not any(sizes[each.case.id] for each in drawn):
         return
     described = {each.case.id: features(each.case) for each in results}
@@ -141,12 +141,12 @@ def _of_kind(
     others = [
         each
         for each in by_rule[None]
-        if each.case.origin is Origin.DRAWN and not sizes[each.case.id]
+        if each.case.origin.stage is Origin.DRAWN and not sizes[each.case.id]
     ]
     fresh_outside = [each for each in by_rule[None] if each.case.origin is Origin.CHECK]
     for rule in (*rules, None):
         showing = [each for each in by_rule[rule] if sizes[each.case.id]]
-        confirmed = [each for each in showing if each.case.origin is Origin.DRAWN]
+        confirmed = [each for each in showing if each.case.origin.stage is Origin.DRAWN]
         if not confirmed:
             continue
         case, timed = confirmed[0].case, kind in (Kind.SLOWER, Kind.FASTER)

@@ -17,6 +17,8 @@ from analysis.run import Run
 
 MANIFEST = "run.json"
 RECORDS = "measurements.pkl"
+# What `runner nightly` keeps beside a run, from before the run begins.
+NIGHT = "night.json"
 _KIND_OF = {kind: name for name, kind in KINDS.items()}
 # Every record opens with these bytes: protocol 4, then a frame.
 _RECORD_START = b"\x80\x04\x95"
@@ -135,7 +137,7 @@ class RunWriter:
 def check_unused(folder: Path) -> None:
     if (folder / MANIFEST).exists():
         raise UserError(f"{folder} already holds a run; add --resume, or choose another --out")
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.exists() and (not folder.is_dir() or any(e.name != NIGHT for e in folder.iterdir())):
         raise UserError(f"{folder} exists and is not an empty folder; choose another --out")
 
 

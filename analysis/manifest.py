@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from analysis.cases import Case
+
 FORMAT = 1
 
 
@@ -37,6 +39,10 @@ class Settings:
     new_stmt: str | None = None
     ref_vars: dict[str, str] = field(default_factory=dict)
     new_vars: dict[str, str] = field(default_factory=dict)
+    # A night's further cases: so many per operator from a seed of their own, and given ones.
+    fresh: int = 0
+    fresh_seed: int = 0
+    carried: tuple[Case, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ class Task:
     restore          the statement changes its inputs
     first_call_free  a first call costs what later ones do
     share            the sides may run at once on one core
+    has_shared       they have done so, which needs no further check
     """
 
     case: Case
@@ -30,6 +31,7 @@ class Task:
     restore: bool | None = None
     first_call_free: bool | None = None
     share: bool = False
+    has_shared: bool = False
 
 
 def open_tasks(run: Run, origin: Origin = Origin.DRAWN) -> list[Task]:
@@ -53,12 +55,11 @@ def _task(result: Result, stage: Stage) -> Task:
     measurements = result.measurements
     if not measurements:
         return Task(result.case)
-    in_turn = [each for each in measurements if "s" not in each.order] or measurements[:1]
-    seconds = min(each.ref.median for each in in_turn), min(each.new.median for each in in_turn)
+    seconds = min(e.ref.median for e in measurements), min(e.new.median for e in measurements)
     warmed = [each for each in measurements if each.ref.first is not None]
     share = (
         min(seconds) >= LONG_CALL
-        and any(_never_waited(each.ref) and _never_waited(each.new) for each in in_turn)
+        and any(_never_waited(each.ref) and _never_waited(each.new) for each in measurements)
         and not any(each.sharing_distorts for each in measurements)
     )
     # Suspects are warmed up, which is too dear to spend on the drift between two long calls.
@@ -72,6 +73,7 @@ def _task(result: Result, stage: Stage) -> Task:
         restore=measurements[0].restored,
         first_call_free=any(map(_first_call_was_free, warmed)) if warmed else None,
         share=share,
+        has_shared=any("s" in each.order for each in measurements),
     )
 
 

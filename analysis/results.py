@@ -75,7 +75,7 @@ class Result:
 
 def results_of(run: Run, origin: Origin = Origin.DRAWN) -> list[Result]:
     """Cases of different origins are judged apart, so that hunting cannot move a verdict."""
-    cases = [case for case in run.cases.values() if case.origin is origin]
+    cases = [case for case in run.cases.values() if case.origin.stage is origin]
     timed = [case for case in cases if case.id not in run.failures]
     series = [series_of(case, run.measurements[case.id]) for case in timed]
     judged = zip(timed, judge(series, run.manifest.settings.threshold), strict=True)

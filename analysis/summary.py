@@ -68,7 +68,11 @@ class Summary:
         groups = defaultdict(list)
         for each in self.results:
             groups[each.case.op, each.case.device].append(each)
-        return [Operator(*key, results, pooled_ratio(results)) for key, results in groups.items()]
+        return [
+            # Carried cases were chosen for being slow, and would bias the pooled ratio.
+            Operator(*key, own, pooled_ratio([r for r in own if r.case.origin is Origin.DRAWN]))
+            for key, own in groups.items()
+        ]
 
     @cached_property
     def noise(self) -> NoiseStudy | None:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from analysis.estimates import Estimate, Series, estimate
@@ -19,6 +19,8 @@ _SUSPECT = 0.75
 # of the errors' distribution, so it holds where a process lands by chance in a fast or slow mode.
 AGREEMENTS = 5
 _DISSENT_COST = 4
+# After this many pairs, and as a share of the cases.
+_STRAGGLING, _MOST_STRAGGLERS = 7, 0.04
 
 
 class Verdict(StrEnum):
@@ -49,12 +51,28 @@ def judge(series: Sequence[Series], threshold: float) -> list[Judgement]:
     needed = _needed_evidence(
         [each.evidence for each, yes in zip(estimates, changed, strict=True) if yes], suspects
     )
-    judgements = (
+    judged = [
         _judgement(each, found, yes and found.evidence >= needed, limit)
         for each, found, yes in zip(measured, estimates, changed, strict=True)
-    )
+    ]
+    judgements = iter(_without_stragglers(measured, judged, limit))
     unmeasured = Judgement(Verdict.UNDECIDED, None, Stage.SCREEN)
     return [next(judgements) if each.samples else unmeasured for each in series]
+
+
+def _without_stragglers(
+    series: Sequence[Series], judged: list[Judgement], limit: float
+) -> list[Judgement]:
+    """A few noisy cases that look unchanged stay undecided, sooner than cost a pair each."""
+    stragglers = {
+        index
+        for index, (own, each) in enumerate(zip(series, judged, strict=True))
+        if each.next_stage and each.estimate and len(own.samples) >= _STRAGGLING
+        if abs(each.estimate.centre) < _SUSPECT * limit
+    }
+    if len(stragglers) > _MOST_STRAGGLERS * len(series):
+        return judged
+    return [replace(e, next_stage=None) if n in stragglers else e for n, e in enumerate(judged)]
 
 
 def _looks_changed(series: Series, found: Estimate, limit: float) -> bool:

@@ -3,7 +3,11 @@
 import shlex
 import subprocess
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
+
+import psutil
 
 from analysis.errors import CannotMeasure
 
@@ -44,14 +48,28 @@ def logged(
     with log.open("a+", errors="replace") as file:
         print("$", _shown(command), file=file, flush=True)
         start = file.tell()
-        status = subprocess.call(
-            command, stdin=subprocess.DEVNULL, stdout=file, stderr=file, env=variables, cwd=cwd
-        )
-        if status:
+        if _call(command, stdout=file, stderr=file, env=variables, cwd=cwd):
             file.seek(start)
             raise CannotMeasure(
                 f"{Path(command[0]).name} failed:\n{last_lines(file.read())}\nthe full log is {log}"
             )
+
+
+def _call(command: Command, **options: Any) -> int:
+    """If the wait is interrupted, the command ends with all that it started, such as compilers."""
+    try:
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, **options)
+    except OSError as error:
+        raise CannotMeasure(f"cannot run {command[0]}: {error.strerror}") from None
+    try:
+        return process.wait()
+    except BaseException:
+        with suppress(psutil.Error):
+            root = psutil.Process(process.pid)
+            for each in [root, *root.children(recursive=True)]:
+                with suppress(psutil.Error):
+                    each.kill()
+        raise
 
 
 def last_lines(text: str, count: int = 12) -> str:

@@ -45,6 +45,26 @@ class Repository:
             raise UserError(f"cannot fetch {revision} from {self.url}: {error}") from None
         return self.git("rev-parse", f"{local}^{{commit}}")
 
+    def commits(self, first: str, last: str) -> list[str]:
+        """From `first` to `last` along first parents, as they landed."""
+        self.git(
+            "fetch", "--quiet", "--force", "--tags", "--", self.url, "refs/heads/*:refs/heads/*"
+        )
+        try:
+            start, end = (
+                self.fetch(each)
+                if each == "HEAD"
+                else self.git("rev-parse", "--verify", "--end-of-options", f"{each}^{{commit}}")
+                for each in (first, last)
+            )
+            self.git("merge-base", "--is-ancestor", start, end)
+        except CannotMeasure:
+            raise UserError(f"{self.url} has no range {first}..{last}") from None
+        return [
+            start,
+            *self.git("rev-list", "--first-parent", "--reverse", f"{start}..{end}").split(),
+        ]
+
     def pull_request(self, number: int, target: str | None) -> tuple[str, str]:
         """The merge-base with the PR's target, and the PR's head."""
         pull = f"refs/pull/{number}"

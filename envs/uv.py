@@ -1,6 +1,7 @@
 """Virtual environments and installs, through uv."""
 
 import os
+import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -26,7 +27,9 @@ def _uv(*arguments: str | Path) -> list[str | Path]:
 
 
 def _variables(base: Mapping[str, str] = os.environ) -> dict[str, str]:
-    return {uv: base[pip] for pip, uv in _FROM_PIP.items() if pip in base} | dict(base)
+    # Under cron, no variable points to the certificate of a company's proxy.
+    own = {"UV_SYSTEM_CERTS": "1"} | {uv: base[pip] for pip, uv in _FROM_PIP.items() if pip in base}
+    return own | dict(base)
 
 
 def installed_python(version: str) -> Path | None:
@@ -59,16 +62,35 @@ def create(prefix: Path, python: str, log: Path) -> None:
 
 def why_no_wheels(requirements: Sequence[str], python: str) -> str | None:
     """None if these requirements, and all that they need, have wheels for this Python."""
+    done = _resolve(requirements, python, os.environ)
+    return done.stderr if done.returncode else None
+
+
+def newest(requirements: Sequence[str], python: str, variables: Mapping[str, str]) -> list[str]:
+    """The versions that these requirements stand for now, with all that they need."""
+    done = _resolve(requirements, python, variables, "--refresh", "--no-header", "--no-annotate")
+    if done.returncode:
+        raise CannotMeasure(
+            f"no wheels for {' '.join(requirements)} on Python {python}:\n"
+            f"{commands.last_lines(done.stderr)}"
+        )
+    return done.stdout.strip().splitlines()
+
+
+def _resolve(
+    requirements: Sequence[str], python: str, variables: Mapping[str, str], *options: str
+) -> subprocess.CompletedProcess[str]:
     with tempfile.TemporaryDirectory() as folder:
         wanted = Path(folder, "requirements.in")
         wanted.write_text("\n".join(requirements))
-        options = ["--python", sys.executable, "--python-version", python, *WHEELS_ONLY]
-        done = commands.attempt(_uv("pip", "compile", "--quiet", *options, wanted), _variables())
+        target = ["--python", sys.executable, "--python-version", python, *WHEELS_ONLY]
+        command = _uv("pip", "compile", "--quiet", *target, *options, wanted)
+        done = commands.attempt(command, _variables(variables))
     if done.returncode and "No solution found" not in done.stderr:
         raise CannotMeasure(
             f"cannot look up {' '.join(requirements)}:\n{commands.last_lines(done.stderr)}"
         )
-    return done.stderr if done.returncode else None
+    return done
 
 
 def install(

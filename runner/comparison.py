@@ -2,65 +2,36 @@
 
 import itertools
 import math
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Protocol
 
 from analysis import folder, units
 from analysis.builds import build_warnings
 from analysis.cases import Case
 from analysis.errors import CannotMeasure, Exit, UserError
 from analysis.folder import RunWriter
-from analysis.manifest import Manifest, Settings, Side
+from analysis.manifest import Manifest, Settings
 from analysis.records import End
 from analysis.reports import save_reports
 from analysis.summary import Summary
 from runner import resuming, sides
-from runner.devices import CURRENT_BUILDS, Devices, choose_devices
-from runner.explaining import diagnose, write_reproducers
-from runner.host import Activity, describe_host, noise_sources
+from runner.explaining import undiagnosed, write_reproducers
 from runner.hunting import hunt
-from runner.probe import GpuUnusable, probe
-from runner.schedule.claim import claim, release_all_but
-from runner.schedule.locks import Locks
-from runner.schedule.progress import Progress
+from runner.options import Display, Options
+from runner.schedule.cluster.hosts import Cluster
 from runner.schedule.scheduler import Scheduler
-from runner.schedule.slots import Demand, Slot
-from runner.selection import Selection, select
+from runner.selection import select
+from runner.station import Hosts, Station, Taken
 from runner.suites.fuzzer import Fuzzer
-from runner.timing.bench import Setup
-from runner.timing.launch import Launch
 
 RUNS = Path("runs")
 WHOLE_SUITE_BUDGET = 600.0
 _BEFORE_HUNTING = 0.6
-
-
-@dataclass(frozen=True)
-class Options:
-    """How to carry a comparison out. Unlike its settings, these may change when it is resumed."""
-
-    out: Path | None = None
-    resume: bool = False
-    budget: float | None = None
-    timeout: float = 120.0
-    cpu_workers: int | None = None
-    num_gpus: int | None = None
-    hunt: bool = True
-
-
-class Display(Protocol):
-    def say(self, text: str) -> None: ...
-
-    def warn(self, text: str) -> None: ...
-
-    def show(self, progress: Progress) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -137,43 +108,26 @@ class _Comparison:
         elif options.out:
             folder.check_unused(options.out)
         selection = select(settings)
-        environments = sides.resolve_environments(settings, self._display.say)
+        hosts = self._hosts(settings)
+        hosts.prepare()
 
-        started, activity = time.monotonic(), Activity.now()
+        started = time.monotonic()
         budget = options.budget or (WHOLE_SUITE_BUDGET if selection.is_whole_suite else math.inf)
         deadline = started + budget
-        scratch = Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="runner-")))
-        launches = sides.launches_for(settings, environments, scratch)
-        library = sides.choose_library(selection.libraries, launches)
-        selection = selection.of_library(library)
-        launches = [replace(each, library=library) for each in launches]
-
+        selection = selection.of_library(hosts.choose_library(selection.libraries))
         begun = sorted({each.device for each in resumed.run.cases.values()}) if resumed else []
-        devices = choose_devices(
-            begun or selection.devices,
-            begun or settings.devices,
-            options.num_gpus,
-            options.cpu_workers,
-            self._note,
-        )
-        cases = selection.cases(devices.names, self._note)
-        slots, found = self._take_slots(cases, devices, selection, launches, deadline)
-        cases = [each for each in cases if each.device in {slot.device for slot in slots}]
-        ref, new = (
-            replace(side, setup=launch.setups[-1], provenance=environment.provenance)
-            for side, launch, environment in zip(found, launches, environments, strict=True)
-        )
-        writer = self._open_run(settings, ref, new, slots, cases, resumed)
-        logs = writer.run.folder.absolute() / "logs"
-        watched = (
-            sides.watching(replace(launch, logs=logs), side)
-            for launch, side in zip(launches, found, strict=True)
-        )
-        setup = Setup(tuple(watched), options.timeout, settings.flush_l2, settings.check_outputs)
-        fuzzers = selection.fuzzers(sorted({slot.device for slot in slots})) if options.hunt else []
+        devices = hosts.choose_devices(begun or selection.devices, begun or settings.devices)
+        cases = selection.cases(devices, self._note)
+        recipe_op = selection.recipe.op if selection.recipe else None
+        taken = hosts.take(cases, recipe_op, deadline - time.monotonic())
+        devices = sorted({slot.device for slot in taken.slots})
+        cases = [each for each in cases if each.device in devices]
+        writer = self._open_run(settings, taken, cases, resumed)
+        fuzzers = selection.fuzzers(devices) if options.hunt else []
 
         def measure() -> None:
-            with Scheduler(slots, setup, writer, self._display.show) as scheduler:
+            slots = hosts.start(writer.run.folder.absolute() / "logs")
+            with Scheduler(slots, hosts.check_builds, writer, self._display.show) as scheduler:
                 for case in cases:
                     if case.id not in writer.run.cases:
                         writer.append(case)
@@ -182,24 +136,22 @@ class _Comparison:
                 in_time = _measure(scheduler, writer, fuzzers, deadline)
             summary = Summary(writer.run)
             write_reproducers(writer, summary)
-            diagnose(writer, summary, slots, setup, deadline)
-            noise = noise_sources(activity, Activity.now())
-            writer.append(End(time.monotonic() - started, not in_time, tuple(noise)))
+            for each in hosts.diagnose(undiagnosed(summary), deadline - time.monotonic()):
+                writer.append(each)
+            writer.append(End(time.monotonic() - started, not in_time, tuple(hosts.noise())))
 
         return concluded(writer, measure, self._display)
 
+    def _hosts(self, settings: Settings) -> Hosts:
+        common = (settings, self._options, self._display.say, self._note, self._stack)
+        return Cluster(self._options.dask, *common) if self._options.dask else Station(*common)
+
     def _open_run(
-        self,
-        settings: Settings,
-        ref: Side,
-        new: Side,
-        slots: Sequence[Slot],
-        cases: Sequence[Case],
-        resumed: RunWriter | None,
+        self, settings: Settings, taken: Taken, cases: Sequence[Case], resumed: RunWriter | None
     ) -> RunWriter:
-        now = datetime.now().astimezone()
+        now, slots = datetime.now().astimezone(), taken.slots
         manifest = Manifest(
-            now.isoformat(timespec="seconds"), settings, ref, new, describe_host(slots)
+            now.isoformat(timespec="seconds"), settings, taken.ref, taken.new, taken.host
         )
         if resumed:
             resuming.check_same_builds(manifest, resumed.run.manifest)
@@ -214,40 +166,6 @@ class _Comparison:
             f"into {writer.run.folder}"
         )
         return writer
-
-    def _take_slots(
-        self,
-        cases: Sequence[Case],
-        devices: Devices,
-        selection: Selection,
-        launches: Sequence[Launch],
-        deadline: float,
-    ) -> tuple[list[Slot], list[Side]]:
-        """Slots that both sides can use, and the sides as they showed themselves there."""
-        locks = self._stack.enter_context(Locks())
-        demand = Demand.of(cases, self._options.cpu_workers, self._options.num_gpus)
-        taken = claim(
-            demand, devices.inventory, devices.needs_gpu, locks, deadline, self._display.say
-        )
-        for warning in taken.warnings:
-            self._note(warning)
-        slots = taken.slots
-        models = {slot.gpu.name: slot for slot in slots if slot.gpu}
-        if demand.gpu_cases and not models:
-            self._note("the GPU part did not run: no GPU was idle")
-        try:
-            probed = [probe(launches, slot, cases) for slot in models.values() or slots[:1]]
-            return slots, probed[0]
-        except GpuUnusable as error:
-            advice = (
-                f". {CURRENT_BUILDS.format(op=selection.recipe.op)}" if selection.recipe else ""
-            )
-            if devices.needs_gpu:
-                raise CannotMeasure(f"{error}{advice}") from None
-            self._note(f"the GPU part did not run: {error}{advice}")
-        slots = [slot for slot in slots if not slot.gpu]
-        release_all_but(slots, locks)
-        return slots, probe(launches, slots[0], [each for each in cases if each.device == "cpu"])
 
     def _note(self, text: str) -> None:
         if text not in self._notes:

@@ -39,21 +39,25 @@ def write_reproducers(writer: RunWriter, summary: Summary) -> None:
             writer.append(Reproducer(result.case.id, f"{stem}-{number}.py", script))
 
 
-def diagnose(
-    writer: RunWriter, summary: Summary, slots: Sequence[Slot], setup: Setup, deadline: float
-) -> None:
-    """One side at a time, in workers of their own: a profiler leaves its mark on a process."""
+def undiagnosed(summary: Summary) -> list[Case]:
     wanted = [each.simplest.case for each in summary.findings if each.kind is not Kind.FAILED]
-    cases = [each for each in wanted[:_MOST_DIAGNOSES] if each.id not in writer.run.diagnoses]
+    return [each for each in wanted[:_MOST_DIAGNOSES] if each.id not in summary.run.diagnoses]
+
+
+def diagnose(
+    cases: Sequence[Case], slots: Sequence[Slot], setup: Setup, deadline: float
+) -> list[Diagnosis]:
+    """One side at a time, in workers of their own: a profiler leaves its mark on a process."""
     by_device = {slot.device: replace(slot, name="diagnosis") for slot in reversed(slots)}
+    found = []
     for device, threads in dict.fromkeys((each.device, each.threads) for each in cases):
         own = [each for each in cases if (each.device, each.threads) == (device, threads)]
         ref, new = (
             _profiles(each, by_device[device], own, setup.timeout, deadline)
             for each in setup.launches
         )
-        for case in ref.keys() & new.keys():
-            writer.append(Diagnosis(case, ref[case], new[case]))
+        found += [Diagnosis(case, ref[case], new[case]) for case in ref.keys() & new.keys()]
+    return found
 
 
 def _profiles(

@@ -18,9 +18,10 @@ from analysis.records import End
 from envs.environment import Environment
 from envs.requirements import python_version
 from runner import sides
-from runner.comparison import Display, Options, Outcome, concluded, unused_folder
+from runner.comparison import Outcome, concluded, unused_folder
 from runner.devices import choose_devices
 from runner.host import describe_host
+from runner.options import Display, Options
 from runner.probe import installed_libraries, probe
 from runner.schedule.claim import claim
 from runner.schedule.locks import Locks

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from analysis.cases import DEVICES, Case
+from analysis.cases import DEVICES, Case, Origin
 from analysis.errors import UserError
 from analysis.manifest import Settings
 from envs.recipes import Recipe, recipes
@@ -75,20 +75,30 @@ class Selection:
 
     def cases(self, devices: Sequence[str], note: Callable[[str], None]) -> list[Case]:
         if self.lines:
-            return list({each.id: each for each in self._exact(devices)}.values())
-        fuzzers = self.fuzzers(devices)
-        if (total := sum(map(self._count, fuzzers))) > MOST_CASES:
+            exact = {each.id: each for each in self._exact(devices)}
+            return self._with_carried(list(exact.values()), devices)
+        settings, fuzzers = self.settings, self.fuzzers(devices)
+        if (total := sum(self._count(each) + settings.fresh for each in fuzzers)) > MOST_CASES:
             raise UserError(f"{total:,} cases are more than the {MOST_CASES:,} that a run can hold")
         cases = []
         for fuzzer in fuzzers:
-            for index in range(self._count(fuzzer)):
+            draws = [(fuzzer, index) for index in range(self._count(fuzzer))]
+            fresh = replace(fuzzer, seed=settings.fresh_seed)
+            # From another index each night, or the first dtypes would get every fresh case.
+            draws += [(fresh, settings.fresh_seed + index) for index in range(settings.fresh)]
+            for source, index in draws:
                 try:
-                    cases.append(fuzzer.case(index))
+                    cases.append(source.case(index))
                 except DoesNotApply as reason:
                     note(f"{fuzzer.operator.name} was not measured on every --shape: {reason}")
         if not cases:
             raise UserError("no operator takes a --shape with this number of dimensions")
-        return cases
+        return self._with_carried(cases, devices)
+
+    def _with_carried(self, cases: list[Case], devices: Sequence[str]) -> list[Case]:
+        drawn = {each.id for each in cases}
+        carried = (each for each in self.settings.carried if each.device in devices)
+        return cases + [replace(e, origin=Origin.CARRIED) for e in carried if e.id not in drawn]
 
     def _exact(self, devices: Sequence[str]) -> Iterator[Case]:
         """A line that names no device, or no thread count, runs with each of the run's."""

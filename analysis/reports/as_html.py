@@ -1,35 +1,27 @@
 """One page that works offline. Its template, style and script are in `page/`."""
 
-import importlib.util
-from pathlib import Path
 from typing import Any
-
-import jinja2
 
 from analysis import units
 from analysis.builds import facts
 from analysis.features import features
 from analysis.findings import Finding
 from analysis.reports import cards, noise, rows
+from analysis.reports.pages import render_page
 from analysis.results import Result
 from analysis.summary import Summary
 from analysis.tables import printable
 
-_PAGE = Path(__file__).with_name("page")
 _COLOURINGS = ("dtype", "values", "contiguous", "layout", "threads")
 
 
 def render(summary: Summary) -> str:
     manifest = summary.manifest
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_PAGE),
-        autoescape=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-    )
     ref, new = facts(manifest.ref), facts(manifest.new)
     builds = [(name, ref.get(name, ""), new.get(name, "")) for name in ref | new]
     numbers = {r.case.id: n for n, each in enumerate(summary.findings, 1) for r in each.results}
-    return templates.get_template("report.html").render(
+    return render_page(
+        "report.html",
         summary=summary,
         rows=rows,
         noise=noise,
@@ -38,7 +30,6 @@ def render(summary: Summary) -> str:
         builds=sorted(
             (each for each in builds if any(each[1:])), key=lambda each: each[1] == each[2]
         ),
-        plotly=_plotly(),
         data={
             "threshold": summary.threshold,
             "findings": list(map(_finding, summary.findings)),
@@ -47,14 +38,6 @@ def render(summary: Summary) -> str:
             ],
         },
     )
-
-
-def _plotly() -> str:
-    """Only the script that the package ships: importing it would take longer than the report."""
-    spec = importlib.util.find_spec("plotly")
-    if not (spec and spec.origin):
-        raise ModuleNotFoundError(name="plotly")
-    return Path(spec.origin).with_name("package_data").joinpath("plotly.min.js").read_text("utf-8")
 
 
 def _finding(finding: Finding) -> dict[str, Any]:

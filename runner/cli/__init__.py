@@ -7,7 +7,7 @@ import traceback
 import typer
 
 from analysis.errors import Exit, UserError
-from runner.cli import aggregate, doctor, e2e, envs, logs, ops, report
+from runner.cli import aggregate, bisect, doctor, e2e, envs, logs, nightly, ops, report
 
 app = typer.Typer(
     help="Did a change make anything slower, for which inputs, and how sure is that?",
@@ -26,6 +26,9 @@ app.command()(ops.ops)
 app.command()(logs.logs)
 app.command()(logs.compare)
 app.command()(aggregate.aggregate)
+app.command()(nightly.nightly)
+app.command()(nightly.history)
+app.command()(bisect.bisect)
 
 
 def main() -> None:

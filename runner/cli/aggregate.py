@@ -3,8 +3,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from analysis import values
 from analysis.errors import UserError
-from runner.cli import values
 from runner.cli.terminal import emit, say
 
 

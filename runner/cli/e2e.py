@@ -4,13 +4,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from analysis import values
 from analysis.errors import Exit, UserError
-from runner.cli import values
 from runner.cli.terminal import Terminal, deliver, say
 
 if TYPE_CHECKING:
     from analysis.manifest import Settings
-    from runner.comparison import Options, Outcome
+    from runner.comparison import Outcome
+    from runner.options import Options
 
 NumGpus = Annotated[
     int | None,
@@ -21,6 +22,9 @@ NumGpus = Annotated[
         metavar="G",
         help="GPUs to use. [default: every idle one]",
     ),
+]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Measure on a Dask cluster; or a scheduler file.")
 ]
 CpuWorkers = Annotated[
     int | None, Option(min=0, metavar="W", help="CPU slots. [default: one per free core]")
@@ -100,6 +104,15 @@ def e2e(
     new_stmt: Annotated[
         str | None, Option(metavar="CODE", help="What new runs in place of --stmt.")
     ] = None,
+    scheduler: Scheduler = None,
+    hosts: Annotated[int, Option(min=1, metavar="N", help="Wait for this many Dask workers.")] = 1,
+    tls_ca_file: Annotated[
+        str | None, Option(metavar="FILE", help="For a tls:// scheduler.")
+    ] = None,
+    tls_cert: Annotated[
+        str | None, Option(metavar="FILE", help="This client's certificate.")
+    ] = None,
+    tls_key: Annotated[str | None, Option(metavar="FILE", help="Its private key.")] = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The run folder. [default: runs/DATE]")
     ] = None,
@@ -114,7 +127,7 @@ def e2e(
     130 interrupted.
     """
     from analysis.manifest import Settings
-    from runner.comparison import Options
+    from runner.options import Dask, Options
     from runner.sides import portable
 
     settings = Settings(
@@ -145,6 +158,8 @@ def e2e(
         ref_vars=values.variables(ref_var, "--ref-var"),
         new_vars=values.variables(new_var, "--new-var"),
     )
+    if not scheduler and (hosts > 1 or tls_ca_file or tls_cert or tls_key):
+        raise UserError("--hosts and the TLS options go with --scheduler")
     options = Options(
         out=out,
         resume=resume,
@@ -153,6 +168,7 @@ def e2e(
         cpu_workers=cpu_workers,
         num_gpus=num_gpus,
         hunt=hunt,
+        dask=Dask(scheduler, hosts, tls_ca_file, tls_cert, tls_key) if scheduler else None,
     )
     _compare(settings, options, exit_zero)
 
@@ -167,8 +183,9 @@ def again(
 ) -> None:
     """Measure cases of a run again, as a new run. This runs the code that the run holds."""
     from runner import comparison
+    from runner.options import Options
 
-    _compare(comparison.again(run, ids, ref, new), comparison.Options(out=out), exit_zero)
+    _compare(comparison.again(run, ids, ref, new), Options(out=out), exit_zero)
 
 
 def _compare(settings: "Settings", options: "Options", exit_zero: bool) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from runner.cli import values
+from analysis import values
 from runner.cli.terminal import emit, say
 
 app = typer.Typer(

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from analysis import values
 from analysis.errors import Exit, UserError
-from runner.cli import values
 from runner.cli.e2e import finish
 from runner.cli.terminal import Terminal, deliver, say
 
@@ -93,7 +93,7 @@ def compare(
             arguments, values.threshold(threshold), metric or [], only, format, output, exit_zero
         )
     from analysis.manifest import Settings
-    from runner.comparison import Options
+    from runner.options import Options
     from runner.paired_command import compare_command
     from runner.sides import portable
     from runner.timing.command_pairs import Command

@@ -43,9 +43,10 @@ def say(text: str) -> None:
 
 
 class Terminal:
-    """A bar on a terminal, and a plain line now and then in a log."""
+    """A bar on a terminal, and a plain line now and then in a log. A `quiet` one only warns."""
 
-    def __init__(self) -> None:
+    def __init__(self, quiet: bool = False) -> None:
+        self._quiet = quiet
         self._bar: rich.progress.Progress | None = None
         self._shown = time.monotonic()
 
@@ -57,13 +58,14 @@ class Terminal:
             self._bar.stop()
 
     def say(self, text: str) -> None:
-        say(text)
+        if not self._quiet:
+            say(text)
 
     def warn(self, text: str) -> None:
         say(f"warning: {text}")
 
     def show(self, progress: "Progress") -> None:
-        live = bool(self._bar) or sys.stderr.isatty()
+        live = bool(self._bar) or (sys.stderr.isatty() and not self._quiet)
         if time.monotonic() - self._shown < (
             _SECONDS_BETWEEN_FRAMES if live else _SECONDS_BETWEEN_LINES
         ):
@@ -79,7 +81,7 @@ class Terminal:
                 bar.task_ids[0], completed=progress.share_done, description=text, refresh=True
             )
         else:
-            say(text)
+            self.say(text)
 
 
 def _start_bar() -> "rich.progress.Progress":

@@ -35,7 +35,7 @@ def claim(
     while not (attempt := try_claim(demand, inventory, needs_gpu, locks)).slots:
         reasons = "; ".join(attempt.warnings)
         if time.monotonic() > deadline:
-            raise CannotMeasure(f"the budget ended with nothing free: {reasons}")
+            raise CannotMeasure(f"nothing was free in time: {reasons}")
         if not told:
             say(f"waiting: {reasons}")
         told = attempt.warnings

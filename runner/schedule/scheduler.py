@@ -13,22 +13,21 @@ from analysis.folder import RunWriter
 from analysis.planning import Task, open_tasks
 from runner.schedule.passes import Pass
 from runner.schedule.progress import Forecast, Progress
-from runner.schedule.slot_process import Retired, SlotProcess
+from runner.schedule.slot_process import Retired, SlotLink, stop_all
 from runner.schedule.slots import Slot
-from runner.timing.bench import Setup
 
 
 class Scheduler:
     def __init__(
         self,
-        slots: Sequence[Slot],
-        setup: Setup,
+        slots: Sequence[SlotLink],
+        check_builds: Callable[[], None],
         writer: RunWriter,
         show: Callable[[Progress], None],
     ) -> None:
-        self._setup, self._writer, self._show = setup, writer, show
-        self._processes = [SlotProcess(slot, setup) for slot in slots]
-        self._owed: dict[SlotProcess, dict[str, Task]] = {each: {} for each in self._processes}
+        self._links, self._check_builds = slots, check_builds
+        self._writer, self._show = writer, show
+        self._owed: dict[SlotLink, dict[str, Task]] = {each: {} for each in slots}
         self._homes: dict[str, str] = {}
         self._passes: dict[str, Pass] = {}
 
@@ -36,10 +35,7 @@ class Scheduler:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for each in self._processes:
-            each.stop()
-        for each in self._processes:
-            each.join()
+        stop_all(self._links)
 
     def measure(
         self, deadline: float, origin: Origin = Origin.DRAWN, pause: float = math.inf
@@ -65,11 +61,11 @@ class Scheduler:
             if not devices:
                 break
             if time.monotonic() >= deadline:
-                self._setup.check_builds()
+                self._check_builds()
                 return False
             self._deal()
             self._collect(min(60, deadline - time.monotonic()), forecast)
-        self._setup.check_builds()
+        self._check_builds()
         if stranded:
             raise CannotMeasure(
                 f"no {' or '.join(stranded)} slot is left; add --resume to go on later"
@@ -109,7 +105,7 @@ class Scheduler:
                 self._homes[message.case] = process.slot.name
                 self._show(forecast.finish(self._owed[process].pop(message.case)))
 
-    def _retire(self, process: SlotProcess, reason: str) -> None:
+    def _retire(self, process: SlotLink, reason: str) -> None:
         slot = process.slot
         self._passes[slot.device].give_back(slot, self._owed.pop(process).values())
         heirs = "; the other slots took its work" if self._slots(slot.device) else ""

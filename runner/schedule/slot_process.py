@@ -4,11 +4,12 @@ import multiprocessing
 import os
 import signal
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
-from typing import NoReturn
+from typing import NoReturn, Protocol
 
 from analysis.errors import UserError
 from runner.schedule import cores
@@ -25,9 +26,25 @@ class Retired:
     reason: str
 
 
-class SlotProcess:
+class SlotLink(Protocol):
     """`connection` takes a Batch, and gives a record per task, a Retired or a UserError."""
 
+    slot: Slot
+    connection: Connection
+
+    def stop(self) -> None: ...
+
+    def join(self) -> None: ...
+
+
+def stop_all(links: Sequence[SlotLink]) -> None:
+    for each in links:
+        each.stop()
+    for each in links:
+        each.join()
+
+
+class SlotProcess:
     def __init__(self, slot: Slot, setup: Setup) -> None:
         self.slot = slot
         # Never fork: the child would inherit the locks, and NVML does not survive it.

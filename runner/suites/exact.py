@@ -112,7 +112,9 @@ def _of_run(folder: Path, ids: Sequence[str]) -> Iterator[Line]:
     run = read_run(folder)
     if run.manifest.settings.command:
         raise UserError(f"{folder} ran a command, which has no cases to take; use `runner compare`")
-    cases = [] if ids else [each for each in run.cases.values() if each.origin is Origin.DRAWN]
+    cases = (
+        [] if ids else [each for each in run.cases.values() if each.origin.stage is Origin.DRAWN]
+    )
     for wanted in ids:
         found = [case for known, case in run.cases.items() if known.startswith(wanted)]
         if len(found) != 1:

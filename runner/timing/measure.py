@@ -116,7 +116,7 @@ class _Measuring:
         for _ in range(self.blocks.rounds_for(seconds, self.effort.seconds)):
             readings = self.blocks.at_once(random.choice(list(ORDERS.values())))
             factors = [(each["cpu"] or 0) / seconds[side] for side, each in readings.items()]
-            if not 0 < min(factors) <= max(factors) < _MOST_DISTORTION:
+            if not (min(factors) > 0 and (self.task.has_shared or max(factors) < _MOST_DISTORTION)):
                 self.sharing_distorts = True
                 self.rounds.clear()
                 return False

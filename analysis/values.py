@@ -1,4 +1,4 @@
-"""Parsers for the values that options take."""
+"""Parsers for the values that options and configurations take."""
 
 import re
 from collections.abc import Iterable

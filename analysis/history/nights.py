@@ -1,0 +1,145 @@
+"""`night.json`: what a night found, and what the next one must know."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+from pathlib import Path
+
+from analysis.cases import Case
+from analysis.errors import Exit, UserError
+from analysis.findings import Kind
+from analysis.folder import NIGHT, write_file
+from analysis.plain import from_plain, to_plain
+
+FORMAT = 1
+
+
+class Progress(StrEnum):
+    """A night that stays `running` was killed."""
+
+    RUNNING = "running"
+    COMPLETE = "complete"
+    INCOMPLETE = "incomplete"
+
+
+class State(StrEnum):
+    """`accepted` is no longer slower because the reference has moved."""
+
+    NEW = "new"
+    WORSE = "worse"
+    OPEN = "still open"
+    FIXED = "fixed"
+    ACCEPTED = "accepted"
+
+    @property
+    def alerts(self) -> bool:
+        return self in (State.NEW, State.WORSE)
+
+    @property
+    def is_open(self) -> bool:
+        return self.alerts or self is State.OPEN
+
+
+@dataclass(frozen=True)
+class Regression:
+    """Its cases are what it is; `rule` only describes them.
+
+    ratio        over its cases, tonight
+    levels       its cases' ratios when it last alerted
+    environment  the build that it last alerted on
+    """
+
+    id: str
+    state: State
+    kind: Kind
+    op: str
+    device: str
+    rule: str
+    since: str
+    cases: tuple[Case, ...]
+    ratio: float | None = None
+    levels: dict[str, float] = field(default_factory=dict)
+    environment: str = ""
+
+
+@dataclass(frozen=True)
+class Memory:
+    """What one night hands to the next.
+
+    watched    cases of closed regressions
+    doubted    cases that looked slower, and that a second run did not confirm
+    ratios     each case's last ratio with a verdict, against `reference`
+    devices    those that any night has measured on
+    """
+
+    regressions: tuple[Regression, ...] = ()
+    watched: tuple[Case, ...] = ()
+    doubted: tuple[Case, ...] = ()
+    ratios: dict[str, float] = field(default_factory=dict)
+    reference: str = ""
+    devices: tuple[str, ...] = ()
+
+    @property
+    def open(self) -> list[Regression]:
+        return [each for each in self.regressions if each.state.is_open]
+
+    @property
+    def carried(self) -> tuple[Case, ...]:
+        cases = [*(c for each in self.open for c in each.cases), *self.watched, *self.doubted]
+        return tuple({each.id: each for each in cases}.values())
+
+
+@dataclass(frozen=True)
+class Night:
+    """`memory` is None until the night has judged. `unsent` are the channels still to be told."""
+
+    name: str
+    host: str
+    started: str
+    configuration: str
+    progress: Progress = Progress.RUNNING
+    problems: tuple[str, ...] = ()
+    builds: str = ""
+    counts: str = ""
+    memory: Memory | None = None
+    unsent: tuple[str, ...] = ()
+    format: int = FORMAT
+
+    @property
+    def regressions(self) -> tuple[Regression, ...]:
+        return self.memory.regressions if self.memory else ()
+
+    @property
+    def status(self) -> Exit:
+        if any(each.state.alerts for each in self.regressions):
+            return Exit.REGRESSION
+        return Exit.OK if self.progress is Progress.COMPLETE else Exit.NOT_MEASURED
+
+
+def write_night(folder: Path, night: Night) -> None:
+    write_file(folder / NIGHT, json.dumps(to_plain(night), separators=(",", ":")) + "\n")
+
+
+def read_night(folder: Path) -> Night:
+    try:
+        stored = json.loads((folder / NIGHT).read_bytes())
+        if stored["format"] > FORMAT:
+            raise UserError(f"{folder} has format {stored['format']}; upgrade runner to read it")
+        return from_plain(Night, stored)
+    except (OSError, KeyError, TypeError, ValueError, RecursionError) as error:
+        raise UserError(f"{folder / NIGHT} is damaged: {error}") from None
+
+
+def nights_of(
+    history: Path, name: str, host: str, warn: Callable[[str], None]
+) -> Iterator[tuple[Path, Night]]:
+    """Oldest first."""
+    for file in sorted(history.glob(f"*-{name}/{NIGHT}")):
+        try:
+            night = read_night(file.parent)
+        except UserError as error:
+            warn(str(error))
+            continue
+        if (night.name, night.host) == (name, host):
+            yield file.parent, night

@@ -1,0 +1,74 @@
+"""One series per configuration, operator, device and hardware, unbroken by moves of reference."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from analysis.estimates import Array
+from analysis.history.changes import Fit, fit, noise_of
+from analysis.history.digest import Digest, Group
+
+_NEIGHBOURS = 5
+
+
+@dataclass(frozen=True)
+class Series:
+    """`levels` are log ratios against the first night's reference."""
+
+    name: str
+    op: str
+    device: str
+    hardware: str
+    nights: list[Digest]
+    levels: Array
+    fit: Fit
+
+    @property
+    def title(self) -> str:
+        return f"{self.op} on {self.device} ({self.name}, {self.hardware})"
+
+
+def series_of(digests: Sequence[Digest]) -> list[Series]:
+    """Those that have changed come first."""
+    grouped: dict[tuple[str, str, str, str], list[tuple[Digest, Group]]] = defaultdict(list)
+    for digest in digests:
+        for each in digest.groups:
+            grouped[digest.name, each.op, each.device, each.hardware].append((digest, each))
+    found = []
+    for key, points in sorted(grouped.items()):
+        levels = _levels(points)
+        found.append(Series(*key, [digest for digest, _ in points], levels, fit(levels)))
+    return sorted(found, key=lambda each: not each.fit.changes)
+
+
+def _levels(points: Sequence[tuple[Digest, Group]]) -> Array:
+    levels = _against_own_reference(points)
+    references = np.array([digest.ref_id for digest, _ in points])
+    for first in sorted(np.unique(references, return_index=True)[1])[1:]:
+        own = references == references[first]
+        before = levels[:first][-_NEIGHBOURS:]
+        seamless = np.median(before) - np.median(levels[own][:_NEIGHBOURS])
+        # A reference that was once the new side has a level. That shows a change on the night of
+        # the move, but carries one night's noise, so it is used only where it matters.
+        former = [n for n in range(first) if points[n][0].new_id == references[first]]
+        known = np.median(levels[former]) if former else seamless
+        matters = abs(known - seamless) > 4 * noise_of(levels[:first])
+        levels[own] += known if matters else seamless
+    return levels
+
+
+def _against_own_reference(points: Sequence[tuple[Digest, Group]]) -> Array:
+    """A night is compared with earlier ones on the cases that they share, so that neither fresh
+    cases nor a night cut short move the level."""
+    offsets: dict[str, dict[str, float]] = defaultdict(dict)
+    levels = []
+    for digest, group in points:
+        known = offsets[digest.ref_id]
+        shared = [ratio - known[id] for id, ratio in group.ratios.items() if id in known]
+        level = statistics.fmean(shared or group.ratios.values())
+        known.update((id, ratio - level) for id, ratio in group.ratios.items())
+        levels.append(level)
+    return np.array(levels)

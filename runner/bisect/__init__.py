@@ -1,0 +1,1 @@
+"""Which build brought a regression in."""

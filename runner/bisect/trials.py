@@ -1,0 +1,112 @@
+"""The cases and builds of a bisection, and one comparison of two builds."""
+
+import statistics
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+
+from analysis.errors import UserError
+from analysis.findings import Kind
+from analysis.results import Result
+from analysis.summary import Summary
+from envs import requirements
+from envs.building import Say
+from envs.environment import home
+from envs.find import find
+from envs.moving import Shelf
+from envs.source import Repository
+from runner.bisect.search import Showing, Trial, showing
+from runner.comparison import again, compare
+from runner.options import Display, Options
+from runner.sides import portable
+
+_MOST_CASES = 5
+
+
+@dataclass(frozen=True)
+class Build:
+    """`make` builds it if need be, and gives it as `runner e2e` takes it."""
+
+    name: str
+    make: Callable[[], str]
+
+
+def listed_builds(specs: Sequence[str]) -> list[Build]:
+    """A mistyped name is an error now, and not a skipped build later."""
+    for each in specs:
+        (requirements.parse if requirements.is_requirement(each) else find)(each)
+    return [Build(each, partial(str, portable(each))) for each in specs]
+
+
+def git_builds(
+    url: str,
+    span: str,
+    python: str | None,
+    extra: Sequence[str],
+    flags: Mapping[str, str],
+    say: Say,
+) -> list[Build]:
+    first, dots, last = span.partition("..")
+    if not (first and dots):
+        raise UserError(f"with --repo, give one range such as v2.1.0..main, not {span!r}")
+    repository = Repository(url)
+    shelf = Shelf(home() / "commits", "bisect", python or "{}.{}".format(*sys.version_info), say)
+
+    def make(commit: str) -> str:
+        return str(shelf.commit(repository, commit, extra, flags).prefix)
+
+    commits = repository.commits(first, last or "HEAD")
+    return [Build(each[:10], partial(make, each)) for each in commits]
+
+
+def chosen_cases(summary: Summary, finding: int | None, ids: Sequence[str]) -> dict[str, Result]:
+    """The given cases, or those of a finding that show it best."""
+    if ids:
+        results = summary.results + summary.hunted
+        matches = {each: [r for r in results if r.case.id.startswith(each)] for each in ids}
+        for each, found in matches.items():
+            if len(found) != 1:
+                raise UserError(
+                    f"the run has {len(found) or 'no'} cases whose id starts with {each!r}"
+                )
+        return {found[0].case.id: found[0] for found in matches.values()}
+    number, findings = finding or 1, summary.findings
+    if number > len(findings) or findings[number - 1].kind is Kind.FASTER:
+        raise UserError(
+            f"finding {number} of {summary.run.folder} is no regression; name cases with --case"
+        )
+    best = sorted(findings[number - 1].results, key=lambda r: -r.ratio.low if r.ratio else 0)
+    return {each.case.id: each for each in best[:_MOST_CASES]}
+
+
+@dataclass
+class Trials:
+    """Each is a run of its own, in a folder under `options.out`."""
+
+    run: Path
+    cases: dict[str, Result]
+    builds: Sequence[Build]
+    options: Options
+    display: Display
+    made: list[Path] = field(default_factory=list)
+
+    def measure(self, ref: int, new: int) -> Trial:
+        assert self.options.out
+        self.display.say(f"trying {self.builds[new].name} against {self.builds[ref].name}")
+        self.made.append(self.options.out / str(len(self.made) + 1))
+        try:
+            settings = again(
+                self.run, list(self.cases), self.builds[ref].make(), self.builds[new].make()
+            )
+            outcome = compare(settings, replace(self.options, out=self.made[-1]), self.display)
+            if outcome.stopped_by:
+                raise outcome.stopped_by
+        except UserError as error:
+            self.display.warn(f"skipping {self.builds[new].name}: {error}")
+            return Trial(ref, new, Showing.SKIPPED, reason=str(error).splitlines()[0])
+        results = outcome.summary.results
+        ratios = [each.ratio.value for each in results if each.ratio]
+        shown, reason = showing(results, self.cases)
+        return Trial(ref, new, shown, statistics.geometric_mean(ratios) if ratios else None, reason)

@@ -1,0 +1,54 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from analysis import values
+from analysis.errors import Exit, UserError
+from runner.cli.e2e import CpuWorkers, NumGpus
+from runner.cli.terminal import Terminal, emit
+
+
+def bisect(
+    run: Annotated[Path, Argument(metavar="RUN", help="The run that found the regression.")],
+    builds: Annotated[
+        list[str],
+        Argument(metavar="BUILD...", help="Environments or requirements, oldest first; or A..B."),
+    ],
+    finding: Annotated[
+        int | None, Option(min=1, metavar="N", help="Its place in the report. [default: 1]")
+    ] = None,
+    case: Annotated[list[str] | None, Option(metavar="ID", help="In place of a finding.")] = None,
+    repo: Annotated[str | None, Option(metavar="URL", help="Build the range from here.")] = None,
+    python: Annotated[str | None, Option(metavar="3.12", help="For builds from source.")] = None,
+    require: Annotated[list[str] | None, Option(metavar="REQ", help="Also install this.")] = None,
+    flag: Annotated[list[str] | None, Option(metavar="K=V", help="A build variable.")] = None,
+    budget: Annotated[str, Option(metavar="10m", help="For measuring each build.")] = "10m",
+    num_gpus: NumGpus = None,
+    cpu_workers: CpuWorkers = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="For the trials' runs. [default: runs/DATE]")
+    ] = None,
+    format: Annotated[Literal["text", "json"], Option(help="Of the answer.")] = "text",
+) -> None:
+    """Find the first build that shows a regression. This runs the code that the run holds.
+
+    Exit status: 0 a build is named, 2 wrong usage, 3 undecided.
+    """
+    from runner.bisect import job, trials
+    from runner.options import Options
+
+    if not repo and (python or require or flag):
+        raise UserError("--python, --require and --flag go with --repo")
+    seconds = values.duration(budget, "--budget")
+    options = Options(out, budget=seconds, cpu_workers=cpu_workers, num_gpus=num_gpus, hunt=False)
+    with Terminal() as terminal:
+        if repo:
+            flags, span = values.variables(flag, "--flag"), " ".join(builds)
+            listed = trials.git_builds(repo, span, python, require or (), flags, terminal.say)
+        else:
+            listed = trials.listed_builds(builds)
+        done = job.bisect(run, finding, case or (), listed, options, terminal)
+    emit(done.as_json() if format == "json" else done.as_text())
+    raise typer.Exit(Exit.NOT_MEASURED if done.answer.first_slow is None else Exit.OK)

@@ -1,0 +1,64 @@
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from analysis.errors import UserError
+from runner.cli.e2e import Scheduler
+from runner.cli.logs import Output
+from runner.cli.terminal import Terminal, deliver, emit
+
+
+def nightly(
+    file: Annotated[Path | None, Argument(metavar="CONFIG.toml", help="See --example.")] = None,
+    example: Annotated[bool, Option("--example", help="Print a commented configuration.")] = False,
+    crontab: Annotated[bool, Option("--crontab", help="Print the line for a crontab.")] = False,
+    scheduler: Scheduler = None,
+    format: Annotated[Literal["text", "json"], Option(help="Of the summary.")] = "text",
+    quiet: Annotated[bool, Option("--quiet", help="Print no progress.")] = False,
+) -> None:
+    """Refresh the new side, compare it with the reference, and say what is new, open and fixed.
+
+    Exit status: 0 nothing new, 1 a new or worse regression, 2 wrong usage, 3 could not measure.
+    """
+    from analysis.history import bulletin
+    from runner.nightly import config
+    from runner.nightly.night import run_night
+
+    if example:
+        emit(config.EXAMPLE.read_text())
+        return
+    if not file:
+        raise UserError("give a configuration; --example prints one")
+    loaded = config.load(file)
+    if crontab:
+        emit(config.crontab_line(file, loaded) + "\n")
+        return
+    if scheduler:
+        address = str(Path(scheduler).absolute()) if scheduler.endswith(".json") else scheduler
+        loaded = replace(loaded, slots=replace(loaded.slots, scheduler=address))
+    os.chdir(file.absolute().parent)
+    with Terminal(quiet) as terminal:
+        folder, night = run_night(loaded, terminal)
+    as_json = json.dumps(bulletin.as_data(folder, night), indent=2) + "\n"
+    emit(as_json if format == "json" else bulletin.as_text(folder, night))
+    raise typer.Exit(night.status)
+
+
+def history(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A folder of runs.")],
+    format: Annotated[Literal["text", "json", "html"], Option(help="Of the report.")] = "text",
+    output: Output = None,
+) -> None:
+    """Show each operator's trend over many nights, with its steps and its creep."""
+    from analysis.history.reports import History, render
+    from analysis.tables import printable
+
+    read = History.read(folder)
+    for each in read.passed_over:
+        Terminal().warn(printable(each))
+    deliver(render(read, format, output.parent if output else Path()), output)

@@ -1,0 +1,1 @@
+"""The unattended comparison: refresh, measure, confirm, record, tell."""

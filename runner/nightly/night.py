@@ -1,0 +1,214 @@
+"""One night, from its lock to its notification."""
+
+import fcntl
+import os
+import random
+import time
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from analysis.builds import label
+from analysis.cases import DEVICES, Case
+from analysis.errors import CannotMeasure, UserError
+from analysis.folder import MANIFEST
+from analysis.history.digest import digest_of
+from analysis.history.nights import Memory, Night, Progress, nights_of, write_night
+from analysis.history.tracking import Results, Tracker
+from analysis.manifest import Settings
+from analysis.reports.rows import counts_line
+from analysis.summary import Summary
+from runner.comparison import Outcome, again, compare
+from runner.nightly import notify, refresh
+from runner.nightly.config import Config
+from runner.options import Display
+from runner.selection import select
+
+# A killed night that is older has been overtaken by newer builds.
+_RESUMABLE = timedelta(hours=12)
+# Of the time that is left. The rest is for confirming.
+_FIRST_RUN = 0.7
+
+
+def run_night(config: Config, display: Display) -> tuple[Path, Night]:
+    """Relative paths are taken from the working directory."""
+    os.environ.update(config.variables)
+    select(config.settings())
+    history = Path(config.history).expanduser().absolute()
+    with _alone(history, config):
+        return _Night(config, history, display).run()
+
+
+@contextmanager
+def _alone(history: Path, config: Config) -> Iterator[None]:
+    try:
+        history.mkdir(parents=True, exist_ok=True)
+        lock = (history / f".{config.host}-{config.name}.lock").open("a")
+    except OSError as error:
+        raise CannotMeasure(f"cannot write to {history}: {error.strerror}") from None
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise CannotMeasure(f"the last night of {config.name} is still running") from None
+        yield
+
+
+class _Night:
+    def __init__(self, config: Config, history: Path, display: Display) -> None:
+        self._config, self._history, self._display = config, history, display
+        self._deadline = time.monotonic() + config.seconds
+        self._problems: list[str] = []
+        self._owed: list[tuple[Path, Night]] = []
+
+    def run(self) -> tuple[Path, Night]:
+        memory, killed = self._look_back()
+        outcome = self._resumed(*killed) if killed else None
+        if killed and outcome:
+            self._folder, night = killed
+        else:
+            self._folder, night = self._begin()
+        try:
+            night = self._judged(night, memory, outcome or self._measured(memory))
+        except (UserError, OSError) as error:
+            self._problems.append(str(error))
+        except Exception:  # A bug must be as loud as any other failure.
+            self._problems.append(f"a bug in runner: {traceback.format_exc()}")
+        night = self._close(self._folder, night, self._problems)
+        notify.send_unsent(self._config.notify, self._owed, self._display.warn)
+        try:
+            refresh.prune(self._config, night.memory or memory, self._display.say)
+        except OSError as error:
+            self._display.warn(f"cannot remove an old build: {error}")
+        return self._folder, night
+
+    @property
+    def _left(self) -> float:
+        return max(0.001, self._deadline - time.monotonic())
+
+    def _look_back(self) -> tuple[Memory, tuple[Path, Night] | None]:
+        """The last memory, and the last night if it was killed."""
+        config, memory, killed = self._config, Memory(), None
+        for folder, night in nights_of(self._history, config.name, config.host, self._display.warn):
+            if killed:
+                self._close(*killed, ["it was killed"])
+            killed = (folder, night) if night.progress is Progress.RUNNING else None
+            memory = night.memory or memory
+            self._owed += [(folder, night)] if night.unsent else []
+        return memory, killed
+
+    def _resumed(self, folder: Path, night: Night) -> Outcome | None:
+        is_recent = datetime.now(UTC) - datetime.fromisoformat(night.started) < _RESUMABLE
+        reason = "it was killed"
+        if (
+            is_recent
+            and night.configuration == self._config.digest
+            and (folder / MANIFEST).exists()
+        ):
+            self._display.say(f"resuming {folder}")
+            try:
+                return self._compare(Settings(), folder, _FIRST_RUN, resume=True)
+            except UserError as error:
+                reason += f", and {error}"
+        self._close(folder, night, [reason])
+        self._display.warn(f"{folder} is incomplete: {reason}")
+        return None
+
+    def _begin(self) -> tuple[Path, Night]:
+        config = self._config
+        while True:
+            now = datetime.now(UTC)  # Folders sort in order through changes of the clock.
+            folder = self._history / f"{now:%Y-%m-%d-%H%M%S}-{config.host}-{config.name}"
+            with suppress(FileExistsError):
+                folder.mkdir()
+                break
+            time.sleep(0.2)
+        started = now.astimezone().isoformat(timespec="seconds")
+        night = Night(config.name, config.host, started, config.digest)
+        write_night(folder, night)
+        return folder, night
+
+    def _measured(self, memory: Memory) -> Outcome:
+        ref, new = refresh.refresh(self._config, self._left, self._display.say)
+        settings = replace(
+            self._config.settings(),
+            ref=ref,
+            new=new,
+            fresh_seed=random.randrange(10**9),
+            carried=memory.carried,
+        )
+        return self._compare(settings, self._folder, _FIRST_RUN)
+
+    def _compare(
+        self, settings: Settings, out: Path, share: float, resume: bool = False
+    ) -> Outcome:
+        options = replace(self._config.options(), out=out, budget=share * self._left, resume=resume)
+        outcome = compare(settings, options, self._display)
+        if isinstance(outcome.stopped_by, KeyboardInterrupt):
+            raise outcome.stopped_by
+        if outcome.stopped_by:
+            self._problems.append(str(outcome.stopped_by))
+        return outcome
+
+    def _judged(self, night: Night, before: Memory, outcome: Outcome) -> Night:
+        summary = outcome.summary
+        self._ids = set(summary.run.cases)
+        digest_of(self._folder)
+        self._problems += self._gaps(summary, before)
+        return replace(
+            night,
+            builds=f"{label(summary.manifest.new)} against {label(summary.manifest.ref)}",
+            counts=counts_line(summary.results),
+            memory=Tracker(before, summary, self._remeasure).memory(),
+        )
+
+    def _gaps(self, summary: Summary, before: Memory) -> Iterator[str]:
+        if not summary.measured_enough:
+            yield f"{summary.unanswered} of {len(summary.results)} cases have no answer"
+        elif missed := sum(not (each.measurements or each.failure) for each in summary.results):
+            yield f"the deadline left {missed} cases unmeasured"
+        measured = {each.case.device for each in summary.results}
+        for device in set(before.devices) - measured:
+            if (
+                device in (self._config.cases.devices or DEVICES)
+                and self._config.slots.num_gpus != 0
+            ):
+                yield f"nothing ran on {device}, unlike before; set `devices` if that is meant"
+
+    def _remeasure(self, cases: Sequence[Case], against: str | None) -> Results:
+        ref = refresh.earlier_build(against, self._config) if against else None
+        ids = list({each.id for each in cases} & self._ids)
+        settings = again(self._folder, ids, ref, None)
+        if against:
+            if not ref:
+                return {}
+            settings = replace(settings, ref_vars=settings.new_vars)
+        self._display.say(f"measuring again, against {ref or 'the reference'}")
+        number = 1 + len(list(self._folder.glob("confirm-*")))
+        try:
+            outcome = self._compare(settings, self._folder / f"confirm-{number}", 0.8)
+        except UserError as error:
+            self._problems.append(f"suspects could not be confirmed: {error}")
+            return {}
+        end = outcome.summary.run.end
+        if end and end.out_of_time and not outcome.summary.measured_enough:
+            self._problems.append("the deadline passed before the suspects were confirmed")
+        return {each.case.id: each for each in outcome.summary.results}
+
+    def _close(self, folder: Path, night: Night, problems: Sequence[str]) -> Night:
+        progress = Progress.INCOMPLETE if problems else Progress.COMPLETE
+        night = replace(night, progress=progress, problems=tuple(problems))
+        night = replace(night, unsent=notify.channels(self._config.notify, night))
+        self._owed.append((folder, night))
+        try:
+            write_night(folder, night)
+        except CannotMeasure as error:  # A full disk is what a notification is most needed for.
+            night = replace(night, progress=Progress.INCOMPLETE, problems=(*problems, str(error)))
+            self._owed[-1] = (
+                folder,
+                replace(night, unsent=notify.channels(self._config.notify, night)),
+            )
+        return night

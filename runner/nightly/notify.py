@@ -1,0 +1,85 @@
+"""Sends a night's summary to the configured command and webhook."""
+
+import http.client
+import json
+import os
+import subprocess
+import urllib.request
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from analysis.errors import CannotMeasure, Exit
+from analysis.history import bulletin
+from analysis.history.nights import Night, State, write_night
+from runner.nightly.config import Notify
+
+_SECONDS = 60
+
+
+def channels(notify: Notify, night: Night) -> tuple[str, ...]:
+    """Those that should hear of this night."""
+    uneventful = all(each.state is State.OPEN for each in night.regressions)
+    if notify.only_changes and uneventful and night.status is Exit.OK:
+        return ()
+    return tuple(name for name in _SENDERS if getattr(notify, name))
+
+
+def send_unsent(
+    notify: Notify, nights: list[tuple[Path, Night]], warn: Callable[[str], None]
+) -> None:
+    """In order. After a failure, a channel's later nights wait too."""
+    working = [name for name in _SENDERS if getattr(notify, name)]
+    for folder, night in nights:
+        for name in [each for each in working if each in night.unsent]:
+            try:
+                _SENDERS[name](notify, folder, night)
+            except (
+                OSError,
+                ValueError,
+                subprocess.SubprocessError,
+                http.client.HTTPException,
+            ) as error:
+                # A webhook's address is its password.
+                reason = (
+                    "its address is malformed"
+                    if isinstance(error, ValueError | http.client.InvalidURL)
+                    else error
+                )
+                warn(f"the {name} failed ({reason}); the next night tries again")
+                working.remove(name)
+            else:
+                night = replace(night, unsent=tuple(e for e in night.unsent if e != name))
+                with suppress(CannotMeasure):  # Then it is sent twice, which beats never.
+                    write_night(folder, night)
+
+
+def _run(notify: Notify, folder: Path, night: Night) -> None:
+    variables = {
+        **os.environ,
+        "RUNNER_NIGHT": str(folder),
+        "RUNNER_STATUS": str(night.status.value),
+    }
+    text = bulletin.as_text(folder, night).encode()
+    done = subprocess.run(notify.command, input=text, stdout=2, env=variables, timeout=_SECONDS)
+    if done.returncode:
+        raise OSError(f"{notify.command[0]} exited with {done.returncode}")
+
+
+class _NoRedirect(urllib.request.HTTPRedirectHandler):
+    """A redirected POST would become a GET, and succeed without its message."""
+
+    def redirect_request(self, *_: object) -> None:
+        return None
+
+
+def _post(notify: Notify, folder: Path, night: Night) -> None:
+    data = bulletin.as_data(folder, night)
+    data["text"] = data["text"].replace("<", "<\u2060").replace("@", "@\u2060")  # No mentions.
+    headers = {"Content-Type": "application/json"}
+    request = urllib.request.Request(notify.webhook or "", json.dumps(data).encode(), headers)
+    urllib.request.build_opener(_NoRedirect).open(request, timeout=_SECONDS).close()
+
+
+_SENDERS = {"command": _run, "webhook": _post}

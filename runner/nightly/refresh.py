@@ -1,0 +1,75 @@
+"""Brings the new side up to date, and clears out the builds of earlier nights."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from analysis.errors import CannotMeasure
+from analysis.history.nights import Memory
+from envs import commands, requirements, uv
+from envs.building import Say
+from envs.environment import home
+from envs.moving import Shelf
+from envs.source import Repository
+from runner.nightly.config import Config
+from runner.sides import portable
+
+
+def refresh(config: Config, seconds: float, say: Say) -> tuple[str, str]:
+    """The two sides, as `runner e2e` takes them."""
+    new, ref = config.new, portable(config.ref.environment) or ""
+    with _limit(seconds):
+        if new.environment:
+            if new.command:
+                log = uv.log_for(f"nightly-{config.name}")
+                say(f"running {new.command[0]}; the log is {log}")
+                log.unlink(missing_ok=True)
+                commands.logged(new.command, log)
+            spec = portable(new.environment) or ""
+            requirements.resolve([ref, spec], say)
+            return ref, spec
+        [reference] = requirements.resolve([ref], say)
+        shelf = _shelf(config, new.python or requirements.python_version(reference), say)
+        if new.git:
+            repository = Repository(new.git)
+            built = shelf.commit(
+                repository, repository.fetch(new.branch), new.requirements, new.flags
+            )
+        else:
+            wanted = requirements.parse(new.requirement or "")
+            built = shelf.newest(wanted, new.pre, new.index)
+        return ref, str(built.prefix)
+
+
+def prune(config: Config, memory: Memory, say: Say) -> None:
+    spared = [Path(each.environment) for each in memory.open]
+    reference = Path(config.ref.environment).expanduser()
+    _shelf(config, "", say).prune(config.new.keep, [*spared, reference, reference.parent.parent])
+
+
+def earlier_build(environment: str, config: Config) -> str | None:
+    """The build that a regression alerted on, if it is still what it was then."""
+    is_ours = not config.new.environment and Path(environment, "bin", "python").exists()
+    return environment if is_ours or requirements.is_requirement(environment) else None
+
+
+def _shelf(config: Config, python: str, say: Say) -> Shelf:
+    chosen = config.new.folder
+    folder = Path(chosen).expanduser().absolute() if chosen else home() / "nightly"
+    history = Path(config.history).expanduser().resolve()
+    return Shelf(folder, f"{config.name} on {config.host} into {history}", python, say)
+
+
+@contextmanager
+def _limit(seconds: float) -> Iterator[None]:
+    def expire(*_: object) -> None:
+        raise CannotMeasure("the deadline passed while the new side was being refreshed")
+
+    before = signal.signal(signal.SIGALRM, expire)
+    signal.setitimer(signal.ITIMER_REAL, max(seconds, 0.001))
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
