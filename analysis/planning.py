@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from analysis.cases import Case, Origin
 from analysis.records import Measurement, Stage, Timings
-from analysis.results import LONG_CALL, Result, results_of
+from analysis.results import LONG_CALL, Ratio, Result, results_of
 from analysis.run import Run
+from analysis.verdicts import MIN_PAIRS
 
 # A first call that is no more than this much slower than later ones carries no one-time cost.
 FIRST_CALL_EXCESS = 0.1
@@ -22,6 +23,7 @@ class Task:
     first_call_free  a first call costs what later ones do
     share            the sides may run at once on one core
     has_shared       they have done so, which needs no further check
+    close            after the usual pairs, its interval still holds the threshold
     """
 
     case: Case
@@ -32,12 +34,13 @@ class Task:
     first_call_free: bool | None = None
     share: bool = False
     has_shared: bool = False
+    close: bool = False
 
 
 def open_tasks(run: Run, origin: Origin = Origin.DRAWN) -> list[Task]:
     threshold = run.manifest.settings.threshold
     return [
-        _task(each, each.next_stage)
+        _task(each, each.next_stage, threshold)
         for each in results_of(run, origin)
         if each.next_stage and (origin is Origin.DRAWN or _is_unclear(each, threshold))
     ]
@@ -51,7 +54,7 @@ def _is_unclear(result: Result, threshold: float) -> bool:
     return pairs < _HUNT_PAIRS[1] and ratio.low < 1 + threshold < ratio.high
 
 
-def _task(result: Result, stage: Stage) -> Task:
+def _task(result: Result, stage: Stage, threshold: float) -> Task:
     measurements = result.measurements
     if not measurements:
         return Task(result.case)
@@ -73,8 +76,14 @@ def _task(result: Result, stage: Stage) -> Task:
         restore=measurements[0].restored,
         first_call_free=any(map(_first_call_was_free, warmed)) if warmed else None,
         share=share,
+        close=len(measurements) >= MIN_PAIRS and _holds_threshold(result.ratio, threshold),
         has_shared=any("s" in each.order for each in measurements),
     )
+
+
+def _holds_threshold(ratio: Ratio | None, threshold: float) -> bool:
+    edges = (1 + threshold, 1 / (1 + threshold))
+    return ratio is not None and any(ratio.low < each < ratio.high for each in edges)
 
 
 def first_call_excess(measurement: Measurement) -> float:

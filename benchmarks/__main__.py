@@ -7,7 +7,18 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import accuracy, aggregate, cost, gpu, logs, rules, scale, simulation
+from benchmarks import (
+    accuracy,
+    aggregate,
+    cost,
+    gpu,
+    history,
+    logs,
+    releases,
+    rules,
+    scale,
+    simulation,
+)
 from benchmarks.harness import Workspace, say
 from runner.host import describe_host
 
@@ -22,6 +33,9 @@ ON_CPU = [
     scale.scale,
     logs.logs,
     aggregate.aggregate,
+    history.trends,
+    history.year,
+    releases.releases,
 ]
 ON_GPU = [gpu.gpu_operators, gpu.gpu_false_alarms, gpu.gpu_power, gpu.gpu_agreement, gpu.gpu_cost]
 GROUPS = {"cpu": ON_CPU, "gpu": ON_GPU} | {each.__name__: [each] for each in ON_CPU + ON_GPU}

@@ -10,4 +10,6 @@ if [ "${1:-}" = --all ]; then
   shift
   marks="not gpu"
 fi
-exec "$bin/python" -m pytest -m "$marks" "$@"
+# Tests start thousands of processes, which PYTHONDONTWRITEBYTECODE would have compile it all.
+"$bin/python" -m compileall -q analysis envs runner
+exec "$bin/python" -m pytest -m "$marks" -n auto --maxprocesses 4 --dist worksteal "$@"

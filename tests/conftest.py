@@ -1,3 +1,4 @@
+import fcntl
 import itertools
 import os
 import subprocess
@@ -25,6 +26,22 @@ def own_host(request, tmp_path, monkeypatch):
     if not request.node.get_closest_marker("gpu"):
         monkeypatch.setenv("RUNNER_LOCK_DIR", str(tmp_path / "locks"))
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+
+
+@pytest.fixture(autouse=True)
+def own_core(request, tmp_path_factory):
+    """Tests that run side by side keep out of each other's timings."""
+    worker = os.environ.get("PYTEST_XDIST_WORKER")
+    if not (worker and hasattr(os, "sched_setaffinity")):
+        yield
+        return
+    alone, allowed = request.node.get_closest_marker("alone"), sorted(os.sched_getaffinity(0))
+    if not (alone or request.node.get_closest_marker("all_cores")):
+        os.sched_setaffinity(0, {allowed[int(worker.removeprefix("gw")) % len(allowed)]})
+    with (tmp_path_factory.getbasetemp().parent / "turn").open("w") as turn:
+        fcntl.flock(turn, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
+        yield
+    os.sched_setaffinity(0, allowed)
 
 
 @pytest.fixture

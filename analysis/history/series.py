@@ -1,7 +1,7 @@
 """One series per configuration, operator, device and hardware, unbroken by moves of reference."""
 
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -64,11 +64,13 @@ def _against_own_reference(points: Sequence[tuple[Digest, Group]]) -> Array:
     """A night is compared with earlier ones on the cases that they share, so that neither fresh
     cases nor a night cut short move the level."""
     offsets: dict[str, dict[str, float]] = defaultdict(dict)
+    nights = Counter(id for _, group in points for id in group.ratios)
     levels = []
     for digest, group in points:
         known = offsets[digest.ref_id]
-        shared = [ratio - known[id] for id, ratio in group.ratios.items() if id in known]
-        level = statistics.fmean(shared or group.ratios.values())
-        known.update((id, ratio - level) for id, ratio in group.ratios.items())
+        ratios = {id: each for id, each in group.ratios.items() if nights[id] > 1} or group.ratios
+        shared = [ratio - known[id] for id, ratio in ratios.items() if id in known]
+        level = statistics.fmean(shared or ratios.values())
+        known.update((id, ratio - level) for id, ratio in ratios.items())
         levels.append(level)
     return np.array(levels)

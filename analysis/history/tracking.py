@@ -5,9 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import inf
 
 from analysis.builds import identity
 from analysis.cases import Case
+from analysis.classes import classes
+from analysis.features import features
 from analysis.findings import Finding, Kind
 from analysis.history.nights import Memory, Regression, State
 from analysis.results import Result
@@ -28,11 +31,40 @@ class Tracker:
     remeasure: Callable[[Sequence[Case], str | None], Results]
 
     def memory(self) -> Memory:
-        regressions = [self._carried_on(each) for each in self.before.open]
         findings = [each for each in self.summary.findings if each.kind is not Kind.FASTER]
         suspects = [(each, own) for each in findings if (own := self._unexplained(each))]
-        worsening = [each for each in regressions if self._is_worse(each, self._results)]
+        worsening = [each for each in self._known if self._is_worse(each, self._results)]
+        again = self._second_runs(suspects, worsening)
+        regressions = [
+            self._worse(each) if each in worsening and self._stays_worse(each, again) else each
+            for each in self._known
+        ]
+        new: list[tuple[Finding, list[Result]]] = []
+        doubted: list[Case] = []
+        for finding, results in sorted(suspects, key=lambda each: each[0].rule is None):
+            judges = [(each, self._judge_of(finding, each)) for each in results]
+            second = [(each, judge, again[judge].get(each.case.id)) for each, judge in judges]
+            confirmed = [each for each, _, found in second if found and found.regressed]
+            doubted += [e.case for e, judge, _ in second if not judge and e not in confirmed]
+            kin = next((own for other, own in new if _key(other) == _key(finding)), None)
+            if kin and not finding.rule:  # What a rule left over is no second regression.
+                kin += confirmed
+            elif confirmed:
+                new.append((finding, confirmed))
+        regressions += [self._new(*each) for each in new]
+        closed = [c for e in regressions if not e.state.is_open for c in e.cases[:_WATCHED_EACH]]
+        return Memory(
+            tuple(sorted(regressions, key=lambda each: list(State).index(each.state))),
+            tuple({each.id: each for each in (*self.before.watched, *closed)}.values()),
+            tuple(doubted),
+            dict(self._last_ratios({each.id for each in doubted})),
+            self._reference,
+            tuple(sorted({*self.before.devices, *self.summary.by_device})),
+        )
 
+    def _second_runs(
+        self, suspects: list[tuple[Finding, list[Result]]], worsening: list[Regression]
+    ) -> dict[str | None, Results]:
         wanted: dict[str | None, list[Case]] = defaultdict(list)
         for finding, results in suspects:
             for each in results:
@@ -40,30 +72,11 @@ class Tracker:
         for regression in worsening:
             for build in (None, regression.environment):
                 wanted[build] += regression.cases
-        again = {build: self.remeasure(cases, build) for build, cases in wanted.items()}
+        return {build: self.remeasure(cases, build) for build, cases in wanted.items()}
 
-        regressions = [
-            self._worse(each) if each in worsening and self._stays_worse(each, again) else each
-            for each in regressions
-        ]
-        doubted = []
-        for finding, results in suspects:
-            second = {r.case.id: again[self._judge_of(finding, r)].get(r.case.id) for r in results}
-            confirmed = [r for r in results if (found := second[r.case.id]) and found.regressed]
-            regressions += [self._new(finding, confirmed)] if confirmed else []
-            doubted += [
-                r.case for r in results if r not in confirmed and not self._judge_of(finding, r)
-            ]
-        closed = [c for e in regressions if not e.state.is_open for c in e.cases[:_WATCHED_EACH]]
-        watched = {each.id: each for each in (*self.before.watched, *closed)}
-        return Memory(
-            tuple(sorted(regressions, key=lambda each: list(State).index(each.state))),
-            tuple(watched.values()),
-            tuple(doubted),
-            self._ratios({each.id for each in doubted}),
-            self._reference,
-            tuple(sorted({*self.before.devices, *self.summary.by_device})),
-        )
+    @cached_property
+    def _known(self) -> list[Regression]:
+        return [part for each in self.before.open for part in self._carried_on(each)]
 
     @cached_property
     def _results(self) -> Results:
@@ -77,24 +90,36 @@ class Tracker:
     def _moved(self) -> bool:
         return self._reference != self.before.reference
 
-    def _carried_on(self, regression: Regression) -> Regression:
-        """An undecided or unmeasured case keeps it open."""
-        results = [self._results.get(each.id) for each in regression.cases]
-        cleared = (Verdict.SAME, Verdict.FASTER)
-        gone = all(each and each.verdict in cleared and not each.regressed for each in results)
+    def _carried_on(self, regression: Regression) -> Iterator[Regression]:
+        """An undecided or unmeasured case keeps it open. Cases that have clearly recovered while
+        others have not are a fix of their own."""
+        results = {c.id: found for c in regression.cases if (found := self._results.get(c.id))}
+        cleared = {
+            id
+            for id, each in results.items()
+            if each.verdict in (Verdict.SAME, Verdict.FASTER) and not each.regressed
+        }
+        if len(cleared) < len(regression.cases):
+            now, limit = _ratios_of(regression.cases, results), 1 + self.summary.threshold
+            cleared = {id for id in cleared if regression.levels.get(id, inf) > now[id] * limit**2}
         closed = State.ACCEPTED if self._moved else State.FIXED
-        ratios = _ratios_of(regression.cases, self._results)
-        return replace(
-            regression,
-            state=closed if gone else State.OPEN,
-            ratio=_mean(ratios),
-            levels=ratios if self._moved else regression.levels,
-        )
+        for state, wanted in ((State.OPEN, False), (closed, True)):
+            cases = tuple(each for each in regression.cases if (each.id in cleared) == wanted)
+            ratios = _ratios_of(cases, results)
+            if cases:
+                is_whole = not wanted or len(cases) == len(regression.cases)
+                yield replace(
+                    regression,
+                    state=state,
+                    id=cases[0].id,
+                    cases=cases,
+                    rule=regression.rule if is_whole else _part(regression, cleared),
+                    ratio=_mean(ratios),
+                    levels=ratios if self._moved else regression.levels,
+                )
 
     def _related(self, finding: Finding) -> list[Regression]:
-        key = (finding.op, finding.device, finding.kind)
-        same = (each for each in self.before.open if (each.op, each.device, each.kind) == key)
-        return [each for each in same if self._carried_on(each).state.is_open]
+        return [each for each in self._known if each.state.is_open and _key(each) == _key(finding)]
 
     def _unexplained(self, finding: Finding) -> list[Result]:
         """Beside an open regression, a case that was nearly this slow before is no news."""
@@ -149,17 +174,24 @@ class Tracker:
             manifest.started, tuple(cases), _mean(levels), levels, manifest.new.environment,
         )  # fmt: skip
 
-    def _ratios(self, doubted: set[str]) -> dict[str, float]:
-        return dict(self._kept_ratios(doubted, {} if self._moved else self.before.ratios))
-
-    def _kept_ratios(
-        self, doubted: set[str], last: Mapping[str, float]
-    ) -> Iterator[tuple[str, float]]:
+    def _last_ratios(self, doubted: set[str]) -> Iterator[tuple[str, float]]:
+        last = {} if self._moved else self.before.ratios
         for id, each in self._results.items():
             if each.ratio and each.verdict is not Verdict.UNDECIDED and id not in doubted:
                 yield id, round(each.ratio.value, 4)
             elif id in last:
                 yield id, last[id]
+
+
+def _key(each: Finding | Regression) -> tuple[str, str, Kind]:
+    return each.op, each.device, each.kind
+
+
+def _part(regression: Regression, ids: set[str]) -> str:
+    cases = regression.cases
+    rules = classes(list(map(features, cases)), [float(each.id in ids) for each in cases])
+    shared = " or ".join(map(str, rules)) or next(e.summary for e in cases if e.id in ids)
+    return f"{shared}; part of: {regression.rule}"
 
 
 def _ratios_of(cases: Sequence[Case], results: Results) -> dict[str, float]:

@@ -17,11 +17,10 @@ from runner.timing.pair import CaseFailed, Pair
 from runner.timing.turns import measure_in_turns
 
 # Seconds of timing per measurement. When few cases are open, each gets a share of what the pair
-# took to start, since a sharper measurement is then cheaper than another pair. A GPU is steadier,
-# and needs less.
+# took to start, since a sharper measurement is then cheaper than another pair. A close call on the
+# CPU gets the second, larger share and limit.
 _LEAST_EFFORT = 0.02
-_MOST_EFFORT = {"cpu": 0.8, "cuda": 0.2}
-_SHARE_OF_START_UP = {"cpu": 0.7, "cuda": 0.3}
+_SHARES_OF_START_UP = ((0.3, 0.2), (0.8, 0.8))
 
 
 @dataclass(frozen=True)
@@ -91,7 +90,11 @@ class Bench:
             self._retire_pair()
             self._pair = self._open(self._setup.launches, task.case.threads)
         pair, first = self._pair, self._first_calls
-        effort = self._effort(batch, first.can_be_timed(task), first.can_be_shared(task))
+        effort = replace(
+            self._effort(batch, task.close),
+            time_first_call=first.can_be_timed(task),
+            share_first_call=first.can_be_shared(task),
+        )
         try:
             feed = self._feeds.get(task.case)
             measurement, readings = self._watch.around(lambda: measure(pair, task, feed, effort))
@@ -106,12 +109,11 @@ class Bench:
         self._first_calls.note(task, measurement)
         return replace(measurement, gpu=readings)
 
-    def _effort(self, batch: Batch, time_first: bool = False, share_first: bool = False) -> Effort:
-        device = self._slot.device
-        share = _SHARE_OF_START_UP[device] * self._start_up / batch.share
-        seconds = min(_MOST_EFFORT[device], max(_LEAST_EFFORT, share))
+    def _effort(self, batch: Batch, close: bool = False) -> Effort:
+        share, most = _SHARES_OF_START_UP[close and not self._slot.gpu]
+        seconds = min(most, max(_LEAST_EFFORT, share * self._start_up / batch.share))
         flush = self._setup.flush_l2 and bool(self._slot.gpu)
-        return Effort(seconds, time_first, flush, self._setup.check_outputs, share_first)
+        return Effort(seconds, flush, self._setup.check_outputs)
 
     def _open(self, launches: Sequence[Launch], threads: int) -> Pair:
         started = time.monotonic()

@@ -28,9 +28,9 @@ class Effort:
     the sides may make it at once."""
 
     seconds: float
-    time_first_call: bool
     flush_l2: bool
     check_outputs: bool
+    time_first_call: bool = False
     share_first_call: bool = False
 
 

@@ -1,6 +1,7 @@
 """Runs with made-up timings, for what needs no real ones."""
 
 import random
+from dataclasses import replace
 
 from analysis.cases import Case, Input
 from analysis.folder import create_run
@@ -37,10 +38,10 @@ def measurement(task, ratio, rng, noise=0.004):
     return Measurement(task.case.id, task.stage, "rnnr", Timings(1, (wall,) * 4), Timings(1, new))
 
 
-def made_up_run(folder, ratios, extra=(), **settings):
-    """`ratios` pairs each case with its true ratio."""
+def made_up_run(folder, ratios, extra=(), about=None, **settings):
+    """`ratios` pairs each case with its true ratio. `about` replaces parts of the manifest."""
     rng = random.Random(0)
-    with create_run(folder, manifest(**settings)) as writer:
+    with create_run(folder, replace(manifest(**settings), **about or {})) as writer:
         for record in (*(each for each, _ in ratios), *extra):
             writer.append(record)
         by_id = {each.id: ratio for each, ratio in ratios}

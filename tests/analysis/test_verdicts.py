@@ -17,16 +17,9 @@ from benchmarks.simulation import Noise, has_alarm, simulate
 from tests.analysis.made_up import case, made_up_run
 
 
-@pytest.fixture(scope="module")
-def unchanged():
-    return [simulate(seed, [0.0] * 100) for seed in range(150)]
-
-
-def test_unchanged_code_rarely_raises_an_alarm(unchanged):
+def test_unchanged_cases_rarely_alarm_are_decided_and_have_true_intervals():
+    unchanged = [simulate(seed, [0.0] * 100) for seed in range(150)]
     assert sum(map(has_alarm, unchanged)) <= 0.02 * len(unchanged)
-
-
-def test_unchanged_cases_are_decided_and_their_intervals_hold_the_truth(unchanged):
     cases = [each for run in unchanged for each in run]
     assert np.mean([each.verdict is Verdict.UNDECIDED for each in cases]) <= 0.05
     assert np.mean([each.estimate.low <= 0 <= each.estimate.high for each in cases]) >= 0.9

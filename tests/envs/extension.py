@@ -1,5 +1,7 @@
 """A small compiled extension, whose `total(x)` can be made slow for some inputs."""
 
+import subprocess
+
 SETUP = """
 from setuptools import Extension, setup
 core = Extension("tiny._core", ["core.c"])
@@ -32,3 +34,21 @@ def write_extension(folder, slow_when="0"):
     (folder / "tiny" / "__init__.py").write_text("from tiny._core import total\n")
     (folder / "setup.py").write_text(SETUP)
     (folder / "core.c").write_text(CORE.replace("SLOW_WHEN", slow_when))
+
+
+def git(folder, *arguments):
+    settings = [
+        "-c",
+        "user.name=t",
+        "-c",
+        "user.email=t@invalid",
+        "-c",
+        "protocol.file.allow=always",
+    ]
+    return subprocess.check_output(["git", "-C", folder, *settings, *arguments], text=True).strip()
+
+
+def commit(folder):
+    git(folder, "add", "--all")
+    git(folder, "commit", "--quiet", "--allow-empty", "--message", "a change")
+    return git(folder, "rev-parse", "HEAD")

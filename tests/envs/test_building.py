@@ -12,29 +12,11 @@ from uv import find_uv_bin
 from analysis.errors import UserError
 from envs import building, conda, requirements, source
 from envs.environment import unfinished_marker
-from tests.envs.extension import HEADER, write_extension
+from tests.envs.extension import HEADER, commit, git, write_extension
 from tests.support import PYTHON, ROOT, runner, wait_for
 
 needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 DEMO = ("--ref", "numpy==1.26.4", "--new", "numpy==2.2.6", "--exit-zero")
-
-
-def git(folder, *arguments):
-    settings = [
-        "-c",
-        "user.name=t",
-        "-c",
-        "user.email=t@invalid",
-        "-c",
-        "protocol.file.allow=always",
-    ]
-    return subprocess.check_output(["git", "-C", folder, *settings, *arguments], text=True).strip()
-
-
-def commit(folder):
-    git(folder, "add", "--all")
-    git(folder, "commit", "--quiet", "--allow-empty", "--message", "a change")
-    return git(folder, "rev-parse", "HEAD")
 
 
 @pytest.fixture

@@ -118,6 +118,7 @@ while time.process_time() < end: pass"""
     assert max(each.new.median for each in ran.measurements) < 0.1
 
 
+@pytest.mark.alone
 @pytest.mark.skipif(len(allowed_cores()) < 2, reason="needs two cores")
 def test_with_several_threads_the_idle_worker_is_stopped(e2e, tmp_path):
     stmt = f"""

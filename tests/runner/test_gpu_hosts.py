@@ -10,9 +10,12 @@ import pytest
 from benchmarks.planting import layered
 from tests.support import PYTHON, ROOT, measurements_in, runner, wait_for
 
-pytestmark = pytest.mark.skipif(
-    sys.platform != "linux" or not shutil.which("cc"), reason="needs Linux and a C compiler"
-)
+pytestmark = [
+    pytest.mark.all_cores,
+    pytest.mark.skipif(
+        sys.platform != "linux" or not shutil.which("cc"), reason="needs Linux and a C compiler"
+    ),
+]
 STAND_INS = ROOT / "tests" / "stand_ins"
 ITSELF = ("--ref", PYTHON, "--new", PYTHON, "--threshold", "40%", "--max-numel", 64)
 ON_GPU = (*ITSELF, "--device", "cuda")
