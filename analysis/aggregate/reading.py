@@ -1,5 +1,6 @@
 """Reads the sources into one frame."""
 
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -76,7 +77,7 @@ class Reader:
 
     def _cells(self, source: Source, header: Header, needed: Sequence[str]) -> pl.DataFrame:
         source.check_size()
-        text = decoded_text(source.read(source.size + 1))
+        text = unicodedata.normalize("NFC", decoded_text(source.read(source.size + 1)))
         cells = read_cells(text, header, str(source), self.ledger)
         if cells.is_empty():
             raise Skipped("it has no rows")

@@ -26,11 +26,16 @@ def typed(cells: pl.DataFrame, source: str, day_first: bool | None, ledger: Ledg
     """Columns of numbers become floats, and dates YYYY-MM-DD."""
     names = [each for each in cells.columns if each != LINE and not TEXT.fullmatch(each)]
     measured = [each for each in names if MEASURED.fullmatch(each) or each == "value"]
-    mark = _decimal_mark(cells, measured, source)
+    try:
+        marks = dict.fromkeys(names, _decimal_mark(cells, measured, source))
+    except (
+        UserError
+    ):  # A spreadsheet changes the mark only in the columns that it took for numbers.
+        marks = {each: _decimal_mark(cells, [each], source) for each in measured}
     plain = cells.select(names).cast(pl.Float64, strict=False)
     numbers = []
     for name in names:
-        text, values = cells[name], plain[name]
+        text, values, mark = cells[name], plain[name], marks.get(name, ".")
         if mark == "," or values.null_count() > text.null_count():
             values = _numbers(text, mark)
             unread = values.is_null() & ~text.str.to_lowercase().is_in(MISSING)

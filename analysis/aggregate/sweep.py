@@ -1,6 +1,8 @@
 """From the rows as read to one row per model and configuration."""
 
-from collections.abc import Sequence
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -59,9 +61,19 @@ def cleaned(rows: pl.DataFrame, choice: Choice, ledger: Ledger) -> Sweep:
         ledger.notes.append(
             "models ran on several days, so each day is a configuration; --recent keeps the latest"
         )
+    ledger.notes += _look_alikes(rows, ["suite", *chosen])
     rows = rows.drop(WRITTEN).sort(*MODEL, *chosen)
     derived = with_derived(keys.labelled(rows, chosen or ["exporter"]), chosen)
     return Sweep(derived, tuple(chosen), tuple(rows.columns), ledger)
+
+
+def _look_alikes(rows: pl.DataFrame, names: list[str]) -> Iterator[str]:
+    for name in names:
+        spellings = defaultdict(list)
+        for each in rows[name].unique().sort():
+            spellings[unicodedata.normalize("NFKC", each).casefold().rstrip(".")].append(each)
+        for alike in (each for each in spellings.values() if len(each) > 1):
+            yield f"{name} is spelled {' and '.join(alike)}, which are counted apart"
 
 
 def _final_steps(rows: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:

@@ -92,6 +92,10 @@ def test_other_exporters_are_references(of):
     assert ran.figure("total export time") == {"custom": 2.5, "inductor": 12.5, "script": 2.5}
 
 
+def test_two_spellings_of_a_suite_are_pointed_out(of):
+    assert "suite is spelled S and s" in of([row("a"), row("b", suite="s")]).err
+
+
 def test_each_gpu_counts_once(of):
     memory = {f"memory_gpu{n}_{k}": v for n in (0, 1) for k, v in (("begin", 1), ("peak", 4))}
     label = "average GPU delta peak (export) (nvidia-smi)"
