@@ -100,3 +100,15 @@ def test_a_bias_that_a_pair_shares_widens_the_pooled_interval(tmp_path):
         [replace(r, measurements=list(map(biased, r.measurements, factors))) for r in results]
     )
     assert pooled.low < 1 < pooled.value
+
+
+def test_two_steady_samples_can_be_the_same_and_a_few_stragglers_are_left():
+    quiet = [Series([(0.001, 0.0), (-0.002, 0.0), (0.0, 0.0)], 3)] * 50
+    two = [(0.002, 0.0), (-0.001, 0.0)]
+    noisy = Series([(each, 0.0) for each in (0.2, -0.3, 0.1, -0.1, 0.25, -0.2, 0.01)], 7)
+    steady, short, left, *_ = judge(
+        [Series(two, 2, steady=True), Series(two, 2), noisy, *quiet], 0.05
+    )
+    assert (steady.verdict, short.verdict) == (Verdict.SAME, Verdict.UNDECIDED)
+    assert (left.verdict, left.next_stage) == (Verdict.UNDECIDED, None)
+    assert judge([noisy] * 10 + quiet, 0.05)[0].next_stage

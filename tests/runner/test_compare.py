@@ -127,7 +127,8 @@ def test_strings(benchmark): benchmark(np.char.add, *[x[:2000].astype("U8")] * 2
 
 
 @pytest.mark.heavy
-def test_a_pytest_benchmark_suite_on_two_numpy_releases(tmp_path):
+def test_a_pytest_benchmark_suite_on_two_numpy_releases(tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)  # It turns pytest-benchmark off.
     (tmp_path / "test_speed.py").write_text(SUITE)
     ref, new = (f"numpy=={each} pytest-benchmark" for each in ("1.26.4", "2.2.6"))
     command = ("pytest", "--benchmark-json=result.json", "--benchmark-max-time=0.05")
