@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 
 from analysis.manifest import Manifest, Side
 
@@ -50,10 +51,10 @@ def identity(side: Side) -> str:
 
 
 def label(side: Side) -> str:
-    build = side.build
-    commit = side.provenance.removeprefix("built from commit ")
-    commit = commit if commit != side.provenance else build.commit[:10]
-    return f"{build.library} {build.version} ({commit or identity(side)[:8]})"
+    """The commit is that which runner built, or else the library's own."""
+    build, built = side.build, re.fullmatch(r"built from commit (\w+)", side.provenance)
+    marks = filter(None, (built[1] if built else build.commit[:10], f"code {identity(side)[:6]}"))
+    return f"{build.library} {build.version} ({', '.join(marks)})"
 
 
 def code_differences(one: Side, other: Side) -> dict[str, tuple[str, str]]:

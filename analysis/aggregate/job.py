@@ -115,8 +115,10 @@ def chart_history(job: Job, pages: Sequence[str]) -> str:
 
 
 def list_files(job: Job) -> str:
+    """Nothing is written, so the workbook may be left out."""
+    first = [str(job.output)] if job.output.suffix != ".xlsx" and job.output.exists() else []
     lines = []
-    for number, source in enumerate(find_sources(job.inputs)):
+    for number, source in enumerate(find_sources([*first, *job.inputs])):
         reader = replace(job.reader(), forgiving=True)
         try:
             rows = keys.normalised(reader.results([source]))

@@ -14,10 +14,10 @@ from typing import Any
 
 def _slowed(function: Callable[..., Any], library: Any, share: float, when: str) -> Any:
     applies = eval(f"lambda x, args, kwargs: {when}")
-    left = took = 0.0
+    left = took = owed = 0.0
 
     def wrapper(x: Any, *args: Any, **kwargs: Any) -> Any:
-        nonlocal left, took
+        nonlocal left, took, owed
         entered = time.perf_counter()
         on_gpu = getattr(x, "is_cuda", False)
         extra = share * applies(x, args, kwargs)
@@ -31,11 +31,12 @@ def _slowed(function: Callable[..., Any], library: Any, share: float, when: str)
             library.cuda.synchronize()
         done = clock()
         took = done - start
-        # The loop reads the clock once in any case, and ends on average half a reading late.
-        owed, one, other = extra * (took + around), clock(), clock()
-        until = other + owed + (other - one) / 2
-        while clock() < until:
-            pass
+        # Paid in lumps of a microsecond or more, since reading the clock takes a tenth of one.
+        owed += extra * (took + around)
+        if owed > 1e-6:
+            while (now := clock()) < done + owed:
+                pass
+            owed = max(-1e-6, owed - (now - done))
         left = time.perf_counter()
         return result
 

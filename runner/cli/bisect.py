@@ -23,7 +23,7 @@ def bisect(
     repo: Annotated[str | None, Option(metavar="URL", help="Build the range from here.")] = None,
     python: Annotated[str | None, Option(metavar="3.12", help="For builds from source.")] = None,
     require: Annotated[list[str] | None, Option(metavar="REQ", help="Also install this.")] = None,
-    flag: Annotated[list[str] | None, Option(metavar="K=V", help="A build variable.")] = None,
+    build_var: Annotated[list[str] | None, Option(metavar="K=V", help="A build variable.")] = None,
     budget: Annotated[str, Option(metavar="10m", help="For measuring each build.")] = "10m",
     num_gpus: NumGpus = None,
     cpu_workers: CpuWorkers = None,
@@ -39,13 +39,13 @@ def bisect(
     from runner.bisect import job, trials
     from runner.options import Options
 
-    if not repo and (python or require or flag):
-        raise UserError("--python, --require and --flag go with --repo")
+    if not repo and (python or require or build_var):
+        raise UserError("--python, --require and --build-var go with --repo")
     seconds = values.duration(budget, "--budget")
     options = Options(out, budget=seconds, cpu_workers=cpu_workers, num_gpus=num_gpus, hunt=False)
     with Terminal() as terminal:
         if repo:
-            flags, span = values.variables(flag, "--flag"), " ".join(builds)
+            flags, span = values.variables(build_var, "--build-var"), " ".join(builds)
             listed = trials.git_builds(repo, span, python, require or (), flags, terminal.say)
         else:
             listed = trials.listed_builds(builds)

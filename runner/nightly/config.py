@@ -37,7 +37,7 @@ class New:
     git: str | None = None
     branch: str = "HEAD"
     requirements: tuple[str, ...] = ()
-    flags: dict[str, str] = field(default_factory=dict)
+    build_variables: dict[str, str] = field(default_factory=dict)
     environment: str | None = None
     command: tuple[str, ...] = ()
     python: str | None = None
@@ -49,7 +49,7 @@ class New:
 _BUILT = ("python", "keep", "folder")
 _SOURCES = {
     "requirement": ("pre", "index", *_BUILT),
-    "git": ("branch", "requirements", "flags", *_BUILT),
+    "git": ("branch", "requirements", "build_variables", *_BUILT),
     "environment": ("command",),
 }
 

@@ -34,7 +34,7 @@ def refresh(config: Config, seconds: float, say: Say) -> tuple[str, str]:
         if new.git:
             repository = Repository(new.git)
             built = shelf.commit(
-                repository, repository.fetch(new.branch), new.requirements, new.flags
+                repository, repository.fetch(new.branch), new.requirements, new.build_variables
             )
         else:
             wanted = requirements.parse(new.requirement or "")

@@ -18,6 +18,9 @@ from runner.timing.process import WorkerError, WorkerProcess, log_tail
 
 # Importing a library from a cold network disk, or compiling an extension in the set-up.
 SETUP_TIMEOUT = 1800.0
+# An install lays its heap out the same way in every process. Where a call's output then falls can
+# be worth 7% in each, which would confirm a change. So each load shifts the heap, alike on both sides.
+_GAPS, _GAP_POWERS = 24, (9, 17)
 
 
 class CaseFailed(Exception):
@@ -112,10 +115,12 @@ class Pair:
         With `guard`, changes to inputs can be undone.
         """
 
+        gaps = [int(2 ** random.uniform(*_GAP_POWERS)) for _ in range(_GAPS)]
+
         def load_into(worker: WorkerProcess) -> None:
             launch = worker.launch
             worker.trim_log()
-            worker.call("allocate", self.timeout, inputs=feed.specs, elsewhere=elsewhere)
+            worker.call("allocate", self.timeout, inputs=feed.specs, elsewhere=elsewhere, gaps=gaps)
             worker.call("fill", self.timeout, payload=feed.buffers, inputs=feed.specs)
             setups = [each for each in (case.setup, *launch.setups) if each]
             worker.call("set_up", SETUP_TIMEOUT, setups=setups, args=case.args, device=case.device)

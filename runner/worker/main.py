@@ -63,10 +63,13 @@ class Worker:
             "packages": packages,
         }
 
-    def allocate(self, inputs: list[dict[str, Any]], elsewhere: bool) -> None:
+    def allocate(self, inputs: list[dict[str, Any]], elsewhere: bool, gaps: list[int]) -> None:
+        """Blocks of the sizes in `gaps` are held before and after the inputs, to stir the heap."""
         self._displaced = list(self._inputs.values()) if elsewhere else []
         self.unload(reuse=not elsewhere)
+        self._gaps = list(map(bytearray, gaps[::2]))
         self._flats = [self.library.empty(each["dtype"], each["count"]) for each in inputs]
+        self._gaps += map(bytearray, gaps[1::2])
 
     def fill(self, inputs: list[dict[str, Any]]) -> None:
         """The inputs' bytes follow this message."""
