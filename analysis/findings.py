@@ -143,7 +143,7 @@ def _of_kind(
         for each in by_rule[None]
         if each.case.origin.stage is Origin.DRAWN and not sizes[each.case.id]
     ]
-    fresh_outside = [each for each in by_rule[None] if each.case.origin is Origin.CHECK]
+    fresh_outside = list(filter(_is_check, by_rule[None]))
     for rule in (*rules, None):
         showing = [each for each in by_rule[rule] if sizes[each.case.id]]
         confirmed = [each for each in showing if each.case.origin.stage is Origin.DRAWN]
@@ -151,7 +151,7 @@ def _of_kind(
             continue
         case, timed = confirmed[0].case, kind in (Kind.SLOWER, Kind.FASTER)
         showing = showing if rule else confirmed
-        inside = [sizes[each.case.id] for each in by_rule[rule] if each.case.origin is Origin.CHECK]
+        inside = [sizes[each.case.id] for each in by_rule[rule] if _is_check(each)]
         outside = [sizes[each.case.id] for each in fresh_outside]
         agreeing = sum(map(bool, inside)) + outside.count(0)
         yield Finding(
@@ -170,6 +170,11 @@ def _of_kind(
             if rule and inside and timed
             else None,
         )
+
+
+def _is_check(result: Result) -> bool:
+    """One that the budget left without its two pairs neither agrees nor disagrees."""
+    return result.case.origin is Origin.CHECK and len(result.measurements) > 1
 
 
 def _ratio(results: Sequence[Result]) -> Ratio | None:

@@ -31,7 +31,7 @@ from runner.suites.fuzzer import Fuzzer
 
 RUNS = Path("runs")
 WHOLE_SUITE_BUDGET = 600.0
-_BEFORE_HUNTING = 0.6
+_BEFORE_HUNTING, _BEFORE_CHECKING = 0.6, 0.7
 
 
 @dataclass(frozen=True)
@@ -180,7 +180,8 @@ def _measure(
     now = time.monotonic()
     if not scheduler.measure(deadline, pause=now + _BEFORE_HUNTING * (deadline - now)):
         return False
-    if not hunt(writer, fuzzers, partial(scheduler.measure, deadline)):
+    late = now + _BEFORE_CHECKING * (deadline - now)
+    if not hunt(writer, fuzzers, partial(scheduler.measure, deadline), late):
         writer.note("the budget cut the hunt short, so some rules are untested")
         return False
     return scheduler.measure(deadline)

@@ -3,6 +3,7 @@
 import itertools
 import math
 import random
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -26,8 +27,16 @@ _CHECKS = 7
 _SHARP = 1.5
 
 
-def hunt(writer: RunWriter, fuzzers: Sequence[Fuzzer], measure: Callable[[Origin], bool]) -> bool:
-    """`measure` takes the run's cases of one origin. Both return False when time runs out."""
+def hunt(
+    writer: RunWriter,
+    fuzzers: Sequence[Fuzzer],
+    measure: Callable[[Origin], bool],
+    late: float = math.inf,
+) -> bool:
+    """`measure` takes the run's cases of one origin. Both return False when time runs out.
+
+    From the time `late`, rules are tested as they are, and not sharpened any more.
+    """
     run = writer.run
     grounds = {(each.operator.name, each.device): _Ground(each, run.cases) for each in fuzzers}
 
@@ -53,6 +62,8 @@ def hunt(writer: RunWriter, fuzzers: Sequence[Fuzzer], measure: Callable[[Origin
         return measure(Origin.CHECK)
     settled: set[tuple[str, str, str]] = set()
     for number in range(_MOST_ROUNDS):
+        if time.monotonic() >= late:
+            break
         # A rule that a round left as it was, with sharp limits, needs no more.
         unsettled = [(g, f) for g, f in quarry() if (f.op, f.device, f.condition) not in settled]
         settled |= {(f.op, f.device, f.condition) for _, f in unsettled if _is_sharp(f.rule)}
