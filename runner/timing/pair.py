@@ -19,7 +19,7 @@ from runner.timing.process import WorkerError, WorkerProcess, log_tail
 # Importing a library from a cold network disk, or compiling an extension in the set-up.
 SETUP_TIMEOUT = 1800.0
 # An install lays its heap out the same way in every process. Where a call's output then falls can
-# be worth 7% in each, which would confirm a change. So each load shifts the heap, alike on both sides.
+# be worth 7% in each, which would confirm a change. So each load shifts both sides' heaps alike.
 _GAPS, _GAP_POWERS = 24, (9, 17)
 
 
