@@ -66,7 +66,10 @@ def _as_text(history: History) -> str:
         for each in history.series
         for change in each.fit.changes
     ]
-    parts = [history.heading, "\n".join(changes) or "No step and no creep. Finding one takes six nights or more."]
+    parts = [
+        history.heading,
+        "\n".join(changes) or "No step and no creep. Finding one takes six nights or more.",
+    ]
     for place in dict.fromkeys((each.name, each.device, each.hardware) for each in history.series):
         rows = (
             [
