@@ -69,7 +69,7 @@ def estimate(series: Sequence[Series], margin: float) -> list[Estimate]:
         groups[each.group].append(index)
     for members in groups.values():
         fits = [_Fit(series, chunk) for chunk in _alike(series, members)]
-        prior = _fit_prior(np.concatenate([fit.by_scale for fit in fits]))
+        prior = _fit_prior(np.concatenate([fit.mass().sum(axis=1) for fit in fits]))
         for fit in fits:
             estimates.update(zip(fit.indices, fit.estimates(prior, margin), strict=True))
     return [estimates[index] for index in range(len(series))]
@@ -93,11 +93,13 @@ class _Fit:
         self.samples = np.array([series[index].samples for index in indices])
         self.screened = series[indices[0]].screened
         self.grid = _grid(self.samples)
-        self.mass = _likelihood(self.samples, self.grid) * _WIDTHS[:, None]
-        self.by_scale = self.mass.sum(axis=1)
+
+    def mass(self) -> Array:
+        """Made when needed, since keeping it would take 6 kB a case."""
+        return _likelihood(self.samples, self.grid) * _WIDTHS[:, None]
 
     def estimates(self, prior: Array, margin: float) -> Iterator[Estimate]:
-        mass = self.mass @ prior
+        mass = self.mass() @ prior
         total = mass.sum(axis=1)
         below = (mass.cumsum(axis=1) - mass / 2) / total[:, None]
         quantiles = np.array(
@@ -124,14 +126,14 @@ def _grid(samples: Array) -> Array:
 
 def _likelihood(samples: Array, candidates: Array) -> Array:
     """Up to a constant per sample, with axes (case, candidate, scale)."""
-    product = np.ones((*candidates.shape, len(_SCALES)))
+    spread = np.ones((len(samples), 1, len(_SCALES)))
+    misfit = np.ones((*candidates.shape, len(_SCALES)))
     for value, error in samples.transpose(1, 2, 0):
         variance = (_SCALES**2 + error[:, None] ** 2)[:, None, :]
         distance = (value[:, None] - candidates)[:, :, None] ** 2
-        product /= np.sqrt(variance) * (1 + distance / (_FREEDOM * variance)) ** (
-            (_FREEDOM + 1) / 2
-        )
-    return product
+        spread *= np.sqrt(variance)
+        misfit *= 1 + distance / (_FREEDOM * variance)
+    return np.asarray(1 / spread / misfit ** ((_FREEDOM + 1) / 2))
 
 
 def _fit_prior(by_scale: Array) -> Array:

@@ -53,10 +53,10 @@ def _read(folder: Path) -> tuple[Run, int]:
     whole = 0
     try:
         with path.open("rb") as file:
-            for stored in _stored_records(file):
+            for stored, end in _stored_records(file):
                 if kind := KINDS.get(stored["kind"]):
                     run.add(from_plain(kind, stored))
-                whole = file.tell()
+                whole = end
     except FileNotFoundError:
         raise UserError(f"{folder} is damaged: {RECORDS} is missing") from None
     except (OSError, KeyError, TypeError, ValueError) as error:
@@ -64,19 +64,21 @@ def _read(folder: Path) -> tuple[Run, int]:
     return run, whole
 
 
-def _stored_records(file: BinaryIO) -> Iterator[Any]:
+def _stored_records(file: BinaryIO) -> Iterator[tuple[Any, int]]:
+    """Each with the offset of its end."""
+    offset = 0
     while True:
-        start = file.tell()
         try:
             stored = _PlainUnpickler(file).load()
         except PermissionError:
             raise
         except Exception as error:  # Arbitrary bytes make pickle raise almost anything.
-            file.seek(start)
+            file.seek(offset)
             if _is_torn(file.read()):
                 return
             raise ValueError(f"a record cannot be read ({error})") from None
-        yield stored
+        offset = file.tell()
+        yield stored, offset
 
 
 def _is_torn(rest: bytes) -> bool:

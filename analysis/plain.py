@@ -3,18 +3,25 @@
 import dataclasses
 import types
 import typing
-from collections.abc import Callable
+from array import array
+from collections.abc import Callable, Sequence
 from enum import Enum
 from functools import cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 Reader = Callable[[Any], Any]
+# Most values are of these, and need no call to convert or check them.
+_SCALARS = {bool, int, float, str, type(None)}
 
 
 def to_plain(value: Any) -> Any:
+    if type(value) in _SCALARS:
+        return value
     if isinstance(value, Enum):
         return value.value
+    if isinstance(value, array):
+        return value.tolist()
     if isinstance(value, tuple | list):
         return [to_plain(item) for item in value]
     if isinstance(value, dict):
@@ -38,9 +45,11 @@ def _reader(kind: Any) -> Reader:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if dataclasses.is_dataclass(kind):
         return _dataclass_reader(kind)
+    if kind == Sequence[float]:
+        return lambda value: array("d", _listed(value)) if value != [] else ()
     if origin is tuple:
-        item, sequence = _reader(arguments[0]), _instance_of(list, tuple)
-        return lambda value: tuple(map(item, sequence(value)))
+        item = _reader(arguments[0])
+        return lambda value: tuple(map(item, _listed(value)))
     if origin is dict:
         entry, mapping = _reader(arguments[1]), _instance_of(dict)
         return lambda value: {key: entry(item) for key, item in mapping(value).items()}
@@ -54,20 +63,28 @@ def _reader(kind: Any) -> Reader:
 
 
 def _dataclass_reader(kind: Any) -> Reader:
-    readers = {name: _reader(hint) for name, hint in typing.get_type_hints(kind).items()}
+    readers = {
+        name: (_scalars_in(hint), _reader(hint))
+        for name, hint in typing.get_type_hints(kind).items()
+    }
     mapping = _instance_of(dict)
 
     def read(value: Any) -> Any:
         fields = {}
         for name, item in mapping(value).items():
-            try:
-                if name in readers:
-                    fields[name] = readers[name](item)
-            except TypeError as error:
-                raise TypeError(f"{name}: {error}") from None
+            if name in readers:
+                ready, reader = readers[name]
+                try:
+                    fields[name] = item if type(item) in ready else reader(item)
+                except TypeError as error:
+                    raise TypeError(f"{name}: {error}") from None
         return kind(**fields)
 
     return read
+
+
+def _scalars_in(kind: Any) -> set[type]:
+    return _SCALARS & set(kind.__args__ if isinstance(kind, types.UnionType) else [kind])
 
 
 def _instance_of(*kinds: type) -> Reader:
@@ -77,3 +94,6 @@ def _instance_of(*kinds: type) -> Reader:
         return value
 
     return check
+
+
+_listed = _instance_of(list, tuple)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from analysis.cases import Case, Origin
-from analysis.records import Measurement, Stage, Timings
+from analysis.records import Measurement, Stage
 from analysis.results import LONG_CALL, Ratio, Result, results_of
 from analysis.run import Run
 from analysis.verdicts import MIN_PAIRS
@@ -62,7 +62,7 @@ def _task(result: Result, stage: Stage, threshold: float) -> Task:
     warmed = [each for each in measurements if each.ref.first is not None]
     share = (
         min(seconds) >= LONG_CALL
-        and any(_never_waited(each.ref) and _never_waited(each.new) for each in measurements)
+        and any(each.ref.never_waited and each.new.never_waited for each in measurements)
         and not any(each.sharing_distorts for each in measurements)
     )
     # Suspects are warmed up, which is too dear to spend on the drift between two long calls.
@@ -93,7 +93,3 @@ def first_call_excess(measurement: Measurement) -> float:
 
 def _first_call_was_free(measurement: Measurement) -> bool:
     return first_call_excess(measurement) < FIRST_CALL_EXCESS
-
-
-def _never_waited(timings: Timings) -> bool:
-    return bool(timings.cpu) and None not in timings.cpu

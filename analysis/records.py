@@ -3,6 +3,8 @@
 import math
 import re
 import statistics
+from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
@@ -24,23 +26,27 @@ class Stage(StrEnum):
 class Timings:
     """One side's blocks in order, as seconds per call by each clock.
 
-    `cpu` is None for a block in which the CPU clock misses something: the worker waited, or
-    several threads ran. `first` is the untimed first call, if there was one.
+    `cpu` is 0 for a block in which the CPU clock misses something: the worker waited, or several
+    threads ran. `first` is the untimed first call, if there was one.
     """
 
     calls: int
-    wall: tuple[float, ...]
-    cpu: tuple[float | None, ...] = ()
-    host: tuple[float, ...] = ()
-    device: tuple[float, ...] = ()
+    wall: Sequence[float]
+    cpu: Sequence[float] = ()
+    host: Sequence[float] = ()
+    device: Sequence[float] = ()
     first: float | None = None
 
-    @property
-    def seconds(self) -> tuple[float, ...]:
+    @cached_property
+    def seconds(self) -> Sequence[float]:
         """Wall time, less any time that the core provably spent on other processes."""
         if not self.cpu:
             return self.wall
-        return tuple(min(w, c or w) for w, c in zip(self.wall, self.cpu, strict=True))
+        return array("d", [c if 0 < c < w else w for w, c in zip(self.wall, self.cpu, strict=True)])
+
+    @property
+    def never_waited(self) -> bool:
+        return bool(self.cpu) and all(self.cpu)
 
     @cached_property
     def median(self) -> float:
@@ -49,6 +55,10 @@ class Timings:
     def __post_init__(self) -> None:
         if not self.wall or not 0 < min(self.wall) <= max(self.wall) < math.inf:
             raise ValueError("timings must be positive")
+        # Timings are most of a run, and take a quarter of the memory when packed.
+        for clock in ("wall", "cpu", "host", "device"):
+            if (blocks := getattr(self, clock)) and not isinstance(blocks, array):
+                object.__setattr__(self, clock, array("d", blocks))
 
 
 @dataclass(frozen=True)
@@ -98,7 +108,7 @@ class Measurement:
         if len(rounds) == 1:
             return centre, 0.0 if self.order == "s" else LONE_ROUND_ERROR
         # For normal errors, 1.48 turns this into a deviation, and 1.25 is the cost of a median.
-        deviation = statistics.median(abs(value - centre) for value in rounds)
+        deviation = statistics.median([abs(value - centre) for value in rounds])
         return centre, 1.48 * 1.25 * deviation / math.sqrt(len(rounds))
 
     def __post_init__(self) -> None:

@@ -1,5 +1,6 @@
 """Commands: parse, call, print. Heavy modules are imported late, so that --help is instant."""
 
+import gc
 import signal
 import sys
 import traceback
@@ -32,6 +33,9 @@ app.command()(bisect.bisect)
 
 
 def main() -> None:
+    gc.set_threshold(
+        50_000
+    )  # By default, a fifth of reading a large run goes on finding no garbage.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:  # Under nohup, a hang-up stays ignored.
             signal.signal(number, signal.default_int_handler)

@@ -82,5 +82,5 @@ class Blocks:
 
 
 def timings(readings: Sequence[Reading], calls: int, first: float | None) -> Timings:
-    clocks = {clock: tuple(each[clock] for each in readings) for clock in readings[0]}
+    clocks = {clock: [each[clock] or 0.0 for each in readings] for clock in readings[0]}
     return Timings(calls=calls, first=first, **clocks)
