@@ -11,6 +11,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+# Both sides wait this long anyway. Starting to wait has a cost of its own, which would otherwise
+# fall on one side only, and put a small call's slowdown off by a fifth.
+_WAIT = 1e-6
+
 
 def _slowed(function: Callable[..., Any], library: Any, share: float, when: str) -> Any:
     applies = eval(f"lambda x, args, kwargs: {when}")
@@ -29,15 +33,13 @@ def _slowed(function: Callable[..., Any], library: Any, share: float, when: str)
         result = function(x, *args, **kwargs)
         if on_gpu:
             library.cuda.synchronize()
-        done = clock()
+        now = done = clock()
         took = done - start
-        # Paid in lumps of a microsecond or more, since reading the clock takes a tenth of one.
-        owed += extra * (took + around)
-        if owed > 1e-6:
-            while (now := clock()) < done + owed:
-                pass
-            owed = max(-1e-6, owed - (now - done))
+        owed += _WAIT + extra * (took + around + _WAIT)
+        while now - done < owed:
+            now = clock()
         left = time.perf_counter()
+        owed = max(-_WAIT, owed - (now - done))  # What was overpaid comes off the next wait.
         return result
 
     return wrapper
