@@ -59,7 +59,7 @@ def _read(folder: Path) -> tuple[Run, int]:
                 whole = end
     except FileNotFoundError:
         raise UserError(f"{folder} is damaged: {RECORDS} is missing") from None
-    except (OSError, KeyError, TypeError, ValueError) as error:
+    except (OSError, KeyError, TypeError, ValueError, OverflowError) as error:
         raise UserError(f"{path} is damaged at byte {whole}: {error}") from None
     return run, whole
 

@@ -21,10 +21,12 @@ def pooled_ratio(results: Sequence[Result]) -> Ratio | None:
     timed = [each.measurements for each in results if each.ratio and len(each.measurements) > 1]
     if not timed:
         return None
-    pairs = min(map(len, [each for each in timed if not is_very_long(each)] or timed))
+    very_long = list(map(is_very_long, timed))
+    others = [case for case, long in zip(timed, very_long, strict=True) if not long]
+    pairs = min(map(len, others or timed))
     values = np.full((len(timed), pairs), np.nan)
-    for row, case in zip(values, timed, strict=True):
-        given = 2 if is_very_long(case) and not all(map(is_very_long, timed)) else pairs
+    for row, case, long in zip(values, timed, very_long, strict=True):
+        given = 2 if long and others else pairs
         row[:given] = [each.sample[0] for each in case[:given]]
     if pairs >= MIN_PAIRS:
         values = _winsorised(values)

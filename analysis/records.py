@@ -22,7 +22,7 @@ class Stage(StrEnum):
     CONFIRM = "confirm"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Timings:
     """One side's blocks in order, as seconds per call by each clock.
 
@@ -37,18 +37,18 @@ class Timings:
     device: Sequence[float] = ()
     first: float | None = None
 
-    @cached_property
+    @property
     def seconds(self) -> Sequence[float]:
         """Wall time, less any time that the core provably spent on other processes."""
         if not self.cpu:
             return self.wall
-        return array("d", [c if 0 < c < w else w for w, c in zip(self.wall, self.cpu, strict=True)])
+        return [c if 0.0 < c < w else w for w, c in zip(self.wall, self.cpu, strict=True)]
 
     @property
     def never_waited(self) -> bool:
         return bool(self.cpu) and all(self.cpu)
 
-    @cached_property
+    @property
     def median(self) -> float:
         return statistics.median(self.seconds)
 

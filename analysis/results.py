@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from analysis.cases import Case, Origin
 from analysis.estimates import Estimate, Series
@@ -43,7 +44,7 @@ class Result:
     failure: Failure | None = None
     next_stage: Stage | None = None
 
-    @property
+    @cached_property
     def ref_seconds(self) -> float | None:
         return _median([each.ref.median for each in self.measurements])
 
@@ -88,13 +89,12 @@ def series_of(case: Case, measurements: Sequence[Measurement]) -> Series:
     long = bool(measurements) and measurements[0].ref.median >= LONG_CALL
     group = (case.device, case.threads > 1, long)
     samples = [each.sample for each in measurements]
-    if any("s" in each.order for each in measurements):
+    if shared := sum("s" in each.order for each in measurements):
         samples = [
             (value, _BESIDE_SHARED if each.order in ("r", "n") else error)
             for (value, error), each in zip(samples, measurements, strict=True)
         ]
-    shared = sum("s" in each.order for each in measurements)
-    return Series(samples, screened, group, is_very_long(measurements) and shared >= 2)
+    return Series(samples, screened, group, shared >= 2 and is_very_long(measurements))
 
 
 def is_very_long(measurements: Sequence[Measurement]) -> bool:

@@ -33,9 +33,8 @@ app.command()(bisect.bisect)
 
 
 def main() -> None:
-    gc.set_threshold(
-        50_000
-    )  # By default, a fifth of reading a large run goes on finding no garbage.
+    # By default, a fifth of reading a large run goes on finding no garbage.
+    gc.set_threshold(50_000)
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:  # Under nohup, a hang-up stays ignored.
             signal.signal(number, signal.default_int_handler)
