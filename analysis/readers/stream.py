@@ -17,9 +17,9 @@ MOST_DECOMPRESSED = 20 * 10**9
 MOST_EXPANSION = 700
 _PIECE = 2**20
 _ANSI = re.compile(r"\x1b(?:\[[0-?]{0,32}+[ -/]{0,8}+[@-~]|\][^\x07\n]{0,512}+\x07|\(B)")
-_TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[-+]\d\d:?\d\d)"
+_TIME = r"\d\d\d\d-\d\d-\d\dT\d\d:\d\d:\d\d(?:[.,]\d{1,9}+|)(?:Z|[-+]\d\d:?\d\d)"
 _RANK = r"\[\d{1,6},\d{1,6}\]<std(?:out|err)>:|\[(?:rank|default)\d{1,6}\]: ?"
-_PREFIX = re.compile(rf"\n(?:{_TIME} ?|\[{_TIME}\] ?|{_RANK}){{1,4}}+")
+_PREFIX = re.compile(rf"\n(?:{_TIME} ?|\[{_TIME}\] ?|{_RANK}){{1,4}}+", re.ASCII)
 
 
 def decoded(file: BufferedReader) -> Iterator[str]:
