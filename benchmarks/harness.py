@@ -63,11 +63,10 @@ class Workspace:
         return Finished(seconds, out, json.loads(runner("report", out, "--format", "json").stdout))
 
     def second_install(self, python: Path) -> Path:
-        """A copy with files, and so pages in memory, of its own."""
-        prefix = python.parent.parent
-        copy = self.folder / f"second-install-of-{prefix.name}"
-        if not copy.exists():
-            shutil.copytree(prefix, copy, symlinks=True)
+        """A new copy with files, and so pages in memory and luck, of its own."""
+        copy = self.new_folder("install")
+        shutil.copytree(python.parent.parent, copy, symlinks=True, dirs_exist_ok=True)
+        os.sync()
         return copy / "bin" / "python"
 
 

@@ -18,6 +18,7 @@ from typing import Any
 
 from . import library as libraries
 from .channel import Channel
+from .code_pages import CodePages
 from .imported import imported_packages
 from .loaded import LoadedCase
 from .statement import names_in
@@ -33,6 +34,7 @@ class Worker:
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
+        self._code = CodePages()
         self._scopes: dict[tuple[str, ...], dict[str, Any]] = {}
         self._flats: list[Any] = []
         self._displaced: list[Any] = []  # Held, so that the next inputs cannot take their place.
@@ -50,10 +52,13 @@ class Worker:
         self.library = libraries.load(library, threads)
         gc.freeze()
         gc.enable()
+        self._code.forget()
         return self.library.threads()
 
     def open_gpu(self) -> dict[str, Any]:
-        return self.library.open_gpu()
+        gpu = self.library.open_gpu()
+        self._code.forget()
+        return gpu
 
     def describe(self) -> dict[str, Any]:
         packages = imported_packages()
@@ -101,7 +106,9 @@ class Worker:
         self.case = LoadedCase(self.library, stmt, self._scope, list(self._inputs), guard)
 
     def first_call(self, keep: bool) -> dict[str, Any]:
-        return self.case.first_call(keep)
+        answer = self.case.first_call(keep)
+        self._code.copy()
+        return answer
 
     def outputs(self, again: bool) -> list[dict[str, Any]]:
         self._outputs = self.case.outputs(again)

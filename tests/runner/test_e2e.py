@@ -5,6 +5,7 @@ import io
 import os
 import pty
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -63,6 +64,22 @@ def test_every_built_in_torch_operator_runs_on_every_dtype(e2e, torch_python):
     assert [each["reason"] for each in ran.cases if each["reason"]] == []
     assert ran.status == 0
     assert ran.report["ref"]["build"]["config"]["BUILD_TYPE"] == "Release"
+
+
+@pytest.mark.skipif(not Path("/proc/self/pagemap").exists(), reason="needs Linux's /proc")
+def test_timed_calls_run_from_the_workers_own_copy_of_the_librarys_code(e2e, tmp_path):
+    log = tmp_path / "seen"
+    setup = f"""import re
+def look():
+    maps = open('/proc/self/smaps').read()
+    code = maps[re.search(r'r-xp .*_multiarray_umath', maps).end():]
+    size, own = (re.search(name + r':\\s+(\\d+)', code)[1] for name in ('Size', 'Anonymous'))
+    print(int(own) / int(size), file=open({str(log)!r}, 'a'))"""
+    ran = e2e(*ITSELF, "--setup", setup, "--stmt", "(np.sort(x), look())[0]", "--cases", 1)
+    assert ran.status == 0
+    shares = list(map(float, log.read_text().split()))
+    assert shares[0] == 0
+    assert 0 < shares[-1] < 1
 
 
 def test_both_sides_get_the_same_bytes_and_strides_on_one_pinned_core(e2e, tmp_path):
