@@ -12,4 +12,4 @@ if [ "${1:-}" = --all ]; then
 fi
 # Tests start thousands of processes, which PYTHONDONTWRITEBYTECODE would have compile it all.
 "$bin/python" -m compileall -q analysis envs runner
-exec "$bin/python" -m pytest -m "$marks" -n auto --maxprocesses 4 --dist worksteal "$@"
+exec "$bin/python" -m pytest -m "$marks" -n auto --maxprocesses 4 --maxschedchunk 1 "$@"

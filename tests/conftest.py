@@ -12,6 +12,11 @@ from envs import requirements
 from tests.support import ROOT, command, runner
 
 
+def pytest_collection_modifyitems(items):
+    """Long tests start first, so that no core idles behind one of them."""
+    items.sort(key=lambda item: [not item.get_closest_marker(each) for each in ("alone", "heavy")])
+
+
 @pytest.fixture(scope="session", autouse=True)
 def kept_environments():
     """Built environments are kept in the checkout between test runs."""

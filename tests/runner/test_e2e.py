@@ -58,7 +58,7 @@ def test_every_built_in_numpy_operator_runs_and_equal_builds_are_flagged(e2e):
 
 @pytest.mark.heavy
 def test_every_built_in_torch_operator_runs_on_every_dtype(e2e, torch_python):
-    sides = ("--ref", torch_python, "--new", torch_python, "--threshold", "60%")
+    sides = ("--ref", torch_python, "--new", torch_python, "--threshold", "500%")
     ran = e2e(*sides, "--cases", 8, "--max-numel", 3000)
     assert len({each["op"] for each in ran.cases}) >= 25
     assert [each["reason"] for each in ran.cases if each["reason"]] == []

@@ -137,10 +137,10 @@ def test_compiled_code_is_timed_for_more_shapes_than_the_recompile_limit(recipe,
     # The function tells whether it was traced, so falling back to eager would fail the case.
     traced = "lambda x: (g(x), 1 // torch.compiler.is_compiling())[0]"
     traced = f"g = f; f = torch.compile({traced}, dynamic=False)"
-    ran = recipe(
-        "torch.compile", torch_python, f"--no-hunt --threshold 100000% --new-setup '{traced}'"
-    )
-    assert len({tuple(each["params"]["shape"]) for each in ran.cases}) > 8
+    traced += "; torch._dynamo.config.recompile_limit = 1"
+    options = f"--cases 3 --no-hunt --threshold 100000% --new-setup '{traced}'"
+    ran = recipe("torch.compile", torch_python, options)
+    assert len({tuple(each["params"]["shape"]) for each in ran.cases}) > 1
     assert set(ran.verdicts) == {"same"}
     assert all(m.new.median < m.new.first / 10 for m in ran.measurements)
 
