@@ -4,6 +4,7 @@ import gc
 import signal
 import sys
 import traceback
+from typing import Annotated
 
 import typer
 
@@ -30,6 +31,22 @@ app.command()(aggregate.aggregate)
 app.command()(nightly.nightly)
 app.command()(nightly.history)
 app.command()(bisect.bisect)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"runner {version('regression-runner')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None: ...
 
 
 def main() -> None:

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -193,6 +194,8 @@ def test_an_install_outside_the_checkout_measures_and_prepares(origin, repositor
         installed("e2e", *DEMO, "--op", "cumsum", "--cases", 2, "--threshold", "90%").returncode
         == 0
     )
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert installed("--version").stdout == f"runner {version}\n"
     assert "39744, 39967" in installed("envs", "prepare", 39850).stderr
     assert installed("envs", "prepare", 7, "--repo", repository, "--venv").returncode == 0
 
