@@ -1,9 +1,10 @@
 """Asks each side, before measuring, what it really imports and whether it can do the job."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from analysis.cases import Case
@@ -40,7 +41,7 @@ class GpuUnusable(CannotMeasure):
 
 def probe(launches: Sequence[Launch], slot: Slot, cases: Sequence[Case] = ()) -> list[Side]:
     """The sides as they are after the set-up of `cases`, having opened the slot's GPU."""
-    sides = []
+    sides, digest = [], cache(fingerprint.digest)  # The sides may share packages.
     with Pair(launches, replace(slot, name="probe"), 1, SETUP_TIMEOUT) as pair:
         pair.await_imports()
         for worker in pair.workers.values():
@@ -51,7 +52,8 @@ def probe(launches: Sequence[Launch], slot: Slot, cases: Sequence[Case] = ()) ->
                     pair, worker.launch, [c for c in cases if c.device == slot.device] or cases
                 )
                 worker.send("describe")
-                sides.append(_side(worker.launch, pair.expect(worker, "describe its build")))
+                described = pair.expect(worker, "describe its build")
+                sides.append(_side(worker.launch, described, digest))
     return sides
 
 
@@ -81,9 +83,11 @@ def _run_setups(pair: Pair, launch: Launch, cases: Sequence[Case]) -> None:
                 ) from None
 
 
-def _side(launch: Launch, described: dict[str, Any]) -> Side:
+def _side(
+    launch: Launch, described: dict[str, Any], digest: Callable[[tuple[str, ...]], str]
+) -> Side:
     packages = {
-        name: Package(each["version"], tuple(each["paths"]), fingerprint.digest(each["paths"]))
+        name: Package(each["version"], tuple(each["paths"]), digest(tuple(each["paths"])))
         for name, each in described.pop("packages").items()
     }
     variables = {
