@@ -27,11 +27,10 @@ folder = "builds"
 keep = 1
 [cases]
 cases_from = "sorted.jsonl"
-threshold = "{threshold}"
 """
 
 
-def nights(folder: Path, threshold: str = "5%") -> Iterator[tuple[int, dict[str, Any]]]:
+def nights(folder: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """The exit status and the summary of each."""
     inputs = (
         {"shape": [size], "dtype": dtype, "values": "sorted"}
@@ -43,12 +42,7 @@ def nights(folder: Path, threshold: str = "5%") -> Iterator[tuple[int, dict[str,
     config, variables = folder / "numpy.toml", f'{{ NPY_DISABLE_CPU_FEATURES = "{_HIDDEN}" }}'
     for release in RELEASES:
         config.write_text(
-            _CONFIG.format(
-                home=json.dumps(str(home())),
-                variables=variables,
-                release=release,
-                threshold=threshold,
-            )
+            _CONFIG.format(home=json.dumps(str(home())), variables=variables, release=release)
         )
         command = [sys.executable, "-m", "runner", "nightly", str(config), "--format", "json"]
         done = subprocess.run(

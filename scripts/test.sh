@@ -10,6 +10,6 @@ if [ "${1:-}" = --all ]; then
   shift
   marks="not gpu"
 fi
-# Tests start thousands of processes, which PYTHONDONTWRITEBYTECODE would have compile it all.
-"$bin/python" -m compileall -q analysis envs runner
+# Tests start thousands of processes, each of which would compile all that it imports.
+unset PYTHONDONTWRITEBYTECODE
 exec "$bin/python" -m pytest -m "$marks" -n auto --maxprocesses 4 --maxschedchunk 1 "$@"

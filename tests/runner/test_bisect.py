@@ -4,11 +4,12 @@ import sys
 
 import pytest
 
+from benchmarks.planting import planted
 from envs.moving import Shelf
 from envs.source import Repository
 from runner.bisect.search import Search, Showing, Trial
 from tests.envs.extension import HEADER, commit, git, write_extension
-from tests.support import runner
+from tests.support import PYTHON, runner
 
 SHOWING = {".": Showing.GOOD, "S": Showing.SLOW, "x": Showing.SKIPPED, "?": Showing.UNDECIDED}
 
@@ -35,6 +36,17 @@ def test_a_long_range_takes_few_builds_and_a_fluke_names_none():
     assert (search.run().first_slow, len(search.trials) <= 13) == (617, True)
     fluke = Search(4, lambda ref, new: Trial(ref, new, SHOWING[".S"[(ref, new) == (0, 3)]]))
     assert fluke.run().first_slow is None
+
+
+def test_a_list_of_environments_is_bisected(e2e, tmp_path):
+    builds = [
+        planted(PYTHON, tmp_path / name, {"numpy.cumsum": (share, "True")})
+        for name, share in (("good", 0.0), ("slow", 5.0), ("last", 5.0))
+    ]
+    options = ("--op", "cumsum", "--cases", 1, "--max-numel", 3000, "--threshold", "60%")
+    ran = e2e("--ref", builds[0], "--new", builds[2], *options)
+    done = runner("bisect", ran.folder, *builds, "--out", tmp_path / "b", "--format", "json")
+    assert (done.status, json.loads(done.out)["first_slow"]) == (0, str(builds[1]))
 
 
 @pytest.mark.heavy

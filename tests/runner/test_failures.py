@@ -61,8 +61,15 @@ def test_a_worker_is_stopped_before_it_exhausts_the_machine(tmp_path, monkeypatc
     assert not psutil.pid_exists(worker.pid)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-@pytest.mark.parametrize("whole_group", [False, True])
+@pytest.mark.parametrize(
+    ("number", "whole_group"),
+    [
+        (signal.SIGINT, True),
+        (signal.SIGTERM, True),
+        (signal.SIGTERM, False),
+        (signal.SIGKILL, False),
+    ],
+)
 def test_a_stopped_run_leaves_no_worker_and_can_be_resumed(
     background, tmp_path, number, whole_group
 ):

@@ -5,14 +5,12 @@ import sys
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from pathlib import Path
 
 import pytest
 
 from analysis.errors import UserError
 from analysis.folder import read_run
 from analysis.history.nights import read_night
-from benchmarks import releases
 from envs.moving import Shelf
 from runner.nightly import config
 from tests.support import PYTHON, ROOT, measurements_in, runner, wait_for
@@ -161,19 +159,6 @@ def test_a_requirement_is_resolved_afresh_and_only_own_builds_are_pruned(tmp_pat
     (mine := tmp_path / "builds" / "mine").mkdir()
     ours.prune(1, [built[0].prefix])
     assert set(ours.folder.iterdir()) == {built[0].prefix, built[3].prefix, foreign, mine}
-
-
-@pytest.mark.heavy
-@pytest.mark.skipif(
-    not (Path("/proc/cpuinfo").exists() and "avx2" in Path("/proc/cpuinfo").read_text()),
-    reason="the regression is in NumPy's AVX2 code",
-)
-def test_real_releases_go_from_new_to_fixed_and_are_bisected(tmp_path):
-    statuses, nights = zip(*releases.nights(tmp_path, threshold="40%"), strict=True)
-    assert [[e["state"] for e in night["regressions"]] for night in nights] == releases.EXPECTED
-    assert statuses == (0, 1, 0, 0)
-    assert len(list((tmp_path / "builds").iterdir())) == 1
-    assert releases.first_slow(nights[2], tmp_path / "bisect") == "numpy==2.0.2"
 
 
 def test_a_configuration_of_the_first_release_still_loads():

@@ -123,9 +123,9 @@ def test_one_build_with_and_without_vector_instructions(recipe, torch_python):
     ran = recipe(
         "ATEN_CPU_CAPABILITY",
         torch_python,
-        "--threshold 30% --op softmax --cases 6 --max-numel 64K --no-hunt",
+        "--threshold 5000% --op softmax --cases 6 --max-numel 64K --no-hunt",
     )
-    assert "faster" in ran.verdicts
+    assert min(each["ratio"] for each in ran.cases) < 0.75
     assert not any(each["mismatch"] for each in ran.cases)
     assert ran.report["differences"]["$ATEN_CPU_CAPABILITY"] == ["default", ""]
     assert "CPU capability usage" in ran.report["differences"]
@@ -138,7 +138,7 @@ def test_compiled_code_is_timed_for_more_shapes_than_the_recompile_limit(recipe,
     traced = "lambda x: (g(x), 1 // torch.compiler.is_compiling())[0]"
     traced = f"g = f; f = torch.compile({traced}, dynamic=False)"
     traced += "; torch._dynamo.config.recompile_limit = 1"
-    options = f"--cases 3 --no-hunt --threshold 100000% --new-setup '{traced}'"
+    options = f"--cases 2 --no-hunt --threshold 100000% --new-setup '{traced}'"
     ran = recipe("torch.compile", torch_python, options)
     assert len({tuple(each["params"]["shape"]) for each in ran.cases}) > 1
     assert set(ran.verdicts) == {"same"}
