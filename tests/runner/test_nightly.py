@@ -76,10 +76,8 @@ def test_a_killed_night_is_resumed_and_a_regression_alerts_once(configured, back
     assert re.search("NEW .*all inputs", (tmp_path / "told").read_text())
 
     line = runner("nightly", file, "--crontab").out.split(" ", 5)[5].replace(r"\%", "%")
-    locks = {"RUNNER_LOCK_DIR": str(tmp_path / "locks")}
-    cron = subprocess.run(
-        ["/bin/sh", "-c", line], env=locks, cwd="/", capture_output=True, text=True
-    )
+    own = {"RUNNER_LOCK_DIR": str(tmp_path / "locks"), "HOME": str(tmp_path)}
+    cron = subprocess.run(["/bin/sh", "-c", line], env=own, cwd="/", capture_output=True, text=True)
     assert (cron.returncode, "STILL OPEN" in cron.stdout) == (0, True), cron.stderr
     origins = [each.origin for each in read_run(folders(tmp_path)[1]).cases.values()]
     assert origins == ["drawn"] * 3 + ["carried"]
