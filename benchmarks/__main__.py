@@ -20,7 +20,7 @@ from benchmarks import (
     simulation,
 )
 from benchmarks.harness import Workspace, say
-from runner.host import describe_host
+from runner.machine.host import describe_host
 
 ON_CPU = [
     simulation.simulated,

@@ -9,7 +9,7 @@ from unittest.mock import patch
 from benchmarks.harness import Figure, Finished, Workspace, share
 from benchmarks.peers import Peers, Trial, cases_of
 from benchmarks.planting import planted_pair
-from runner.schedule.gpus import discover
+from runner.machine.gpus import discover
 
 PYTHON = Path(os.environ.get("RUNNER_GPU_PYTHON") or sys.executable)
 _ITSELF = ("--ref", PYTHON, "--new", PYTHON)

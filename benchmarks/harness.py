@@ -16,7 +16,7 @@ from typing import Any
 
 import psutil
 
-from envs import requirements
+from envs.build import requirements
 
 TORCH = "torch==2.13.0 numpy==2.2.6"
 NUMPY = "numpy==2.2.6"

@@ -10,10 +10,10 @@ from datetime import datetime, timedelta
 import numpy as np
 from scipy.signal import lfilter
 
-from analysis.estimates import Array
-from analysis.folder import MANIFEST
-from analysis.history.changes import fit
-from analysis.history.digest import SUMMARY, digest_of
+from analysis.history.change_points import fit
+from analysis.history.run_ratios import SUMMARY, digest_of
+from analysis.runs.run_folder import MANIFEST
+from analysis.verdicts.posterior import Array
 from benchmarks.harness import NUMPY, Figure, Workspace, python_with, runner, share
 
 YEAR = 365

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-import runner.inputs
-from analysis.cases import Case
-from analysis.folder import read_run
-from analysis.plain import to_plain
+import runner.suites.input_data
+from analysis.runs.cases import Case
+from analysis.runs.codec import to_plain
+from analysis.runs.run_folder import read_run
 from benchmarks.harness import Finished, off_by_5_percent
 from benchmarks.planting import GUESTS
 
@@ -67,7 +67,11 @@ class Peers:
         self._python, self._cases, self._folder = python, cases, folder
         self._suite = folder / "suite"
         self._suite.mkdir()
-        for file in (GUESTS / "peer_case.py", GUESTS / "peer_main.py", runner.inputs.__file__):
+        for file in (
+            GUESTS / "peer_case.py",
+            GUESTS / "peer_main.py",
+            runner.suites.input_data.__file__,
+        ):
             shutil.copy(file, self._suite)
         (self._suite / "cases.json").write_text(json.dumps(to_plain(cases)))
 

@@ -4,15 +4,15 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from analysis.features import features
-from analysis.findings import Finding, Kind
-from analysis.folder import read_run
-from analysis.manifest import Settings
-from analysis.rules import Among, Bound, Features, Rule, Term
-from analysis.summary import Summary
+from analysis.findings.features import features
+from analysis.findings.finding import Finding, Kind
+from analysis.findings.rules import Among, Bound, Features, Rule, Term
+from analysis.reports.summary import Summary
+from analysis.runs.manifest import Settings
+from analysis.runs.run_folder import read_run
 from benchmarks.harness import NUMPY, Figure, Workspace, python_with, say, share
 from benchmarks.planting import planted_pair
-from runner.selection import select
+from runner.suites.selection import select
 from runner.suites.space import log_uniform
 
 OPERATOR = "argmax"

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.records import Measurement, Stage, Timings
-from analysis.replay import replay
-from analysis.verdicts import MAX_PAIRS, Judgement, Verdict
+from analysis.runs.records import Measurement, Stage, Timings
+from analysis.verdicts.decision import MAX_PAIRS, Judgement, Verdict
+from analysis.verdicts.replay import replay
 from benchmarks.harness import Figure, Workspace, share
 
 _ROUNDS = 6

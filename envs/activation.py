@@ -10,8 +10,8 @@ import shutil
 from pathlib import Path
 
 from analysis.errors import CannotMeasure
-from envs import commands
 from envs.environment import Environment
+from envs.tools import commands
 
 # In a snapshot: the variables that make it use its own copies.
 OWN_VARIABLES = "runner-variables.json"

@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 
 from analysis.errors import UserError
-from envs import conda
 from envs.environment import Environment, home, unfinished_marker
+from envs.tools import conda
 
 
 def named_folders() -> list[Path]:

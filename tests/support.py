@@ -11,9 +11,9 @@ from pathlib import Path
 
 import psutil
 
-from analysis.folder import read_run
 from analysis.reports import render
-from analysis.summary import Summary
+from analysis.reports.summary import Summary
+from analysis.runs.run_folder import read_run
 
 ROOT = Path(__file__).parent.parent
 PYTHON = sys.executable

@@ -4,10 +4,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from analysis import units
-from analysis.findings import Kind
+from analysis.findings.finding import Kind
 from analysis.history.nights import Night, Progress, Regression
-from analysis.tables import paragraph, printable
+from analysis.text import units
+from analysis.text.tables import paragraph, printable
 
 
 def as_text(folder: Path, night: Night) -> str:

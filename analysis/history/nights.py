@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
-from analysis.cases import Case
 from analysis.errors import Exit, UserError
-from analysis.findings import Kind
-from analysis.folder import NIGHT, write_file
-from analysis.plain import from_plain, to_plain
+from analysis.findings.finding import Kind
+from analysis.runs.cases import Case
+from analysis.runs.codec import from_plain, to_plain
+from analysis.runs.run_folder import NIGHT, write_file
 
 FORMAT = 1
 

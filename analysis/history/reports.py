@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from analysis import units
-from analysis.history.changes import Change
-from analysis.history.digest import Digest, read_history
+from analysis.history.change_points import Change
+from analysis.history.run_ratios import Digest, read_history
 from analysis.history.series import Series, series_of
-from analysis.tables import paragraph, text_table
+from analysis.text import units
+from analysis.text.tables import paragraph, text_table
 
 _BARS = "_.-=#"
 _BAR_COUNT = 24

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.estimates import Array
-from analysis.history.changes import Fit, fit, noise_of
-from analysis.history.digest import Digest, Group
+from analysis.history.change_points import Fit, fit, noise_of
+from analysis.history.run_ratios import Digest, Group
+from analysis.verdicts.posterior import Array
 
 _NEIGHBOURS = 5
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from analysis.errors import UserError
 
 if TYPE_CHECKING:
-    from analysis.summary import Summary
+    from analysis.reports.summary import Summary
 
 # Each format, with the file that every run leaves it in.
 FORMATS = {
@@ -37,7 +37,7 @@ def render(summary: "Summary", name: str) -> str:
 
 def save_reports(summary: "Summary", warn: Callable[[str], None]) -> None:
     """Measuring needs fewer packages than some reports do, so a missing one is only a warning."""
-    from analysis.folder import write_file
+    from analysis.runs.run_folder import write_file
 
     folder = summary.run.folder
     for each in summary.run.reproducers.values():

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable
 
 from analysis.errors import UserError
-from analysis.plain import to_plain
-from analysis.results import Result
-from analysis.summary import Summary
+from analysis.reports.summary import Summary
+from analysis.runs.codec import to_plain
+from analysis.verdicts.results import Result
 
 
 def render(summary: Summary) -> str:

@@ -2,8 +2,8 @@
 
 from analysis.reports.as_json import case_fields
 from analysis.reports.rows import by_change
-from analysis.summary import Summary
-from analysis.tables import csv_table
+from analysis.reports.summary import Summary
+from analysis.text.tables import csv_table
 
 
 def render(summary: Summary) -> str:

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from analysis import units
-from analysis.builds import facts
-from analysis.features import features
-from analysis.findings import Finding
+from analysis.findings.builds import facts
+from analysis.findings.features import features
+from analysis.findings.finding import Finding
 from analysis.reports import cards, noise, rows
 from analysis.reports.pages import render_page
-from analysis.results import Result
-from analysis.summary import Summary
-from analysis.tables import printable
+from analysis.reports.summary import Summary
+from analysis.text import units
+from analysis.text.tables import printable
+from analysis.verdicts.results import Result
 
 _COLOURINGS = ("dtype", "values", "contiguous", "layout", "threads")
 

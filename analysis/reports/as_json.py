@@ -3,12 +3,12 @@
 import json
 from typing import Any
 
-from analysis.builds import differences
-from analysis.findings import Finding
-from analysis.plain import to_plain
-from analysis.results import Ratio, Result
-from analysis.summary import Summary, tally
-from analysis.verdicts import Verdict
+from analysis.findings.builds import differences
+from analysis.findings.finding import Finding
+from analysis.reports.summary import Summary, tally
+from analysis.runs.codec import to_plain
+from analysis.verdicts.decision import Verdict
+from analysis.verdicts.results import Ratio, Result
 
 
 def render(summary: Summary) -> str:

@@ -7,10 +7,10 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from analysis.reports import rows
-from analysis.results import Result
-from analysis.summary import Summary
-from analysis.tables import printable
-from analysis.verdicts import Verdict
+from analysis.reports.summary import Summary
+from analysis.text.tables import printable
+from analysis.verdicts.decision import Verdict
+from analysis.verdicts.results import Result
 
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 

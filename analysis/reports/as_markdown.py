@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from analysis.builds import differences
+from analysis.findings.builds import differences
 from analysis.reports import cards, noise, rows
-from analysis.summary import Summary
-from analysis.tables import markdown_table, markdown_text
-from analysis.verdicts import Verdict
+from analysis.reports.summary import Summary
+from analysis.text.tables import markdown_table, markdown_text
+from analysis.verdicts.decision import Verdict
 
 GITHUB_LIMIT = 65_536
 _MOST_FINDINGS = 20

@@ -8,8 +8,8 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from analysis.results import Result
-from analysis.summary import Summary
+from analysis.reports.summary import Summary
+from analysis.verdicts.results import Result
 
 
 def render(summary: Summary) -> str:

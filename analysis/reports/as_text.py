@@ -4,10 +4,10 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from analysis.reports import FORMATS, cards, noise, rows
-from analysis.results import Result
-from analysis.summary import Summary
-from analysis.tables import one_line, paragraph, text_table
-from analysis.verdicts import Verdict
+from analysis.reports.summary import Summary
+from analysis.text.tables import one_line, paragraph, text_table
+from analysis.verdicts.decision import Verdict
+from analysis.verdicts.results import Result
 
 _MOST_ROWS = {Verdict.SLOWER: 8, Verdict.UNDECIDED: 3, Verdict.FASTER: 4}
 _MOST_FAILURES = 8

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from analysis import units
-from analysis.builds import differences
-from analysis.findings import Finding, Kind
-from analysis.summary import Summary, tally
-from analysis.verdicts import Verdict
+from analysis.findings.builds import differences
+from analysis.findings.finding import Finding, Kind
+from analysis.reports.summary import Summary, tally
+from analysis.text import units
+from analysis.verdicts.decision import Verdict
 
 _MOST_DIFFERENCES = 6
 _LONGEST_VALUE = 60

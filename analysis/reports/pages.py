@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from analysis.tables import printable
+from analysis.text.tables import printable
 
 
 def render_page(template: str, **values: Any) -> str:

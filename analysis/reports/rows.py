@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from analysis import units
-from analysis.manifest import Side
-from analysis.readers.entry import SECONDS
-from analysis.results import Ratio, Result
-from analysis.summary import Operator, Summary, tally
-from analysis.verdicts import Verdict
+from analysis.external.readers.entry import SECONDS
+from analysis.reports.summary import Operator, Summary, tally
+from analysis.runs.manifest import Side
+from analysis.text import units
+from analysis.verdicts.decision import Verdict
+from analysis.verdicts.results import Ratio, Result
 
 LEGEND = (
     "change: new against ref, with its 95% interval; abs: per call. "

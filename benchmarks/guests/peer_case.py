@@ -11,7 +11,7 @@ CASES = json.loads(Path(__file__).with_name("cases.json").read_text())
 
 
 def names_for(case: dict[str, Any]) -> dict[str, Any]:
-    inputs = importlib.import_module(f"{__package__}.inputs" if __package__ else "inputs")
+    inputs = importlib.import_module(f"{__package__}.input_data" if __package__ else "input_data")
     torch.set_num_threads(1)
     names = {"torch": torch, "F": torch.nn.functional, **case["args"]}
     for number, each in enumerate(case["inputs"]):

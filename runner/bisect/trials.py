@@ -8,19 +8,19 @@ from functools import partial
 from pathlib import Path
 
 from analysis.errors import UserError
-from analysis.findings import Kind
-from analysis.results import Result
-from analysis.summary import Summary
-from envs import requirements
-from envs.building import Say
+from analysis.findings.finding import Kind
+from analysis.reports.summary import Summary
+from analysis.verdicts.results import Result
+from envs.build import requirements
+from envs.build.revision import Repository
+from envs.build.shelf import Shelf
+from envs.build.whole_build import Say
 from envs.environment import home
 from envs.find import find
-from envs.moving import Shelf
-from envs.source import Repository
 from runner.bisect.search import Showing, Trial, showing
-from runner.comparison import again, compare
-from runner.options import Display, Options
-from runner.sides import portable
+from runner.compare.comparison import again, compare
+from runner.compare.options import Display, Options
+from runner.compare.sides import portable
 
 _MOST_CASES = 5
 

@@ -3,8 +3,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from analysis import values
 from analysis.errors import UserError
+from analysis.text import parsers
 from runner.cli.terminal import emit, say
 
 
@@ -49,11 +49,11 @@ def aggregate(
     verbose: Annotated[int, _flag("verbose", "N", "1 shows progress; 2 also saves the rows.")] = 0,
 ) -> None:
     """Merge the result files of a sweep over models into one workbook."""
-    from analysis.aggregate import job
-    from analysis.aggregate.filters import Filters
-    from analysis.aggregate.subsets import OFF
-    from analysis.aggregate.sweep import Choice
-    from analysis.tables import printable
+    from analysis.external.workbook import merge
+    from analysis.external.workbook.filters import Filters
+    from analysis.external.workbook.model_rows import Choice
+    from analysis.external.workbook.subsets import OFF
+    from analysis.text.tables import printable
 
     if not all(each.isdecimal() for each in _listed(exclude)):
         raise UserError(f"--exclude takes file numbers such as 0,3, not {exclude!r}; see --list")
@@ -67,7 +67,7 @@ def aggregate(
     for flag in (name for name, limit in limits.items() if OFF <= limit < 1e9):
         say(f"warning: --{flag} acts only below {OFF}")
     raw = save_raw or (f"{output}.raw.csv" if verbose > 1 else "")
-    work = job.Job(
+    work = merge.Job(
         output,
         inputs,
         Choice(Filters.parse(filter_in, filter_out), _listed(skip_keys), recent),
@@ -75,19 +75,21 @@ def aggregate(
         progress=lambda text: say(printable(text)) if verbose else None,
         exclude=[int(each) for each in _listed(exclude)],
         day_first=date_order == "dmy" if date_order else None,
-        forgiving=values.switch(quiet, "--quiet"),
+        forgiving=parsers.switch(quiet, "--quiet"),
         baseline=baseline or None,
-        threshold=values.threshold(threshold),
+        threshold=parsers.threshold(threshold),
         save_raw=Path(raw) if raw else None,
         export_simple=Path(export_simple) if export_simple else None,
         export_correlations=Path(export_correlations) if export_correlations else None,
-        broken=values.switch(broken, "--broken"),
+        broken=parsers.switch(broken, "--broken"),
         limits=limits,
     )
     if listing:
-        emit(job.list_files(work) + "\n")
+        emit(merge.list_files(work) + "\n")
     else:
-        emit((job.chart_history(work, _listed(pages)) if history else job.aggregate(work)) + "\n")
+        emit(
+            (merge.chart_history(work, _listed(pages)) if history else merge.aggregate(work)) + "\n"
+        )
 
 
 def _listed(text: str) -> list[str]:

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from analysis import values
 from analysis.errors import Exit, UserError
+from analysis.text import parsers
 from runner.cli.e2e import CpuWorkers, NumGpus
 from runner.cli.terminal import Terminal, emit
 
@@ -36,19 +36,19 @@ def bisect(
 
     Exit status: 0 a build is named, 2 wrong usage, 3 undecided.
     """
-    from runner.bisect import job, trials
-    from runner.options import Options
+    from runner.bisect import bisection, trials
+    from runner.compare.options import Options
 
     if not repo and (python or require or build_var):
         raise UserError("--python, --require and --build-var go with --repo")
-    seconds = values.duration(budget, "--budget")
+    seconds = parsers.duration(budget, "--budget")
     options = Options(out, budget=seconds, cpu_workers=cpu_workers, num_gpus=num_gpus, hunt=False)
     with Terminal() as terminal:
         if repo:
-            flags, span = values.variables(build_var, "--build-var"), " ".join(builds)
+            flags, span = parsers.variables(build_var, "--build-var"), " ".join(builds)
             listed = trials.git_builds(repo, span, python, require or (), flags, terminal.say)
         else:
             listed = trials.listed_builds(builds)
-        done = job.bisect(run, finding, case or (), listed, options, terminal)
+        done = bisection.bisect(run, finding, case or (), listed, options, terminal)
     emit(done.as_json() if format == "json" else done.as_text())
     raise typer.Exit(Exit.NOT_MEASURED if done.answer.first_slow is None else Exit.OK)

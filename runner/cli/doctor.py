@@ -21,8 +21,8 @@ def doctor(
     threads: Annotated[int, Option(min=1, metavar="N", help="Cores per CPU slot.")] = 1,
 ) -> None:
     """Show the slots that a run would get, each GPU's state, and what adds noise here."""
-    from analysis.tables import paragraph
-    from runner.doctor import examine
+    from analysis.text.tables import paragraph
+    from runner.compare.doctor import examine
 
     specs = [
         *(environments or ()),

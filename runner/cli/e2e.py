@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from analysis import values
 from analysis.errors import Exit, UserError
+from analysis.text import parsers
 from runner.cli.terminal import Terminal, deliver, say
 
 if TYPE_CHECKING:
-    from analysis.manifest import Settings
-    from runner.comparison import Outcome
-    from runner.options import Options
+    from analysis.runs.manifest import Settings
+    from runner.compare.comparison import Outcome
+    from runner.compare.options import Options
 
 NumGpus = Annotated[
     int | None,
@@ -126,9 +126,9 @@ def e2e(
     Exit status: 0 no regression, 1 a regression, 2 wrong usage, 3 could not measure,
     130 interrupted.
     """
-    from analysis.manifest import Settings
-    from runner.options import Dask, Options
-    from runner.sides import portable
+    from analysis.runs.manifest import Settings
+    from runner.compare.options import Dask, Options
+    from runner.compare.sides import portable
 
     settings = Settings(
         pr=pr,
@@ -144,27 +144,27 @@ def e2e(
         devices=tuple(dict.fromkeys(device or ())),
         threads=tuple(dict.fromkeys(threads or ())),
         dtypes=tuple(dict.fromkeys(dtype or ())),
-        shapes=tuple(map(values.shape, shape or ())),
+        shapes=tuple(map(parsers.shape, shape or ())),
         cases=cases,
-        max_numel=None if max_numel is None else values.count(max_numel, "--max-numel"),
+        max_numel=None if max_numel is None else parsers.count(max_numel, "--max-numel"),
         seed=seed,
-        threshold=values.threshold(threshold),
+        threshold=parsers.threshold(threshold),
         test_variance=test_variance,
         flush_l2=flush_l2,
         setup=setup,
         ref_setup=ref_setup,
         new_setup=new_setup,
         new_stmt=new_stmt,
-        ref_vars=values.variables(ref_var, "--ref-var"),
-        new_vars=values.variables(new_var, "--new-var"),
+        ref_vars=parsers.variables(ref_var, "--ref-var"),
+        new_vars=parsers.variables(new_var, "--new-var"),
     )
     if not scheduler and (hosts > 1 or tls_ca_file or tls_cert or tls_key):
         raise UserError("--hosts and the TLS options go with --scheduler")
     options = Options(
         out=out,
         resume=resume,
-        budget=None if budget is None else values.duration(budget, "--budget"),
-        timeout=values.duration(timeout, "--timeout"),
+        budget=None if budget is None else parsers.duration(budget, "--budget"),
+        timeout=parsers.duration(timeout, "--timeout"),
         cpu_workers=cpu_workers,
         num_gpus=num_gpus,
         hunt=hunt,
@@ -182,14 +182,14 @@ def again(
     exit_zero: Annotated[bool, Option("--exit-zero", help="Exit with 0 on a regression.")] = False,
 ) -> None:
     """Measure cases of a run again, as a new run. This runs the code that the run holds."""
-    from runner import comparison
-    from runner.options import Options
+    from runner.compare import comparison
+    from runner.compare.options import Options
 
     _compare(comparison.again(run, ids, ref, new), Options(out=out), exit_zero)
 
 
 def _compare(settings: "Settings", options: "Options", exit_zero: bool) -> None:
-    from runner.comparison import compare
+    from runner.compare.comparison import compare
 
     with Terminal() as terminal:
         outcome = compare(settings, options, terminal)

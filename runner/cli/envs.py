@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from analysis import values
+from analysis.text import parsers
 from runner.cli.terminal import emit, say
 
 app = typer.Typer(
@@ -37,13 +37,13 @@ def prepare(
     force: Annotated[bool, Option("--force", help="Replace environments of these names.")] = False,
 ) -> None:
     """Build ref_PR and pr_PR, from the releases either side of the PR or from source."""
-    from envs.prepare import SourceOptions, prepare
-    from envs.source import PYTORCH
+    from envs.build.pull_request import SourceOptions, prepare
+    from envs.build.revision import PYTORCH
 
     options = None
     if source or repo or target or require or build_var:
         options = SourceOptions(
-            repo or PYTORCH, target, require or (), values.variables(build_var, "--build-var")
+            repo or PYTORCH, target, require or (), parsers.variables(build_var, "--build-var")
         )
     environments = prepare(pr, options, python, not venv, force, say)
     for each in environments:
@@ -58,8 +58,8 @@ def snapshot(
     force: Annotated[bool, Option("--force", help="Replace a snapshot of this name.")] = False,
 ) -> None:
     """Freeze a build, with its editable sources, to compare later edits against."""
-    from envs.requirements import resolve
-    from envs.snapshot import snapshot
+    from envs.build.requirements import resolve
+    from envs.build.snapshot import snapshot
 
     frozen = snapshot(name, resolve([source], say)[0], force, say)
     emit(f"{name} is ready in {frozen.prefix}\n")

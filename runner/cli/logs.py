@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from analysis import values
 from analysis.errors import Exit, UserError
+from analysis.text import parsers
 from runner.cli.e2e import finish
 from runner.cli.terminal import Terminal, deliver, say
 
 if TYPE_CHECKING:
-    from analysis.readers.files import Reading
+    from analysis.external.readers.files import Reading
 
 From = Annotated[
     str | None, Option("--from", metavar="NAME", help="The files' format. [default: detected]")
@@ -30,12 +30,12 @@ def logs(
     output: Output = None,
 ) -> None:
     """Read other harnesses' logs and result files. Exits with 2 if a file could not be read."""
-    from analysis import digests
+    from analysis.external import reports
 
-    digests.check_format(format)
+    reports.check_format(format)
     reading = _read(files, only)
     if reading.entries or not reading.errors:
-        deliver(digests.render(reading.entries, format, Terminal().warn), output)
+        deliver(reports.render(reading.entries, format, Terminal().warn), output)
     raise typer.Exit(Exit.USAGE if reading.errors else Exit.OK)
 
 
@@ -90,12 +90,12 @@ def compare(
         if len(arguments) != 2:
             raise UserError("give REF and NEW (quote globs), or --ref ENV --new ENV -- COMMAND")
         _compare_files(
-            arguments, values.threshold(threshold), metric or [], only, format, output, exit_zero
+            arguments, parsers.threshold(threshold), metric or [], only, format, output, exit_zero
         )
-    from analysis.manifest import Settings
-    from runner.options import Options
-    from runner.paired_command import compare_command
-    from runner.sides import portable
+    from analysis.runs.manifest import Settings
+    from runner.compare.command_comparison import compare_command
+    from runner.compare.options import Options
+    from runner.compare.sides import portable
     from runner.timing.command_pairs import Command
 
     if metric or device not in ("cpu", "cuda"):
@@ -105,12 +105,12 @@ def compare(
         new=portable(new),
         devices=(device,),
         threads=(threads,),
-        threshold=values.threshold(threshold),
-        ref_vars=values.variables(ref_var, "--ref-var"),
-        new_vars=values.variables(new_var, "--new-var"),
+        threshold=parsers.threshold(threshold),
+        ref_vars=parsers.variables(ref_var, "--ref-var"),
+        new_vars=parsers.variables(new_var, "--new-var"),
     )
-    seconds = None if budget is None else values.duration(budget, "--budget")
-    options = Options(out, budget=seconds, timeout=values.duration(timeout, "--timeout"))
+    seconds = None if budget is None else parsers.duration(budget, "--budget")
+    options = Options(out, budget=seconds, timeout=parsers.duration(timeout, "--timeout"))
     outcome = compare_command(
         settings, Command(arguments, collect or (), only, pairs), options, Terminal()
     )
@@ -126,8 +126,8 @@ def _compare_files(
     output: Path | None,
     exit_zero: bool,
 ) -> None:
-    from analysis.digests.changes import render
-    from analysis.matching import match
+    from analysis.external.compare import match
+    from analysis.external.reports.changes import render
 
     ref, new = (_read([each], only) for each in sides)
     if not (ref.entries and new.entries):
@@ -141,8 +141,8 @@ def _compare_files(
 
 
 def _read(files: list[str], only: str | None) -> "Reading":
-    from analysis.readers.files import read_all
-    from analysis.tables import printable
+    from analysis.external.readers.files import read_all
+    from analysis.text.tables import printable
 
     reading = read_all(files, only)
     for kind, messages in (("warning", reading.warnings), ("error", reading.errors)):

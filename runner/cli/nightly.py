@@ -56,7 +56,7 @@ def history(
 ) -> None:
     """Show each operator's trend over many nights, with its steps and its creep."""
     from analysis.history.reports import History, render
-    from analysis.tables import printable
+    from analysis.text.tables import printable
 
     read = History.read(folder)
     for each in read.passed_over:

@@ -12,11 +12,11 @@ def ops(
     ] = None,
 ) -> None:
     """List the built-in operators, each with one drawn statement."""
-    from analysis.tables import text_table
-    from runner.suites import catalog, space
+    from analysis.text.tables import text_table
+    from runner.suites import operator_sources, space
     from runner.suites.fuzzer import Fuzzer
 
-    operators = catalog.from_file(suite) if suite else catalog.built_in()
+    operators = operator_sources.from_file(suite) if suite else operator_sources.built_in()
     rows = (
         [
             op.library,

@@ -17,10 +17,10 @@ def report(
     ] = None,
 ) -> None:
     """Rebuild a report from a run folder. Exits with 0 whatever the report says."""
-    from analysis.folder import read_run
     from analysis.reports import render
     from analysis.reports.as_cases import render_finding
-    from analysis.summary import Summary
+    from analysis.reports.summary import Summary
+    from analysis.runs.run_folder import read_run
 
     if finding is not None and format != "cases":
         raise UserError("--finding goes with --format cases")

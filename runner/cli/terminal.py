@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from analysis import units
+from analysis.text import units
 
 if TYPE_CHECKING:
     import rich.progress
@@ -29,7 +29,7 @@ def emit(text: str) -> None:
 
 
 def deliver(text: str, output: Path | None) -> None:
-    from analysis.folder import write_file
+    from analysis.runs.run_folder import write_file
 
     if output:
         write_file(output, text)

@@ -12,12 +12,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from analysis import values
 from analysis.errors import UserError
-from analysis.manifest import Settings
-from analysis.plain import from_plain
-from analysis.text import read_text
-from runner.options import Dask, Options
+from analysis.runs.codec import from_plain
+from analysis.runs.manifest import Settings
+from analysis.text import parsers
+from analysis.text.files import read_text
+from runner.compare.options import Dask, Options
 
 EXAMPLE = Path(__file__).with_name("example.toml")
 _NAME = re.compile(r"\w[\w.-]{0,79}")
@@ -113,7 +113,7 @@ class Config:
 
     @property
     def seconds(self) -> float:
-        return values.duration(str(self.deadline), "deadline")
+        return parsers.duration(str(self.deadline), "deadline")
 
     @property
     def digest(self) -> str:
@@ -130,9 +130,9 @@ class Config:
             cases_from=_absolute(c.cases_from),
             cases=None if c.cases_from else c.fixed,
             fresh=c.fresh,
-            shapes=tuple(map(values.shape, c.shapes)),
-            max_numel=None if c.max_numel is None else values.count(str(c.max_numel), "max_numel"),
-            threshold=values.threshold(str(c.threshold)),
+            shapes=tuple(map(parsers.shape, c.shapes)),
+            max_numel=None if c.max_numel is None else parsers.count(str(c.max_numel), "max_numel"),
+            threshold=parsers.threshold(str(c.threshold)),
             ref_vars=self.ref.variables,
             new_vars=self.new.variables,
         )
@@ -140,7 +140,7 @@ class Config:
     def options(self) -> Options:
         s = self.slots
         return Options(
-            timeout=values.duration(str(s.timeout), "timeout"),
+            timeout=parsers.duration(str(s.timeout), "timeout"),
             cpu_workers=s.cpu_workers,
             num_gpus=s.num_gpus,
             hunt=self.cases.hunt,

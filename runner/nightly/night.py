@@ -11,21 +11,21 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from analysis.builds import label
-from analysis.cases import DEVICES, Case
 from analysis.errors import CannotMeasure, UserError
-from analysis.folder import MANIFEST
-from analysis.history.digest import digest_of
+from analysis.findings.builds import label
 from analysis.history.nights import Memory, Night, Progress, nights_of, write_night
-from analysis.history.tracking import Results, Tracker
-from analysis.manifest import Settings
+from analysis.history.run_ratios import digest_of
+from analysis.history.tracker import Results, Tracker
 from analysis.reports.rows import counts_line
-from analysis.summary import Summary
-from runner.comparison import Outcome, again, compare
+from analysis.reports.summary import Summary
+from analysis.runs.cases import DEVICES, Case
+from analysis.runs.manifest import Settings
+from analysis.runs.run_folder import MANIFEST
+from runner.compare.comparison import Outcome, again, compare
+from runner.compare.options import Display
 from runner.nightly import notify, refresh
 from runner.nightly.config import Config
-from runner.options import Display
-from runner.selection import select
+from runner.suites.selection import select
 
 # A killed night that is older has been overtaken by newer builds.
 _RESUMABLE = timedelta(hours=12)

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from analysis.errors import CannotMeasure
 from analysis.history.nights import Memory
-from envs import commands, requirements, uv
-from envs.building import Say
+from envs.build import requirements
+from envs.build.revision import Repository
+from envs.build.shelf import Shelf
+from envs.build.whole_build import Say
 from envs.environment import home
-from envs.moving import Shelf
-from envs.source import Repository
+from envs.tools import commands, uv
+from runner.compare.sides import portable
 from runner.nightly.config import Config
-from runner.sides import portable
 
 
 def refresh(config: Config, seconds: float, say: Say) -> tuple[str, str]:

@@ -1,1 +1,1 @@
-"""Slots (cores and GPUs), and the scheduler that keeps them busy."""
+"""The scheduler, its passes, and the slot processes that it keeps busy."""

@@ -6,9 +6,9 @@ import random
 from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
 
-from analysis.planning import Task
-from runner.schedule.slots import Slot
-from runner.timing.bench import Batch
+from analysis.verdicts.open_cases import Task
+from runner.machine.slots import Slot
+from runner.timing.slot_timer import Batch
 
 _LARGEST_BATCH = 8
 _ids = itertools.count()

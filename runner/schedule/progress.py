@@ -4,9 +4,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from analysis.planning import Task
-from analysis.records import Stage
-from analysis.verdicts import AGREEMENTS, MIN_PAIRS
+from analysis.runs.records import Stage
+from analysis.verdicts.decision import AGREEMENTS, MIN_PAIRS
+from analysis.verdicts.open_cases import Task
 
 
 @dataclass(frozen=True)

@@ -7,14 +7,14 @@ from contextlib import suppress
 from multiprocessing.connection import wait
 from typing import Self
 
-from analysis.cases import Origin
 from analysis.errors import CannotMeasure, UserError
-from analysis.folder import RunWriter
-from analysis.planning import Task, open_tasks
+from analysis.runs.cases import Origin
+from analysis.runs.run_folder import RunWriter
+from analysis.verdicts.open_cases import Task, open_tasks
+from runner.machine.slots import Slot
 from runner.schedule.passes import Pass
 from runner.schedule.progress import Forecast, Progress
 from runner.schedule.slot_process import Retired, SlotLink, stop_all
-from runner.schedule.slots import Slot
 
 
 class Scheduler:

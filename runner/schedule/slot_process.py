@@ -12,11 +12,11 @@ from multiprocessing.connection import Connection, wait
 from typing import NoReturn, Protocol
 
 from analysis.errors import UserError
-from runner.schedule import cores
-from runner.schedule.nvml import GpuLost
-from runner.schedule.slots import Slot
-from runner.timing.bench import Bench, Setup
-from runner.timing.process import kill_workers
+from runner.machine import cores
+from runner.machine.nvml import GpuLost
+from runner.machine.slots import Slot
+from runner.timing.slot_timer import Bench, Setup
+from runner.timing.worker_process import kill_workers
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from random import Random
 from typing import Any, TypeVar
 
-from analysis.cases import DEVICES, ITEMSIZE, PATTERNS, RESERVED_ARGUMENTS, Argument, Input
+from analysis.runs.cases import DEVICES, ITEMSIZE, PATTERNS, RESERVED_ARGUMENTS, Argument, Input
 from runner.suites.space import MAX_ALLOCATED, Space, log_uniform, strides_for
 
 LIBRARIES = ("torch", "numpy")

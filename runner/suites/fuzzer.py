@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from analysis.cases import Case, Origin
 from analysis.errors import UserError
+from analysis.runs.cases import Case, Origin
 from runner.suites.api import DoesNotApply, Operator
-from runner.suites.catalog import blame
+from runner.suites.operator_sources import blame
 from runner.suites.space import Space
 
 

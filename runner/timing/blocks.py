@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from analysis.records import Timings
-from analysis.results import LONG_CALL
+from analysis.runs.records import Timings
+from analysis.verdicts.results import LONG_CALL
 from runner.timing.pair import Pair
 
 # Noise comes and goes within milliseconds, so the shorter the blocks, the better it cancels. On a

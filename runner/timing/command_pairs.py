@@ -15,16 +15,16 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from analysis.cases import Case
 from analysis.errors import CannotMeasure
-from analysis.folder import RunWriter
-from analysis.matching import Key, grouped, repeats_of
-from analysis.planning import open_tasks
-from analysis.readers.entry import SECONDS, Better, Entry, Status
-from analysis.readers.files import read_all
-from analysis.records import Failure, Measurement, Stage, Timings
-from runner.schedule import cores
-from runner.schedule.slots import Slot
+from analysis.external.compare import Key, grouped, repeats_of
+from analysis.external.readers.entry import SECONDS, Better, Entry, Status
+from analysis.external.readers.files import read_all
+from analysis.runs.cases import Case
+from analysis.runs.records import Failure, Measurement, Stage, Timings
+from analysis.runs.run_folder import RunWriter
+from analysis.verdicts.open_cases import open_tasks
+from runner.machine import cores
+from runner.machine.slots import Slot
 from runner.timing.launch import Launch
 from runner.timing.measure import ORDERS
 from runner.worker.main import die_with

@@ -3,8 +3,8 @@
 import statistics
 from collections import defaultdict
 
-from analysis.planning import FIRST_CALL_EXCESS, Task, first_call_excess
-from analysis.records import Measurement, Stage
+from analysis.runs.records import Measurement, Stage
+from analysis.verdicts.open_cases import FIRST_CALL_EXCESS, Task, first_call_excess
 
 _SHARING_CHECKS = 3
 

@@ -5,12 +5,12 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from analysis.planning import Task
-from analysis.records import Measurement
-from analysis.results import LONG_CALL, VERY_LONG_CALL
-from runner.timing.answers import check_answers
+from analysis.runs.records import Measurement
+from analysis.verdicts.open_cases import Task
+from analysis.verdicts.results import LONG_CALL, VERY_LONG_CALL
 from runner.timing.blocks import Blocks, Reading, per_call, timings
-from runner.timing.feed import Feed
+from runner.timing.input_bytes import Feed
+from runner.timing.outputs import check_answers
 from runner.timing.pair import Pair
 
 ORDERS = {"r": ("ref", "new"), "n": ("new", "ref")}

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any, Self
 
-from analysis.cases import Case
 from analysis.errors import CannotMeasure
-from analysis.records import Failure
-from envs.commands import last_lines
-from runner.schedule import cores
-from runner.schedule.slots import Slot
-from runner.timing.feed import Feed
+from analysis.runs.cases import Case
+from analysis.runs.records import Failure
+from envs.tools.commands import last_lines
+from runner.machine import cores
+from runner.machine.slots import Slot
+from runner.timing.input_bytes import Feed
 from runner.timing.launch import Launch
-from runner.timing.process import WorkerError, WorkerProcess, log_tail
+from runner.timing.worker_process import WorkerError, WorkerProcess, log_tail
 
 # Importing a library from a cold network disk, or compiling an extension in the set-up.
 SETUP_TIMEOUT = 1800.0

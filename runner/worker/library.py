@@ -36,7 +36,7 @@ class Library(Protocol):
     clock: Clock
 
     def describe(self) -> dict[str, Any]:
-        """The fields of `analysis.manifest.Build` that only the library knows."""
+        """The fields of `analysis.runs.manifest.Build` that only the library knows."""
 
     def threads(self) -> int | None: ...
 
@@ -63,7 +63,7 @@ class Library(Protocol):
         """An array's shape, dtype and row-major bytes, with bfloat16 as float32."""
 
     def profile(self, call: Callable[[], None]) -> dict[str, Any]:
-        """The fields of `analysis.records.Profile` that only the library knows."""
+        """The fields of `analysis.runs.records.Profile` that only the library knows."""
 
     def free(self, reuse: bool) -> None:
         """Take back the memory of the last case."""

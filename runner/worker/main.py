@@ -19,8 +19,8 @@ from typing import Any
 from . import library as libraries
 from .channel import Channel
 from .code_pages import CodePages
-from .imported import imported_packages
-from .loaded import LoadedCase
+from .loaded_case import LoadedCase
+from .packages import imported_packages
 from .statement import names_in
 
 _PR_SET_PDEATHSIG = 1

@@ -3,11 +3,11 @@
 import random
 from dataclasses import replace
 
-from analysis.cases import Case, Input
-from analysis.folder import create_run
-from analysis.manifest import Build, Host, Manifest, Settings, Side
-from analysis.planning import open_tasks
-from analysis.records import End, Measurement, Timings
+from analysis.runs.cases import Case, Input
+from analysis.runs.manifest import Build, Host, Manifest, Settings, Side
+from analysis.runs.records import End, Measurement, Timings
+from analysis.runs.run_folder import create_run
+from analysis.verdicts.open_cases import open_tasks
 
 
 def side(version="1.0", **build):

@@ -1,0 +1,1 @@
+"""Other tools' files: reading them, comparing them, and merging them into workbooks."""

@@ -1,0 +1,238 @@
+"""Compares two sets of other harnesses' results, which nothing pairs."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from analysis.errors import Exit, UserError
+from analysis.external.readers.entry import SECONDS, Better, Entry, Metric, Status
+from analysis.verdicts.decision import FALSE_ALARM_RATE, MIN_PAIRS, Verdict
+
+Key = tuple[str, str, str]
+
+
+@dataclass(frozen=True)
+class Change:
+    """`ratio` is that of the costs, new over ref: above 1 is worse, whatever the metric."""
+
+    entry: Entry
+    verdict: Verdict
+    metric: str | None = None
+    unit: str | None = None
+    ref: float | None = None
+    new: float | None = None
+    ratio: float | None = None
+    interval: tuple[float, float] | None = None
+    p_value: float | None = None
+    reason: str | None = None
+    newly_failing: bool = False
+
+    @property
+    def regressed(self) -> bool:
+        return self.verdict is Verdict.SLOWER or self.newly_failing
+
+
+@dataclass(frozen=True)
+class Matched:
+    threshold: float
+    changes: list[Change]
+    fixed: list[Entry]
+    only_in_ref: list[Entry]
+    only_in_new: list[Entry]
+
+    @property
+    def status(self) -> Exit:
+        if any(each.regressed for each in self.changes):
+            return Exit.REGRESSION
+        # Benchmarks that fail on both sides are a fact of a sweep, and no fault of the comparison.
+        open_ = sum(each.verdict is Verdict.UNDECIDED for each in self.changes)
+        answered = len(self.fixed) + sum(
+            each.verdict in (Verdict.SAME, Verdict.FASTER) for each in self.changes
+        )
+        return Exit.OK if answered and answered >= open_ else Exit.NOT_MEASURED
+
+
+def grouped(entries: Sequence[Entry]) -> dict[Key, list[Entry]]:
+    groups = defaultdict(list)
+    for each in entries:
+        groups[each.producer, each.name, repr(sorted(each.params.items()))].append(each)
+    return dict(groups)
+
+
+def match(
+    ref: Sequence[Entry], new: Sequence[Entry], threshold: float, metrics: Sequence[str] = ()
+) -> Matched:
+    known = dict.fromkeys(name for each in new for name in each.metrics)
+    if unknown := [each for each in metrics if each not in known]:
+        raise UserError(f"no result has the metric {unknown[0]!r}; they have {', '.join(known)}")
+    before, after = (grouped([each for each in side if each.name]) for side in (ref, new))
+    _adopt_failures(before, after)
+    _adopt_failures(after, before)
+    changes, fixed = [], []
+    for key in (each for each in after if each in before):
+        was, now = _outcome(before[key]), _outcome(after[key])
+        if now.status is Status.FAILED:
+            newly = was.status is Status.OK
+            changes.append(Change(now, Verdict.FAILED, reason=now.reason, newly_failing=newly))
+        elif was.status is Status.FAILED and now.status is Status.OK:
+            fixed.append(now)
+        elif Status.UNKNOWN in (was.status, now.status):
+            changes.append(
+                Change(now, Verdict.UNDECIDED, reason=now.reason or f"on ref: {was.reason}")
+            )
+        elif was.details.get("version") != now.details.get("version"):
+            changes.append(Change(now, Verdict.SKIPPED, reason="the benchmark's own code changed"))
+        else:
+            changes += list(_changes(before[key], after[key], metrics)) or [
+                Change(now, Verdict.SAME)
+            ]
+    # A crash that names no benchmark matches nothing, but more of them is still a regression.
+    crashes = [
+        [each for each in side if not each.name and each.status is Status.FAILED]
+        for side in (ref, new)
+    ]
+    changes += [
+        Change(each, Verdict.FAILED, reason=each.reason, newly_failing=True)
+        for each in crashes[1][len(crashes[0]) :]
+    ]
+    return Matched(
+        threshold,
+        sorted(
+            _judged(changes, threshold), key=lambda each: (not each.regressed, -(each.ratio or 1))
+        ),
+        fixed,
+        [own[0] for key, own in before.items() if key not in after],
+        [own[0] for key, own in after.items() if key not in before],
+    )
+
+
+def _adopt_failures(side: dict[Key, list[Entry]], other: dict[Key, list[Entry]]) -> None:
+    """A run that failed early lacks some parameters. It matches the other side's that have them."""
+    by_name = defaultdict(list)
+    for key in other.keys() - side.keys():
+        by_name[key[:2]].append(key)
+    for key in [
+        each for each in side if each not in other and side[each][0].status is not Status.OK
+    ]:
+        known = {(name, value) for name, value in side[key][0].params.items() if value}
+        fitting = [each for each in by_name[key[:2]] if known <= set(other[each][0].params.items())]
+        side |= dict.fromkeys(fitting, side[key])
+        if fitting:
+            del side[key]
+
+
+def _outcome(repeats: Sequence[Entry]) -> Entry:
+    """A benchmark that failed once has failed."""
+    order = [Status.FAILED, Status.OK, Status.UNKNOWN]
+    return min(repeats, key=lambda each: order.index(each.status))
+
+
+def in_unit(metric: Metric, unit: str) -> list[float] | None:
+    """One value per independent repeat, or None if the units cannot be converted."""
+    if not metric.values or (metric.unit != unit and not {metric.unit, unit} <= SECONDS.keys()):
+        return None
+    scale = SECONDS[metric.unit] / SECONDS[unit] if metric.unit != unit else 1
+    return [each * scale for each in metric.repeats or [statistics.median(metric.values)]]
+
+
+def repeats_of(entries: Sequence[Entry], name: str, unit: str) -> list[float]:
+    """If there are several runs, they are the repeats: what one run repeats shares its bias."""
+    runs = [
+        values
+        for each in entries
+        if name in each.metrics and (values := in_unit(each.metrics[name], unit))
+    ]
+    return (
+        list(map(statistics.median, runs))
+        if len(runs) >= MIN_PAIRS
+        else [v for run in runs for v in run]
+    )
+
+
+def _changes(
+    before: Sequence[Entry], after: Sequence[Entry], wanted: Sequence[str]
+) -> Iterator[Change]:
+    entry = _outcome(after)
+    for name, metric in entry.metrics.items():
+        if not (name in wanted if wanted else metric.better):
+            continue
+        ref, new = (repeats_of(each, name, metric.unit) for each in (before, after))
+        if not (ref and new):
+            continue
+        sign = -1 if metric.better is Better.HIGHER else 1
+        change = Change(
+            entry,
+            Verdict.UNDECIDED,
+            name,
+            metric.unit,
+            statistics.median(ref),
+            statistics.median(new),
+        )
+        if min(*ref, *new) <= 0:  # Counts, such as graph breaks, have no ratio to zero.
+            worse = sign * (statistics.median(new) - statistics.median(ref))
+            yield replace(
+                change,
+                verdict=Verdict.SLOWER if worse > 0 else Verdict.FASTER if worse else Verdict.SAME,
+            )
+        else:
+            yield _estimated(
+                change, *([sign * math.log(each) for each in side] for side in (ref, new))
+            )
+
+
+def _estimated(change: Change, ref: list[float], new: list[float]) -> Change:
+    """Yuen's test on the logs: Welch's, with a fifth trimmed at each end against heavy tails."""
+    if min(len(ref), len(new)) < MIN_PAIRS:
+        return replace(change, ratio=_exp(statistics.median(new) - statistics.median(ref)))
+    from scipy.special import stdtr, stdtrit
+
+    (old, old_variance, old_kept), (now, now_variance, now_kept) = _trimmed(ref), _trimmed(new)
+    variance, shift = old_variance + now_variance, now - old
+    freedom = variance**2 / (old_variance**2 / (old_kept - 1) + now_variance**2 / (now_kept - 1))
+    reach = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
+    p_value = 2 * float(stdtr(freedom, -abs(shift) / math.sqrt(variance)))
+    return replace(
+        change,
+        ratio=_exp(shift),
+        interval=(_exp(shift - reach), _exp(shift + reach)),
+        p_value=p_value,
+    )
+
+
+def _exp(value: float) -> float:
+    return math.exp(max(-100, min(100, value)))
+
+
+def _trimmed(values: list[float]) -> tuple[float, float, int]:
+    """The trimmed mean, its variance, and how many values it is of."""
+    cut = len(values) // 5
+    kept = sorted(values)[cut : len(values) - cut]
+    winsorised = [kept[0]] * cut + kept + [kept[-1]] * cut
+    variance = statistics.variance(winsorised) * (len(values) - 1) / (len(kept) * (len(kept) - 1))
+    return statistics.fmean(kept), max(variance, 1e-12), len(kept)
+
+
+def _judged(changes: list[Change], threshold: float) -> Iterator[Change]:
+    """Benjamini and Hochberg's procedure allows for the number of tests."""
+    p_values = sorted(each.p_value for each in changes if each.p_value is not None)
+    bar = max(
+        (
+            p
+            for rank, p in enumerate(p_values, 1)
+            if p <= 5 * FALSE_ALARM_RATE * rank / len(p_values)
+        ),
+        default=-1,
+    )
+    for each in changes:
+        if each.ratio is None:
+            yield each
+            continue
+        low, high = each.interval or (each.ratio, each.ratio)
+        verdict = Verdict.SAME if max(high, 1 / low) <= 1 + threshold else Verdict.UNDECIDED
+        if max(each.ratio, 1 / each.ratio) > 1 + threshold and (
+            each.p_value is None or each.p_value <= bar
+        ):
+            verdict = Verdict.SLOWER if each.ratio > 1 else Verdict.FASTER
+        yield replace(each, verdict=verdict)

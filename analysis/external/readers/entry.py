@@ -1,0 +1,84 @@
+"""What every reader gives."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from analysis.runs.cases import Argument
+
+SECONDS = {
+    "s": 1.0, "second": 1.0, "seconds": 1.0, "ms": 1e-3, "millisecond": 1e-3,
+    "us": 1e-6, "microsecond": 1e-6, "ns": 1e-9,
+}  # fmt: skip
+# Possessive, so that a long run of digits is never scanned twice.
+NUMBER = r"[-+]?+(?:\d{1,30}+\.?+\d{0,30}+|\.\d{1,30}+)(?:[eE][-+]?+\d{1,2}+)?+"
+
+
+class Status(StrEnum):
+    OK = "ok"
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+
+
+class Better(StrEnum):
+    LOWER = "lower"
+    HIGHER = "higher"
+
+
+@dataclass(frozen=True)
+class Metric:
+    """Only a metric with a direction is compared.
+
+    `repeats` has one value per repetition that the harness made independently. It is None where
+    the values only add up to one result, as the rounds of one loop do.
+    """
+
+    unit: str
+    values: list[float]
+    better: Better | None = None
+    repeats: list[float] | None = None
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One benchmark's result. `name` and `params` identify it; `details` only describe it."""
+
+    producer: str
+    name: str
+    line: int
+    status: Status = Status.OK
+    reason: str | None = None
+    params: dict[str, Argument] = field(default_factory=dict)
+    metrics: dict[str, Metric] = field(default_factory=dict)
+    details: dict[str, Any] = field(default_factory=dict)
+    source: str = ""
+
+    @property
+    def label(self) -> str:
+        params = (
+            f"{name}={value}" for name, value in self.params.items() if value not in (None, "")
+        )
+        return " ".join([self.name or "(no name)", *params])
+
+    def value(self, metric: str) -> float | None:
+        found = self.metrics.get(metric)
+        return found.values[0] if found and found.values else None
+
+
+def finite(values: Iterable[Any]) -> list[float]:
+    numbers = (
+        each for each in values if isinstance(each, int | float) and not isinstance(each, bool)
+    )
+    return [each for each in numbers if abs(each) < 1e300 and math.isfinite(each)]
+
+
+def number(text: str) -> float | None:
+    try:
+        value = float(text)
+    except ValueError:
+        return None
+    return next(
+        iter(finite([int(value) if text.strip().isdigit() and value < 1e18 else value])), None
+    )

@@ -1,0 +1,28 @@
+"""pyperf's result files. Each run is a process, and so an independent repeat."""
+
+import statistics
+from collections.abc import Iterator
+from typing import Any
+
+from analysis.external.readers.entry import Better, Entry, Metric, Status, finite
+
+
+def is_document(document: Any) -> bool:
+    return "runs" in document["benchmarks"][0]
+
+
+def read_document(document: Any) -> Iterator[Entry]:
+    for benchmark in document["benchmarks"]:
+        metadata = document.get("metadata", {}) | benchmark.get("metadata", {})
+        name, unit = str(metadata.get("name", "")), str(metadata.get("unit", "second"))
+        # Calibration runs have no values. Before format 1.0 they were called samples.
+        runs = [
+            finite(each.get("values") or each.get("samples") or []) for each in benchmark["runs"]
+        ]
+        if values := [value for run in runs for value in run]:
+            metric = Metric(
+                unit, values, Better.LOWER, [statistics.median(run) for run in runs if run]
+            )
+            yield Entry("pyperf", name, 1, metrics={"time" if unit == "second" else "size": metric})
+        else:
+            yield Entry("pyperf", name, 1, Status.UNKNOWN, "only calibration runs")

@@ -1,0 +1,261 @@
+"""Logs of tf_cnn_benchmarks."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import ClassVar
+
+from analysis.external.readers.entry import NUMBER, Better, Entry, Metric, Status, finite, number
+from analysis.external.readers.tracebacks import BEGINNING, CHAINED, Crash, Tracebacks
+from analysis.runs.cases import Argument
+
+_SCRIPT = "tf_cnn_benchmarks.py"
+_KEYS = (
+    "TensorFlow|Model|Dataset|Mode|Batch size|Devices|Num batches|Num epochs|Data format|Optimizer"
+    "|Variables|AllReduce|SingleSess|NUMA bind|Layout optimizer"
+)
+# Ranks glue their lines together, so a value ends where the next key begins.
+_HEADER = re.compile(rf"({_KEYS}):[ \t]++")
+_STEP = re.compile(
+    rf"(\d{{1,9}})\s++images/sec: ({NUMBER}) \+/- {NUMBER} \(jitter = {NUMBER}\)\s*+(\S*+)"
+)
+_TOTAL = re.compile(rf"total images/sec: ({NUMBER})")
+_VARIABLE = re.compile(r"""\b(TF_XLA_FLAGS|TF_ROCM_FUSION_ENABLE)(?:=("[^"]*+"|'[^']*+'|\S*+))?""")
+_OPTION = re.compile(r"--(no)?(use_fp16|xla|xla_compile|model|batch_size)\b(?:[= ]([\w.]++))?")
+_UNTUNED_ANYWAY = {"trivial", "official_ncf"}
+
+
+@dataclass
+class _Run:
+    line: int
+    command: dict[str, str] | None = None
+    header: dict[str, str] = field(default_factory=dict)
+    headers: int = 0
+    flags: set[str] = field(default_factory=set)
+    steps: list[float] = field(default_factory=list)
+    loss: str | None = None
+    total: float | None = None
+    totals: int = 0
+    trained: bool = False
+    out_of_memory: bool = False
+    crash: Crash | None = None
+
+    @property
+    def devices(self) -> list[str]:
+        return re.findall(r"""['"]([^'"]++)['"]""", self.header.get("Devices", ""))
+
+    @property
+    def ranks(self) -> int:
+        """How many processes print the header and the total."""
+        return len(self.devices) if "horovod" in self.header.get("Devices", "") else 1
+
+    @property
+    def is_over(self) -> bool:
+        return self.total is not None or self.trained
+
+    @property
+    def is_past_header(self) -> bool:
+        printed_by_all = "Devices" in self.header and self.headers >= self.ranks
+        return bool(
+            self.is_over or self.steps or self.crash or self.out_of_memory or printed_by_all
+        )
+
+
+class TfCnnLog:
+    STARTS: ClassVar[str] = (
+        rf"(?:{_KEYS}):|\d[\d.]*+(?:\s++images/| per device)|Done with training"
+        rf"|{'|'.join(CHAINED)}"
+        r"|[+$ ]*+(?:export |unset |')?TF_"
+    )
+    WORDS: ClassVar[tuple[str, ...]] = (
+        "total images/", _SCRIPT, "Compiled cluster", "ResourceExhaustedError",
+        "[FindRecordUnsafe]", BEGINNING,
+    )  # fmt: skip
+
+    def __init__(self, source: str) -> None:
+        self._file_name = PurePath(source).name.lower()
+        self._runs: list[_Run] = []
+        self._tracebacks = Tracebacks()
+        self._exported: dict[str, str] = {}
+        self._for_next_command: dict[str, str] = {}
+
+    @property
+    def wants_next(self) -> bool:
+        return self._tracebacks.inside
+
+    def _begin(self, at: int) -> _Run:
+        variables, self._for_next_command = self._exported | self._for_next_command, {}
+        run = _Run(at)
+        if re.search(
+            r"--tf_xla_cpu_global_jit(?!=[fF0])|--tf_xla_auto_jit=[12]",
+            variables.get("TF_XLA_FLAGS", ""),
+        ):
+            run.flags.add("X")
+        if variables.get("TF_ROCM_FUSION_ENABLE") == "1":
+            run.flags.add("R")
+        self._runs.append(run)
+        return run
+
+    def _unfinished(self, at: int) -> _Run:
+        return self._runs[-1] if self._runs and not self._runs[-1].is_over else self._begin(at)
+
+    def read(self, line: str, at: int) -> None:
+        text, in_traceback = line.strip(), self._tracebacks.inside
+        if crash := self._tracebacks.read(line, at):
+            run = self._unfinished(at)
+            run.crash = run.crash or crash
+        elif total := _TOTAL.search(text):
+            last = self._runs[-1] if self._runs else None
+            run = (
+                last
+                if last
+                and (
+                    last.totals < last.ranks
+                    or ("Devices" not in last.header and last.total == number(total[1]))
+                )
+                else self._begin(at)
+            )
+            run.total, run.totals = run.total or number(total[1]), run.totals + 1
+        elif steps := list(_STEP.finditer(text[:10_000])):
+            run = (
+                self._runs[-1] if self._runs and self._runs[-1].ranks > 1 else self._unfinished(at)
+            )
+            run.steps += finite(number(each[2]) for each in steps)
+            run.loss = steps[-1][3][:30]
+        elif _HEADER.match(text):
+            self._tracebacks.abandon()
+            self._read_header(text, at)
+        elif text.endswith(" per device") and self._runs:
+            self._runs[-1].header.setdefault("per device", text.split()[0])
+        elif "ResourceExhaustedError" in text:
+            self._unfinished(at).out_of_memory = True
+        elif not in_traceback:
+            self._read_settings(text, at)
+
+    def _read_header(self, text: str, at: int) -> None:
+        _, *parts = _HEADER.split(text[:100_000])
+        for key, value in zip(parts[::2], map(str.strip, parts[1::2]), strict=True):
+            run = self._runs[-1] if self._runs else None
+            if key == "TensorFlow":
+                run = run if run and not run.is_past_header else self._begin(at)
+                run.headers += 1
+            elif (
+                key == "Model"
+                and not (run and run.headers)
+                and not re.fullmatch(r"[a-z][\w.-]*", value)
+            ):
+                continue  # lscpu prints `Model:` too.
+            if run and not (run.is_over or run.steps or run.crash):
+                run.header.setdefault(key, value)
+
+    def _read_settings(self, text: str, at: int) -> None:
+        command = text.lstrip("+$ '")
+        is_command = (
+            _SCRIPT in text
+            and not text.startswith('File "')
+            and re.search(r"python[\d.]* |^\./", command)
+        )
+        if is_command or command.startswith(("export ", "unset ", "TF_")):
+            for name, value in _VARIABLE.findall(command[:10_000]):
+                if command.startswith("unset "):
+                    self._exported.pop(name, None)
+                    self._for_next_command.pop(name, None)
+                else:
+                    own = (
+                        self._exported if command.startswith("export ") else self._for_next_command
+                    )
+                    own[name] = value.strip("'\"")
+        if is_command:
+            options = {
+                name: "false" if no else value or "true"
+                for no, name, value in _OPTION.findall(command)
+            }
+            run = self._begin(at)
+            run.command = options
+            for name, flag in (("use_fp16", "F"), ("xla", "X"), ("xla_compile", "X")):
+                if options.get(name, "").lower() in ("true", "t", "1"):
+                    run.flags.add(flag)
+        elif "Compiled cluster using XLA" in text:
+            self._unfinished(at).flags.add("X")
+        elif "[FindRecordUnsafe] File is unr" in text:
+            self._unfinished(at).flags.add("C")
+        elif text.startswith("Done with training") and self._runs:
+            self._runs[-1].trained = True
+
+    def finish(self) -> list[Entry] | None:
+        runs = [each for each in self._runs if _is_ours(each)]
+        return [self._entry(each) for each in runs] or None
+
+    def _entry(self, run: _Run) -> Entry:
+        header, command = run.header, run.command or {}
+        model = header.get("Model") or command.get("model", "")
+        dataset, _, kind = header.get("Dataset", "").partition(" ")
+        device = next(
+            (each for each in ("gpu", "cpu") if each in " ".join(run.devices).lower()), None
+        )
+        flags = run.flags | (self._flags_in_name() if run.command is None else set())
+        if dataset == "imagenet" and (
+            model in _UNTUNED_ANYWAY or (device, model) == ("cpu", "mobilenet")
+        ):
+            flags -= {"C"}
+        params: dict[str, Argument] = {
+            "device": device,
+            "devices": len(run.devices) or None,
+            "dataset": dataset or None,
+            "synthetic": "synthetic" in kind if dataset else None,
+            "mode": header.get("Mode", "").replace("-", " ") or None,
+            "batch_size": _whole(header.get("Batch size", "").partition(" ")[0]),
+            "flags": "".join(each for each in "XRCF" if each in flags),
+        }
+        metrics = {}
+        if run.total is not None:
+            metrics["images/sec"] = Metric("images/sec", [run.total], Better.HIGHER)
+        if run.steps:
+            metrics["running mean per process"] = Metric("images/sec", run.steps)
+        details = {
+            "tensorflow": header.get("TensorFlow"),
+            "batch_per_device": _whole(header.get("per device", "")),
+            "loss": run.loss,
+        }
+        details |= {
+            key.lower(): header[key]
+            for key in ("Data format", "Optimizer", "Variables", "AllReduce")
+            if key in header
+        }
+        status = Status.OK if run.is_over else Status.FAILED
+        return Entry(
+            "tf_cnn_benchmarks", model, run.line, status, _reason(run), params, metrics, details
+        )
+
+    def _flags_in_name(self) -> set[str]:
+        return {
+            flag
+            for word, flag in (("fp16", "F"), ("xla", "X"))
+            if re.search(
+                rf"(?<![a-z])(?<!no[-_]){word}(?![a-z]|[-_=](false|off|0))", self._file_name
+            )
+        }
+
+
+def _is_ours(run: _Run) -> bool:
+    crashed_here = run.crash and run.crash.outermost.endswith(_SCRIPT)
+    return bool(
+        run.command is not None
+        or run.steps
+        or run.total is not None
+        or crashed_here
+        or (run.headers and "Model" in run.header)
+    )
+
+
+def _whole(text: str) -> int | None:
+    value = number(text)
+    return None if value is None else int(value)
+
+
+def _reason(run: _Run) -> str | None:
+    if run.is_over:
+        return None
+    if run.out_of_memory:
+        return "out of memory (ResourceExhaustedError)"
+    return run.crash.text if run.crash else "cut off: the log ends with no total and no error"

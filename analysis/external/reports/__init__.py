@@ -1,0 +1,35 @@
+"""Reports of what the readers give. A format is a function from entries to text."""
+
+from collections.abc import Callable, Sequence
+
+from analysis.errors import UserError
+from analysis.external.readers.entry import Entry
+from analysis.external.reports import dynamo, fai_pep, listing, overview, tf_tables
+
+FORMATS: dict[str, Callable[[Sequence[Entry]], str]] = {
+    "text": overview.render,
+    "json": listing.as_json,
+    "csv": listing.as_csv,
+    "markdown": listing.as_markdown,
+    "dynamo-csv": dynamo.as_csv,
+    "tf-tables": tf_tables.render,
+    "fai-pep": fai_pep.render,
+}
+# A conventional report covers one producer.
+_ONLY = {"dynamo-csv": "dynamo", "tf-tables": "tf_cnn_benchmarks", "fai-pep": "glow"}
+
+
+def check_format(name: str) -> None:
+    if name not in FORMATS:
+        raise UserError(f"unknown format {name!r}; the formats are {', '.join(FORMATS)}")
+
+
+def render(entries: Sequence[Entry], name: str, warn: Callable[[str], None]) -> str:
+    own = [each for each in entries if each.producer == _ONLY.get(name, each.producer)]
+    if entries and not own:
+        raise UserError(
+            f"{name} is for {_ONLY[name]} results, and these are from {entries[0].producer}"
+        )
+    if left_out := len(entries) - len(own):
+        warn(f"{left_out} results are not from {_ONLY[name]}, so {name} leaves them out")
+    return FORMATS[name](own)

@@ -1,0 +1,114 @@
+"""Reports of a comparison of two sets of results."""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from analysis.external.compare import Change, Matched
+from analysis.external.readers.entry import Entry
+from analysis.text import units
+from analysis.text.tables import csv_table, markdown_table, markdown_text, paragraph, text_table
+from analysis.verdicts.decision import Verdict
+
+_HEADERS = ["verdict", "change", "interval", "ref", "new", "unit", "benchmark"]
+_MOST_ROWS = 100
+
+
+def render(matched: Matched, name: str) -> str:
+    if name == "json":
+        report = {
+            "format": 1,
+            "threshold": matched.threshold,
+            "cases": list(map(_fields, matched.changes)),
+            **{title: [each.label for each in own] for title, own in _lists(matched).items()},
+        }
+        return json.dumps(report) + "\n"
+    if name == "csv":
+        rows = [
+            _fields(each) | {"params": json.dumps(each.entry.params)} for each in matched.changes
+        ]
+        rows += [
+            {"name": e.name, "params": json.dumps(e.params), "verdict": title}
+            for title, own in _lists(matched).items()
+            for e in own
+        ]
+        headers = list(dict.fromkeys(key for row in rows for key in row))
+        return csv_table(headers, ([row.get(key) for key in headers] for row in rows))
+    sections = (
+        _sections(matched, text_table, paragraph)
+        if name == "text"
+        else _sections(matched, markdown_table, markdown_text)
+    )
+    return "\n\n".join(sections) + "\n"
+
+
+def _lists(matched: Matched) -> dict[str, list[Entry]]:
+    return {
+        "fixed": matched.fixed,
+        "only_in_ref": matched.only_in_ref,
+        "only_in_new": matched.only_in_new,
+    }
+
+
+def _fields(change: Change) -> dict[str, object]:
+    low, high = change.interval or (None, None)
+    return {
+        "name": change.entry.name,
+        "params": change.entry.params,
+        "metric": change.metric,
+        "verdict": change.verdict,
+        "ratio": change.ratio,
+        "low": low,
+        "high": high,
+        "confirmed": change.interval is not None,
+        "ref": change.ref,
+        "new": change.new,
+        "unit": change.unit,
+        "reason": change.reason,
+    }
+
+
+def _sections(
+    matched: Matched,
+    table: Callable[[list[str], list[list[str]]], str],
+    prose: Callable[[str], str],
+) -> Iterator[str]:
+    counts = Counter(each.verdict for each in matched.changes)
+    yield prose(
+        ", ".join(f"{counts[each]} {each}" for each in Verdict)
+        + f"; threshold {units.percent(matched.threshold)}"
+    )
+    measured = [each for each in matched.changes if each.ref is not None]
+    shown = (
+        measured
+        if len(measured) <= _MOST_ROWS
+        else [each for each in measured if each.verdict is not Verdict.SAME]
+    )
+    if shown:
+        yield table(_HEADERS, list(map(_row, shown)))
+        legend = ["change: the cost on new against ref, so + is worse for any metric."]
+        if any(not each.interval for each in shown):
+            legend.append("Unconfirmed: without 3 independent repeats a side, it may be noise.")
+        if len(shown) < len(measured):
+            legend.append("Those that are the same are left out; --format csv has every row.")
+        yield prose(" ".join(legend))
+    for each in matched.changes:
+        if each.reason:
+            what = "NEW FAILURE" if each.regressed else each.verdict
+            yield prose(f"{what}: {each.entry.label}: {each.reason}")
+    for title, entries in _lists(matched).items():
+        if entries:
+            labels = "; ".join(each.label for each in entries)
+            yield prose(f"{title.replace('_', ' ').capitalize()} ({len(entries)}): {labels}")
+
+
+def _row(change: Change) -> list[str]:
+    return [
+        change.verdict,
+        units.change(change.ratio) if change.ratio else "",
+        units.interval(*change.interval) if change.interval else "unconfirmed",
+        f"{change.ref:.4g}",
+        f"{change.new:.4g}",
+        change.unit or "",
+        f"{change.entry.label}: {change.metric}",
+    ]

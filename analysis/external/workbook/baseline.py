@@ -1,0 +1,110 @@
+"""A sweep against an earlier one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import polars as pl
+
+from analysis.external.workbook import keys, sheets
+from analysis.external.workbook.columns import BLANK, CONFIGURATION, MODEL, VERSIONS
+from analysis.external.workbook.figures import FIGURES, summarise
+from analysis.external.workbook.model_rows import Sweep
+from analysis.external.workbook.xlsx import Sheet
+
+CHANGES = ("broke", "inaccurate", "slower", "fixed", "faster", "new", "gone")
+
+
+@dataclass(frozen=True)
+class Against:
+    new: Sweep
+    old: Sweep
+    threshold: float
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        """What varies on either side. Versions and days differ between any two sweeps, and so
+        match only where the baseline has several for one model."""
+        passing = (*VERSIONS, "DATE")
+        both = dict.fromkeys([*self.new.keys, *self.old.keys])
+        matched = [
+            name
+            for name in both
+            if name not in passing
+            and any(keys.varying(e.rows, [name]) for e in (self.new, self.old))
+        ]
+        for name in (each for each in self.old.keys if each in passing):
+            if self.old.rows.select(*MODEL, *matched).is_duplicated().any():
+                matched.append(name)
+        return matched
+
+    def _joined(self, new: pl.DataFrame, old: pl.DataFrame, on: list[str]) -> pl.DataFrame:
+        """A full join, in which the old columns end in `_base`."""
+
+        def keyed(frame: pl.DataFrame, sweep: Sweep) -> pl.DataFrame:
+            values = sweep.rows.select(CONFIGURATION, *self._keys).fill_null(BLANK)
+            values = values.unique(CONFIGURATION, keep="first", maintain_order=True)
+            return frame.drop(self._keys, strict=False).join(
+                values, on=CONFIGURATION, maintain_order="left"
+            )
+
+        return keyed(new, self.new).join(
+            keyed(old, self.old), on=[*on, *self._keys], how="full", suffix="_base", coalesce=True,
+            maintain_order="left_right",
+        )  # fmt: skip
+
+    @cached_property
+    def _models(self) -> pl.DataFrame:
+        names = [*MODEL, CONFIGURATION, *sheets.MAIN_MEASURES, "ERR_FIRST"]
+        return self._joined(self.new.rows[names], self.old.rows[names], list(MODEL))
+
+    @cached_property
+    def changes(self) -> pl.DataFrame:
+        """Speed is judged by the speed-up over eager mode, which cancels the machine's drift."""
+        ratio = pl.col("speedup") / pl.col("speedup_base")
+        running, ran = pl.col("status_running"), pl.col("status_running_base")
+        accurate, was_accurate = pl.col("status_accurate"), pl.col("status_accurate_base")
+        conditions = {
+            "new": ran.is_null(),
+            "gone": running.is_null(),
+            "broke": ran & ~running,
+            "inaccurate": was_accurate & ~accurate,
+            "fixed": (running & ~ran) | (accurate & ~was_accurate),
+            "slower": ratio < 1 / (1 + self.threshold),
+            "faster": ratio > 1 + self.threshold,
+        }
+        change = pl.coalesce(pl.when(met).then(pl.lit(word)) for word, met in conditions.items())
+        measures = ("speedup", "time_latency", "discrepancies_abs")
+        return (
+            self._models.select(
+                change.alias("change"),
+                *sheets.model_columns(self.new),
+                pl.coalesce(CONFIGURATION, f"{CONFIGURATION}_base"),
+                (ratio - 1).alias("speedup change"),
+                *(each + suffix for each in measures for suffix in ("_base", "")),
+                "ERR_FIRST",
+            )
+            .drop_nulls("change")
+            .sort(pl.col("change").cast(pl.Enum(CHANGES)), "speedup change", maintain_order=True)
+        )
+
+    def differences(self, summary: pl.DataFrame) -> Iterator[Sheet]:
+        yield Sheet.of("CHANGES", self.changes, 3)
+        labels = [each.label for each in FIGURES if each.unit != "date"]
+        joined = self._joined(summary, summarise(self.old), ["suite"]).drop("date")
+        models = _subtracted(self._models, list(sheets.MAIN_MEASURES)).drop("ERR_FIRST")
+        made = sheets.summaries(_subtracted(joined, labels), self.new.keys)
+        for each in (*made, sheets.models(models, self.new)):
+            yield replace(each, name=f"{each.name}_diff", differences=True)
+
+    def copies(self) -> Iterator[Sheet]:
+        old = self.old
+        made = sheets.summaries(summarise(old), old.keys)
+        for each in (*made, sheets.models(old.rows, old), sheets.overview(old), sheets.raw(old)):
+            yield replace(each, name=f"{each.name}_base")
+
+
+def _subtracted(joined: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    return joined.drop_nulls(CONFIGURATION).with_columns(
+        pl.col(each).cast(pl.Float64) - pl.col(f"{each}_base").cast(pl.Float64) for each in names
+    )

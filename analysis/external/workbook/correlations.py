@@ -1,0 +1,48 @@
+"""Configurations head to head, on the models that both measured."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from analysis.external.workbook.columns import CONFIGURATION, MODEL
+from analysis.external.workbook.derived import AS_FAST
+from analysis.external.workbook.model_rows import Sweep
+from analysis.external.workbook.sheets import stacked
+from analysis.external.workbook.xlsx import Sheet
+
+# i wins with less than this share of j's value.
+_MEASURES = {
+    "time_latency": AS_FAST,
+    "time_latency_eager": AS_FAST,
+    "time_export_unbiased": AS_FAST,
+    "discrepancies_abs": 0.75,
+}
+_MATRICES = {"LATENCY": "time_latency", "DISC_ABS": "discrepancies_abs"}
+
+
+def correlations(sweep: Sweep) -> Iterator[Sheet]:
+    runs = sweep.rows.group_by(CONFIGURATION, *sweep.keys).len("rows").sort(CONFIGURATION)
+    yield Sheet.of("RUNS", runs)
+    measures = sweep.present(list(_MEASURES))
+    rows = sweep.rows.select(*MODEL, *measures, i=CONFIGURATION)
+    pairs = rows.join(rows, on=list(MODEL), suffix="_j").rename({"i_j": "j"})
+    for each in measures:
+        yield Sheet.of(f"c_{each}", _contest(pairs, [each]), 2)
+    joined = _contest(pairs, measures)
+    yield Sheet.of("JOINED", joined, 2)
+    labels = runs[CONFIGURATION].to_list()
+    for name, measure in _MATRICES.items():
+        if measure in measures:
+            wins = {(i, j): n for i, j, n in joined.select("i", "j", f"wins\n{measure}").rows()}
+            matrix = ([i, *(wins.get((i, j)) for j in labels)] for i in labels)
+            yield Sheet(name, ["wins of", *(f"over\n{stacked(j)}" for j in labels)], matrix)
+
+
+def _contest(pairs: pl.DataFrame, measures: list[str]) -> pl.DataFrame:
+    columns = [pl.len().alias("models")]
+    for each in measures:
+        own, other = pl.col(each), pl.col(f"{each}_j")
+        wins = (own < _MEASURES[each] * other).sum()
+        columns += [own.sum().alias(f"sum of i\n{each}"), wins.alias(f"wins\n{each}")]
+    both = pairs.drop_nulls([name for each in measures for name in (each, f"{each}_j")])
+    return both.group_by("i", "j").agg(columns).sort("i", "j")

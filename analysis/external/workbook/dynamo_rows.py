@@ -1,0 +1,76 @@
+"""The results of PyTorch's dynamo benchmarks as a sweep's rows."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+import polars as pl
+
+from analysis.external.readers.entry import Entry, Status
+from analysis.external.workbook.columns import BLANK, FILE
+from analysis.external.workbook.ledger import Ledger
+from analysis.external.workbook.sources import Source
+
+# File names such as inductor_huggingface_amp_inference_cuda_accuracy.csv hold what rows do not.
+_DTYPE = re.compile(r"b?float\d+|amp")
+_TRAINING = {"train": "True", "training": "True", "eval": "False", "inference": "False"}
+_NO_BACKEND = re.compile(
+    rf"{_DTYPE.pattern}|{'|'.join(_TRAINING)}|torchbench|huggingface|hf|timm|models|tb|cuda|cpu"
+    r"|xpu|accuracy|performance|perf|speedup|output|results?|shard\d*|\d*|csv|log|txt|gz"
+)
+Row = dict[str, str | float | None]
+
+
+def dynamo_rows(files: Sequence[tuple[Source, list[Entry]]], ledger: Ledger) -> pl.DataFrame:
+    """One row per model and day, from its latest accuracy run and its latest performance run."""
+    runs: dict[tuple[object, ...], dict[bool, tuple[Source, Entry]]] = defaultdict(dict)
+    for source, entries in sorted(files, key=lambda each: each[0].modified):
+        timed_file = any(each.value("speedup") for each in entries)
+        for entry in entries:
+            own = runs[tuple(_identity(source, entry).items())]
+            timed = timed_file and not re.match("pass|fail_accuracy", entry.details["result"])
+            ledger.rows += 1
+            if timed in own:
+                ledger.dropped["repeated later that day"] += 1
+            own[timed] = source, entry
+    rows = [_row(each) for each in runs.values()]
+    return pl.DataFrame(rows, infer_schema_length=None)
+
+
+def _identity(source: Source, entry: Entry) -> Row:
+    words = re.split(r"[\W_]+", source.name.lower())
+    backend = "_".join(each for each in words if not _NO_BACKEND.fullmatch(each))
+    params = {name: str(value) for name, value in entry.params.items()}
+    modes = (_TRAINING.get(each) for each in (params.get("mode", ""), *words))
+    return {
+        "suite": entry.details["suite"] or BLANK,
+        "model_name": entry.name or f"unnamed at {source.name}:{entry.line}",
+        "exporter": params.get("tag") or backend or "dynamo",
+        "dtype": params.get("dtype") or next(filter(_DTYPE.fullmatch, words), None),
+        "device": params.get("device"),
+        "flag_training": next(filter(None, modes), None),
+        "DATE": source.modified.date().isoformat(),
+    }
+
+
+def _row(runs: dict[bool, tuple[Source, Entry]]) -> Row:
+    source, entry = runs[max(runs)]
+    reasons = [each.reason for _, each in runs.values() if each.status is not Status.OK]
+    speedup, latency = entry.value("speedup"), entry.value("abs_latency")
+    eager = entry.value("eager_latency") or (latency and speedup and latency * speedup)
+    compiling = entry.value("compilation_latency") or entry.value("entire_frame_compile")
+    numbers = {
+        "speedup": speedup,
+        "time_latency": latency and latency / 1e3,
+        "time_latency_eager": eager and eager / 1e3,
+        "time_export_success": None if reasons else compiling,
+        "harness_passed": not reasons,
+        "harness_accurate": runs[False][1].status is Status.OK if False in runs else None,
+        **{f"torch_{name}": entry.value(name) for name in entry.metrics if name != "speedup"},
+    }
+    return {
+        **_identity(source, entry),
+        **{name: float(value) for name, value in numbers.items() if value is not None},
+        "ERR_harness": reasons[0] if reasons else None,
+        FILE: str(source),
+    }

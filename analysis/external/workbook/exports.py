@@ -1,0 +1,57 @@
+"""The files that other programs read: the simple export, and the cleaned rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from analysis.external.workbook import sheets
+from analysis.external.workbook.columns import ALL, CONFIGURATION
+from analysis.external.workbook.figures import with_data
+from analysis.external.workbook.model_rows import Sweep
+from analysis.external.workbook.xlsx import Sheet, write_workbook
+from analysis.runs.run_folder import write_file
+from analysis.text.tables import csv_table
+
+
+def save_raw(path: Path, sweep: Sweep) -> None:
+    rows = sweep.rows[sweep.present(sweep.read)]
+    write_file(path, csv_table(rows.columns, rows.iter_rows()))
+
+
+def export_simple(
+    path: Path, sweep: Sweep, summary: pl.DataFrame, warn: Callable[[str], None]
+) -> None:
+    if "DATE" not in sweep.keys:
+        summary = summary.with_columns(DATE=pl.lit(sweep.rows["DATE"].max()))
+    described = dict.fromkeys(["exporter", "opt_patterns", "dynamic", *sweep.keys])
+    keys = [each for each in described if each not in ("dtype", "DATE")]
+    long = sheets.long_form("", summary, ["dtype", "suite"], keys, ["DATE"])
+    write_file(path, csv_table(long.headers, long.rows))
+    wide = _wide("", summary)
+    write_file(path.with_name(f"{path.stem}.exporter.csv"), csv_table(wide.headers, wide.rows))
+    book = [
+        _wide("by_suite", summary.filter(pl.col("suite") != ALL)),
+        _wide("all_suites", summary.filter(pl.col("suite") == ALL)),
+        *(
+            replace(sheets.across("", sweep, [each]), name=name)
+            for name, each in (("speedup_eager", "speedup"), ("speedup_script", "speedup_script"))
+            if sweep.present([each])
+        ),
+    ]
+    write_workbook(path.with_name(f"{path.name}.xlsx"), book, warn)
+
+
+def _wide(name: str, summary: pl.DataFrame) -> Sheet:
+    """A column per configuration."""
+    labels = summary[CONFIGURATION].unique().sort().to_list()
+    figures = [(order, each) for order, each in with_data(summary) if each.simple]
+    rows = []
+    for (suite,), part in summary.group_by("suite", maintain_order=True):
+        dtype = "+".join(part["dtype"].unique().sort())
+        for order, each in figures:
+            values = dict(zip(part[CONFIGURATION], part[each.label], strict=True))
+            cells = [values.get(label) for label in labels]
+            rows.append([dtype, suite, order, each.label, *cells, part["DATE"].max(), each.unit])
+    return Sheet(name, ["dtype", "suite", "#order", "METRIC", *labels, "DATE", "unit"], rows, 2)

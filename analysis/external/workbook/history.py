@@ -1,0 +1,116 @@
+"""Simple exports of many days, as tables and charts."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from analysis.errors import UserError
+from analysis.external.workbook import keys
+from analysis.external.workbook.columns import (
+    ALL,
+    BLANK,
+    CONFIGURATION,
+    FILE,
+    KEYS,
+    REQUESTED,
+    VERSIONS,
+)
+from analysis.external.workbook.filters import Filters
+from analysis.external.workbook.ledger import Ledger
+from analysis.external.workbook.sheets import stacked
+from analysis.external.workbook.xlsx import Chart, Sheet
+
+_MODELS = ("number of models", "number of models eager mode")
+TOPICS = {
+    "model number": _MODELS,
+    "export number": (
+        "export number",
+        "number of running models",
+        "accuracy number",
+        "pass number",
+    ),
+    "pass rate": ("pass rate",),
+    "faster number": (
+        "number of models equal or faster than eager",
+        "number of models equal or faster than inductor",
+    ),
+    "torch.export.export numbers": (*_MODELS, "number of failures for torch.export.export"),
+    "benchmark time": ("total export time", "benchmark duration"),
+    "export time": ("total export time",),
+    "speedup": ("average speedup (geo)", "speedup weighted by latency"),
+    "discrepancies": ("discrepancies < 0.1", "discrepancies < 0.01"),
+    "discrepancies_dynamic": (
+        "dynamic discrepancies < 0.1",
+        "accuracy number for different dynamic shapes",
+    ),
+    "memory": (
+        "average GPU delta peak (export) (torch)",
+        "average GPU delta peak (export) (nvidia-smi)",
+    ),
+}
+_POINT = ("METRIC", "suite", "DATE")
+
+
+def check_pages(pages: Sequence[str]) -> None:
+    if unknown := [each for each in pages if each not in TOPICS]:
+        raise UserError(f"--pages: there is no {unknown[0]!r}; the pages are {', '.join(TOPICS)}")
+
+
+def points(rows: pl.DataFrame, filters: Filters, ledger: Ledger) -> pl.DataFrame:
+    """One value per figure, suite, configuration and day."""
+    rows = ledger.drop(rows, pl.col("value").is_null(), "no number")
+    day = pl.col("DATE")
+    rows = keys.normalised(rows).with_columns(day.fill_null(day.max().over(FILE)))
+    rows = ledger.drop(
+        rows, pl.any_horizontal(pl.col(_POINT).is_null()), "no DATE, suite or METRIC"
+    )
+    # Old exports leave keys blank under All, and leave out those that did not vary that day.
+    for neighbours in ([FILE], ["exporter"]):
+        absent = (
+            pl.col(each).is_null().all().over(FILE) | (pl.col("suite") == ALL) for each in KEYS
+        )
+        rows = rows.with_columns(
+            pl.when(missing).then(keys.only_value(each, neighbours)).otherwise(each).alias(each)
+            for each, missing in zip(KEYS, absent, strict=True)
+        )
+    rows = rows.with_columns(pl.col(e).fill_null(REQUESTED.get(e, BLANK)) for e in KEYS)
+    is_old = ~(pl.col("METRIC") == "pass rate").any().over(FILE)
+    pooled = (pl.col("suite") == ALL) & (pl.col("suite").n_unique().over(FILE) > 2)
+    summed = is_old & pooled & pl.col("METRIC").str.starts_with("average")
+    rows = ledger.drop(rows, summed, "an old export's sum of the suites' averages")
+    if rows.is_empty():
+        raise UserError("; ".join(["no row is left", *ledger.lines]))
+    rows = filters.apply(rows, ledger)
+    chosen = list(dict.fromkeys(["exporter", *keys.varying(rows, KEYS)]))
+    settings = [each for each in chosen if each not in VERSIONS]
+    chosen = [e for e in chosen if e in settings or keys.tells_apart(rows, e, [*_POINT, *settings])]
+    repeated = ~pl.struct(*_POINT, *chosen).is_last_distinct()
+    rows = ledger.drop(rows, repeated, "repeated by a newer file or a later line")
+    return keys.labelled(rows, chosen).select(*_POINT, CONFIGURATION, "value")
+
+
+def history_sheets(points: pl.DataFrame, pages: Sequence[str]) -> Iterator[Sheet]:
+    charts: dict[str, list[Chart]] = defaultdict(list)
+    for topic in dict.fromkeys(pages or TOPICS):
+        own = points.filter(pl.col("METRIC").is_in(TOPICS[topic]))
+        if own.is_empty():
+            continue
+        days = own.select("DATE").unique().sort("DATE")
+        table = [days["DATE"].str.to_date()]
+        drawn = []
+        own = own.sort(pl.col("suite") != ALL, "suite", CONFIGURATION, "METRIC")
+        for (suite, label), part in own.group_by("suite", CONFIGURATION, maintain_order=True):
+            columns = {}
+            for (metric,), line in part.group_by("METRIC", maintain_order=True):
+                values = days.join(line, on="DATE", how="left", maintain_order="left")["value"]
+                columns[str(metric)] = len(table)
+                table.append(values.alias(f"{metric}\n{suite}\n{stacked(label)}"))
+            drawn.append(Chart(f"{topic}: {suite}, {label}", topic, columns, len(days)))
+            charts[str(label)].append(drawn[-1])
+        frame = pl.DataFrame(table)
+        yield Sheet(topic, frame.columns, frame.iter_rows(), charts=drawn)
+    if not charts:
+        raise UserError("the exports hold no figure of these pages")
+    for label, own_charts in charts.items():
+        yield Sheet(label, [], [], frozen=0, charts=own_charts)

@@ -1,0 +1,85 @@
+"""Which configuration a row belongs to."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from analysis.external.workbook.columns import (
+    ALL,
+    BLANK,
+    CONFIGURATION,
+    FILE,
+    FLAGS,
+    MODEL,
+    REPORTED,
+    REQUESTED,
+)
+
+_TRUE = r"^(?i)(1([.,]0*)?|true|yes|wahr|vrai|verdadero|vero)$"
+
+
+def with_columns_present(rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    return rows.with_columns(
+        pl.lit(None, pl.String).alias(each) for each in names if each not in rows.columns
+    )
+
+
+def normalised(rows: pl.DataFrame) -> pl.DataFrame:
+    """Every key is present, and each of its values has one spelling. Blanks stay blank."""
+    rows = with_columns_present(rows, [*MODEL, *REQUESTED, *REPORTED, "version"])
+    return rows.with_columns(
+        *(_truth(each, "1", "0") for each in ("dynamic", "rtopt")),
+        *(_truth(each, "True", "False") for each in FLAGS),
+        version_python=pl.coalesce("version", "version_python"),
+    ).drop("version")
+
+
+def _truth(name: str, yes: str, no: str) -> pl.Expr:
+    is_true = pl.col(name).str.contains(_TRUE)
+    return pl.when(is_true).then(pl.lit(yes)).when(~is_true).then(pl.lit(no)).alias(name)
+
+
+def filled(rows: pl.DataFrame) -> pl.DataFrame:
+    """A crashed run gets what its neighbours report, so that it counts in their configuration."""
+    rows = rows.with_columns(
+        *(pl.col(name).fill_null(blank) for name, blank in REQUESTED.items() if name != "device"),
+        only_value("model_task", ["suite", "model_name"]),
+        only_value("device", [FILE]).fill_null(BLANK),
+        pl.col("suite").replace(ALL, f"{ALL} (a suite)"),
+    )
+    rows = rows.with_columns(_unless_distinct(each, [FILE, *REQUESTED]) for each in REPORTED)
+    silent = pl.all_horizontal(pl.col(REPORTED).is_null())
+    for neighbours in ([FILE], list(REQUESTED)):
+        rows = rows.with_columns(
+            pl.when(silent).then(only_value(e, neighbours)).otherwise(e).alias(e) for e in REPORTED
+        )
+    return rows.with_columns(_unless_distinct(each, []) for each in REPORTED)
+
+
+def only_value(name: str, neighbours: Sequence[str]) -> pl.Expr:
+    """The column, with a blank replaced wherever the neighbours have one value between them."""
+    values = pl.col(name).drop_nulls()
+    only = pl.when(values.n_unique() == 1).then(values.first())
+    return pl.col(name).fill_null(only.over(neighbours) if neighbours else only)
+
+
+def _unless_distinct(name: str, neighbours: Sequence[str]) -> pl.Expr:
+    """A model that one file has both with a value and without ran in two ways."""
+    twice = pl.col(name).is_not_null().any().over(*MODEL, *REQUESTED, FILE, "DATE")
+    ran = pl.col("speedup").is_not_null()
+    return pl.when(twice & ran).then(name).otherwise(only_value(name, neighbours)).alias(name)
+
+
+def varying(rows: pl.DataFrame, names: Sequence[str]) -> list[str]:
+    return [each for each in names if rows[each].n_unique() > 1]
+
+
+def tells_apart(rows: pl.DataFrame, name: str, within: Sequence[str]) -> bool:
+    """Whether rows that agree `within` these columns ever have two values of this one."""
+    values = pl.col(name).drop_nulls().n_unique()
+    return bool(rows.select((values.over(within) if within else values).max()).item() > 1)
+
+
+def labelled(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+    parts = (pl.col(e) if e == "exporter" else pl.lit(f"{e}=") + pl.col(e) for e in keys)
+    return rows.with_columns(pl.concat_str(parts, separator=" ").alias(CONFIGURATION))

@@ -1,0 +1,42 @@
+"""Accounts for every file and row that was read but not used."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from analysis.text import units
+
+
+class Skipped(Exception):
+    """A file that holds no results, with the reason."""
+
+
+@dataclass
+class Ledger:
+    files: int = 0
+    rows: int = 0
+    skipped: dict[str, str] = field(default_factory=dict)
+    dropped: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+
+    def drop(self, rows: pl.DataFrame, unwanted: pl.Expr, reason: str) -> pl.DataFrame:
+        kept = rows.filter(~unwanted.fill_null(False))
+        self.dropped += Counter({reason: len(rows) - len(kept)})
+        return kept
+
+    @property
+    def totals(self) -> str:
+        used = self.rows - self.dropped.total()
+        return (
+            f"{used:,} of {units.plural(self.rows, 'row')} used, from "
+            f"{self.files - len(self.skipped):,} of {units.plural(self.files, 'file')}"
+        )
+
+    @property
+    def lines(self) -> list[str]:
+        return [
+            *(f"skipped {name}: {reason}" for name, reason in self.skipped.items()),
+            *(f"left out {units.plural(n, 'row')}: {why}" for why, n in self.dropped.items()),
+            *self.notes,
+        ]

@@ -1,0 +1,135 @@
+"""What `runner aggregate` does. Each function returns the text for the terminal."""
+
+import itertools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from analysis.errors import UserError
+from analysis.external.workbook import exports, history, keys
+from analysis.external.workbook.baseline import Against
+from analysis.external.workbook.columns import BLANK, FILE
+from analysis.external.workbook.correlations import correlations
+from analysis.external.workbook.figures import summarise
+from analysis.external.workbook.ledger import Ledger
+from analysis.external.workbook.model_rows import Choice, Sweep, cleaned
+from analysis.external.workbook.printed import changes_text, summary_text
+from analysis.external.workbook.raw_rows import Reader
+from analysis.external.workbook.sheets import all_sheets
+from analysis.external.workbook.sources import Source, find_sources
+from analysis.external.workbook.subsets import subsets
+from analysis.external.workbook.xlsx import write_workbook
+from analysis.text import units
+from analysis.text.tables import paragraph, text_table
+
+
+@dataclass(frozen=True)
+class Job:
+    output: Path
+    inputs: Sequence[str]
+    choice: Choice
+    warn: Callable[[str], None]
+    progress: Callable[[str], None]
+    exclude: Sequence[int] = ()
+    day_first: bool | None = None
+    forgiving: bool = False
+    baseline: str | None = None
+    threshold: float = 0.05
+    save_raw: Path | None = None
+    export_simple: Path | None = None
+    export_correlations: Path | None = None
+    broken: bool = False
+    limits: Mapping[str, float] = field(default_factory=dict)
+
+    def reader(self) -> Reader:
+        return Reader(Ledger(), self.progress, self.day_first, self.forgiving)
+
+    def sources(self) -> list[Source]:
+        if self.output.suffix.lower() != ".xlsx":
+            raise UserError(f"the workbook comes first, and ends in .xlsx, unlike {self.output}")
+        for each in (self.output, self.save_raw, self.export_simple, self.export_correlations):
+            if each and (each.is_dir() or not each.parent.is_dir()):
+                problem = "it is a folder" if each.is_dir() else "its folder does not exist"
+                raise UserError(f"cannot write {each}: {problem}")
+        return find_sources(self.inputs, self.exclude)
+
+
+def aggregate(job: Job) -> str:
+    if job.exclude and job.baseline:
+        raise UserError("--exclude numbers the inputs, and so does not go with --baseline")
+    sweep, against = _sweep(job, job.sources(), job.choice), None
+    if job.baseline:
+        old = _sweep(job, find_sources([job.baseline]), replace(job.choice, recent=False))
+        against = Against(sweep, old, job.threshold)
+    parts = list(subsets(sweep, job.broken, job.limits))
+    for line in sweep.ledger.lines:
+        job.warn(line)
+    for line in against.old.ledger.lines if against else ():
+        job.warn(f"baseline: {line}")
+
+    summary = summarise(sweep)
+    sheets = all_sheets(sweep, summary)
+    if against:
+        first = list(itertools.islice(sheets, 1))
+        sheets = itertools.chain(first, against.differences(summary), sheets, against.copies())
+    books = {job.output: sheets}
+    for name, part in parts:
+        books[job.output.with_suffix(f".{name}.xlsx")] = all_sheets(part, summarise(part))
+    if job.export_correlations:
+        books[job.export_correlations] = correlations(sweep)
+    for path, own in books.items():
+        job.progress(f"writing {path}")
+        write_workbook(path, own, job.warn)
+    if job.save_raw:
+        exports.save_raw(job.save_raw, sweep)
+    if job.export_simple:
+        exports.export_simple(job.export_simple, sweep, summary, job.warn)
+    written = [*books, *filter(None, (job.save_raw, job.export_simple))]
+    closing = paragraph(f"{sweep.ledger.totals}; wrote {', '.join(map(str, written))}")
+    return "\n\n".join(
+        [summary_text(summary), *([changes_text(against.changes)] if against else []), closing]
+    )
+
+
+def _sweep(job: Job, sources: list[Source], choice: Choice) -> Sweep:
+    reader = job.reader()
+    rows = reader.results(sources)
+    used = set(rows[FILE].unique())
+    originals = {each.path.resolve() for each in sources if str(each) in used}
+    for each in (job.save_raw, job.export_simple, job.export_correlations):
+        if each and each.resolve() in originals:
+            raise UserError(f"{each} is an input, and would be overwritten")
+    return cleaned(rows, choice, reader.ledger)
+
+
+def chart_history(job: Job, pages: Sequence[str]) -> str:
+    history.check_pages(pages)
+    reader = job.reader()
+    points = history.points(reader.exports(job.sources()), job.choice.filters, reader.ledger)
+    for line in reader.ledger.lines:
+        job.warn(line)
+    write_workbook(job.output, history.history_sheets(points, pages), job.warn)
+    days = points["DATE"].unique().sort()
+    span = f"{units.plural(len(days), 'day')} from {days[0]} to {days[-1]}"
+    return paragraph(f"{span}; {reader.ledger.totals}; wrote {job.output}")
+
+
+def list_files(job: Job) -> str:
+    """Nothing is written, so the workbook may be left out."""
+    first = [str(job.output)] if job.output.suffix != ".xlsx" and job.output.exists() else []
+    lines = []
+    for number, source in enumerate(find_sources([*first, *job.inputs])):
+        reader = replace(job.reader(), forgiving=True)
+        try:
+            rows = keys.normalised(reader.results([source]))
+            holds = "; ".join(
+                f"{each}: {', '.join(rows[each].fill_null(blank).unique().sort())}"
+                for each in ("dynamic", "exporter", "suite", "opt_patterns")
+                for blank in ["0" if each == "dynamic" else BLANK]
+            )
+        except UserError:
+            holds = reader.ledger.skipped[str(source)]
+        date, size = f"{source.modified:%Y-%m-%d %H:%M}", units.size(source.size)
+        if number not in job.exclude:
+            lines.append([str(number), date, size, f"{source} ({holds})"])
+    return text_table(["#", "date", "size", "file"], lines)

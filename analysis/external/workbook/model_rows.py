@@ -1,0 +1,116 @@
+"""From the rows as read to one row per model and configuration."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from analysis.errors import UserError
+from analysis.external.workbook import keys
+from analysis.external.workbook.columns import BLANK, FILE, KEYS, MODEL, VERSIONS
+from analysis.external.workbook.derived import with_derived, with_measures_present
+from analysis.external.workbook.filters import Filters, check_column
+from analysis.external.workbook.ledger import Ledger
+from analysis.external.workbook.raw_rows import WRITTEN
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Which rows count, and what makes a configuration."""
+
+    filters: Filters
+    skip_keys: Sequence[str] = ()
+    recent: bool = False
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """`keys` define a configuration. `read` are the columns of `rows` that were not derived."""
+
+    rows: pl.DataFrame
+    keys: tuple[str, ...]
+    read: tuple[str, ...]
+    ledger: Ledger
+
+    def present(self, names: Sequence[str]) -> list[str]:
+        return [each for each in names if self.rows[each].null_count() < len(self.rows)]
+
+
+def cleaned(rows: pl.DataFrame, choice: Choice, ledger: Ledger) -> Sweep:
+    for name in choice.skip_keys:
+        check_column(name, [*KEYS, "version", "DATE", *rows.columns], "--skip_keys")
+    skipped = {"version_python" if each == "version" else each for each in choice.skip_keys}
+    rows = keys.with_columns_present(
+        with_measures_present(keys.normalised(rows)),
+        ["STEP", "ERR_export", "date", "date_start", "timestamp"],
+    )
+    nameless = pl.col("suite").is_null() | pl.col("model_name").is_null()
+    rows = ledger.drop(rows, nameless, "no suite or no model_name")
+    rows = _final_steps(keys.filled(rows), ledger)
+    if rows.is_empty():
+        raise UserError("; ".join(["no row is left", *ledger.lines]))
+    rows = choice.filters.apply(rows.with_columns(version="version_python"), ledger).drop("version")
+    rows = keys.filled(rows)
+    chosen = _keys(rows, [each for each in KEYS if each not in skipped], ledger)
+    rows = rows.with_columns(pl.col("model_task").fill_null(""), pl.col(chosen).fill_null(BLANK))
+    rows = _latest(rows, [*MODEL, *chosen], choice.recent or "DATE" in skipped, ledger)
+    if keys.tells_apart(rows, "DATE", [*MODEL, *chosen]):
+        chosen.append("DATE")
+        ledger.notes.append(
+            "models ran on several days, so each day is a configuration; --recent keeps the latest"
+        )
+    ledger.notes += _look_alikes(rows, ["suite", *chosen])
+    rows = rows.drop(WRITTEN).sort(*MODEL, *chosen)
+    derived = with_derived(keys.labelled(rows, chosen or ["exporter"]), chosen)
+    return Sweep(derived, tuple(chosen), tuple(rows.columns), ledger)
+
+
+def _look_alikes(rows: pl.DataFrame, names: list[str]) -> Iterator[str]:
+    for name in names:
+        spellings = defaultdict(list)
+        for each in rows[name].unique().sort():
+            spellings[unicodedata.normalize("NFKC", each).casefold().rstrip(".")].append(each)
+        for alike in (each for each in spellings.values() if len(each) > 1):
+            yield f"{name} is spelled {' and '.join(alike)}, which are counted apart"
+
+
+def _final_steps(rows: pl.DataFrame, ledger: Ledger) -> pl.DataFrame:
+    """A run in two processes leaves a row for each. A failure may leave no `last` one."""
+    step, run = pl.col("STEP").str.to_lowercase(), [FILE, *MODEL, *KEYS, "DATE"]
+    exported = (step == "export") & pl.col("ERR_export").is_null()
+    rows = ledger.drop(rows, exported, "only the export step of a run")
+    superseded = step.is_null() & step.is_not_null().any().over(run)
+    return ledger.drop(rows, superseded, "another row has the run's final step")
+
+
+def _keys(rows: pl.DataFrame, candidates: list[str], ledger: Ledger) -> list[str]:
+    """Those that vary, less versions that would only cut one configuration's models in parts."""
+    chosen = keys.varying(rows, candidates)
+    if "exporter" in candidates and "exporter" not in chosen:
+        chosen.insert(0, "exporter")
+    settings = [each for each in chosen if each not in VERSIONS]
+    for name in [each for each in chosen if each in VERSIONS]:
+        splits = keys.tells_apart(rows, name, settings) or rows[name].has_nulls()
+        if splits and not keys.tells_apart(rows, name, [*MODEL, *settings]):
+            if rows[name].drop_nulls().n_unique() == 1:
+                continue
+            chosen.remove(name)
+            values = ", ".join(rows[name].drop_nulls().unique().sort())
+            ledger.notes.append(f"{name} is {values}, but one per model, so it splits nothing")
+    return chosen
+
+
+def _latest(rows: pl.DataFrame, run: list[str], recent: bool, ledger: Ledger) -> pl.DataFrame:
+    stamp = pl.col("timestamp")
+    rows = rows.sort(
+        "DATE",
+        pl.coalesce("date", "DATE"),
+        pl.coalesce("date_start", "DATE"),
+        stamp.fill_null(stamp.max().over(FILE, "DATE")),
+        WRITTEN,
+    )
+    reason = "repeated that day, by a later timestamp, a newer file or a later line"
+    rows = ledger.drop(rows, ~pl.struct(*run, "DATE").is_last_distinct(), reason)
+    return ledger.drop(rows, ~pl.struct(run).is_last_distinct(), "--recent") if recent else rows

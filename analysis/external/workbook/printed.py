@@ -1,0 +1,57 @@
+"""The summary and the changes, for a terminal."""
+
+import polars as pl
+
+from analysis.external.workbook.baseline import CHANGES
+from analysis.external.workbook.columns import ALL, CONFIGURATION
+from analysis.text.tables import paragraph, text_table
+
+_COLUMNS = {
+    "models": ("number of models", "{:,.0f}"),
+    "running": ("number of running models", "{:,.0f}"),
+    "accurate": ("accuracy number", "{:,.0f}"),
+    "passed": ("pass number", "{:,.0f}"),
+    "pass rate": ("pass rate", "{:.1%}"),
+    "geomean speed-up": ("average speedup (geo)", "{:.3f}x"),
+}
+_MOST_CHANGES = 20
+
+
+def summary_text(summary: pl.DataFrame) -> str:
+    """One table, with each configuration's name above its suites."""
+    says_more = (pl.col("suite") != ALL) | (pl.len().over(CONFIGURATION) > 2)
+    summary = summary.filter(says_more).sort(CONFIGURATION, maintain_order=True)
+    rows = (
+        [
+            each["suite"][:30],
+            *(_shown(each[label], pattern) for label, pattern in _COLUMNS.values()),
+        ]
+        for each in summary.iter_rows(named=True)
+    )
+    header, *lines = text_table(["suite", *_COLUMNS], rows).split("\n")
+    labels = summary[CONFIGURATION]
+    shown = [f"  {header}"]
+    for label, is_first, line in zip(labels, labels.is_first_distinct(), lines, strict=True):
+        shown += [*[paragraph(label)] * is_first, f"  {line}"]
+    return "\n".join(shown)
+
+
+def changes_text(changes: pl.DataFrame) -> str:
+    counts = (f"{n} {word}" for word in CHANGES if (n := (changes["change"] == word).sum()))
+    heading = f"Against the baseline: {', '.join(counts) or 'no model changed'}"
+    listed = changes.filter(~pl.col("change").is_in(["new", "gone"]))
+    rows = [
+        [
+            each["change"],
+            *(_shown(each[name], "{:.3f}x") for name in ("speedup_base", "speedup")),
+            f"{each['model_name']} ({each['suite']}, {each[CONFIGURATION]})",
+        ]
+        for each in listed.head(_MOST_CHANGES).iter_rows(named=True)
+    ]
+    table = [text_table(["change", "was", "is", "model"], rows)] if rows else []
+    rest = [f"and {len(listed) - len(rows)} more in the sheet CHANGES"] * (len(listed) > len(rows))
+    return "\n".join([heading, *table, *rest])
+
+
+def _shown(value: float | None, pattern: str) -> str:
+    return "" if value is None else pattern.format(value)

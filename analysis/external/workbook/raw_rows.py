@@ -1,0 +1,129 @@
+"""Reads the sources into one frame."""
+
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import polars as pl
+
+from analysis.errors import UserError
+from analysis.external.readers import formats
+from analysis.external.readers.entry import Entry
+from analysis.external.workbook.columns import BLANK, DATES, FILE, TEXT
+from analysis.external.workbook.csv_file import LINE, Header, find_header, read_cells
+from analysis.external.workbook.dynamo_rows import dynamo_rows
+from analysis.external.workbook.ledger import Ledger, Skipped
+from analysis.external.workbook.sources import Source
+from analysis.external.workbook.spellings import typed
+from analysis.text.files import decoded_text
+
+# When its file was written, and then its place in that file.
+WRITTEN = "_written"
+_HEAD = 4 * 10**6
+
+
+@dataclass(frozen=True)
+class Reader:
+    """With `forgiving`, a damaged file is skipped like one that holds no results."""
+
+    ledger: Ledger
+    say: Callable[[str], None]
+    day_first: bool | None = None
+    forgiving: bool = False
+
+    def results(self, sources: Sequence[Source]) -> pl.DataFrame:
+        frames, logs = [], []
+        for source in sorted(sources, key=lambda each: each.modified):
+            with self._accounting(source):
+                if header := self._header(source):
+                    frames.append(self._results(source, header))
+                else:
+                    logs.append((source, self._dynamo_entries(source)))
+        frames += [dynamo_rows(logs, self.ledger)] if logs else []
+        return self._joined(frames, "results")
+
+    def exports(self, sources: Sequence[Source]) -> pl.DataFrame:
+        """Long simple exports. The `date` rows have no number, and say what DATE says."""
+        frames = []
+        for source in sorted(sources, key=lambda each: each.modified):
+            with self._accounting(source):
+                header = self._header(source)
+                needed = {"METRIC", "suite", "value", "DATE", "exporter"}
+                if lacking := needed.difference(header.names if header else ()):
+                    raise Skipped(f"it is no long export: it lacks {', '.join(sorted(lacking))}")
+                assert header
+                cells = self._cells(source, header, sorted(needed))
+                is_date = pl.col("METRIC") == "date"
+                cells = cells.with_columns(value=pl.when(~is_date).then("value"))
+                rows = typed(cells, str(source), self.day_first, self.ledger)
+                frames.append(rows.with_columns(pl.lit(str(source)).alias(FILE)))
+        return self._joined(frames, "simple exports")
+
+    @contextmanager
+    def _accounting(self, source: Source) -> Iterator[None]:
+        self.say(f"reading {source}")
+        self.ledger.files += 1
+        rows = self.ledger.rows
+        try:
+            yield
+        except (Skipped, UserError) as error:
+            if isinstance(error, UserError) and not self.forgiving:
+                raise
+            self.ledger.skipped[str(source)], self.ledger.rows = str(error), rows
+
+    def _header(self, source: Source) -> Header | None:
+        return find_header(decoded_text(source.read(_HEAD)), ["model_name", "METRIC"])
+
+    def _cells(self, source: Source, header: Header, needed: Sequence[str]) -> pl.DataFrame:
+        source.check_size()
+        text = unicodedata.normalize("NFC", decoded_text(source.read(source.size + 1)))
+        cells = read_cells(text, header, str(source), self.ledger)
+        if cells.is_empty():
+            raise Skipped("it has no rows")
+        # What guards a formula in our own CSVs is not part of the text.
+        unguarded = (
+            pl.col(each).str.replace(r"^'([-=+@])", "$1")
+            for each in cells.columns
+            if TEXT.fullmatch(each)
+        )
+        absent = (pl.lit(None, pl.String).alias(e) for e in needed if e not in cells.columns)
+        return cells.with_columns(*unguarded, *absent)
+
+    def _results(self, source: Source, header: Header) -> pl.DataFrame:
+        if "METRIC" in header.names:
+            raise Skipped("it is a simple export, which --history reads")
+        cells = self._cells(source, header, ["model_name", "suite", *DATES])
+        rows = typed(cells, str(source), self.day_first, self.ledger)
+        day = pl.coalesce(DATES)
+        rows = rows.with_columns(DATE=day.fill_null(day.max()))
+        if rows["DATE"].null_count():
+            raise Skipped("it has no DATE")
+        if "suite" not in header.names:
+            self.ledger.notes.append(f"{source} has no suite column, so its suite is {BLANK}")
+            rows = rows.with_columns(suite=pl.lit(BLANK))
+        if FILE not in rows.columns:
+            rows = rows.with_columns(pl.lit(str(source)).alias(FILE))
+        return rows
+
+    def _dynamo_entries(self, source: Source) -> list[Entry]:
+        try:
+            with source.open() as file:
+                entries = formats.read_file(file, str(source), "dynamo", self.ledger.notes.append)
+        except formats.Unrecognised:
+            entries = []
+        except UserError as error:
+            raise UserError(f"{source}: {error}") from None
+        if entries:
+            return entries
+        reason = "it is no CSV with a model_name column, and no dynamo benchmark's log or CSV"
+        if source.named and source.path.suffix.lower() != ".csv":
+            raise UserError(f"{source}: {reason}")
+        raise Skipped(reason if source.size else "it is empty")
+
+    def _joined(self, frames: list[pl.DataFrame], wanted: str) -> pl.DataFrame:
+        if not frames:
+            raise UserError("; ".join([f"no file holds {wanted}", *self.ledger.lines[:5]]))
+        rows = pl.concat(frames, how="diagonal_relaxed", rechunk=True)
+        untyped = pl.col(pl.Null).cast(pl.String)
+        return rows.drop(LINE, WRITTEN, strict=False).with_columns(untyped).with_row_index(WRITTEN)

@@ -1,0 +1,112 @@
+"""Finds the input files, inside archives too, and numbers them."""
+
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from io import BufferedReader
+from pathlib import Path, PurePosixPath
+from typing import cast
+
+from analysis.errors import UserError
+from analysis.external.readers.files import expanded
+from analysis.text import units
+
+LARGEST_FILE = 256 * 10**6
+LARGEST_ARCHIVE = 10**9
+MOST_MEMBERS = 20_000
+_UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, NotImplementedError)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, or a member of the archive at `path`. `named` files were not found by a pattern."""
+
+    path: Path
+    member: str | None
+    modified: datetime
+    size: int
+    named: bool
+
+    def __str__(self) -> str:
+        return f"{self.path}/{self.member}" if self.member else str(self.path)
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.member).name if self.member else self.path.name
+
+    def check_size(self) -> None:
+        if self.size > LARGEST_FILE:
+            raise UserError(f"{self} is larger than the limit of {units.size(LARGEST_FILE)}")
+
+    @contextmanager
+    def open(self) -> Iterator[BufferedReader]:
+        with _reading(self.path), self.path.open("rb") as file:
+            if not self.member:
+                yield file
+                return
+            with zipfile.ZipFile(file) as archive, archive.open(self.member) as member:
+                yield cast(BufferedReader, member)
+
+    def read(self, most: int) -> bytes:
+        with self.open() as file:
+            return file.read(most)
+
+
+def find_sources(arguments: Sequence[str], exclude: Sequence[int] = ()) -> list[Source]:
+    """In the order of their numbers: by name, date and path."""
+    paths: dict[Path, tuple[Path, bool]] = {}
+    for argument in arguments:
+        if not (found := list(expanded(argument))):
+            problem = "it holds no file" if Path(argument).is_dir() else "no such file"
+            raise UserError(f"{argument}: {problem}")
+        for each in found:
+            paths.setdefault(Path(each).resolve(), (Path(each), each == argument))
+    sources = [each for path, named in paths.values() for each in _sources(path, named)]
+    sources.sort(key=lambda each: (each.name, each.modified, str(each)))
+    if beyond := [each for each in exclude if each >= len(sources)]:
+        raise UserError(
+            f"--exclude {beyond[0]}: the files are numbered 0 to {len(sources) - 1}; see --list"
+        )
+    return [each for number, each in enumerate(sources) if number not in exclude]
+
+
+def _sources(path: Path, named: bool) -> list[Source]:
+    with _reading(path):
+        status = path.stat()
+        modified = datetime.fromtimestamp(status.st_mtime)
+        if path.suffix.lower() != ".zip":
+            return [Source(path, None, modified, status.st_size, named)]
+        with zipfile.ZipFile(path) as archive:
+            members = [each for each in archive.infolist() if not each.is_dir()]
+    if len(members) > MOST_MEMBERS or sum(each.file_size for each in members) > LARGEST_ARCHIVE:
+        raise UserError(
+            f"{path} is past the limit for an archive: {units.size(LARGEST_ARCHIVE)} unpacked, "
+            f"in {MOST_MEMBERS:,} files"
+        )
+    if not members:
+        raise UserError(f"{path}: it holds no file")
+    if len({each.filename for each in members}) < len(members):
+        raise UserError(f"{path} holds two files of one name; unpack the ones that you want")
+    return [
+        Source(path, each.filename, _date(each, modified), each.file_size, named=False)
+        for each in members
+    ]
+
+
+def _date(member: zipfile.ZipInfo, otherwise: datetime) -> datetime:
+    with suppress(ValueError):
+        return datetime(*member.date_time)
+    return otherwise
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror or error}") from None
+    except _UNREADABLE as error:
+        raise UserError(f"cannot unpack {path}: {error}") from None

@@ -1,0 +1,122 @@
+"""Numbers and dates in the spellings of spreadsheets. What has two readings is an error."""
+
+import re
+from contextlib import suppress
+from datetime import date, datetime, timedelta
+
+import polars as pl
+from dateutil import parser
+
+from analysis.errors import UserError
+from analysis.external.workbook.columns import DATES, MEASURED, TEXT
+from analysis.external.workbook.csv_file import LINE
+from analysis.external.workbook.ledger import Ledger
+
+MISSING = ["nan", "-nan", "none", "null", "n/a", "na", "#n/a", "nat", "<na>", "-"]
+_NUMBERS = {
+    ".": r"^[-+]?(\d{1,3}([, \xa0\u202f']\d{3})+|\d*)(\.\d*)?([eE][-+]?\d+)?$",
+    ",": r"^[-+]?(\d{1,3}([. \xa0\u202f']\d{3})+|\d*)(,\d*)?([eE][-+]?\d+)?$",
+}
+# Looks the same as a decimal and with its thousands apart.
+_EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_EXCEL_EPOCH = date(1899, 12, 30)
+
+
+def typed(cells: pl.DataFrame, source: str, day_first: bool | None, ledger: Ledger) -> pl.DataFrame:
+    """Columns of numbers become floats, and dates YYYY-MM-DD."""
+    names = [each for each in cells.columns if each != LINE and not TEXT.fullmatch(each)]
+    measured = [each for each in names if MEASURED.fullmatch(each) or each == "value"]
+    try:
+        marks = dict.fromkeys(names, _decimal_mark(cells, measured, source))
+    except (
+        UserError
+    ):  # A spreadsheet changes the mark only in the columns that it took for numbers.
+        marks = {each: _decimal_mark(cells, [each], source) for each in measured}
+    plain = cells.select(names).cast(pl.Float64, strict=False)
+    numbers = []
+    for name in names:
+        text, values, mark = cells[name], plain[name], marks.get(name, ".")
+        if mark == "," or values.null_count() > text.null_count():
+            values = _numbers(text, mark)
+            unread = values.is_null() & ~text.str.to_lowercase().is_in(MISSING)
+            if unread.any() and name not in measured:
+                continue
+            if unread.any():
+                line, value = cells.filter(unread).select(LINE, name).row(0)
+                problem = f"{source}, line {line}: {name} is {value[:40]!r}, which is no number"
+                if re.search(r"^\W?\d", value):
+                    raise UserError(f"{problem}; write it plainly, as in 1234.5")
+                ledger.notes.append(f"{problem}; {unread.sum()} such taken as blank")
+        numbers.append(values)
+    days = [_days(cells[each], source, day_first) for each in DATES if each in cells.columns]
+    return cells.with_columns(*numbers, *days).fill_nan(None)
+
+
+def _decimal_mark(cells: pl.DataFrame, measured: list[str], source: str) -> str:
+    values = pl.concat([pl.Series([], dtype=pl.String), *(cells[each] for each in measured)])
+    values = values.drop_nulls().str.strip_chars_end("% ")
+    if not values.str.contains(",", literal=True).any():
+        return "."
+    fits = {mark: values.str.contains(pattern) for mark, pattern in _NUMBERS.items()}
+    clear = ~values.str.contains(_EITHER)
+    points = values.filter(clear & fits["."] & ~fits[","] & ~values.str.contains("^-?0,"))
+    commas = values.filter(clear & fits[","] & (~fits["."] | values.str.contains("^-?0,")))
+    if len(points) and len(commas):
+        raise UserError(f"{source} has both {points[0]} and {commas[0]}; use one decimal mark")
+    if not (len(points) or len(commas)) and not clear.all():
+        raise UserError(
+            f"{source}: {values.filter(~clear)[0]} may have a decimal comma or a thousands "
+            "separator; save it with decimal points and no separators"
+        )
+    return "," if len(commas) else "."
+
+
+def _numbers(text: pl.Series, mark: str) -> pl.Series:
+    cell = pl.col(text.name).str.replace("\u2212", "-").str.replace("∞", "inf")
+    bare = cell.str.strip_chars_end("% ")
+    digits = bare.str.replace_all(rf"[^-+\deE{mark}]", "").str.replace(",", ".", literal=True)
+    is_word = bare.str.contains(r"^[-+]?[A-Za-z]+$")
+    spelled = pl.when(is_word).then(bare).when(bare.str.contains(_NUMBERS[mark])).then(digits)
+    scale = pl.when(cell.str.ends_with("%")).then(100).otherwise(1)
+    return text.to_frame().select(spelled.cast(pl.Float64, strict=False) / scale).to_series()
+
+
+def _days(text: pl.Series, source: str, day_first: bool | None) -> pl.Series:
+    """One date that can be read only one way settles the order for its column."""
+    readings = {
+        each: _readings(each)
+        for each in text.drop_nulls().unique(maintain_order=True)
+        if each.lower() not in MISSING
+    }
+    for each, found in readings.items():
+        if not found:
+            raise UserError(f"{source}: {text.name} is {each[:40]!r}, which is no date")
+    orders = {True, False}.intersection(*readings.values())
+    if day_first in orders:
+        orders = {bool(day_first)}
+    for each, found in readings.items():
+        if len({found[order] for order in orders}) != 1:
+            raise UserError(
+                f"{source}: {text.name} {each} may have its day or its month first; write "
+                "YYYY-MM-DD, or add --date-order dmy or mdy"
+            )
+    days = {each: found[min(orders)].isoformat() for each, found in readings.items()}
+    return text.replace_strict(days, default=None, return_dtype=pl.String)
+
+
+def _readings(text: str) -> dict[bool, date]:
+    """The day that it means, by whether days come first."""
+    if re.fullmatch(r"[3-6]\d{4}([.,]\d+)?", text):
+        return dict.fromkeys((True, False), _EXCEL_EPOCH + timedelta(int(text[:5])))
+    with suppress(ValueError, OverflowError):
+        if parts := re.match(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)\b", text):
+            first, second, year = int(parts[1]), int(parts[3]), int(parts[4]) % 2000 + 2000
+            orders = {True: (second, first)} | ({} if parts[2] == "." else {False: (first, second)})
+            return {order: date(year, *rest) for order, rest in orders.items() if rest[0] <= 12}
+        defaults = (datetime(2000, 1, 1), datetime(2004, 3, 2))
+        one, other = (
+            parser.parse(text[:100], default=each, ignoretz=True).date() for each in defaults
+        )
+        if one == other:  # Nothing was taken from the defaults.
+            return dict.fromkeys((True, False), one)
+    return {}

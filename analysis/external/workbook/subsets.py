@@ -1,0 +1,52 @@
+"""The rows that --broken, --disc, --slow and the like give a workbook of their own."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import polars as pl
+
+from analysis.external.workbook.derived import SCRIPT, error, speedup
+from analysis.external.workbook.model_rows import Sweep
+
+# A limit of this or more turns its flag off.
+OFF = 10
+_UNSAFE = re.compile(r"[^\w.+-]")
+_EAGER, _LATENCY = pl.col("time_latency_eager"), pl.col("time_latency")
+_GAIN = pl.coalesce(_EAGER / _LATENCY, speedup)
+_CONDITIONS = {
+    "disc": error.gt,
+    "slow": _GAIN.lt,
+    "fast": _GAIN.gt,
+    "slow_script": pl.col("speedup_script").lt,
+    "fast_script": pl.col("speedup_script").gt,
+}
+
+
+def subsets(sweep: Sweep, broken: bool, limits: Mapping[str, float]) -> Iterator[tuple[str, Sweep]]:
+    """Each with the middle of its file's name. Flags that find no row leave a note."""
+    conditions = {flag: _CONDITIONS[flag](x) for flag, x in limits.items() if x < OFF}
+    chosen: list[tuple[str, pl.DataFrame]] = []
+    if broken:
+        failed = pl.col("harness_passed") == 0
+        conditions["broken"] = (_EAGER.is_not_null() & _LATENCY.is_null()) | failed
+        never_ran = _EAGER.is_null() & pl.col("harness_passed").is_null()
+        chosen.append(("broken.eager", sweep.rows.filter(never_ran)))
+    for flag, condition in conditions.items():
+        rows = sweep.rows.filter(condition)
+        if rows.is_empty():
+            sweep.ledger.notes.append(f"--{flag} finds no exported model")
+        is_script = pl.col("exporter").is_in(SCRIPT) & flag.endswith("script")
+        for exporter in rows["exporter"].unique().sort():
+            own = pl.col("exporter") == exporter
+            # The TorchScript runs of the same models stand beside them.
+            beside = is_script & (own & condition).any().over("suite", "model_task", "model_name")
+            part = sweep.rows.filter((own & condition) | (beside & ~own))
+            chosen.append((f"{flag}.{_UNSAFE.sub('_', exporter)[:100]}", part))
+    taken: set[str] = set()
+    for name, rows in chosen:
+        while name.lower() in taken:
+            name += "_"
+        taken.add(name.lower())
+        if len(rows):
+            yield name, replace(sweep, rows=rows)

@@ -1,0 +1,1 @@
+"""From verdicts to findings: for which inputs something changed, and why."""

@@ -1,0 +1,48 @@
+"""What the two sides did differently on one case."""
+
+from collections.abc import Iterator, Mapping
+
+from analysis.runs.records import Diagnosis
+from analysis.text import units
+
+_MOST_NAMES = 6
+_LONGEST_NAME = 90
+
+
+def causes(diagnosis: Diagnosis) -> list[str]:
+    ref, new = diagnosis.ref, diagnosis.new
+    lines = [
+        *_calls("operators", ref.operators, new.operators),
+        *_calls("kernels", ref.kernels, new.kernels),
+    ]
+    if _differ(ref.peak_bytes, new.peak_bytes, least=2**16):
+        lines.append(
+            f"peak memory {units.size(ref.peak_bytes)} on ref, {units.size(new.peak_bytes)} on new"
+        )
+    if _differ(ref.page_faults, new.page_faults, least=16):
+        lines.append(f"page faults per call {ref.page_faults:,} on ref, {new.page_faults:,} on new")
+    return lines
+
+
+def _calls(what: str, ref: Mapping[str, int], new: Mapping[str, int]) -> Iterator[str]:
+    for side, own, other in (("new", new, ref), ("ref", ref, new)):
+        extra = {
+            name: count - other.get(name, 0)
+            for name, count in own.items()
+            if count > other.get(name, 0)
+        }
+        names = [
+            _shortened(name) + (f" x{count}" if count > 1 else "") for name, count in extra.items()
+        ]
+        if len(names) > _MOST_NAMES:
+            names[_MOST_NAMES:] = [f"and {len(names) - _MOST_NAMES} more"]
+        if names:
+            yield f"{what} only on {side}: {', '.join(names)}"
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}..."
+
+
+def _differ(one: int, other: int, least: int) -> bool:
+    return abs(one - other) > max(least, min(one, other) / 4)

@@ -1,0 +1,207 @@
+"""From verdicts to findings: what changed, and for which inputs."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import partial
+
+from analysis.findings.features import features
+from analysis.findings.rule_cover import classes
+from analysis.findings.rules import Rule
+from analysis.runs.cases import Origin
+from analysis.text import units
+from analysis.verdicts.decision import Verdict
+from analysis.verdicts.pooled_ratio import pooled_ratio
+from analysis.verdicts.results import Ratio, Result
+
+
+class Kind(StrEnum):
+    """In the order in which reports give them."""
+
+    MISMATCH = "mismatch"
+    FAILED = "failed"
+    SLOWER = "slower"
+    FASTER = "faster"
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Of the cases drawn after the rule was fixed, how many came out as it predicts."""
+
+    agreeing: int
+    fresh: int
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`results` are the run's own cases that show it. `rule` is None if they share nothing.
+
+    others    the pooled ratio of the operator's cases that belong to no finding of this kind
+    simplest  the plainest case that still shows the change, hunted or not
+    """
+
+    op: str
+    device: str
+    kind: Kind
+    rule: Rule | None
+    results: list[Result]
+    simplest: Result
+    ratio: Ratio | None = None
+    others: Ratio | None = None
+    cost: str | None = None
+    agreement: Agreement | None = None
+
+    @property
+    def condition(self) -> str:
+        if not self.simplest.case.inputs:
+            return ", ".join(str(each.case.args["metric"]) for each in self.results)
+        if self.rule:
+            return str(self.rule)
+        count, example = len(self.results), self.simplest.case.summary
+        return (
+            f"{count} scattered cases, such as {example}" if count > 1 else f"one case: {example}"
+        )
+
+    @property
+    def reason(self) -> str | None:
+        """Of a failure or a mismatch."""
+        if failure := self.simplest.failure:
+            return f"on {failure.side}: {failure.reason}"
+        return self.simplest.mismatch if self.kind is Kind.MISMATCH else None
+
+
+def find(results: Sequence[Result], threshold: float) -> list[Finding]:
+    """The worst first. Hunted cases shape the rules, but only drawn ones make a finding."""
+    groups = defaultdict(list)
+    for each in results:
+        groups[each.case.op, each.case.device].append(each)
+    findings = [
+        finding
+        for group in groups.values()
+        for kind, side in (
+            *((each, "new") for each in Kind),
+            (Kind.FAILED, "ref"),
+            (Kind.FAILED, "both"),
+        )
+        for finding in _of_kind(
+            group, kind, partial(change_size, kind=kind, threshold=threshold, side=side)
+        )
+    ]
+    return sorted(findings, key=lambda f: (list(Kind).index(f.kind), -_weight(f)))
+
+
+def _weight(finding: Finding) -> float:
+    size = abs(math.log(finding.ratio.value)) if finding.ratio else 1
+    return size * math.log(1 + len(finding.results))
+
+
+def change_size(result: Result, kind: Kind, threshold: float, side: str = "new") -> float | None:
+    """How much of this kind of change a case shows: 0 for none, and None if that is unknown."""
+    if kind is Kind.FAILED:
+        if result.verdict is Verdict.FAILED and result.failure:
+            return float(result.failure.side == side)
+        return 0.0 if result.measurements else None
+    if kind is Kind.MISMATCH:
+        return float(bool(result.mismatch)) if result.measurements else None
+    if result.ratio is None:
+        return None
+    sign, limit = 1 if kind is Kind.SLOWER else -1, math.log1p(threshold)
+    low, centre, high = sorted(
+        sign * math.log(each) for each in (result.ratio.low, result.ratio.value, result.ratio.high)
+    )
+    # A hunted case needs no verdict, since it only describes a change that is confirmed already.
+    shows = centre > limit and low > 0 and result.case.origin.stage is not Origin.DRAWN
+    if shows or result.verdict.value == kind.value:
+        return centre
+    return 0.0 if high < limit or centre < limit / 2 else None
+
+
+def _of_kind(
+    results: Sequence[Result], kind: Kind, size_of: Callable[[Result], float | None]
+) -> Iterator[Finding]:
+    sizes = {each.case.id: size_of(each) for each in results}
+    drawn = [each for each in results if each.case.origin.stage is Origin.DRAWN]
+    if not any(sizes[each.case.id] for each in drawn):
+        return
+    described = {each.case.id: features(each.case) for each in results}
+    fitted = [each for each in results if each.case.origin is not Origin.CHECK]
+    rules = classes(
+        [described[each.case.id] for each in fitted], [sizes[each.case.id] for each in fitted]
+    )
+
+    def rule_of(result: Result) -> Rule | None:
+        return next((each for each in rules if each.holds(described[result.case.id])), None)
+
+    by_rule = defaultdict(list)
+    for each in results:
+        by_rule[rule_of(each)].append(each)
+    others = [
+        each
+        for each in by_rule[None]
+        if each.case.origin.stage is Origin.DRAWN and not sizes[each.case.id]
+    ]
+    fresh_outside = list(filter(_is_check, by_rule[None]))
+    for rule in (*rules, None):
+        showing = [each for each in by_rule[rule] if sizes[each.case.id]]
+        confirmed = [each for each in showing if each.case.origin.stage is Origin.DRAWN]
+        if not confirmed:
+            continue
+        case, timed = confirmed[0].case, kind in (Kind.SLOWER, Kind.FASTER)
+        showing = showing if rule else confirmed
+        inside = [sizes[each.case.id] for each in by_rule[rule] if _is_check(each)]
+        outside = [sizes[each.case.id] for each in fresh_outside]
+        agreeing = sum(map(bool, inside)) + outside.count(0)
+        yield Finding(
+            case.op,
+            case.device,
+            kind,
+            rule,
+            confirmed,
+            _simplest(
+                showing, sizes, statistics.median(sizes[each.case.id] or 0 for each in confirmed)
+            ),
+            ratio=_ratio(confirmed) if timed else None,
+            others=_ratio(others) if timed else None,
+            cost=_cost(showing) if timed else None,
+            agreement=Agreement(agreeing, len(inside + outside))
+            if rule and inside and timed
+            else None,
+        )
+
+
+def _is_check(result: Result) -> bool:
+    """One that the budget left without its two pairs neither agrees nor disagrees."""
+    return result.case.origin is Origin.CHECK and len(result.measurements) > 1
+
+
+def _ratio(results: Sequence[Result]) -> Ratio | None:
+    return results[0].ratio if len(results) == 1 else pooled_ratio(results)
+
+
+def _simplest(results: Sequence[Result], sizes: dict[str, float | None], typical: float) -> Result:
+    def plainness(result: Result) -> tuple[object, ...]:
+        case = result.case
+        weak = (sizes[case.id] or 0) < 0.9 * typical
+        return weak, not case.x.contiguous, case.x.ndim, case.x.values != "random", case.elements
+
+    return min(results, key=plainness)
+
+
+def _cost(results: Sequence[Result]) -> str | None:
+    """Whether the time gained or lost grows with the input. Telling takes a range of sizes."""
+    points = [
+        (each.case.x.numel, abs((each.new_seconds or 0) - (each.ref_seconds or 0)))
+        for each in results
+    ]
+    sizes, seconds = zip(*points, strict=True)
+    if max(sizes) < 8 * min(sizes):
+        return None
+    slope = statistics.linear_regression(
+        list(map(math.log, sizes)), list(map(math.log, seconds))
+    ).slope
+    if slope < 0.2:
+        return f"a fixed {units.seconds(statistics.median(seconds))} per call"
+    return "grows with size"

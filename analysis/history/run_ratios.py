@@ -1,0 +1,112 @@
+"""The little that a history needs of each run, kept beside it in `summary.json`."""
+
+import json
+import math
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+from analysis.errors import CannotMeasure, UserError
+from analysis.findings.builds import identity, label
+from analysis.history.nights import read_night
+from analysis.runs.cases import Origin
+from analysis.runs.codec import from_plain, to_plain
+from analysis.runs.run_folder import MANIFEST, NIGHT, RECORDS, read_run, write_file
+from analysis.verdicts.results import results_of
+
+SUMMARY = "summary.json"
+# Raised whenever a summary would come out differently, which rebuilds the old ones.
+_VERSION = 1
+_ENDS = 4096
+
+
+@dataclass(frozen=True)
+class Group:
+    """The log ratios of an operator's drawn cases, by id."""
+
+    op: str
+    device: str
+    hardware: str
+    ratios: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Digest:
+    """`ref` and `new` name builds for people, and the `_id`s tell them apart."""
+
+    stamp: str
+    started: str
+    name: str
+    ref: str
+    new: str
+    ref_id: str
+    new_id: str
+    complete: bool
+    groups: tuple[Group, ...]
+    folder: str = ""
+
+
+def read_history(history: Path, warn: Callable[[str], None]) -> list[Digest]:
+    """Oldest first. A folder that cannot be read is named and passed over."""
+    if not history.is_dir():
+        raise UserError(f"{history} is not a folder")
+    digests = []
+    for folder in sorted(each for each in history.glob("[!.]*") if each.is_dir()):
+        try:
+            if (folder / NIGHT).exists() and not (folder / MANIFEST).exists():
+                problems = read_night(folder).problems or ["it has not begun to"]
+                raise UserError(f"{folder} did not measure: {problems[0].splitlines()[0]}")
+            digests.append(replace(digest_of(folder), folder=folder.name))
+        except UserError as error:
+            warn(str(error))
+    if not digests:
+        raise UserError(f"{history} holds no run that can be read; give the folder above the runs")
+    return sorted(digests, key=lambda each: datetime.fromisoformat(each.started).timestamp())
+
+
+def digest_of(folder: Path) -> Digest:
+    stamp = _stamp(folder)
+    with suppress(OSError, TypeError, ValueError, RecursionError):
+        kept = from_plain(Digest, json.loads((folder / SUMMARY).read_bytes()))
+        if kept.stamp == stamp:
+            return kept
+    digest = _build(folder, stamp)
+    with suppress(CannotMeasure):  # Someone else's history may be read-only.
+        write_file(folder / SUMMARY, json.dumps(to_plain(digest), separators=(",", ":")))
+    return digest
+
+
+def _stamp(folder: Path) -> str:
+    """By content, so that it outlasts a copy. Records are only ever appended."""
+    try:
+        with (folder / RECORDS).open("rb") as file:
+            start, size = file.read(_ENDS), file.seek(0, 2)
+            file.seek(max(0, size - _ENDS))
+            content = (folder / MANIFEST).read_bytes() + start + file.read()
+    except OSError:
+        return "unreadable"
+    return f"{_VERSION}-{size}-{zlib.crc32(content):08x}"
+
+
+def _build(folder: Path, stamp: str) -> Digest:
+    run = read_run(folder)
+    manifest, host = run.manifest, run.manifest.host
+    try:
+        datetime.fromisoformat(manifest.started)
+    except ValueError as error:
+        raise UserError(f"{folder / MANIFEST} is damaged: {error}") from None
+    groups: dict[tuple[str, str], Group] = {}
+    for result in results_of(run):
+        op, device = result.case.op, result.case.device
+        if result.ratio and result.case.origin is Origin.DRAWN:
+            hardware = host.cpu if device == "cpu" else ", ".join(sorted(set(host.gpus)))
+            group = groups.setdefault((op, device), Group(op, device, hardware, {}))
+            group.ratios[result.case.id] = round(math.log(result.ratio.value), 5)
+    name = read_night(folder).name if (folder / NIGHT).exists() else manifest.ref.build.library
+    return Digest(
+        stamp, manifest.started, name, label(manifest.ref), label(manifest.new),
+        identity(manifest.ref), identity(manifest.new), run.complete, tuple(groups.values()),
+    )  # fmt: skip

@@ -1,0 +1,203 @@
+"""From tonight's verdicts and the last night's memory to what is new, still open and fixed."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import inf
+
+from analysis.findings.builds import identity
+from analysis.findings.features import features
+from analysis.findings.finding import Finding, Kind
+from analysis.findings.rule_cover import classes
+from analysis.history.nights import Memory, Regression, State
+from analysis.reports.summary import Summary
+from analysis.runs.cases import Case
+from analysis.verdicts.decision import Verdict
+from analysis.verdicts.results import Result
+
+_WATCHED_EACH = 3
+Results = Mapping[str, Result]
+
+
+@dataclass(frozen=True)
+class Tracker:
+    """`remeasure` measures cases afresh, against the reference (None) or an earlier build. It
+    gives no results for a build that is gone."""
+
+    before: Memory
+    summary: Summary
+    remeasure: Callable[[Sequence[Case], str | None], Results]
+
+    def memory(self) -> Memory:
+        findings = [each for each in self.summary.findings if each.kind is not Kind.FASTER]
+        suspects = [(each, own) for each in findings if (own := self._unexplained(each))]
+        worsening = [each for each in self._known if self._is_worse(each, self._results)]
+        again = self._second_runs(suspects, worsening)
+        regressions = [
+            self._worse(each) if each in worsening and self._stays_worse(each, again) else each
+            for each in self._known
+        ]
+        new: list[tuple[Finding, list[Result]]] = []
+        doubted: list[Case] = []
+        for finding, results in sorted(suspects, key=lambda each: each[0].rule is None):
+            judges = [(each, self._judge_of(finding, each)) for each in results]
+            second = [(each, judge, again[judge].get(each.case.id)) for each, judge in judges]
+            confirmed = [each for each, _, found in second if found and found.regressed]
+            doubted += [e.case for e, judge, _ in second if not judge and e not in confirmed]
+            kin = next((own for other, own in new if _key(other) == _key(finding)), None)
+            if kin and not finding.rule:  # What a rule left over is no second regression.
+                kin += confirmed
+            elif confirmed:
+                new.append((finding, confirmed))
+        regressions += [self._new(*each) for each in new]
+        closed = [c for e in regressions if not e.state.is_open for c in e.cases[:_WATCHED_EACH]]
+        return Memory(
+            tuple(sorted(regressions, key=lambda each: list(State).index(each.state))),
+            tuple({each.id: each for each in (*self.before.watched, *closed)}.values()),
+            tuple(doubted),
+            dict(self._last_ratios({each.id for each in doubted})),
+            self._reference,
+            tuple(sorted({*self.before.devices, *self.summary.by_device})),
+        )
+
+    def _second_runs(
+        self, suspects: list[tuple[Finding, list[Result]]], worsening: list[Regression]
+    ) -> dict[str | None, Results]:
+        wanted: dict[str | None, list[Case]] = defaultdict(list)
+        for finding, results in suspects:
+            for each in results:
+                wanted[self._judge_of(finding, each)].append(each.case)
+        for regression in worsening:
+            for build in (None, regression.environment):
+                wanted[build] += regression.cases
+        return {build: self.remeasure(cases, build) for build, cases in wanted.items()}
+
+    @cached_property
+    def _known(self) -> list[Regression]:
+        return [part for each in self.before.open for part in self._carried_on(each)]
+
+    @cached_property
+    def _results(self) -> Results:
+        return {each.case.id: each for each in self.summary.results}
+
+    @cached_property
+    def _reference(self) -> str:
+        return identity(self.summary.manifest.ref)
+
+    @property
+    def _moved(self) -> bool:
+        return self._reference != self.before.reference
+
+    def _carried_on(self, regression: Regression) -> Iterator[Regression]:
+        """An undecided or unmeasured case keeps it open. Cases that have clearly recovered while
+        others have not are a fix of their own."""
+        results = {c.id: found for c in regression.cases if (found := self._results.get(c.id))}
+        cleared = {
+            id
+            for id, each in results.items()
+            if each.verdict in (Verdict.SAME, Verdict.FASTER) and not each.regressed
+        }
+        if len(cleared) < len(regression.cases):
+            now, limit = _ratios_of(regression.cases, results), 1 + self.summary.threshold
+            cleared = {id for id in cleared if regression.levels.get(id, inf) > now[id] * limit**2}
+        closed = State.ACCEPTED if self._moved else State.FIXED
+        for state, wanted in ((State.OPEN, False), (closed, True)):
+            cases = tuple(each for each in regression.cases if (each.id in cleared) == wanted)
+            ratios = _ratios_of(cases, results)
+            if cases:
+                is_whole = not wanted or len(cases) == len(regression.cases)
+                yield replace(
+                    regression,
+                    state=state,
+                    id=cases[0].id,
+                    cases=cases,
+                    rule=regression.rule if is_whole else _part(regression, cleared),
+                    ratio=_mean(ratios),
+                    levels=ratios if self._moved else regression.levels,
+                )
+
+    def _related(self, finding: Finding) -> list[Regression]:
+        return [each for each in self._known if each.state.is_open and _key(each) == _key(finding)]
+
+    def _unexplained(self, finding: Finding) -> list[Result]:
+        """Beside an open regression, a case that was nearly this slow before is no news."""
+        related = self._related(finding)
+        known = {case.id for each in related for case in each.cases}
+        results = [each for each in finding.results if each.regressed and each.case.id not in known]
+        if not related:
+            return results
+        last = {} if self._moved else self.before.ratios
+        return [
+            each
+            for each in results
+            if not each.ratio
+            or finding.kind is not Kind.SLOWER
+            or each.ratio.low > last.get(each.case.id, 0) * (1 + self.summary.threshold)
+        ]
+
+    def _judge_of(self, finding: Finding, result: Result) -> str | None:
+        """A case with no past may belong to an open regression. Then it was as slow in the build
+        that alerted, which so takes the reference's place in the second run."""
+        related = self._related(finding)
+        has_past = not self._moved and result.case.id in self.before.ratios
+        was_doubted = result.case.id in {each.id for each in self.before.doubted}
+        if not related or has_past or was_doubted:
+            return None
+        return max(related, key=lambda each: each.since).environment
+
+    def _is_worse(self, regression: Regression, results: Results) -> bool:
+        if regression.kind is not Kind.SLOWER or not regression.state.is_open:
+            return False
+        now = _ratios_of(regression.cases, results)
+        growth = {id: now[id] / level for id, level in regression.levels.items() if id in now}
+        return (_mean(growth) or 0) > 1 + self.summary.threshold
+
+    def _stays_worse(self, regression: Regression, again: Mapping[str | None, Results]) -> bool:
+        """A large ratio drifts from night to night, so the build that alerted has a veto."""
+        direct = _mean(_ratios_of(regression.cases, again[regression.environment]))
+        is_vetoed = direct is not None and direct <= 1 + self.summary.threshold
+        return self._is_worse(regression, again[None]) and not is_vetoed
+
+    def _worse(self, regression: Regression) -> Regression:
+        levels = _ratios_of(regression.cases, self._results)
+        environment = self.summary.manifest.new.environment
+        return replace(regression, state=State.WORSE, levels=levels, environment=environment)
+
+    def _new(self, finding: Finding, confirmed: list[Result]) -> Regression:
+        cases = sorted((each.case for each in confirmed), key=lambda each: each.elements)
+        levels, manifest = _ratios_of(cases, self._results), self.summary.manifest
+        rule = f"{finding.condition}; {finding.reason}" if finding.reason else finding.condition
+        return Regression(
+            cases[0].id, State.NEW, finding.kind, finding.op, finding.device, rule,
+            manifest.started, tuple(cases), _mean(levels), levels, manifest.new.environment,
+        )  # fmt: skip
+
+    def _last_ratios(self, doubted: set[str]) -> Iterator[tuple[str, float]]:
+        last = {} if self._moved else self.before.ratios
+        for id, each in self._results.items():
+            if each.ratio and each.verdict is not Verdict.UNDECIDED and id not in doubted:
+                yield id, round(each.ratio.value, 4)
+            elif id in last:
+                yield id, last[id]
+
+
+def _key(each: Finding | Regression) -> tuple[str, str, Kind]:
+    return each.op, each.device, each.kind
+
+
+def _part(regression: Regression, ids: set[str]) -> str:
+    cases = regression.cases
+    rules = classes(list(map(features, cases)), [float(each.id in ids) for each in cases])
+    shared = " or ".join(map(str, rules)) or next(e.summary for e in cases if e.id in ids)
+    return f"{shared}; part of: {regression.rule}"
+
+
+def _ratios_of(cases: Sequence[Case], results: Results) -> dict[str, float]:
+    found = (results.get(each.id) for each in cases)
+    return {each.case.id: each.ratio.value for each in found if each and each.ratio}
+
+
+def _mean(ratios: Mapping[str, float]) -> float | None:
+    return statistics.geometric_mean(ratios.values()) if ratios else None

@@ -1,0 +1,133 @@
+"""Everything that reports say about a run, worked out once."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+from analysis.errors import Exit
+from analysis.findings.builds import build_warnings
+from analysis.findings.causes import causes
+from analysis.findings.finding import Finding, find
+from analysis.runs.cases import Origin
+from analysis.runs.run import Run
+from analysis.text import units
+from analysis.verdicts.decision import Verdict
+from analysis.verdicts.noise_study import NoiseStudy, study_noise
+from analysis.verdicts.pooled_ratio import pooled_ratio
+from analysis.verdicts.results import Ratio, Result, results_of
+
+_ANSWERS = (Verdict.SLOWER, Verdict.FASTER, Verdict.SAME)
+
+
+@dataclass(frozen=True)
+class Operator:
+    """One operator on one device."""
+
+    op: str
+    device: str
+    results: list[Result]
+    pooled: Ratio | None
+
+
+def tally(results: Iterable[Result]) -> Counter[Verdict]:
+    return Counter(each.verdict for each in results)
+
+
+class Summary:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.manifest = run.manifest
+        self.threshold = run.manifest.settings.threshold
+        self.results = results_of(run)
+
+    @cached_property
+    def by_device(self) -> dict[str, list[Result]]:
+        devices = sorted({each.case.device for each in self.results})
+        return {d: [each for each in self.results if each.case.device == d] for d in devices}
+
+    @cached_property
+    def hunted(self) -> list[Result]:
+        return results_of(self.run, Origin.HUNTED) + results_of(self.run, Origin.CHECK)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return find(self.results + self.hunted, self.threshold)
+
+    def reproducer(self, finding: Finding) -> str | None:
+        """Its path within the run folder."""
+        stored = self.run.reproducers.get(finding.simplest.case.id)
+        return stored.path if stored else None
+
+    def causes(self, finding: Finding) -> list[str]:
+        diagnosis = self.run.diagnoses.get(finding.simplest.case.id)
+        return causes(diagnosis) if diagnosis else []
+
+    @cached_property
+    def operators(self) -> list[Operator]:
+        groups = defaultdict(list)
+        for each in self.results:
+            groups[each.case.op, each.case.device].append(each)
+        return [
+            # Carried cases were chosen for being slow, and would bias the pooled ratio.
+            Operator(*key, own, pooled_ratio([r for r in own if r.case.origin is Origin.DRAWN]))
+            for key, own in groups.items()
+        ]
+
+    @cached_property
+    def noise(self) -> NoiseStudy | None:
+        wanted = self.manifest.settings.test_variance
+        return study_noise(self.results, self.threshold) if wanted else None
+
+    @property
+    def unanswered(self) -> int:
+        return sum(each.verdict not in _ANSWERS for each in self.results)
+
+    @property
+    def status(self) -> Exit:
+        if any(each.regressed for each in self.results):
+            return Exit.REGRESSION
+        return Exit.OK if self.measured_enough else Exit.NOT_MEASURED
+
+    @property
+    def measured_enough(self) -> bool:
+        return bool(self.results) and 2 * self.unanswered <= len(self.results)
+
+    @cached_property
+    def notes(self) -> list[str]:
+        """What the reader should know before trusting the figures."""
+        run = self.run
+        notes = []
+        resume = (
+            ""
+            if run.manifest.settings.command
+            else f"; go on with: runner e2e --resume --out {run.folder}"
+        )
+        if run.end is None:
+            notes.append(f"this run is partial{resume}")
+        elif run.end.out_of_time:
+            notes.append(f"the budget ended before the run did{resume}")
+        if unmeasured := sum(not (each.measurements or each.failure) for each in self.results):
+            notes.append(f"{units.plural(unmeasured, 'undecided case')} got no measurement")
+        notes += dict.fromkeys(
+            s.provenance for s in (run.manifest.ref, run.manifest.new) if s.provenance
+        )
+        return notes + build_warnings(run.manifest) + run.notes + self._gpu_notes()
+
+    def _gpu_notes(self) -> list[str]:
+        taken = [m for each in self.by_device.get("cuda", []) for m in each.measurements]
+        if not taken or self.manifest.settings.command:
+            return []
+        flushed = self.manifest.settings.flush_l2
+        notes = [f"the GPU's L2 cache was {'flushed before each call' if flushed else 'warm'}"]
+        causes = Counter(c for m in taken for c in {c for r in m.gpu for c in r.disturbances})
+        notes += [
+            f"{number} of {len(taken)} GPU measurements were kept despite {cause}"
+            for cause, number in causes.items()
+        ]
+        if unknown := sum(any(each.unknown for each in m.gpu) for m in taken):
+            notes.append(
+                f"throttling or foreign use is unknown for {unknown} of {len(taken)} GPU "
+                "measurements: the driver gave no reading"
+            )
+        return notes

@@ -1,0 +1,188 @@
+"""What a run appends to `measurements.pkl` as it goes."""
+
+import math
+import re
+import statistics
+from array import array
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+from analysis.runs.cases import Case
+
+# The standard error assumed for one timing of each side in turn, which shows no spread of its own.
+LONE_ROUND_ERROR = 0.02
+
+
+class Stage(StrEnum):
+    """Fixed before measuring. Only `confirm` measurements count as evidence of a change."""
+
+    SCREEN = "screen"
+    CONFIRM = "confirm"
+
+
+@dataclass(frozen=True, slots=True)
+class Timings:
+    """One side's blocks in order, as seconds per call by each clock.
+
+    `cpu` is 0 for a block in which the CPU clock misses something: the worker waited, or several
+    threads ran. `first` is the untimed first call, if there was one.
+    """
+
+    calls: int
+    wall: Sequence[float]
+    cpu: Sequence[float] = ()
+    host: Sequence[float] = ()
+    device: Sequence[float] = ()
+    first: float | None = None
+
+    @property
+    def seconds(self) -> Sequence[float]:
+        """Wall time, less any time that the core provably spent on other processes."""
+        if not self.cpu:
+            return self.wall
+        return [c if 0.0 < c < w else w for w, c in zip(self.wall, self.cpu, strict=True)]
+
+    @property
+    def never_waited(self) -> bool:
+        return bool(self.cpu) and all(self.cpu)
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.seconds)
+
+    def __post_init__(self) -> None:
+        if not self.wall or not 0 < min(self.wall) <= max(self.wall) < math.inf:
+            raise ValueError("timings must be positive")
+        # Timings are most of a run, and take a quarter of the memory when packed.
+        for clock in ("wall", "cpu", "host", "device"):
+            if (blocks := getattr(self, clock)) and not isinstance(blocks, array):
+                object.__setattr__(self, clock, array("d", blocks))
+
+
+@dataclass(frozen=True)
+class GpuReading:
+    """A field is None where the driver gave no answer."""
+
+    clock_mhz: int | None = None
+    celsius: int | None = None
+    slowdowns: tuple[str, ...] | None = None
+    foreign_processes: int | None = None
+
+    @property
+    def disturbances(self) -> tuple[str, ...]:
+        return (*(self.slowdowns or ()), *(["foreign use"] if self.foreign_processes else []))
+
+    @property
+    def unknown(self) -> bool:
+        return self.slowdowns is None or self.foreign_processes is None
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """One pair's timings of one case.
+
+    `order` has a letter per round: `r` ref first, `n` new first, `s` both at once on one core.
+    `mismatch` is how the outputs differed, which a case's first measurement checks.
+    """
+
+    case: str
+    stage: Stage
+    order: str
+    ref: Timings
+    new: Timings
+    pair: str = ""
+    host: str = ""
+    slot: str = ""
+    restored: bool = False
+    sharing_distorts: bool = False
+    gpu: tuple[GpuReading, ...] = ()
+    mismatch: str | None = None
+
+    @cached_property
+    def sample(self) -> tuple[float, float]:
+        """The log of new / ref, and its standard error as the rounds alone suggest."""
+        rounds = [math.log(n / r) for r, n in zip(self.ref.seconds, self.new.seconds, strict=True)]
+        centre = statistics.median(rounds)
+        if len(rounds) == 1:
+            return centre, 0.0 if self.order == "s" else LONE_ROUND_ERROR
+        # For normal errors, 1.48 turns this into a deviation, and 1.25 is the cost of a median.
+        deviation = statistics.median([abs(value - centre) for value in rounds])
+        return centre, 1.48 * 1.25 * deviation / math.sqrt(len(rounds))
+
+    def __post_init__(self) -> None:
+        if len(self.ref.wall) != len(self.new.wall):
+            raise ValueError("the sides must have the same number of blocks")
+
+
+@dataclass(frozen=True)
+class Failure:
+    """`side` is ref, new or both. `refused` means that both raised an ordinary exception."""
+
+    case: str
+    side: str
+    reason: str
+    refused: bool = False
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What one untimed call did, with how often each operator and kernel ran."""
+
+    operators: dict[str, int]
+    kernels: dict[str, int]
+    peak_bytes: int
+    page_faults: int
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    case: str
+    ref: Profile
+    new: Profile
+
+
+@dataclass(frozen=True)
+class Reproducer:
+    """A standalone script for a case. `name` is its file's, without a folder."""
+
+    case: str
+    name: str
+    script: str
+
+    @property
+    def path(self) -> str:
+        return f"repro/{self.name}"
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[\w-]+\.py", self.name):
+            raise ValueError(f"{self.name!r} cannot name a reproducer")
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that every report should say, such as what was not covered."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class End:
+    """The run reached its end, or its budget's. `noise` is what disturbed the host meanwhile."""
+
+    seconds: float
+    out_of_time: bool = False
+    noise: tuple[str, ...] = ()
+
+
+Record = Case | Measurement | Failure | Diagnosis | Reproducer | Note | End
+KINDS: dict[str, type[Record]] = {
+    "case": Case,
+    "measurement": Measurement,
+    "failure": Failure,
+    "diagnosis": Diagnosis,
+    "reproducer": Reproducer,
+    "note": Note,
+    "end": End,
+}

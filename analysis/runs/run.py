@@ -1,0 +1,44 @@
+"""A run in memory: its records, merged per case."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from analysis.runs.cases import Case
+from analysis.runs.manifest import Manifest
+from analysis.runs.records import Diagnosis, End, Failure, Measurement, Note, Record, Reproducer
+
+
+@dataclass
+class Run:
+    folder: Path
+    manifest: Manifest
+    cases: dict[str, Case] = field(default_factory=dict)
+    measurements: dict[str, list[Measurement]] = field(default_factory=dict)
+    failures: dict[str, Failure] = field(default_factory=dict)
+    diagnoses: dict[str, Diagnosis] = field(default_factory=dict)
+    reproducers: dict[str, Reproducer] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    end: End | None = None
+
+    @property
+    def complete(self) -> bool:
+        return self.end is not None
+
+    def add(self, record: Record) -> None:
+        match record:
+            case Measurement():
+                self.measurements[record.case].append(record)
+                self.end = None
+            case Case():
+                self.cases[record.id] = record
+                self.measurements.setdefault(record.id, [])
+            case Failure():
+                self.failures[record.case] = record
+            case Diagnosis():
+                self.diagnoses[record.case] = record
+            case Reproducer():
+                self.reproducers[record.case] = record
+            case Note():
+                self.notes.append(record.text)
+            case End():
+                self.end = record

@@ -1,0 +1,175 @@
+"""The run folder: `run.json`, and `measurements.pkl`, an append-only stream of plain values."""
+
+import fcntl
+import json
+import os
+import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, NoReturn
+
+from analysis.errors import CannotMeasure, UserError
+from analysis.runs.codec import from_plain, to_plain
+from analysis.runs.manifest import FORMAT, Manifest
+from analysis.runs.records import KINDS, Note, Record
+from analysis.runs.run import Run
+
+MANIFEST = "run.json"
+RECORDS = "measurements.pkl"
+# What `runner nightly` keeps beside a run, from before the run begins.
+NIGHT = "night.json"
+_KIND_OF = {kind: name for name, kind in KINDS.items()}
+# Every record opens with these bytes: protocol 4, then a frame.
+_RECORD_START = b"\x80\x04\x95"
+
+
+class _PlainUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> NoReturn:
+        raise PermissionError(f"it asks to load {module}.{name}, and a run holds only plain values")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise UserError(f"{folder} is not a run folder: it has no {MANIFEST}")
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] > FORMAT:
+            raise UserError(f"{folder} has format {stored['format']}; upgrade runner to read it")
+        return from_plain(Manifest, stored)
+    except (OSError, KeyError, TypeError, ValueError, RecursionError) as error:
+        raise UserError(f"{path} is damaged: {error}") from None
+
+
+def read_run(folder: Path) -> Run:
+    return _read(folder)[0]
+
+
+def _read(folder: Path) -> tuple[Run, int]:
+    """The run, and the offset at which its last whole record ends."""
+    run = Run(folder, read_manifest(folder))
+    path = folder / RECORDS
+    whole = 0
+    try:
+        with path.open("rb") as file:
+            for stored, end in _stored_records(file):
+                if kind := KINDS.get(stored["kind"]):
+                    run.add(from_plain(kind, stored))
+                whole = end
+    except FileNotFoundError:
+        raise UserError(f"{folder} is damaged: {RECORDS} is missing") from None
+    except (OSError, KeyError, TypeError, ValueError, OverflowError) as error:
+        raise UserError(f"{path} is damaged at byte {whole}: {error}") from None
+    return run, whole
+
+
+def _stored_records(file: BinaryIO) -> Iterator[tuple[Any, int]]:
+    """Each with the offset of its end."""
+    offset = 0
+    while True:
+        try:
+            stored = _PlainUnpickler(file).load()
+        except PermissionError:
+            raise
+        except Exception as error:  # Arbitrary bytes make pickle raise almost anything.
+            file.seek(offset)
+            if _is_torn(file.read()):
+                return
+            raise ValueError(f"a record cannot be read ({error})") from None
+        offset = file.tell()
+        yield stored, offset
+
+
+def _is_torn(rest: bytes) -> bool:
+    """Whether this is one record cut short. A power cut may leave zeros in place of its end."""
+    return _RECORD_START.startswith(rest.rstrip(b"\0")[:3]) and _RECORD_START not in rest[1:]
+
+
+def write_file(path: Path, text: str, make_folder: bool = False) -> None:
+    with replacing(path, make_folder) as draft:
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+
+
+@contextmanager
+def replacing(path: Path, make_folder: bool = False) -> Iterator[Path]:
+    """A file to write, which then replaces `path` whole, or else leaves it as it was."""
+    if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
+        draft = path
+    else:
+        path = path.resolve()
+        draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        if make_folder:
+            path.parent.mkdir(exist_ok=True)
+        yield draft
+        if draft != path:
+            draft.replace(path)
+    except OSError as error:
+        raise CannotMeasure(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        if draft != path and draft.exists():
+            draft.unlink()
+
+
+class RunWriter:
+    """The one writer of a run. `run` always mirrors the file."""
+
+    def __init__(self, run: Run, file: BinaryIO) -> None:
+        self.run = run
+        self._file = file
+
+    def append(self, record: Record) -> None:
+        data = pickle.dumps({"kind": _KIND_OF[type(record)], **to_plain(record)}, protocol=4)
+        try:
+            while data:
+                data = data[self._file.write(data) :]
+        except OSError as error:
+            raise CannotMeasure(
+                f"cannot write {self.run.folder / RECORDS}: {error.strerror}; the measurements "
+                "so far are kept, so make room and add --resume"
+            ) from None
+        self.run.add(record)
+
+    def note(self, text: str) -> None:
+        if text not in self.run.notes:
+            self.append(Note(text))
+
+
+def check_unused(folder: Path) -> None:
+    if (folder / MANIFEST).exists():
+        raise UserError(f"{folder} already holds a run; add --resume, or choose another --out")
+    if folder.exists() and (not folder.is_dir() or any(e.name != NIGHT for e in folder.iterdir())):
+        raise UserError(f"{folder} exists and is not an empty folder; choose another --out")
+
+
+@contextmanager
+def create_run(folder: Path, manifest: Manifest) -> Iterator[RunWriter]:
+    check_unused(folder)
+    with _locked(folder, "xb") as file:
+        write_file(folder / MANIFEST, json.dumps(to_plain(manifest), indent=2) + "\n")
+        yield RunWriter(Run(folder, manifest), file)
+
+
+@contextmanager
+def resume_run(folder: Path) -> Iterator[RunWriter]:
+    with _locked(folder, "r+b") as file:
+        run, whole = _read(folder)
+        file.truncate(whole)
+        file.seek(whole)
+        yield RunWriter(run, file)
+
+
+@contextmanager
+def _locked(folder: Path, mode: str) -> Iterator[Any]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        file = (folder / RECORDS).open(mode, buffering=0)
+    except OSError as error:
+        raise UserError(f"cannot write {folder / RECORDS}: {error.strerror}") from None
+    with file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UserError(f"another runner is writing to {folder}") from None
+        yield file

@@ -1,0 +1,1 @@
+"""From measurements to a verdict per case, and to the cases that need another pair."""

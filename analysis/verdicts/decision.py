@@ -1,0 +1,104 @@
+"""The one verdict rule, and when a case needs another pair."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from analysis.runs.records import Stage
+from analysis.verdicts.posterior import Estimate, Series, estimate
+
+MIN_PAIRS = 3
+MAX_PAIRS = 24
+# The share of runs of unchanged code in which the evidence alone may pass by chance.
+FALSE_ALARM_RATE = 0.01
+# As shares of the threshold: what two installs of one build may differ by, and what is suspect.
+_MARGIN = 0.25
+_SUSPECT = 0.75
+# Confirming pairs that must agree in a row; each that disagrees takes four more. This asks nothing
+# of the errors' distribution, so it holds where a process lands by chance in a fast or slow mode.
+AGREEMENTS = 5
+_DISSENT_COST = 4
+# After this many pairs, and as a share of the cases.
+_STRAGGLING, _MOST_STRAGGLERS = 7, 0.04
+
+
+class Verdict(StrEnum):
+    SLOWER = "slower"
+    FASTER = "faster"
+    SAME = "same"
+    UNDECIDED = "undecided"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """`next_stage` is that of the next measurement, or None if no more are needed."""
+
+    verdict: Verdict
+    estimate: Estimate | None
+    next_stage: Stage | None
+
+
+def judge(series: Sequence[Series], threshold: float) -> list[Judgement]:
+    """Judge cases together: they share what is known of the noise, and the false-alarm rate."""
+    limit = math.log1p(threshold)
+    measured = [each for each in series if each.samples]
+    estimates = estimate(measured, _MARGIN * limit)
+    suspects = sum(bool(each.confirmations) for each in measured)
+    changed = [_looks_changed(*each, limit) for each in zip(measured, estimates, strict=True)]
+    needed = _needed_evidence(
+        [each.evidence for each, yes in zip(estimates, changed, strict=True) if yes], suspects
+    )
+    judged = [
+        _judgement(each, found, yes and found.evidence >= needed, limit)
+        for each, found, yes in zip(measured, estimates, changed, strict=True)
+    ]
+    judgements = iter(_without_stragglers(measured, judged, limit))
+    unmeasured = Judgement(Verdict.UNDECIDED, None, Stage.SCREEN)
+    return [next(judgements) if each.samples else unmeasured for each in series]
+
+
+def _without_stragglers(
+    series: Sequence[Series], judged: list[Judgement], limit: float
+) -> list[Judgement]:
+    """A few noisy cases that look unchanged stay undecided, sooner than cost a pair each."""
+    stragglers = {
+        index
+        for index, (own, each) in enumerate(zip(series, judged, strict=True))
+        if each.next_stage and each.estimate and len(own.samples) >= _STRAGGLING
+        if abs(each.estimate.centre) < _SUSPECT * limit
+    }
+    if len(stragglers) > _MOST_STRAGGLERS * len(series):
+        return judged
+    return [replace(e, next_stage=None) if n in stragglers else e for n, e in enumerate(judged)]
+
+
+def _looks_changed(series: Series, found: Estimate, limit: float) -> bool:
+    direction = math.copysign(1, found.centre)
+    votes = [value * direction > _MARGIN * limit for value, _ in series.confirmations]
+    agreements = votes.count(True) - _DISSENT_COST * votes.count(False)
+    return abs(found.centre) > limit and agreements >= AGREEMENTS
+
+
+def _needed_evidence(evidence: list[float], suspects: int) -> float:
+    """The e-BH procedure (Wang and Ramdas, 2022): Bonferroni's bound for a run's first alarm,
+    easing as more changes are certain."""
+    passed = 1
+    for rank, value in enumerate(sorted(evidence, reverse=True), start=1):
+        if value >= suspects / (FALSE_ALARM_RATE * rank):
+            passed = rank
+    return suspects / (FALSE_ALARM_RATE * passed)
+
+
+def _judgement(series: Series, found: Estimate, changed: bool, limit: float) -> Judgement:
+    pairs = len(series.samples)
+    if changed:
+        return Judgement(Verdict.SLOWER if found.centre > 0 else Verdict.FASTER, found, None)
+    if (pairs >= MIN_PAIRS or series.steady) and -limit < found.low and found.high < limit:
+        return Judgement(Verdict.SAME, found, None)
+    if pairs >= MAX_PAIRS:
+        return Judgement(Verdict.UNDECIDED, found, None)
+    suspect = series.confirmations or abs(found.centre) > _SUSPECT * limit
+    return Judgement(Verdict.UNDECIDED, found, Stage.CONFIRM if suspect else Stage.SCREEN)

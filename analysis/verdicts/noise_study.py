@@ -1,0 +1,125 @@
+"""What a machine can detect, from a run of one build against itself."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from analysis.verdicts.decision import Verdict
+from analysis.verdicts.replay import replay
+from analysis.verdicts.results import Result, series_of
+
+_THRESHOLDS = (0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5)
+_SIZES = ((1_000, "under 1K"), (100_000, "1K to 100K"), (10_000_000, "100K to 10M"))
+_REPLAYED_CASES = 300
+_PLANTED_EVERY = 5
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The size of one measurement's error, among the cases whose `by` is `name`."""
+
+    by: str
+    name: str
+    cases: int
+    median: float
+    p90: float
+    worst: float
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    """A field is None if no slowdown up to 2x is caught, or no threshold up to 50% will do."""
+
+    device: str
+    false_alarms: int
+    smallest_caught: float | None
+    suggested_threshold: float | None
+
+
+@dataclass(frozen=True)
+class NoiseStudy:
+    spreads: tuple[Spread, ...]
+    devices: tuple[Sensitivity, ...]
+
+
+def study_noise(results: Sequence[Result], threshold: float) -> NoiseStudy:
+    timed = [each for each in results if each.ratio]
+    groups: dict[tuple[str, str], list[Result]] = defaultdict(list)
+    for each in timed:
+        groups["device", each.case.device].append(each)
+    for each in timed:
+        groups["operator", f"{each.case.op} on {each.case.device}"].append(each)
+    for each in sorted(timed, key=lambda each: each.case.x.numel):
+        size = next((name for limit, name in _SIZES if each.case.x.numel < limit), "over 10M")
+        groups["numel", f"{size} on {each.case.device}"].append(each)
+    return NoiseStudy(
+        tuple(_spread(by, name, members) for (by, name), members in groups.items()),
+        tuple(
+            _sensitivity(name, members, threshold)
+            for (by, name), members in groups.items()
+            if by == "device"
+        ),
+    )
+
+
+def _spread(by: str, name: str, results: list[Result]) -> Spread:
+    """Each case weighs the same, although the noisy ones were measured more often."""
+    errors = [
+        (math.expm1(abs(measurement.sample[0])), 1 / len(each.measurements))
+        for each in results
+        for measurement in each.measurements
+    ]
+    sizes, weights = np.array(sorted(errors)).T
+    median, p90 = np.interp([0.5, 0.9], (weights.cumsum() - weights / 2) / weights.sum(), sizes)
+    return Spread(by, name, len(results), float(median), float(p90), float(sizes[-1]))
+
+
+def _sensitivity(device: str, results: list[Result], threshold: float) -> Sensitivity:
+    alarms = sum(each.verdict in (Verdict.SLOWER, Verdict.FASTER) for each in results)
+    suggested = next((each for each in _THRESHOLDS if _is_quiet(results, each)), None)
+    return Sensitivity(device, alarms, _smallest_caught(results, threshold), suggested)
+
+
+def _replayed(results: list[Result], threshold: float, slowdown: float) -> list[Verdict]:
+    """Verdicts on each case's own errors, resampled, with every fifth case made slower.
+
+    Signs are flipped at random: the sides are one build, so either sign was as likely.
+    """
+    rng = np.random.default_rng(0)
+    chosen = [results[index] for index in rng.integers(len(results), size=_REPLAYED_CASES)]
+    series = [series_of(each.case, each.measurements) for each in chosen]
+
+    def sampler(index: int, _pair: int) -> tuple[float, float]:
+        samples = series[index].samples
+        value, error = samples[int(rng.integers(len(samples)))]
+        shift = 0.0 if index % _PLANTED_EVERY else math.log1p(slowdown)
+        return math.copysign(value, rng.random() - 0.5) + shift, error
+
+    judgements, _ = replay(sampler, [each.group for each in series], threshold)
+    return [each.verdict for each in judgements]
+
+
+def _smallest_caught(results: list[Result], threshold: float) -> float | None:
+    def is_caught(slowdown: float) -> bool:
+        planted = _replayed(results, threshold, slowdown)[::_PLANTED_EVERY]
+        return planted.count(Verdict.SLOWER) >= 0.9 * len(planted)
+
+    low, high = threshold, 1 + threshold
+    if not is_caught(high):
+        return None
+    while high / low > 1.05:
+        middle = math.sqrt(low * high)
+        low, high = (low, middle) if is_caught(middle) else (middle, high)
+    return high
+
+
+def _is_quiet(results: list[Result], threshold: float) -> bool:
+    """No measured case lies wholly beyond the threshold, and 95% of replayed ones are `same`."""
+    ratios = [each.ratio for each in results if each.ratio]
+    if any(max(each.low, 1 / each.high) > 1 + threshold for each in ratios):
+        return False
+    verdicts = _replayed(results, threshold, 0.0)
+    return verdicts.count(Verdict.SAME) >= 0.95 * len(verdicts)

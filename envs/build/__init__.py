@@ -1,0 +1,1 @@
+"""Making environments: from a requirement, a revision, a pull request or a snapshot."""

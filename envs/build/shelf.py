@@ -1,0 +1,92 @@
+"""Environments for what moves: the newest versions of a requirement, and a branch's commits."""
+
+import hashlib
+import json
+import os
+import shlex
+import shutil
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from envs.build import revision, whole_build
+from envs.build.whole_build import Say
+from envs.environment import RECORD, Environment, unfinished_marker
+from envs.tools import uv
+
+
+@dataclass(frozen=True)
+class Shelf:
+    """A folder of environments. Each records its `owner`, which prunes no others."""
+
+    folder: Path
+    owner: str
+    python: str
+    say: Say
+
+    def newest(self, requirements: Sequence[str], pre: bool, index: str | None) -> Environment:
+        # In variables, since command lines are logged and an index's address may hold a password.
+        chosen = {"UV_PRERELEASE": "allow" if pre else None, "UV_INDEX": index}
+        variables = {**os.environ, **{name: value for name, value in chosen.items() if value}}
+        pins = uv.newest(requirements, self.python, variables)
+        self.say(f"{' '.join(requirements)} is now {' '.join(pins)}")
+
+        def install(environment: Environment, log: Path) -> None:
+            uv.install(environment, [*uv.WHEELS_ONLY, *pins], log, variables)
+
+        return self._build(" ".join(pins), install, index)
+
+    def commit(
+        self,
+        repository: revision.Repository,
+        commit: str,
+        extra: Sequence[str],
+        flags: Mapping[str, str],
+    ) -> Environment:
+        def install(environment: Environment, log: Path) -> None:
+            checkout = environment.prefix / "checkout"
+            self.say(f"compiling {commit[:10]}; the log is {log}")
+            repository.check_out(commit, checkout, log)
+            revision.compile_into(environment, checkout, extra, flags, log)
+            shutil.rmtree(checkout)
+
+        settings = shlex.join([*extra, *(f"{name}={value}" for name, value in flags.items())])
+        holds = f"commit {commit[:10]} {settings}".strip()
+        return self._build(holds, install, commit, provenance=f"built from commit {commit[:10]}")
+
+    def prune(self, keep: int, spared: Collection[Path]) -> None:
+        """Removes all but the `keep` that were last asked for, and the `spared`."""
+        own = [
+            each
+            for each in self.folder.glob("*")
+            if not each.is_symlink() and Environment.at(each).record.get("owner") == self.owner
+        ]
+        own.sort(key=lambda each: (each / RECORD).stat().st_mtime, reverse=True)
+        for prefix in own[keep:]:
+            if prefix.resolve() not in {each.resolve() for each in spared}:
+                self.say(f"removing {prefix}")
+                unfinished_marker(prefix).touch()
+                shutil.rmtree(prefix)
+                unfinished_marker(prefix).unlink()
+                uv.log_for(prefix.name).unlink(missing_ok=True)
+
+    def _build(
+        self,
+        holds: str,
+        install: Callable[[Environment, Path], None],
+        origin: str | None,
+        **more: str,
+    ) -> Environment:
+        record = {"holds": f"{holds} on Python {self.python}", "owner": self.owner, **more}
+        prefix = (
+            self.folder / hashlib.sha256(json.dumps([record, origin]).encode()).hexdigest()[:12]
+        )
+        log = uv.log_for(prefix.name)
+
+        def fill() -> None:
+            uv.create(prefix, self.python, log)
+            install(Environment.at(prefix), log)
+
+        environment = whole_build.build(prefix, record, fill, self.say)
+        (prefix / RECORD).touch()
+        return environment

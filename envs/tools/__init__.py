@@ -1,0 +1,1 @@
+"""The other programs that environments are made with."""

@@ -1,0 +1,90 @@
+"""conda, mamba and micromamba: where they are, without relying on a shell's set-up."""
+
+import json
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from envs.tools import commands
+
+_TOOLS = ("micromamba", "mamba", "conda")
+_DISTRIBUTIONS = ("miniconda3", "miniconda", "anaconda3", "miniforge3", "mambaforge", "micromamba")
+
+
+def roots() -> list[Path]:
+    """Existing installations: those that variables and PATH point at, then the usual places."""
+    get = os.environ.get
+    found = [Path(each) for each in (get("MAMBA_ROOT_PREFIX"), get("CONDA_ROOT")) if each]
+    tools = filter(None, (get("CONDA_EXE"), *map(shutil.which, _TOOLS)))
+    found += [Path(tool).resolve().parent.parent for tool in tools]
+    found += [base / name for base in (Path.home(), Path("/opt")) for name in _DISTRIBUTIONS]
+    found += [
+        Path(get("XDG_DATA_HOME") or Path.home() / ".local/share") / "mamba",
+        Path("/opt/conda"),
+    ]
+    return [
+        each
+        for each in dict.fromkeys(found)
+        if os.path.isdir(each / "conda-meta") or os.path.isdir(each / "envs")  # noqa: PTH112
+    ]
+
+
+def env_folders() -> list[Path]:
+    folders = [
+        each
+        for variable in ("CONDA_ENVS_PATH", "CONDA_ENVS_DIRS")
+        for each in os.environ.get(variable, "").split(os.pathsep)
+        if each
+    ]
+    for base in (Path.home(), *roots()):
+        folders += _configured(base / ".condarc") + _configured(base / ".mambarc")
+    paths = [Path(os.path.expandvars(each)).expanduser() for each in folders]
+    return [*paths, *(root / "envs" for root in roots()), Path.home() / ".conda" / "envs"]
+
+
+def _configured(file: Path) -> list[str]:
+    import yaml
+
+    with suppress(OSError, yaml.YAMLError, AttributeError, TypeError):
+        return [str(each) for each in yaml.safe_load(file.read_bytes()).get("envs_dirs") or []]
+    return []
+
+
+def registered() -> list[Path]:
+    """Every environment that one of the tools has made for this user, wherever it is."""
+    with suppress(OSError):
+        text = (Path.home() / ".conda" / "environments.txt").read_text(errors="replace")
+        return [Path(line.strip()) for line in text.splitlines() if line.strip()]
+    return []
+
+
+def tool() -> Path | None:
+    folders = [root / folder for root in roots() for folder in ("bin", "condabin")]
+    folders += [Path.home() / ".local/bin", Path("/usr/local/bin"), Path("/opt/homebrew/bin")]
+    candidates = [os.environ.get("MAMBA_EXE"), os.environ.get("CONDA_EXE")]
+    for path in (None, os.pathsep.join(map(str, folders))):
+        candidates += [shutil.which(name, path=path) for name in _TOOLS]
+    return next((Path(each) for each in candidates if each and os.access(each, os.X_OK)), None)
+
+
+def prefix_for(program: Path, name: str) -> Path:
+    """Where `program` would put the environment, so that `conda activate NAME` finds it."""
+    info = json.loads(commands.output([program, "info", "--json"]))
+    folders = [Path(each) for each in info.get("envs_dirs") or info.get("envs directories") or []]
+    return next(filter(_writable, folders), Path.home() / ".conda" / "envs") / name
+
+
+def _writable(folder: Path) -> bool:
+    return os.access(next(each for each in (folder, *folder.parents) if each.exists()), os.W_OK)
+
+
+def create(program: Path, prefix: Path, python: str, log: Path) -> None:
+    channel = ["--override-channels", "--channel", "conda-forge"]
+    commands.logged(
+        [program, "create", "--yes", "--prefix", prefix, *channel, f"python={python}"], log
+    )
+    # Packages in the user's home would otherwise hide those of the environment.
+    (prefix / "conda-meta" / "state").write_text(
+        json.dumps({"env_vars": {"PYTHONNOUSERSITE": "1"}})
+    )

@@ -1,0 +1,111 @@
+"""Virtual environments and installs, through uv."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from analysis.errors import CannotMeasure
+from envs.environment import Environment, home
+from envs.tools import commands, conda
+
+WHEELS_ONLY = ("--only-binary", ":all:")
+# uv reads none of pip's settings, and a machine behind a mirror often has only those.
+_FROM_PIP = {
+    "PIP_INDEX_URL": "UV_DEFAULT_INDEX",
+    "PIP_EXTRA_INDEX_URL": "UV_EXTRA_INDEX_URL",
+    "PIP_FIND_LINKS": "UV_FIND_LINKS",
+}
+
+
+def _uv(*arguments: str | Path) -> list[str | Path]:
+    from uv import find_uv_bin
+
+    return [find_uv_bin(), "--color", "never", *arguments]
+
+
+def _variables(base: Mapping[str, str] = os.environ) -> dict[str, str]:
+    # Under cron, no variable points to the certificate of a company's proxy.
+    own = {"UV_SYSTEM_CERTS": "1"} | {uv: base[pip] for pip, uv in _FROM_PIP.items() if pip in base}
+    return own | dict(base)
+
+
+def installed_python(version: str) -> Path | None:
+    if version == "{}.{}".format(*sys.version_info):
+        return Path(sys.executable)
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    if found := sorted(pyenv.glob(f"versions/{version}.*/bin/python")):
+        return found[-1]
+    done = commands.attempt(
+        _uv("python", "find", "--system", "--no-project", version), _variables()
+    )
+    return None if done.returncode else Path(done.stdout.strip())
+
+
+def create(prefix: Path, python: str, log: Path) -> None:
+    """A virtual environment on an installed Python, else on one from conda, else from uv."""
+    interpreter = installed_python(python)
+    if not interpreter and (tool := conda.tool()):
+        conda.create(tool, prefix, python, log)
+        return
+    try:
+        commands.logged(
+            _uv("venv", "--no-project", "--python", interpreter or python, prefix),
+            log,
+            _variables(),
+        )
+    except CannotMeasure as error:
+        raise CannotMeasure(f"cannot get Python {python}; install it or conda. {error}") from None
+
+
+def why_no_wheels(requirements: Sequence[str], python: str) -> str | None:
+    """None if these requirements, and all that they need, have wheels for this Python."""
+    done = _resolve(requirements, python, os.environ)
+    return done.stderr if done.returncode else None
+
+
+def newest(requirements: Sequence[str], python: str, variables: Mapping[str, str]) -> list[str]:
+    """The versions that these requirements stand for now, with all that they need."""
+    done = _resolve(requirements, python, variables, "--refresh", "--no-header", "--no-annotate")
+    if done.returncode:
+        raise CannotMeasure(
+            f"no wheels for {' '.join(requirements)} on Python {python}:\n"
+            f"{commands.last_lines(done.stderr)}"
+        )
+    return done.stdout.strip().splitlines()
+
+
+def _resolve(
+    requirements: Sequence[str], python: str, variables: Mapping[str, str], *options: str
+) -> subprocess.CompletedProcess[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        wanted = Path(folder, "requirements.in")
+        wanted.write_text("\n".join(requirements))
+        target = ["--python", sys.executable, "--python-version", python, *WHEELS_ONLY]
+        command = _uv("pip", "compile", "--quiet", *target, *options, wanted)
+        done = commands.attempt(command, _variables(variables))
+    if done.returncode and "No solution found" not in done.stderr:
+        raise CannotMeasure(
+            f"cannot look up {' '.join(requirements)}:\n{commands.last_lines(done.stderr)}"
+        )
+    return done
+
+
+def install(
+    environment: Environment,
+    arguments: Sequence[str | Path],
+    log: Path,
+    variables: Mapping[str, str] = os.environ,
+    cwd: Path | None = None,
+) -> None:
+    # Without bytecode, each of a run's many workers would compile the library again.
+    command = _uv(
+        "pip", "install", "--python", environment.python, "--compile-bytecode", *arguments
+    )
+    commands.logged(command, log, _variables(variables), cwd)
+
+
+def log_for(name: str) -> Path:
+    return home() / "logs" / f"{name}.log"

@@ -1,0 +1,91 @@
+"""A whole bisection, and what it prints."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+from analysis.errors import UserError
+from analysis.reports.summary import Summary
+from analysis.runs import run_folder
+from analysis.text import units
+from analysis.text.tables import paragraph, text_table
+from runner.bisect.search import Answer, Search, Trial
+from runner.bisect.trials import Build, Trials, chosen_cases
+from runner.compare.comparison import unused_folder
+from runner.compare.options import Display, Options
+
+
+@dataclass(frozen=True)
+class Bisection:
+    names: list[str]
+    answer: Answer
+    trials: list[tuple[Trial, Path]]
+
+    def as_text(self) -> str:
+        names, answer = self.names, self.answer
+        if answer.first_slow is not None:
+            verdict = f"{names[answer.first_slow]} is the first slow build"
+        else:
+            suspects = " or ".join(names[each] for each in answer.suspects)
+            verdict = f"undecided: {answer.reason}" + (
+                f"; it may be {suspects}" if suspects else ""
+            )
+        if answer.last_good is not None:
+            verdict += f"; {names[answer.last_good]} is good"
+        rows = (
+            [
+                names[each.new],
+                "itself" if each.ref == each.new else names[each.ref],
+                f"{units.factor(each.ratio)}x" if each.ratio else "",
+                each.showing,
+                each.reason or str(run),
+            ]
+            for each, run in self.trials
+        )
+        table = text_table(["build", "against", "ratio", "result", "run"], rows)
+        return f"{paragraph(verdict)}\n\n{table}\n"
+
+    def as_json(self) -> str:
+        name = dict(enumerate(self.names)).get
+        answer = self.answer
+        trials = [
+            {
+                "build": name(each.new), "against": name(each.ref), "result": each.showing,
+                "ratio": each.ratio, "reason": each.reason, "run": str(run),
+            }
+            for each, run in self.trials
+        ]  # fmt: skip
+        found = {
+            "first_slow": None if answer.first_slow is None else name(answer.first_slow),
+            "last_good": None if answer.last_good is None else name(answer.last_good),
+            "suspects": list(map(name, answer.suspects)),
+            "reason": answer.reason,
+        }
+        return json.dumps({"format": 1, **found, "trials": trials}, indent=2) + "\n"
+
+
+def bisect(
+    run: Path,
+    finding: int | None,
+    ids: Sequence[str],
+    builds: Sequence[Build],
+    options: Options,
+    display: Display,
+) -> Bisection:
+    if len(builds) < 2:
+        raise UserError("give two builds or more, oldest first")
+    summary = Summary(run_folder.read_run(run))
+    cases = chosen_cases(summary, finding, ids)
+    if options.out:
+        run_folder.check_unused(options.out)
+    options = replace(options, out=options.out or unused_folder(datetime.now()))
+    trials, names = Trials(run, cases, builds, options, display), [each.name for each in builds]
+    slow = summary.manifest.new
+    own = (slow.environment, f"{slow.build.library}=={slow.build.version}", slow.provenance[-10:])
+    search = Search(
+        len(builds), trials.measure, next((names.index(e) for e in own if e in names), None)
+    )
+    answer = search.run()
+    return Bisection(names, answer, list(zip(search.trials, trials.made, strict=True)))

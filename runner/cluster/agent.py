@@ -1,0 +1,119 @@
+"""A host's process for one run. It holds the host's locks and slots, and ends with the run."""
+
+import os
+import pickle
+import queue
+import signal
+import tempfile
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import partial
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import analysis
+import envs
+import runner
+from analysis.errors import CannotMeasure, UserError
+from analysis.runs.manifest import Settings
+from envs import fingerprint
+from runner.compare.local_host import Station
+from runner.compare.options import Options
+from runner.schedule.slot_process import Retired, SlotProcess, stop_all
+from runner.timing.worker_process import kill_workers, log_tail
+
+# A run that has been silent for this long was killed, or cut off.
+SILENCE = 30
+
+
+@dataclass(frozen=True)
+class Message:
+    """`about` is `call`, `answer`, `say`, `note` or `end`, or the name of a slot."""
+
+    about: str
+    body: Any = None
+
+
+def own_version() -> str:
+    return fingerprint.digest(str(Path(e.__file__ or "").parent) for e in (analysis, envs, runner))
+
+
+class Agent:
+    """Its public methods, and those of its station, can be called."""
+
+    def __init__(self, send: Callable[[str, Any], None], stack: ExitStack) -> None:
+        self._send, self._stack = send, stack
+        self.slots: dict[str, SlotProcess] = {}
+
+    def answer(self, method: str, arguments: tuple[Any, ...]) -> Any:
+        try:
+            return getattr(self if hasattr(self, method) else self._station, method)(*arguments)
+        except UserError as error:
+            return error
+        except Exception:
+            return CannotMeasure(traceback.format_exc())
+
+    def begin(self, settings: Settings, options: Options, prefix: str, sharers: int) -> None:
+        say, note = partial(self._send, "say"), partial(self._send, "note")
+        self._station = Station(settings, options, say, note, self._stack, prefix, sharers)
+        self._station.prepare()
+
+    def version(self) -> str:
+        return own_version()
+
+    def start(self) -> None:
+        self._logs = Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
+        self.slots = {each.slot.name: each for each in self._station.start(self._logs)}
+        self._stack.callback(stop_all, list(self.slots.values()))
+        for each in self.slots.values():
+            threading.Thread(target=self._forward, args=[each], daemon=True).start()
+
+    def stop(self) -> dict[str, str]:
+        """Ends the slots, and returns the ends of their workers' logs."""
+        for each in self.slots.values():
+            each.stop()
+        return {each.name: log_tail(each) for each in self._logs.iterdir()}
+
+    def _forward(self, process: SlotProcess) -> None:
+        with suppress(EOFError, OSError):
+            while True:
+                self._send(process.slot.name, process.connection.recv())
+        self._send(process.slot.name, Retired("its process died"))
+
+
+def serve(descriptor: int) -> None:
+    os.set_inheritable(descriptor, False)
+    connection, sending = Connection(descriptor), threading.Lock()
+    calls: queue.Queue[Any] = queue.Queue()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    def send(about: str, body: Any) -> None:
+        with sending, suppress(OSError):
+            connection.send(Message(about, body))
+
+    with suppress(KeyboardInterrupt), ExitStack() as stack:
+        stack.callback(kill_workers)
+        agent = Agent(send, stack)
+        threading.Thread(target=_listen, args=[connection, agent, calls], daemon=True).start()
+        while True:
+            send("answer", agent.answer(*calls.get()))
+
+
+def _listen(connection: Connection, agent: Agent, calls: queue.Queue[Any]) -> None:
+    with suppress(EOFError, OSError):
+        while connection.poll(SILENCE):
+            if not (data := connection.recv_bytes()):
+                continue
+            message = pickle.loads(data)
+            if message.about == "end":
+                break
+            if message.about == "call":
+                calls.put(message.body)
+            else:
+                with suppress(OSError):  # A dead slot is reported by its own thread.
+                    agent.slots[message.about].connection.send(message.body)
+    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)

@@ -1,0 +1,101 @@
+"""What a run on this host would get, without taking it."""
+
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from analysis.errors import Exit, UserError
+from analysis.runs.manifest import Host
+from envs.activation import activated
+from envs.build import requirements
+from envs.build.whole_build import Say
+from runner.compare.probe import installed_libraries, probe
+from runner.machine import nvml
+from runner.machine.claim import try_claim
+from runner.machine.devices import choose_devices
+from runner.machine.gpus import Gpu, discover, why_busy
+from runner.machine.host import Activity, describe_host, noise_sources
+from runner.machine.locks import Locks
+from runner.machine.slots import Demand, Slot
+from runner.timing.launch import Launch
+
+_MANY_CASES = 10_000
+
+
+@dataclass(frozen=True)
+class Checkup:
+    host: Host
+    warnings: list[str]
+    gpus: list[str]
+    noise: list[str]
+    environments: list[str]
+    status: Exit
+
+
+def examine(
+    specs: Sequence[str], num_gpus: int | None, cpu_workers: int | None, threads: int, say: Say
+) -> Checkup:
+    before = Activity.now()
+    time.sleep(0.3)
+    noise = noise_sources(before, Activity.now())
+    inventory = discover()
+    states = [f"{gpu.label}: {_state(gpu)}" for gpu in inventory.gpus] or [str(inventory)]
+    devices = choose_devices(["cpu", "cuda"], [], num_gpus, cpu_workers, lambda _: None).names
+    cpu_cases, gpu_cases = (_MANY_CASES * (each in devices) for each in ("cpu", "cuda"))
+    demand = Demand(cpu_cases, gpu_cases, threads, cpu_workers=cpu_workers, num_gpus=num_gpus)
+    lines, status = [], Exit.OK
+    with Locks() as locks:
+        claim = try_claim(demand, inventory, False, locks)
+        for spec in specs:
+            try:
+                lines += _check_environment(spec, claim.slots, say)
+            except UserError as error:
+                lines.append(f"{spec}: {error}")
+                status = max(status, error.status)
+    return Checkup(describe_host(claim.slots), claim.warnings, states, noise, lines, status)
+
+
+def _state(gpu: Gpu) -> str:
+    if gpu.fault:
+        return gpu.fault
+    try:
+        processes = nvml.process_count(nvml.handle(gpu.uuid))
+        reading = nvml.reading(nvml.handle(gpu.card_uuid), processes)
+    except nvml.GpuLost as error:
+        return f"lost ({error})"
+    slowdowns = "unknown" if reading.slowdowns is None else ", ".join(reading.slowdowns) or "none"
+    facts = [
+        why_busy(gpu) or ("use unknown" if processes is None else "idle"),
+        f"{reading.clock_mhz} MHz" if reading.clock_mhz is not None else "clock unknown",
+        f"{reading.celsius} C" if reading.celsius is not None else "temperature unknown",
+        f"slowdown: {slowdowns}",
+    ]
+    return ", ".join(facts + ["exclusive-process mode"] * gpu.exclusive)
+
+
+def _check_environment(spec: str, slots: Sequence[Slot], say: Say) -> list[str]:
+    [environment] = requirements.resolve([spec], say)
+    with tempfile.TemporaryDirectory(prefix="runner-") as folder:
+        launch = Launch(
+            "environment",
+            spec,
+            environment.python,
+            activated(environment),
+            Path(folder),
+            Path(folder),
+        )
+        if not (libraries := installed_libraries(launch)):
+            raise UserError("it has neither torch nor numpy")
+        launch = replace(launch, library=libraries[0])
+        [side] = probe([launch], Slot("probe", ()))
+        build = side.build
+        lines = [
+            f"{spec}: {build.library} {build.version} on Python {build.python}, from {build.file}"
+        ]
+        for slot in slots:
+            if slot.gpu and build.library == "torch":
+                probe([launch], slot)
+                lines.append(f"{spec}: can use {slot.gpu.label}")
+    return lines

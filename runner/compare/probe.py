@@ -1,0 +1,101 @@
+"""Asks each side, before measuring, what it really imports and whether it can do the job."""
+
+import re
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from analysis.errors import CannotMeasure, UserError
+from analysis.runs.cases import Case
+from analysis.runs.manifest import Build, Package, Side
+from envs import fingerprint
+from runner.machine.gpus import Gpu
+from runner.machine.slots import Slot
+from runner.suites.api import LIBRARIES
+from runner.timing.input_bytes import feed_for
+from runner.timing.launch import Launch
+from runner.timing.pair import SETUP_TIMEOUT, CaseFailed, Pair
+from runner.timing.worker_process import WorkerProcess
+from runner.worker.statement import names_in
+
+_AFFECTS_SPEED = re.compile(
+    r"(ATEN|BLIS|CUBLAS|CUDNN|DNNL|GOMP|KMP|MALLOC|MKL|NPY|NVIDIA_TF32|OMP|ONEDNN|OPENBLAS|PYTORCH"
+    r"|TORCH|TORCHDYNAMO|TORCHINDUCTOR|TRITON)_|(CUDA_LAUNCH_BLOCKING|GLIBC_TUNABLES|LD_PRELOAD"
+    r"|LD_LIBRARY_PATH|PYTHONPATH|PYTHONMALLOC)$"
+)
+_SECRET = re.compile("TOKEN|SECRET|PASSWORD|KEY")
+
+
+def installed_libraries(launch: Launch) -> list[str]:
+    """Those that the side could import, without importing them."""
+    with closing(WorkerProcess(launch, Slot("probe", ()), 1)) as worker:
+        worker.send("installed", names=LIBRARIES)
+        return list(Pair.expect(worker, "run a worker, which needs Python 3.8 or later"))
+
+
+class GpuUnusable(CannotMeasure):
+    """A side's build has no CUDA, or no kernels for the card."""
+
+
+def probe(launches: Sequence[Launch], slot: Slot, cases: Sequence[Case] = ()) -> list[Side]:
+    """The sides as they are after the set-up of `cases`, having opened the slot's GPU."""
+    sides, digest = [], cache(fingerprint.digest)  # The sides may share packages.
+    with Pair(launches, replace(slot, name="probe"), 1, SETUP_TIMEOUT) as pair:
+        pair.await_imports()
+        for worker in pair.workers.values():
+            with closing(worker):  # Before the other opens the GPU, which may allow only one.
+                if slot.gpu:
+                    _open_gpu(worker, slot.gpu)
+                _run_setups(
+                    pair, worker.launch, [c for c in cases if c.device == slot.device] or cases
+                )
+                worker.send("describe")
+                described = pair.expect(worker, "describe its build")
+                sides.append(_side(worker.launch, described, digest))
+    return sides
+
+
+def _open_gpu(worker: WorkerProcess, gpu: Gpu) -> None:
+    worker.send("open_gpu")
+    try:
+        Pair.expect(worker, f"use {gpu.label}")
+    except CannotMeasure as error:
+        raise GpuUnusable(str(error)) from None
+
+
+def _run_setups(pair: Pair, launch: Launch, cases: Sequence[Case]) -> None:
+    """Each different set-up once, on its smallest case, so that its imports are on record."""
+    smallest = {case.setup: case for case in sorted(cases, key=lambda case: -case.elements)}
+    for case in smallest.values():
+        setups = [each for each in (case.setup, *launch.setups) if each]
+        try:
+            if setups:
+                pair.load(case, feed_for(case), guard=False, sides=[launch.side])
+        except CaseFailed as failed:
+            [error] = failed.errors.values()
+            own = {*case.args, *(each.name for each in case.inputs)}
+            # Set-up that looks at the inputs may refuse one case and take the next.
+            if error.fatal or not any(names_in(each) & own for each in setups):
+                raise UserError(
+                    f"the set-up fails on {launch.side} ({launch.environment}): {error}"
+                ) from None
+
+
+def _side(
+    launch: Launch, described: dict[str, Any], digest: Callable[[tuple[str, ...]], str]
+) -> Side:
+    packages = {
+        name: Package(each["version"], tuple(each["paths"]), digest(tuple(each["paths"])))
+        for name, each in described.pop("packages").items()
+    }
+    variables = {
+        name: value
+        for name, value in sorted(launch.inherited.items())
+        if _AFFECTS_SPEED.match(name) and not _SECRET.search(name)
+    }
+    build = Build(library=launch.library, packages=packages, **described)
+    return Side(
+        launch.environment, str(launch.python), build, variables | launch.own, stmt=launch.stmt
+    )

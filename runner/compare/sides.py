@@ -1,0 +1,102 @@
+"""From the settings to the two sides of a run."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from analysis.errors import UserError
+from analysis.runs.manifest import Settings, Side
+from envs import fingerprint
+from envs.activation import activated
+from envs.build import requirements
+from envs.build.whole_build import Say
+from envs.environment import Environment
+from runner.compare.probe import installed_libraries
+from runner.timing.launch import Launch
+
+
+def environment_specs(settings: Settings) -> tuple[str, str]:
+    s = settings
+    differ_otherwise = s.ref_vars or s.new_vars or s.ref_setup or s.new_setup or s.new_stmt
+    if s.test_variance and (s.new_vars or s.new_setup or s.new_stmt):
+        raise UserError(
+            "--test-variance runs ref against itself, so new takes no settings of its own"
+        )
+    if s.pr is not None:
+        if s.ref or s.new:
+            raise UserError(
+                "give either --pr or --ref and --new; --recipe runs a PR's cases on any builds"
+            )
+        return f"ref_{s.pr}", f"ref_{s.pr}" if s.test_variance else f"pr_{s.pr}"
+    if not s.ref:
+        raise UserError("say what to compare: --pr N, or --ref ENV --new ENV")
+    if not (s.new or s.test_variance or differ_otherwise):
+        raise UserError("--ref needs --new, or --test-variance to compare it with itself")
+    return s.ref, s.new or s.ref
+
+
+def portable(spec: str | None) -> str | None:
+    """The spec as it would be written from any other working directory."""
+    if spec and (os.sep in spec or spec.endswith(".whl")) and Path(spec).expanduser().exists():
+        return os.path.normpath(Path(spec).expanduser().absolute())
+    return spec
+
+
+def resolve_environments(settings: Settings, say: Say) -> list[Environment]:
+    return requirements.resolve(environment_specs(settings), say)
+
+
+def launches_for(
+    settings: Settings, environments: Sequence[Environment], scratch: Path
+) -> list[Launch]:
+    s = settings
+    own = {"ref": (s.ref_vars, s.ref_setup, None), "new": (s.new_vars, s.new_setup, s.new_stmt)}
+    if s.test_variance:
+        own["new"] = own["ref"]
+    variables = {each: activated(each) for each in set(environments)}
+    return [
+        Launch(
+            side,
+            environment.name,
+            environment.python,
+            variables[environment],
+            scratch / side,
+            logs=scratch / "logs",
+            own=own[side][0],
+            setups=(s.setup, own[side][1]),
+            stmt=own[side][2],
+        )
+        for side, environment in zip(own, environments, strict=True)
+    ]
+
+
+def choose_library(candidates: Sequence[str], launches: Sequence[Launch]) -> str:
+    """The first candidate that both sides have. A side named `numpy==2.2.6` means NumPy."""
+    installed = [installed_libraries(each) for each in launches]
+    shared = [each for each in candidates if all(each in side for side in installed)]
+    if not shared:
+        lacking = next(
+            (
+                each
+                for each, has in zip(launches, installed, strict=True)
+                if not set(has) & set(candidates)
+            ),
+            None,
+        )
+        if lacking is None:
+            raise UserError("the two sides have no library in common")
+        raise UserError(
+            f"{lacking.side} ({lacking.environment}) has no {' or '.join(candidates)} installed"
+        )
+    required = re.match(r"(\w+)\s*[=<>~!@]", launches[0].environment)
+    return required[1] if required and required[1] in shared else shared[0]
+
+
+def watching(launch: Launch, side: Side) -> Launch:
+    """The launch, set to notice any change to the code that the side imported."""
+    paths = tuple(path for package in side.build.packages.values() for path in package.paths)
+    # What the set-up compiles into the side's own caches is rebuilt at will.
+    paths = tuple(each for each in paths if not Path(each).is_relative_to(launch.scratch))
+    return replace(launch, watched=paths, stamp=fingerprint.stamp(paths))

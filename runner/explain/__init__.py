@@ -1,0 +1,1 @@
+"""What follows a confirmed change: the hunt, a diagnosis and a reproducer."""

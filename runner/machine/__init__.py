@@ -1,0 +1,1 @@
+"""This host: its cores, GPUs, limits and locks, and the slots that they are divided into."""

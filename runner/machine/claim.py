@@ -1,0 +1,94 @@
+"""Takes slots on this host, so that no other run has them."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from analysis.errors import CannotMeasure
+from analysis.text import units
+from runner.machine import cores, limits
+from runner.machine.gpus import Gpu, Inventory, why_busy
+from runner.machine.locks import Locks
+from runner.machine.slots import Demand, Slot, divide
+
+_TAKEN = "taken by another run"
+
+
+@dataclass(frozen=True)
+class Claim:
+    """With no slots, `warnings` say what the run is waiting for."""
+
+    slots: list[Slot]
+    warnings: list[str]
+
+
+def claim(
+    demand: Demand,
+    inventory: Inventory,
+    needs_gpu: bool,
+    locks: Locks,
+    deadline: float,
+    say: Callable[[str], None],
+) -> Claim:
+    """Waits until something is free. Without `needs_gpu`, it does not wait for strangers' jobs."""
+    told: list[str] = []
+    while not (attempt := try_claim(demand, inventory, needs_gpu, locks)).slots:
+        reasons = "; ".join(attempt.warnings)
+        if time.monotonic() > deadline:
+            raise CannotMeasure(f"nothing was free in time: {reasons}")
+        if not told:
+            say(f"waiting: {reasons}")
+        told = attempt.warnings
+        time.sleep(0.5)
+    return attempt
+
+
+def try_claim(demand: Demand, inventory: Inventory, needs_gpu: bool, locks: Locks) -> Claim:
+    allowed = cores.allowed_cores()
+    if demand.threads > len(allowed):
+        raise CannotMeasure(
+            f"{demand.threads} threads need as many physical cores, and this process may use "
+            f"{len(allowed)}; lower --threads"
+        )
+    slots: list[Slot] = []
+    locks.take("choosing", wait=True)  # Two runs that start together must not split what is free.
+    try:
+        free = [core for core in allowed if locks.take(f"core-{core.id}")]
+        gpus, skipped = _free_gpus(demand, inventory, locks)
+        warnings = [f"{gpu.label} is {reason}" for gpu, reason in skipped.items()]
+        if len(free) < demand.threads:
+            return Claim([], [f"{units.plural(len(allowed) - len(free), 'core')} {_TAKEN}"])
+        if demand.gpu_cases and not gpus:
+            if needs_gpu or _TAKEN in skipped.values():
+                return Claim([], warnings)
+            demand = replace(demand, gpu_cases=0)
+        slots, compromises = divide(demand, free, gpus, limits.cpu_quota(), limits.free_memory())
+        warnings = [f"{each}, so it was skipped" for each in warnings] + compromises
+        if not cores.can_pin():
+            warnings.append("this system cannot pin processes to cores, so they ran unpinned")
+        return Claim(slots, warnings)
+    finally:
+        release_all_but(slots, locks)
+
+
+def release_all_but(slots: list[Slot], locks: Locks) -> None:
+    cpus = {cpu for slot in slots for cpu in slot.cpus}
+    used = {f"core-{core.id}" for core in cores.allowed_cores() if core.cpu in cpus}
+    locks.keep_only(used | {slot.gpu.uuid for slot in slots if slot.gpu})
+
+
+def _free_gpus(
+    demand: Demand, inventory: Inventory, locks: Locks
+) -> tuple[list[Gpu], dict[Gpu, str]]:
+    free: list[Gpu] = []
+    skipped = {}
+    for gpu in inventory.gpus if demand.gpu_cases else ():
+        if len(free) == demand.num_gpus:
+            break
+        if gpu.fault:
+            skipped[gpu] = f"unusable: {gpu.fault}"
+        elif reason := why_busy(gpu) if locks.take(gpu.uuid) else _TAKEN:
+            skipped[gpu] = reason
+        else:
+            free.append(gpu)
+    return free, skipped

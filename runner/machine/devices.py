@@ -1,0 +1,57 @@
+"""Which of the devices that a run could use it will use, and what it then says of the rest."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from analysis.errors import CannotMeasure, UserError
+from analysis.text import units
+from runner.machine.gpus import Inventory, discover
+
+CURRENT_BUILDS = (
+    "Builds for CUDA 10.2, such as the recipes' releases, cannot use an A100 or newer; to run the "
+    "same suite on current builds: runner e2e --ref A --new B --op {op} --num-gpus 4"
+)
+
+
+@dataclass(frozen=True)
+class Devices:
+    """With `needs_gpu`, a run that cannot use one fails, instead of measuring the CPU alone."""
+
+    names: list[str]
+    inventory: Inventory
+    needs_gpu: bool
+
+
+def choose_devices(
+    possible: Sequence[str],
+    asked: Sequence[str],
+    num_gpus: int | None,
+    cpu_workers: int | None,
+    note: Callable[[str], None],
+) -> Devices:
+    names = list(possible)
+    for device, count, flag in (
+        ("cuda", num_gpus, "--num-gpus"),
+        ("cpu", cpu_workers, "--cpu-workers"),
+    ):
+        if count == 0 and device in names:
+            names.remove(device)
+            if device in asked or not names:
+                raise UserError(f"{flag} 0 leaves no slot for the {device} cases; see --device")
+            note(f"the {'GPU' if device == 'cuda' else 'CPU'} part did not run: {flag} is 0")
+    if "cuda" not in names:
+        if num_gpus:
+            raise UserError(f"--num-gpus {num_gpus} was given, but no case runs on a GPU")
+        return Devices(names, Inventory(), False)
+    inventory = discover()
+    needs_gpu = bool(num_gpus) or "cuda" in asked or names == ["cuda"]
+    if num_gpus and num_gpus > len(inventory.gpus):
+        raise CannotMeasure(f"{units.plural(num_gpus, 'GPU')} asked for, but found: {inventory}")
+    if all(gpu.fault for gpu in inventory.gpus):
+        if needs_gpu:
+            raise CannotMeasure(
+                f"these cases need a GPU, but found: {inventory}. --device cpu runs them on the CPU"
+            )
+        note(f"the GPU part did not run: found {inventory}")
+        names.remove("cuda")
+    return Devices(names, inventory, needs_gpu)

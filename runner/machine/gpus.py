@@ -1,0 +1,159 @@
+"""Which GPUs this process may use, and whether they are idle."""
+
+import os
+import re
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pynvml
+
+from analysis.errors import UserError
+from runner.machine import nvml
+from runner.machine.nvml import GpuLost, ask
+
+_BUSY_PERCENT = 10
+# Utilisation is averaged over up to a second, so it outlives the process that caused it.
+_UTILISATION_LAG = 1.1
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """A card, or a MIG instance of the card `card_uuid`. `fault` is why it cannot be used."""
+
+    index: int
+    uuid: str = ""
+    card_uuid: str = ""
+    name: str = "unknown"
+    near_cpus: frozenset[int] = frozenset()
+    exclusive: bool = False
+    fault: str | None = None
+    mig_path: str = ""
+
+    @property
+    def label(self) -> str:
+        return f"GPU {self.index} ({self.name}{', ' if self.uuid else ''}{self.uuid[:12]})"
+
+    def answers_to(self, uuid: str) -> bool:
+        """torch gives UUIDs without their prefix, and a MIG instance may give its card's."""
+        return any(each.endswith(uuid) for each in (self.uuid, self.card_uuid))
+
+
+@dataclass(frozen=True)
+class Inventory:
+    gpus: tuple[Gpu, ...] = ()
+    remark: str = ""
+
+    def __str__(self) -> str:
+        listed = ", ".join(f"{g.label}{f': {g.fault}' if g.fault else ''}" for g in self.gpus)
+        return "; ".join(filter(None, (listed or "no GPU", self.remark)))
+
+
+def discover() -> Inventory:
+    """The devices that CUDA_VISIBLE_DEVICES leaves, by CUDA's own rules. NVML ignores the mask."""
+    mask = os.environ.get("CUDA_VISIBLE_DEVICES")
+    if reason := nvml.unavailable():
+        return Inventory(remark=reason)
+    cards = [_card(index) for index in range(ask(pynvml.nvmlDeviceGetCount) or 0)]
+    if mask is None:
+        return Inventory(tuple(device for card in cards for device in card))
+    remark = f"CUDA_VISIBLE_DEVICES is {mask!r}"
+    chosen: list[Gpu] = []
+    for entry in mask.split(","):
+        devices = _named(entry.strip(), cards)
+        if not devices:  # An invalid entry ends the list.
+            break
+        if set(devices) & set(chosen):
+            return Inventory(remark=f"{remark}, which repeats a device")
+        chosen += devices
+    return Inventory(tuple(chosen), remark)
+
+
+def _named(entry: str, cards: list[list[Gpu]]) -> list[Gpu]:
+    if entry.isdigit():
+        _check_order_is_known(cards)
+        return cards[int(entry)] if int(entry) < len(cards) else []
+    if re.match("MIG-.", entry):
+        instances = [each for card in cards for each in card if each.mig_path]
+        matches = [
+            [each] for each in instances if each.uuid.startswith(entry) or each.mig_path == entry
+        ]
+    else:
+        matches = [
+            c for c in cards if entry.startswith("GPU-") and c[0].card_uuid.startswith(entry)
+        ]
+    return matches[0] if len(matches) == 1 else []
+
+
+def _check_order_is_known(cards: list[list[Gpu]]) -> None:
+    """CUDA numbers the fastest card first and NVML goes by bus, which agree for equal cards."""
+    models = {card[0].name.partition(" MIG")[0] for card in cards if card[0].uuid}
+    if len(models) > 1 and os.environ.get("CUDA_DEVICE_ORDER") != "PCI_BUS_ID":
+        raise UserError(
+            "CUDA_VISIBLE_DEVICES holds indices, which are ambiguous among different cards "
+            f"({', '.join(sorted(models))}); give UUIDs, or set CUDA_DEVICE_ORDER=PCI_BUS_ID"
+        )
+
+
+def _card(index: int) -> list[Gpu]:
+    """The card, or its MIG instances."""
+    try:
+        card = ask(pynvml.nvmlDeviceGetHandleByIndex, index)
+        uuid = card and ask(pynvml.nvmlDeviceGetUUID, card)
+        if not uuid:
+            return [Gpu(index, fault="the driver gives no access to it")]
+        mode = ask(pynvml.nvmlDeviceGetComputeMode, card)
+        words = ask(pynvml.nvmlDeviceGetCpuAffinity, card, (os.cpu_count() or 1) // 64 + 1) or []
+        gpu = Gpu(
+            index,
+            uuid,
+            card_uuid=uuid,
+            name=ask(pynvml.nvmlDeviceGetName, card) or "unknown",
+            near_cpus=frozenset(
+                64 * at + bit
+                for at, word in enumerate(words)
+                for bit in range(64)
+                if word >> bit & 1
+            ),
+            exclusive=mode == pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS,
+            fault="compute is prohibited" if mode == pynvml.NVML_COMPUTEMODE_PROHIBITED else None,
+        )
+        if not (ask(pynvml.nvmlDeviceGetMigMode, card) or [0])[0]:
+            return [gpu]
+        return _instances(gpu, card) or [replace(gpu, fault="MIG is on, with no instance")]
+    except GpuLost as error:
+        return [Gpu(index, fault=f"lost ({error})")]
+
+
+def _instances(gpu: Gpu, card: Any) -> list[Gpu]:
+    instances = []
+    for index in range(ask(pynvml.nvmlDeviceGetMaxMigDeviceCount, card) or 0):
+        instance = ask(pynvml.nvmlDeviceGetMigDeviceHandleByIndex, card, index)
+        if uuid := instance and ask(pynvml.nvmlDeviceGetUUID, instance):
+            outer = ask(pynvml.nvmlDeviceGetGpuInstanceId, instance)
+            inner = ask(pynvml.nvmlDeviceGetComputeInstanceId, instance)
+            name = ask(pynvml.nvmlDeviceGetName, instance) or gpu.name
+            instances.append(
+                replace(gpu, uuid=uuid, name=name, mig_path=f"MIG-{gpu.uuid}/{outer}/{inner}")
+            )
+    return instances
+
+
+def why_busy(gpu: Gpu) -> str | None:
+    """Asked before any worker starts. In a container, only utilisation may give others away."""
+    try:
+        device = nvml.handle(gpu.uuid)
+        if processes := nvml.process_count(device):
+            return f"busy with {processes} other process{'es' if processes > 1 else ''}"
+        if _utilisation(device) > _BUSY_PERCENT:
+            time.sleep(_UTILISATION_LAG)
+            if (percent := _utilisation(device)) > _BUSY_PERCENT:
+                return f"busy ({percent}% utilised)"
+    except GpuLost as error:
+        return f"lost ({error})"
+    return None
+
+
+def _utilisation(device: Any) -> int:
+    rates = ask(pynvml.nvmlDeviceGetUtilizationRates, device)
+    return int(rates.gpu) if rates else 0

@@ -1,0 +1,70 @@
+"""This machine: what it is, and what on it adds noise. Settings are only ever read."""
+
+import os
+import platform
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from analysis.runs.manifest import Host
+from runner.machine.limits import ROOT, counters, cpu_quota, groups, read
+from runner.machine.slots import Slot
+
+
+def describe_host(slots: Sequence[Slot]) -> Host:
+    model = re.search(r"model name\s*: (.*)", read(ROOT / "proc/cpuinfo"))
+    return Host(
+        name=platform.node(),
+        system=f"{platform.system()} {platform.release()}",
+        cpu=model[1] if model else platform.processor() or platform.machine(),
+        gpus=tuple(slot.gpu.name for slot in slots if slot.gpu),
+        slots=tuple(map(str, slots)),
+    )
+
+
+@dataclass(frozen=True)
+class Activity:
+    """Counters whose growth between two moments shows what disturbed the host."""
+
+    total: float
+    steal: float
+    throttled: int
+    load: float
+
+    @classmethod
+    def now(cls, root: Path = ROOT) -> "Activity":
+        times = psutil.cpu_times()
+        stalls = (
+            counters(each / "cpu.stat").get("nr_throttled", 0) for each in groups("cpu", root)
+        )
+        return cls(sum(times), getattr(times, "steal", 0.0), sum(stalls), os.getloadavg()[0])
+
+
+def noise_sources(before: Activity, after: Activity, root: Path = ROOT) -> list[str]:
+    """A line per source: its state, and what to do if it adds noise."""
+    cpu = root / "sys/devices/system/cpu"
+    governors = {read(each) for each in cpu.glob("cpu*/cpufreq/scaling_governor")}
+    no_turbo, boost = read(cpu / "intel_pstate/no_turbo"), read(cpu / "cpufreq/boost")
+    turbo = {"0": "on", "1": "off"}.get(no_turbo) or {"1": "on", "0": "off"}.get(boost)
+    smt = {"1": "on", "0": "off"}.get(read(cpu / "smt/active"))
+    steal = (after.steal - before.steal) / max(after.total - before.total, 1e-9)
+    stalls, quota = after.throttled - before.throttled, cpu_quota(root)
+    cpus = os.cpu_count() or 1
+    throttling = f"{stalls} stalls under a quota of {quota:g} cores" if quota else "no quota"
+    sources = [
+        ("governor", ", ".join(sorted(governors)), bool(governors - {"performance"}),
+         "clocks follow the load; use the performance governor"),
+        ("turbo", turbo, turbo == "on", "clocks follow the temperature; turn it off"),
+        ("SMT", smt, smt == "on", "other jobs can run on the slots' idle siblings"),
+        ("load", f"{before.load:.1f} on {cpus} CPUs at the start", before.load > cpus / 4,
+         "other jobs share caches and memory; stop them"),
+        ("cgroup throttling", throttling, stalls > 0, "raise the quota, or lower --cpu-workers"),
+        ("steal time", f"{steal:.1%}", steal > 0.005, "the hypervisor is busy; use another host"),
+    ]  # fmt: skip
+    return [
+        f"{name}: {state or 'unknown'}{f' (adds noise: {advice})' if noisy else ''}"
+        for name, state, noisy, advice in sources
+    ]

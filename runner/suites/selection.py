@@ -1,0 +1,235 @@
+"""From the settings to the cases of a run."""
+
+import ast
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from analysis.errors import UserError
+from analysis.runs.cases import DEVICES, Case, Origin
+from analysis.runs.manifest import Settings
+from envs.build.recipes import Recipe, recipes
+from runner.suites import operator_sources, space
+from runner.suites.api import LIBRARIES, DoesNotApply, Operator, check_dtype
+from runner.suites.case_files import Line, read_lines
+from runner.suites.fuzzer import Fuzzer
+
+MOST_CASES = 200_000
+# Cases per operator and device by default: a few operators get more each than a whole suite.
+_CASES_IN_ALL, _FEWEST_CASES, _MOST_CASES_EACH = 600, 32, 96
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What the settings ask for, as far as can be told without looking into an environment.
+
+    `libraries` are those that could be meant.
+    """
+
+    settings: Settings
+    libraries: tuple[str, ...]
+    operators: tuple[Operator, ...]
+    recipe: Recipe | None = None
+    lines: tuple[Line, ...] = ()
+
+    @property
+    def is_whole_suite(self) -> bool:
+        s = self.settings
+        return not (self.recipe or s.ops or s.stmt or s.suite or self.lines)
+
+    def of_library(self, library: str) -> "Selection":
+        operators = [each for each in self.operators if each.library == library]
+        return replace(self, libraries=(library,), operators=tuple(operators))
+
+    @property
+    def devices(self) -> list[str]:
+        """Those that would be measured if the host had them."""
+        wanted = self.settings.devices or (self.recipe.cases_per_dtype if self.recipe else DEVICES)
+        usable = {device for each in self.operators for device in each.devices}
+        if self.lines:
+            anywhere = DEVICES if self.libraries[0] == "torch" else ["cpu"]
+            usable = {
+                d for each in self.lines for d in ([each.device] if each.device else anywhere)
+            }
+        if missing := set(self.settings.devices) - usable:
+            raise UserError(f"none of these {self.libraries[0]} cases runs on {missing.pop()}")
+        return [each for each in DEVICES if each in wanted and each in usable]
+
+    def fuzzers(self, devices: Sequence[str]) -> list[Fuzzer]:
+        settings, fuzzers = self.settings, []
+        for device in () if self.lines else devices:
+            drawn_from = space.UNARY_FUZZER if self.recipe else space.BROAD[device]
+            if settings.max_numel:
+                drawn_from = drawn_from.capped(settings.max_numel)
+            threads = settings.threads if settings.threads and device == "cpu" else (1,)
+            for op in self.operators:
+                dtypes = settings.dtypes or (self.recipe.dtypes if self.recipe else op.dtypes)
+                if device in op.devices:
+                    fuzzers.append(
+                        Fuzzer(
+                            op, device, drawn_from, dtypes, threads, settings.shapes, settings.seed
+                        )
+                    )
+        return fuzzers
+
+    def cases(self, devices: Sequence[str], note: Callable[[str], None]) -> list[Case]:
+        if self.lines:
+            exact = {each.id: each for each in self._exact(devices)}
+            return self._with_carried(list(exact.values()), devices)
+        settings, fuzzers = self.settings, self.fuzzers(devices)
+        if (total := sum(self._count(each) + settings.fresh for each in fuzzers)) > MOST_CASES:
+            raise UserError(f"{total:,} cases are more than the {MOST_CASES:,} that a run can hold")
+        cases = []
+        for fuzzer in fuzzers:
+            draws = [(fuzzer, index) for index in range(self._count(fuzzer))]
+            fresh = replace(fuzzer, seed=settings.fresh_seed)
+            # From another index each night, or the first dtypes would get every fresh case.
+            draws += [(fresh, settings.fresh_seed + index) for index in range(settings.fresh)]
+            for source, index in draws:
+                try:
+                    cases.append(source.case(index))
+                except DoesNotApply as reason:
+                    note(f"{fuzzer.operator.name} was not measured on every --shape: {reason}")
+        if not cases:
+            raise UserError("no operator takes a --shape with this number of dimensions")
+        return self._with_carried(cases, devices)
+
+    def _with_carried(self, cases: list[Case], devices: Sequence[str]) -> list[Case]:
+        drawn = {each.id for each in cases}
+        carried = (each for each in self.settings.carried if each.device in devices)
+        return cases + [replace(e, origin=Origin.CARRIED) for e in carried if e.id not in drawn]
+
+    def _exact(self, devices: Sequence[str]) -> Iterator[Case]:
+        """A line that names no device, or no thread count, runs with each of the run's."""
+        for line, device in itertools.product(self.lines, devices):
+            counts = self.settings.threads if device == "cpu" else ()
+            for threads in [line.threads] if line.threads else counts or [1]:
+                if line.device in (None, device):
+                    yield line.case(self.operators, device, threads, abs(self.settings.seed))
+
+    def _count(self, fuzzer: Fuzzer) -> int:
+        if self.settings.cases:
+            return self.settings.cases
+        if self.recipe:
+            per_dtype = self.recipe.cases_per_dtype
+            return len(fuzzer.dtypes) * per_dtype.get(fuzzer.device, min(per_dtype.values()) // 2)
+        return min(_MOST_CASES_EACH, max(_FEWEST_CASES, _CASES_IN_ALL // len(self.operators)))
+
+
+def select(settings: Settings) -> Selection:
+    """Raises every error that needs no environment, so that none comes after a long build."""
+    _check(settings)
+    if settings.cases_from:
+        return _select_exact(settings, Path(settings.cases_from))
+    recipe = _recipe(settings)
+    libraries = _libraries(settings, recipe)
+    operators: list[Operator] = []
+    if settings.suite or settings.ops or not settings.stmt:
+        offered = (
+            operator_sources.from_file(Path(settings.suite))
+            if settings.suite
+            else operator_sources.built_in()
+        )
+        if settings.suite and settings.ops:
+            own = {each.name for each in offered}
+            offered += [each for each in operator_sources.built_in() if each.name not in own]
+        offered = [each for each in offered if each.library in libraries]
+        operators = operator_sources.select(offered, [recipe.op] if recipe else settings.ops)
+        libraries = [
+            library
+            for library in libraries
+            if (names := {each.name for each in operators if each.library == library})
+            and names >= set(settings.ops)
+        ]
+        if not libraries:
+            raise UserError("these operators and statements are not all of one library")
+        if settings.dtypes and not (settings.ops or settings.suite or recipe):
+            operators = [
+                each for each in operators if set(each.dtypes) & set(settings.dtypes)
+            ] or operators
+    if settings.stmt:
+        code = [settings.setup, settings.ref_setup, settings.new_setup, settings.new_stmt or ""]
+        operators += [
+            operator_sources.from_statement(settings.stmt, each, code) for each in libraries
+        ]
+    return Selection(settings, tuple(libraries), tuple(operators), recipe)
+
+
+def _select_exact(settings: Settings, path: Path) -> Selection:
+    s = settings
+    if s.ops or s.stmt or s.recipe or s.dtypes or s.shapes or s.cases or s.max_numel:
+        raise UserError(
+            "--cases-from gives the cases whole, so it goes with no option that draws them"
+        )
+    lines = read_lines(path, s.case_ids)
+    if len(lines) > MOST_CASES:
+        raise UserError(f"{path} has more than the {MOST_CASES:,} cases that a run can hold")
+    offered = (
+        operator_sources.from_file(Path(s.suite)) if s.suite else []
+    ) + operator_sources.built_in()
+    operators = {(each.library, each.name): each for each in reversed(offered)}
+    libraries = _libraries(s, None)
+    for line in lines:
+        named = (
+            {line.library} if line.library else operator_sources.libraries_named(line.stmt or "")
+        )
+        if not line.stmt:
+            known = {library for library, name in operators if name == line.op}
+            if not known:
+                line.case(offered, "cpu", 1, 0)  # Raises the error for an unknown operator.
+            named = named or set(known)
+        libraries = [each for each in libraries if each in named or not named]
+        if not libraries:
+            raise UserError(f"{line.place}: the cases of a run must all be of one library")
+    return Selection(s, tuple(libraries), tuple(operators.values()), None, tuple(lines))
+
+
+def _recipe(settings: Settings) -> Recipe | None:
+    chosen_otherwise = settings.stmt or settings.suite
+    if settings.recipe is not None:
+        if settings.recipe not in recipes():
+            raise UserError(
+                f"there is no recipe {settings.recipe}; there are {', '.join(map(str, recipes()))}"
+            )
+        if chosen_otherwise or settings.ops:
+            raise UserError(
+                "--recipe names the operator, so it goes with no --op, --stmt or --suite"
+            )
+    recipe = recipes().get(settings.recipe or settings.pr or 0)
+    return recipe if recipe and not chosen_otherwise and set(settings.ops) <= {recipe.op} else None
+
+
+def _libraries(settings: Settings, recipe: Recipe | None) -> list[str]:
+    if settings.library:
+        return [settings.library]
+    if recipe:
+        return ["torch"]
+    named = operator_sources.libraries_named(
+        settings.stmt or ""
+    ) or operator_sources.libraries_named(settings.setup)
+    return [each for each in LIBRARIES if each in named][:1] or list(LIBRARIES)
+
+
+def _check(settings: Settings) -> None:
+    try:
+        for dtype in settings.dtypes:
+            check_dtype(dtype)
+    except ValueError as error:
+        raise UserError(str(error)) from None
+    if unknown := set(settings.devices) - set(DEVICES):
+        raise UserError(
+            f"unknown device {unknown.pop()!r}; the devices are {' and '.join(DEVICES)}"
+        )
+    if settings.library not in (None, *LIBRARIES):
+        raise UserError(f"unknown library {settings.library!r}; choose {' or '.join(LIBRARIES)}")
+    if settings.new_stmt is not None and not (settings.stmt or settings.cases_from):
+        raise UserError("--new-stmt needs --stmt, the statement that ref runs")
+    for name in ("stmt", "new_stmt", "setup", "ref_setup", "new_setup"):
+        flag, code = f"--{name.replace('_', '-')}", getattr(settings, name)
+        try:
+            compile(code or "", flag, "exec")
+        except (SyntaxError, ValueError) as error:
+            raise UserError(f"{flag} is not valid Python: {error}") from None
+        if name.endswith("stmt") and code is not None and not ast.parse(code).body:
+            raise UserError(f"{flag} is empty")

@@ -1,0 +1,82 @@
+"""A case's inputs as bytes for the workers, made once and kept while there is room."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from analysis.runs.cases import ITEMSIZE, Case, Input
+from runner.suites.input_data import make_values, packing
+
+
+@dataclass(frozen=True)
+class Feed:
+    specs: list[dict[str, Any]]
+    buffers: list[Any]
+
+    @property
+    def size(self) -> int:
+        return sum(each.nbytes for each in self.buffers)
+
+    def first_input(self, case: Case) -> Any:
+        """Its values in their own shape, with bfloat16 as float32."""
+        x = case.x
+        if x.dtype == "bfloat16":
+            flat = (self.buffers[0].view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+        else:
+            flat = self.buffers[0].view(x.dtype)
+        dims, sizes, _ = packing(x.shape, x.strides)
+        packed = dict(zip(dims, flat.reshape(sizes).strides, strict=True))
+        strides = [
+            s * flat.itemsize if -1 in packed else packed.get(d, 0) for d, s in enumerate(x.strides)
+        ]
+        return np.ndarray(x.shape, flat.dtype, flat, strides=strides)
+
+
+def feed_for(case: Case) -> Feed:
+    buffers = [
+        make_values(i.shape, i.strides, i.dtype, i.values, i.axis, i.bounds, (case.seed, number))
+        .reshape(-1)
+        .view("uint8")
+        for number, i in enumerate(case.inputs)
+    ]
+    return Feed([_spec(*each) for each in zip(case.inputs, buffers, strict=True)], buffers)
+
+
+def _spec(tensor: Input, buffer: Any) -> dict[str, Any]:
+    itemsize = ITEMSIZE[tensor.dtype]
+    return {
+        "name": tensor.name,
+        "dtype": tensor.dtype,
+        "shape": tensor.shape,
+        "strides": tensor.strides,
+        "grad": tensor.grad,
+        "packing": packing(tensor.shape, tensor.strides)[1:],
+        "count": buffer.nbytes // itemsize,
+        "extent": tensor.allocated // itemsize,
+    }
+
+
+class FeedCache:
+    """Every pair scans the open cases, which defeats least-recently-used eviction. So a feed
+    stays until a whole pass has not asked for it, and what does not fit is made again."""
+
+    def __init__(self, capacity: int) -> None:
+        self._room = capacity
+        self._feeds: dict[str, Feed] = {}
+        self._used: set[str] = set()
+
+    def get(self, case: Case) -> Feed:
+        self._used.add(case.id)
+        if case.id in self._feeds:
+            return self._feeds[case.id]
+        feed = feed_for(case)
+        if feed.size <= self._room:
+            self._feeds[case.id] = feed
+            self._room -= feed.size
+        return feed
+
+    def next_pass(self) -> None:
+        for stale in self._feeds.keys() - self._used:
+            self._room += self._feeds.pop(stale).size
+        self._used.clear()

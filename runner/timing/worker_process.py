@@ -1,0 +1,168 @@
+"""One worker process, seen from outside."""
+
+import os
+import select
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+import runner.worker
+from analysis.errors import CannotMeasure
+from runner.machine import limits
+from runner.machine.slots import Slot
+from runner.timing.launch import Launch
+from runner.worker.channel import Channel
+
+# Loads the worker package by its path, so that nothing else of ours can be imported by accident.
+_BOOTSTRAP = """
+import sys
+sys.path[:] = [each for each in sys.path if each]
+import importlib.util as util
+spec = util.spec_from_file_location("_runner_worker", sys.argv[1])
+sys.modules[spec.name] = util.module_from_spec(spec)
+from _runner_worker.main import serve
+serve(int(sys.argv[2]), int(sys.argv[3]))
+"""
+_POLL_SECONDS = 0.25
+_LONGEST_LOG = 8 * 2**20
+_running: set[int] = set()
+
+
+class WorkerError(Exception):
+    """`fatal` is false for an ordinary exception, which leaves the worker fit for use."""
+
+    def __init__(self, reason: str, fatal: bool = True) -> None:
+        super().__init__(reason)
+        self.fatal = fatal
+
+
+class WorkerProcess:
+    def __init__(self, launch: Launch, slot: Slot, threads: int) -> None:
+        self.launch = launch
+        self.log = launch.logs / f"{slot.name}-{launch.side}.log"
+        self._memory = slot.memory
+        ours, theirs = socket.socketpair()
+        self._channel = Channel(ours)
+        arguments = [runner.worker.__file__, str(theirs.fileno()), str(os.getpid())]
+        try:
+            launch.scratch.mkdir(parents=True, exist_ok=True)
+            launch.logs.mkdir(parents=True, exist_ok=True)
+            with theirs, self.log.open("ab") as log:
+                self._process = subprocess.Popen(
+                    [launch.python, "-c", _BOOTSTRAP, *arguments],
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    cwd=launch.scratch,
+                    env=launch.variables(threads, slot.gpu.uuid if slot.gpu else None),
+                    pass_fds=[theirs.fileno()],
+                    start_new_session=True,
+                )
+        except OSError as error:
+            raise CannotMeasure(f"cannot start a worker in {launch.environment}: {error}") from None
+        self.pid = self._process.pid
+        _running.add(self.pid)
+
+    def send(self, command: str, payload: Iterable[Any] = (), **arguments: Any) -> None:
+        """If the worker is gone, `receive` says how."""
+        with suppress(OSError):
+            self._channel.send({"command": command, **arguments})
+            for buffer in payload:
+                self._channel.socket.sendall(buffer)
+
+    def receive(self, timeout: float) -> Any:
+        deadline = time.monotonic() + timeout
+        while not select.select([self._channel.socket], [], [], _POLL_SECONDS)[0]:
+            if self._process.poll() is not None:  # A child of its own may hold the socket open.
+                raise self._death()
+            if time.monotonic() > deadline:
+                raise self._stopped(f"timeout: no answer within {timeout:g} s (--timeout)")
+            if self._is_exhausting_memory():
+                raise self._stopped("out of memory: it was stopped before the machine ran out")
+        try:
+            answer = self._channel.receive()
+        except (EOFError, OSError):
+            raise self._death() from None
+        if "error" in answer:
+            raise WorkerError(answer["error"], answer["fatal"])
+        return answer["result"]
+
+    def read_into(self, memory: memoryview) -> None:
+        try:
+            self._channel.read_into(memory)
+        except (EOFError, OSError):
+            raise self._death() from None
+
+    def call(self, command: str, timeout: float, **arguments: Any) -> Any:
+        self.send(command, **arguments)
+        return self.receive(timeout)
+
+    def pause(self, paused: bool) -> None:
+        if self.pid in _running:
+            _signal_group(self.pid, signal.SIGSTOP if paused else signal.SIGCONT)
+            if paused and hasattr(os, "waitid"):  # Until every thread has stopped.
+                with suppress(ChildProcessError):
+                    os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+
+    def trim_log(self) -> None:
+        """A statement that prints would otherwise fill the disk."""
+        with suppress(OSError):
+            if self.log.stat().st_size > _LONGEST_LOG:
+                os.truncate(self.log, _LONGEST_LOG // 2)
+
+    def close(self) -> None:
+        if self.pid in _running:
+            _signal_group(self.pid, signal.SIGKILL)
+        self._process.wait()
+        _running.discard(self.pid)
+        self._channel.socket.close()
+
+    def _is_exhausting_memory(self) -> bool:
+        with suppress(psutil.Error):
+            used = psutil.Process(self.pid).memory_info().rss
+            return used > self._memory / 2 and limits.free_memory() < used / 10
+        return False
+
+    def _stopped(self, reason: str) -> WorkerError:
+        self.close()
+        return WorkerError(reason)
+
+    def _death(self) -> WorkerError:
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(5)
+        self.close()
+        status = self._process.returncode
+        if status == -signal.SIGKILL:
+            return WorkerError("killed by SIGKILL, probably for being out of memory")
+        if status < 0:
+            name = next((each.name for each in signal.Signals if each == -status), -status)
+            return WorkerError(f"crashed with {name} ({signal.strsignal(-status)})")
+        return WorkerError(f"exited with status {status}")
+
+
+def kill_workers() -> None:
+    """End every worker that this process started, with the workers' own children."""
+    for pid in list(_running):
+        _signal_group(pid, signal.SIGKILL)
+    # Until they are gone they hold their GPU, which the next run would take for busy.
+    for pid in list(_running):
+        with suppress(ChildProcessError):
+            os.waitpid(pid, 0)
+
+
+def _signal_group(pid: int, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(pid, number)
+
+
+def log_tail(log: Path) -> str:
+    with suppress(OSError):
+        return log.read_text(errors="replace")[-2000:]
+    return ""

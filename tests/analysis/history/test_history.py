@@ -1,0 +1,184 @@
+import json
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from analysis.history.nights import Memory, State, read_night
+from analysis.history.reports import History, render
+from analysis.history.tracker import Tracker
+from analysis.reports.summary import Summary
+from analysis.runs.manifest import Host, Package
+from analysis.runs.records import Failure
+from benchmarks import history as simulated
+from tests.analysis.made_up import case, made_up_run, side
+from tests.analysis.reports.test_page import BROWSER, HOSTILE
+from tests.support import ROOT, runner
+
+FLOATS = [case(n) for n in range(6)]
+INTS = [case(n, dtype="int8") for n in range(6)]
+
+
+def build(version):
+    return side(version, packages={"numpy": Package(version, (), version)})
+
+
+class Nights:
+    """Each build is a ratio per dtype, against which second runs are made up too."""
+
+    def __init__(self, folder):
+        self.folder, self.memory, self.builds, self.runs = folder, Memory(), {}, 0
+
+    def summary(self, ratios, extra=(), **about):
+        self.runs += 1
+        return Summary(made_up_run(self.folder / str(self.runs), ratios, extra, about))
+
+    def __call__(self, floats=1.0, ints=1.0, cases=FLOATS + INTS, again=None, ref="r", extra=()):
+        new = build(str(self.runs))
+        speeds = self.builds[new.environment] = {"float32": floats, "int8": ints}
+
+        def remeasure(cases, against):
+            base = self.builds.get(against, {})
+            ratios = [(e, again or speeds[e.x.dtype] / base.get(e.x.dtype, 1)) for e in cases]
+            return {each.case.id: each for each in self.summary(ratios, extra).results}
+
+        summary = self.summary(
+            [(e, speeds[e.x.dtype]) for e in cases], extra, new=new, ref=build(ref)
+        )
+        self.memory = Tracker(self.memory, summary, remeasure).memory()
+        return [(each.state, len(each.cases)) for each in self.memory.regressions]
+
+
+@pytest.fixture
+def night(tmp_path):
+    return Nights(tmp_path)
+
+
+def test_a_regression_alerts_once_and_again_if_it_worsens_or_returns(night):
+    assert night() == []
+    assert night(1.5) == [(State.NEW, 6)]
+    assert night(1.55) == [(State.OPEN, 6)]
+    assert night(1.6) == [(State.WORSE, 6)]
+    assert night(1.6) == [(State.OPEN, 6)]
+    assert night(0.8) == [(State.FIXED, 6)]
+    assert night() == []
+    assert set(map(repr, night.memory.carried)) < set(map(repr, FLOATS))
+    assert night(1.5) == [(State.NEW, 6)]
+
+
+def test_what_a_second_run_does_not_confirm_is_carried_and_not_reported(night):
+    assert night(1.5, again=1.0) == []
+    assert len(night.memory.carried) == 6
+    assert night(1.5) == [(State.NEW, 6)]
+    assert night(2.0, again=1.5) == [(State.OPEN, 6)]
+
+
+def test_a_case_with_no_verdict_keeps_a_regression_open(night):
+    night(1.5)
+    assert night(cases=INTS) == [(State.OPEN, 6)]
+
+
+def test_cases_and_not_rules_tell_a_second_regression_from_the_first(night):
+    night(1.5)
+    fresh = [case(n) for n in range(100, 104)]
+    assert night(1.5, cases=FLOATS + INTS + fresh) == [(State.OPEN, 6)]
+    assert night(1.5, 1.5) == [(State.NEW, 6), (State.OPEN, 6)]
+
+
+def test_a_second_regression_is_found_by_fresh_cases_alone(night):
+    night(1.5, cases=FLOATS)
+    assert night(1.5, 1.5) == [(State.NEW, 6), (State.OPEN, 6)]
+
+
+def test_a_part_can_be_fixed(night):
+    night(1.5, 1.5)
+    assert night(1.5) == [(State.OPEN, 6), (State.FIXED, 6)]
+    assert night.memory.regressions[1].rule.startswith("dtype int8")
+
+
+def test_moving_the_reference_is_no_fix(night):
+    night(1.5)
+    assert night(ref="newer") == [(State.ACCEPTED, 6)]
+
+
+def test_a_case_that_breaks_is_tracked_like_a_slow_one(night):
+    broken = {"cases": FLOATS[:1], "extra": [Failure(FLOATS[0].id, "new", "crashed")]}
+    states = [night(**broken), night(**broken), night()]
+    assert states == [[(State.NEW, 1)], [(State.OPEN, 1)], [(State.FIXED, 1)]]
+
+
+def test_simulated_years_show_steps_and_creep_and_nothing_else():
+    rng = np.random.default_rng(0)
+    assert sum(simulated.step_is_placed(rng) for _ in range(40)) >= 37
+    assert sum(simulated.creep_is_reported(rng) for _ in range(40)) >= 37
+    assert sum(simulated.raises_false_alert(rng) for _ in range(40)) <= 1
+
+
+def write_history(folder, speeds, refs, cpu="a CPU", op="sort"):
+    """`speeds` are the nights' builds against the first reference. `refs` are earlier nights."""
+    for day, (speed, ref) in enumerate(zip(speeds, refs, strict=True)):
+        ratio = speed / (1 if ref is None else speeds[ref])
+        cases = [(case(n, op), ratio) for n in range(4)] + [(case(100 + day, op), 1 + day % 3)]
+        about = {
+            "started": f"2026-01-{day + 1:02}T03:00:00+00:00",
+            "ref": build(f"b{ref}"),
+            "new": build(f"b{day}"),
+            "host": Host(cpu, "Linux", cpu),
+        }
+        made_up_run(
+            folder / f"{day} #{cpu}", [(c, 1.0 if day == 0 else r) for c, r in cases], about=about
+        )
+
+
+@pytest.mark.parametrize("moved", [6, 11])
+def test_a_series_survives_its_reference_and_keeps_hardware_apart(moved, tmp_path):
+    write_history(tmp_path, [1.0] * 6 + [1.2] * 10, [None] * moved + [moved - 2] * (16 - moved))
+    write_history(tmp_path, [1.0] * 7, [None] * 7, cpu="another")
+    changed, flat = json.loads(render(History.read(tmp_path), "json", tmp_path))["series"]
+    [step] = changed["changes"]
+    assert (step["kind"], step["ratio"]) == ("step", pytest.approx(1.2, abs=0.01))
+    assert ("b5" in step["before"]["build"], "b6" in step["after"]["build"]) == (True, True)
+    assert (flat["hardware"], flat["changes"]) == ("another", [])
+    assert max(abs(math.log(each)) for each in flat["ratios"]) < 0.01
+
+
+def test_damaged_runs_are_named_and_summaries_rebuilt(tmp_path):
+    write_history(tmp_path, [1.0] * 4 + [1.3] * 4, [None] * 8)
+    History.read(tmp_path)
+    (tmp_path / "1 #a CPU" / "summary.json").write_text("{")
+    (tmp_path / "7 #a CPU" / "measurements.pkl").write_bytes(b"damaged")
+    ran = runner("history", tmp_path)
+    assert ran.refused(0, "7 #a CPU", "damaged")
+    assert "7 runs" in ran.out
+    assert "SLOWER  sort on cpu" in ran.out
+    assert runner("history", tmp_path / "1 #a CPU").refused(2, "holds no run")
+
+
+def test_a_night_of_format_1_still_opens():
+    night = read_night(ROOT / "tests" / "fixtures" / "night-1")
+    assert [each.state for each in night.regressions] == [State.NEW]
+    assert replace(night.memory, regressions=()).carried == ()
+    assert night.memory.carried[0].x.values == "sorted"
+
+
+@pytest.mark.heavy
+@pytest.mark.skipif(not BROWSER, reason="needs Chromium on PATH")
+def test_the_page_works_offline_and_its_points_open_the_nights(tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    write_history(tmp_path / "h", [1.0] * 4 + [1.3] * 4, [None] * 8, op=HOSTILE)
+    (tmp_path / "h" / "5 #a CPU" / "report.html").write_text("the sixth night")
+    assert (
+        runner(
+            "history", tmp_path / "h", "--format", "html", "--output", tmp_path / "h.html"
+        ).status
+        == 0
+    )
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=BROWSER).new_page(offline=True)
+        page.goto((tmp_path / "h.html").as_uri())
+        assert HOSTILE in page.inner_text("h2")
+        page.locator(".series .point").nth(5).click(force=True)
+        page.wait_for_url("**/report.html")
+        assert page.inner_text("body") == "the sixth night"

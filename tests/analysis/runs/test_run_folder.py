@@ -1,0 +1,103 @@
+import json
+import os
+import pickle
+import random
+
+import pytest
+
+from analysis.errors import UserError
+from analysis.reports.summary import Summary
+from analysis.runs.records import Note
+from analysis.runs.run_folder import read_run, resume_run
+from tests.analysis.made_up import case, made_up_run
+from tests.support import runner
+
+
+@pytest.fixture
+def run(tmp_path):
+    return made_up_run(tmp_path / "run", [(case(0), 1.0), (case(1), 2.0)])
+
+
+def test_a_run_reads_back_as_it_was_written(run):
+    assert read_run(run.folder) == run
+
+
+def test_the_file_is_a_stream_of_plain_pickles(run):
+    with (run.folder / "measurements.pkl").open("rb") as file:
+        kinds = [pickle.load(file)["kind"] for _ in range(3)]
+    assert kinds == ["case", "case", "measurement"]
+
+
+@pytest.mark.parametrize("padding", [b"", b"\0" * 100])
+def test_a_torn_last_record_loses_only_itself(run, padding):
+    path = run.folder / "measurements.pkl"
+    whole = path.read_bytes()
+    for cut in range(whole.rindex(b"\x80\x04\x95"), len(whole)):
+        path.write_bytes(whole[:cut] + padding)
+        torn = read_run(run.folder)
+        assert (torn.measurements, torn.complete) == (run.measurements, False)
+    with resume_run(run.folder) as writer:
+        writer.append(Note("resumed"))
+    assert read_run(run.folder).notes == ["resumed"]
+
+
+def test_damage_in_the_middle_is_an_error_and_resuming_cuts_nothing(run):
+    path = run.folder / "measurements.pkl"
+    whole = path.read_bytes()
+    damaged = whole[:500] + b"\xff" * 200 + whole[700:]
+    path.write_bytes(damaged)
+    with pytest.raises(UserError, match="damaged at byte"), resume_run(run.folder):
+        pass
+    assert path.read_bytes() == damaged
+
+
+def test_no_flipped_byte_gives_anything_but_a_run_or_a_clear_error(run):
+    path, rng, refused = run.folder / "measurements.pkl", random.Random(0), 0
+    whole = path.read_bytes()
+    for _ in range(300):
+        damaged = bytearray(whole)
+        damaged[rng.randrange(len(whole))] ^= 1 << rng.randrange(8)
+        path.write_bytes(damaged)
+        try:
+            Summary(read_run(run.folder))
+        except UserError:
+            refused += 1
+    assert refused > 50
+
+
+def test_opening_a_run_runs_no_code(run, tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "sprung"),)
+
+    with (run.folder / "measurements.pkl").open("ab") as file:
+        pickle.dump(Trap(), file, protocol=4)
+    assert runner("report", run.folder).refused(2, "only plain values")
+    assert not (tmp_path / "sprung").exists()
+
+
+def test_only_one_process_writes_a_run(run):
+    with (
+        resume_run(run.folder),
+        pytest.raises(UserError, match="another runner"),
+        resume_run(run.folder),
+    ):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", "damaged"),
+        ("[]", "damaged"),
+        ('{"format": 1}', "damaged"),
+        (json.dumps({"format": 99}), "upgrade"),
+    ],
+)
+def test_a_bad_manifest_is_named(run, text, words):
+    (run.folder / "run.json").write_text(text)
+    assert runner("report", run.folder).refused(2, words)
+
+
+def test_a_folder_that_is_no_run_is_named(tmp_path):
+    assert runner("report", tmp_path).refused(2, "not a run folder")

@@ -1,0 +1,114 @@
+"""The verdict rule's error rates, by seeded simulation."""
+
+import math
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from analysis.runs.records import Stage
+from analysis.verdicts.decision import MAX_PAIRS, Verdict, judge
+from analysis.verdicts.pooled_ratio import pooled_ratio
+from analysis.verdicts.posterior import Series
+from analysis.verdicts.replay import replay
+from analysis.verdicts.results import results_of
+from benchmarks.simulation import Noise, has_alarm, simulate
+from tests.analysis.made_up import case, made_up_run
+
+
+def test_unchanged_cases_rarely_alarm_are_decided_and_have_true_intervals():
+    unchanged = [simulate(seed, [0.0] * 100) for seed in range(100)]
+    assert sum(map(has_alarm, unchanged)) <= 0.02 * len(unchanged)
+    cases = [each for run in unchanged for each in run]
+    assert np.mean([each.verdict is Verdict.UNDECIDED for each in cases]) <= 0.05
+    assert np.mean([each.estimate.low <= 0 <= each.estimate.high for each in cases]) >= 0.9
+
+
+def test_a_very_noisy_machine_gives_undecideds_and_not_alarms():
+    noise = Noise(per_process=0.05, per_block=0.1, drift=0.05, per_pair=0.015, two_modes=0.2)
+    runs = [simulate(seed, [0.0] * 100, noise) for seed in range(30)]
+    assert sum(map(has_alarm, runs)) <= 1
+    assert any(each.verdict is Verdict.UNDECIDED for each in runs[0])
+
+
+@pytest.mark.parametrize(("slowdown", "wanted"), [(0.1, 0.95), (0.07, 0.8)])
+def test_planted_slowdowns_are_caught(slowdown, wanted):
+    planted = [
+        each for seed in range(30) for each in simulate(seed, [slowdown] * 10 + [0.0] * 90)[:10]
+    ]
+    assert np.mean([each.verdict is Verdict.SLOWER for each in planted]) >= wanted
+
+
+def test_pairs_are_spent_where_the_verdict_is_open():
+    rng = random.Random(0)
+    truths = [0.0] * 50 + [0.7, -0.7]
+
+    def sampler(index, _):
+        return truths[index] + rng.gauss(0, 0.005 if index else 0.5), 0.0
+
+    judgements, series = replay(sampler, [None] * len(truths), 0.05)
+    assert [each.verdict for each in judgements] == [
+        "undecided",
+        *49 * ["same"],
+        "slower",
+        "faster",
+    ]
+    assert [len(each.samples) for each in series] == [MAX_PAIRS, *49 * [3], 6, 6]
+
+
+def test_the_pairs_that_raised_a_suspicion_cannot_confirm_it():
+    samples = [(0.7 + 0.001 * each, 0.0) for each in range(8)]
+    [screened], [confirmed] = (judge([Series(samples, count)], 0.05) for count in (8, 1))
+    assert (screened.verdict, screened.next_stage) == (Verdict.UNDECIDED, Stage.CONFIRM)
+    assert confirmed.verdict is Verdict.SLOWER
+
+
+def test_one_measurement_decides_nothing_and_one_wild_one_moves_little():
+    quiet = [Series([(0.001, 0.0), (-0.002, 0.0), (0.0, 0.0)], 3)] * 50
+    wild = Series([(each, 0.0) for each in (0, 2, 0.004, -0.002, 0.001, -0.001)], 6)
+    lone, robust, *_ = judge([Series([(0.0, 0.0)], 1), wild, *quiet], 0.05)
+    assert lone.verdict is Verdict.UNDECIDED
+    assert robust.verdict is Verdict.SAME
+    assert abs(robust.estimate.centre) < 0.005
+
+
+@pytest.mark.parametrize("ratio", [1e-6, 1e6])
+def test_enormous_changes_are_estimated(ratio):
+    [found], _ = replay(lambda *_: (math.log(ratio), 0.0), [None], 0.05)
+    assert found.verdict is (Verdict.SLOWER if ratio > 1 else Verdict.FASTER)
+    assert found.estimate.centre == pytest.approx(math.log(ratio), abs=0.01)
+
+
+def test_a_small_change_everywhere_shows_in_the_pooled_ratio(tmp_path):
+    results = results_of(made_up_run(tmp_path, [(case(n), 1.03) for n in range(30)]))
+    assert {each.verdict for each in results} == {Verdict.SAME}
+    pooled = pooled_ratio(results)
+    assert 1 < pooled.low < 1.03 < pooled.high
+
+
+def test_a_bias_that_a_pair_shares_widens_the_pooled_interval(tmp_path):
+    def biased(measurement, factor):
+        return replace(
+            measurement,
+            new=replace(measurement.new, wall=tuple(factor * w for w in measurement.new.wall)),
+        )
+
+    results = results_of(made_up_run(tmp_path, [(case(n), 1.0) for n in range(300)]))
+    factors = (1.03, 1.0, 1.01)
+    pooled = pooled_ratio(
+        [replace(r, measurements=list(map(biased, r.measurements, factors))) for r in results]
+    )
+    assert pooled.low < 1 < pooled.value
+
+
+def test_two_steady_samples_can_be_the_same_and_a_few_stragglers_are_left():
+    quiet = [Series([(0.001, 0.0), (-0.002, 0.0), (0.0, 0.0)], 3)] * 50
+    two = [(0.002, 0.0), (-0.001, 0.0)]
+    noisy = Series([(each, 0.0) for each in (0.2, -0.3, 0.1, -0.1, 0.25, -0.2, 0.01)], 7)
+    steady, short, left, *_ = judge(
+        [Series(two, 2, steady=True), Series(two, 2), noisy, *quiet], 0.05
+    )
+    assert (steady.verdict, short.verdict) == (Verdict.SAME, Verdict.UNDECIDED)
+    assert (left.verdict, left.next_stage) == (Verdict.UNDECIDED, None)
+    assert judge([noisy] * 10 + quiet, 0.05)[0].next_stage

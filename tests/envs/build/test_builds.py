@@ -1,0 +1,218 @@
+"""Real environments, built from wheels and from source."""
+
+import os
+import shutil
+import signal
+import subprocess
+import tomllib
+from pathlib import Path
+
+import pytest
+from uv import find_uv_bin
+
+from analysis.errors import UserError
+from envs.build import requirements, revision, whole_build
+from envs.environment import unfinished_marker
+from envs.tools import conda
+from tests.envs.extension import HEADER, commit, git, write_extension
+from tests.support import PYTHON, ROOT, runner, wait_for
+
+needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+DEMO = ("--ref", "numpy==1.26.4", "--new", "numpy==2.2.6", "--exit-zero")
+
+
+@pytest.fixture
+def own_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("RUNNER_HOME", str(tmp_path / "runner home"))
+    return tmp_path / "runner home"
+
+
+@pytest.fixture
+def repository(tmp_path, own_home):
+    """Pull request 7 makes float64 slow. Since it branched, main has broken the build."""
+    vendor, folder = tmp_path / "vendor", tmp_path / "a repo"
+    for each in (vendor, folder):
+        git(tmp_path, "init", "--quiet", "--initial-branch=main", each)
+    (vendor / "repeats.h").write_text(HEADER)
+    commit(vendor)
+    git(folder, "submodule", "--quiet", "add", "../vendor", "vendor")
+    write_extension(folder)
+    commit(folder)
+    git(folder, "checkout", "--quiet", "--detach")
+    write_extension(folder, slow_when="view.itemsize == 8")
+    git(folder, "update-ref", "refs/pull/7/head", commit(folder))
+    git(folder, "checkout", "--quiet", "main")
+    write_extension(folder, slow_when="not C")
+    commit(folder)
+    return folder
+
+
+@needs_compiler
+def test_a_pr_is_built_from_source_against_its_merge_base(repository, own_home, e2e):
+    prepare = ("envs", "prepare", 7, "--repo", repository, "--require", "numpy", "--venv")
+    assert runner(*prepare).status == 0
+    assert "core.c" in (own_home / "logs" / "pr_7.log").read_text()
+    ran = e2e(
+        "--pr",
+        7,
+        "--setup",
+        "import tiny",
+        "--stmt",
+        "tiny.total(x)",
+        "--cases",
+        2,
+        "--threshold",
+        "60%",
+    )
+    assert (ran.status, ran.verdicts) == (1, ["same", "slower"])
+    assert "merge-base" in ran.out
+    assert "same build" not in ran.out
+
+    again = runner(*prepare)
+    assert (again.status, "building" in again.err) == (0, False)
+    assert runner(*prepare, "--build-var", "CFLAGS=-O0").refused(2, "--force")
+    assert "pr_7" in runner("envs", "list").out
+
+
+@needs_compiler
+def test_a_failed_build_keeps_its_log_and_leaves_no_environment(repository, own_home):
+    git(repository, "update-ref", "refs/pull/8/head", "main")
+    ran = runner(
+        "envs",
+        "prepare",
+        8,
+        "--repo",
+        repository,
+        "--target",
+        git(repository, "rev-parse", "main~"),
+        "--venv",
+    )
+    assert ran.refused(3, "pr_8.log")
+    assert runner("e2e", "--pr", 8).refused(2, "no environment named pr_8")
+
+
+def test_the_target_of_a_pr_is_found(repository):
+    base, head = (
+        git(repository, "rev-parse", "main~"),
+        git(repository, "rev-parse", "refs/pull/7/head"),
+    )
+    git(repository, "checkout", "--quiet", head)
+    stacked = commit(repository)
+    git(repository, "checkout", "--quiet", "main")
+    for name, value in {
+        "pull/9/head": stacked,
+        "heads/gh/me/1/head": stacked,
+        "heads/gh/me/1/base": head,
+        "pull/10/head": base,
+    }.items():
+        git(repository, "update-ref", f"refs/{name}", value)
+    remote = revision.Repository(str(repository))
+    assert remote.pull_request(7, None) == (base, head)
+    assert remote.pull_request(9, None) == (head, stacked)
+    with pytest.raises(UserError, match="already part of its target"):
+        remote.pull_request(10, None)
+    with pytest.raises(UserError, match="no pull request 11"):
+        remote.pull_request(11, None)
+
+
+def test_a_pr_in_no_release_says_what_to_do(own_home):
+    assert runner("envs", "prepare", 39850).refused(2, "--source", "--op topk --num-gpus 4")
+
+
+def test_someone_elses_environment_is_replaced_only_when_asked(own_home):
+    prefix = own_home / "envs" / "mine"
+    prefix.mkdir(parents=True)
+    (prefix / "precious").touch()
+    with pytest.raises(UserError, match="not built by runner"):
+        whole_build.build(prefix, {"holds": "x"}, prefix.mkdir, print)
+    assert (prefix / "precious").exists()
+    whole_build.build(prefix, {"holds": "x"}, prefix.mkdir, print, force=True)
+    assert not (prefix / "precious").exists()
+
+
+def test_a_killed_build_does_not_look_ready_and_is_built_again(repository, own_home, background):
+    git(repository, "checkout", "--quiet", "refs/pull/7/head")
+    (repository / "setup.py").write_text("import time; time.sleep(600)")
+    git(repository, "update-ref", "refs/pull/7/head", commit(repository))
+    git(repository, "branch", "slow")
+    git(repository, "update-ref", "refs/pull/7/head", commit(repository))
+    process = background("envs", "prepare", 7, "--repo", repository, "--target", "slow", "--venv")
+    prefix = own_home / "envs" / "ref_7"
+    wait_for((prefix / "bin" / "python").exists)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    assert runner("e2e", "--pr", 7).refused(2, "not completely built")
+    whole_build.build(prefix, {"holds": "x"}, prefix.mkdir, print)
+    assert not unfinished_marker(prefix).exists()
+
+
+def test_requirements_are_built_once_on_one_python(e2e):
+    options = (*DEMO, "--op", "sum", "--cases", 1, "--threshold", "90%")
+    ref, new = (e2e(*options).report[side]["build"] for side in ("ref", "new"))
+    assert (ref["version"], new["version"]) == ("1.26.4", "2.2.6")
+    assert ref["python"] == new["python"]
+    assert "building" not in e2e(*options, env={"UV_OFFLINE": "1"}).err
+
+
+def test_nothing_is_compiled_for_a_requirement_without_wheels(own_home):
+    with pytest.raises(UserError, match="nothing is compiled unasked"):
+        requirements.resolve(["numpy==1.11.3"], print)
+
+
+@pytest.mark.heavy
+def test_requirements_get_a_python_that_has_wheels_for_both(own_home):
+    found = requirements.resolve(["numpy==1.19.5", "numpy==1.26.4"], print)
+    assert list(map(requirements.python_version, found)) == ["3.9", "3.9"]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("origin", ["wheel", "git"])
+def test_an_install_outside_the_checkout_measures_and_prepares(origin, repository, tmp_path):
+    uv, copy, prefix = find_uv_bin(), tmp_path / "copy", tmp_path / "installed"
+    git(tmp_path, "init", "--quiet", copy)
+    for name in ("analysis", "envs", "runner"):
+        shutil.copytree(ROOT / name, copy / name)
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(ROOT / name, copy)
+    commit(copy)
+    package = f"git+{copy.as_uri()}"
+    if origin == "wheel":
+        subprocess.run([uv, "build", "--quiet", "--wheel", copy], check=True)
+        [package] = copy.glob("dist/*.whl")
+    subprocess.run([uv, "venv", "--quiet", "--python", PYTHON, prefix], check=True)
+    subprocess.run([uv, "pip", "install", "--quiet", "--python", prefix, package], check=True)
+    shutil.rmtree(copy)
+
+    def installed(*arguments):
+        return subprocess.run(
+            [prefix / "bin/runner", *map(str, arguments)],
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+        )
+
+    assert (
+        installed("e2e", *DEMO, "--op", "cumsum", "--cases", 2, "--threshold", "90%").returncode
+        == 0
+    )
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert installed("--version").stdout == f"runner {version}\n"
+    assert "39744, 39967" in installed("envs", "prepare", 39850).stderr
+    assert installed("envs", "prepare", 7, "--repo", repository, "--venv").returncode == 0
+
+
+@pytest.mark.heavy
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the old wheels exist only for x86")
+def test_the_regression_that_shipped_in_torch_1_6_is_found(e2e, monkeypatch):
+    monkeypatch.setenv("CONDA_ENVS_PATH", str(ROOT / ".cache" / "conda"))
+    monkeypatch.setenv("PATH", f"{Path(PYTHON).parent}{os.pathsep}{os.environ['PATH']}")
+    subprocess.run([ROOT / "scripts" / "prepare_envs.sh", "39967"], check=True)
+    ran = e2e("--pr", 39967, "--cases", 12, "--max-numel", "32K")
+    [finding] = [each for each in ran.report["findings"] if each["kind"] == "slower"]
+    assert ran.status == 1
+    assert finding["ratio"] > 1.5
+    assert [ran.report[side]["build"]["version"] for side in ("ref", "new")] == ["1.5.1", "1.6.0"]
+    is_conda = (Path(ran.report["ref"]["interpreter"]).parent.parent / "conda-meta").exists()
+    assert is_conda == bool(conda.tool())
+    assert "releases either side of the PR" in ran.notes
+    assert "GPU part did not run" in ran.notes

@@ -1,0 +1,116 @@
+import json
+import os
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from analysis.errors import UserError
+from analysis.findings.builds import build_warnings
+from benchmarks.planting import layered
+from envs import fingerprint
+from envs.activation import activated
+from envs.environment import unfinished_marker
+from envs.find import find
+from tests.analysis.made_up import manifest, side
+from tests.support import PYTHON, command
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    for name in [
+        each for each in os.environ if "CONDA" in each or "MAMBA" in each or "XDG" in each
+    ]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    return tmp_path
+
+
+def conda_like(prefix):
+    """A working interpreter in the layout of a conda environment."""
+    layered(PYTHON, prefix)
+    (prefix / "conda-meta").mkdir()
+    return prefix
+
+
+@pytest.mark.parametrize(
+    "root", ["miniconda3", "miniforge3", "micromamba", ".local/share/mamba", ".conda"]
+)
+def test_names_are_found_in_the_usual_places(home, root):
+    prefix = conda_like(home / root / "envs" / "mine")
+    assert find("mine").prefix == prefix
+
+
+def test_names_are_found_through_condarc_and_the_registry(home):
+    shared, elsewhere = conda_like(home / "shared/one"), conda_like(home / "far/two")
+    (home / ".condarc").write_text("envs_dirs:\n  - ~/shared\n")
+    (home / ".conda").mkdir()
+    (home / ".conda/environments.txt").write_text(f"{elsewhere}\n{shared}\n/gone\n")
+    assert (find("one").prefix, find("two").prefix) == (shared, elsewhere)
+
+
+def test_an_ambiguous_name_is_refused(home):
+    for root in ("miniconda3", "micromamba"):
+        conda_like(home / root / "envs" / "mine")
+    with pytest.raises(UserError, match="several environments"):
+        find("mine")
+
+
+def test_a_half_built_environment_is_refused(home):
+    unfinished_marker(conda_like(home / "miniconda3/envs/mine")).touch()
+    with pytest.raises(UserError, match="not completely built"):
+        find("mine")
+
+
+def test_activation_applies_variables_then_scripts_even_under_cron(home):
+    prefix = conda_like(home / "miniconda3/envs/it's $mine")
+    (prefix / "etc/conda/env_vars.d").mkdir(parents=True)
+    (prefix / "etc/conda/env_vars.d/package.json").write_text('{"A": "package", "B": "package"}')
+    (prefix / "conda-meta/state").write_text(json.dumps({"env_vars": {"B": "user"}}))
+    (prefix / "etc/conda/activate.d").mkdir()
+    script = 'echo noise; echo once >>"$HOME/count"; export C="$A $B $CONDA_PREFIX"'
+    (prefix / "etc/conda/activate.d/a script.sh").write_text(script)
+    assert activated(find(prefix.name))["C"] == f"package user {prefix}"
+
+    (home / "count").unlink()
+    stmt = "import os; assert os.environ['C'].startswith('package user'); np.sum(x)"
+    options = (
+        "--ref",
+        prefix.name,
+        "--new",
+        prefix.name,
+        "--cases",
+        1,
+        "--threshold",
+        "50%",
+        "--stmt",
+        stmt,
+    )
+    cron = {"HOME": str(home), "PATH": "/usr/bin:/bin", "RUNNER_LOCK_DIR": str(home / "locks")}
+    subprocess.run(command("e2e", *options), env=cron, cwd=home, check=True)
+    assert (home / "count").read_text() == "once\n"
+
+
+def test_a_digest_follows_the_code_and_not_its_place(tmp_path):
+    for name in ("one", "two"):
+        (tmp_path / name / "package").mkdir(parents=True)
+        (tmp_path / name / "package" / "kernel.so").write_bytes(b"fast")
+    one, two = ([str(tmp_path / name / "package")] for name in ("one", "two"))
+    assert fingerprint.digest(one) == fingerprint.digest(two)
+    (tmp_path / "two/package/kernel.so").write_bytes(b"slow")
+    assert fingerprint.digest(one) != fingerprint.digest(two)
+
+
+@pytest.mark.parametrize(
+    ("new", "words"),
+    [
+        (side(), "same build"),
+        (side(debug=True), "only new is a debug build"),
+        (side(blas="mkl"), "another BLAS"),
+        (side(python="3.12.1"), "another Python"),
+    ],
+)
+def test_what_spoils_a_comparison_is_warned_of(new, words):
+    [warning] = build_warnings(replace(manifest(), new=new))
+    assert words in warning
+    assert not build_warnings(manifest())

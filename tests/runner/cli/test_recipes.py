@@ -1,0 +1,193 @@
+"""The commands of docs/recipes.md, on real environments."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks.planting import site_packages
+from envs.activation import activated
+from envs.environment import Environment
+from envs.find import find
+from envs.tools import uv
+from tests.envs.extension import HEADER, write_extension
+from tests.support import PYTHON, ROOT, Ran, runner
+
+needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+BLOCKS = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "recipes.md").read_text(), re.DOTALL)
+
+
+@pytest.fixture
+def recipe(tmp_path):
+    def run(words, environment, more=""):
+        [block] = [each for each in BLOCKS if words in each]
+        path = f"{Path(PYTHON).parent}{os.pathsep}{os.environ['PATH']}"
+        variables = {**os.environ, "ENV": str(environment), "PATH": path}
+        script = f"{block.rstrip()} {more}"
+        done = subprocess.run(
+            ["bash", "-ec", script], env=variables, cwd=tmp_path, capture_output=True, text=True
+        )
+        return Ran(
+            done.returncode,
+            done.stdout,
+            done.stderr,
+            max(tmp_path.glob("runs/*"), default=tmp_path),
+        )
+
+    return run
+
+
+@needs_compiler
+def test_an_uncommitted_edit_is_measured_against_a_snapshot(recipe, tmp_path, monkeypatch):
+    monkeypatch.setenv("RUNNER_HOME", str(tmp_path / "home"))
+    project, log = tmp_path / "my project", tmp_path / "log"
+    (project / "vendor").mkdir(parents=True)
+    (project / "vendor" / "repeats.h").write_text(HEADER)
+    write_extension(project)
+    environment = Environment.at(project / ".venv")
+    uv.create(environment.prefix, "{}.{}".format(*sys.version_info), log)
+    uv.install(environment, ["numpy", "--editable", project], log)
+
+    assert recipe("envs snapshot", environment.prefix).status == 0
+    assert recipe("envs snapshot", environment.prefix).refused(2, "--force")
+    write_extension(project, slow_when="view.itemsize == 8")
+    uv.install(environment, ["--reinstall-package", "tiny", "--editable", project], log)
+
+    ran = recipe("--ref before", environment.prefix, "--threshold 50% --max-numel 4K")
+    assert ran.status == 1
+    assert [(each["kind"], each["rule"]) for each in ran.report["findings"]] == [
+        ("slower", "dtype float64")
+    ]
+    assert [each for each in ran.report["differences"] if each.startswith("package")] == [
+        "package tiny"
+    ]
+    assert "same build" not in ran.out
+
+
+@needs_compiler
+def test_a_snapshot_keeps_a_library_that_is_found_by_an_absolute_path(tmp_path, monkeypatch):
+    monkeypatch.setenv("RUNNER_HOME", str(tmp_path / "home"))
+    project, prefix = tmp_path / "project", tmp_path / "env"
+    subprocess.run([PYTHON, "-m", "venv", "--without-pip", prefix], check=True)
+    packages = site_packages(prefix / "bin" / "python")
+    (packages / "mine.pth").write_text(f"{project}\n")
+    (packages / "mine-1.dist-info").mkdir()
+    link = f'{{"url": "{project.as_uri()}", "dir_info": {{"editable": true}}}}'
+    (packages / "mine-1.dist-info" / "direct_url.json").write_text(link)
+    (project / "build").mkdir(parents=True)
+    (project / "mine.py").write_text(
+        "import ctypes; answer = ctypes.CDLL(__file__[:-7] + 'outer.so').outer()"
+    )
+
+    def compiled(code, output, *flags):
+        command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", project / output, *flags]
+        subprocess.run(command, input=code, text=True, check=True)
+
+    compiled("int inner(void) { return 1; }", "build/libinner.so")
+    flags = (f"-L{project}/build", "-linner", f"-Wl,-rpath,{project}/build,--enable-new-dtags")
+    compiled("int inner(void); int outer(void) { return inner(); }", "outer.so", *flags)
+    assert runner("envs", "snapshot", "frozen", "--from", prefix).status == 0
+    compiled("int inner(void) { return 2; }", "build/libinner.so")
+    for name, expected in (("frozen", "1"), (str(prefix), "2")):
+        environment = find(name)
+        command = [environment.python, "-c", "import mine; print(mine.answer, end='')"]
+        assert subprocess.check_output(command, env=activated(environment), text=True) == expected
+
+
+def test_an_in_place_sort_meets_unsorted_data_at_every_call(recipe, e2e):
+    shown = recipe("x.sort(", PYTHON, "--no-hunt --threshold 9000% --cases 12")
+    assert any(each.restored for each in shown.measurements)
+    stmt = "assert np.array_equal(x, given) and np.array_equal(w, given); x.sort(); w.sort()"
+    options = (
+        "--setup",
+        "given = x.copy(); w = x.copy()",
+        "--stmt",
+        stmt,
+        "--shape",
+        500,
+        "--cases",
+        8,
+    )
+    ran = e2e("--ref", PYTHON, "--new", PYTHON, *options, "--threshold", "60%")
+    assert set(ran.verdicts) == {"same"}
+    assert any(each.x.values == "random" for each in ran.run.cases.values())
+
+
+@pytest.mark.heavy
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the capabilities are x86's")
+def test_one_build_with_and_without_vector_instructions(recipe, torch_python):
+    ran = recipe(
+        "ATEN_CPU_CAPABILITY",
+        torch_python,
+        "--threshold 5000% --op softmax --cases 6 --max-numel 64K --no-hunt",
+    )
+    assert min(each["ratio"] for each in ran.cases) < 0.75
+    assert not any(each["mismatch"] for each in ran.cases)
+    assert ran.report["differences"]["$ATEN_CPU_CAPABILITY"] == ["default", ""]
+    assert "CPU capability usage" in ran.report["differences"]
+
+
+@pytest.mark.heavy
+@needs_compiler
+def test_compiled_code_is_timed_for_more_shapes_than_the_recompile_limit(recipe, torch_python):
+    # The function tells whether it was traced, so falling back to eager would fail the case.
+    traced = "lambda x: (g(x), 1 // torch.compiler.is_compiling())[0]"
+    traced = f"g = f; f = torch.compile({traced}, dynamic=False)"
+    traced += "; torch._dynamo.config.recompile_limit = 1"
+    options = f"--cases 2 --no-hunt --threshold 100000% --new-setup '{traced}'"
+    ran = recipe("torch.compile", torch_python, options)
+    assert len({tuple(each["params"]["shape"]) for each in ran.cases}) > 1
+    assert set(ran.verdicts) == {"same"}
+    assert all(m.new.median < m.new.first / 10 for m in ran.measurements)
+
+
+@pytest.mark.heavy
+def test_exact_cases_and_backward_run_on_torch(recipe, torch_python, e2e):
+    assert recipe("cases.jsonl", torch_python).verdicts == ["same", "same"]
+    stmt = "assert x.grad is None and m.weight.grad is None; m(x).sum().backward()"
+    options = (
+        "--setup",
+        "m = torch.nn.LayerNorm(x.shape[-1]).to(x.dtype)",
+        "--stmt",
+        stmt,
+        "--cases",
+        2,
+    )
+    ran = e2e(
+        "--ref",
+        torch_python,
+        "--new",
+        torch_python,
+        *options,
+        "--max-numel",
+        999,
+        "--threshold",
+        "60%",
+    )
+    assert (ran.status, ran.verdicts) == (0, ["same", "same"])
+
+
+def test_each_side_has_its_own_compiler_caches(e2e, tmp_path):
+    names = ("TORCH_EXTENSIONS_DIR", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
+    setup = (
+        f"import os; print(*map(os.getenv, {names}), sep='\\n', file=open('{tmp_path}/seen', 'a'))"
+    )
+    e2e(
+        "--ref",
+        PYTHON,
+        "--new",
+        PYTHON,
+        "--setup",
+        setup,
+        "--stmt",
+        "np.sum(x)",
+        "--cases",
+        1,
+        "--threshold",
+        "60%",
+    )
+    assert len(set((tmp_path / "seen").read_text().splitlines())) == 6

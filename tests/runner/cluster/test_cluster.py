@@ -1,0 +1,100 @@
+"""A real Dask scheduler and real workers, on 127.0.0.1."""
+
+import os
+import shutil
+import subprocess
+from collections import Counter
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from analysis.runs.run_folder import read_run
+from benchmarks.planting import planted_pair
+from runner.machine.cores import allowed_cores
+from tests.support import PYTHON, Ran, is_gone, measurements_in, runner, wait_for
+
+pytestmark = pytest.mark.all_cores
+LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+CASES = ["--op", "sort", "--dtype", "float32", "--dtype", "int64", "--cases", 12]
+CASES += ["--max-numel", "8K", "--threshold", "50%", "--no-hunt"]
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    started = []
+
+    def start(program, *options, **variables):
+        command = [PYTHON, "-m", f"distributed.cli.dask_{program}", *map(str, options), *LOCAL]
+        with (tmp_path / "dask.log").open("a") as log:
+            env = {**os.environ, **variables}
+            started.append(psutil.Popen(command, env=env, stdout=log, stderr=log, cwd=tmp_path))
+        return started[-1]
+
+    def make(*hosts, tls=()):
+        """A worker for each host's variables."""
+        common = ["--scheduler-file", file := tmp_path / "scheduler.json", *tls]
+        start("scheduler", "--port", 0, *common)
+        workers = [start("worker", "--nthreads", 1, *common, **each) for each in hosts]
+        wait_for(lambda: file.exists() and file.stat().st_size)
+        return ["--scheduler", file, "--hosts", len(hosts)], workers
+
+    yield make
+    for each in started:
+        kill_with_children(each)
+        each.wait()
+
+
+def kill_with_children(process):
+    with suppress(psutil.NoSuchProcess):
+        for each in [process, *process.children()]:
+            each.kill()
+
+
+@pytest.mark.skipif(len(allowed_cores()) < 2, reason="needs a core for each host")
+def test_a_cluster_gives_the_local_verdicts_and_outlives_a_host(cluster, e2e, background, tmp_path):
+    options, workers = cluster({}, {})
+    sides = planted_pair(PYTHON, tmp_path, {"numpy.sort": (2.0, "x.dtype == 'int64'")})
+    local = e2e(*sides, *CASES)
+    assert Counter(local.verdicts) == {"slower": 6, "same": 6}
+
+    out = tmp_path / "spread"
+    run = background("e2e", *sides, *CASES, *options, "--out", out)
+    wait_for(lambda: measurements_in(out) >= 18 or run.poll() is not None)
+    descendants = [each for worker in workers for each in worker.children(recursive=True)]
+    ours = [each for each in descendants if "cluster.agent" in " ".join(each.cmdline())]
+    ours += [each for agent in ours for each in agent.children(recursive=True)]
+    before = read_run(out).measurements
+    kill_with_children(workers[0])
+    printed = run.communicate()
+    spread = Ran(run.returncode, *printed, out)
+    assert (spread.status, spread.verdicts) == (1, local.verdicts), spread.err
+    assert "its host was lost" in spread.notes
+    assert len({each.slot for each in spread.measurements}) >= 2
+    for case, taken in spread.run.measurements.items():
+        assert taken[: len(before[case])] == before[case]
+        assert len({each.pair for each in taken}) == len(taken) >= 3
+    assert spread.run.diagnoses
+    assert len(ours) >= 4
+    wait_for(lambda: all(map(is_gone, ours)), 10)
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
+def test_hosts_with_different_builds_are_refused_over_tls(cluster, e2e, tmp_path):
+    key, cert = tmp_path / "key.pem", tmp_path / "cert.pem"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost"
+    subprocess.run(
+        [*request.split(), "-keyout", key, "-out", cert], check=True, capture_output=True
+    )
+    tls = ["--tls-ca-file", cert, "--tls-cert", cert, "--tls-key", key]
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "mine.py").write_text(f"name = {name!r}")
+    hosts = (
+        dict.fromkeys(["PYTHONPATH", "RUNNER_LOCK_DIR"], str(tmp_path / name)) for name in "ab"
+    )
+    options, _ = cluster(*hosts, tls=tls)
+    ran = e2e("--ref", PYTHON, "--new", PYTHON, "--setup", "import mine", *CASES, *options, *tls)
+    assert ran.refused(2, "different builds", "package mine")
+    assert not ran.folder.exists()
+    assert runner("e2e", "--ref", "a", "--new", "b", "--hosts", 2).refused(2, "with --scheduler")

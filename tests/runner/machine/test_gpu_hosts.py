@@ -1,0 +1,294 @@
+"""The real scheduler, workers and pynvml, on a stand-in driver with four devices."""
+
+import itertools
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from benchmarks.planting import layered
+from tests.support import PYTHON, ROOT, measurements_in, runner, wait_for
+
+pytestmark = [
+    pytest.mark.all_cores,
+    pytest.mark.skipif(
+        sys.platform != "linux" or not shutil.which("cc"), reason="needs Linux and a C compiler"
+    ),
+]
+STAND_INS = ROOT / "tests" / "stand_ins"
+ITSELF = ("--ref", PYTHON, "--new", PYTHON, "--threshold", "40%", "--max-numel", 64)
+ON_GPU = (*ITSELF, "--device", "cuda")
+KERNEL = ("--stmt", "torch.work(0.001)")
+
+
+def uuid(card, instance=0):
+    return f"{'MIG' if instance else 'GPU'}-{card}{instance}000000-aaaa-bbbb-cccc-dddddddddddd"
+
+
+@pytest.fixture(scope="module")
+def driver(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("driver")
+    library = folder / "libnvidia-ml.so.1"
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", library, STAND_INS / "nvml.c"], check=True)
+    return folder
+
+
+class Cards:
+    def __init__(self, folder):
+        self.folder = folder
+        for card in range(4):
+            (folder / str(card) / "contexts").mkdir(parents=True)
+
+    def set(self, *cards, **state):
+        for card, (name, value) in itertools.product(cards, state.items()):
+            (self.folder / str(card) / name).write_text(str(value))
+
+    def activity(self, card):
+        log = self.folder / str(card) / "activity"
+        lines = log.read_text().splitlines() if log.exists() else []
+        return sorted((float(start), float(end), pid) for pid, start, end in map(str.split, lines))
+
+    def used(self):
+        return [card for card in range(4) if self.activity(card)]
+
+
+@pytest.fixture(autouse=True)
+def cards(driver, tmp_path, monkeypatch, own_host):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(driver))
+    monkeypatch.setenv("PYTHONPATH", str(STAND_INS / "packages"))
+    monkeypatch.setenv("STAND_IN_GPUS", str(tmp_path / "gpus"))
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    return Cards(tmp_path / "gpus")
+
+
+def discovered(mask):
+    code = "from runner.machine.gpus import *; print(*(each.uuid for each in discover().gpus))"
+    command = ["env", f"CUDA_VISIBLE_DEVICES={mask}", PYTHON, "-c", code]
+    return subprocess.check_output(command, text=True).split()
+
+
+@pytest.mark.parametrize(
+    ("mask", "expected"),
+    [
+        ("", []),
+        ("2,0", [uuid(2), uuid(0)]),
+        ("1,7,2", [uuid(1)]),
+        ("-1", []),
+        ("1,1", []),
+        (f"{uuid(2)},GPU-1", [uuid(2), uuid(1)]),
+        ("GPU-", []),
+        (uuid(3, 2), [uuid(3, 2)]),
+        (f"MIG-{uuid(3)}/1/0", [uuid(3, 1)]),
+        ("3", [uuid(3, 1), uuid(3, 2)]),
+    ],
+)
+def test_an_inherited_mask_is_read_as_cuda_reads_it(cards, mask, expected):
+    cards.set(3, mig=1)
+    assert discovered(mask) == expected
+
+
+def test_indices_are_refused_where_cuda_and_nvml_may_number_differently(cards, e2e):
+    cards.set(1, model=2)
+    assert e2e(*ON_GPU, *KERNEL, env={"CUDA_VISIBLE_DEVICES": "0"}).refused(2, "PCI_BUS_ID")
+
+
+def test_the_pr_command_spreads_its_work_over_four_gpus(cards, e2e, tmp_path):
+    for name in ("ref_39850", "pr_39850"):
+        layered(PYTHON, tmp_path / "home" / "envs" / name)
+    options = ("--cases", 32, "--max-numel", 64, "--threshold", "40%")
+    ran = e2e("--pr", 39850, "--num-gpus", 4, *options, env={"RUNNER_HOME": str(tmp_path / "home")})
+    assert ran.status == 0, ran.err
+    assert {each["op"] for each in ran.cases} == {"topk"}
+    assert {each.slot for each in ran.measurements} == {"gpu0", "gpu1", "gpu2", "gpu3"}
+    assert cards.used() == [0, 1, 2, 3]
+    assert all(r.clock_mhz == 1700 and r.celsius == 55 for m in ran.measurements for r in m.gpu)
+    for card in range(4):
+        for (_, end, one), (start, _, other) in itertools.pairwise(cards.activity(card)):
+            assert one == other or end <= start, "two workers overlapped on a device"
+
+
+def test_asynchronous_work_is_timed_and_told_apart_from_launching_it(e2e):
+    ran = e2e(
+        *ON_GPU,
+        "--stmt",
+        "torch.work(0.004)",
+        "--new-stmt",
+        "torch.work(0.012)",
+        "--cases",
+        1,
+        "--num-gpus",
+        1,
+    )
+    [case] = ran.cases
+    assert (ran.status, case["verdict"]) == (1, "slower")
+    assert case["ref_seconds"] >= 0.004
+    assert case["device_ratio"] == pytest.approx(3, rel=0.1)
+    assert case["ref_host_seconds"] < case["ref_device_seconds"] / 4
+    assert "cache was warm" in ran.out
+
+
+def test_flushing_the_cache_is_reported_and_not_timed(cards, e2e):
+    ran = e2e(*ON_GPU, *KERNEL, "--cases", 1, "--num-gpus", 1, "--flush-l2")
+    assert "flushed" in ran.notes
+    assert any(end - start > 0.0019 for start, end, _ in cards.activity(0))
+    assert ran.cases[0]["ref_device_seconds"] == pytest.approx(0.001, rel=0.3)
+
+
+def test_cpu_and_gpu_slots_run_together_and_only_gpu_slots_see_a_device(e2e):
+    check = "import os; assert len(os.environ['CUDA_VISIBLE_DEVICES']) == 40 * (device == 'cuda')"
+    ran = e2e(
+        *ITSELF,
+        "--stmt",
+        f"{check}; torch.work(1e-4)",
+        "--cases",
+        2,
+        env={"CUDA_VISIBLE_DEVICES": "2"},
+    )
+    assert ran.status == 0, ran.out
+    assert {(each["device"], each["verdict"]) for each in ran.cases} == {
+        ("cpu", "same"),
+        ("cuda", "same"),
+    }
+
+
+def test_busy_and_lost_devices_are_named_and_the_rest_used(cards, e2e):
+    cards.set(0, foreign=1)
+    cards.set(1, utilisation=90)
+    cards.set(2, lost=1)
+    ran = e2e(*ON_GPU, *KERNEL, "--cases", 2, "--num-gpus", 4)
+    assert (ran.status, cards.used()) == (0, [3])
+    assert all(each in ran.notes for each in ("1 other process", "90% utilised", "lost"))
+
+
+def test_more_gpus_than_there_are_is_an_error_that_lists_them(e2e):
+    ran = e2e(*ON_GPU, *KERNEL, "--num-gpus", 3, env={"CUDA_VISIBLE_DEVICES": "1,3"})
+    assert ran.refused(3, "3 GPUs", "GPU 1", "GPU 3")
+
+
+def test_without_a_driver_the_cpu_part_runs_unless_a_gpu_was_asked_for(cards, e2e):
+    cards.set(0, no_driver=1)
+    assert e2e(*ON_GPU, *KERNEL).refused(3, "NVIDIA driver", "--device cpu")
+    ran = e2e(*ITSELF, *KERNEL, "--cases", 1)
+    assert ran.status == 0
+    assert "GPU part did not run" in ran.out
+
+
+def test_zero_gpus_means_none(cards, e2e):
+    ran = e2e(*ITSELF, *KERNEL, "--cases", 1, "--num_gpus", 0)
+    assert [each["device"] for each in ran.cases] == ["cpu"]
+    assert not cards.used()
+
+
+@pytest.mark.parametrize(("cuda", "words"), [("", "without CUDA"), ("10.2", "no kernels")])
+def test_a_build_that_cannot_use_the_card_is_reported_before_measuring(e2e, cuda, words):
+    ran = e2e(*ON_GPU, "--recipe", 39850, "--new-var", f"STAND_IN_CUDA={cuda}")
+    assert ran.refused(3, "new (", words, "--ref A --new B --op topk --num-gpus 4")
+    assert not ran.folder.exists()
+    ran = e2e(*ITSELF, *KERNEL, "--cases", 1, "--new-var", f"STAND_IN_CUDA={cuda}")
+    assert (ran.status, [each["device"] for each in ran.cases]) == (0, ["cpu"])
+    assert words in ran.notes
+
+
+def test_a_worker_that_opens_another_device_stops_the_run(e2e):
+    ran = e2e(*ON_GPU, *KERNEL, "--num-gpus", 1, "--new-var", f"STAND_IN_OPENS={uuid(3)[4:]}")
+    assert ran.refused(3, "but opened")
+
+
+def test_a_gpu_that_drops_out_hands_its_work_to_the_others(e2e):
+    stmt = "torch.work(0.001)\nif torch.card.name == '1': (torch.card / 'lost').write_text('1')"
+    ran = e2e(*ON_GPU, "--stmt", stmt, "--cases", 8, "--num-gpus", 2)
+    assert (ran.status, set(ran.verdicts)) == (0, {"same"})
+    assert "dropped out" in ran.notes
+    assert {each.slot for each in ran.measurements} == {"gpu0"}
+
+
+def test_losing_every_gpu_is_not_a_pass(e2e):
+    ran = e2e(*ON_GPU, "--stmt", "(torch.card / 'lost').write_text('1')", "--num-gpus", 1)
+    assert ran.refused(3, "no cuda slot is left")
+    assert "failed" not in ran.verdicts
+
+
+def test_after_a_cuda_error_the_case_fails_and_the_pair_is_replaced(e2e):
+    stmt = """
+if broken or (new and x.element_size() == 8):
+    broken.append(1)
+    raise RuntimeError('CUDA error: an illegal memory access was encountered')
+torch.work(0.001)"""
+    sides = ("--setup", "broken = []", "--ref-setup", "new = 0", "--new-setup", "new = 1")
+    ran = e2e(*ON_GPU, *sides, "--stmt", stmt, "--cases", 4, "--num-gpus", 1)
+    assert ran.status == 1
+    assert {(c["params"]["dtype"], c["verdict"]) for c in ran.cases} == {
+        ("float32", "same"),
+        ("float64", "failed"),
+    }
+
+
+def test_a_card_that_is_always_throttled_keeps_its_data_and_says_so(cards, e2e):
+    cards.set(0, reasons=0x41)
+    ran = e2e(*ON_GPU, *KERNEL, "--cases", 3, "--num-gpus", 1)
+    assert set(ran.verdicts) == {"same"}
+    total = len(ran.measurements)
+    assert f"{total} of {total} GPU measurements were kept despite thermal slowdown" in ran.notes
+
+
+def test_a_disturbed_measurement_is_repeated(cards, e2e):
+    cards.set(0, reasons=0x1)
+    # This set-up names x, so it runs for each attempt. A stranger comes with the first.
+    setup = """x; loads.append(1)
+if len(loads) <= 2: (torch.card / 'foreign').write_text(str(2 - len(loads)))"""
+    sides = ("--setup", "loads = []", "--ref-setup", setup)
+    ran = e2e(*ON_GPU, *sides, *KERNEL, "--cases", 1, "--num-gpus", 1)
+    assert ran.verdicts == ["same"]
+    assert not any(r.disturbances or r.unknown for each in ran.measurements for r in each.gpu)
+
+
+def test_a_stranger_who_arrives_mid_run_is_recorded(e2e):
+    stmt = "torch.work(0.001); (torch.card / 'foreign').write_text('1')"
+    ran = e2e(*ON_GPU, "--stmt", stmt, "--cases", 1, "--num-gpus", 1)
+    assert "despite foreign use" in ran.notes
+
+
+def test_a_reading_that_fails_is_unknown(cards, e2e):
+    cards.set(0, mute=1)
+    ran = e2e(*ON_GPU, *KERNEL, "--cases", 1, "--num-gpus", 1)
+    assert "is unknown" in ran.notes
+    assert "use unknown, clock unknown" in runner("doctor").out
+
+
+def test_in_exclusive_mode_the_sides_take_turns_by_process(cards, e2e):
+    cards.set(0, mode=3)
+    ran = e2e(*ON_GPU, *KERNEL, "--new-stmt", "torch.work(0.004)", "--cases", 2, "--num-gpus", 1)
+    assert (ran.status, set(ran.verdicts)) == (1, {"slower"}), ran.err
+
+
+def test_a_second_run_waits_for_the_first_and_takes_over_when_it_is_killed(background, tmp_path):
+    one_gpu = {"CUDA_VISIBLE_DEVICES": "1"}
+    first = background(
+        "e2e", *ON_GPU, *KERNEL, "--cases", 2000, "--out", tmp_path / "a", env=one_gpu
+    )
+    wait_for(lambda: measurements_in(tmp_path / "a"))
+    second = background("e2e", *ON_GPU, *KERNEL, "--cases", 1, "--out", tmp_path / "b", env=one_gpu)
+    assert "taken by another run" in second.stderr.readline()
+    assert not (tmp_path / "b").exists()
+    first.kill()
+    assert second.wait(60) == 0
+
+
+def test_doctor_shows_slots_states_and_what_an_environment_can_use(cards):
+    cards.set(0, foreign=2)
+    cards.set(1, reasons=0x4)
+    cards.set(2, mode=2)
+    shown = " ".join(runner("doctor", PYTHON).out.split())
+    for words in (
+        "gpu1: CPU",
+        "2 other processes",
+        "slowdown: power cap",
+        "prohibited",
+        "can use GPU 3",
+        "governor",
+    ):
+        assert words in shown
+    ran = runner("doctor", PYTHON, env={"STAND_IN_CUDA": ""})
+    assert ran.status == 3
+    assert "without CUDA" in " ".join(ran.out.split())

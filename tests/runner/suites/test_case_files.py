@@ -1,0 +1,57 @@
+import json
+
+import pytest
+
+from analysis.errors import UserError
+from analysis.runs.manifest import Settings
+from runner.suites.selection import select
+
+X = {"shape": [4, 8], "dtype": "float32"}
+GOOD = json.dumps({"op": "topk", "inputs": [X], "args": {"dim": 1, "k": 3}})
+
+
+def cases(tmp_path, text, encoding="utf-8"):
+    (tmp_path / "cases.jsonl").write_text(text, encoding=encoding, newline="")
+    return select(Settings(cases_from=str(tmp_path / "cases.jsonl"))).cases(["cpu"], print)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+def test_a_file_as_people_save_it_gives_the_same_cases(tmp_path, encoding):
+    [clean] = cases(tmp_path, GOOD)
+    assert clean.stmt == "torch.topk(x, dim=1, k=3)"
+    assert cases(tmp_path, f"# café\r\n\r\n  {GOOD}  \r\n", encoding) == [clean]
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ('{"op": "sort",', "JSON"),
+        ("[1]", "is a JSON object"),
+        ({"op": "tokp", "inputs": [X]}, "did you mean topk"),
+        ({"op": "topk", "inputs": [X], "args": {"dim": 1, "k": 9}}, "from 1 to 8"),
+        ({"op": "topk", "inputs": [X], "args": {"largest": True}}, "no argument largest"),
+        ({"op": "topk"}, 'needs "inputs"'),
+        ({"inputs": [X]}, 'needs "op" or "stmt"'),
+        ({"stmt": "x +", "inputs": [X]}, "syntax"),
+        ({"stmt": "np.sum(x)", "inputs": [X]}, "one library"),
+        ({"op": "topk", "inputs": [{**X, "stride": [8, 1]}]}, "no key 'stride'"),
+        ({"op": "topk", "inputs": [{**X, "strides": [1]}]}, "one stride"),
+        ({"op": "topk", "inputs": [{**X, "dtype": "float"}]}, "unknown dtype"),
+        ({"op": "topk", "inputs": [{**X, "shape": "4x8"}]}, "wrong type"),
+        ({"op": "topk", "inputs": [{**X, "shape": [10**9, 10**9]}]}, "larger than the limit"),
+    ],
+)
+def test_an_error_names_its_line(tmp_path, line, words):
+    with pytest.raises(UserError, match=f"cases.jsonl, line 3: .*{words}"):
+        cases(tmp_path, f"{GOOD}\n\n{line if isinstance(line, str) else json.dumps(line)}\n")
+
+
+def test_a_shape_is_fixed_and_the_rest_is_fuzzed():
+    notes = []
+    settings = Settings(library="torch", ops=("sort", "conv2d"), shapes=((32, 128), (7,)), cases=28)
+    drawn = select(settings).cases(["cpu"], notes.append)
+    assert {(each.op, each.x.shape) for each in drawn} == {("sort", (32, 128)), ("sort", (7,))}
+    assert all(
+        len({each.params()[name] for each in drawn}) > 1 for name in ("dtype", "values", "dim")
+    )
+    assert "conv2d" in notes[0]
