@@ -11,7 +11,7 @@ import numpy as np
 from scipy.signal import lfilter
 
 from analysis.history.change_points import fit
-from analysis.history.run_ratios import SUMMARY, digest_of
+from analysis.history.run_ratios import SUMMARY, ratios_of
 from analysis.runs.run_folder import MANIFEST
 from analysis.verdicts.posterior import Array
 from benchmarks.harness import NUMPY, Figure, Workspace, python_with, runner, share
@@ -64,14 +64,14 @@ def year(work: Workspace) -> Iterator[Figure]:
     run = work.e2e("--ref", python, "--new", python, "--cases", 84, "--max-numel", "1K")
     manifest = json.loads((run.folder / MANIFEST).read_text())
     start = time.monotonic()
-    digest_of(run.folder)
+    ratios_of(run.folder)
     yield Figure("Rebuilding one night's summary", f"{time.monotonic() - start:.1f} s")
     for day in range(YEAR):
         night = history / str(day)
         shutil.copytree(run.folder, night, ignore=shutil.ignore_patterns("report.*", SUMMARY))
         started = datetime.fromisoformat(manifest["started"]) + timedelta(day)
         (night / MANIFEST).write_text(json.dumps(manifest | {"started": started.isoformat()}))
-        digest_of(night)
+        ratios_of(night)
     start = time.monotonic()
     done = runner("history", history, "--format", "html")
     seconds = time.monotonic() - start

@@ -14,7 +14,7 @@ Key = tuple[str, str, str]
 
 
 @dataclass(frozen=True)
-class Change:
+class ComparedMetric:
     """`ratio` is that of the costs, new over ref: above 1 is worse, whatever the metric."""
 
     entry: Entry
@@ -35,9 +35,9 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Matched:
+class ComparedResults:
     threshold: float
-    changes: list[Change]
+    changes: list[ComparedMetric]
     fixed: list[Entry]
     only_in_ref: list[Entry]
     only_in_new: list[Entry]
@@ -63,7 +63,7 @@ def grouped(entries: Sequence[Entry]) -> dict[Key, list[Entry]]:
 
 def match(
     ref: Sequence[Entry], new: Sequence[Entry], threshold: float, metrics: Sequence[str] = ()
-) -> Matched:
+) -> ComparedResults:
     known = dict.fromkeys(name for each in new for name in each.metrics)
     if unknown := [each for each in metrics if each not in known]:
         raise UserError(f"no result has the metric {unknown[0]!r}; they have {', '.join(known)}")
@@ -75,18 +75,22 @@ def match(
         was, now = _outcome(before[key]), _outcome(after[key])
         if now.status is Status.FAILED:
             newly = was.status is Status.OK
-            changes.append(Change(now, Verdict.FAILED, reason=now.reason, newly_failing=newly))
+            changes.append(
+                ComparedMetric(now, Verdict.FAILED, reason=now.reason, newly_failing=newly)
+            )
         elif was.status is Status.FAILED and now.status is Status.OK:
             fixed.append(now)
         elif Status.UNKNOWN in (was.status, now.status):
             changes.append(
-                Change(now, Verdict.UNDECIDED, reason=now.reason or f"on ref: {was.reason}")
+                ComparedMetric(now, Verdict.UNDECIDED, reason=now.reason or f"on ref: {was.reason}")
             )
         elif was.details.get("version") != now.details.get("version"):
-            changes.append(Change(now, Verdict.SKIPPED, reason="the benchmark's own code changed"))
+            changes.append(
+                ComparedMetric(now, Verdict.SKIPPED, reason="the benchmark's own code changed")
+            )
         else:
             changes += list(_changes(before[key], after[key], metrics)) or [
-                Change(now, Verdict.SAME)
+                ComparedMetric(now, Verdict.SAME)
             ]
     # A crash that names no benchmark matches nothing, but more of them is still a regression.
     crashes = [
@@ -94,10 +98,10 @@ def match(
         for side in (ref, new)
     ]
     changes += [
-        Change(each, Verdict.FAILED, reason=each.reason, newly_failing=True)
+        ComparedMetric(each, Verdict.FAILED, reason=each.reason, newly_failing=True)
         for each in crashes[1][len(crashes[0]) :]
     ]
-    return Matched(
+    return ComparedResults(
         threshold,
         sorted(
             _judged(changes, threshold), key=lambda each: (not each.regressed, -(each.ratio or 1))
@@ -153,7 +157,7 @@ def repeats_of(entries: Sequence[Entry], name: str, unit: str) -> list[float]:
 
 def _changes(
     before: Sequence[Entry], after: Sequence[Entry], wanted: Sequence[str]
-) -> Iterator[Change]:
+) -> Iterator[ComparedMetric]:
     entry = _outcome(after)
     for name, metric in entry.metrics.items():
         if not (name in wanted if wanted else metric.better):
@@ -162,7 +166,7 @@ def _changes(
         if not (ref and new):
             continue
         sign = -1 if metric.better is Better.HIGHER else 1
-        change = Change(
+        change = ComparedMetric(
             entry,
             Verdict.UNDECIDED,
             name,
@@ -182,7 +186,7 @@ def _changes(
             )
 
 
-def _estimated(change: Change, ref: list[float], new: list[float]) -> Change:
+def _estimated(change: ComparedMetric, ref: list[float], new: list[float]) -> ComparedMetric:
     """Yuen's test on the logs: Welch's, with a fifth trimmed at each end against heavy tails."""
     if min(len(ref), len(new)) < MIN_PAIRS:
         return replace(change, ratio=_exp(statistics.median(new) - statistics.median(ref)))
@@ -214,7 +218,7 @@ def _trimmed(values: list[float]) -> tuple[float, float, int]:
     return statistics.fmean(kept), max(variance, 1e-12), len(kept)
 
 
-def _judged(changes: list[Change], threshold: float) -> Iterator[Change]:
+def _judged(changes: list[ComparedMetric], threshold: float) -> Iterator[ComparedMetric]:
     """Benjamini and Hochberg's procedure allows for the number of tests."""
     p_values = sorted(each.p_value for each in changes if each.p_value is not None)
     bar = max(

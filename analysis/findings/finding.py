@@ -9,7 +9,7 @@ from enum import StrEnum
 from functools import partial
 
 from analysis.findings.features import features
-from analysis.findings.rule_cover import classes
+from analysis.findings.rule_cover import covering_rules
 from analysis.findings.rules import Rule
 from analysis.runs.cases import Origin
 from analysis.text import units
@@ -128,7 +128,7 @@ def _of_kind(
         return
     described = {each.case.id: features(each.case) for each in results}
     fitted = [each for each in results if each.case.origin is not Origin.CHECK]
-    rules = classes(
+    rules = covering_rules(
         [described[each.case.id] for each in fitted], [sizes[each.case.id] for each in fitted]
     )
 

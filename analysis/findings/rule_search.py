@@ -30,7 +30,7 @@ class _Candidate:
     bits: float
 
 
-class Fitter:
+class RuleSearch:
     def __init__(self, cases: Sequence[Features]) -> None:
         self._cases = cases
         self._candidates: list[_Candidate] = []

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from analysis.findings.finding import Kind
-from analysis.history.nights import Night, Progress, Regression
+from analysis.history.nights import Completion, Night, Regression
 from analysis.text import units
 from analysis.text.tables import paragraph, printable
 
@@ -13,7 +13,7 @@ from analysis.text.tables import paragraph, printable
 def as_text(folder: Path, night: Night) -> str:
     counts = Counter(each.state for each in night.regressions)
     outcome = [f"{number} {state}" for state, number in counts.items()]
-    if night.progress is not Progress.COMPLETE:
+    if night.progress is not Completion.COMPLETE:
         outcome.insert(0, "INCOMPLETE" if night.memory else "COULD NOT MEASURE")
     heading = f"{night.name} on {night.host}, {night.started[:10]}"
     lines = [f"{heading}: {', '.join(outcome) or 'no regression'}", night.builds]
@@ -35,7 +35,7 @@ def as_data(folder: Path, night: Night) -> dict[str, Any]:
         "host": night.host,
         "started": night.started,
         "folder": str(folder),
-        "complete": night.progress is Progress.COMPLETE,
+        "complete": night.progress is Completion.COMPLETE,
         "status": night.status.value,
         "problems": night.problems,
         "regressions": [

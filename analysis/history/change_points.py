@@ -22,7 +22,7 @@ _STANDARD_ERRORS = 5
 
 
 @dataclass(frozen=True)
-class Change:
+class ChangePoint:
     """A log ratio, from the night at index `before` to that at `after`."""
 
     kind: str
@@ -34,7 +34,7 @@ class Change:
 @dataclass(frozen=True)
 class Fit:
     trend: Array
-    changes: list[Change]
+    changes: list[ChangePoint]
 
 
 def noise_of(values: Array) -> float:
@@ -57,11 +57,11 @@ def fit(values: Array) -> Fit:
         errors[start:end] = noise * (2 if slopes else 1) / len(own) ** 0.5
         size = trend[end - 1] - trend[start]
         if abs(size) >= max(LEAST_CREEP, _STANDARD_ERRORS * noise / 2):
-            changes.append(Change("creep", start, end - 1, float(size)))
+            changes.append(ChangePoint("creep", start, end - 1, float(size)))
     for _, (at, _, _) in pairwise(pieces):
         size = trend[at] - trend[at - 1]
         if abs(size) >= max(LEAST_STEP, _STANDARD_ERRORS * np.hypot(errors[at - 1], errors[at])):
-            changes.append(Change("step", at - 1, at, float(size)))
+            changes.append(ChangePoint("step", at - 1, at, float(size)))
     return Fit(trend, sorted(changes, key=lambda each: each.before))
 
 

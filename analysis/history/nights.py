@@ -15,7 +15,7 @@ from analysis.runs.run_folder import NIGHT, write_file
 FORMAT = 1
 
 
-class Progress(StrEnum):
+class Completion(StrEnum):
     """A night that stays `running` was killed."""
 
     RUNNING = "running"
@@ -98,7 +98,7 @@ class Night:
     host: str
     started: str
     configuration: str
-    progress: Progress = Progress.RUNNING
+    progress: Completion = Completion.RUNNING
     problems: tuple[str, ...] = ()
     builds: str = ""
     counts: str = ""
@@ -114,7 +114,7 @@ class Night:
     def status(self) -> Exit:
         if any(each.state.alerts for each in self.regressions):
             return Exit.REGRESSION
-        return Exit.OK if self.progress is Progress.COMPLETE else Exit.NOT_MEASURED
+        return Exit.OK if self.progress is Completion.COMPLETE else Exit.NOT_MEASURED
 
 
 def write_night(folder: Path, night: Night) -> None:

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from analysis.history.change_points import Change
-from analysis.history.run_ratios import Digest, read_history
-from analysis.history.series import Series, series_of
+from analysis.history.change_points import ChangePoint
+from analysis.history.run_ratios import RunRatios, read_history
+from analysis.history.series import Trend, trends_of
 from analysis.text import units
 from analysis.text.tables import paragraph, text_table
 
@@ -22,15 +22,15 @@ _BAR_COUNT = 24
 @dataclass(frozen=True)
 class History:
     folder: Path
-    nights: list[Digest]
-    series: list[Series]
+    nights: list[RunRatios]
+    series: list[Trend]
     passed_over: list[str]
 
     @classmethod
     def read(cls, folder: Path) -> "History":
         passed_over: list[str] = []
         nights = read_history(folder, passed_over.append)
-        return cls(folder, nights, series_of(nights), passed_over)
+        return cls(folder, nights, trends_of(nights), passed_over)
 
     @property
     def heading(self) -> str:
@@ -48,7 +48,7 @@ def render(history: History, name: str, beside: Path) -> str:
     return json.dumps(_as_data(history)) + "\n" if name == "json" else _as_text(history)
 
 
-def describe(series: Series, change: Change) -> str:
+def describe(series: Trend, change: ChangePoint) -> str:
     before, after = series.nights[change.before], series.nights[change.after]
     size, builds = units.change(math.exp(change.size)), f"{before.new} to {after.new}"
     if change.kind == "step":
@@ -99,8 +99,8 @@ def _bars(levels: Sequence[float]) -> str:
 
 
 def _as_data(history: History) -> dict[str, Any]:
-    def night(digest: Digest) -> dict[str, str]:
-        return {"run": digest.folder, "started": digest.started, "build": digest.new}
+    def night(measured: RunRatios) -> dict[str, str]:
+        return {"run": measured.folder, "started": measured.started, "build": measured.new}
 
     return {
         "format": 1,
@@ -109,7 +109,7 @@ def _as_data(history: History) -> dict[str, Any]:
         "series": [
             {
                 **{key: getattr(each, key) for key in ("name", "op", "device", "hardware")},
-                "runs": [digest.folder for digest in each.nights],
+                "runs": [measured.folder for measured in each.nights],
                 "ratios": [round(math.exp(level), 5) for level in each.levels],
                 "trend": [round(math.exp(level), 5) for level in each.fit.trend],
                 "changes": [

@@ -24,7 +24,7 @@ _ENDS = 4096
 
 
 @dataclass(frozen=True)
-class Group:
+class OperatorRatios:
     """The log ratios of an operator's drawn cases, by id."""
 
     op: str
@@ -34,7 +34,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Digest:
+class RunRatios:
     """`ref` and `new` name builds for people, and the `_id`s tell them apart."""
 
     stamp: str
@@ -45,38 +45,38 @@ class Digest:
     ref_id: str
     new_id: str
     complete: bool
-    groups: tuple[Group, ...]
+    groups: tuple[OperatorRatios, ...]
     folder: str = ""
 
 
-def read_history(history: Path, warn: Callable[[str], None]) -> list[Digest]:
+def read_history(history: Path, warn: Callable[[str], None]) -> list[RunRatios]:
     """Oldest first. A folder that cannot be read is named and passed over."""
     if not history.is_dir():
         raise UserError(f"{history} is not a folder")
-    digests = []
+    measured_runs = []
     for folder in sorted(each for each in history.glob("[!.]*") if each.is_dir()):
         try:
             if (folder / NIGHT).exists() and not (folder / MANIFEST).exists():
                 problems = read_night(folder).problems or ["it has not begun to"]
                 raise UserError(f"{folder} did not measure: {problems[0].splitlines()[0]}")
-            digests.append(replace(digest_of(folder), folder=folder.name))
+            measured_runs.append(replace(ratios_of(folder), folder=folder.name))
         except UserError as error:
             warn(str(error))
-    if not digests:
+    if not measured_runs:
         raise UserError(f"{history} holds no run that can be read; give the folder above the runs")
-    return sorted(digests, key=lambda each: datetime.fromisoformat(each.started).timestamp())
+    return sorted(measured_runs, key=lambda each: datetime.fromisoformat(each.started).timestamp())
 
 
-def digest_of(folder: Path) -> Digest:
+def ratios_of(folder: Path) -> RunRatios:
     stamp = _stamp(folder)
     with suppress(OSError, TypeError, ValueError, RecursionError):
-        kept = from_plain(Digest, json.loads((folder / SUMMARY).read_bytes()))
+        kept = from_plain(RunRatios, json.loads((folder / SUMMARY).read_bytes()))
         if kept.stamp == stamp:
             return kept
-    digest = _build(folder, stamp)
+    measured = _build(folder, stamp)
     with suppress(CannotMeasure):  # Someone else's history may be read-only.
-        write_file(folder / SUMMARY, json.dumps(to_plain(digest), separators=(",", ":")))
-    return digest
+        write_file(folder / SUMMARY, json.dumps(to_plain(measured), separators=(",", ":")))
+    return measured
 
 
 def _stamp(folder: Path) -> str:
@@ -91,22 +91,22 @@ def _stamp(folder: Path) -> str:
     return f"{_VERSION}-{size}-{zlib.crc32(content):08x}"
 
 
-def _build(folder: Path, stamp: str) -> Digest:
+def _build(folder: Path, stamp: str) -> RunRatios:
     run = read_run(folder)
     manifest, host = run.manifest, run.manifest.host
     try:
         datetime.fromisoformat(manifest.started)
     except ValueError as error:
         raise UserError(f"{folder / MANIFEST} is damaged: {error}") from None
-    groups: dict[tuple[str, str], Group] = {}
+    groups: dict[tuple[str, str], OperatorRatios] = {}
     for result in results_of(run):
         op, device = result.case.op, result.case.device
         if result.ratio and result.case.origin is Origin.DRAWN:
             hardware = host.cpu if device == "cpu" else ", ".join(sorted(set(host.gpus)))
-            group = groups.setdefault((op, device), Group(op, device, hardware, {}))
+            group = groups.setdefault((op, device), OperatorRatios(op, device, hardware, {}))
             group.ratios[result.case.id] = round(math.log(result.ratio.value), 5)
     name = read_night(folder).name if (folder / NIGHT).exists() else manifest.ref.build.library
-    return Digest(
+    return RunRatios(
         stamp, manifest.started, name, label(manifest.ref), label(manifest.new),
         identity(manifest.ref), identity(manifest.new), run.complete, tuple(groups.values()),
     )  # fmt: skip

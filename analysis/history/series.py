@@ -8,21 +8,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from analysis.history.change_points import Fit, fit, noise_of
-from analysis.history.run_ratios import Digest, Group
+from analysis.history.run_ratios import OperatorRatios, RunRatios
 from analysis.verdicts.posterior import Array
 
 _NEIGHBOURS = 5
 
 
 @dataclass(frozen=True)
-class Series:
+class Trend:
     """`levels` are log ratios against the first night's reference."""
 
     name: str
     op: str
     device: str
     hardware: str
-    nights: list[Digest]
+    nights: list[RunRatios]
     levels: Array
     fit: Fit
 
@@ -31,22 +31,24 @@ class Series:
         return f"{self.op} on {self.device} ({self.name}, {self.hardware})"
 
 
-def series_of(digests: Sequence[Digest]) -> list[Series]:
+def trends_of(measured_runs: Sequence[RunRatios]) -> list[Trend]:
     """Those that have changed come first."""
-    grouped: dict[tuple[str, str, str, str], list[tuple[Digest, Group]]] = defaultdict(list)
-    for digest in digests:
-        for each in digest.groups:
-            grouped[digest.name, each.op, each.device, each.hardware].append((digest, each))
+    grouped: dict[tuple[str, str, str, str], list[tuple[RunRatios, OperatorRatios]]] = defaultdict(
+        list
+    )
+    for measured in measured_runs:
+        for each in measured.groups:
+            grouped[measured.name, each.op, each.device, each.hardware].append((measured, each))
     found = []
     for key, points in sorted(grouped.items()):
         levels = _levels(points)
-        found.append(Series(*key, [digest for digest, _ in points], levels, fit(levels)))
+        found.append(Trend(*key, [measured for measured, _ in points], levels, fit(levels)))
     return sorted(found, key=lambda each: not each.fit.changes)
 
 
-def _levels(points: Sequence[tuple[Digest, Group]]) -> Array:
+def _levels(points: Sequence[tuple[RunRatios, OperatorRatios]]) -> Array:
     levels = _against_own_reference(points)
-    references = np.array([digest.ref_id for digest, _ in points])
+    references = np.array([measured.ref_id for measured, _ in points])
     for first in sorted(np.unique(references, return_index=True)[1])[1:]:
         own = references == references[first]
         before = levels[:first][-_NEIGHBOURS:]
@@ -60,14 +62,14 @@ def _levels(points: Sequence[tuple[Digest, Group]]) -> Array:
     return levels
 
 
-def _against_own_reference(points: Sequence[tuple[Digest, Group]]) -> Array:
+def _against_own_reference(points: Sequence[tuple[RunRatios, OperatorRatios]]) -> Array:
     """A night is compared with earlier ones on the cases that they share, so that neither fresh
     cases nor a night cut short move the level."""
     offsets: dict[str, dict[str, float]] = defaultdict(dict)
     nights = Counter(id for _, group in points for id in group.ratios)
     levels = []
-    for digest, group in points:
-        known = offsets[digest.ref_id]
+    for measured, group in points:
+        known = offsets[measured.ref_id]
         ratios = {id: each for id, each in group.ratios.items() if nights[id] > 1} or group.ratios
         shared = [ratio - known[id] for id, ratio in ratios.items() if id in known]
         level = statistics.fmean(shared or ratios.values())

@@ -10,7 +10,7 @@ from math import inf
 from analysis.findings.builds import identity
 from analysis.findings.features import features
 from analysis.findings.finding import Finding, Kind
-from analysis.findings.rule_cover import classes
+from analysis.findings.rule_cover import covering_rules
 from analysis.history.nights import Memory, Regression, State
 from analysis.reports.summary import Summary
 from analysis.runs.cases import Case
@@ -18,7 +18,7 @@ from analysis.verdicts.decision import Verdict
 from analysis.verdicts.results import Result
 
 _WATCHED_EACH = 3
-Results = Mapping[str, Result]
+ResultsById = Mapping[str, Result]
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Tracker:
 
     before: Memory
     summary: Summary
-    remeasure: Callable[[Sequence[Case], str | None], Results]
+    remeasure: Callable[[Sequence[Case], str | None], ResultsById]
 
     def memory(self) -> Memory:
         findings = [each for each in self.summary.findings if each.kind is not Kind.FASTER]
@@ -64,7 +64,7 @@ class Tracker:
 
     def _second_runs(
         self, suspects: list[tuple[Finding, list[Result]]], worsening: list[Regression]
-    ) -> dict[str | None, Results]:
+    ) -> dict[str | None, ResultsById]:
         wanted: dict[str | None, list[Case]] = defaultdict(list)
         for finding, results in suspects:
             for each in results:
@@ -79,7 +79,7 @@ class Tracker:
         return [part for each in self.before.open for part in self._carried_on(each)]
 
     @cached_property
-    def _results(self) -> Results:
+    def _results(self) -> ResultsById:
         return {each.case.id: each for each in self.summary.results}
 
     @cached_property
@@ -147,14 +147,14 @@ class Tracker:
             return None
         return max(related, key=lambda each: each.since).environment
 
-    def _is_worse(self, regression: Regression, results: Results) -> bool:
+    def _is_worse(self, regression: Regression, results: ResultsById) -> bool:
         if regression.kind is not Kind.SLOWER or not regression.state.is_open:
             return False
         now = _ratios_of(regression.cases, results)
         growth = {id: now[id] / level for id, level in regression.levels.items() if id in now}
         return (_mean(growth) or 0) > 1 + self.summary.threshold
 
-    def _stays_worse(self, regression: Regression, again: Mapping[str | None, Results]) -> bool:
+    def _stays_worse(self, regression: Regression, again: Mapping[str | None, ResultsById]) -> bool:
         """A large ratio drifts from night to night, so the build that alerted has a veto."""
         direct = _mean(_ratios_of(regression.cases, again[regression.environment]))
         is_vetoed = direct is not None and direct <= 1 + self.summary.threshold
@@ -189,12 +189,12 @@ def _key(each: Finding | Regression) -> tuple[str, str, Kind]:
 
 def _part(regression: Regression, ids: set[str]) -> str:
     cases = regression.cases
-    rules = classes(list(map(features, cases)), [float(each.id in ids) for each in cases])
+    rules = covering_rules(list(map(features, cases)), [float(each.id in ids) for each in cases])
     shared = " or ".join(map(str, rules)) or next(e.summary for e in cases if e.id in ids)
     return f"{shared}; part of: {regression.rule}"
 
 
-def _ratios_of(cases: Sequence[Case], results: Results) -> dict[str, float]:
+def _ratios_of(cases: Sequence[Case], results: ResultsById) -> dict[str, float]:
     found = (results.get(each.id) for each in cases)
     return {each.case.id: each.ratio.value for each in found if each and each.ratio}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from analysis.external.readers.entry import SECONDS
-from analysis.reports.summary import Operator, Summary, tally
+from analysis.reports.summary import OperatorResults, Summary, tally
 from analysis.runs.manifest import Side
 from analysis.text import units
 from analysis.verdicts.decision import Verdict
@@ -123,7 +123,7 @@ def _case_row(result: Result, name_operator: bool) -> list[str]:
     ]
 
 
-def operator_table(operators: Sequence[Operator]) -> Table:
+def operator_table(operators: Sequence[OperatorResults]) -> Table:
     ordered = sorted(operators, key=lambda each: -each.pooled.value if each.pooled else 0)
     rows = [
         [each.op, *ratio_cells(each.pooled), *(str(tally(each.results)[v] or "") for v in Verdict)]

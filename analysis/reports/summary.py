@@ -21,7 +21,7 @@ _ANSWERS = (Verdict.SLOWER, Verdict.FASTER, Verdict.SAME)
 
 
 @dataclass(frozen=True)
-class Operator:
+class OperatorResults:
     """One operator on one device."""
 
     op: str
@@ -64,13 +64,15 @@ class Summary:
         return causes(diagnosis) if diagnosis else []
 
     @cached_property
-    def operators(self) -> list[Operator]:
+    def operators(self) -> list[OperatorResults]:
         groups = defaultdict(list)
         for each in self.results:
             groups[each.case.op, each.case.device].append(each)
         return [
             # Carried cases were chosen for being slow, and would bias the pooled ratio.
-            Operator(*key, own, pooled_ratio([r for r in own if r.case.origin is Origin.DRAWN]))
+            OperatorResults(
+                *key, own, pooled_ratio([r for r in own if r.case.origin is Origin.DRAWN])
+            )
             for key, own in groups.items()
         ]
 

@@ -12,7 +12,7 @@ from analysis.runs import run_folder
 from analysis.text import units
 from analysis.text.tables import paragraph, text_table
 from runner.bisect.search import Answer, Search, Trial
-from runner.bisect.trials import Build, Trials, chosen_cases
+from runner.bisect.trials import Candidate, Trials, chosen_cases
 from runner.compare.comparison import unused_folder
 from runner.compare.options import Display, Options
 
@@ -70,7 +70,7 @@ def bisect(
     run: Path,
     finding: int | None,
     ids: Sequence[str],
-    builds: Sequence[Build],
+    builds: Sequence[Candidate],
     options: Options,
     display: Display,
 ) -> Bisection:

@@ -26,18 +26,18 @@ _MOST_CASES = 5
 
 
 @dataclass(frozen=True)
-class Build:
+class Candidate:
     """`make` builds it if need be, and gives it as `runner e2e` takes it."""
 
     name: str
     make: Callable[[], str]
 
 
-def listed_builds(specs: Sequence[str]) -> list[Build]:
+def listed_builds(specs: Sequence[str]) -> list[Candidate]:
     """A mistyped name is an error now, and not a skipped build later."""
     for each in specs:
         (requirements.parse if requirements.is_requirement(each) else find)(each)
-    return [Build(each, partial(str, portable(each))) for each in specs]
+    return [Candidate(each, partial(str, portable(each))) for each in specs]
 
 
 def git_builds(
@@ -47,7 +47,7 @@ def git_builds(
     extra: Sequence[str],
     flags: Mapping[str, str],
     say: Say,
-) -> list[Build]:
+) -> list[Candidate]:
     first, dots, last = span.partition("..")
     if not (first and dots):
         raise UserError(f"with --repo, give one range such as v2.1.0..main, not {span!r}")
@@ -58,7 +58,7 @@ def git_builds(
         return str(shelf.commit(repository, commit, extra, flags).prefix)
 
     commits = repository.commits(first, last or "HEAD")
-    return [Build(each[:10], partial(make, each)) for each in commits]
+    return [Candidate(each[:10], partial(make, each)) for each in commits]
 
 
 def chosen_cases(summary: Summary, finding: int | None, ids: Sequence[str]) -> dict[str, Result]:
@@ -87,7 +87,7 @@ class Trials:
 
     run: Path
     cases: dict[str, Result]
-    builds: Sequence[Build]
+    builds: Sequence[Candidate]
     options: Options
     display: Display
     made: list[Path] = field(default_factory=list)

@@ -67,7 +67,7 @@ def aggregate(
     for flag in (name for name, limit in limits.items() if OFF <= limit < 1e9):
         say(f"warning: --{flag} acts only below {OFF}")
     raw = save_raw or (f"{output}.raw.csv" if verbose > 1 else "")
-    work = merge.Job(
+    work = merge.MergeRequest(
         output,
         inputs,
         Choice(Filters.parse(filter_in, filter_out), _listed(skip_keys), recent),

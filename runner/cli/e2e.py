@@ -23,7 +23,7 @@ NumGpus = Annotated[
         help="GPUs to use. [default: every idle one]",
     ),
 ]
-Scheduler = Annotated[
+SchedulerOption = Annotated[
     str | None, Option(metavar="ADDRESS", help="Measure on a Dask cluster; or a scheduler file.")
 ]
 CpuWorkers = Annotated[
@@ -104,7 +104,7 @@ def e2e(
     new_stmt: Annotated[
         str | None, Option(metavar="CODE", help="What new runs in place of --stmt.")
     ] = None,
-    scheduler: Scheduler = None,
+    scheduler: SchedulerOption = None,
     hosts: Annotated[int, Option(min=1, metavar="N", help="Wait for this many Dask workers.")] = 1,
     tls_ca_file: Annotated[
         str | None, Option(metavar="FILE", help="For a tls:// scheduler.")

@@ -10,12 +10,12 @@ from runner.cli.e2e import finish
 from runner.cli.terminal import Terminal, deliver, say
 
 if TYPE_CHECKING:
-    from analysis.external.readers.files import Reading
+    from analysis.external.readers.files import ReadFiles
 
-From = Annotated[
+FromOption = Annotated[
     str | None, Option("--from", metavar="NAME", help="The files' format. [default: detected]")
 ]
-Output = Annotated[Path | None, Option(metavar="FILE", help="[default: stdout]")]
+OutputOption = Annotated[Path | None, Option(metavar="FILE", help="[default: stdout]")]
 
 
 def logs(
@@ -26,8 +26,8 @@ def logs(
         str,
         Option(metavar="NAME", help="text, json, csv, markdown, dynamo-csv, tf-tables or fai-pep."),
     ] = "text",
-    only: From = None,
-    output: Output = None,
+    only: FromOption = None,
+    output: OutputOption = None,
 ) -> None:
     """Read other harnesses' logs and result files. Exits with 2 if a file could not be read."""
     from analysis.external import reports
@@ -57,8 +57,8 @@ def compare(
         list[str] | None, Option(metavar="NAME", help="With files: compare only these.")
     ] = None,
     format: Annotated[str, Option(metavar="NAME", help="text, json, csv or markdown.")] = "text",
-    only: From = None,
-    output: Output = None,
+    only: FromOption = None,
+    output: OutputOption = None,
     collect: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="A result or trace file that the command writes."),
@@ -96,7 +96,7 @@ def compare(
     from runner.compare.command_comparison import compare_command
     from runner.compare.options import Options
     from runner.compare.sides import portable
-    from runner.timing.command_pairs import Command
+    from runner.timing.command_pairs import BenchmarkCommand
 
     if metric or device not in ("cpu", "cuda"):
         raise UserError("--metric goes with files" if metric else "--device is cpu or cuda")
@@ -112,7 +112,7 @@ def compare(
     seconds = None if budget is None else parsers.duration(budget, "--budget")
     options = Options(out, budget=seconds, timeout=parsers.duration(timeout, "--timeout"))
     outcome = compare_command(
-        settings, Command(arguments, collect or (), only, pairs), options, Terminal()
+        settings, BenchmarkCommand(arguments, collect or (), only, pairs), options, Terminal()
     )
     finish(outcome, exit_zero, format, output)
 
@@ -140,7 +140,7 @@ def _compare_files(
     raise typer.Exit(Exit.USAGE if status is Exit.OK and (ref.errors or new.errors) else status)
 
 
-def _read(files: list[str], only: str | None) -> "Reading":
+def _read(files: list[str], only: str | None) -> "ReadFiles":
     from analysis.external.readers.files import read_all
     from analysis.text.tables import printable
 

@@ -8,8 +8,8 @@ import typer
 from typer import Argument, Option
 
 from analysis.errors import UserError
-from runner.cli.e2e import Scheduler
-from runner.cli.logs import Output
+from runner.cli.e2e import SchedulerOption
+from runner.cli.logs import OutputOption
 from runner.cli.terminal import Terminal, deliver, emit
 
 
@@ -17,7 +17,7 @@ def nightly(
     file: Annotated[Path | None, Argument(metavar="CONFIG.toml", help="See --example.")] = None,
     example: Annotated[bool, Option("--example", help="Print a commented configuration.")] = False,
     crontab: Annotated[bool, Option("--crontab", help="Print the line for a crontab.")] = False,
-    scheduler: Scheduler = None,
+    scheduler: SchedulerOption = None,
     format: Annotated[Literal["text", "json"], Option(help="Of the summary.")] = "text",
     quiet: Annotated[bool, Option("--quiet", help="Print no progress.")] = False,
 ) -> None:
@@ -52,7 +52,7 @@ def nightly(
 def history(
     folder: Annotated[Path, Argument(metavar="DIR", help="A folder of runs.")],
     format: Annotated[Literal["text", "json", "html"], Option(help="Of the report.")] = "text",
-    output: Output = None,
+    output: OutputOption = None,
 ) -> None:
     """Show each operator's trend over many nights, with its steps and its creep."""
     from analysis.history.reports import History, render

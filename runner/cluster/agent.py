@@ -21,7 +21,7 @@ import runner
 from analysis.errors import CannotMeasure, UserError
 from analysis.runs.manifest import Settings
 from envs import fingerprint
-from runner.compare.local_host import Station
+from runner.compare.local_host import LocalHost
 from runner.compare.options import Options
 from runner.schedule.slot_process import Retired, SlotProcess, stop_all
 from runner.timing.worker_process import kill_workers, log_tail
@@ -59,7 +59,7 @@ class Agent:
 
     def begin(self, settings: Settings, options: Options, prefix: str, sharers: int) -> None:
         say, note = partial(self._send, "say"), partial(self._send, "note")
-        self._station = Station(settings, options, say, note, self._stack, prefix, sharers)
+        self._station = LocalHost(settings, options, say, note, self._stack, prefix, sharers)
         self._station.prepare()
 
     def version(self) -> str:

@@ -20,7 +20,7 @@ _WAITING = {False: 60, True: 3600}
 
 
 @dataclass(frozen=True)
-class Worker:
+class DaskWorker:
     """`sharers` is how many Dask workers its machine has."""
 
     address: str
@@ -55,7 +55,7 @@ def connect(dask: Dask) -> Any:
         raise CannotMeasure(f"cannot reach the Dask scheduler {dask.scheduler}: {error}") from None
 
 
-def workers_of(client: Any, wanted: int, say: Callable[[str], None]) -> list[Worker]:
+def workers_of(client: Any, wanted: int, say: Callable[[str], None]) -> list[DaskWorker]:
     seconds = _WAITING[wanted > 1]
     deadline = time.monotonic() + seconds
     if len(client.nthreads()) < wanted:
@@ -72,5 +72,5 @@ def workers_of(client: Any, wanted: int, say: Callable[[str], None]) -> list[Wor
     for address, machine in machines:
         numbers[machine] += 1
         name = re.sub(r"[^\w.-]", "_", machine) + (f".{numbers[machine]}" * (counts[machine] > 1))
-        workers.append(Worker(address, name, counts[machine]))
+        workers.append(DaskWorker(address, name, counts[machine]))
     return workers

@@ -16,7 +16,7 @@ from analysis.runs.run_folder import write_file
 from runner.cluster.agent import own_version
 from runner.cluster.connection import connect, workers_of
 from runner.cluster.link import HostLost, Link, RemoteSlot
-from runner.compare.local_host import Taken, Tell
+from runner.compare.local_host import Reservation, Tell
 from runner.compare.options import Dask, Options
 from runner.machine.slots import Slot
 
@@ -57,13 +57,13 @@ class Cluster:
         found = self._all("choose_devices", possible, asked).values()
         return [each for each in DEVICES if any(each in names for names in found)]
 
-    def take(self, cases: Sequence[Case], recipe_op: str | None, seconds: float) -> Taken:
+    def take(self, cases: Sequence[Case], recipe_op: str | None, seconds: float) -> Reservation:
         """A busy host is waited for only if all are."""
         answers = self._each("take", cases, recipe_op, 0)
         if all(isinstance(each, CannotMeasure) for each in answers.values()):
             self._links[0].ask("take", cases, recipe_op, seconds)
             answers[self._links[0]] = self._links[0].answer()
-        taken: dict[Link, Taken] = self._survivors(answers)
+        taken: dict[Link, Reservation] = self._survivors(answers)
         _check_same_builds(taken)
         self._slots = self._alike(taken)
         used = [taken[link].host for link, own in self._slots.items() if own]
@@ -110,7 +110,7 @@ class Cluster:
                 with suppress(CannotMeasure):
                     write_file(logs / Path(name).name, text, make_folder=True)
 
-    def _alike(self, taken: dict[Link, Taken]) -> dict[Link, list[Slot]]:
+    def _alike(self, taken: dict[Link, Reservation]) -> dict[Link, list[Slot]]:
         """A ratio holds for one kind of hardware, so each device keeps its commonest."""
         models = {
             slot: (slot.device, slot.gpu.name if slot.gpu else each.host.cpu)
@@ -150,7 +150,7 @@ class Cluster:
         return {link: each for link, each in answers.items() if link not in errors}
 
 
-def _check_same_builds(taken: dict[Link, Taken]) -> None:
+def _check_same_builds(taken: dict[Link, Reservation]) -> None:
     (first, model), *others = taken.items()
     for link, each in others:
         for name, ours, theirs in (("ref", model.ref, each.ref), ("new", model.new, each.new)):

@@ -26,12 +26,12 @@ from runner.machine.devices import choose_devices
 from runner.machine.host import describe_host
 from runner.machine.locks import Locks
 from runner.machine.slots import Demand, Slot
-from runner.timing.command_pairs import Command, CommandPairs
+from runner.timing.command_pairs import BenchmarkCommand, CommandPairs
 from runner.timing.launch import Launch
 
 
 def compare_command(
-    settings: Settings, command: Command, options: Options, display: Display
+    settings: Settings, command: BenchmarkCommand, options: Options, display: Display
 ) -> Outcome:
     if options.out:
         run_folder.check_unused(options.out)

@@ -22,7 +22,7 @@ from analysis.runs.run_folder import RunWriter
 from analysis.text import units
 from runner.cluster.hosts import Cluster
 from runner.compare import resume, sides
-from runner.compare.local_host import Hosts, Station, Taken
+from runner.compare.local_host import Hosts, LocalHost, Reservation
 from runner.compare.options import Display, Options
 from runner.explain.diagnosis import undiagnosed, write_reproducers
 from runner.explain.hunt import hunt
@@ -145,10 +145,14 @@ class _Comparison:
 
     def _hosts(self, settings: Settings) -> Hosts:
         common = (settings, self._options, self._display.say, self._note, self._stack)
-        return Cluster(self._options.dask, *common) if self._options.dask else Station(*common)
+        return Cluster(self._options.dask, *common) if self._options.dask else LocalHost(*common)
 
     def _open_run(
-        self, settings: Settings, taken: Taken, cases: Sequence[Case], resumed: RunWriter | None
+        self,
+        settings: Settings,
+        taken: Reservation,
+        cases: Sequence[Case],
+        resumed: RunWriter | None,
     ) -> RunWriter:
         now, slots = datetime.now().astimezone(), taken.slots
         manifest = Manifest(

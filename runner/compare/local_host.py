@@ -23,13 +23,13 @@ from runner.machine.host import Activity, describe_host, noise_sources
 from runner.machine.locks import Locks
 from runner.machine.slots import Demand, Slot
 from runner.schedule.slot_process import SlotLink, SlotProcess
-from runner.timing.slot_timer import Setup
+from runner.timing.slot_timer import SlotConfig
 
 Tell = Callable[[str], None]
 
 
 @dataclass(frozen=True)
-class Taken:
+class Reservation:
     """Slots that both sides can use, and the sides as they showed themselves there."""
 
     slots: list[Slot]
@@ -47,7 +47,7 @@ class Hosts(Protocol):
 
     def choose_devices(self, possible: Sequence[str], asked: Sequence[str]) -> list[str]: ...
 
-    def take(self, cases: Sequence[Case], recipe_op: str | None, seconds: float) -> Taken: ...
+    def take(self, cases: Sequence[Case], recipe_op: str | None, seconds: float) -> Reservation: ...
 
     def start(self, logs: Path) -> Sequence[SlotLink]: ...
 
@@ -59,7 +59,7 @@ class Hosts(Protocol):
 
 
 @dataclass
-class Station:
+class LocalHost:
     """In a cluster, `prefix` sets its slots' names apart, and `sharers` divide one machine."""
 
     settings: Settings
@@ -88,7 +88,7 @@ class Station:
         )
         return self._devices.names
 
-    def take(self, cases: Sequence[Case], recipe_op: str | None, seconds: float) -> Taken:
+    def take(self, cases: Sequence[Case], recipe_op: str | None, seconds: float) -> Reservation:
         cases = [each for each in cases if each.device in self._devices.names]
         self._slots, found = self._take_slots(cases, recipe_op, time.monotonic() + seconds)
         self._launches = list(map(sides.watching, self._launches, found))
@@ -99,12 +99,12 @@ class Station:
             )
         )
         self._slots = [replace(each, name=self.prefix + each.name) for each in self._slots]
-        return Taken(self._slots, ref, new, describe_host(self._slots))
+        return Reservation(self._slots, ref, new, describe_host(self._slots))
 
     def start(self, logs: Path) -> list[SlotProcess]:
         launches = tuple(replace(each, logs=logs) for each in self._launches)
         s = self.settings
-        self._setup = Setup(launches, self.options.timeout, s.flush_l2, s.check_outputs)
+        self._setup = SlotConfig(launches, self.options.timeout, s.flush_l2, s.check_outputs)
         return [SlotProcess(each, self._setup) for each in self._slots]
 
     def check_builds(self) -> None:

@@ -14,7 +14,7 @@ from envs import fingerprint
 from runner.machine.gpus import Gpu
 from runner.machine.slots import Slot
 from runner.suites.api import LIBRARIES
-from runner.timing.input_bytes import feed_for
+from runner.timing.input_bytes import input_bytes
 from runner.timing.launch import Launch
 from runner.timing.pair import SETUP_TIMEOUT, CaseFailed, Pair
 from runner.timing.worker_process import WorkerProcess
@@ -72,7 +72,7 @@ def _run_setups(pair: Pair, launch: Launch, cases: Sequence[Case]) -> None:
         setups = [each for each in (case.setup, *launch.setups) if each]
         try:
             if setups:
-                pair.load(case, feed_for(case), guard=False, sides=[launch.side])
+                pair.load(case, input_bytes(case), guard=False, sides=[launch.side])
         except CaseFailed as failed:
             [error] = failed.errors.values()
             own = {*case.args, *(each.name for each in case.inputs)}

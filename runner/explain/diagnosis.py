@@ -14,10 +14,10 @@ from analysis.runs.records import Diagnosis, Profile, Reproducer
 from analysis.runs.run_folder import RunWriter
 from runner.explain.reproducer import reproducer
 from runner.machine.slots import Slot
-from runner.timing.input_bytes import feed_for
+from runner.timing.input_bytes import input_bytes
 from runner.timing.launch import Launch
 from runner.timing.pair import CaseFailed, Pair
-from runner.timing.slot_timer import Setup
+from runner.timing.slot_timer import SlotConfig
 
 _MOST_DIAGNOSES = 8
 
@@ -45,7 +45,7 @@ def undiagnosed(summary: Summary) -> list[Case]:
 
 
 def diagnose(
-    cases: Sequence[Case], slots: Sequence[Slot], setup: Setup, deadline: float
+    cases: Sequence[Case], slots: Sequence[Slot], setup: SlotConfig, deadline: float
 ) -> list[Diagnosis]:
     """One side at a time, in workers of their own: a profiler leaves its mark on a process."""
     by_device = {slot.device: replace(slot, name="diagnosis") for slot in reversed(slots)}
@@ -76,7 +76,7 @@ def _profiles(
             worker.timeout = min(timeout, deadline - time.monotonic())
             if worker.timeout <= 0:
                 break
-            worker.load(case, feed_for(case), guard=True)
+            worker.load(case, input_bytes(case), guard=True)
             worker.ask("first_call", keep=False)
             profiles[case.id] = Profile(**worker.ask("profile")[launch.side])
     return profiles

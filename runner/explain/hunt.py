@@ -38,14 +38,14 @@ def hunt(
     From the time `late`, rules are tested as they are, and not sharpened any more.
     """
     run = writer.run
-    grounds = {(each.operator.name, each.device): _Ground(each, run.cases) for each in fuzzers}
+    pools = {(each.operator.name, each.device): _HuntingPool(each, run.cases) for each in fuzzers}
 
-    def quarry() -> list[tuple[_Ground, Finding]]:
+    def slowdowns() -> list[tuple[_HuntingPool, Finding]]:
         slower = (each for each in Summary(run).findings if each.kind is Kind.SLOWER)
         found = [
-            (grounds[each.op, each.device], each)
+            (pools[each.op, each.device], each)
             for each in slower
-            if (each.op, each.device) in grounds
+            if (each.op, each.device) in pools
         ]
         return found[:_MOST_FINDINGS]
 
@@ -55,7 +55,7 @@ def hunt(
                 writer.append(case)
         return measure(origin)
 
-    if not grounds or not quarry():
+    if not pools or not slowdowns():
         return True
     # A resumed run that had begun to check its rules must not change them.
     if any(each.origin is Origin.CHECK for each in run.cases.values()):
@@ -65,14 +65,14 @@ def hunt(
         if time.monotonic() >= late:
             break
         # A rule that a round left as it was, with sharp limits, needs no more.
-        unsettled = [(g, f) for g, f in quarry() if (f.op, f.device, f.condition) not in settled]
+        unsettled = [(g, f) for g, f in slowdowns() if (f.op, f.device, f.condition) not in settled]
         settled |= {(f.op, f.device, f.condition) for _, f in unsettled if _is_sharp(f.rule)}
         probes = (
             case for g, f in unsettled for case in g.probes(f, vary=number == 0 or not f.rule)
         )
         if not take(Origin.HUNTED, probes):
             return False
-    checks = (case for ground, each in quarry() if each.rule for case in ground.checks(each.rule))
+    checks = (case for pool, each in slowdowns() if each.rule for case in pool.checks(each.rule))
     return take(Origin.CHECK, checks)
 
 
@@ -87,7 +87,7 @@ def _is_sharp(rule: Rule | None) -> bool:
     )
 
 
-class _Ground:
+class _HuntingPool:
     """Where to hunt for one operator on one device."""
 
     def __init__(self, fuzzer: Fuzzer, taken: dict[str, Case]) -> None:

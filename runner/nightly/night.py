@@ -13,9 +13,9 @@ from pathlib import Path
 
 from analysis.errors import CannotMeasure, UserError
 from analysis.findings.builds import label
-from analysis.history.nights import Memory, Night, Progress, nights_of, write_night
-from analysis.history.run_ratios import digest_of
-from analysis.history.tracker import Results, Tracker
+from analysis.history.nights import Completion, Memory, Night, nights_of, write_night
+from analysis.history.run_ratios import ratios_of
+from analysis.history.tracker import ResultsById, Tracker
 from analysis.reports.rows import counts_line
 from analysis.reports.summary import Summary
 from analysis.runs.cases import DEVICES, Case
@@ -95,7 +95,7 @@ class _Night:
         for folder, night in nights_of(self._history, config.name, config.host, self._display.warn):
             if killed:
                 self._close(*killed, ["it was killed"])
-            killed = (folder, night) if night.progress is Progress.RUNNING else None
+            killed = (folder, night) if night.progress is Completion.RUNNING else None
             memory = night.memory or memory
             self._owed += [(folder, night)] if night.unsent else []
         return memory, killed
@@ -156,7 +156,7 @@ class _Night:
     def _judged(self, night: Night, before: Memory, outcome: Outcome) -> Night:
         summary = outcome.summary
         self._ids = set(summary.run.cases)
-        digest_of(self._folder)
+        ratios_of(self._folder)
         self._problems += self._gaps(summary, before)
         return replace(
             night,
@@ -178,7 +178,7 @@ class _Night:
             ):
                 yield f"nothing ran on {device}, unlike before; set `devices` if that is meant"
 
-    def _remeasure(self, cases: Sequence[Case], against: str | None) -> Results:
+    def _remeasure(self, cases: Sequence[Case], against: str | None) -> ResultsById:
         ref = refresh.earlier_build(against, self._config) if against else None
         ids = list({each.id for each in cases} & self._ids)
         settings = again(self._folder, ids, ref, None)
@@ -199,14 +199,14 @@ class _Night:
         return {each.case.id: each for each in outcome.summary.results}
 
     def _close(self, folder: Path, night: Night, problems: Sequence[str]) -> Night:
-        progress = Progress.INCOMPLETE if problems else Progress.COMPLETE
+        progress = Completion.INCOMPLETE if problems else Completion.COMPLETE
         night = replace(night, progress=progress, problems=tuple(problems))
         night = replace(night, unsent=notify.channels(self._config.notify, night))
         self._owed.append((folder, night))
         try:
             write_night(folder, night)
         except CannotMeasure as error:  # A full disk is what a notification is most needed for.
-            night = replace(night, progress=Progress.INCOMPLETE, problems=(*problems, str(error)))
+            night = replace(night, progress=Completion.INCOMPLETE, problems=(*problems, str(error)))
             self._owed[-1] = (
                 folder,
                 replace(night, unsent=notify.channels(self._config.notify, night)),

@@ -15,7 +15,7 @@ from analysis.errors import UserError
 from runner.machine import cores
 from runner.machine.nvml import GpuLost
 from runner.machine.slots import Slot
-from runner.timing.slot_timer import Bench, Setup
+from runner.timing.slot_timer import SlotConfig, SlotTimer
 from runner.timing.worker_process import kill_workers
 
 
@@ -45,12 +45,12 @@ def stop_all(links: Sequence[SlotLink]) -> None:
 
 
 class SlotProcess:
-    def __init__(self, slot: Slot, setup: Setup) -> None:
+    def __init__(self, slot: Slot, config: SlotConfig) -> None:
         self.slot = slot
         # Never fork: the child would inherit the locks, and NVML does not survive it.
         context = multiprocessing.get_context("spawn")
         self.connection, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(slot, setup, theirs), daemon=True)
+        self._process = context.Process(target=_serve, args=(slot, config, theirs), daemon=True)
         # Until it has its handlers, Ctrl-C would make the slot print a traceback.
         resource_tracker.ensure_running()  # It changes the mask when it starts.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
@@ -68,7 +68,7 @@ class SlotProcess:
         self.connection.close()
 
 
-def _serve(slot: Slot, setup: Setup, connection: Connection) -> None:
+def _serve(slot: Slot, config: SlotConfig, connection: Connection) -> None:
     # The terminal signals the whole group, but what to do about that is the scheduler's business.
     signal.signal(signal.SIGINT, lambda *_: None)
     signal.signal(signal.SIGHUP, lambda *_: None)
@@ -76,12 +76,12 @@ def _serve(slot: Slot, setup: Setup, connection: Connection) -> None:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
     threading.Thread(target=_leave_with_scheduler, daemon=True).start()
     cores.pin(os.getpid(), slot.cpus)
-    bench = Bench(slot, setup)
+    timer = SlotTimer(slot, config)
     try:
         with suppress(EOFError, ConnectionError):
             try:
                 while True:
-                    for record in bench.measure(connection.recv()):
+                    for record in timer.measure(connection.recv()):
                         connection.send(record)
             except GpuLost as error:
                 connection.send(Retired(f"it dropped out ({error})"))

@@ -29,11 +29,11 @@ from runner.timing.launch import Launch
 from runner.timing.measure import ORDERS
 from runner.worker.main import die_with
 
-Results = dict[Key, list[Entry]]
+EntriesByKey = dict[Key, list[Entry]]
 
 
 @dataclass(frozen=True)
-class Command:
+class BenchmarkCommand:
     """`collect` are files that it writes, to be kept and read. `only` forces their format."""
 
     arguments: Sequence[str]
@@ -45,7 +45,7 @@ class Command:
 @dataclass(frozen=True)
 class CommandPairs:
     writer: RunWriter
-    command: Command
+    command: BenchmarkCommand
     launches: Sequence[Launch]
     slot: Slot
     threads: int
@@ -70,7 +70,7 @@ class CommandPairs:
             self._record(results, stages, str(number), letter)
         return True
 
-    def _results(self, launch: Launch, number: int) -> tuple[Results, str]:
+    def _results(self, launch: Launch, number: int) -> tuple[EntriesByKey, str]:
         """What the command measured, and how it ended."""
         kept = self.writer.run.folder / "outputs" / f"{number:02}-{launch.side}"
         kept.mkdir(parents=True)
@@ -112,7 +112,7 @@ class CommandPairs:
 
     def _record(
         self,
-        results: dict[str, tuple[Results, str]],
+        results: dict[str, tuple[EntriesByKey, str]],
         stages: dict[str, Stage],
         pair: str,
         letter: str,

@@ -10,7 +10,7 @@ from analysis.runs.records import Failure, GpuReading, Measurement, Timings
 from analysis.verdicts.open_cases import Task
 from runner.machine.gpu_watch import GpuWatch
 from runner.timing.blocks import Blocks, per_call, timings
-from runner.timing.input_bytes import FeedCache
+from runner.timing.input_bytes import InputCache
 from runner.timing.measure import ORDERS, Effort
 from runner.timing.outputs import Outputs, mismatch, read_outputs, with_values
 from runner.timing.pair import CaseFailed, Pair
@@ -33,7 +33,7 @@ class _Turn:
 def measure_in_turns(
     tasks: Sequence[Task],
     start: Callable[[str], Pair],
-    feeds: FeedCache,
+    cache: InputCache,
     watch: GpuWatch,
     effort: Effort,
 ) -> Iterator[Measurement | Failure]:
@@ -49,7 +49,7 @@ def measure_in_turns(
             for task, other in zip(tasks, others, strict=True):
                 worker = worker or start(side)
                 try:
-                    yield _watched_turn(worker, task, feeds, watch, effort, other)
+                    yield _watched_turn(worker, task, cache, watch, effort, other)
                 except CaseFailed as failed:
                     worker.close()
                     worker = None
@@ -68,37 +68,37 @@ def measure_in_turns(
             yield Measurement(
                 task.case.id, task.stage, order, ref.timings, new.timings, pair,
                 restored=ref.restored or new.restored, gpu=ref.gpu + new.gpu,
-                mismatch=_mismatch(task, feeds, ref, new),
+                mismatch=_mismatch(task, cache, ref, new),
             )  # fmt: skip
         else:
             errors = {side: each for side, each in halves.items() if isinstance(each, WorkerError)}
             yield CaseFailed(errors).record(task.case)
 
 
-def _mismatch(task: Task, feeds: FeedCache, ref: _Turn, new: _Turn) -> str | None:
+def _mismatch(task: Task, cache: InputCache, ref: _Turn, new: _Turn) -> str | None:
     outputs = {**ref.outputs, **new.outputs}
-    return mismatch(task.case, feeds.get(task.case), outputs, lambda: ref.repeated)
+    return mismatch(task.case, cache.get(task.case), outputs, lambda: ref.repeated)
 
 
 def _watched_turn(
     worker: Pair,
     task: Task,
-    feeds: FeedCache,
+    cache: InputCache,
     watch: GpuWatch,
     effort: Effort,
     other: _Turn | WorkerError | None,
 ) -> _Turn:
     model = other if isinstance(other, _Turn) else None
-    turn, readings = watch.around(lambda: _take_turn(worker, task, feeds, effort, model))
+    turn, readings = watch.around(lambda: _take_turn(worker, task, cache, effort, model))
     return replace(turn, gpu=readings)
 
 
 def _take_turn(
-    worker: Pair, task: Task, feeds: FeedCache, effort: Effort, other: _Turn | None
+    worker: Pair, task: Task, cache: InputCache, effort: Effort, other: _Turn | None
 ) -> _Turn:
     """The second side copies the first one's numbers of calls and blocks."""
     [side] = worker.workers
-    worker.load(task.case, feeds.get(task.case), guard=task.restore is not False)
+    worker.load(task.case, cache.get(task.case), guard=task.restore is not False)
     check = effort.check_outputs and not task.pairs
     answer = worker.ask("first_call", keep=check)[side]
     outputs, repeated = (_held(worker, again) if check else {side: []} for again in (False, True))

@@ -10,7 +10,7 @@ from runner.suites.input_data import make_values, packing
 
 
 @dataclass(frozen=True)
-class Feed:
+class InputBytes:
     specs: list[dict[str, Any]]
     buffers: list[Any]
 
@@ -33,14 +33,14 @@ class Feed:
         return np.ndarray(x.shape, flat.dtype, flat, strides=strides)
 
 
-def feed_for(case: Case) -> Feed:
+def input_bytes(case: Case) -> InputBytes:
     buffers = [
         make_values(i.shape, i.strides, i.dtype, i.values, i.axis, i.bounds, (case.seed, number))
         .reshape(-1)
         .view("uint8")
         for number, i in enumerate(case.inputs)
     ]
-    return Feed([_spec(*each) for each in zip(case.inputs, buffers, strict=True)], buffers)
+    return InputBytes([_spec(*each) for each in zip(case.inputs, buffers, strict=True)], buffers)
 
 
 def _spec(tensor: Input, buffer: Any) -> dict[str, Any]:
@@ -57,26 +57,26 @@ def _spec(tensor: Input, buffer: Any) -> dict[str, Any]:
     }
 
 
-class FeedCache:
-    """Every pair scans the open cases, which defeats least-recently-used eviction. So a feed
+class InputCache:
+    """Every pair scans the open cases, which defeats least-recently-used eviction. So a case
     stays until a whole pass has not asked for it, and what does not fit is made again."""
 
     def __init__(self, capacity: int) -> None:
         self._room = capacity
-        self._feeds: dict[str, Feed] = {}
+        self._inputs: dict[str, InputBytes] = {}
         self._used: set[str] = set()
 
-    def get(self, case: Case) -> Feed:
+    def get(self, case: Case) -> InputBytes:
         self._used.add(case.id)
-        if case.id in self._feeds:
-            return self._feeds[case.id]
-        feed = feed_for(case)
-        if feed.size <= self._room:
-            self._feeds[case.id] = feed
-            self._room -= feed.size
-        return feed
+        if case.id in self._inputs:
+            return self._inputs[case.id]
+        inputs = input_bytes(case)
+        if inputs.size <= self._room:
+            self._inputs[case.id] = inputs
+            self._room -= inputs.size
+        return inputs
 
     def next_pass(self) -> None:
-        for stale in self._feeds.keys() - self._used:
-            self._room += self._feeds.pop(stale).size
+        for stale in self._inputs.keys() - self._used:
+            self._room += self._inputs.pop(stale).size
         self._used.clear()

@@ -9,7 +9,7 @@ from analysis.runs.records import Measurement
 from analysis.verdicts.open_cases import Task
 from analysis.verdicts.results import LONG_CALL, VERY_LONG_CALL
 from runner.timing.blocks import Blocks, Reading, per_call, timings
-from runner.timing.input_bytes import Feed
+from runner.timing.input_bytes import InputBytes
 from runner.timing.outputs import check_answers
 from runner.timing.pair import Pair
 
@@ -34,15 +34,15 @@ class Effort:
     share_first_call: bool = False
 
 
-def measure(pair: Pair, task: Task, feed: Feed, effort: Effort) -> Measurement:
-    return _Measuring(pair, task, feed, effort, bool(task.restore)).run()
+def measure(pair: Pair, task: Task, inputs: InputBytes, effort: Effort) -> Measurement:
+    return _Measuring(pair, task, inputs, effort, bool(task.restore)).run()
 
 
 @dataclass
 class _Measuring:
     pair: Pair
     task: Task
-    feed: Feed
+    inputs: InputBytes
     effort: Effort
     restore: bool
     began: float = field(default_factory=time.monotonic)
@@ -62,7 +62,7 @@ class _Measuring:
 
     def run(self) -> Measurement:
         self.pair.load(
-            self.task.case, self.feed, self.task.restore is not False, ORDERS[self.lead()]
+            self.task.case, self.inputs, self.task.restore is not False, ORDERS[self.lead()]
         )
         known = dict(zip(ORDERS["r"], self.task.seconds or (), strict=False))
         if not known:
@@ -84,7 +84,7 @@ class _Measuring:
         ask = self.pair.ask_at_once if at_once else self.pair.ask
         answers = ask("first_call", ORDERS[self.lead()], keep=check)
         if check:
-            self.mismatch = check_answers(self.pair, self.task.case, self.feed)
+            self.mismatch = check_answers(self.pair, self.task.case, self.inputs)
         self.restore |= any(each["mutates"] for each in answers.values())
         readings = {side: each["reading"] for side, each in answers.items()}
         self.first = _per_call(readings)
@@ -130,7 +130,7 @@ class _Measuring:
         for place in range(places):
             lead = self.lead(place)
             if place:
-                self.pair.load(self.task.case, self.feed, self.restore, ORDERS[lead], True)
+                self.pair.load(self.task.case, self.inputs, self.restore, ORDERS[lead], True)
                 self.pair.ask("first_call", ORDERS[lead], keep=False)
             # Strictly in turn: a block that followed its own side's would find its data cached.
             for _ in range(self.blocks.rounds_for(seconds, self.effort.seconds / places)):

@@ -10,7 +10,7 @@ import numpy as np
 
 from analysis.runs.cases import Case
 from analysis.verdicts.output_check import Output, is_random, layout_difference, value_difference
-from runner.timing.input_bytes import Feed
+from runner.timing.input_bytes import InputBytes
 from runner.timing.pair import Pair
 from runner.timing.worker_process import WorkerProcess
 
@@ -43,19 +43,21 @@ def with_values(pair: Pair, outputs: Outputs) -> Outputs:
     return pair.each(fetch)
 
 
-def check_answers(pair: Pair, case: Case, feed: Feed) -> str | None:
+def check_answers(pair: Pair, case: Case, inputs: InputBytes) -> str | None:
     """Equal checksums settle most cases, and no values move."""
     outputs = read_outputs(pair)
     if outputs["ref"] != outputs["new"]:
         outputs = with_values(pair, outputs)
-    return mismatch(case, feed, outputs, lambda: with_values(pair, read_outputs(pair, again=True)))
+    return mismatch(
+        case, inputs, outputs, lambda: with_values(pair, read_outputs(pair, again=True))
+    )
 
 
 def mismatch(
-    case: Case, feed: Feed, outputs: Outputs, repeated: Callable[[], Outputs]
+    case: Case, inputs: InputBytes, outputs: Outputs, repeated: Callable[[], Outputs]
 ) -> str | None:
     """How the outputs differ. One that differs as much from its own repetition is random."""
-    compare = partial(_difference, case, cache(partial(feed.first_input, case)))
+    compare = partial(_difference, case, cache(partial(inputs.first_input, case)))
     found = compare(outputs["ref"], outputs["new"])
     if found and is_random(case.stmt):
         return layout_difference(outputs["ref"], outputs["new"])

@@ -12,7 +12,7 @@ from analysis.runs.records import Failure
 from envs.tools.commands import last_lines
 from runner.machine import cores
 from runner.machine.slots import Slot
-from runner.timing.input_bytes import Feed
+from runner.timing.input_bytes import InputBytes
 from runner.timing.launch import Launch
 from runner.timing.worker_process import WorkerError, WorkerProcess, log_tail
 
@@ -105,7 +105,7 @@ class Pair:
     def load(
         self,
         case: Case,
-        feed: Feed,
+        inputs: InputBytes,
         guard: bool,
         sides: Iterable[str] | None = None,
         elsewhere: bool = False,
@@ -120,8 +120,10 @@ class Pair:
         def load_into(worker: WorkerProcess) -> None:
             launch = worker.launch
             worker.trim_log()
-            worker.call("allocate", self.timeout, inputs=feed.specs, elsewhere=elsewhere, gaps=gaps)
-            worker.call("fill", self.timeout, payload=feed.buffers, inputs=feed.specs)
+            worker.call(
+                "allocate", self.timeout, inputs=inputs.specs, elsewhere=elsewhere, gaps=gaps
+            )
+            worker.call("fill", self.timeout, payload=inputs.buffers, inputs=inputs.specs)
             setups = [each for each in (case.setup, *launch.setups) if each]
             worker.call("set_up", SETUP_TIMEOUT, setups=setups, args=case.args, device=case.device)
             worker.call("load", self.timeout, stmt=launch.stmt or case.stmt, guard=guard)

@@ -11,7 +11,7 @@ from runner.machine.gpu_watch import GpuWatch
 from runner.machine.slots import Slot
 from runner.timing.exclusive_gpu import measure_in_turns
 from runner.timing.first_calls import FirstCalls
-from runner.timing.input_bytes import FeedCache
+from runner.timing.input_bytes import InputCache
 from runner.timing.launch import Launch
 from runner.timing.measure import Effort, measure
 from runner.timing.pair import CaseFailed, Pair
@@ -24,7 +24,7 @@ _SHARES_OF_START_UP = ((0.3, 0.2), (0.8, 0.8))
 
 
 @dataclass(frozen=True)
-class Setup:
+class SlotConfig:
     """What all the slots of a run have in common."""
 
     launches: tuple[Launch, ...]
@@ -49,10 +49,10 @@ class Batch:
     tasks: tuple[Task, ...]
 
 
-class Bench:
-    def __init__(self, slot: Slot, setup: Setup) -> None:
-        self._slot, self._setup = slot, setup
-        self._feeds = FeedCache(slot.cache)
+class SlotTimer:
+    def __init__(self, slot: Slot, setup: SlotConfig) -> None:
+        self._slot, self._config = slot, setup
+        self._inputs = InputCache(slot.cache)
         self._watch = GpuWatch(slot.gpu)
         self._pair: Pair | None = None
         self._spare: list[Pair] = []
@@ -64,15 +64,15 @@ class Bench:
         threads = batch.tasks[0].case.threads
         if batch.pass_id != self._pass_id:
             self._pass_id = batch.pass_id
-            self._feeds.next_pass()
+            self._inputs.next_pass()
             self._retire_pair()
         if self._slot.gpu and self._slot.gpu.exclusive:
             records = measure_in_turns(
                 batch.tasks,
                 lambda side: self._open(
-                    [each for each in self._setup.launches if each.side == side], threads
+                    [each for each in self._config.launches if each.side == side], threads
                 ),
-                self._feeds,
+                self._inputs,
                 self._watch,
                 self._effort(batch),
             )
@@ -82,13 +82,13 @@ class Bench:
             if isinstance(record, Measurement):
                 yield replace(record, host=platform.node(), slot=self._slot.name)
             else:
-                self._setup.check_builds()  # A crash may be a rebuild's doing, not the case's.
+                self._config.check_builds()  # A crash may be a rebuild's doing, not the case's.
                 yield record
 
     def _measure(self, task: Task, batch: Batch) -> Measurement | Failure:
         if self._pair is None or self._pair.threads != task.case.threads:
             self._retire_pair()
-            self._pair = self._open(self._setup.launches, task.case.threads)
+            self._pair = self._open(self._config.launches, task.case.threads)
         pair, first = self._pair, self._first_calls
         effort = replace(
             self._effort(batch, task.close),
@@ -96,8 +96,8 @@ class Bench:
             share_first_call=first.can_be_shared(task),
         )
         try:
-            feed = self._feeds.get(task.case)
-            measurement, readings = self._watch.around(lambda: measure(pair, task, feed, effort))
+            inputs = self._inputs.get(task.case)
+            measurement, readings = self._watch.around(lambda: measure(pair, task, inputs, effort))
         except MemoryError:
             return Failure(task.case.id, "both", "out of memory: the inputs do not fit")
         except CaseFailed as failed:
@@ -112,15 +112,15 @@ class Bench:
     def _effort(self, batch: Batch, close: bool = False) -> Effort:
         share, most = _SHARES_OF_START_UP[close and not self._slot.gpu]
         seconds = min(most, max(_LEAST_EFFORT, share * self._start_up / batch.share))
-        flush = self._setup.flush_l2 and bool(self._slot.gpu)
-        return Effort(seconds, flush, self._setup.check_outputs)
+        flush = self._config.flush_l2 and bool(self._slot.gpu)
+        return Effort(seconds, flush, self._config.check_outputs)
 
     def _open(self, launches: Sequence[Launch], threads: int) -> Pair:
         started = time.monotonic()
         pair = self._fresh(launches, threads)
         with self._watch.opening():
             pair.open()
-        self._setup.check_builds()
+        self._config.check_builds()
         self._start_up = time.monotonic() - started
         return pair
 
@@ -135,7 +135,7 @@ class Bench:
                 self._spare.remove(pair)
                 return pair
         count = max(1, len(self._slot.cpus) // 2) if self._slot.gpu else 1
-        pairs = [Pair(launches, self._slot, threads, self._setup.timeout) for _ in range(count)]
+        pairs = [Pair(launches, self._slot, threads, self._config.timeout) for _ in range(count)]
         for pair in pairs:
             pair.await_imports()
         self._spare += pairs[1:]

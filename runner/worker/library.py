@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 from typing import Any, Callable, Dict, Optional, Protocol, Sequence
 
 Reading = Dict[str, Optional[float]]
@@ -73,5 +72,10 @@ class Library(Protocol):
 
 
 def load(name: str, threads: int) -> Library:
-    library: Library = importlib.import_module(f".{name}_adapter", __package__).Adapter(threads)
-    return library
+    if name == "torch":
+        from .torch_adapter import TorchAdapter
+
+        return TorchAdapter(threads)
+    from .numpy_adapter import NumpyAdapter
+
+    return NumpyAdapter(threads)

@@ -13,7 +13,7 @@ from .library import Clock, Guard
 _ALIGNMENT = 64
 
 
-class Adapter:
+class NumpyAdapter:
     def __init__(self, threads: int) -> None:
         self.names = {"np": np, "numpy": np}
         self.clock: Clock = CpuClock(threads)

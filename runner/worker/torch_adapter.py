@@ -18,7 +18,7 @@ _FLUSH_BYTES = 256 * 2**20
 _ARENA_FROM = 2**22
 
 
-class Adapter:
+class TorchAdapter:
     def __init__(self, threads: int) -> None:
         torch.set_num_threads(threads)
         self.names = {"torch": torch, "F": torch.nn.functional}

@@ -33,7 +33,7 @@ _GIST = re.compile(r"https://gist\.github(?:usercontent)?\.com/[\w./-]{1,200}")
 
 
 @dataclass
-class _Run:
+class _ModelRun:
     """`word` is the result as the log gave it. `hint` is what an earlier line suggested."""
 
     name: str
@@ -72,7 +72,7 @@ class DynamoLog:
     )
 
     def __init__(self) -> None:
-        self._runs: list[_Run] = []
+        self._runs: list[_ModelRun] = []
         self._tracebacks = Tracebacks()
         self._unclaimed: Crash | None = None
         self._suite: str | None = None
@@ -84,7 +84,7 @@ class DynamoLog:
         return self._tracebacks.inside
 
     @property
-    def _open(self) -> _Run | None:
+    def _open(self) -> _ModelRun | None:
         """The last run, if it has no result yet."""
         return self._runs[-1] if self._runs and not self._runs[-1].word else None
 
@@ -113,7 +113,9 @@ class DynamoLog:
         self._tracebacks.abandon()
         self._flush()
         self._recognised = True
-        self._runs.append(_Run(start[3], at, {"device": start[1], "mode": start[2]}, self._suite))
+        self._runs.append(
+            _ModelRun(start[3], at, {"device": start[1], "mode": start[2]}, self._suite)
+        )
 
     def _crashed(self, crash: Crash) -> None:
         last = self._runs[-1] if self._runs else None
@@ -141,7 +143,7 @@ class DynamoLog:
         name = crash.model or "" if crash else ""
         suite = script or self._suite
         self._runs.append(
-            _Run(
+            _ModelRun(
                 name,
                 crash.line if crash else at,
                 suite=suite,
@@ -159,7 +161,7 @@ class DynamoLog:
         crash, self._unclaimed = self._unclaimed, None
         self._recognised |= dynamo.suite_of(name, self._suite) is not None
         self._runs.append(
-            _Run(
+            _ModelRun(
                 name,
                 at,
                 suite=self._suite,
@@ -200,7 +202,7 @@ class DynamoLog:
         else:
             self._read_measurement(run, text)
 
-    def _read_measurement(self, run: _Run, text: str) -> None:
+    def _read_measurement(self, run: _ModelRun, text: str) -> None:
         if speedup := _SPEEDUP.match(text):
             for name, value in zip(
                 ("eager_latency", "abs_latency", "speedup"), speedup.groups(), strict=True
@@ -241,7 +243,7 @@ class DynamoLog:
         self._flush()
         return [self._entry(each) for each in self._runs] if self._recognised else None
 
-    def _entry(self, run: _Run) -> Entry:
+    def _entry(self, run: _ModelRun) -> Entry:
         word = run.word or run.hint or ("error" if run.crash else "no result")
         status = Status.OK if word == "measured" else dynamo.status_of(word)
         if status is Status.UNKNOWN and run.crash:

@@ -12,15 +12,15 @@ from analysis.external.readers.entry import Entry, Status
 
 
 @dataclass
-class Reading:
+class ReadFiles:
     entries: list[Entry] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 
-def read_all(arguments: Sequence[str], only: str | None = None) -> Reading:
+def read_all(arguments: Sequence[str], only: str | None = None) -> ReadFiles:
     formats.check_name(only)
-    reading = Reading()
+    reading = ReadFiles()
     sources: dict[Path, str] = {}
     for argument in arguments:
         found = list(expanded(argument))

@@ -26,7 +26,7 @@ _UNTUNED_ANYWAY = {"trivial", "official_ncf"}
 
 
 @dataclass
-class _Run:
+class _TrainingRun:
     line: int
     command: dict[str, str] | None = None
     header: dict[str, str] = field(default_factory=dict)
@@ -74,7 +74,7 @@ class TfCnnLog:
 
     def __init__(self, source: str) -> None:
         self._file_name = PurePath(source).name.lower()
-        self._runs: list[_Run] = []
+        self._runs: list[_TrainingRun] = []
         self._tracebacks = Tracebacks()
         self._exported: dict[str, str] = {}
         self._for_next_command: dict[str, str] = {}
@@ -83,9 +83,9 @@ class TfCnnLog:
     def wants_next(self) -> bool:
         return self._tracebacks.inside
 
-    def _begin(self, at: int) -> _Run:
+    def _begin(self, at: int) -> _TrainingRun:
         variables, self._for_next_command = self._exported | self._for_next_command, {}
-        run = _Run(at)
+        run = _TrainingRun(at)
         if re.search(
             r"--tf_xla_cpu_global_jit(?!=[fF0])|--tf_xla_auto_jit=[12]",
             variables.get("TF_XLA_FLAGS", ""),
@@ -96,7 +96,7 @@ class TfCnnLog:
         self._runs.append(run)
         return run
 
-    def _unfinished(self, at: int) -> _Run:
+    def _unfinished(self, at: int) -> _TrainingRun:
         return self._runs[-1] if self._runs and not self._runs[-1].is_over else self._begin(at)
 
     def read(self, line: str, at: int) -> None:
@@ -186,7 +186,7 @@ class TfCnnLog:
         runs = [each for each in self._runs if _is_ours(each)]
         return [self._entry(each) for each in runs] or None
 
-    def _entry(self, run: _Run) -> Entry:
+    def _entry(self, run: _TrainingRun) -> Entry:
         header, command = run.header, run.command or {}
         model = header.get("Model") or command.get("model", "")
         dataset, _, kind = header.get("Dataset", "").partition(" ")
@@ -237,7 +237,7 @@ class TfCnnLog:
         }
 
 
-def _is_ours(run: _Run) -> bool:
+def _is_ours(run: _TrainingRun) -> bool:
     crashed_here = run.crash and run.crash.outermost.endswith(_SCRIPT)
     return bool(
         run.command is not None
@@ -253,7 +253,7 @@ def _whole(text: str) -> int | None:
     return None if value is None else int(value)
 
 
-def _reason(run: _Run) -> str | None:
+def _reason(run: _TrainingRun) -> str | None:
     if run.is_over:
         return None
     if run.out_of_memory:

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from analysis.external.compare import Change, Matched
+from analysis.external.compare import ComparedMetric, ComparedResults
 from analysis.external.readers.entry import Entry
 from analysis.text import units
 from analysis.text.tables import csv_table, markdown_table, markdown_text, paragraph, text_table
@@ -14,7 +14,7 @@ _HEADERS = ["verdict", "change", "interval", "ref", "new", "unit", "benchmark"]
 _MOST_ROWS = 100
 
 
-def render(matched: Matched, name: str) -> str:
+def render(matched: ComparedResults, name: str) -> str:
     if name == "json":
         report = {
             "format": 1,
@@ -42,7 +42,7 @@ def render(matched: Matched, name: str) -> str:
     return "\n\n".join(sections) + "\n"
 
 
-def _lists(matched: Matched) -> dict[str, list[Entry]]:
+def _lists(matched: ComparedResults) -> dict[str, list[Entry]]:
     return {
         "fixed": matched.fixed,
         "only_in_ref": matched.only_in_ref,
@@ -50,7 +50,7 @@ def _lists(matched: Matched) -> dict[str, list[Entry]]:
     }
 
 
-def _fields(change: Change) -> dict[str, object]:
+def _fields(change: ComparedMetric) -> dict[str, object]:
     low, high = change.interval or (None, None)
     return {
         "name": change.entry.name,
@@ -69,7 +69,7 @@ def _fields(change: Change) -> dict[str, object]:
 
 
 def _sections(
-    matched: Matched,
+    matched: ComparedResults,
     table: Callable[[list[str], list[list[str]]], str],
     prose: Callable[[str], str],
 ) -> Iterator[str]:
@@ -102,7 +102,7 @@ def _sections(
             yield prose(f"{title.replace('_', ' ').capitalize()} ({len(entries)}): {labels}")
 
 
-def _row(change: Change) -> list[str]:
+def _row(change: ComparedMetric) -> list[str]:
     return [
         change.verdict,
         units.change(change.ratio) if change.ratio else "",

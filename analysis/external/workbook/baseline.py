@@ -9,16 +9,16 @@ import polars as pl
 from analysis.external.workbook import keys, sheets
 from analysis.external.workbook.columns import BLANK, CONFIGURATION, MODEL, VERSIONS
 from analysis.external.workbook.figures import FIGURES, summarise
-from analysis.external.workbook.model_rows import Sweep
+from analysis.external.workbook.model_rows import ModelRows
 from analysis.external.workbook.xlsx import Sheet
 
 CHANGES = ("broke", "inaccurate", "slower", "fixed", "faster", "new", "gone")
 
 
 @dataclass(frozen=True)
-class Against:
-    new: Sweep
-    old: Sweep
+class BaselineComparison:
+    new: ModelRows
+    old: ModelRows
     threshold: float
 
     @cached_property
@@ -41,7 +41,7 @@ class Against:
     def _joined(self, new: pl.DataFrame, old: pl.DataFrame, on: list[str]) -> pl.DataFrame:
         """A full join, in which the old columns end in `_base`."""
 
-        def keyed(frame: pl.DataFrame, sweep: Sweep) -> pl.DataFrame:
+        def keyed(frame: pl.DataFrame, sweep: ModelRows) -> pl.DataFrame:
             values = sweep.rows.select(CONFIGURATION, *self._keys).fill_null(BLANK)
             values = values.unique(CONFIGURATION, keep="first", maintain_order=True)
             return frame.drop(self._keys, strict=False).join(

@@ -6,7 +6,7 @@ import polars as pl
 
 from analysis.external.workbook.columns import CONFIGURATION, MODEL
 from analysis.external.workbook.derived import AS_FAST
-from analysis.external.workbook.model_rows import Sweep
+from analysis.external.workbook.model_rows import ModelRows
 from analysis.external.workbook.sheets import stacked
 from analysis.external.workbook.xlsx import Sheet
 
@@ -20,7 +20,7 @@ _MEASURES = {
 _MATRICES = {"LATENCY": "time_latency", "DISC_ABS": "discrepancies_abs"}
 
 
-def correlations(sweep: Sweep) -> Iterator[Sheet]:
+def correlations(sweep: ModelRows) -> Iterator[Sheet]:
     runs = sweep.rows.group_by(CONFIGURATION, *sweep.keys).len("rows").sort(CONFIGURATION)
     yield Sheet.of("RUNS", runs)
     measures = sweep.present(list(_MEASURES))

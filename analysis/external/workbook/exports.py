@@ -9,19 +9,19 @@ import polars as pl
 from analysis.external.workbook import sheets
 from analysis.external.workbook.columns import ALL, CONFIGURATION
 from analysis.external.workbook.figures import with_data
-from analysis.external.workbook.model_rows import Sweep
+from analysis.external.workbook.model_rows import ModelRows
 from analysis.external.workbook.xlsx import Sheet, write_workbook
 from analysis.runs.run_folder import write_file
 from analysis.text.tables import csv_table
 
 
-def save_raw(path: Path, sweep: Sweep) -> None:
+def save_raw(path: Path, sweep: ModelRows) -> None:
     rows = sweep.rows[sweep.present(sweep.read)]
     write_file(path, csv_table(rows.columns, rows.iter_rows()))
 
 
 def export_simple(
-    path: Path, sweep: Sweep, summary: pl.DataFrame, warn: Callable[[str], None]
+    path: Path, sweep: ModelRows, summary: pl.DataFrame, warn: Callable[[str], None]
 ) -> None:
     if "DATE" not in sweep.keys:
         summary = summary.with_columns(DATE=pl.lit(sweep.rows["DATE"].max()))

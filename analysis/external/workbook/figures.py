@@ -6,7 +6,7 @@ import polars as pl
 
 from analysis.external.workbook.columns import ALL, CONFIGURATION
 from analysis.external.workbook.derived import BUCKETS, VERY_ACCURATE, error, speedup
-from analysis.external.workbook.model_rows import Sweep
+from analysis.external.workbook.model_rows import ModelRows
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ FIGURES = (
 # fmt: on
 
 
-def summarise(sweep: Sweep) -> pl.DataFrame:
+def summarise(sweep: ModelRows) -> pl.DataFrame:
     """A row per suite and configuration, and a column per figure. `All` pools the suites' rows."""
     columns = [each.expression.alias(each.label) for each in FIGURES]
     shown = ("exporter", "opt_patterns", "dynamic", "dtype")

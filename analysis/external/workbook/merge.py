@@ -7,14 +7,14 @@ from pathlib import Path
 
 from analysis.errors import UserError
 from analysis.external.workbook import exports, history, keys
-from analysis.external.workbook.baseline import Against
+from analysis.external.workbook.baseline import BaselineComparison
 from analysis.external.workbook.columns import BLANK, FILE
 from analysis.external.workbook.correlations import correlations
 from analysis.external.workbook.figures import summarise
 from analysis.external.workbook.ledger import Ledger
-from analysis.external.workbook.model_rows import Choice, Sweep, cleaned
+from analysis.external.workbook.model_rows import Choice, ModelRows, cleaned
 from analysis.external.workbook.printed import changes_text, summary_text
-from analysis.external.workbook.raw_rows import Reader
+from analysis.external.workbook.raw_rows import RowReader
 from analysis.external.workbook.sheets import all_sheets
 from analysis.external.workbook.sources import Source, find_sources
 from analysis.external.workbook.subsets import subsets
@@ -24,7 +24,7 @@ from analysis.text.tables import paragraph, text_table
 
 
 @dataclass(frozen=True)
-class Job:
+class MergeRequest:
     output: Path
     inputs: Sequence[str]
     choice: Choice
@@ -41,8 +41,8 @@ class Job:
     broken: bool = False
     limits: Mapping[str, float] = field(default_factory=dict)
 
-    def reader(self) -> Reader:
-        return Reader(Ledger(), self.progress, self.day_first, self.forgiving)
+    def reader(self) -> RowReader:
+        return RowReader(Ledger(), self.progress, self.day_first, self.forgiving)
 
     def sources(self) -> list[Source]:
         if self.output.suffix.lower() != ".xlsx":
@@ -54,13 +54,13 @@ class Job:
         return find_sources(self.inputs, self.exclude)
 
 
-def aggregate(job: Job) -> str:
+def aggregate(job: MergeRequest) -> str:
     if job.exclude and job.baseline:
         raise UserError("--exclude numbers the inputs, and so does not go with --baseline")
     sweep, against = _sweep(job, job.sources(), job.choice), None
     if job.baseline:
         old = _sweep(job, find_sources([job.baseline]), replace(job.choice, recent=False))
-        against = Against(sweep, old, job.threshold)
+        against = BaselineComparison(sweep, old, job.threshold)
     parts = list(subsets(sweep, job.broken, job.limits))
     for line in sweep.ledger.lines:
         job.warn(line)
@@ -91,7 +91,7 @@ def aggregate(job: Job) -> str:
     )
 
 
-def _sweep(job: Job, sources: list[Source], choice: Choice) -> Sweep:
+def _sweep(job: MergeRequest, sources: list[Source], choice: Choice) -> ModelRows:
     reader = job.reader()
     rows = reader.results(sources)
     used = set(rows[FILE].unique())
@@ -102,7 +102,7 @@ def _sweep(job: Job, sources: list[Source], choice: Choice) -> Sweep:
     return cleaned(rows, choice, reader.ledger)
 
 
-def chart_history(job: Job, pages: Sequence[str]) -> str:
+def chart_history(job: MergeRequest, pages: Sequence[str]) -> str:
     history.check_pages(pages)
     reader = job.reader()
     points = history.points(reader.exports(job.sources()), job.choice.filters, reader.ledger)
@@ -114,7 +114,7 @@ def chart_history(job: Job, pages: Sequence[str]) -> str:
     return paragraph(f"{span}; {reader.ledger.totals}; wrote {job.output}")
 
 
-def list_files(job: Job) -> str:
+def list_files(job: MergeRequest) -> str:
     """Nothing is written, so the workbook may be left out."""
     first = [str(job.output)] if job.output.suffix != ".xlsx" and job.output.exists() else []
     lines = []

@@ -26,7 +26,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Sweep:
+class ModelRows:
     """`keys` define a configuration. `read` are the columns of `rows` that were not derived."""
 
     rows: pl.DataFrame
@@ -38,7 +38,7 @@ class Sweep:
         return [each for each in names if self.rows[each].null_count() < len(self.rows)]
 
 
-def cleaned(rows: pl.DataFrame, choice: Choice, ledger: Ledger) -> Sweep:
+def cleaned(rows: pl.DataFrame, choice: Choice, ledger: Ledger) -> ModelRows:
     for name in choice.skip_keys:
         check_column(name, [*KEYS, "version", "DATE", *rows.columns], "--skip_keys")
     skipped = {"version_python" if each == "version" else each for each in choice.skip_keys}
@@ -64,7 +64,7 @@ def cleaned(rows: pl.DataFrame, choice: Choice, ledger: Ledger) -> Sweep:
     ledger.notes += _look_alikes(rows, ["suite", *chosen])
     rows = rows.drop(WRITTEN).sort(*MODEL, *chosen)
     derived = with_derived(keys.labelled(rows, chosen or ["exporter"]), chosen)
-    return Sweep(derived, tuple(chosen), tuple(rows.columns), ledger)
+    return ModelRows(derived, tuple(chosen), tuple(rows.columns), ledger)
 
 
 def _look_alikes(rows: pl.DataFrame, names: list[str]) -> Iterator[str]:

@@ -24,7 +24,7 @@ _HEAD = 4 * 10**6
 
 
 @dataclass(frozen=True)
-class Reader:
+class RowReader:
     """With `forgiving`, a damaged file is skipped like one that holds no results."""
 
     ledger: Ledger

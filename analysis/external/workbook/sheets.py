@@ -7,7 +7,7 @@ import polars as pl
 
 from analysis.external.workbook.columns import ALL, CONFIGURATION, DATES, FILE, KEYS, MODEL
 from analysis.external.workbook.figures import with_data
-from analysis.external.workbook.model_rows import Sweep
+from analysis.external.workbook.model_rows import ModelRows
 from analysis.external.workbook.xlsx import Sheet
 
 MAIN_MEASURES = (
@@ -41,7 +41,7 @@ _LEADING = (*MAIN_MEASURES, "speedup_increase", "ERR_FIRST")
 _STATISTICS = ("mean", "median", "sum", "min", "max", "count")
 
 
-def all_sheets(sweep: Sweep, summary: pl.DataFrame) -> Iterator[Sheet]:
+def all_sheets(sweep: ModelRows, summary: pl.DataFrame) -> Iterator[Sheet]:
     yield from summaries(summary, sweep.keys)
     yield models(sweep.rows, sweep)
     yield overview(sweep)
@@ -96,13 +96,13 @@ def long_form(
     return Sheet(name, [*before, "#order", "METRIC", *keys, "value", *after, "unit", "~help"], rows)
 
 
-def models(rows: pl.DataFrame, sweep: Sweep) -> Sheet:
+def models(rows: pl.DataFrame, sweep: ModelRows) -> Sheet:
     names = [*model_columns(sweep), CONFIGURATION]
     shown = sweep.present([*MAIN_MEASURES, "speedup_script", "ERR_FIRST"])
     return Sheet.of("MODELS", rows.select(*names, *(e for e in shown if e in rows)), len(names))
 
 
-def overview(sweep: Sweep) -> Sheet:
+def overview(sweep: ModelRows) -> Sheet:
     rows = [["rows", sweep.ledger.totals], *(["note", each] for each in sweep.ledger.lines)]
     rows.append(["a configuration is", ", ".join(sweep.keys)])
     for name in sweep.present([*DATES, *KEYS]):
@@ -112,13 +112,13 @@ def overview(sweep: Sweep) -> Sheet:
     return Sheet("0main", ["name", "value"], rows)
 
 
-def raw(sweep: Sweep) -> Sheet:
+def raw(sweep: ModelRows) -> Sheet:
     names = [*model_columns(sweep), CONFIGURATION]
     rest = [each for each in sweep.present(sweep.rows.columns) if each not in (*names, *MODEL)]
     return Sheet.of("0raw", sweep.rows.select(*names, *sorted(rest)), len(names))
 
 
-def across(name: str, sweep: Sweep, measures: Sequence[str]) -> Sheet:
+def across(name: str, sweep: ModelRows, measures: Sequence[str]) -> Sheet:
     names = model_columns(sweep)
     listed = sweep.rows.select(names).unique().sort(names)
     own = sweep.rows.select(*names, CONFIGURATION, *measures).sort(CONFIGURATION)
@@ -135,7 +135,7 @@ def across(name: str, sweep: Sweep, measures: Sequence[str]) -> Sheet:
     return Sheet.of(name, listed.hstack(columns), len(names))
 
 
-def model_columns(sweep: Sweep) -> list[str]:
+def model_columns(sweep: ModelRows) -> list[str]:
     return [each for each in MODEL if (sweep.rows[each] != "").any()]
 
 

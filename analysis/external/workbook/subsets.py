@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from analysis.external.workbook.derived import SCRIPT, error, speedup
-from analysis.external.workbook.model_rows import Sweep
+from analysis.external.workbook.model_rows import ModelRows
 
 # A limit of this or more turns its flag off.
 OFF = 10
@@ -23,7 +23,9 @@ _CONDITIONS = {
 }
 
 
-def subsets(sweep: Sweep, broken: bool, limits: Mapping[str, float]) -> Iterator[tuple[str, Sweep]]:
+def subsets(
+    sweep: ModelRows, broken: bool, limits: Mapping[str, float]
+) -> Iterator[tuple[str, ModelRows]]:
     """Each with the middle of its file's name. Flags that find no row leave a note."""
     conditions = {flag: _CONDITIONS[flag](x) for flag, x in limits.items() if x < OFF}
     chosen: list[tuple[str, pl.DataFrame]] = []

@@ -9,7 +9,7 @@ from analysis.runs.manifest import Settings
 from runner.suites.input_data import make_values, packing
 from runner.suites.selection import select
 from runner.suites.space import strides_for
-from runner.timing.input_bytes import FeedCache
+from runner.timing.input_bytes import InputCache
 
 
 def cases(device="cpu", **settings):
@@ -111,7 +111,7 @@ def test_values_follow_their_pattern_in_a_permuted_input(dtype, axis):
 
 def test_inputs_are_made_once_within_the_caches_bound():
     drawn = cases(library="numpy", ops=("copy",), dtypes=("int8",), shapes=((100,),), cases=3)
-    cache = FeedCache(250)
+    cache = InputCache(250)
     first = [cache.get(each) for each in drawn]
     cache.next_pass()
     assert [cache.get(each) is feed for each, feed in zip(drawn, first, strict=True)] == [
