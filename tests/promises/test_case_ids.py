@@ -19,8 +19,8 @@ UNMEASURED = (*SIDES, "--budget", "0.001s")
 
 def torch_cases(device, **settings):
     """The one look inside: the command line draws these only where PyTorch is installed."""
-    from analysis.manifest import Settings
-    from runner.selection import select
+    from analysis.runs.manifest import Settings
+    from runner.suites.selection import select
 
     cases = select(Settings(library="torch", **settings)).cases([device], print)
     return [{"op": each.op, "id": each.id} for each in cases]
