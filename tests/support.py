@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -10,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 import psutil
+import pytest
 
 from analysis.reports import render
 from analysis.reports.summary import Summary
@@ -17,6 +19,8 @@ from analysis.runs.run_folder import read_run
 
 ROOT = Path(__file__).parent.parent
 PYTHON = sys.executable
+ITSELF = ("--ref", PYTHON, "--new", PYTHON, "--threshold", "40%", "--max-numel", 2000)
+needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 
 
 @dataclass

@@ -37,15 +37,9 @@ def write_extension(folder, slow_when="0"):
 
 
 def git(folder, *arguments):
-    settings = [
-        "-c",
-        "user.name=t",
-        "-c",
-        "user.email=t@invalid",
-        "-c",
-        "protocol.file.allow=always",
-    ]
-    return subprocess.check_output(["git", "-C", folder, *settings, *arguments], text=True).strip()
+    settings = ("user.name=t", "user.email=t@invalid", "protocol.file.allow=always")
+    command = ["git", "-C", folder, *(word for each in settings for word in ("-c", each))]
+    return subprocess.check_output([*command, *arguments], text=True).strip()
 
 
 def commit(folder):

@@ -1,18 +1,14 @@
 import json
 import os
 import subprocess
-from dataclasses import replace
 
 import pytest
 
 from analysis.errors import UserError
-from analysis.findings.builds import build_warnings
 from benchmarks.planting import layered
-from envs import fingerprint
 from envs.activation import activated
 from envs.environment import unfinished_marker
 from envs.find import find
-from tests.analysis.made_up import manifest, side
 from tests.support import PYTHON, command
 
 
@@ -74,43 +70,8 @@ def test_activation_applies_variables_then_scripts_even_under_cron(home):
 
     (home / "count").unlink()
     stmt = "import os; assert os.environ['C'].startswith('package user'); np.sum(x)"
-    options = (
-        "--ref",
-        prefix.name,
-        "--new",
-        prefix.name,
-        "--cases",
-        1,
-        "--threshold",
-        "50%",
-        "--stmt",
-        stmt,
-    )
+    options = ("--ref", prefix.name, "--new", prefix.name, "--stmt", stmt)
+    options += ("--cases", 1, "--threshold", "50%")
     cron = {"HOME": str(home), "PATH": "/usr/bin:/bin", "RUNNER_LOCK_DIR": str(home / "locks")}
     subprocess.run(command("e2e", *options), env=cron, cwd=home, check=True)
     assert (home / "count").read_text() == "once\n"
-
-
-def test_a_digest_follows_the_code_and_not_its_place(tmp_path):
-    for name in ("one", "two"):
-        (tmp_path / name / "package").mkdir(parents=True)
-        (tmp_path / name / "package" / "kernel.so").write_bytes(b"fast")
-    one, two = ([str(tmp_path / name / "package")] for name in ("one", "two"))
-    assert fingerprint.digest(one) == fingerprint.digest(two)
-    (tmp_path / "two/package/kernel.so").write_bytes(b"slow")
-    assert fingerprint.digest(one) != fingerprint.digest(two)
-
-
-@pytest.mark.parametrize(
-    ("new", "words"),
-    [
-        (side(), "same build"),
-        (side(debug=True), "only new is a debug build"),
-        (side(blas="mkl"), "another BLAS"),
-        (side(python="3.12.1"), "another Python"),
-    ],
-)
-def test_what_spoils_a_comparison_is_warned_of(new, words):
-    [warning] = build_warnings(replace(manifest(), new=new))
-    assert words in warning
-    assert not build_warnings(manifest())

@@ -2,19 +2,15 @@
 
 import math
 import random
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from analysis.runs.records import Stage
 from analysis.verdicts.decision import MAX_PAIRS, Verdict, judge
-from analysis.verdicts.pooled_ratio import pooled_ratio
 from analysis.verdicts.posterior import Series
 from analysis.verdicts.replay import replay
-from analysis.verdicts.results import results_of
 from benchmarks.simulation import Noise, has_alarm, simulate
-from tests.analysis.made_up import case, made_up_run
 
 
 def test_unchanged_cases_rarely_alarm_are_decided_and_have_true_intervals():
@@ -78,28 +74,6 @@ def test_enormous_changes_are_estimated(ratio):
     [found], _ = replay(lambda *_: (math.log(ratio), 0.0), [None], 0.05)
     assert found.verdict is (Verdict.SLOWER if ratio > 1 else Verdict.FASTER)
     assert found.estimate.centre == pytest.approx(math.log(ratio), abs=0.01)
-
-
-def test_a_small_change_everywhere_shows_in_the_pooled_ratio(tmp_path):
-    results = results_of(made_up_run(tmp_path, [(case(n), 1.03) for n in range(30)]))
-    assert {each.verdict for each in results} == {Verdict.SAME}
-    pooled = pooled_ratio(results)
-    assert 1 < pooled.low < 1.03 < pooled.high
-
-
-def test_a_bias_that_a_pair_shares_widens_the_pooled_interval(tmp_path):
-    def biased(measurement, factor):
-        return replace(
-            measurement,
-            new=replace(measurement.new, wall=tuple(factor * w for w in measurement.new.wall)),
-        )
-
-    results = results_of(made_up_run(tmp_path, [(case(n), 1.0) for n in range(300)]))
-    factors = (1.03, 1.0, 1.01)
-    pooled = pooled_ratio(
-        [replace(r, measurements=list(map(biased, r.measurements, factors))) for r in results]
-    )
-    assert pooled.low < 1 < pooled.value
 
 
 def test_two_steady_samples_can_be_the_same_and_a_few_stragglers_are_left():

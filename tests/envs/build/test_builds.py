@@ -11,40 +11,13 @@ import pytest
 from uv import find_uv_bin
 
 from analysis.errors import UserError
-from envs.build import requirements, revision, whole_build
+from envs.build import revision, whole_build
 from envs.environment import unfinished_marker
 from envs.tools import conda
-from tests.envs.extension import HEADER, commit, git, write_extension
-from tests.support import PYTHON, ROOT, runner, wait_for
+from tests.envs.extension import commit, git
+from tests.support import PYTHON, ROOT, needs_compiler, runner, wait_for
 
-needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 DEMO = ("--ref", "numpy==1.26.4", "--new", "numpy==2.2.6", "--exit-zero")
-
-
-@pytest.fixture
-def own_home(tmp_path, monkeypatch):
-    monkeypatch.setenv("RUNNER_HOME", str(tmp_path / "runner home"))
-    return tmp_path / "runner home"
-
-
-@pytest.fixture
-def repository(tmp_path, own_home):
-    """Pull request 7 makes float64 slow. Since it branched, main has broken the build."""
-    vendor, folder = tmp_path / "vendor", tmp_path / "a repo"
-    for each in (vendor, folder):
-        git(tmp_path, "init", "--quiet", "--initial-branch=main", each)
-    (vendor / "repeats.h").write_text(HEADER)
-    commit(vendor)
-    git(folder, "submodule", "--quiet", "add", "../vendor", "vendor")
-    write_extension(folder)
-    commit(folder)
-    git(folder, "checkout", "--quiet", "--detach")
-    write_extension(folder, slow_when="view.itemsize == 8")
-    git(folder, "update-ref", "refs/pull/7/head", commit(folder))
-    git(folder, "checkout", "--quiet", "main")
-    write_extension(folder, slow_when="not C")
-    commit(folder)
-    return folder
 
 
 @needs_compiler
@@ -52,18 +25,8 @@ def test_a_pr_is_built_from_source_against_its_merge_base(repository, own_home, 
     prepare = ("envs", "prepare", 7, "--repo", repository, "--require", "numpy", "--venv")
     assert runner(*prepare).status == 0
     assert "core.c" in (own_home / "logs" / "pr_7.log").read_text()
-    ran = e2e(
-        "--pr",
-        7,
-        "--setup",
-        "import tiny",
-        "--stmt",
-        "tiny.total(x)",
-        "--cases",
-        2,
-        "--threshold",
-        "60%",
-    )
+    options = ("--setup", "import tiny", "--stmt", "tiny.total(x)", "--threshold", "60%")
+    ran = e2e("--pr", 7, *options, "--cases", 2)
     assert (ran.status, ran.verdicts) == (1, ["same", "slower"])
     assert "merge-base" in ran.out
     assert "same build" not in ran.out
@@ -77,16 +40,8 @@ def test_a_pr_is_built_from_source_against_its_merge_base(repository, own_home, 
 @needs_compiler
 def test_a_failed_build_keeps_its_log_and_leaves_no_environment(repository, own_home):
     git(repository, "update-ref", "refs/pull/8/head", "main")
-    ran = runner(
-        "envs",
-        "prepare",
-        8,
-        "--repo",
-        repository,
-        "--target",
-        git(repository, "rev-parse", "main~"),
-        "--venv",
-    )
+    target = git(repository, "rev-parse", "main~")
+    ran = runner("envs", "prepare", 8, "--repo", repository, "--target", target, "--venv")
     assert ran.refused(3, "pr_8.log")
     assert runner("e2e", "--pr", 8).refused(2, "no environment named pr_8")
 
@@ -144,25 +99,6 @@ def test_a_killed_build_does_not_look_ready_and_is_built_again(repository, own_h
     assert runner("e2e", "--pr", 7).refused(2, "not completely built")
     whole_build.build(prefix, {"holds": "x"}, prefix.mkdir, print)
     assert not unfinished_marker(prefix).exists()
-
-
-def test_requirements_are_built_once_on_one_python(e2e):
-    options = (*DEMO, "--op", "sum", "--cases", 1, "--threshold", "90%")
-    ref, new = (e2e(*options).report[side]["build"] for side in ("ref", "new"))
-    assert (ref["version"], new["version"]) == ("1.26.4", "2.2.6")
-    assert ref["python"] == new["python"]
-    assert "building" not in e2e(*options, env={"UV_OFFLINE": "1"}).err
-
-
-def test_nothing_is_compiled_for_a_requirement_without_wheels(own_home):
-    with pytest.raises(UserError, match="nothing is compiled unasked"):
-        requirements.resolve(["numpy==1.11.3"], print)
-
-
-@pytest.mark.heavy
-def test_requirements_get_a_python_that_has_wheels_for_both(own_home):
-    found = requirements.resolve(["numpy==1.19.5", "numpy==1.26.4"], print)
-    assert list(map(requirements.python_version, found)) == ["3.9", "3.9"]
 
 
 @pytest.mark.heavy

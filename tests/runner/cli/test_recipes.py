@@ -2,22 +2,17 @@
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from benchmarks.planting import site_packages
-from envs.activation import activated
 from envs.environment import Environment
-from envs.find import find
 from envs.tools import uv
 from tests.envs.extension import HEADER, write_extension
-from tests.support import PYTHON, ROOT, Ran, runner
+from tests.support import ITSELF, PYTHON, ROOT, Ran, needs_compiler
 
-needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 BLOCKS = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "recipes.md").read_text(), re.DOTALL)
 
 
@@ -68,50 +63,12 @@ def test_an_uncommitted_edit_is_measured_against_a_snapshot(recipe, tmp_path, mo
     assert "same build" not in ran.out
 
 
-@needs_compiler
-def test_a_snapshot_keeps_a_library_that_is_found_by_an_absolute_path(tmp_path, monkeypatch):
-    monkeypatch.setenv("RUNNER_HOME", str(tmp_path / "home"))
-    project, prefix = tmp_path / "project", tmp_path / "env"
-    subprocess.run([PYTHON, "-m", "venv", "--without-pip", prefix], check=True)
-    packages = site_packages(prefix / "bin" / "python")
-    (packages / "mine.pth").write_text(f"{project}\n")
-    (packages / "mine-1.dist-info").mkdir()
-    link = f'{{"url": "{project.as_uri()}", "dir_info": {{"editable": true}}}}'
-    (packages / "mine-1.dist-info" / "direct_url.json").write_text(link)
-    (project / "build").mkdir(parents=True)
-    (project / "mine.py").write_text(
-        "import ctypes; answer = ctypes.CDLL(__file__[:-7] + 'outer.so').outer()"
-    )
-
-    def compiled(code, output, *flags):
-        command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", project / output, *flags]
-        subprocess.run(command, input=code, text=True, check=True)
-
-    compiled("int inner(void) { return 1; }", "build/libinner.so")
-    flags = (f"-L{project}/build", "-linner", f"-Wl,-rpath,{project}/build,--enable-new-dtags")
-    compiled("int inner(void); int outer(void) { return inner(); }", "outer.so", *flags)
-    assert runner("envs", "snapshot", "frozen", "--from", prefix).status == 0
-    compiled("int inner(void) { return 2; }", "build/libinner.so")
-    for name, expected in (("frozen", "1"), (str(prefix), "2")):
-        environment = find(name)
-        command = [environment.python, "-c", "import mine; print(mine.answer, end='')"]
-        assert subprocess.check_output(command, env=activated(environment), text=True) == expected
-
-
 def test_an_in_place_sort_meets_unsorted_data_at_every_call(recipe, e2e):
     shown = recipe("x.sort(", PYTHON, "--no-hunt --threshold 9000% --cases 12")
     assert any(each.restored for each in shown.measurements)
     stmt = "assert np.array_equal(x, given) and np.array_equal(w, given); x.sort(); w.sort()"
-    options = (
-        "--setup",
-        "given = x.copy(); w = x.copy()",
-        "--stmt",
-        stmt,
-        "--shape",
-        500,
-        "--cases",
-        8,
-    )
+    options = ("--setup", "given = x.copy(); w = x.copy()", "--stmt", stmt)
+    options += ("--shape", 500, "--cases", 8)
     ran = e2e("--ref", PYTHON, "--new", PYTHON, *options, "--threshold", "60%")
     assert set(ran.verdicts) == {"same"}
     assert any(each.x.values == "random" for each in ran.run.cases.values())
@@ -149,25 +106,9 @@ def test_compiled_code_is_timed_for_more_shapes_than_the_recompile_limit(recipe,
 def test_exact_cases_and_backward_run_on_torch(recipe, torch_python, e2e):
     assert recipe("cases.jsonl", torch_python).verdicts == ["same", "same"]
     stmt = "assert x.grad is None and m.weight.grad is None; m(x).sum().backward()"
-    options = (
-        "--setup",
-        "m = torch.nn.LayerNorm(x.shape[-1]).to(x.dtype)",
-        "--stmt",
-        stmt,
-        "--cases",
-        2,
-    )
-    ran = e2e(
-        "--ref",
-        torch_python,
-        "--new",
-        torch_python,
-        *options,
-        "--max-numel",
-        999,
-        "--threshold",
-        "60%",
-    )
+    options = ("--setup", "m = torch.nn.LayerNorm(x.shape[-1]).to(x.dtype)", "--stmt", stmt)
+    options += ("--cases", 2, "--max-numel", 999, "--threshold", "60%")
+    ran = e2e("--ref", torch_python, "--new", torch_python, *options)
     assert (ran.status, ran.verdicts) == (0, ["same", "same"])
 
 
@@ -176,18 +117,5 @@ def test_each_side_has_its_own_compiler_caches(e2e, tmp_path):
     setup = (
         f"import os; print(*map(os.getenv, {names}), sep='\\n', file=open('{tmp_path}/seen', 'a'))"
     )
-    e2e(
-        "--ref",
-        PYTHON,
-        "--new",
-        PYTHON,
-        "--setup",
-        setup,
-        "--stmt",
-        "np.sum(x)",
-        "--cases",
-        1,
-        "--threshold",
-        "60%",
-    )
+    e2e(*ITSELF, "--setup", setup, "--stmt", "np.sum(x)", "--cases", 1)
     assert len(set((tmp_path / "seen").read_text().splitlines())) == 6

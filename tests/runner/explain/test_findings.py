@@ -1,6 +1,5 @@
 """Findings from real runs: reproducers, causes and wrong answers."""
 
-import json
 import re
 import subprocess
 
@@ -68,10 +67,7 @@ def test_operators_that_run_on_one_side_only_are_named(e2e, torch_python):
     ("ref", "new"),
     [
         ("np.negative(x)", "np.negative(x) if x.itemsize == 4 else np.positive(x)"),
-        (
-            "np.negative(x, out=x); x *= 1",
-            "np.negative(x, out=x); x *= x.itemsize / 4",
-        ),
+        ("np.negative(x, out=x); x *= 1", "np.negative(x, out=x); x *= x.itemsize / 4"),
     ],
 )
 def test_a_wrong_answer_is_a_regression(e2e, ref, new):
@@ -95,22 +91,3 @@ def test_ties_reordered_sums_and_random_results_are_no_mismatch(e2e, ref, new):
     statements = ("--setup", "import os, time", "--stmt", ref, "--new-stmt", new or ref)
     ran = e2e(*ITSELF, *statements, "--cases", 12, "--threshold", "100000%")
     assert (ran.status, ran.report["findings"]) == (0, [])
-
-
-def test_exact_cases_are_taken_as_given(e2e, tmp_path):
-    lines = [
-        {"op": "sort", "inputs": [{"shape": [4, 5, 6, 7], "dtype": "int16"}], "args": {"dim": -1}},
-        {"stmt": "assert x.strides == (4, 4) and x[1, 0] == x[0, 1]; np.sum(x)",
-         "inputs": [{"shape": [9, 9], "dtype": "float32", "strides": [1, 1]}]},
-        {"stmt": "assert w.strides == (0, 8) and a.shape == (); a * w * k", "args": {"k": 0.5},
-         "inputs": {"w": {"shape": [3, 8], "dtype": "float64", "strides": [0, 1]},
-                    "a": {"shape": [], "dtype": "float64"}}},
-    ]  # fmt: skip
-    file = tmp_path / "cases.jsonl"
-    file.write_text("\r\n\r\n".join(map(json.dumps, lines)), encoding="utf-16")
-    ran = e2e("--ref", PYTHON, "--new", PYTHON, "--cases-from", file, "--threshold", "60%")
-    assert ran.verdicts == ["same"] * 3
-    assert (ran.cases[0]["stmt"], ran.cases[0]["params"]["shape"]) == (
-        "np.sort(x, axis=3)",
-        [4, 5, 6, 7],
-    )

@@ -109,17 +109,8 @@ def test_the_pr_command_spreads_its_work_over_four_gpus(cards, e2e, tmp_path):
 
 
 def test_asynchronous_work_is_timed_and_told_apart_from_launching_it(e2e):
-    ran = e2e(
-        *ON_GPU,
-        "--stmt",
-        "torch.work(0.004)",
-        "--new-stmt",
-        "torch.work(0.012)",
-        "--cases",
-        1,
-        "--num-gpus",
-        1,
-    )
+    statements = ("--stmt", "torch.work(0.004)", "--new-stmt", "torch.work(0.012)")
+    ran = e2e(*ON_GPU, *statements, "--cases", 1, "--num-gpus", 1)
     [case] = ran.cases
     assert (ran.status, case["verdict"]) == (1, "slower")
     assert case["ref_seconds"] >= 0.004
@@ -137,14 +128,8 @@ def test_flushing_the_cache_is_reported_and_not_timed(cards, e2e):
 
 def test_cpu_and_gpu_slots_run_together_and_only_gpu_slots_see_a_device(e2e):
     check = "import os; assert len(os.environ['CUDA_VISIBLE_DEVICES']) == 40 * (device == 'cuda')"
-    ran = e2e(
-        *ITSELF,
-        "--stmt",
-        f"{check}; torch.work(1e-4)",
-        "--cases",
-        2,
-        env={"CUDA_VISIBLE_DEVICES": "2"},
-    )
+    options = ("--stmt", f"{check}; torch.work(1e-4)", "--cases", 2)
+    ran = e2e(*ITSELF, *options, env={"CUDA_VISIBLE_DEVICES": "2"})
     assert ran.status == 0, ran.out
     assert {(each["device"], each["verdict"]) for each in ran.cases} == {
         ("cpu", "same"),

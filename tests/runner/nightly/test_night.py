@@ -1,19 +1,14 @@
 import json
 import re
 import subprocess
-import sys
 import threading
-import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from analysis.errors import UserError
 from analysis.history.nights import read_night
 from analysis.runs.run_folder import read_run
-from envs.build.shelf import Shelf
-from runner.nightly import config
-from tests.support import PYTHON, ROOT, measurements_in, runner, wait_for
+from tests.support import PYTHON, measurements_in, runner, wait_for
 
 SIDES = f'history = "history"\n[ref]\nenvironment = "{PYTHON}"\n[new]\nenvironment = "{PYTHON}"\n'
 CASES = """
@@ -104,61 +99,3 @@ def test_a_night_that_was_killed_while_building_is_marked(configured, background
     assert first.wait() == 130
     assert runner("nightly", configured(["false"])).refused(3, "is incomplete")
     assert read_night(folders(tmp_path)[0]).problems == ("it was killed",)
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        (SIDES + "[cases]\ntreshold = 1", "unknown key cases.treshold; did you mean threshold"),
-        (SIDES + "[cases]\nops = 'sort'", "ops: expected list"),
-        (SIDES + "pre = true", "new.pre does not go with new.environment"),
-        (SIDES + "git = 'x'", "needs one of"),
-        ("deadline = 'soon'\n" + SIDES, "deadline takes a time"),
-        (SIDES + "[cases", "Expected ']'"),
-    ],
-)
-def test_a_mistake_in_the_configuration_is_named(text, message, tmp_path):
-    (tmp_path / "n.toml").write_text(text)
-    with pytest.raises(UserError, match=message):
-        config.load(tmp_path / "n.toml")
-
-
-def test_every_key_of_the_example_is_known(tmp_path):
-    assert config.load(config.EXAMPLE).new.requirement == "numpy"
-    text = re.sub(r"(?m)^# (?=\[|\w+ = )", "", config.EXAMPLE.read_text())
-    (tmp_path / "n.toml").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
-    with pytest.raises(UserError, match="needs one of"):
-        config.load(tmp_path / "n.toml")
-
-
-def test_a_requirement_is_resolved_afresh_and_only_own_builds_are_pruned(tmp_path, monkeypatch):
-    def publish(version):
-        (index / "tiny").mkdir(parents=True, exist_ok=True)
-        with zipfile.ZipFile(index / "tiny" / f"tiny-{version}-py3-none-any.whl", "w") as wheel:
-            info = f"tiny-{version}.dist-info"
-            wheel.writestr(
-                f"{info}/METADATA", f"Metadata-Version: 2.1\nName: tiny\nVersion: {version}"
-            )
-            wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-            wheel.writestr(f"{info}/RECORD", "")
-        links = (f'<a href="{each.name}">x</a>' for each in (index / "tiny").glob("*.whl"))
-        (index / "tiny" / "index.html").write_text("".join(links))
-
-    monkeypatch.setenv("RUNNER_HOME", str(tmp_path / "home"))
-    index, python = tmp_path / "index", "{}.{}".format(*sys.version_info)
-    ours, theirs = (Shelf(tmp_path / "builds", owner, python, print) for owner in "ab")
-    built = []
-    for version, pre in (("1.0", False), ("1.1", False), ("2.0rc1", False), ("2.0rc1", True)):
-        publish(version)
-        built.append(ours.newest(["tiny"], pre, index.as_uri()))
-    versions = [each.record["holds"].split()[0] for each in built]
-    assert versions == ["tiny==1.0", "tiny==1.1", "tiny==1.1", "tiny==2.0rc1"]
-    foreign = theirs.newest(["tiny"], False, index.as_uri()).prefix
-    (mine := tmp_path / "builds" / "mine").mkdir()
-    ours.prune(1, [built[0].prefix])
-    assert set(ours.folder.iterdir()) == {built[0].prefix, built[3].prefix, foreign, mine}
-
-
-def test_a_configuration_of_the_first_release_still_loads():
-    loaded = config.load(ROOT / "tests" / "fixtures" / "night-1" / "nightly.toml")
-    assert (loaded.new.pre, loaded.settings().ops) == (True, ("argsort",))

@@ -1,0 +1,23 @@
+"""Warnings about the two builds."""
+
+from dataclasses import replace
+
+import pytest
+
+from analysis.findings.builds import build_warnings
+from tests.analysis.made_up import manifest, side
+
+
+@pytest.mark.parametrize(
+    ("new", "words"),
+    [
+        (side(), "same build"),
+        (side(debug=True), "only new is a debug build"),
+        (side(blas="mkl"), "another BLAS"),
+        (side(python="3.12.1"), "another Python"),
+    ],
+)
+def test_what_spoils_a_comparison_is_warned_of(new, words):
+    [warning] = build_warnings(replace(manifest(), new=new))
+    assert words in warning
+    assert not build_warnings(manifest())

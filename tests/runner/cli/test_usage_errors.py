@@ -1,0 +1,69 @@
+"""Wrong usage gets one clear message."""
+
+import subprocess
+
+import pytest
+
+from benchmarks.planting import site_packages
+from tests.support import ITSELF, PYTHON
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--pr", 987654], "scripts/prepare_envs.sh 987654"),
+        (["--ref", "/no/such/env", "--new", PYTHON], "/no/such/env"),
+        (["--ref", PYTHON], "needs --new"),
+        ([], "say what to compare"),
+        (["--pr", 1, "--ref", PYTHON], "either --pr or"),
+        (
+            ["--ref", "numpy==0.0.0", "--new", "numpy==0.0.1", "--op", "argsotr"],
+            "did you mean argsort",
+        ),
+        ([*ITSELF, "--stmt", "np.sum(x"], "--stmt is not valid Python"),
+        ([*ITSELF, "--dtype", "float"], "unknown dtype"),
+        ([*ITSELF, "--device", "tpu"], "unknown device"),
+        ([*ITSELF, "--threshold", "5"], "5%"),
+        ([*ITSELF, "--budget", "soon"], "90s"),
+        ([*ITSELF, "--suite", "missing.py"], "no suite file"),
+        ([*ITSELF, "--op", "argsort", "--device", "cuda"], "runs on cuda"),
+        ([*ITSELF, "--op", "argsort", "--cases", 10**9], "more than"),
+        (
+            [*ITSELF, "--stmt", "np.sum(x)", "--setup", "import nowhere"],
+            "No module named 'nowhere'",
+        ),
+    ],
+)
+def test_wrong_usage_gets_one_clear_message_and_no_run_folder(e2e, arguments, words):
+    ran = e2e(*arguments)
+    assert ran.refused(2, words)
+    assert not ran.folder.exists()
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("def broken(:", "line 2: SyntaxError"),
+        ("import torch.nowhere", "a suite runs in the runner"),
+        ("", "defines no operator"),
+        (
+            "@operator('numpy')\ndef f(draw):\n    draw.tensor('x').nothing",
+            "line 4: AttributeError",
+        ),
+        ("@operator('numpy')\ndef f(draw):\n    draw.tensor('x')", "must return its statement"),
+        ("@operator('numpy')\ndef f(draw):\n    draw.tensor('x'); return 'x +'", "SyntaxError"),
+    ],
+)
+def test_a_broken_suite_is_named_with_its_line(e2e, tmp_path, body, words):
+    (tmp_path / "suite.py").write_text(f"from runner import operator\n{body}\n")
+    assert e2e(*ITSELF, "--suite", tmp_path / "suite.py").refused(2, "suite.py", words)
+
+
+def test_a_side_without_the_library_or_with_a_broken_one_is_named(e2e, tmp_path):
+    subprocess.run([PYTHON, "-m", "venv", "--without-pip", tmp_path / "bare"], check=True)
+    options = ("--ref", PYTHON, "--new", tmp_path / "bare", "--op", "argsort")
+    assert e2e(*options).refused(2, "new (", "has no numpy")
+    (site_packages(tmp_path / "bare/bin/python") / "numpy.py").write_text(
+        "raise ImportError('no libblas')"
+    )
+    assert e2e(*options).refused(3, "cannot import numpy", "no libblas")

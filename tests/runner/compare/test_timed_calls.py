@@ -1,0 +1,94 @@
+"""How calls are timed, as seen from inside the statements of whole runs."""
+
+import os
+
+import pytest
+
+from runner.machine.cores import allowed_cores
+from tests.support import ITSELF
+
+SIDES = ("--ref-setup", "new = False", "--new-setup", "new = True")
+
+
+def test_both_sides_get_the_same_bytes_and_strides_on_one_pinned_core(e2e, tmp_path):
+    log = tmp_path / "seen"
+    setup = f"""import os, zlib
+pinned = len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else 1
+seen = x.shape, x.strides, zlib.crc32(x.tobytes()), pinned, os.environ['OMP_NUM_THREADS']
+print(new, *map(repr, seen), sep='|', file=open({str(log)!r}, 'a'))"""
+    sides = ("--ref-setup", f"new = 0\n{setup}", "--new-setup", f"new = 1\n{setup}")
+    ran = e2e(*ITSELF, *sides, "--stmt", "np.sum(x, dim)", "--cases", 12, "--dtype", "int8")
+    seen = [line.split("|") for line in log.read_text().splitlines()]
+    ref, new = ({tuple(each[1:4]) for each in seen if each[0] == side} for side in "01")
+    assert ref == new
+    assert {each[:2] for each in ref} == {
+        (str(c.x.shape), str(c.x.strides)) for c in ran.run.cases.values()
+    }
+    assert {tuple(each[4:]) for each in seen[2:]} == {("1", "'1'")}
+    leads = ["".join(m.order[0] for m in taken) for taken in ran.run.measurements.values()]
+    assert {each[:3] for each in leads} == {"rnr", "nrn"}
+    assert all(
+        len({m.pair for m in taken}) == len(taken) >= 3 for taken in ran.run.measurements.values()
+    )
+
+
+def test_a_call_of_known_length_is_timed_right_and_waiting_counts(e2e):
+    sleeps = ("--stmt", "time.sleep(0.022)", "--new-stmt", "time.sleep(0.066)")
+    ran = e2e(*ITSELF, "--setup", "import time", *sleeps, "--cases", 1, "--library", "numpy")
+    [case] = ran.cases
+    assert case["verdict"] == "slower"
+    assert case["ref_seconds"] >= 0.022
+    assert not any("s" in each.order for each in ran.measurements)
+
+
+def test_long_calls_share_the_core_and_keep_their_own_time(e2e):
+    spin = "end = time.process_time() + 0.03\nwhile time.process_time() < end: pass"
+    ran = e2e(*ITSELF, "--setup", "import time", "--stmt", spin, "--cases", 5, "--library", "numpy")
+    if not ran.measurements[0].ref.cpu[0]:
+        pytest.skip("this system has no fine CPU clock")
+    assert set(ran.verdicts) == {"same"}
+    assert any(set(each.order) == {"s"} for each in ran.measurements)
+    assert all(each["ref_seconds"] == pytest.approx(0.03, rel=0.1) for each in ran.cases)
+
+
+@pytest.mark.alone
+def test_a_call_that_sharing_slows_down_is_timed_in_turn(e2e):
+    # Time that went to the other side is added to the call, as if it had emptied the caches.
+    stmt = """
+wall, cpu = time.perf_counter(), time.process_time()
+while time.process_time() < cpu + 0.025: pass
+lost = time.perf_counter() - wall - 0.025
+while time.process_time() < cpu + 0.025 + min(3 * lost, 0.05): pass"""
+    options = ("--setup", "import time", "--stmt", stmt, "--cases", 1, "--library", "numpy")
+    ran = e2e(*ITSELF, *options, "--budget", "3s")
+    if not (ran.measurements[0].ref.cpu[0] and hasattr(os, "sched_setaffinity")):
+        pytest.skip("this system has no fine CPU clock, or no pinning")
+    assert ran.measurements[0].sharing_distorts
+    assert not any("s" in each.order for each in ran.measurements)
+
+
+def test_a_cost_on_the_first_call_of_each_shape_is_never_timed(e2e):
+    stmt = """
+end = time.process_time() + (0.025 if id(x) in seen else 0.1 + 0.1 * new)
+seen[id(x)] = x
+while time.process_time() < end: pass"""
+    options = ("--setup", "import time; seen = {}", "--stmt", stmt, "--library", "numpy")
+    ran = e2e(*ITSELF, *SIDES, *options, "--cases", 5, "--dtype", "int8", "--cpu-workers", 1)
+    assert set(ran.verdicts) == {"same"}
+    assert max(each.new.median for each in ran.measurements) < 0.1
+
+
+@pytest.mark.alone
+@pytest.mark.skipif(len(allowed_cores()) < 2, reason="needs two cores")
+def test_with_several_threads_the_idle_worker_is_stopped(e2e, tmp_path):
+    stmt = f"""
+for pid in os.listdir({str(tmp_path / "pids")!r}):
+    if int(pid) != os.getpid() and psutil.pid_exists(int(pid)):
+        states.append(psutil.Process(int(pid)).status())
+assert len(states) < 20 or states.count('stopped') > len(states) / 2
+assert os.environ['OMP_NUM_THREADS'] == '2'"""
+    (tmp_path / "pids").mkdir()
+    setup = f"import os, psutil; states = []; os.mkdir(f'{tmp_path}/pids/{{os.getpid()}}')"
+    options = ("--setup", setup, "--stmt", stmt, "--library", "numpy", "--threshold", "300%")
+    ran = e2e(*ITSELF, *options, "--threads", 2, "--cases", 3)
+    assert [(each["verdict"], each["params"]["threads"]) for each in ran.cases] == 3 * [("same", 2)]
