@@ -46,7 +46,7 @@ class Input:
     strides: tuple[int, ...]
     values: str = "random"
     axis: int | None = None
-    bounds: tuple[float, ...] | None = None
+    bounds: tuple[int | float, ...] | None = None  # 1 and 1.0 give different ids.
     grad: bool = False
 
     @property

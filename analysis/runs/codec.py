@@ -1,99 +1,54 @@
-"""Dataclasses to and from built-in values, which are all that a run folder holds."""
+"""Dataclasses and structs to and from built-in values, which are all that a run folder holds."""
 
-import dataclasses
-import types
-import typing
-from array import array
-from collections.abc import Callable, Sequence
-from enum import Enum
-from functools import cache
-from typing import Any, TypeVar
+import difflib
+import re
+from typing import Any, TypeVar, get_args
+
+import msgspec
 
 T = TypeVar("T")
-Reader = Callable[[Any], Any]
-# Most values are of these, and need no call to convert or check them.
-_SCALARS = {bool, int, float, str, type(None)}
 
 
 def to_plain(value: Any) -> Any:
-    if type(value) in _SCALARS:
-        return value
-    if isinstance(value, Enum):
-        return value.value
-    if isinstance(value, array):
-        return value.tolist()
-    if isinstance(value, tuple | list):
-        return [to_plain(item) for item in value]
+    # Packed timings and NumPy's numbers both have `tolist`.
+    return _with_lists(msgspec.to_builtins(value, enc_hook=lambda packed: packed.tolist()))
+
+
+def _with_lists(value: Any) -> Any:
+    """msgspec keeps tuples, and the stored formats have lists."""
     if isinstance(value, dict):
-        return {key: to_plain(item) for key, item in value.items()}
-    if dataclasses.is_dataclass(value):
-        return {f.name: to_plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
-    return value
+        return {key: _with_lists(item) for key, item in value.items()}
+    return list(map(_with_lists, value)) if isinstance(value, tuple | list) else value
 
 
 def from_plain(kind: type[T], value: Any) -> T:
-    """Build a `kind`, or raise TypeError or ValueError if `value` has another shape.
+    """Build a `kind`, or raise a ValueError that says where `value` has another shape.
 
     Unknown keys are passed over and missing ones take their defaults, so that a format can gain
-    a field without a new version.
+    a field without a new version. For a user's file, use a `msgspec.Struct` with
+    `forbid_unknown_fields`: the error then suggests the key that was meant.
     """
-    return typing.cast(T, _reader(typing.cast(Any, kind))(value))
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        raise ValueError(_explained(kind, str(error))) from None
 
 
-@cache
-def _reader(kind: Any) -> Reader:
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if dataclasses.is_dataclass(kind):
-        return _dataclass_reader(kind)
-    if kind == Sequence[float]:
-        return lambda value: array("d", _listed(value)) if value != [] else ()
-    if origin is tuple:
-        item = _reader(arguments[0])
-        return lambda value: tuple(map(item, _listed(value)))
-    if origin is dict:
-        entry, mapping = _reader(arguments[1]), _instance_of(dict)
-        return lambda value: {key: entry(item) for key, item in mapping(value).items()}
-    if origin in (types.UnionType, typing.Union):
-        options = [option for option in arguments if option is not type(None)]
-        present = _reader(options[0]) if len(options) == 1 else _instance_of(*options)
-        return lambda value: None if value is None else present(value)
-    if issubclass(kind, Enum):
-        return typing.cast(Reader, kind)
-    return _instance_of(float, int) if kind is float else _instance_of(kind)
+def _explained(kind: Any, message: str) -> str:
+    cause, _, path = message.partition(" - at `$")
+    path = path.strip(".`")
+    if unknown := re.fullmatch("Object contains unknown field `(.*)`", cause, re.DOTALL):
+        for name in re.findall(r"[a-z_]\w*", path):
+            kind = _fields(kind)[name]
+        close = difflib.get_close_matches(unknown[1], _fields(kind), 1)
+        hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(_fields(kind))}"
+        return f"unknown key {path}{'.' if path else ''}{unknown[1]}; {hint}"
+    cause = cause[:1].lower() + cause[1:]
+    return f"{path}: {cause}" if path else cause
 
 
-def _dataclass_reader(kind: Any) -> Reader:
-    readers = {
-        name: (_scalars_in(hint), _reader(hint))
-        for name, hint in typing.get_type_hints(kind).items()
-    }
-    mapping = _instance_of(dict)
-
-    def read(value: Any) -> Any:
-        fields = {}
-        for name, item in mapping(value).items():
-            if name in readers:
-                ready, reader = readers[name]
-                try:
-                    fields[name] = item if type(item) in ready else reader(item)
-                except TypeError as error:
-                    raise TypeError(f"{name}: {error}") from None
-        return kind(**fields)
-
-    return read
-
-
-def _scalars_in(kind: Any) -> set[type]:
-    return _SCALARS & set(kind.__args__ if isinstance(kind, types.UnionType) else [kind])
-
-
-def _instance_of(*kinds: type) -> Reader:
-    def check(value: Any) -> Any:
-        if not isinstance(value, kinds):
-            raise TypeError(f"expected {kinds[0].__name__}, found {type(value).__name__}")
-        return value
-
-    return check
-
-
-_listed = _instance_of(list, tuple)
+def _fields(kind: Any) -> dict[str, Any]:
+    """The type of each key of the struct that `kind` is, or holds."""
+    if isinstance(kind, type) and issubclass(kind, msgspec.Struct):
+        return {each.encode_name: each.type for each in msgspec.structs.fields(kind)}
+    return {name: hint for inner in get_args(kind) for name, hint in _fields(inner).items()}

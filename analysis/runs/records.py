@@ -57,8 +57,8 @@ class Timings:
             raise ValueError("timings must be positive")
         # Timings are most of a run, and take a quarter of the memory when packed.
         for clock in ("wall", "cpu", "host", "device"):
-            if (blocks := getattr(self, clock)) and not isinstance(blocks, array):
-                object.__setattr__(self, clock, array("d", blocks))
+            blocks = getattr(self, clock)
+            object.__setattr__(self, clock, array("d", blocks) if blocks else ())
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ SIDES = f'history = "history"\n[ref]\nenvironment = "{PYTHON}"\n[new]\nenvironme
     ("text", "message"),
     [
         (SIDES + "[cases]\ntreshold = 1", "unknown key cases.treshold; did you mean threshold"),
-        (SIDES + "[cases]\nops = 'sort'", "ops: expected list"),
+        (SIDES + "[cases]\nops = 'sort'", "ops: expected `array`"),
         (SIDES + "pre = true", "new.pre does not go with new.environment"),
         (SIDES + "git = 'x'", "needs one of"),
         ("deadline = 'soon'\n" + SIDES, "deadline takes a time"),

@@ -37,7 +37,7 @@ def test_a_file_as_people_save_it_gives_the_same_cases(tmp_path, encoding):
         ({"op": "topk", "inputs": [{**X, "stride": [8, 1]}]}, "no key 'stride'"),
         ({"op": "topk", "inputs": [{**X, "strides": [1]}]}, "one stride"),
         ({"op": "topk", "inputs": [{**X, "dtype": "float"}]}, "unknown dtype"),
-        ({"op": "topk", "inputs": [{**X, "shape": "4x8"}]}, "wrong type"),
+        ({"op": "topk", "inputs": [{**X, "shape": "4x8"}]}, "expected `array`"),
         ({"op": "topk", "inputs": [{**X, "shape": [10**9, 10**9]}]}, "larger than the limit"),
     ],
 )
