@@ -35,20 +35,26 @@ def from_plain(kind: type[T], value: Any) -> T:
 
 
 def _explained(kind: Any, message: str) -> str:
+    """msgspec names the bad key or value, but not those that it would take."""
     cause, _, path = message.partition(" - at `$")
     path = path.strip(".`")
+    for name in re.findall(r"[a-z_]\w*", path):
+        kind = _choices(kind).get(name)
+    known = list(_choices(kind))
     if unknown := re.fullmatch("Object contains unknown field `(.*)`", cause, re.DOTALL):
-        for name in re.findall(r"[a-z_]\w*", path):
-            kind = _fields(kind)[name]
-        close = difflib.get_close_matches(unknown[1], _fields(kind), 1)
-        hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(_fields(kind))}"
+        close = difflib.get_close_matches(unknown[1], known, 1)
+        hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(known)}"
         return f"unknown key {path}{'.' if path else ''}{unknown[1]}; {hint}"
+    if known and cause.startswith("Invalid enum value"):
+        return f"{path} is one of {', '.join(known)}, not {cause.split(' ', 3)[3]}"
     cause = cause[:1].lower() + cause[1:]
     return f"{path}: {cause}" if path else cause
 
 
-def _fields(kind: Any) -> dict[str, Any]:
-    """The type of each key of the struct that `kind` is, or holds."""
+def _choices(kind: Any) -> dict[str, Any]:
+    """The keys of a struct within `kind`, with their types, or the words of a `Literal`."""
+    if isinstance(kind, str):
+        return {kind: None}
     if isinstance(kind, type) and issubclass(kind, msgspec.Struct):
         return {each.encode_name: each.type for each in msgspec.structs.fields(kind)}
-    return {name: hint for inner in get_args(kind) for name, hint in _fields(inner).items()}
+    return {name: hint for inner in get_args(kind) for name, hint in _choices(inner).items()}

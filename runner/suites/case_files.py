@@ -2,10 +2,12 @@
 
 import json
 import keyword
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Literal
+
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from analysis.errors import UserError
 from analysis.runs.cases import DEVICES, PATTERNS, RESERVED_ARGUMENTS, Argument, Case, Input, Origin
@@ -17,40 +19,50 @@ from runner.suites import operator_sources, space
 from runner.suites.api import LIBRARIES, DoesNotApply, Operator, check_dtype
 from runner.suites.fuzzer import Fuzzer
 
-T = TypeVar("T")
 _LARGEST_FILE = 100 * 10**6
 _LARGEST_INPUT = 10**11
 _DEFAULT_NAMES = "xyzw"
+_Positive = Annotated[int, Meta(ge=1)]
+_Natural = Annotated[int, Meta(ge=0)]
 
 
-@dataclass(frozen=True)
-class Line:
+class _GivenInput(Struct, forbid_unknown_fields=True):
+    shape: tuple[_Positive, ...]
+    dtype: str
+    name: str | None = None
+    strides: tuple[_Natural, ...] | None = None
+    values: Literal[PATTERNS] = "random"  # type: ignore[valid-type]
+    axis: int | UnsetType | None = UNSET
+    bounds: tuple[int | float, int | float] | None = None
+    grad: bool = False
+
+
+class _CaseKeys(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    op: str | None = None
+    stmt: str | None = None
+    args: dict[str, Argument] = {}
+    setup: str = ""
+    library: Literal[LIBRARIES] | None = None  # type: ignore[valid-type]
+    device: Literal[DEVICES] | None = None  # type: ignore[valid-type]
+    threads: _Positive | None = None
+    seed: _Natural | None = None
+
+
+class _GivenCase(_CaseKeys, frozen=True):
+    inputs: tuple[_GivenInput, ...] | dict[str, _GivenInput] = ()
+
+
+class Line(_CaseKeys, frozen=True):
     """A case as far as it was given. With no `stmt`, the operator `op` supplies the rest."""
 
     inputs: tuple[Input, ...]
-    args: dict[str, Argument]
     place: str
-    op: str | None = None
-    stmt: str | None = None
-    setup: str = ""
-    library: str | None = None
-    device: str | None = None
-    threads: int | None = None
-    seed: int | None = None
 
     def case(self, operators: Sequence[Operator], device: str, threads: int, seed: int) -> Case:
         seed = seed if self.seed is None else self.seed
         if self.stmt:
-            return Case(
-                self.op or "stmt",
-                self.stmt,
-                self.inputs,
-                self.args,
-                self.setup,
-                device,
-                threads,
-                seed,
-            )
+            op = self.op or "stmt"
+            return Case(op, self.stmt, self.inputs, self.args, self.setup, device, threads, seed)
         try:
             [operator] = operator_sources.select(operators, [self.op or ""])
             return self._completed(Fuzzer(operator, device, space.BROAD[device], ()), threads, seed)
@@ -96,12 +108,12 @@ def read_lines(path: Path, ids: Sequence[str]) -> list[Line]:
         place = f"{path}, line {number}"
         try:
             if text.strip() and not text.lstrip().startswith(("#", "//")):
-                lines.append(_parse(json.loads(text), place))
+                lines.append(_line(from_plain(_GivenCase, json.loads(text)), place))
         except json.JSONDecodeError as error:
             raise UserError(
                 f"{place}: not one whole JSON object ({error.msg}, column {error.colno})"
             ) from None
-        except (TypeError, ValueError, SyntaxError, RecursionError) as error:
+        except (ValueError, SyntaxError, RecursionError) as error:
             raise UserError(f"{place}: {error}") from None
     if not lines:
         raise UserError(f"{path} holds no case")
@@ -123,45 +135,28 @@ def _of_run(folder: Path, ids: Sequence[str]) -> Iterator[Line]:
             )
         cases += found
     library = run.manifest.ref.build.library
-    for c in cases:
-        yield Line(
-            c.inputs,
-            c.args,
-            str(folder),
-            c.op,
-            c.stmt,
-            c.setup,
-            library,
-            c.device,
-            c.threads,
-            c.seed,
-        )
+    for case in cases:
+        keys = {key: getattr(case, key) for key in _CaseKeys.__struct_fields__ if key != "library"}
+        yield Line(case.inputs, str(folder), library=library, **keys)
 
 
-def _parse(given: Any, place: str) -> Line:
-    _check_keys(given, [each.name for each in fields(Line) if each.name != "place"], "a case")
-    inputs = given.get("inputs")
-    if isinstance(inputs, dict):
-        inputs = [
-            {"name": name, **each} if isinstance(each, dict) else each
-            for name, each in inputs.items()
-        ]
-    if not (isinstance(inputs, list) and inputs):
+def _line(given: _GivenCase, place: str) -> Line:
+    if not given.inputs:
         raise ValueError(
             'a case needs "inputs": a list such as [{"shape": [32, 128], "dtype": "float32"}]'
         )
-    line = _typed(Line, {"args": {}, **given, "inputs": [], "place": place})
-    parsed = tuple(
-        _parse_input(each, position, line.args.get("dim")) for position, each in enumerate(inputs)
-    )
-    if not (line.op or line.stmt):
+    if not (given.op or given.stmt):
         raise ValueError('a case needs "op" or "stmt"')
-    for key, options in (("library", LIBRARIES), ("device", DEVICES)):
-        if getattr(line, key) not in (None, *options):
-            raise ValueError(f'"{key}" is {" or ".join(options)}, not {getattr(line, key)!r}')
-    if (line.threads is not None and line.threads < 1) or (line.seed or 0) < 0:
-        raise ValueError('"threads" is at least 1, and "seed" at least 0')
-    names = [*line.args, *(each.name for each in parsed)]
+    named = (
+        given.inputs.items()
+        if isinstance(given.inputs, dict)
+        else [(_DEFAULT_NAMES[at : at + 1] or f"x{at}", x) for at, x in enumerate(given.inputs)]
+    )
+    inputs = tuple(
+        _input(each, name, None if position else given.args.get("dim"))
+        for position, (name, each) in enumerate(named)
+    )
+    names = [*given.args, *(each.name for each in inputs)]
     for name in names:
         if (
             not name.isidentifier()
@@ -170,48 +165,30 @@ def _parse(given: Any, place: str) -> Line:
             or names.count(name) > 1
         ):
             raise ValueError(f"{name!r} cannot name an input or an argument here")
-    for code in filter(None, (line.stmt, line.setup)):
+    for code in filter(None, (given.stmt, given.setup)):
         compile(code, "its code", "exec")
-    return replace(line, inputs=parsed)
+    return Line(inputs, place, **{key: getattr(given, key) for key in _CaseKeys.__struct_fields__})
 
 
-def _parse_input(given: Any, position: int, dim: Argument) -> Input:
-    _check_keys(given, [each.name for each in fields(Input)], "an input")
-    if missing := {"shape", "dtype"} - given.keys():
-        raise ValueError(f'an input needs "{min(missing)}"')
-    name = _DEFAULT_NAMES[position : position + 1] or f"x{position}"
-    x = _typed(Input, {"name": name, **given, "strides": given.get("strides") or []})
-    x = replace(x, dtype=x.dtype.removeprefix("torch."), strides=x.strides or _row_major(x.shape))
-    if "axis" not in given and not position and isinstance(dim, int) and -x.ndim <= dim < x.ndim:
-        x = replace(x, axis=dim % x.ndim)
-    check_dtype(x.dtype)
-    if min(x.shape, default=1) < 1 or min(x.strides, default=0) < 0 or len(x.strides) != x.ndim:
-        raise ValueError(
-            f"{x.name} needs sizes of at least 1, and one stride of at least 0 for each"
-        )
-    if x.values not in PATTERNS:
-        raise ValueError(f'"values" is one of {", ".join(PATTERNS)}, not {x.values!r}')
-    if x.axis not in (None, *range(x.ndim)):
-        raise ValueError(f"{x.name} has no axis {x.axis}")
-    if x.bounds is not None and not (len(x.bounds) == 2 and x.bounds[0] < x.bounds[1]):
+def _input(given: _GivenInput, name: str, dim: Argument) -> Input:
+    """With no axis given, the values follow their pattern along `dim`."""
+    shape, axis, ndim = given.shape, given.axis, len(given.shape)
+    if axis is UNSET:
+        axis = dim % ndim if isinstance(dim, int) and -ndim <= dim < ndim else None
+    dtype, strides = given.dtype.removeprefix("torch."), given.strides or _row_major(shape)
+    x = Input(
+        given.name or name, dtype, shape, strides, given.values, axis, given.bounds, given.grad
+    )
+    check_dtype(dtype)
+    if len(strides) != ndim:
+        raise ValueError(f"{x.name} needs one stride for each of its sizes")
+    if axis not in (None, *range(ndim)):
+        raise ValueError(f"{x.name} has no axis {axis}")
+    if x.bounds and not x.bounds[0] < x.bounds[1]:
         raise ValueError('"bounds" is [low, high]')
     if max(x.allocated, x.numel) > _LARGEST_INPUT:
         raise ValueError(f"{x.name} is larger than the limit of {units.size(_LARGEST_INPUT)}")
     return x
-
-
-def _typed(kind: type[T], given: Mapping[str, Any]) -> T:
-    try:
-        return from_plain(kind, given)
-    except TypeError as error:
-        raise ValueError(f"wrong type in {error}") from None
-
-
-def _check_keys(given: Any, known: Sequence[str], what: str) -> None:
-    if not isinstance(given, dict):
-        raise ValueError(f"{what} is a JSON object, not {json.dumps(given)[:40]}")
-    if unknown := given.keys() - set(known):
-        raise ValueError(f"{what} has no key {min(unknown)!r}; its keys are {', '.join(known)}")
 
 
 def _row_major(shape: Sequence[int]) -> tuple[int, ...]:

@@ -15,7 +15,7 @@ def cases(tmp_path, text, encoding="utf-8"):
     return select(Settings(cases_from=str(tmp_path / "cases.jsonl"))).cases(["cpu"], print)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
 def test_a_file_as_people_save_it_gives_the_same_cases(tmp_path, encoding):
     [clean] = cases(tmp_path, GOOD)
     assert clean.stmt == "torch.topk(x, dim=1, k=3)"
@@ -26,7 +26,7 @@ def test_a_file_as_people_save_it_gives_the_same_cases(tmp_path, encoding):
     ("line", "words"),
     [
         ('{"op": "sort",', "JSON"),
-        ("[1]", "is a JSON object"),
+        ("[1]", "expected `object`"),
         ({"op": "tokp", "inputs": [X]}, "did you mean topk"),
         ({"op": "topk", "inputs": [X], "args": {"dim": 1, "k": 9}}, "from 1 to 8"),
         ({"op": "topk", "inputs": [X], "args": {"largest": True}}, "no argument largest"),
@@ -34,7 +34,15 @@ def test_a_file_as_people_save_it_gives_the_same_cases(tmp_path, encoding):
         ({"inputs": [X]}, 'needs "op" or "stmt"'),
         ({"stmt": "x +", "inputs": [X]}, "syntax"),
         ({"stmt": "np.sum(x)", "inputs": [X]}, "one library"),
-        ({"op": "topk", "inputs": [{**X, "stride": [8, 1]}]}, "no key 'stride'"),
+        ({"op": "topk", "inputs": [{**X, "stride": [8, 1]}]}, "did you mean strides"),
+        ({"op": "topk", "inputs": {"x": {**X, "stride": [8, 1]}}}, "did you mean strides"),
+        ({"op": "topk", "inputs": [X], "place": "here"}, "unknown key place"),
+        ({"op": "topk", "inputs": [X], "device": "gpu"}, "device is one of cpu, cuda, not 'gpu'"),
+        ({"op": "topk", "inputs": [X], "threads": 0}, "threads: expected `int` >= 1"),
+        ({"op": "topk", "inputs": [{**X, "values": "up"}]}, "values is one of random, sorted"),
+        ({"op": "topk", "inputs": [{**X, "bounds": [1, 1]}]}, "low, high"),
+        ({"op": "topk", "inputs": [{**X, "axis": 2}]}, "no axis 2"),
+        ({"op": "topk", "inputs": [{"shape": [1]}]}, "missing required field `dtype`"),
         ({"op": "topk", "inputs": [{**X, "strides": [1]}]}, "one stride"),
         ({"op": "topk", "inputs": [{**X, "dtype": "float"}]}, "unknown dtype"),
         ({"op": "topk", "inputs": [{**X, "shape": "4x8"}]}, "expected `array`"),
