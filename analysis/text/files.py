@@ -1,20 +1,26 @@
 """The one way to read a text file that a person saved."""
 
-import codecs
 from pathlib import Path
 
 from analysis.errors import UserError
 from analysis.text import units
 
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 
-def encoding_of(start: bytes) -> str:
-    """PowerShell writes UTF-16, in which every other byte of ordinary text is zero."""
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    even, odd = start[0:64:2].count(0), start[1:64:2].count(0)
-    if min(even, odd) == 0 and max(even, odd) > len(start[:64]) / 4:
-        return "utf-16-le" if odd else "utf-16-be"
-    return "utf-8-sig"
+
+def encoding_of(data: bytes, otherwise: str) -> str:
+    """UTF-8 or UTF-16, with or without a BOM, or else `otherwise`, as binary data is too."""
+    import chardet
+
+    return (
+        chardet.detect(
+            data,
+            max_bytes=len(data) + 1,
+            include_encodings=(*_UNICODE, otherwise),
+            no_match_encoding=otherwise,
+        )["encoding"]
+        or otherwise
+    )
 
 
 def read_text(path: Path, most_bytes: int) -> str:
@@ -30,9 +36,5 @@ def read_text(path: Path, most_bytes: int) -> str:
 
 def decoded_text(data: bytes) -> str:
     """UTF-8, UTF-16 or Windows-1252, with or without a BOM, and with any line ends."""
-    encoding = encoding_of(data)
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        text = data.decode("cp1252" if encoding == "utf-8-sig" else encoding, "replace")
+    text = data.decode(encoding_of(data, "cp1252"), "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")

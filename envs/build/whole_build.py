@@ -1,11 +1,12 @@
 """Builds an environment so that it is either whole or visibly not."""
 
-import fcntl
 import json
 import shutil
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from analysis.errors import UserError
 from envs.environment import RECORD, Environment, home, unfinished_marker
@@ -56,14 +57,10 @@ def build(
     return Environment.at(prefix)
 
 
-@contextmanager
-def _only_builder(prefix: Path, say: Say) -> Iterator[None]:
-    path = home() / "locks" / prefix.name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            say(f"waiting for another runner that is building {prefix.name}")
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+def _only_builder(prefix: Path, say: Say) -> AbstractContextManager[object]:
+    lock = FileLock(home() / "locks" / prefix.name)
+    try:
+        return lock.acquire(blocking=False)
+    except Timeout:
+        say(f"waiting for another runner that is building {prefix.name}")
+        return lock.acquire()

@@ -30,7 +30,8 @@ def decoded(file: BufferedReader) -> Iterator[str]:
         if file.peek(2)[:2] == b"\x1f\x8b"
         else iter(lambda: file.read(_PIECE), b"")
     ):
-        decoder = decoder or codecs.getincrementaldecoder(encoding_of(data))("ignore")
+        # Only the start decides: further on, a run of zeros left by a crash would pass for UTF-16.
+        decoder = decoder or codecs.getincrementaldecoder(encoding_of(data[:64], "utf-8"))("ignore")
         yield decoder.decode(data)
 
 

@@ -140,7 +140,7 @@ def test_a_zero_filled_row_is_a_failure_and_no_measurement(read):
         ("failed", None),
     ]
     assert (
-        read("Sweep\nDev; Name ;Speedup\ncuda;alexnet;1,25\n").entries[0].value("speedup") == 1.25
+        read("Results\nDev; Name ;Speedup\ncuda;alexnet;1,25\n").entries[0].value("speedup") == 1.25
     )
 
 
@@ -158,6 +158,9 @@ def prefixed(prefix):
         lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.replace("\n", "\r\n").encode("utf-16"),
         lambda text: text.encode().replace(b"\n", b"\xff\n"),
+        lambda text: text.encode("utf-16-le"),
+        lambda text: text.encode("utf-16-be"),
+        lambda text: text.encode() + bytes(5000),
         lambda text: gzip.compress(text.encode()),
     ],
 )
