@@ -2,6 +2,7 @@
 
 import math
 import statistics
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +16,10 @@ Key = tuple[str, str, str]
 
 @dataclass(frozen=True)
 class ComparedMetric:
-    """`ratio` is that of the costs, new over ref: above 1 is worse, whatever the metric."""
+    """`ratio` is that of the costs, new over ref: above 1 is worse, whatever the metric.
+
+    `logs` are those of ref's and new's costs, if each side has enough repeats for a test.
+    """
 
     entry: Entry
     verdict: Verdict
@@ -28,6 +32,7 @@ class ComparedMetric:
     p_value: float | None = None
     reason: str | None = None
     newly_failing: bool = False
+    logs: tuple[list[float], list[float]] | None = None
 
     @property
     def regressed(self) -> bool:
@@ -46,7 +51,7 @@ class ComparedResults:
     def status(self) -> Exit:
         if any(each.regressed for each in self.changes):
             return Exit.REGRESSION
-        # Benchmarks that fail on both sides are a fact of a sweep, and no fault of the comparison.
+        # Benchmarks that fail on both sides are no fault of the comparison.
         open_ = sum(each.verdict is Verdict.UNDECIDED for each in self.changes)
         answered = len(self.fixed) + sum(
             each.verdict in (Verdict.SAME, Verdict.FASTER) for each in self.changes
@@ -104,7 +109,8 @@ def match(
     return ComparedResults(
         threshold,
         sorted(
-            _judged(changes, threshold), key=lambda each: (not each.regressed, -(each.ratio or 1))
+            _judged(_tested(changes), threshold),
+            key=lambda each: (not each.regressed, -(each.ratio or 1)),
         ),
         fixed,
         [own[0] for key, own in before.items() if key not in after],
@@ -180,63 +186,55 @@ def _changes(
                 change,
                 verdict=Verdict.SLOWER if worse > 0 else Verdict.FASTER if worse else Verdict.SAME,
             )
+            continue
+        old, now = ([sign * math.log(each) for each in side] for side in (ref, new))
+        if min(len(ref), len(new)) < MIN_PAIRS:
+            yield replace(change, ratio=_exp(statistics.median(now) - statistics.median(old)))
         else:
-            yield _estimated(
-                change, *([sign * math.log(each) for each in side] for side in (ref, new))
-            )
+            yield replace(change, logs=(old, now))
 
 
-def _estimated(change: ComparedMetric, ref: list[float], new: list[float]) -> ComparedMetric:
+def _tested(changes: list[ComparedMetric]) -> list[ComparedMetric]:
     """Yuen's test on the logs: Welch's, with a fifth trimmed at each end against heavy tails."""
-    if min(len(ref), len(new)) < MIN_PAIRS:
-        return replace(change, ratio=_exp(statistics.median(new) - statistics.median(ref)))
-    from scipy.special import stdtr, stdtrit
+    from scipy.stats import ttest_ind
 
-    (old, old_variance, old_kept), (now, now_variance, now_kept) = _trimmed(ref), _trimmed(new)
-    variance, shift = old_variance + now_variance, now - old
-    freedom = variance**2 / (old_variance**2 / (old_kept - 1) + now_variance**2 / (now_kept - 1))
-    reach = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
-    p_value = 2 * float(stdtr(freedom, -abs(shift) / math.sqrt(variance)))
-    return replace(
-        change,
-        ratio=_exp(shift),
-        interval=(_exp(shift - reach), _exp(shift + reach)),
-        p_value=p_value,
-    )
+    # A call takes over a millisecond, so samples of the same sizes share one.
+    batches: dict[tuple[int, ...], dict[int, tuple[list[float], list[float]]]] = defaultdict(dict)
+    for at, each in enumerate(changes):
+        if each.logs:
+            batches[tuple(map(len, each.logs))][at] = each.logs
+    tested = list(changes)
+    for batch in batches.values():
+        ref, new = zip(*batch.values(), strict=True)
+        with warnings.catch_warnings(action="ignore"):  # SciPy warns of constant samples.
+            test = ttest_ind(new, ref, axis=1, trim=0.2, equal_var=False)
+        for at, p, low, high in zip(batch, test.pvalue, *test.confidence_interval(), strict=True):
+            tested[at] = replace(
+                changes[at],
+                ratio=_exp((low + high) / 2),
+                interval=(_exp(low), _exp(high)),
+                p_value=1.0 if math.isnan(p) else float(p),  # Equal constants have none.
+            )
+    return tested
 
 
 def _exp(value: float) -> float:
     return math.exp(max(-100, min(100, value)))
 
 
-def _trimmed(values: list[float]) -> tuple[float, float, int]:
-    """The trimmed mean, its variance, and how many values it is of."""
-    cut = len(values) // 5
-    kept = sorted(values)[cut : len(values) - cut]
-    winsorised = [kept[0]] * cut + kept + [kept[-1]] * cut
-    variance = statistics.variance(winsorised) * (len(values) - 1) / (len(kept) * (len(kept) - 1))
-    return statistics.fmean(kept), max(variance, 1e-12), len(kept)
-
-
 def _judged(changes: list[ComparedMetric], threshold: float) -> Iterator[ComparedMetric]:
     """Benjamini and Hochberg's procedure allows for the number of tests."""
-    p_values = sorted(each.p_value for each in changes if each.p_value is not None)
-    bar = max(
-        (
-            p
-            for rank, p in enumerate(p_values, 1)
-            if p <= 5 * FALSE_ALARM_RATE * rank / len(p_values)
-        ),
-        default=-1,
-    )
+    from scipy.stats import false_discovery_control
+
+    p_values = [each.p_value for each in changes if each.p_value is not None]
+    adjusted = dict(zip(p_values, false_discovery_control(p_values).flat, strict=True))
     for each in changes:
         if each.ratio is None:
             yield each
             continue
         low, high = each.interval or (each.ratio, each.ratio)
         verdict = Verdict.SAME if max(high, 1 / low) <= 1 + threshold else Verdict.UNDECIDED
-        if max(each.ratio, 1 / each.ratio) > 1 + threshold and (
-            each.p_value is None or each.p_value <= bar
-        ):
+        significant = each.p_value is None or adjusted[each.p_value] <= 5 * FALSE_ALARM_RATE
+        if significant and max(each.ratio, 1 / each.ratio) > 1 + threshold:
             verdict = Verdict.SLOWER if each.ratio > 1 else Verdict.FASTER
         yield replace(each, verdict=verdict)
