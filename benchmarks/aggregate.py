@@ -19,7 +19,7 @@ def aggregate(work: Workspace) -> Iterator[Figure]:
         yield Figure("Aggregating", "not run: $RUNNER_SWEEP_SAMPLES has no *_cuda.csv")
         return
     for times, (most_seconds, most_bytes) in _TARGETS.items():
-        folder = work.new_folder("sweep")
+        folder = work.new_folder("results")
         rows = sum(_multiply(each, folder / each.name, times) for each in files)
         before = _children_seconds()
         peak = peak_memory("aggregate", folder / "out.xlsx", folder / "*.csv")

@@ -48,7 +48,7 @@ def aggregate(
     quiet: Annotated[str, _flag("quiet", "1", "Skip a damaged file with a warning.")] = "0",
     verbose: Annotated[int, _flag("verbose", "N", "1 shows progress; 2 also saves the rows.")] = 0,
 ) -> None:
-    """Merge the result files of a sweep over models into one workbook."""
+    """Merge the result files of benchmarks over models into one workbook."""
     from analysis.external.workbook import merge
     from analysis.external.workbook.filters import Filters
     from analysis.external.workbook.model_rows import Choice

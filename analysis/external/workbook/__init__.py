@@ -1,1 +1,1 @@
-"""Merges the result files of a sweep over models into workbooks."""
+"""Merges the result files of benchmarks over models into workbooks."""

@@ -1,4 +1,4 @@
-"""A sweep against an earlier one."""
+"""Result files against earlier ones."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -23,8 +23,8 @@ class BaselineComparison:
 
     @cached_property
     def _keys(self) -> list[str]:
-        """What varies on either side. Versions and days differ between any two sweeps, and so
-        match only where the baseline has several for one model."""
+        """What varies on either side. Versions and days differ between any two sets of files,
+        and so match only where the baseline has several for one model."""
         passing = (*VERSIONS, "DATE")
         both = dict.fromkeys([*self.new.keys, *self.old.keys])
         matched = [
@@ -41,8 +41,8 @@ class BaselineComparison:
     def _joined(self, new: pl.DataFrame, old: pl.DataFrame, on: list[str]) -> pl.DataFrame:
         """A full join, in which the old columns end in `_base`."""
 
-        def keyed(frame: pl.DataFrame, sweep: ModelRows) -> pl.DataFrame:
-            values = sweep.rows.select(CONFIGURATION, *self._keys).fill_null(BLANK)
+        def keyed(frame: pl.DataFrame, merged: ModelRows) -> pl.DataFrame:
+            values = merged.rows.select(CONFIGURATION, *self._keys).fill_null(BLANK)
             values = values.unique(CONFIGURATION, keep="first", maintain_order=True)
             return frame.drop(self._keys, strict=False).join(
                 values, on=CONFIGURATION, maintain_order="left"

@@ -1,4 +1,4 @@
-"""What the columns of a sweep's files mean."""
+"""What the columns of the result files mean."""
 
 import re
 
@@ -8,7 +8,7 @@ ALL = "All"
 FILE = "RAWFILENAME"
 CONFIGURATION = "configuration"
 
-# Keys that a sweep sets, and what a blank one stands for.
+# Keys that a benchmark job sets, and what a blank one stands for.
 REQUESTED = {
     "exporter": BLANK,
     "opt_patterns": BLANK,

@@ -20,11 +20,11 @@ _MEASURES = {
 _MATRICES = {"LATENCY": "time_latency", "DISC_ABS": "discrepancies_abs"}
 
 
-def correlations(sweep: ModelRows) -> Iterator[Sheet]:
-    runs = sweep.rows.group_by(CONFIGURATION, *sweep.keys).len("rows").sort(CONFIGURATION)
+def correlations(merged: ModelRows) -> Iterator[Sheet]:
+    runs = merged.rows.group_by(CONFIGURATION, *merged.keys).len("rows").sort(CONFIGURATION)
     yield Sheet.of("RUNS", runs)
-    measures = sweep.present(list(_MEASURES))
-    rows = sweep.rows.select(*MODEL, *measures, i=CONFIGURATION)
+    measures = merged.present(list(_MEASURES))
+    rows = merged.rows.select(*MODEL, *measures, i=CONFIGURATION)
     pairs = rows.join(rows, on=list(MODEL), suffix="_j").rename({"i_j": "j"})
     for each in measures:
         yield Sheet.of(f"c_{each}", _contest(pairs, [each]), 2)

@@ -73,7 +73,7 @@ def with_derived(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
 
 
 def _checks() -> dict[str, pl.Expr]:
-    """Null where the sweep cannot tell, which keeps a figure blank."""
+    """Null where the rows cannot tell, which keeps a figure blank."""
     latency, eager = pl.col("time_latency"), pl.col("time_latency_eager")
     exported, dynamic_error = pl.col("time_export_unbiased"), pl.col("discrepancies_dynamic_abs")
     passed, accurate = pl.col("harness_passed") == 1, pl.col("harness_accurate") == 1

@@ -1,4 +1,4 @@
-"""The results of PyTorch's dynamo benchmarks as a sweep's rows."""
+"""The results of PyTorch's dynamo benchmarks as rows of result files."""
 
 import re
 from collections import defaultdict

@@ -15,17 +15,17 @@ from analysis.runs.run_folder import write_file
 from analysis.text.tables import csv_table
 
 
-def save_raw(path: Path, sweep: ModelRows) -> None:
-    rows = sweep.rows[sweep.present(sweep.read)]
+def save_raw(path: Path, merged: ModelRows) -> None:
+    rows = merged.rows[merged.present(merged.read)]
     write_file(path, csv_table(rows.columns, rows.iter_rows()))
 
 
 def export_simple(
-    path: Path, sweep: ModelRows, summary: pl.DataFrame, warn: Callable[[str], None]
+    path: Path, merged: ModelRows, summary: pl.DataFrame, warn: Callable[[str], None]
 ) -> None:
-    if "DATE" not in sweep.keys:
-        summary = summary.with_columns(DATE=pl.lit(sweep.rows["DATE"].max()))
-    described = dict.fromkeys(["exporter", "opt_patterns", "dynamic", *sweep.keys])
+    if "DATE" not in merged.keys:
+        summary = summary.with_columns(DATE=pl.lit(merged.rows["DATE"].max()))
+    described = dict.fromkeys(["exporter", "opt_patterns", "dynamic", *merged.keys])
     keys = [each for each in described if each not in ("dtype", "DATE")]
     long = sheets.long_form("", summary, ["dtype", "suite"], keys, ["DATE"])
     write_file(path, csv_table(long.headers, long.rows))
@@ -35,9 +35,9 @@ def export_simple(
         _wide("by_suite", summary.filter(pl.col("suite") != ALL)),
         _wide("all_suites", summary.filter(pl.col("suite") == ALL)),
         *(
-            replace(sheets.across("", sweep, [each]), name=name)
+            replace(sheets.across("", merged, [each]), name=name)
             for name, each in (("speedup_eager", "speedup"), ("speedup_script", "speedup_script"))
-            if sweep.present([each])
+            if merged.present([each])
         ),
     ]
     write_workbook(path.with_name(f"{path.name}.xlsx"), book, warn)

@@ -84,17 +84,17 @@ FIGURES = (
 # fmt: on
 
 
-def summarise(sweep: ModelRows) -> pl.DataFrame:
+def summarise(merged: ModelRows) -> pl.DataFrame:
     """A row per suite and configuration, and a column per figure. `All` pools the suites' rows."""
     columns = [each.expression.alias(each.label) for each in FIGURES]
     shown = ("exporter", "opt_patterns", "dynamic", "dtype")
     described = [
-        pl.col(each).unique().sort().str.join("+") for each in shown if each not in sweep.keys
+        pl.col(each).unique().sort().str.join("+") for each in shown if each not in merged.keys
     ]
-    groups = ["suite", CONFIGURATION, *sweep.keys]
+    groups = ["suite", CONFIGURATION, *merged.keys]
     parts = (
         rows.group_by(groups).agg(*described, *columns).sort(groups)
-        for rows in (sweep.rows, sweep.rows.with_columns(suite=pl.lit(ALL)))
+        for rows in (merged.rows, merged.rows.with_columns(suite=pl.lit(ALL)))
     )
     return pl.concat(parts)
 

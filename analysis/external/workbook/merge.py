@@ -57,18 +57,18 @@ class MergeRequest:
 def aggregate(job: MergeRequest) -> str:
     if job.exclude and job.baseline:
         raise UserError("--exclude numbers the inputs, and so does not go with --baseline")
-    sweep, against = _sweep(job, job.sources(), job.choice), None
+    merged, against = _model_rows(job, job.sources(), job.choice), None
     if job.baseline:
-        old = _sweep(job, find_sources([job.baseline]), replace(job.choice, recent=False))
-        against = BaselineComparison(sweep, old, job.threshold)
-    parts = list(subsets(sweep, job.broken, job.limits))
-    for line in sweep.ledger.lines:
+        old = _model_rows(job, find_sources([job.baseline]), replace(job.choice, recent=False))
+        against = BaselineComparison(merged, old, job.threshold)
+    parts = list(subsets(merged, job.broken, job.limits))
+    for line in merged.ledger.lines:
         job.warn(line)
     for line in against.old.ledger.lines if against else ():
         job.warn(f"baseline: {line}")
 
-    summary = summarise(sweep)
-    sheets = all_sheets(sweep, summary)
+    summary = summarise(merged)
+    sheets = all_sheets(merged, summary)
     if against:
         first = list(itertools.islice(sheets, 1))
         sheets = itertools.chain(first, against.differences(summary), sheets, against.copies())
@@ -76,22 +76,22 @@ def aggregate(job: MergeRequest) -> str:
     for name, part in parts:
         books[job.output.with_suffix(f".{name}.xlsx")] = all_sheets(part, summarise(part))
     if job.export_correlations:
-        books[job.export_correlations] = correlations(sweep)
+        books[job.export_correlations] = correlations(merged)
     for path, own in books.items():
         job.progress(f"writing {path}")
         write_workbook(path, own, job.warn)
     if job.save_raw:
-        exports.save_raw(job.save_raw, sweep)
+        exports.save_raw(job.save_raw, merged)
     if job.export_simple:
-        exports.export_simple(job.export_simple, sweep, summary, job.warn)
+        exports.export_simple(job.export_simple, merged, summary, job.warn)
     written = [*books, *filter(None, (job.save_raw, job.export_simple))]
-    closing = paragraph(f"{sweep.ledger.totals}; wrote {', '.join(map(str, written))}")
+    closing = paragraph(f"{merged.ledger.totals}; wrote {', '.join(map(str, written))}")
     return "\n\n".join(
         [summary_text(summary), *([changes_text(against.changes)] if against else []), closing]
     )
 
 
-def _sweep(job: MergeRequest, sources: list[Source], choice: Choice) -> ModelRows:
+def _model_rows(job: MergeRequest, sources: list[Source], choice: Choice) -> ModelRows:
     reader = job.reader()
     rows = reader.results(sources)
     used = set(rows[FILE].unique())

@@ -1,4 +1,4 @@
-"""The sheets of a sweep's workbook."""
+"""The sheets of the merged workbook."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -41,20 +41,20 @@ _LEADING = (*MAIN_MEASURES, "speedup_increase", "ERR_FIRST")
 _STATISTICS = ("mean", "median", "sum", "min", "max", "count")
 
 
-def all_sheets(sweep: ModelRows, summary: pl.DataFrame) -> Iterator[Sheet]:
-    yield from summaries(summary, sweep.keys)
-    yield models(sweep.rows, sweep)
-    yield overview(sweep)
-    names = sweep.present(sweep.rows.columns)
+def all_sheets(merged: ModelRows, summary: pl.DataFrame) -> Iterator[Sheet]:
+    yield from summaries(summary, merged.keys)
+    yield models(merged.rows, merged)
+    yield overview(merged)
+    names = merged.present(merged.rows.columns)
     names.sort(key=lambda each: (_LEADING.index(each) if each in _LEADING else len(_LEADING), each))
     topics = {name: [n for n in names if re.fullmatch(p, n)] for name, p in _TOPICS.items()}
     for name, measures in topics.items():
         if measures:
-            yield across(name, sweep, measures)
-    numbers = [n for each in topics.values() for n in each if sweep.rows[n].dtype != pl.String]
-    yield _statistics("AGG", sweep.rows, numbers)
-    yield _statistics("AGG2", sweep.rows.with_columns(suite=pl.lit(ALL)), numbers)
-    yield raw(sweep)
+            yield across(name, merged, measures)
+    numbers = [n for each in topics.values() for n in each if merged.rows[n].dtype != pl.String]
+    yield _statistics("AGG", merged.rows, numbers)
+    yield _statistics("AGG2", merged.rows.with_columns(suite=pl.lit(ALL)), numbers)
+    yield raw(merged)
 
 
 def summaries(summary: pl.DataFrame, keys: Sequence[str]) -> list[Sheet]:
@@ -96,32 +96,32 @@ def long_form(
     return Sheet(name, [*before, "#order", "METRIC", *keys, "value", *after, "unit", "~help"], rows)
 
 
-def models(rows: pl.DataFrame, sweep: ModelRows) -> Sheet:
-    names = [*model_columns(sweep), CONFIGURATION]
-    shown = sweep.present([*MAIN_MEASURES, "speedup_script", "ERR_FIRST"])
+def models(rows: pl.DataFrame, merged: ModelRows) -> Sheet:
+    names = [*model_columns(merged), CONFIGURATION]
+    shown = merged.present([*MAIN_MEASURES, "speedup_script", "ERR_FIRST"])
     return Sheet.of("MODELS", rows.select(*names, *(e for e in shown if e in rows)), len(names))
 
 
-def overview(sweep: ModelRows) -> Sheet:
-    rows = [["rows", sweep.ledger.totals], *(["note", each] for each in sweep.ledger.lines)]
-    rows.append(["a configuration is", ", ".join(sweep.keys)])
-    for name in sweep.present([*DATES, *KEYS]):
-        rows.append([name, ", ".join(sweep.rows[name].drop_nulls().unique().sort())])
-    files = sweep.rows[FILE].value_counts().sort(FILE).iter_rows()
+def overview(merged: ModelRows) -> Sheet:
+    rows = [["rows", merged.ledger.totals], *(["note", each] for each in merged.ledger.lines)]
+    rows.append(["a configuration is", ", ".join(merged.keys)])
+    for name in merged.present([*DATES, *KEYS]):
+        rows.append([name, ", ".join(merged.rows[name].drop_nulls().unique().sort())])
+    files = merged.rows[FILE].value_counts().sort(FILE).iter_rows()
     rows += [["file", f"{name} ({count:,} rows used)"] for name, count in files]
     return Sheet("0main", ["name", "value"], rows)
 
 
-def raw(sweep: ModelRows) -> Sheet:
-    names = [*model_columns(sweep), CONFIGURATION]
-    rest = [each for each in sweep.present(sweep.rows.columns) if each not in (*names, *MODEL)]
-    return Sheet.of("0raw", sweep.rows.select(*names, *sorted(rest)), len(names))
+def raw(merged: ModelRows) -> Sheet:
+    names = [*model_columns(merged), CONFIGURATION]
+    rest = [each for each in merged.present(merged.rows.columns) if each not in (*names, *MODEL)]
+    return Sheet.of("0raw", merged.rows.select(*names, *sorted(rest)), len(names))
 
 
-def across(name: str, sweep: ModelRows, measures: Sequence[str]) -> Sheet:
-    names = model_columns(sweep)
-    listed = sweep.rows.select(names).unique().sort(names)
-    own = sweep.rows.select(*names, CONFIGURATION, *measures).sort(CONFIGURATION)
+def across(name: str, merged: ModelRows, measures: Sequence[str]) -> Sheet:
+    names = model_columns(merged)
+    listed = merged.rows.select(names).unique().sort(names)
+    own = merged.rows.select(*names, CONFIGURATION, *measures).sort(CONFIGURATION)
     parts = {
         label: listed.join(part, on=names, how="left", maintain_order="left")
         for (label,), part in own.group_by(CONFIGURATION, maintain_order=True)
@@ -135,8 +135,8 @@ def across(name: str, sweep: ModelRows, measures: Sequence[str]) -> Sheet:
     return Sheet.of(name, listed.hstack(columns), len(names))
 
 
-def model_columns(sweep: ModelRows) -> list[str]:
-    return [each for each in MODEL if (sweep.rows[each] != "").any()]
+def model_columns(merged: ModelRows) -> list[str]:
+    return [each for each in MODEL if (merged.rows[each] != "").any()]
 
 
 def stacked(label: object) -> str:

@@ -24,7 +24,7 @@ _CONDITIONS = {
 
 
 def subsets(
-    sweep: ModelRows, broken: bool, limits: Mapping[str, float]
+    merged: ModelRows, broken: bool, limits: Mapping[str, float]
 ) -> Iterator[tuple[str, ModelRows]]:
     """Each with the middle of its file's name. Flags that find no row leave a note."""
     conditions = {flag: _CONDITIONS[flag](x) for flag, x in limits.items() if x < OFF}
@@ -33,17 +33,17 @@ def subsets(
         failed = pl.col("harness_passed") == 0
         conditions["broken"] = (_EAGER.is_not_null() & _LATENCY.is_null()) | failed
         never_ran = _EAGER.is_null() & pl.col("harness_passed").is_null()
-        chosen.append(("broken.eager", sweep.rows.filter(never_ran)))
+        chosen.append(("broken.eager", merged.rows.filter(never_ran)))
     for flag, condition in conditions.items():
-        rows = sweep.rows.filter(condition)
+        rows = merged.rows.filter(condition)
         if rows.is_empty():
-            sweep.ledger.notes.append(f"--{flag} finds no exported model")
+            merged.ledger.notes.append(f"--{flag} finds no exported model")
         is_script = pl.col("exporter").is_in(SCRIPT) & flag.endswith("script")
         for exporter in rows["exporter"].unique().sort():
             own = pl.col("exporter") == exporter
             # The TorchScript runs of the same models stand beside them.
             beside = is_script & (own & condition).any().over("suite", "model_task", "model_name")
-            part = sweep.rows.filter((own & condition) | (beside & ~own))
+            part = merged.rows.filter((own & condition) | (beside & ~own))
             chosen.append((f"{flag}.{_UNSAFE.sub('_', exporter)[:100]}", part))
     taken: set[str] = set()
     for name, rows in chosen:
@@ -51,4 +51,4 @@ def subsets(
             name += "_"
         taken.add(name.lower())
         if len(rows):
-            yield name, replace(sweep, rows=rows)
+            yield name, replace(merged, rows=rows)

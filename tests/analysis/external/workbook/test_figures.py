@@ -3,7 +3,7 @@ import os
 import pytest
 
 from analysis.errors import UserError
-from tests.analysis.external.workbook.sweeps import aggregate, row, write
+from tests.analysis.external.workbook.result_files import aggregate, row, write
 from tests.support import ROOT
 
 
@@ -136,7 +136,7 @@ def test_mistakes_are_errors(of, flags, message):
         of([row("a")], *flags)
 
 
-def test_a_dynamo_sweep_joins_accuracy_with_performance(tmp_path):
+def test_dynamo_results_join_accuracy_with_performance(tmp_path):
     stem = "inductor_huggingface_amp_inference_cuda"
     (tmp_path / f"{stem}_accuracy.csv").write_text(
         "dev,name,batch_size,accuracy\ncuda,a,1,pass\ncuda,b,1,fail_accuracy\ncuda,c,0,OOM\n"

@@ -8,7 +8,7 @@ import pytest
 
 from analysis.errors import UserError
 from analysis.external.workbook import sources, xlsx
-from tests.analysis.external.workbook.sweeps import aggregate, row, table, write
+from tests.analysis.external.workbook.result_files import aggregate, row, table, write
 from tests.support import runner
 
 CLEAN = (

@@ -1,4 +1,4 @@
-"""Small sweeps, and `runner aggregate` without the cost of a process."""
+"""Small result files, and `runner aggregate` without the cost of a process."""
 
 import csv
 from dataclasses import dataclass

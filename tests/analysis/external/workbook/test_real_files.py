@@ -4,7 +4,7 @@ import json
 import pytest
 
 from analysis.errors import UserError
-from tests.analysis.external.workbook.sweeps import aggregate
+from tests.analysis.external.workbook.result_files import aggregate
 from tests.support import ROOT
 
 SAMPLES = ROOT.parent / "shared" / "samples" / "aggregate"
