@@ -13,8 +13,9 @@ from analysis.verdicts.replay import replay
 from benchmarks.simulation import Noise, has_alarm, simulate
 
 
+@pytest.mark.heavy
 def test_unchanged_cases_rarely_alarm_are_decided_and_have_true_intervals():
-    unchanged = [simulate(seed, [0.0] * 100) for seed in range(100)]
+    unchanged = [simulate(seed, [0.0] * 100) for seed in range(150)]
     assert sum(map(has_alarm, unchanged)) <= 0.02 * len(unchanged)
     cases = [each for run in unchanged for each in run]
     assert np.mean([each.verdict is Verdict.UNDECIDED for each in cases]) <= 0.05

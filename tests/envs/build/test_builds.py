@@ -7,6 +7,7 @@ import subprocess
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 from uv import find_uv_bin
 
@@ -137,16 +138,32 @@ def test_an_install_outside_the_checkout_measures_and_prepares(origin, repositor
     assert installed("envs", "prepare", 7, "--repo", repository, "--venv").returncode == 0
 
 
+def bytes_apart(x):
+    """Between successive elements of the last dimension."""
+    return x.strides[-1] * np.dtype(x.dtype).itemsize
+
+
 @pytest.mark.heavy
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="the old wheels exist only for x86")
 def test_the_regression_that_shipped_in_torch_1_6_is_found(e2e, monkeypatch):
     monkeypatch.setenv("CONDA_ENVS_PATH", str(ROOT / ".cache" / "conda"))
     monkeypatch.setenv("PATH", f"{Path(PYTHON).parent}{os.pathsep}{os.environ['PATH']}")
     subprocess.run([ROOT / "scripts" / "prepare_envs.sh", "39967"], check=True)
-    ran = e2e("--pr", 39967, "--cases", 12, "--max-numel", "32K")
-    [finding] = [each for each in ran.report["findings"] if each["kind"] == "slower"]
+    ran = e2e("--pr", 39967, "--cases", 12)
     assert ran.status == 1
-    assert finding["ratio"] > 1.5
+    # 1.6 is bound by arithmetic: about 7 ns an element on an AMD EPYC, whatever the input. 1.5.1
+    # takes 2 to 3 ns at any size while successive elements lie close together, and is bound by
+    # memory when they do not: 6 to 14 ns from 32 bytes apart. Such cases, strided or transposed,
+    # come out anywhere from slower to twice as fast, by the machine's caches.
+    inputs = {case.id: case.x for case in ran.run.cases.values()}
+    dense = [each for each in ran.cases if bytes_apart(inputs[each["id"]]) <= 16]
+    assert len(dense) == 8
+    assert max(each["params"]["numel"] for each in dense) > 3_000_000
+    assert {each["verdict"] for each in dense} == {"slower"}
+    assert min(each["ratio"] for each in dense) > 1.5
+    assert not {"failed", "skipped"} & set(ran.verdicts)
+    finding = ran.report["findings"][0]
+    assert (finding["kind"], finding["ratio"] > 1.5) == ("slower", True)
     assert [ran.report[side]["build"]["version"] for side in ("ref", "new")] == ["1.5.1", "1.6.0"]
     is_conda = (Path(ran.report["ref"]["interpreter"]).parent.parent / "conda-meta").exists()
     assert is_conda == bool(conda.tool())

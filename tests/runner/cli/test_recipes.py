@@ -77,12 +77,9 @@ def test_an_in_place_sort_meets_unsorted_data_at_every_call(recipe, e2e):
 @pytest.mark.heavy
 @pytest.mark.skipif(os.uname().machine != "x86_64", reason="the capabilities are x86's")
 def test_one_build_with_and_without_vector_instructions(recipe, torch_python):
-    ran = recipe(
-        "ATEN_CPU_CAPABILITY",
-        torch_python,
-        "--threshold 5000% --op softmax --cases 6 --max-numel 64K --no-hunt",
-    )
-    assert min(each["ratio"] for each in ran.cases) < 0.75
+    options = "--threshold 30% --op softmax --cases 6 --max-numel 64K --no-hunt"
+    ran = recipe("ATEN_CPU_CAPABILITY", torch_python, options)
+    assert "faster" in ran.verdicts
     assert not any(each["mismatch"] for each in ran.cases)
     assert ran.report["differences"]["$ATEN_CPU_CAPABILITY"] == ["default", ""]
     assert "CPU capability usage" in ran.report["differences"]
@@ -95,9 +92,9 @@ def test_compiled_code_is_timed_for_more_shapes_than_the_recompile_limit(recipe,
     traced = "lambda x: (g(x), 1 // torch.compiler.is_compiling())[0]"
     traced = f"g = f; f = torch.compile({traced}, dynamic=False)"
     traced += "; torch._dynamo.config.recompile_limit = 1"
-    options = f"--cases 2 --no-hunt --threshold 100000% --new-setup '{traced}'"
+    options = f"--cases 3 --no-hunt --threshold 100000% --new-setup '{traced}'"
     ran = recipe("torch.compile", torch_python, options)
-    assert len({tuple(each["params"]["shape"]) for each in ran.cases}) > 1
+    assert len({tuple(each["params"]["shape"]) for each in ran.cases}) == 3
     assert set(ran.verdicts) == {"same"}
     assert all(m.new.median < m.new.first / 10 for m in ran.measurements)
 

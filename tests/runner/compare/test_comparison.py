@@ -42,12 +42,12 @@ def test_every_built_in_numpy_operator_runs_and_equal_builds_are_flagged(e2e):
 
 
 @pytest.mark.heavy
-def test_every_built_in_torch_operator_runs_on_every_dtype(e2e, torch_python):
-    sides = ("--ref", torch_python, "--new", torch_python, "--threshold", "500%")
-    ran = e2e(*sides, "--cases", 8, "--max-numel", 3000)
+def test_every_built_in_torch_operator_runs_on_every_dtype_and_raises_no_alarm(e2e, torch_python):
+    ran = e2e("--ref", torch_python, "--new", torch_python, "--cases", 8, "--max-numel", 3000)
     assert len({each["op"] for each in ran.cases}) >= 25
-    assert [each["reason"] for each in ran.cases if each["reason"]] == []
-    assert ran.status == 0
+    assert [each for each in ran.cases if each["verdict"] not in ("same", "undecided")] == []
+    assert ran.verdicts.count("same") > len(ran.cases) / 2
+    assert (ran.status, ran.report["findings"]) == (0, [])
     assert ran.report["ref"]["build"]["config"]["BUILD_TYPE"] == "Release"
 
 

@@ -21,6 +21,8 @@ HANG_IN_C = "ctypes.PyDLL(None).sleep(1000)"
         (signal.SIGTERM, True),
         (signal.SIGTERM, False),
         (signal.SIGKILL, False),
+        pytest.param(signal.SIGINT, False, marks=pytest.mark.heavy),
+        pytest.param(signal.SIGKILL, True, marks=pytest.mark.heavy),
     ],
 )
 def test_a_stopped_run_leaves_no_worker_and_can_be_resumed(
