@@ -57,5 +57,6 @@ def test_kernels_launches_and_failures_are_told_apart(e2e, tmp_path):
     assert (cases["cuda_error"]["verdict"], cases["cuda_error"]["side"]) == ("failed", "new")
     assert "CUDA" in cases["cuda_error"]["reason"]
     assert "out of memory" in cases["out_of_memory"]["reason"]
+    assert any(each.gpu for each in ran.measurements)
     assert all(r.clock_mhz and r.celsius for each in ran.measurements for r in each.gpu)
     assert "cache was warm" in ran.notes

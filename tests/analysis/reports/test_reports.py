@@ -149,6 +149,6 @@ def test_a_run_of_format_1_opens_whole():
     run = read_run(ROOT / "tests" / "fixtures" / "format-1")
     report = json.loads(render(Summary(run), "json"))
     assert [each["verdict"] for each in report["cases"]] == ["same", "slower", "failed"]
-    assert all(each["reproducer"] for each in report["findings"])
+    assert [bool(each["reproducer"]) for each in report["findings"]] == [True, True]
     assert report["complete"]
     assert run.diagnoses

@@ -31,6 +31,7 @@ def test_ties_may_be_broken_either_way():
 
 def test_an_unspecified_order_is_free():
     assert not differ("np.partition(x, 5)", SIGNED, np.partition(SIGNED, 5), np.sort(SIGNED))
+    assert differ("np.partition(x, 5)", SIGNED, np.partition(SIGNED, 5), np.sort(abs(SIGNED)))
     assert differ("np.sort(x)", SIGNED, np.partition(SIGNED, 5), np.sort(SIGNED))
 
 

@@ -84,11 +84,14 @@ def test_with_several_threads_the_idle_worker_is_stopped(e2e, tmp_path):
     stmt = f"""
 for pid in os.listdir({str(tmp_path / "pids")!r}):
     if int(pid) != os.getpid() and psutil.pid_exists(int(pid)):
-        states.append(psutil.Process(int(pid)).status())
-assert len(states) < 20 or states.count('stopped') > len(states) / 2
+        print(psutil.Process(int(pid)).status(), file=log, flush=True)
 assert os.environ['OMP_NUM_THREADS'] == '2'"""
     (tmp_path / "pids").mkdir()
-    setup = f"import os, psutil; states = []; os.mkdir(f'{tmp_path}/pids/{{os.getpid()}}')"
+    setup = f"import os, psutil; log = open('{tmp_path}/states', 'a')"
+    setup += f"; os.mkdir(f'{tmp_path}/pids/{{os.getpid()}}')"
     options = ("--setup", setup, "--stmt", stmt, "--library", "numpy", "--threshold", "300%")
     ran = e2e(*ITSELF, *options, "--threads", 2, "--cases", 3)
     assert [(each["verdict"], each["params"]["threads"]) for each in ran.cases] == 3 * [("same", 2)]
+    states = (tmp_path / "states").read_text().split()
+    assert len(states) >= 20
+    assert states.count("stopped") > 0.8 * len(states)  # A signal takes a moment to arrive.

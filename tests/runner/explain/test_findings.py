@@ -12,10 +12,17 @@ ITSELF = ("--ref", PYTHON, "--threshold", "60%", "--max-numel", 3000)
 
 
 def reproduce(python, ran, finding, *arguments):
+    """The microseconds per call that the finding's script prints, and the results below them."""
     script = ran.folder / finding["reproducer"]
     assert "runner" not in script.read_text()
     shown = subprocess.check_output([python, script, *arguments], text=True, cwd="/")
-    return float(re.search(r"([\d.]+) us per call", shown)[1])
+    timing, _, results = shown.partition("\n")
+    return float(re.search(r"([\d.]+) us per call", timing)[1]), results
+
+
+def reproduced_ratio(python, ran, finding):
+    (ref, _), (new, _) = (reproduce(python, ran, finding, side) for side in ("ref", "new"))
+    return new / ref
 
 
 def test_a_finding_can_be_reproduced_measured_again_and_kept(e2e, tmp_path):
@@ -29,7 +36,7 @@ def test_a_finding_can_be_reproduced_measured_again_and_kept(e2e, tmp_path):
     assert "14 of 14 fresh cases agree" in ran.out
     assert len(ran.cases) == 24
     assert all((ran.folder / each).exists() for each in ("report.md", "report.html"))
-    assert reproduce(sides[3], ran, finding) > 2 * reproduce(sides[1], ran, finding)
+    assert reproduce(sides[3], ran, finding)[0] > 2 * reproduce(sides[1], ran, finding)[0]
 
     again = runner("again", ran.folder, finding["cases"][0][:8], "--out", tmp_path / "again")
     again.folder = tmp_path / "again"
@@ -47,7 +54,7 @@ def test_more_memory_is_named_as_a_cause(e2e):
     ran = e2e(*ITSELF, *statements, "--shape", 100_000, "--cases", 1)
     [finding] = ran.report["findings"]
     assert finding["causes"][0].startswith("peak memory")
-    assert reproduce(PYTHON, ran, finding, "new") > 1.3 * reproduce(PYTHON, ran, finding, "ref")
+    assert reproduced_ratio(PYTHON, ran, finding) > 1.3
 
 
 @pytest.mark.heavy
@@ -60,7 +67,7 @@ def test_operators_that_run_on_one_side_only_are_named(e2e, torch_python):
     assert any(
         each.startswith("operators only on new") and "neg x4" in each for each in finding["causes"]
     )
-    assert reproduce(torch_python, ran, finding) > 0
+    assert reproduced_ratio(torch_python, ran, finding) > 1.3
 
 
 @pytest.mark.parametrize(
@@ -75,7 +82,8 @@ def test_a_wrong_answer_is_a_regression(e2e, ref, new):
     [finding] = ran.report["findings"]
     assert (ran.status, finding["kind"], finding["rule"]) == (1, "mismatch", "dtype float64")
     assert "values of the output differ" in ran.out
-    assert reproduce(PYTHON, ran, finding) > 0
+    right, again, wrong = (reproduce(PYTHON, ran, finding, s)[1] for s in ("ref", "ref", "new"))
+    assert right == again != wrong
 
 
 @pytest.mark.parametrize(

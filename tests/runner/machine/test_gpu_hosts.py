@@ -102,7 +102,7 @@ def test_the_pr_command_spreads_its_work_over_four_gpus(cards, e2e, tmp_path):
     assert {each["op"] for each in ran.cases} == {"topk"}
     assert {each.slot for each in ran.measurements} == {"gpu0", "gpu1", "gpu2", "gpu3"}
     assert cards.used() == [0, 1, 2, 3]
-    assert all(r.clock_mhz == 1700 and r.celsius == 55 for m in ran.measurements for r in m.gpu)
+    assert {(r.clock_mhz, r.celsius) for m in ran.measurements for r in m.gpu} == {(1700, 55)}
     for card in range(4):
         for (_, end, one), (start, _, other) in itertools.pairwise(cards.activity(card)):
             assert one == other or end <= start, "two workers overlapped on a device"
@@ -225,6 +225,8 @@ if len(loads) <= 2: (torch.card / 'foreign').write_text(str(2 - len(loads)))"""
     sides = ("--setup", "loads = []", "--ref-setup", setup)
     ran = e2e(*ON_GPU, *sides, *KERNEL, "--cases", 1, "--num-gpus", 1)
     assert ran.verdicts == ["same"]
+    assert (cards.folder / "0" / "foreign").read_text() == "0", "the stranger never came and left"
+    assert all(each.gpu for each in ran.measurements)
     assert not any(r.disturbances or r.unknown for each in ran.measurements for r in each.gpu)
 
 
