@@ -10,7 +10,8 @@ DEMO = ("--ref", "numpy==1.26.4", "--new", "numpy==2.2.6", "--exit-zero")
 
 def test_requirements_are_built_once_on_one_python(e2e):
     options = (*DEMO, "--op", "sum", "--cases", 1, "--threshold", "90%")
-    ref, new = (e2e(*options).report[side]["build"] for side in ("ref", "new"))
+    report = e2e(*options).report
+    ref, new = (report[side]["build"] for side in ("ref", "new"))
     assert (ref["version"], new["version"]) == ("1.26.4", "2.2.6")
     assert ref["python"] == new["python"]
     assert "building" not in e2e(*options, env={"UV_OFFLINE": "1"}).err

@@ -11,7 +11,7 @@ import pytest
 from envs.environment import Environment
 from envs.tools import uv
 from tests.envs.extension import HEADER, write_extension
-from tests.support import ITSELF, PYTHON, ROOT, Ran, needs_compiler
+from tests.support import PYTHON, ROOT, Ran, needs_compiler
 
 BLOCKS = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "recipes.md").read_text(), re.DOTALL)
 
@@ -107,12 +107,3 @@ def test_exact_cases_and_backward_run_on_torch(recipe, torch_python, e2e):
     options += ("--cases", 2, "--max-numel", 999, "--threshold", "60%")
     ran = e2e("--ref", torch_python, "--new", torch_python, *options)
     assert (ran.status, ran.verdicts) == (0, ["same", "same"])
-
-
-def test_each_side_has_its_own_compiler_caches(e2e, tmp_path):
-    names = ("TORCH_EXTENSIONS_DIR", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
-    setup = (
-        f"import os; print(*map(os.getenv, {names}), sep='\\n', file=open('{tmp_path}/seen', 'a'))"
-    )
-    e2e(*ITSELF, "--setup", setup, "--stmt", "np.sum(x)", "--cases", 1)
-    assert len(set((tmp_path / "seen").read_text().splitlines())) == 6

@@ -3,8 +3,7 @@
 import os
 import pty
 import subprocess
-
-import pytest
+from contextlib import suppress
 
 from tests.support import ITSELF, command, runner
 
@@ -14,14 +13,15 @@ def test_a_terminal_gets_a_bar_with_the_time_left(tmp_path):
     options = ("--op", "add", "--library", "numpy", "--cases", 40, "--out", tmp_path / "run")
     variables = {**os.environ, "TERM": "xterm"}
     shown = b""
-    with subprocess.Popen(
-        command("e2e", *ITSELF, *options), stderr=theirs, stdout=subprocess.DEVNULL, env=variables
-    ):
+    pipes = {"stderr": theirs, "stdout": subprocess.DEVNULL}
+    with subprocess.Popen(command("e2e", *ITSELF, *options), env=variables, **pipes) as process:
         os.close(theirs)
-        with os.fdopen(ours, "rb", buffering=0) as terminal, pytest.raises((OSError, EOFError)):
+        # Linux tells the end of a terminal by an error.
+        with os.fdopen(ours, "rb", buffering=0) as terminal, suppress(OSError):
             while chunk := terminal.read(4096):
+                if b" left" not in shown and b" left" in shown + chunk:
+                    process.terminate()
                 shown += chunk
-            raise EOFError
     assert b" left" in shown
     assert b"\x1b[" in shown
 

@@ -1,11 +1,31 @@
 """Wrong usage gets one clear message."""
 
+import gc
+import signal
 import subprocess
+import sys
 
 import pytest
 
 from benchmarks.planting import site_packages
-from tests.support import ITSELF, PYTHON
+from runner.cli import main
+from tests.support import ITSELF, PYTHON, Ran
+
+
+@pytest.fixture
+def refusal(tmp_path, monkeypatch, capsys):
+    """Runs `runner e2e` in this process, which saves starting Python for each message."""
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr(gc, "set_threshold", lambda *_: None)
+
+    def run(*arguments):
+        out = tmp_path / "run"
+        monkeypatch.setattr(sys, "argv", ["runner", "e2e", *map(str, arguments), "--out", str(out)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return Ran(ended.value.code, *capsys.readouterr(), out)
+
+    return run
 
 
 @pytest.mark.parametrize(
@@ -34,8 +54,8 @@ from tests.support import ITSELF, PYTHON
         ),
     ],
 )
-def test_wrong_usage_gets_one_clear_message_and_no_run_folder(e2e, arguments, words):
-    ran = e2e(*arguments)
+def test_wrong_usage_gets_one_clear_message_and_no_run_folder(refusal, arguments, words):
+    ran = refusal(*arguments)
     assert ran.refused(2, words)
     assert not ran.folder.exists()
 
@@ -54,9 +74,9 @@ def test_wrong_usage_gets_one_clear_message_and_no_run_folder(e2e, arguments, wo
         ("@operator('numpy')\ndef f(draw):\n    draw.tensor('x'); return 'x +'", "SyntaxError"),
     ],
 )
-def test_a_broken_suite_is_named_with_its_line(e2e, tmp_path, body, words):
+def test_a_broken_suite_is_named_with_its_line(refusal, tmp_path, body, words):
     (tmp_path / "suite.py").write_text(f"from runner import operator\n{body}\n")
-    assert e2e(*ITSELF, "--suite", tmp_path / "suite.py").refused(2, "suite.py", words)
+    assert refusal(*ITSELF, "--suite", tmp_path / "suite.py").refused(2, "suite.py", words)
 
 
 def test_a_side_without_the_library_or_with_a_broken_one_is_named(e2e, tmp_path):

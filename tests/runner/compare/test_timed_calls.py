@@ -7,15 +7,17 @@ import pytest
 from runner.machine.cores import allowed_cores
 from tests.support import ITSELF
 
+CACHES = ("TORCH_EXTENSIONS_DIR", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
 SIDES = ("--ref-setup", "new = False", "--new-setup", "new = True")
 
 
-def test_both_sides_get_the_same_bytes_and_strides_on_one_pinned_core(e2e, tmp_path):
-    log = tmp_path / "seen"
+def test_both_sides_get_the_same_bytes_and_strides_one_pinned_core_and_own_caches(e2e, tmp_path):
+    log, caches = tmp_path / "seen", tmp_path / "caches"
     setup = f"""import os, zlib
 pinned = len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else 1
 seen = x.shape, x.strides, zlib.crc32(x.tobytes()), pinned, os.environ['OMP_NUM_THREADS']
-print(new, *map(repr, seen), sep='|', file=open({str(log)!r}, 'a'))"""
+print(new, *map(repr, seen), sep='|', file=open({str(log)!r}, 'a'))
+print(*map(os.environ.get, {CACHES}), sep='\\n', file=open({str(caches)!r}, 'a'))"""
     sides = ("--ref-setup", f"new = 0\n{setup}", "--new-setup", f"new = 1\n{setup}")
     ran = e2e(*ITSELF, *sides, "--stmt", "np.sum(x, dim)", "--cases", 12, "--dtype", "int8")
     seen = [line.split("|") for line in log.read_text().splitlines()]
@@ -25,6 +27,7 @@ print(new, *map(repr, seen), sep='|', file=open({str(log)!r}, 'a'))"""
         (str(c.x.shape), str(c.x.strides)) for c in ran.run.cases.values()
     }
     assert {tuple(each[4:]) for each in seen[2:]} == {("1", "'1'")}
+    assert len(set(caches.read_text().splitlines())) == 2 * len(CACHES)
     leads = ["".join(m.order[0] for m in taken) for taken in ran.run.measurements.values()]
     assert {each[:3] for each in leads} == {"rnr", "nrn"}
     assert all(

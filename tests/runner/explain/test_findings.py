@@ -86,16 +86,27 @@ def test_a_wrong_answer_is_a_regression(e2e, ref, new):
     assert right == again != wrong
 
 
-@pytest.mark.parametrize(
-    ("ref", "new"),
-    [
-        ("np.argsort(x, dim, 'stable')", "np.argsort(x, dim, 'heapsort')"),
-        ("np.sum(x)", "np.cumsum(x)[-1]"),
-        ("x + np.random.default_rng().random()", "x + np.random.default_rng().random()"),
-        ("np.add(x, len({*os.urandom(99)}) + time.time() % 1e-3 * 1e6)", None),
-    ],
-)
-def test_ties_reordered_sums_and_random_results_are_no_mismatch(e2e, ref, new):
-    statements = ("--setup", "import os, time", "--stmt", ref, "--new-stmt", new or ref)
-    ran = e2e(*ITSELF, *statements, "--cases", 12, "--threshold", "100000%")
+HARMLESS = """
+from runner import operator
+
+def harmless(name, stmt):
+    @operator("numpy", name=name, dtypes=["float32", "float64"], setup="import time")
+    def statement(draw):
+        x = draw.tensor("x")
+        return stmt.replace("DIM", str(draw.dim(x))) if "DIM" in stmt else stmt
+    return statement
+
+a = harmless("ties", "np.argsort(x, DIM, 'heapsort' if new else 'stable')")
+b = harmless("reordered", "np.cumsum(x)[-1] if new else np.sum(x)")
+c = harmless("drawn", "x + np.random.default_rng().random()")
+d = harmless("erratic", "np.add(x, time.time() % 1e-3 * 1e6)")
+"""
+
+
+def test_ties_reordered_sums_and_random_results_are_no_mismatch(e2e, tmp_path):
+    (tmp_path / "suite.py").write_text(HARMLESS)
+    sides = ("--ref-setup", "new = False", "--new-setup", "new = True")
+    options = ("--suite", tmp_path / "suite.py", "--cases", 12, "--threshold", "100000%")
+    ran = e2e(*ITSELF, *sides, *options)
     assert (ran.status, ran.report["findings"]) == (0, [])
+    assert (len({each["op"] for each in ran.cases}), set(ran.verdicts)) == (4, {"same"})
