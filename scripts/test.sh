@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Runs the tests. With --all first, also those that install PyTorch and conda environments.
-# Further options go to pytest.
+# Runs the tests. With --all first, also the heavy ones: those that are slow, or that install
+# PyTorch and conda environments. Further options go to pytest.
 set -euo pipefail
 . "$(dirname "$0")/venv.sh"
 use_venv test

@@ -22,6 +22,7 @@ def test_unchanged_cases_rarely_alarm_are_decided_and_have_true_intervals():
     assert np.mean([each.estimate.low <= 0 <= each.estimate.high for each in cases]) >= 0.9
 
 
+@pytest.mark.heavy
 def test_a_very_noisy_machine_gives_undecideds_and_not_alarms():
     noise = Noise(per_process=0.05, per_block=0.1, drift=0.05, per_pair=0.015, two_modes=0.2)
     runs = [simulate(seed, [0.0] * 100, noise) for seed in range(30)]
@@ -29,7 +30,9 @@ def test_a_very_noisy_machine_gives_undecideds_and_not_alarms():
     assert any(each.verdict is Verdict.UNDECIDED for each in runs[0])
 
 
-@pytest.mark.parametrize(("slowdown", "wanted"), [(0.1, 0.95), (0.07, 0.8)])
+@pytest.mark.parametrize(
+    ("slowdown", "wanted"), [(0.1, 0.95), pytest.param(0.07, 0.8, marks=pytest.mark.heavy)]
+)
 def test_planted_slowdowns_are_caught(slowdown, wanted):
     planted = [
         each for seed in range(30) for each in simulate(seed, [slowdown] * 10 + [0.0] * 90)[:10]

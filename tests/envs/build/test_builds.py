@@ -21,6 +21,7 @@ from tests.support import PYTHON, ROOT, needs_compiler, runner, wait_for
 DEMO = ("--ref", "numpy==1.26.4", "--new", "numpy==2.2.6", "--exit-zero")
 
 
+@pytest.mark.heavy
 @needs_compiler
 def test_a_pr_is_built_from_source_against_its_merge_base(repository, own_home, e2e):
     prepare = ("envs", "prepare", 7, "--repo", repository, "--require", "numpy", "--venv")
@@ -38,6 +39,7 @@ def test_a_pr_is_built_from_source_against_its_merge_base(repository, own_home, 
     assert "pr_7" in runner("envs", "list").out
 
 
+@pytest.mark.heavy
 @needs_compiler
 def test_a_failed_build_keeps_its_log_and_leaves_no_environment(repository, own_home):
     git(repository, "update-ref", "refs/pull/8/head", "main")

@@ -8,6 +8,7 @@ from envs.build import requirements
 DEMO = ("--ref", "numpy==1.26.4", "--new", "numpy==2.2.6", "--exit-zero")
 
 
+@pytest.mark.heavy
 def test_requirements_are_built_once_on_one_python(e2e):
     options = (*DEMO, "--op", "sum", "--cases", 1, "--threshold", "90%")
     report = e2e(*options).report

@@ -38,6 +38,7 @@ def test_a_long_range_takes_few_builds_and_a_fluke_names_none():
     assert fluke.run().first_slow is None
 
 
+@pytest.mark.heavy
 def test_a_list_of_environments_is_bisected(e2e, tmp_path):
     builds = [
         planted(PYTHON, tmp_path / name, {"numpy.cumsum": (share, "True")})

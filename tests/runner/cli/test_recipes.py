@@ -36,6 +36,7 @@ def recipe(tmp_path):
     return run
 
 
+@pytest.mark.heavy
 @needs_compiler
 def test_an_uncommitted_edit_is_measured_against_a_snapshot(recipe, tmp_path, monkeypatch):
     monkeypatch.setenv("RUNNER_HOME", str(tmp_path / "home"))

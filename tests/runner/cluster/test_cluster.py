@@ -51,6 +51,7 @@ def kill_with_children(process):
             each.kill()
 
 
+@pytest.mark.heavy
 @pytest.mark.skipif(len(allowed_cores()) < 2, reason="needs a core for each host")
 def test_a_cluster_gives_the_local_verdicts_and_outlives_a_host(cluster, e2e, background, tmp_path):
     options, workers = cluster({}, {})
@@ -79,6 +80,7 @@ def test_a_cluster_gives_the_local_verdicts_and_outlives_a_host(cluster, e2e, ba
     wait_for(lambda: all(map(is_gone, ours)), 10)
 
 
+@pytest.mark.heavy
 @pytest.mark.skipif(not shutil.which("openssl"), reason="needs openssl")
 def test_hosts_with_different_builds_are_refused_over_tls(cluster, e2e, tmp_path):
     key, cert = tmp_path / "key.pem", tmp_path / "cert.pem"

@@ -51,6 +51,7 @@ def test_every_built_in_torch_operator_runs_on_every_dtype_and_raises_no_alarm(e
     assert ran.report["ref"]["build"]["config"]["BUILD_TYPE"] == "Release"
 
 
+@pytest.mark.heavy
 def test_test_variance_says_what_the_machine_can_detect(e2e):
     options = ("--op", "sum", "--library", "numpy", "--max-numel", 2000, "--threshold", "30%")
     ran = e2e("--ref", PYTHON, "--test_variance", *options, "--cases", 12)

@@ -37,6 +37,7 @@ def hunted(folder, ratio_of, hunting=True, **settings):
     return Summary(writer.run)
 
 
+@pytest.mark.heavy
 def test_random_conditions_are_named(tmp_path):
     rng, population, passed = random.Random(0), fresh_cases(0), 0
     for seed in range(8):
