@@ -8,10 +8,10 @@ from analysis.findings.features import features
 from analysis.findings.finding import Finding, Kind
 from analysis.findings.rules import Among, Bound, Features, Rule, Term
 from analysis.reports.summary import Summary
-from analysis.runs.manifest import Settings
 from analysis.runs.run_folder import read_run
 from benchmarks.harness import NUMPY, Figure, Workspace, python_with, say, share
 from benchmarks.planting import planted_pair
+from runner.settings import Settings
 from runner.suites.selection import select
 from runner.suites.space import log_uniform
 
@@ -41,7 +41,7 @@ class Score:
 
 
 def fresh_cases(seed: int) -> list[Features]:
-    settings = Settings(library="numpy", ops=(OPERATOR,), cases=3000, seed=-1 - seed)
+    settings = Settings.of(library="numpy", ops=(OPERATOR,), cases=3000, seed=-1 - seed)
     return [features(each) for each in select(settings).cases(["cpu"], say)]
 
 

@@ -54,3 +54,10 @@ def home() -> Path:
     if chosen := os.environ.get("RUNNER_HOME"):
         return Path(chosen).expanduser().absolute()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "regression-runner"
+
+
+def portable(spec: str) -> str:
+    """An environment's name as it would be written from any other working directory."""
+    if (os.sep in spec or spec.endswith(".whl")) and Path(spec).expanduser().exists():
+        return os.path.normpath(Path(spec).expanduser().absolute())
+    return spec

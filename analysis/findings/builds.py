@@ -64,10 +64,8 @@ def code_differences(one: Side, other: Side) -> dict[str, tuple[str, str]]:
 def build_warnings(manifest: Manifest) -> list[str]:
     ref, new = manifest.ref.build, manifest.new.build
     warnings = []
-    is_known = not manifest.settings.command or manifest.ref.interpreter == manifest.new.interpreter
-    if is_known and not (
-        manifest.settings.test_variance or differences(manifest.ref, manifest.new)
-    ):
+    is_known = not manifest.terms.command or manifest.ref.interpreter == manifest.new.interpreter
+    if is_known and not (manifest.terms.test_variance or differences(manifest.ref, manifest.new)):
         warnings.append(
             f"both sides are the same build ({ref.library} {ref.version}), so any change is noise"
         )

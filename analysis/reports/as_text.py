@@ -40,7 +40,7 @@ def _sections(summary: Summary) -> Iterator[str]:
         for title, table in rows.extremes(results, _MOST_ROWS):
             has_rows = True
             yield f"{title}:\n{_table(table)}"
-    if has_rows and not manifest.settings.command:
+    if has_rows and not manifest.terms.command:
         on_gpu = " device: the change in kernel time alone." if "cuda" in summary.by_device else ""
         yield paragraph(rows.LEGEND + on_gpu)
     yield from _noise(summary)

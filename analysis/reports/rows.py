@@ -45,7 +45,7 @@ def run_line(summary: Summary) -> str:
     host, end = summary.manifest.host, summary.run.end
     gpus = "".join(f", {host.gpus.count(name)} x {name}" for name in dict.fromkeys(host.gpus))
     took = f", {units.duration(end.seconds)}" if end else ""
-    threshold, seed = units.percent(summary.threshold), summary.manifest.settings.seed
+    threshold, seed = units.percent(summary.threshold), summary.manifest.terms.seed
     cases = units.plural(len(summary.results), "case")
     return f"{host.cpu}{gpus}; {cases}, threshold {threshold}, seed {seed}{took}"
 

@@ -38,7 +38,7 @@ class Summary:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.manifest = run.manifest
-        self.threshold = run.manifest.settings.threshold
+        self.threshold = run.manifest.terms.threshold
         self.results = results_of(run)
 
     @cached_property
@@ -78,7 +78,7 @@ class Summary:
 
     @cached_property
     def noise(self) -> NoiseStudy | None:
-        wanted = self.manifest.settings.test_variance
+        wanted = self.manifest.terms.test_variance
         return study_noise(self.results, self.threshold) if wanted else None
 
     @property
@@ -102,7 +102,7 @@ class Summary:
         notes = []
         resume = (
             ""
-            if run.manifest.settings.command
+            if run.manifest.terms.command
             else f"; go on with: runner e2e --resume --out {run.folder}"
         )
         if run.end is None:
@@ -118,9 +118,9 @@ class Summary:
 
     def _gpu_notes(self) -> list[str]:
         taken = [m for each in self.by_device.get("cuda", []) for m in each.measurements]
-        if not taken or self.manifest.settings.command:
+        if not taken or self.manifest.terms.command:
             return []
-        flushed = self.manifest.settings.flush_l2
+        flushed = self.manifest.terms.flush_l2
         notes = [f"the GPU's L2 cache was {'flushed before each call' if flushed else 'warm'}"]
         causes = Counter(c for m in taken for c in {c for r in m.gpu for c in r.disturbances})
         notes += [

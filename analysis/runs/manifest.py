@@ -1,48 +1,23 @@
 """What `run.json` holds: the settings, the two sides and the host."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
-from analysis.runs.cases import Case
+from analysis.runs.codec import from_plain
 
 FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Settings:
-    """What to compare. A run can be resumed only with the same settings."""
+class Terms:
+    """The few of a run's settings that judging and reporting read."""
 
-    pr: int | None = None
-    ref: str | None = None
-    new: str | None = None
-    recipe: int | None = None
-    library: str | None = None
-    ops: tuple[str, ...] = ()
-    stmt: str | None = None
-    suite: str | None = None
-    cases_from: str | None = None
+    threshold: float
+    seed: int
+    test_variance: bool
+    flush_l2: bool
     command: tuple[str, ...] = ()
-    case_ids: tuple[str, ...] = ()
-    devices: tuple[str, ...] = ()
-    threads: tuple[int, ...] = ()
-    dtypes: tuple[str, ...] = ()
-    shapes: tuple[tuple[int, ...], ...] = ()
-    cases: int | None = None
-    max_numel: int | None = None
-    seed: int = 0
-    threshold: float = 0.05
-    test_variance: bool = False
-    flush_l2: bool = False
-    check_outputs: bool = True
-    setup: str = ""
-    ref_setup: str = ""
-    new_setup: str = ""
-    new_stmt: str | None = None
-    ref_vars: dict[str, str] = field(default_factory=dict)
-    new_vars: dict[str, str] = field(default_factory=dict)
-    # A night's further cases: so many per operator from a seed of their own, and given ones.
-    fresh: int = 0
-    fresh_seed: int = 0
-    carried: tuple[Case, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -93,9 +68,18 @@ class Host:
 
 @dataclass(frozen=True)
 class Manifest:
+    """`settings` are those of `runner.settings`, by name."""
+
     started: str
-    settings: Settings
+    settings: dict[str, Any]
     ref: Side
     new: Side
     host: Host
     format: int = FORMAT
+
+    @cached_property
+    def terms(self) -> Terms:
+        return from_plain(Terms, self.settings)
+
+    def __post_init__(self) -> None:
+        _ = self.terms  # Damage shows on opening, and not in the middle of a report.

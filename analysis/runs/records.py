@@ -22,6 +22,18 @@ class Stage(StrEnum):
     CONFIRM = "confirm"
 
 
+class Order(StrEnum):
+    """How the two blocks of one round ran."""
+
+    REF_FIRST = "r"
+    NEW_FIRST = "n"
+    SHARED = "s"  # Both at once, on one core.
+
+    @property
+    def sides(self) -> tuple[str, str]:
+        return ("new", "ref") if self is Order.NEW_FIRST else ("ref", "new")
+
+
 @dataclass(frozen=True, slots=True)
 class Timings:
     """One side's blocks in order, as seconds per call by each clock.
@@ -83,7 +95,7 @@ class GpuReading:
 class Measurement:
     """One pair's timings of one case.
 
-    `order` has a letter per round: `r` ref first, `n` new first, `s` both at once on one core.
+    `order` has the letter of each round's `Order`.
     `mismatch` is how the outputs differed, which a case's first measurement checks.
     """
 
@@ -100,13 +112,17 @@ class Measurement:
     gpu: tuple[GpuReading, ...] = ()
     mismatch: str | None = None
 
+    @property
+    def shared(self) -> bool:
+        return Order.SHARED in self.order
+
     @cached_property
     def sample(self) -> tuple[float, float]:
         """The log of new / ref, and its standard error as the rounds alone suggest."""
         rounds = [math.log(n / r) for r, n in zip(self.ref.seconds, self.new.seconds, strict=True)]
         centre = statistics.median(rounds)
         if len(rounds) == 1:
-            return centre, 0.0 if self.order == "s" else LONE_ROUND_ERROR
+            return centre, 0.0 if self.shared else LONE_ROUND_ERROR
         # For normal errors, 1.48 turns this into a deviation, and 1.25 is the cost of a median.
         deviation = statistics.median([abs(value - centre) for value in rounds])
         return centre, 1.48 * 1.25 * deviation / math.sqrt(len(rounds))

@@ -79,7 +79,7 @@ def results_of(run: Run, origin: Origin = Origin.DRAWN) -> list[Result]:
     cases = [case for case in run.cases.values() if case.origin.stage is origin]
     timed = [case for case in cases if case.id not in run.failures]
     series = [series_of(case, run.measurements[case.id]) for case in timed]
-    judged = zip(timed, judge(series, run.manifest.settings.threshold), strict=True)
+    judged = zip(timed, judge(series, run.manifest.terms.threshold), strict=True)
     judgements = {case.id: judgement for case, judgement in judged}
     return [_result(run, case, judgements.get(case.id)) for case in cases]
 
@@ -89,9 +89,9 @@ def series_of(case: Case, measurements: Sequence[Measurement]) -> Series:
     long = bool(measurements) and measurements[0].ref.median >= LONG_CALL
     group = (case.device, case.threads > 1, long)
     samples = [each.sample for each in measurements]
-    if shared := sum("s" in each.order for each in measurements):
+    if shared := sum(each.shared for each in measurements):
         samples = [
-            (value, _BESIDE_SHARED if each.order in ("r", "n") else error)
+            (value, _BESIDE_SHARED if len(each.order) == 1 and not each.shared else error)
             for (value, error), each in zip(samples, measurements, strict=True)
         ]
     return Series(samples, screened, group, shared >= 2 and is_very_long(measurements))

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 from pathlib import Path
 
 from analysis.errors import UserError
@@ -13,8 +12,9 @@ from analysis.text import units
 from analysis.text.tables import paragraph, text_table
 from runner.bisect.search import Answer, Search, Trial
 from runner.bisect.trials import Candidate, Trials, chosen_cases
-from runner.compare.comparison import unused_folder
-from runner.compare.options import Display, Options
+from runner.compare.display import Display
+from runner.compare.recording import unused_folder
+from runner.settings import Resources
 
 
 @dataclass(frozen=True)
@@ -71,17 +71,17 @@ def bisect(
     finding: int | None,
     ids: Sequence[str],
     builds: Sequence[Candidate],
-    options: Options,
+    resources: Resources,
     display: Display,
 ) -> Bisection:
     if len(builds) < 2:
         raise UserError("give two builds or more, oldest first")
     summary = Summary(run_folder.read_run(run))
     cases = chosen_cases(summary, finding, ids)
-    if options.out:
-        run_folder.check_unused(options.out)
-    options = replace(options, out=options.out or unused_folder(datetime.now()))
-    trials, names = Trials(run, cases, builds, options, display), [each.name for each in builds]
+    if resources.out:
+        run_folder.check_unused(resources.out)
+    resources = replace(resources, out=resources.out or unused_folder())
+    trials, names = Trials(run, cases, builds, resources, display), [each.name for each in builds]
     slow = summary.manifest.new
     own = (slow.environment, f"{slow.build.library}=={slow.build.version}", slow.provenance[-10:])
     search = Search(

@@ -15,12 +15,13 @@ from envs.build import requirements
 from envs.build.revision import Repository
 from envs.build.shelf import Shelf
 from envs.build.whole_build import Say
-from envs.environment import home
+from envs.environment import home, portable
 from envs.find import find
 from runner.bisect.search import Showing, Trial, showing
-from runner.compare.comparison import again, compare
-from runner.compare.options import Display, Options
-from runner.compare.sides import portable
+from runner.compare.comparison import compare
+from runner.compare.display import Display
+from runner.compare.earlier_runs import settings_again
+from runner.settings import Resources
 
 _MOST_CASES = 5
 
@@ -37,7 +38,7 @@ def listed_builds(specs: Sequence[str]) -> list[Candidate]:
     """A mistyped name is an error now, and not a skipped build later."""
     for each in specs:
         (requirements.parse if requirements.is_requirement(each) else find)(each)
-    return [Candidate(each, partial(str, portable(each))) for each in specs]
+    return [Candidate(each, partial(portable, each)) for each in specs]
 
 
 def git_builds(
@@ -83,24 +84,24 @@ def chosen_cases(summary: Summary, finding: int | None, ids: Sequence[str]) -> d
 
 @dataclass
 class Trials:
-    """Each is a run of its own, in a folder under `options.out`."""
+    """Each is a run of its own, in a folder under `resources.out`."""
 
     run: Path
     cases: dict[str, Result]
     builds: Sequence[Candidate]
-    options: Options
+    resources: Resources
     display: Display
     made: list[Path] = field(default_factory=list)
 
     def measure(self, ref: int, new: int) -> Trial:
-        assert self.options.out
+        assert self.resources.out
         self.display.say(f"trying {self.builds[new].name} against {self.builds[ref].name}")
-        self.made.append(self.options.out / str(len(self.made) + 1))
+        self.made.append(self.resources.out / str(len(self.made) + 1))
         try:
-            settings = again(
+            settings = settings_again(
                 self.run, list(self.cases), self.builds[ref].make(), self.builds[new].make()
             )
-            outcome = compare(settings, replace(self.options, out=self.made[-1]), self.display)
+            outcome = compare(settings, replace(self.resources, out=self.made[-1]), self.display)
             if outcome.stopped_by:
                 raise outcome.stopped_by
         except UserError as error:

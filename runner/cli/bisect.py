@@ -1,16 +1,19 @@
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
 from analysis.errors import Exit, UserError
 from analysis.text import parsers
-from runner.cli.e2e import CpuWorkers, NumGpus
+from runner.cli.options import takes_settings
 from runner.cli.terminal import Terminal, emit
+from runner.settings import resources_of
 
 
+@takes_settings("num_gpus", "cpu_workers")
 def bisect(
+    given: dict[str, Any],
     run: Annotated[Path, Argument(metavar="RUN", help="The run that found the regression.")],
     builds: Annotated[
         list[str],
@@ -25,8 +28,6 @@ def bisect(
     require: Annotated[list[str] | None, Option(metavar="REQ", help="Also install this.")] = None,
     build_var: Annotated[list[str] | None, Option(metavar="K=V", help="A build variable.")] = None,
     budget: Annotated[str, Option(metavar="10m", help="For measuring each build.")] = "10m",
-    num_gpus: NumGpus = None,
-    cpu_workers: CpuWorkers = None,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="For the trials' runs. [default: runs/DATE]")
     ] = None,
@@ -37,18 +38,17 @@ def bisect(
     Exit status: 0 a build is named, 2 wrong usage, 3 undecided.
     """
     from runner.bisect import bisection, trials
-    from runner.compare.options import Options
 
     if not repo and (python or require or build_var):
         raise UserError("--python, --require and --build-var go with --repo")
     seconds = parsers.duration(budget, "--budget")
-    options = Options(out, budget=seconds, cpu_workers=cpu_workers, num_gpus=num_gpus, hunt=False)
+    resources = resources_of({**given, "out": out, "budget": seconds})
     with Terminal() as terminal:
         if repo:
             flags, span = parsers.variables(build_var, "--build-var"), " ".join(builds)
             listed = trials.git_builds(repo, span, python, require or (), flags, terminal.say)
         else:
             listed = trials.listed_builds(builds)
-        done = bisection.bisect(run, finding, case or (), listed, options, terminal)
+        done = bisection.bisect(run, finding, case or (), listed, resources, terminal)
     emit(done.as_json() if format == "json" else done.as_text())
     raise typer.Exit(Exit.NOT_MEASURED if done.answer.first_slow is None else Exit.OK)

@@ -1,13 +1,15 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from runner.cli.e2e import CpuWorkers, NumGpus
+from runner.cli.options import takes_settings
 from runner.cli.terminal import emit, say
 
 
+@takes_settings("num_gpus", "cpu_workers")
 def doctor(
+    given: dict[str, Any],
     environments: Annotated[
         list[str] | None, Argument(metavar="[ENV]...", help="Environments to check.")
     ] = None,
@@ -16,8 +18,6 @@ def doctor(
         str | None, Option(metavar="ENV", help="Check this one, as e2e names it.")
     ] = None,
     new: Annotated[str | None, Option(metavar="ENV", help="Likewise.")] = None,
-    num_gpus: NumGpus = None,
-    cpu_workers: CpuWorkers = None,
     threads: Annotated[int, Option(min=1, metavar="N", help="Cores per CPU slot.")] = 1,
 ) -> None:
     """Show the slots that a run would get, each GPU's state, and what adds noise here."""
@@ -29,7 +29,7 @@ def doctor(
         *filter(None, (ref, new)),
         *([f"ref_{pr}", f"pr_{pr}"] if pr else []),
     ]
-    checkup = examine(specs, num_gpus, cpu_workers, threads, say)
+    checkup = examine(specs, given.get("num_gpus"), given.get("cpu_workers"), threads, say)
     host = checkup.host
     sections = {
         "Host": [f"{host.name}: {host.cpu}, {host.system}"],

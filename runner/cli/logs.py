@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -7,7 +7,9 @@ from typer import Argument, Option
 from analysis.errors import Exit, UserError
 from analysis.text import parsers
 from runner.cli.e2e import finish
+from runner.cli.options import ExitZeroOption, OutputOption, takes_settings
 from runner.cli.terminal import Terminal, deliver, say
+from runner.settings import Settings, resources_of
 
 if TYPE_CHECKING:
     from analysis.external.readers.files import ReadFiles
@@ -15,7 +17,6 @@ if TYPE_CHECKING:
 FromOption = Annotated[
     str | None, Option("--from", metavar="NAME", help="The files' format. [default: detected]")
 ]
-OutputOption = Annotated[Path | None, Option(metavar="FILE", help="[default: stdout]")]
 
 
 def logs(
@@ -39,20 +40,15 @@ def logs(
     raise typer.Exit(Exit.USAGE if reading.errors else Exit.OK)
 
 
+@takes_settings("ref", "new", "ref_vars", "new_vars", "threshold", "budget", "out")
 def compare(
+    given: dict[str, Any],
     arguments: Annotated[
         list[str],
         Argument(
             metavar="REF NEW | -- COMMAND...", help="Two files, folders or globs; or a command."
         ),
     ],
-    ref: Annotated[
-        str | None, Option(metavar="ENV", help="Run the command here, and in --new.")
-    ] = None,
-    new: Annotated[
-        str | None, Option(metavar="ENV", help="[default: --ref, with --new-var]")
-    ] = None,
-    threshold: Annotated[str, Option(metavar="5%", help="Smaller changes are `same`.")] = "5%",
     metric: Annotated[
         list[str] | None, Option(metavar="NAME", help="With files: compare only these.")
     ] = None,
@@ -66,7 +62,6 @@ def compare(
     pairs: Annotated[
         int, Option(min=1, max=24, metavar="N", help="The most runs on each side.")
     ] = 24,
-    budget: Annotated[str | None, Option(metavar="10m", help="Stop after this long.")] = None,
     timeout: Annotated[
         str, Option(metavar="1h", help="A command that takes longer has hung.")
     ] = "1h",
@@ -76,44 +71,27 @@ def compare(
     threads: Annotated[
         int, Option(min=1, metavar="N", help="Cores and threads for the command.")
     ] = 1,
-    ref_var: Annotated[list[str] | None, Option(metavar="K=V", help="A variable for ref.")] = None,
-    new_var: Annotated[list[str] | None, Option(metavar="K=V", help="A variable for new.")] = None,
-    out: Annotated[
-        Path | None, Option(metavar="DIR", help="The run folder. [default: runs/DATE]")
-    ] = None,
-    exit_zero: Annotated[bool, Option("--exit-zero", help="Exit with 0 on a regression.")] = False,
+    exit_zero: ExitZeroOption = False,
 ) -> None:
     """Compare two sets of results, or run a benchmark command in two environments, in pairs."""
     if format not in ("text", "json", "csv", "markdown"):
         raise UserError(f"unknown format {format!r}; the formats are text, json, csv, markdown")
-    if not (ref or new):
+    settings = Settings.of(**given)
+    if not (settings.sides.ref or settings.sides.new):
         if len(arguments) != 2:
             raise UserError("give REF and NEW (quote globs), or --ref ENV --new ENV -- COMMAND")
         _compare_files(
-            arguments, parsers.threshold(threshold), metric or [], only, format, output, exit_zero
+            arguments, settings.method.threshold, metric or [], only, format, output, exit_zero
         )
-    from analysis.runs.manifest import Settings
     from runner.compare.command_comparison import compare_command
-    from runner.compare.options import Options
-    from runner.compare.sides import portable
     from runner.timing.command_pairs import BenchmarkCommand
 
     if metric or device not in ("cpu", "cuda"):
         raise UserError("--metric goes with files" if metric else "--device is cpu or cuda")
-    settings = Settings(
-        ref=portable(ref),
-        new=portable(new),
-        devices=(device,),
-        threads=(threads,),
-        threshold=parsers.threshold(threshold),
-        ref_vars=parsers.variables(ref_var, "--ref-var"),
-        new_vars=parsers.variables(new_var, "--new-var"),
-    )
-    seconds = None if budget is None else parsers.duration(budget, "--budget")
-    options = Options(out, budget=seconds, timeout=parsers.duration(timeout, "--timeout"))
-    outcome = compare_command(
-        settings, BenchmarkCommand(arguments, collect or (), only, pairs), options, Terminal()
-    )
+    seconds = parsers.duration(timeout, "--timeout")
+    settings = settings.but(devices=(device,), threads=(threads,), timeout=seconds)
+    command = BenchmarkCommand(arguments, collect or (), only, pairs)
+    outcome = compare_command(settings, command, resources_of(given), Terminal())
     finish(outcome, exit_zero, format, output)
 
 

@@ -1,23 +1,22 @@
 import json
 import os
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
 from analysis.errors import UserError
-from runner.cli.e2e import SchedulerOption
-from runner.cli.logs import OutputOption
+from runner.cli.options import OutputOption, takes_settings
 from runner.cli.terminal import Terminal, deliver, emit
 
 
+@takes_settings("scheduler")
 def nightly(
+    given: dict[str, Any],
     file: Annotated[Path | None, Argument(metavar="CONFIG.toml", help="See --example.")] = None,
     example: Annotated[bool, Option("--example", help="Print a commented configuration.")] = False,
     crontab: Annotated[bool, Option("--crontab", help="Print the line for a crontab.")] = False,
-    scheduler: SchedulerOption = None,
     format: Annotated[Literal["text", "json"], Option(help="Of the summary.")] = "text",
     quiet: Annotated[bool, Option("--quiet", help="Print no progress.")] = False,
 ) -> None:
@@ -38,12 +37,9 @@ def nightly(
     if crontab:
         emit(config.crontab_line(file, loaded) + "\n")
         return
-    if scheduler:
-        address = str(Path(scheduler).absolute()) if scheduler.endswith(".json") else scheduler
-        loaded = replace(loaded, slots=replace(loaded.slots, scheduler=address))
     os.chdir(file.absolute().parent)
     with Terminal(quiet) as terminal:
-        folder, night = run_night(loaded, terminal)
+        folder, night = run_night(loaded, given, terminal)
     as_json = json.dumps(bulletin.as_data(folder, night), indent=2) + "\n"
     emit(as_json if format == "json" else bulletin.as_text(folder, night))
     raise typer.Exit(night.status)

@@ -7,10 +7,9 @@ import signal
 import tempfile
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -19,11 +18,14 @@ import analysis
 import envs
 import runner
 from analysis.errors import CannotMeasure, UserError
-from analysis.runs.manifest import Settings
+from analysis.runs.cases import Case
+from analysis.runs.records import Diagnosis
 from envs import fingerprint
-from runner.compare.local_host import LocalHost
-from runner.compare.options import Options
+from runner.compare.hosts import Booking, Work
+from runner.compare.local_host import LocalHost, LocalReservation
+from runner.machine.devices import WantedDevices
 from runner.schedule.slot_process import Retired, SlotProcess, stop_all
+from runner.settings import Resources, Settings
 from runner.timing.worker_process import kill_workers, log_tail
 
 # A run that has been silent for this long was killed, or cut off.
@@ -32,7 +34,7 @@ SILENCE = 30
 
 @dataclass(frozen=True)
 class Message:
-    """`about` is `call`, `answer`, `say`, `note` or `end`, or the name of a slot."""
+    """`about` is `call`, `answer`, `say`, `warn` or `end`, or the name of a slot."""
 
     about: str
     body: Any = None
@@ -42,41 +44,65 @@ def own_version() -> str:
     return fingerprint.digest(str(Path(e.__file__ or "").parent) for e in (analysis, envs, runner))
 
 
+@dataclass(frozen=True)
+class _Relay:
+    send: Callable[[str, Any], None]
+
+    def say(self, text: str) -> None:
+        self.send("say", text)
+
+    def warn(self, text: str) -> None:
+        self.send("warn", text)
+
+
 class Agent:
-    """Its public methods, and those of its station, can be called."""
+    """The run calls its public methods, in the order in which they stand here."""
+
+    _host: LocalHost
+    _reserved: LocalReservation
 
     def __init__(self, send: Callable[[str, Any], None], stack: ExitStack) -> None:
         self._send, self._stack = send, stack
+        self._logs = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self.slots: dict[str, SlotProcess] = {}
-
-    def answer(self, method: str, arguments: tuple[Any, ...]) -> Any:
-        try:
-            return getattr(self if hasattr(self, method) else self._station, method)(*arguments)
-        except UserError as error:
-            return error
-        except Exception:
-            return CannotMeasure(traceback.format_exc())
-
-    def begin(self, settings: Settings, options: Options, prefix: str, sharers: int) -> None:
-        say, note = partial(self._send, "say"), partial(self._send, "note")
-        self._station = LocalHost(settings, options, say, note, self._stack, prefix, sharers)
-        self._station.prepare()
 
     def version(self) -> str:
         return own_version()
 
+    def begin(self, settings: Settings, resources: Resources, prefix: str, sharers: int) -> None:
+        relay = _Relay(self._send)
+        self._host = LocalHost(settings, resources, relay, self._stack, prefix, sharers)
+
+    def shared_library(self, candidates: Sequence[str]) -> str:
+        return self._host.shared_library(candidates)
+
+    def usable_devices(self, wanted: WantedDevices) -> list[str]:
+        return self._host.usable_devices(wanted)
+
+    def reserve(self, work: Work) -> Booking:
+        self._reserved = self._host.reserve(work)
+        return self._reserved.booking
+
     def start(self) -> None:
-        self._logs = Path(self._stack.enter_context(tempfile.TemporaryDirectory()))
-        self.slots = {each.slot.name: each for each in self._station.start(self._logs)}
+        self.slots = {each.slot.name: each for each in self._reserved.start(self._logs)}
         self._stack.callback(stop_all, list(self.slots.values()))
         for each in self.slots.values():
             threading.Thread(target=self._forward, args=[each], daemon=True).start()
+
+    def check_builds(self) -> None:
+        self._reserved.check_builds()
 
     def stop(self) -> dict[str, str]:
         """Ends the slots, and returns the ends of their workers' logs."""
         for each in self.slots.values():
             each.stop()
         return {each.name: log_tail(each) for each in self._logs.iterdir()}
+
+    def diagnose(self, cases: Sequence[Case], seconds: float) -> list[Diagnosis]:
+        return self._reserved.diagnose(cases, self._logs, seconds)
+
+    def noise(self) -> list[str]:
+        return self._reserved.noise()
 
     def _forward(self, process: SlotProcess) -> None:
         with suppress(EOFError, OSError):
@@ -100,7 +126,16 @@ def serve(descriptor: int) -> None:
         agent = Agent(send, stack)
         threading.Thread(target=_listen, args=[connection, agent, calls], daemon=True).start()
         while True:
-            send("answer", agent.answer(*calls.get()))
+            send("answer", _answer(agent, *calls.get()))
+
+
+def _answer(agent: Agent, method: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    try:
+        return method(agent, *arguments)
+    except UserError as error:
+        return error
+    except Exception:
+        return CannotMeasure(traceback.format_exc())
 
 
 def _listen(connection: Connection, agent: Agent, calls: queue.Queue[Any]) -> None:

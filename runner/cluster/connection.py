@@ -12,7 +12,7 @@ from typing import Any
 
 from analysis.errors import CannotMeasure, UserError
 from analysis.text import units
-from runner.compare.options import Dask
+from runner.settings import Resources
 
 _CONNECTING = 15
 # For one worker, and for a number that was asked for, which a batch system may have to queue.
@@ -28,31 +28,31 @@ class DaskWorker:
     sharers: int
 
 
-def connect(dask: Dask) -> Any:
+def connect(address: str, tls: Resources) -> Any:
     try:
         from distributed import Client, Security
     except ImportError:
         raise UserError("--scheduler needs Dask: pip install 'regression-runner[dask]'") from None
     logging.getLogger("distributed").setLevel(logging.CRITICAL)  # What matters becomes a note.
     files = {
-        "tls_ca_file": dask.tls_ca_file,
-        "tls_client_cert": dask.tls_cert,
-        "tls_client_key": dask.tls_key,
+        "tls_ca_file": tls.tls_ca_file,
+        "tls_client_cert": tls.tls_cert,
+        "tls_client_key": tls.tls_key,
     }
-    is_file = dask.scheduler.endswith(".json")
-    for each in (*files.values(), dask.scheduler if is_file else None):
+    is_file = address.endswith(".json")
+    for each in (*files.values(), address if is_file else None):
         if each and not Path(each).is_file():
             raise UserError(f"there is no file {each}")
     given = {name: path for name, path in files.items() if path}
     try:
         return Client(
-            **{"scheduler_file" if is_file else "address": dask.scheduler},
+            **{"scheduler_file" if is_file else "address": address},
             security=Security(require_encryption=True, **given) if given else None,
             timeout=_CONNECTING,
             set_as_default=False,
         )
     except (OSError, RuntimeError, TypeError, ValueError) as error:
-        raise CannotMeasure(f"cannot reach the Dask scheduler {dask.scheduler}: {error}") from None
+        raise CannotMeasure(f"cannot reach the Dask scheduler {address}: {error}") from None
 
 
 def workers_of(client: Any, wanted: int, say: Callable[[str], None]) -> list[DaskWorker]:

@@ -13,6 +13,7 @@ from typing import Any
 from analysis.errors import CannotMeasure
 from runner.cluster import on_worker
 from runner.cluster.agent import SILENCE, Message
+from runner.compare.display import Messages
 from runner.machine.slots import Slot
 from runner.schedule.slot_process import Retired
 
@@ -41,12 +42,11 @@ class Link:
     """A thread carries every message once and in order. Any failure ends the link for good, so
     that work which has moved to another host cannot come back from this one."""
 
-    def __init__(
-        self, client: Any, address: str, name: str, tell: dict[str, Callable[[str], None]]
-    ) -> None:
+    def __init__(self, client: Any, address: str, name: str, messages: Messages) -> None:
         self.name = name
         self.lost: HostLost | None = None
-        self._client, self._address, self._tell = client, address, tell
+        self._client, self._address = client, address
+        self._tell = {"say": messages.say, "warn": messages.warn}
         self._run = uuid.uuid4().hex
         self._outbox: queue.Queue[Message] = queue.Queue()
         self._answers: queue.Queue[Any] = queue.Queue()
@@ -54,7 +54,8 @@ class Link:
         self._thread = threading.Thread(target=self._carry, daemon=True)
         self._thread.start()
 
-    def ask(self, method: str, *arguments: Any) -> None:
+    def ask(self, method: Callable[..., object], *arguments: Any) -> None:
+        """Have the agent call a method of its own."""
         self._outbox.put(Message("call", (method, arguments)))
 
     def answer(self) -> Any:

@@ -2,78 +2,62 @@
 
 import math
 import shutil
-import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 
 from analysis.errors import UserError
 from analysis.external.readers.formats import check_name
-from analysis.runs import run_folder
-from analysis.runs.manifest import Build, Manifest, Settings, Side
+from analysis.runs.manifest import Build, Side
 from analysis.runs.records import End
+from analysis.runs.run_folder import RunWriter
 from envs.build.requirements import python_version
 from envs.environment import Environment
 from runner.compare import sides
-from runner.compare.comparison import Outcome, concluded, unused_folder
-from runner.compare.options import Display, Options
+from runner.compare.display import Display
+from runner.compare.hosts import Booking
+from runner.compare.local_host import LocalHost
 from runner.compare.probe import installed_libraries, probe
-from runner.machine.claim import claim
-from runner.machine.devices import choose_devices
+from runner.compare.recording import Outcome, Recording
+from runner.machine.devices import WantedDevices
 from runner.machine.host import describe_host
-from runner.machine.locks import Locks
 from runner.machine.slots import Demand, Slot
+from runner.settings import Resources, Settings
 from runner.timing.command_pairs import BenchmarkCommand, CommandPairs
 from runner.timing.launch import Launch
 
 
 def compare_command(
-    settings: Settings, command: BenchmarkCommand, options: Options, display: Display
+    settings: Settings, command: BenchmarkCommand, resources: Resources, display: Display
 ) -> Outcome:
-    if options.out:
-        run_folder.check_unused(options.out)
     check_name(command.only)
-    settings = replace(settings, command=tuple(command.arguments))
-    environments = sides.resolve_environments(settings, display.say)
-    started = time.monotonic()
-    deadline, [threads] = started + (options.budget or math.inf), settings.threads
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="runner-")))
-        launches = sides.launches_for(settings, environments, scratch)
-        warnings = [
-            each for launch in launches for each in _check_program(command.arguments[0], launch)
-        ]
-        devices = choose_devices(settings.devices, settings.devices, None, None, display.warn)
-        on_gpu = devices.needs_gpu
+    settings = settings.but(command=tuple(command.arguments))
+    with Recording(resources.out, display) as recording:
+        host = LocalHost(settings, resources, recording, recording)
+        started, budget = time.monotonic(), resources.budget or math.inf
+        for launch in host.launches:
+            for warning in _check_program(command.arguments[0], launch):
+                recording.warn(warning)
+        devices = host.devices(WantedDevices(settings.cases.devices, settings.cases.devices))
+        on_gpu, [threads] = devices.needs_gpu, settings.cases.threads
         demand = Demand(int(not on_gpu), int(on_gpu), threads, cpu_workers=1, num_gpus=1)
-        locks = stack.enter_context(Locks())
-        taken = claim(demand, devices.inventory, on_gpu, locks, deadline, display.say)
-        [slot] = taken.slots
-        ref, new = map(_described, launches, environments)
-        now = datetime.now().astimezone()
-        manifest = Manifest(
-            now.isoformat(timespec="seconds"), settings, ref, new, describe_host([slot])
-        )
-        writer = stack.enter_context(
-            run_folder.create_run(options.out or unused_folder(now), manifest)
-        )
-        watched = list(map(sides.watching, launches, (ref, new)))
-        pairs = CommandPairs(writer, command, watched, slot, threads, options.timeout, deadline)
+        [slot] = host.claim(demand, devices, budget)
+        ref, new = map(_described, host.launches, host.environments)
+        watched = list(map(sides.watching, host.launches, (ref, new)))
 
-        def measure() -> None:
-            for warning in (*warnings, *taken.warnings):
-                writer.note(warning)
+        def measure(writer: RunWriter) -> End:
+            timeout, deadline = settings.method.timeout, started + budget
+            pairs = CommandPairs(writer, command, watched, slot, threads, timeout, deadline)
             in_time = pairs.run(display.say)
-            writer.append(End(time.monotonic() - started, not in_time))
+            return End(time.monotonic() - started, not in_time)
 
-        return concluded(writer, measure, display)
+        return recording.record(settings, Booking([slot], ref, new, describe_host([slot])), measure)
 
 
 def _check_program(program: str, launch: Launch) -> Iterator[str]:
-    found = shutil.which(program, path=(launch.inherited | launch.own)["PATH"])
+    found = shutil.which(program, path={**launch.inherited, **launch.own}["PATH"])
     if not found:
         raise UserError(f"{launch.side} ({launch.environment}) has no program {program}")
     with suppress(OSError), Path(found).open("rb") as file:
@@ -91,5 +75,8 @@ def _described(launch: Launch, environment: Environment) -> Side:
         return probe([replace(launch, library=installed[0])], Slot("probe", ()))[0]
     version = python_version(environment)
     return Side(
-        environment.name, str(environment.python), Build("python", version, "", version), launch.own
+        environment.name,
+        str(environment.python),
+        Build("python", version, "", version),
+        dict(launch.own),
     )

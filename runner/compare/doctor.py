@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from analysis.errors import Exit, UserError
+from analysis.runs.cases import DEVICES
 from analysis.runs.manifest import Host
 from envs.activation import activated
 from envs.build import requirements
@@ -14,7 +15,7 @@ from envs.build.whole_build import Say
 from runner.compare.probe import installed_libraries, probe
 from runner.machine import nvml
 from runner.machine.claim import try_claim
-from runner.machine.devices import choose_devices
+from runner.machine.devices import WantedDevices, choose_devices
 from runner.machine.gpus import Gpu, discover, why_busy
 from runner.machine.host import Activity, describe_host, noise_sources
 from runner.machine.locks import Locks
@@ -42,7 +43,7 @@ def examine(
     noise = noise_sources(before, Activity.now())
     inventory = discover()
     states = [f"{gpu.label}: {_state(gpu)}" for gpu in inventory.gpus] or [str(inventory)]
-    devices = choose_devices(["cpu", "cuda"], [], num_gpus, cpu_workers, lambda _: None).names
+    devices = choose_devices(WantedDevices(DEVICES), num_gpus, cpu_workers, lambda _: None).names
     cpu_cases, gpu_cases = (_MANY_CASES * (each in devices) for each in ("cpu", "cuda"))
     demand = Demand(cpu_cases, gpu_cases, threads, cpu_workers=cpu_workers, num_gpus=num_gpus)
     lines, status = [], Exit.OK

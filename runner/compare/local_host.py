@@ -1,156 +1,133 @@
-"""One host's part in a comparison: its copies of the two sides, and its slots."""
+"""This host's part in a comparison: its copies of the two sides, and its slots."""
 
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
 
 from analysis.errors import CannotMeasure
 from analysis.runs.cases import Case
-from analysis.runs.manifest import Host, Settings, Side
+from analysis.runs.manifest import Side
 from analysis.runs.records import Diagnosis
+from envs.build import requirements
 from runner.compare import sides
-from runner.compare.options import Options
+from runner.compare.display import Messages
+from runner.compare.hosts import Booking, Work
 from runner.compare.probe import GpuUnusable, probe
-from runner.explain import diagnosis
+from runner.explain.diagnosis import diagnose
 from runner.machine import cores
 from runner.machine.claim import claim, release_all_but
-from runner.machine.devices import CURRENT_BUILDS, choose_devices
+from runner.machine.devices import CURRENT_BUILDS, Devices, WantedDevices, choose_devices
 from runner.machine.host import Activity, describe_host, noise_sources
 from runner.machine.locks import Locks
 from runner.machine.slots import Demand, Slot
-from runner.schedule.slot_process import SlotLink, SlotProcess
+from runner.schedule.slot_process import SlotProcess
+from runner.settings import Resources, Settings
+from runner.timing.launch import Launch
 from runner.timing.slot_timer import SlotConfig
-
-Tell = Callable[[str], None]
 
 
 @dataclass(frozen=True)
-class Reservation:
-    """Slots that both sides can use, and the sides as they showed themselves there."""
+class LocalReservation:
+    booking: Booking
+    config: SlotConfig
+    activity: Activity
 
-    slots: list[Slot]
-    ref: Side
-    new: Side
-    host: Host
+    def start(self, logs: Path) -> list[SlotProcess]:
+        return [SlotProcess(each, self.config.logging_to(logs)) for each in self.booking.slots]
 
+    def check_builds(self) -> None:
+        self.config.check_builds()
 
-class Hosts(Protocol):
-    """Where a comparison measures, as steps in their order. Times are seconds from now."""
+    def diagnose(self, cases: Sequence[Case], logs: Path, seconds: float) -> list[Diagnosis]:
+        config = self.config.logging_to(logs)
+        return diagnose(cases, self.booking.slots, config, time.monotonic() + seconds)
 
-    def prepare(self) -> None: ...
-
-    def choose_library(self, candidates: Sequence[str]) -> str: ...
-
-    def choose_devices(self, possible: Sequence[str], asked: Sequence[str]) -> list[str]: ...
-
-    def take(self, cases: Sequence[Case], recipe_op: str | None, seconds: float) -> Reservation: ...
-
-    def start(self, logs: Path) -> Sequence[SlotLink]: ...
-
-    def check_builds(self) -> None: ...
-
-    def diagnose(self, cases: Sequence[Case], seconds: float) -> list[Diagnosis]: ...
-
-    def noise(self) -> list[str]: ...
+    def noise(self) -> list[str]:
+        return noise_sources(self.activity, Activity.now())
 
 
-@dataclass
 class LocalHost:
     """In a cluster, `prefix` sets its slots' names apart, and `sharers` divide one machine."""
 
-    settings: Settings
-    options: Options
-    say: Tell
-    note: Tell
-    stack: ExitStack
-    prefix: str = ""
-    sharers: int = 1
-
-    def prepare(self) -> None:
-        self._environments = sides.resolve_environments(self.settings, self.say)
+    def __init__(
+        self,
+        settings: Settings,
+        resources: Resources,
+        messages: Messages,
+        stack: ExitStack,
+        prefix: str = "",
+        sharers: int = 1,
+    ) -> None:
+        self._method, self._resources, self._messages = settings.method, resources, messages
+        self._prefix, self._sharers = prefix, sharers
+        specs = sides.environment_specs(settings.sides)
+        self.environments = requirements.resolve(specs, messages.say)
         self._activity = Activity.now()
-        scratch = Path(self.stack.enter_context(tempfile.TemporaryDirectory(prefix="runner-")))
-        self._launches = sides.launches_for(self.settings, self._environments, scratch)
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="runner-")))
+        self.launches = sides.launches_for(settings.sides, self.environments, scratch)
+        self._locks = stack.enter_context(Locks())
 
-    def choose_library(self, candidates: Sequence[str]) -> str:
-        library = sides.choose_library(candidates, self._launches)
-        self._launches = [replace(each, library=library) for each in self._launches]
-        return library
+    def shared_library(self, candidates: Sequence[str]) -> str:
+        return sides.choose_library(candidates, self.launches)
 
-    def choose_devices(self, possible: Sequence[str], asked: Sequence[str]) -> list[str]:
-        options = self.options
-        self._devices = choose_devices(
-            possible, asked, options.num_gpus, options.cpu_workers, self.note
-        )
-        return self._devices.names
+    def usable_devices(self, wanted: WantedDevices) -> list[str]:
+        return self.devices(wanted).names
 
-    def take(self, cases: Sequence[Case], recipe_op: str | None, seconds: float) -> Reservation:
-        cases = [each for each in cases if each.device in self._devices.names]
-        self._slots, found = self._take_slots(cases, recipe_op, time.monotonic() + seconds)
-        self._launches = list(map(sides.watching, self._launches, found))
+    def devices(self, wanted: WantedDevices) -> Devices:
+        r = self._resources
+        return choose_devices(wanted, r.num_gpus, r.cpu_workers, self._messages.warn)
+
+    def claim(self, demand: Demand, devices: Devices, patience: float) -> list[Slot]:
+        deadline, say = time.monotonic() + patience, self._messages.say
+        claimed = claim(demand, devices.inventory, devices.needs_gpu, self._locks, deadline, say)
+        for warning in claimed.warnings:
+            self._messages.warn(warning)
+        if demand.gpu_cases and not any(slot.gpu for slot in claimed.slots):
+            self._messages.warn("the GPU part did not run: no GPU was idle")
+        return claimed.slots
+
+    def reserve(self, work: Work) -> LocalReservation:
+        devices = self.devices(work.devices)
+        cases = [each for each in work.cases if each.device in devices.names]
+        launches = [replace(each, library=work.library) for each in self.launches]
+        slots = self.claim(self._demand(cases, devices), devices, work.patience)
+        try:
+            found = _probed(launches, slots, cases)
+        except GpuUnusable as error:
+            advice = f". {CURRENT_BUILDS.format(op=work.recipe_op)}" if work.recipe_op else ""
+            if devices.needs_gpu:
+                raise CannotMeasure(f"{error}{advice}") from None
+            self._messages.warn(f"the GPU part did not run: {error}{advice}")
+            slots = [slot for slot in slots if not slot.gpu]
+            release_all_but(slots, self._locks)
+            found = _probed(launches, slots, [each for each in cases if each.device == "cpu"])
         ref, new = (
-            replace(side, setup=launch.setups[-1], provenance=environment.provenance)
-            for side, launch, environment in zip(
-                found, self._launches, self._environments, strict=True
-            )
+            replace(side, provenance=environment.provenance)
+            for side, environment in zip(found, self.environments, strict=True)
         )
-        self._slots = [replace(each, name=self.prefix + each.name) for each in self._slots]
-        return Reservation(self._slots, ref, new, describe_host(self._slots))
+        slots = [replace(each, name=self._prefix + each.name) for each in slots]
+        config = SlotConfig(tuple(map(sides.watching, launches, found)), self._method)
+        booking = Booking(slots, ref, new, describe_host(slots))
+        return LocalReservation(booking, config, self._activity)
 
-    def start(self, logs: Path) -> list[SlotProcess]:
-        launches = tuple(replace(each, logs=logs) for each in self._launches)
-        s = self.settings
-        self._setup = SlotConfig(launches, self.options.timeout, s.flush_l2, s.check_outputs)
-        return [SlotProcess(each, self._setup) for each in self._slots]
-
-    def check_builds(self) -> None:
-        self._setup.check_builds()
-
-    def diagnose(self, cases: Sequence[Case], seconds: float) -> list[Diagnosis]:
-        return diagnosis.diagnose(cases, self._slots, self._setup, time.monotonic() + seconds)
-
-    def noise(self) -> list[str]:
-        return noise_sources(self._activity, Activity.now())
-
-    def _demand(self, cases: Sequence[Case]) -> Demand:
-        demand = Demand.of(cases, self.options.cpu_workers, self.options.num_gpus)
-        if self.sharers == 1:
+    def _demand(self, cases: Sequence[Case], devices: Devices) -> Demand:
+        demand = Demand.of(cases, self._resources.cpu_workers, self._resources.num_gpus)
+        if self._sharers == 1:
             return demand
-        slots = len(cores.allowed_cores()) // demand.threads // self.sharers
-        gpus = len(self._devices.inventory.gpus) // self.sharers
+        slots = len(cores.allowed_cores()) // demand.threads // self._sharers
+        gpus = len(devices.inventory.gpus) // self._sharers
         return replace(
             demand,
             cpu_workers=demand.cpu_workers or max(1, slots),
             num_gpus=demand.num_gpus or max(1, gpus),
         )
 
-    def _take_slots(
-        self, cases: Sequence[Case], recipe_op: str | None, deadline: float
-    ) -> tuple[list[Slot], list[Side]]:
-        locks, devices, demand = (
-            self.stack.enter_context(Locks()),
-            self._devices,
-            self._demand(cases),
-        )
-        taken = claim(demand, devices.inventory, devices.needs_gpu, locks, deadline, self.say)
-        for warning in taken.warnings:
-            self.note(warning)
-        slots = taken.slots
-        models = {slot.gpu.name: slot for slot in slots if slot.gpu}
-        if demand.gpu_cases and not models:
-            self.note("the GPU part did not run: no GPU was idle")
-        try:
-            probed = [probe(self._launches, slot, cases) for slot in models.values() or slots[:1]]
-            return slots, probed[0]
-        except GpuUnusable as error:
-            advice = f". {CURRENT_BUILDS.format(op=recipe_op)}" if recipe_op else ""
-            if devices.needs_gpu:
-                raise CannotMeasure(f"{error}{advice}") from None
-            self.note(f"the GPU part did not run: {error}{advice}")
-        slots = [slot for slot in slots if not slot.gpu]
-        release_all_but(slots, locks)
-        return slots, probe(self._launches, slots[0], [e for e in cases if e.device == "cpu"])
+
+def _probed(launches: Sequence[Launch], slots: Sequence[Slot], cases: Sequence[Case]) -> list[Side]:
+    """The sides, once they have shown that they can use each model of GPU."""
+    models = {slot.gpu.name: slot for slot in slots if slot.gpu}
+    first, *_ = [probe(launches, slot, cases) for slot in models.values() or slots[:1]]
+    return first

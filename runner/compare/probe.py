@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 from analysis.errors import CannotMeasure, UserError
 from analysis.runs.cases import Case
@@ -16,8 +15,10 @@ from runner.machine.slots import Slot
 from runner.suites.api import LIBRARIES
 from runner.timing.input_bytes import input_bytes
 from runner.timing.launch import Launch
-from runner.timing.pair import SETUP_TIMEOUT, CaseFailed, Pair
+from runner.timing.pair import SETUP_TIMEOUT, CaseFailed, Pair, expect
 from runner.timing.worker_process import WorkerProcess
+from runner.worker.main import Worker
+from runner.worker.messages import Imports
 from runner.worker.statement import names_in
 
 _AFFECTS_SPEED = re.compile(
@@ -31,8 +32,8 @@ _SECRET = re.compile("TOKEN|SECRET|PASSWORD|KEY")
 def installed_libraries(launch: Launch) -> list[str]:
     """Those that the side could import, without importing them."""
     with closing(WorkerProcess(launch, Slot("probe", ()), 1)) as worker:
-        worker.send("installed", names=LIBRARIES)
-        return list(Pair.expect(worker, "run a worker, which needs Python 3.8 or later"))
+        answer = worker.send(Worker.installed, LIBRARIES)
+        return expect(worker, answer, "run a worker, which needs Python 3.8 or later")
 
 
 class GpuUnusable(CannotMeasure):
@@ -51,16 +52,14 @@ def probe(launches: Sequence[Launch], slot: Slot, cases: Sequence[Case] = ()) ->
                 _run_setups(
                     pair, worker.launch, [c for c in cases if c.device == slot.device] or cases
                 )
-                worker.send("describe")
-                described = pair.expect(worker, "describe its build")
+                described = expect(worker, worker.send(Worker.describe), "describe its build")
                 sides.append(_side(worker.launch, described, digest))
     return sides
 
 
 def _open_gpu(worker: WorkerProcess, gpu: Gpu) -> None:
-    worker.send("open_gpu")
     try:
-        Pair.expect(worker, f"use {gpu.label}")
+        expect(worker, worker.send(Worker.open_gpu), f"use {gpu.label}")
     except CannotMeasure as error:
         raise GpuUnusable(str(error)) from None
 
@@ -83,19 +82,24 @@ def _run_setups(pair: Pair, launch: Launch, cases: Sequence[Case]) -> None:
                 ) from None
 
 
-def _side(
-    launch: Launch, described: dict[str, Any], digest: Callable[[tuple[str, ...]], str]
-) -> Side:
+def _side(launch: Launch, described: Imports, digest: Callable[[tuple[str, ...]], str]) -> Side:
     packages = {
-        name: Package(each["version"], tuple(each["paths"]), digest(tuple(each["paths"])))
-        for name, each in described.pop("packages").items()
+        name: Package(each.version, tuple(each.paths), digest(tuple(each.paths)))
+        for name, each in described.packages.items()
     }
     variables = {
         name: value
         for name, value in sorted(launch.inherited.items())
         if _AFFECTS_SPEED.match(name) and not _SECRET.search(name)
     }
-    build = Build(library=launch.library, packages=packages, **described)
+    build = Build(
+        launch.library, python=described.python, packages=packages, **vars(described.library)
+    )
     return Side(
-        launch.environment, str(launch.python), build, variables | launch.own, stmt=launch.stmt
+        launch.environment,
+        str(launch.python),
+        build,
+        {**variables, **launch.own},
+        launch.setups[-1] if launch.setups else "",
+        launch.stmt,
     )

@@ -1,24 +1,21 @@
 """From the settings to the two sides of a run."""
 
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from analysis.errors import UserError
-from analysis.runs.manifest import Settings, Side
+from analysis.runs.manifest import Side
 from envs import fingerprint
 from envs.activation import activated
-from envs.build import requirements
-from envs.build.whole_build import Say
 from envs.environment import Environment
 from runner.compare.probe import installed_libraries
+from runner.settings import Sides
 from runner.timing.launch import Launch
 
 
-def environment_specs(settings: Settings) -> tuple[str, str]:
-    s = settings
+def environment_specs(s: Sides) -> tuple[str, str]:
     differ_otherwise = s.ref_vars or s.new_vars or s.ref_setup or s.new_setup or s.new_stmt
     if s.test_variance and (s.new_vars or s.new_setup or s.new_stmt):
         raise UserError(
@@ -37,21 +34,7 @@ def environment_specs(settings: Settings) -> tuple[str, str]:
     return s.ref, s.new or s.ref
 
 
-def portable(spec: str | None) -> str | None:
-    """The spec as it would be written from any other working directory."""
-    if spec and (os.sep in spec or spec.endswith(".whl")) and Path(spec).expanduser().exists():
-        return os.path.normpath(Path(spec).expanduser().absolute())
-    return spec
-
-
-def resolve_environments(settings: Settings, say: Say) -> list[Environment]:
-    return requirements.resolve(environment_specs(settings), say)
-
-
-def launches_for(
-    settings: Settings, environments: Sequence[Environment], scratch: Path
-) -> list[Launch]:
-    s = settings
+def launches_for(s: Sides, environments: Sequence[Environment], scratch: Path) -> list[Launch]:
     own = {"ref": (s.ref_vars, s.ref_setup, None), "new": (s.new_vars, s.new_setup, s.new_stmt)}
     if s.test_variance:
         own["new"] = own["ref"]

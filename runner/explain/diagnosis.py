@@ -18,6 +18,7 @@ from runner.timing.input_bytes import input_bytes
 from runner.timing.launch import Launch
 from runner.timing.pair import CaseFailed, Pair
 from runner.timing.slot_timer import SlotConfig
+from runner.worker.main import Worker
 
 _MOST_DIAGNOSES = 8
 
@@ -45,7 +46,7 @@ def undiagnosed(summary: Summary) -> list[Case]:
 
 
 def diagnose(
-    cases: Sequence[Case], slots: Sequence[Slot], setup: SlotConfig, deadline: float
+    cases: Sequence[Case], slots: Sequence[Slot], config: SlotConfig, deadline: float
 ) -> list[Diagnosis]:
     """One side at a time, in workers of their own: a profiler leaves its mark on a process."""
     by_device = {slot.device: replace(slot, name="diagnosis") for slot in reversed(slots)}
@@ -53,8 +54,8 @@ def diagnose(
     for device, threads in dict.fromkeys((each.device, each.threads) for each in cases):
         own = [each for each in cases if (each.device, each.threads) == (device, threads)]
         ref, new = (
-            _profiles(each, by_device[device], own, setup.timeout, deadline)
-            for each in setup.launches
+            _profiles(each, by_device[device], own, config.method.timeout, deadline)
+            for each in config.launches
         )
         found += [Diagnosis(case, ref[case], new[case]) for case in ref.keys() & new.keys()]
     return found
@@ -77,6 +78,6 @@ def _profiles(
             if worker.timeout <= 0:
                 break
             worker.load(case, input_bytes(case), guard=True)
-            worker.ask("first_call", keep=False)
-            profiles[case.id] = Profile(**worker.ask("profile")[launch.side])
+            worker.ask(None, Worker.first_call, keep=False)
+            profiles[case.id] = Profile(**vars(worker.ask(None, Worker.profile)[launch.side]))
     return profiles

@@ -12,13 +12,14 @@ import runner.suites.input_data
 from analysis.runs.cases import Case
 from analysis.runs.manifest import Manifest
 from analysis.text.tables import one_line
+from runner.settings import Settings
 
 _TEMPLATE = Path(__file__).with_name("reproducer.py.jinja")
 
 
 def reproducer(case: Case, manifest: Manifest, about: str, restore: bool, show_result: bool) -> str:
     """With `restore`, every call gets fresh inputs."""
-    ref, new, settings = manifest.ref, manifest.new, manifest.settings
+    ref, new, settings = manifest.ref, manifest.new, Settings.from_stored(manifest.settings).sides
     stmts = case.stmt, new.stmt or case.stmt
     setups = [
         "\n".join(filter(None, (case.setup, settings.setup, side.setup))) for side in (ref, new)

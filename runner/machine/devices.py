@@ -14,6 +14,14 @@ CURRENT_BUILDS = (
 
 
 @dataclass(frozen=True)
+class WantedDevices:
+    """Those that the cases could run on, and those of them that the user asked for by name."""
+
+    possible: Sequence[str]
+    asked: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class Devices:
     """With `needs_gpu`, a run that cannot use one fails, instead of measuring the CPU alone."""
 
@@ -23,13 +31,12 @@ class Devices:
 
 
 def choose_devices(
-    possible: Sequence[str],
-    asked: Sequence[str],
+    wanted: WantedDevices,
     num_gpus: int | None,
     cpu_workers: int | None,
     note: Callable[[str], None],
 ) -> Devices:
-    names = list(possible)
+    names, asked = list(wanted.possible), wanted.asked
     for device, count, flag in (
         ("cuda", num_gpus, "--num-gpus"),
         ("cpu", cpu_workers, "--cpu-workers"),

@@ -1,15 +1,18 @@
 """One night, from its lock to its notification."""
 
-import fcntl
 import os
 import random
 import time
 import traceback
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
 
 from analysis.errors import CannotMeasure, UserError
 from analysis.findings.builds import label
@@ -19,12 +22,16 @@ from analysis.history.tracker import ResultsById, Tracker
 from analysis.reports.rows import counts_line
 from analysis.reports.summary import Summary
 from analysis.runs.cases import DEVICES, Case
-from analysis.runs.manifest import Settings
 from analysis.runs.run_folder import MANIFEST
-from runner.compare.comparison import Outcome, again, compare
-from runner.compare.options import Display
+from runner.cluster.hosts import hosts_for
+from runner.compare.comparison import compare, resume
+from runner.compare.display import Display
+from runner.compare.earlier_runs import settings_again
+from runner.compare.hosts import OpenHosts
+from runner.compare.recording import Outcome
 from runner.nightly import notify, refresh
 from runner.nightly.config import Config
+from runner.settings import ADJUSTABLE, Resources, Settings, resources_of
 from runner.suites.selection import select
 
 # A killed night that is older has been overtaken by newer builds.
@@ -33,32 +40,30 @@ _RESUMABLE = timedelta(hours=12)
 _FIRST_RUN = 0.7
 
 
-def run_night(config: Config, display: Display) -> tuple[Path, Night]:
-    """Relative paths are taken from the working directory."""
+def run_night(config: Config, given: Mapping[str, Any], display: Display) -> tuple[Path, Night]:
+    """`given` settings outrank the configuration's. Its paths start from the working directory."""
     os.environ.update(config.variables)
-    select(config.settings())
+    given = {**config.given(), **given}
+    select(Settings.of(**given))
     history = Path(config.history).expanduser().absolute()
     with _alone(history, config):
-        return _Night(config, history, display).run()
+        return _Night(config, given, history, display).run()
 
 
-@contextmanager
-def _alone(history: Path, config: Config) -> Iterator[None]:
+def _alone(history: Path, config: Config) -> AbstractContextManager[object]:
     try:
-        history.mkdir(parents=True, exist_ok=True)
-        lock = (history / f".{config.host}-{config.name}.lock").open("a")
+        return FileLock(history / f".{config.host}-{config.name}.lock").acquire(blocking=False)
+    except Timeout:
+        raise CannotMeasure(f"the last night of {config.name} is still running") from None
     except OSError as error:
         raise CannotMeasure(f"cannot write to {history}: {error.strerror}") from None
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise CannotMeasure(f"the last night of {config.name} is still running") from None
-        yield
 
 
 class _Night:
-    def __init__(self, config: Config, history: Path, display: Display) -> None:
+    def __init__(
+        self, config: Config, given: Mapping[str, Any], history: Path, display: Display
+    ) -> None:
+        self._settings, self._resources = Settings.of(**given), resources_of(given)
         self._config, self._history, self._display = config, history, display
         self._deadline = time.monotonic() + config.seconds
         self._problems: list[str] = []
@@ -110,7 +115,8 @@ class _Night:
         ):
             self._display.say(f"resuming {folder}")
             try:
-                return self._compare(Settings(), folder, _FIRST_RUN, resume=True)
+                adjusted = {name: self._settings.flat()[name] for name in ADJUSTABLE}
+                return self._run(partial(resume, adjusted), folder, _FIRST_RUN)
             except UserError as error:
                 reason += f", and {error}"
         self._close(folder, night, [reason])
@@ -133,20 +139,19 @@ class _Night:
 
     def _measured(self, memory: Memory) -> Outcome:
         ref, new = refresh.refresh(self._config, self._left, self._display.say)
-        settings = replace(
-            self._config.settings(),
+        settings = self._settings.but(
             ref=ref,
             new=new,
             fresh_seed=random.randrange(10**9),
             carried=memory.carried,
         )
-        return self._compare(settings, self._folder, _FIRST_RUN)
+        return self._run(partial(compare, settings), self._folder, _FIRST_RUN)
 
-    def _compare(
-        self, settings: Settings, out: Path, share: float, resume: bool = False
+    def _run(
+        self, run: Callable[[Resources, Display, OpenHosts], Outcome], out: Path, share: float
     ) -> Outcome:
-        options = replace(self._config.options(), out=out, budget=share * self._left, resume=resume)
-        outcome = compare(settings, options, self._display)
+        resources = replace(self._resources, out=out, budget=share * self._left)
+        outcome = run(resources, self._display, hosts_for)
         if isinstance(outcome.stopped_by, KeyboardInterrupt):
             raise outcome.stopped_by
         if outcome.stopped_by:
@@ -173,23 +178,23 @@ class _Night:
         measured = {each.case.device for each in summary.results}
         for device in set(before.devices) - measured:
             if (
-                device in (self._config.cases.devices or DEVICES)
-                and self._config.slots.num_gpus != 0
+                device in (self._settings.cases.devices or DEVICES)
+                and self._resources.num_gpus != 0
             ):
                 yield f"nothing ran on {device}, unlike before; set `devices` if that is meant"
 
     def _remeasure(self, cases: Sequence[Case], against: str | None) -> ResultsById:
         ref = refresh.earlier_build(against, self._config) if against else None
         ids = list({each.id for each in cases} & self._ids)
-        settings = again(self._folder, ids, ref, None)
+        settings = settings_again(self._folder, ids, ref, None)
         if against:
             if not ref:
                 return {}
-            settings = replace(settings, ref_vars=settings.new_vars)
+            settings = settings.but(ref_vars=settings.sides.new_vars)
         self._display.say(f"measuring again, against {ref or 'the reference'}")
         number = 1 + len(list(self._folder.glob("confirm-*")))
         try:
-            outcome = self._compare(settings, self._folder / f"confirm-{number}", 0.8)
+            outcome = self._run(partial(compare, settings), self._folder / f"confirm-{number}", 0.8)
         except UserError as error:
             self._problems.append(f"suspects could not be confirmed: {error}")
             return {}

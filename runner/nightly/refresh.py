@@ -11,15 +11,14 @@ from envs.build import requirements
 from envs.build.revision import Repository
 from envs.build.shelf import Shelf
 from envs.build.whole_build import Say
-from envs.environment import home
+from envs.environment import home, portable
 from envs.tools import commands, uv
-from runner.compare.sides import portable
 from runner.nightly.config import Config
 
 
 def refresh(config: Config, seconds: float, say: Say) -> tuple[str, str]:
     """The two sides, as `runner e2e` takes them."""
-    new, ref = config.new, portable(config.ref.environment) or ""
+    new, ref = config.new, portable(config.ref.environment)
     with _limit(seconds):
         if new.environment:
             if new.command:
@@ -27,7 +26,7 @@ def refresh(config: Config, seconds: float, say: Say) -> tuple[str, str]:
                 say(f"running {new.command[0]}; the log is {log}")
                 log.unlink(missing_ok=True)
                 commands.logged(new.command, log)
-            spec = portable(new.environment) or ""
+            spec = portable(new.environment)
             requirements.resolve([ref, spec], say)
             return ref, spec
         [reference] = requirements.resolve([ref], say)

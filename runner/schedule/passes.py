@@ -6,8 +6,8 @@ import random
 from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
 
-from analysis.verdicts.open_cases import Task
 from runner.machine.slots import Slot
+from runner.timing.policy import Task
 from runner.timing.slot_timer import Batch
 
 _LARGEST_BATCH = 8

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from analysis.runs.records import Stage
 from analysis.verdicts.decision import AGREEMENTS, MIN_PAIRS
-from analysis.verdicts.open_cases import Task
+from runner.timing.policy import Task
 
 
 @dataclass(frozen=True)

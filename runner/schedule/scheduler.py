@@ -10,11 +10,11 @@ from typing import Self
 from analysis.errors import CannotMeasure, UserError
 from analysis.runs.cases import Origin
 from analysis.runs.run_folder import RunWriter
-from analysis.verdicts.open_cases import Task, open_tasks
 from runner.machine.slots import Slot
 from runner.schedule.passes import Pass
 from runner.schedule.progress import Forecast, Progress
 from runner.schedule.slot_process import Retired, SlotLink, stop_all
+from runner.timing.policy import Task, open_tasks
 
 
 class Scheduler:

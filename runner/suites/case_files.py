@@ -122,7 +122,7 @@ def read_lines(path: Path, ids: Sequence[str]) -> list[Line]:
 
 def _of_run(folder: Path, ids: Sequence[str]) -> Iterator[Line]:
     run = read_run(folder)
-    if run.manifest.settings.command:
+    if run.manifest.terms.command:
         raise UserError(f"{folder} ran a command, which has no cases to take; use `runner compare`")
     cases = (
         [] if ids else [each for each in run.cases.values() if each.origin.stage is Origin.DRAWN]

@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import astuple
 
 from analysis.runs.records import Timings
 from analysis.verdicts.results import LONG_CALL
 from runner.timing.pair import Pair
+from runner.timing.worker_process import WorkerProcess
+from runner.worker.main import Worker
+from runner.worker.messages import Reading
 
 # Noise comes and goes within milliseconds, so the shorter the blocks, the better it cancels. On a
 # GPU they are longer, to dwarf the synchronisation at their end.
@@ -17,19 +20,13 @@ _ROUND_OVERHEAD = 0.0006
 _MOST_ROUNDS = 96
 _STEADY = 0.03
 _MOST_WARM_UP_BLOCKS = 8
-Reading = Mapping[str, Any]
-
-
-def per_call(reading: Reading) -> float:
-    return float(min(reading["wall"], reading.get("cpu") or math.inf))
 
 
 class Blocks:
     """Runs blocks of the case that `pair` has loaded."""
 
     def __init__(self, pair: Pair, restore: bool, flush: bool) -> None:
-        self._pair = pair
-        self._options: dict[str, Any] = {"restore": restore, "flush": flush}
+        self._pair, self._restore, self._flush = pair, restore, flush
         self._length = _BLOCK_SECONDS[pair.slot.device]
 
     def calls_for(self, seconds: Mapping[str, float]) -> dict[str, int]:
@@ -55,32 +52,31 @@ class Blocks:
     def in_turn(
         self, sides: Sequence[str], calls: Mapping[str, int], lead_in: bool
     ) -> dict[str, Reading]:
-        pair = self._pair
-        return pair.each(
-            lambda worker: worker.call(
-                "block",
-                pair.timeout,
-                calls=calls[worker.launch.side],
-                lead_in=lead_in,
-                **self._options,
-            ),
-            sides,
-        )
+        def block(worker: WorkerProcess) -> Reading:
+            own = calls[worker.launch.side]
+            answer = worker.send(Worker.block, own, self._restore, self._flush, lead_in)
+            return answer(self._pair.timeout)
+
+        return self._pair.each(block, sides)
 
     def at_once(self, sides: Sequence[str]) -> dict[str, Reading]:
-        return self._pair.ask_at_once("block", sides, calls=1, lead_in=False, **self._options)
+        return self._pair.ask_at_once(sides, Worker.block, 1, self._restore, self._flush, False)
 
     def settle(self, sides: Sequence[str], seconds: Mapping[str, float]) -> dict[str, float]:
         """Run blocks until the time per call stops falling, and return it."""
         latest = dict(seconds)
         for _ in range(_MOST_WARM_UP_BLOCKS):
             readings = self.in_turn(sides, self.calls_for(latest), lead_in=False)
-            before, latest = latest, {side: per_call(each) for side, each in readings.items()}
+            before, latest = latest, {side: each.seconds for side, each in readings.items()}
             if all(latest[side] > (1 - _STEADY) * before[side] for side in sides):
                 break
         return latest
 
 
 def timings(readings: Sequence[Reading], calls: int, first: float | None) -> Timings:
-    clocks = {clock: [each[clock] or 0.0 for each in readings] for clock in readings[0]}
-    return Timings(calls=calls, first=first, **clocks)
+    wall, cpu, host, device = (
+        [each or 0.0 for each in clock] for clock in zip(*map(astuple, readings), strict=True)
+    )
+    if any(host):
+        return Timings(calls, wall, host=host, device=device, first=first)
+    return Timings(calls, wall, cpu, first=first)

@@ -22,11 +22,11 @@ from analysis.external.readers.files import read_all
 from analysis.runs.cases import Case
 from analysis.runs.records import Failure, Measurement, Stage, Timings
 from analysis.runs.run_folder import RunWriter
-from analysis.verdicts.open_cases import open_tasks
 from runner.machine import cores
 from runner.machine.slots import Slot
 from runner.timing.launch import Launch
-from runner.timing.measure import ORDERS
+from runner.timing.measure import IN_TURN
+from runner.timing.policy import open_tasks
 from runner.worker.main import die_with
 
 EntriesByKey = dict[Key, list[Entry]]
@@ -55,19 +55,19 @@ class CommandPairs:
     def run(self, say: Callable[[str], None]) -> bool:
         """Until no case is open. False if time ran out."""
         by_side = {each.side: each for each in self.launches}
-        letters = (each for _ in itertools.count() for each in random.choice(("rn", "nr")))
+        letters = (each for _ in itertools.count() for each in random.sample(IN_TURN, 2))
         for number, letter in zip(range(1, self.command.most_pairs + 1), letters, strict=False):
             stages = {each.case.id: each.stage for each in open_tasks(self.writer.run)}
             if number > 1 and not stages:
                 break
             say(f"pair {number}" + f", {len(stages)} open" * (number > 1))
             results = {}
-            for side in ORDERS[letter]:
+            for side in letter.sides:
                 results[side] = self._results(by_side[side], number)
                 if time.monotonic() >= self.deadline:
                     return False
                 by_side[side].check_unchanged()
-            self._record(results, stages, str(number), letter)
+            self._record(results, stages, str(number), letter.value)
         return True
 
     def _results(self, launch: Launch, number: int) -> tuple[EntriesByKey, str]:

@@ -7,14 +7,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from analysis.runs.records import Failure, GpuReading, Measurement, Timings
-from analysis.verdicts.open_cases import Task
 from runner.machine.gpu_watch import GpuWatch
-from runner.timing.blocks import Blocks, per_call, timings
+from runner.timing.blocks import Blocks, timings
 from runner.timing.input_bytes import InputCache
-from runner.timing.measure import ORDERS, Effort
+from runner.timing.measure import IN_TURN
 from runner.timing.outputs import Outputs, mismatch, read_outputs, with_values
 from runner.timing.pair import CaseFailed, Pair
+from runner.timing.policy import Plan, Task
 from runner.timing.worker_process import WorkerError
+from runner.worker.main import Worker
 
 _MOST_HELD = 250_000
 
@@ -35,11 +36,11 @@ def measure_in_turns(
     start: Callable[[str], Pair],
     cache: InputCache,
     watch: GpuWatch,
-    effort: Effort,
+    plan_for: Callable[[Task], Plan],
 ) -> Iterator[Measurement | Failure]:
     """One side's process times every task and exits, and then the other's. `start` opens a side."""
-    letter, pair = random.choice("rn"), uuid.uuid4().hex[:8]
-    early, late = ORDERS[letter]
+    letter, pair = random.choice(IN_TURN), uuid.uuid4().hex[:8]
+    early, late = letter.sides
 
     def turns(
         side: str, others: Sequence[_Turn | WorkerError | None]
@@ -49,7 +50,7 @@ def measure_in_turns(
             for task, other in zip(tasks, others, strict=True):
                 worker = worker or start(side)
                 try:
-                    yield _watched_turn(worker, task, cache, watch, effort, other)
+                    yield _watched_turn(worker, task, cache, watch, plan_for(task), other)
                 except CaseFailed as failed:
                     worker.close()
                     worker = None
@@ -85,29 +86,29 @@ def _watched_turn(
     task: Task,
     cache: InputCache,
     watch: GpuWatch,
-    effort: Effort,
+    plan: Plan,
     other: _Turn | WorkerError | None,
 ) -> _Turn:
     model = other if isinstance(other, _Turn) else None
-    turn, readings = watch.around(lambda: _take_turn(worker, task, cache, effort, model))
+    turn, readings = watch.around(lambda: _take_turn(worker, task, cache, plan, model))
     return replace(turn, gpu=readings)
 
 
 def _take_turn(
-    worker: Pair, task: Task, cache: InputCache, effort: Effort, other: _Turn | None
+    worker: Pair, task: Task, cache: InputCache, plan: Plan, other: _Turn | None
 ) -> _Turn:
     """The second side copies the first one's numbers of calls and blocks."""
     [side] = worker.workers
     worker.load(task.case, cache.get(task.case), guard=task.restore is not False)
-    check = effort.check_outputs and not task.pairs
-    answer = worker.ask("first_call", keep=check)[side]
+    check = plan.check_outputs
+    answer = worker.ask(None, Worker.first_call, keep=check)[side]
     outputs, repeated = (_held(worker, again) if check else {side: []} for again in (False, True))
-    first = per_call(answer["reading"])
-    restore = answer["mutates"] or bool(task.restore) or bool(other and other.restored)
-    blocks = Blocks(worker, restore, effort.flush_l2)
+    first = answer.reading.seconds
+    restore = answer.mutates or bool(task.restore) or bool(other and other.restored)
+    blocks = Blocks(worker, restore, plan.flush_l2)
     seconds = blocks.settle([side], {side: first})
     calls = blocks.calls_for(seconds)[side]
-    rounds = blocks.rounds_for(seconds, effort.seconds / 2)
+    rounds = blocks.rounds_for(seconds, plan.seconds / 2)
     if other:
         calls, rounds = min(other.timings.calls, 4 * calls), len(other.timings.wall)
     readings = [blocks.in_turn([side], {side: calls}, lead_in=False)[side] for _ in range(rounds)]

@@ -7,11 +7,12 @@ import numpy as np
 
 from analysis.runs.cases import ITEMSIZE, Case, Input
 from runner.suites.input_data import make_values, packing
+from runner.worker.messages import InputLayout
 
 
 @dataclass(frozen=True)
 class InputBytes:
-    specs: list[dict[str, Any]]
+    layouts: list[InputLayout]
     buffers: list[Any]
 
     @property
@@ -40,21 +41,13 @@ def input_bytes(case: Case) -> InputBytes:
         .view("uint8")
         for number, i in enumerate(case.inputs)
     ]
-    return InputBytes([_spec(*each) for each in zip(case.inputs, buffers, strict=True)], buffers)
+    return InputBytes([_layout(*each) for each in zip(case.inputs, buffers, strict=True)], buffers)
 
 
-def _spec(tensor: Input, buffer: Any) -> dict[str, Any]:
-    itemsize = ITEMSIZE[tensor.dtype]
-    return {
-        "name": tensor.name,
-        "dtype": tensor.dtype,
-        "shape": tensor.shape,
-        "strides": tensor.strides,
-        "grad": tensor.grad,
-        "packing": packing(tensor.shape, tensor.strides)[1:],
-        "count": buffer.nbytes // itemsize,
-        "extent": tensor.allocated // itemsize,
-    }
+def _layout(x: Input, buffer: Any) -> InputLayout:
+    _, sizes, strides = packing(x.shape, x.strides)
+    count, extent = (each // ITEMSIZE[x.dtype] for each in (buffer.nbytes, x.allocated))
+    return InputLayout(x.name, x.dtype, x.shape, x.strides, x.grad, sizes, strides, count, extent)
 
 
 class InputCache:

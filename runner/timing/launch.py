@@ -1,5 +1,6 @@
 """How to start a worker for one side."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -33,7 +34,7 @@ class Launch:
     scratch: Path
     logs: Path
     library: str = ""
-    own: dict[str, str] = field(default_factory=dict)
+    own: Mapping[str, str] = field(default_factory=dict)
     setups: tuple[str, ...] = ()
     stmt: str | None = None
     watched: tuple[str, ...] = ()

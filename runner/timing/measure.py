@@ -1,19 +1,20 @@
 """One measurement of one case by a resident pair."""
 
 import random
-import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from analysis.runs.records import Measurement
-from analysis.verdicts.open_cases import Task
+from analysis.runs.records import Measurement, Order
 from analysis.verdicts.results import LONG_CALL, VERY_LONG_CALL
-from runner.timing.blocks import Blocks, Reading, per_call, timings
+from runner.timing.blocks import Blocks, timings
 from runner.timing.input_bytes import InputBytes
 from runner.timing.outputs import check_answers
 from runner.timing.pair import Pair
+from runner.timing.policy import Plan, Task
+from runner.worker.main import Worker
+from runner.worker.messages import Reading
 
-ORDERS = {"r": ("ref", "new"), "n": ("new", "ref")}
+IN_TURN = (Order.REF_FIRST, Order.NEW_FIRST)
 # Sharing a core is trusted only while it leaves each side's time within this factor of its own.
 _MOST_DISTORTION = 1.5
 # Where inputs lie in memory moves a short call by some percent. With time to spare, a measurement
@@ -22,20 +23,8 @@ _PER_PLACE = 0.06
 _MOST_MOVED = 2**28
 
 
-@dataclass(frozen=True)
-class Effort:
-    """`seconds` to spend on timing; whether the first call may count if it is long, and whether
-    the sides may make it at once."""
-
-    seconds: float
-    flush_l2: bool
-    check_outputs: bool
-    time_first_call: bool = False
-    share_first_call: bool = False
-
-
-def measure(pair: Pair, task: Task, inputs: InputBytes, effort: Effort) -> Measurement:
-    return _Measuring(pair, task, inputs, effort, bool(task.restore)).run()
+def measure(pair: Pair, task: Task, inputs: InputBytes, plan: Plan) -> Measurement:
+    return _Measuring(pair, task, inputs, plan, bool(task.restore)).run()
 
 
 @dataclass
@@ -43,62 +32,62 @@ class _Measuring:
     pair: Pair
     task: Task
     inputs: InputBytes
-    effort: Effort
+    plan: Plan
     restore: bool
-    began: float = field(default_factory=time.monotonic)
+    began: float = field(default_factory=lambda: Pair.now())
     first: dict[str, float] = field(default_factory=dict)
     calls: Mapping[str, int] = field(default_factory=lambda: {"ref": 1, "new": 1})
-    rounds: list[tuple[str, Mapping[str, Reading]]] = field(default_factory=list)
+    rounds: list[tuple[Order, Mapping[str, Reading]]] = field(default_factory=list)
     sharing_distorts: bool = False
     mismatch: str | None = None
 
-    def lead(self, place: int = 0) -> str:
+    def lead(self, place: int = 0) -> Order:
         """The side that loads and runs first: by chance in a case's first pair, then in turn."""
-        return "rn"[(int(self.task.case.id, 16) + self.task.pairs + place) % 2]
+        return IN_TURN[(int(self.task.case.id, 16) + self.task.pairs + place) % 2]
 
     @property
     def blocks(self) -> Blocks:
-        return Blocks(self.pair, self.restore, self.effort.flush_l2)
+        return Blocks(self.pair, self.restore, self.plan.flush_l2)
 
     def run(self) -> Measurement:
         self.pair.load(
-            self.task.case, self.inputs, self.task.restore is not False, ORDERS[self.lead()]
+            self.task.case, self.inputs, self.task.restore is not False, self.lead().sides
         )
-        known = dict(zip(ORDERS["r"], self.task.seconds or (), strict=False))
+        known = dict(zip(Order.REF_FIRST.sides, self.task.seconds or (), strict=False))
         if not known:
             self._time_unknown()
         elif min(known.values()) >= LONG_CALL:
-            if not self.effort.time_first_call:
+            if not self.plan.time_first_call:
                 self._first_call()
             if not (self.task.share and self._share(known)):
                 self._alternate(known)
         else:
             self._first_call()
             # A GPU's clocks and allocator need warming in every pair.
-            warm = self.blocks.settle(ORDERS[self.lead()], known) if self.pair.slot.gpu else known
+            warm = self.blocks.settle(self.lead().sides, known) if self.pair.slot.gpu else known
             self._alternate(warm)
         return self._measurement()
 
     def _first_call(self, at_once: bool = False) -> dict[str, Reading]:
-        check = self.effort.check_outputs and not self.task.pairs
+        check = self.plan.check_outputs
         ask = self.pair.ask_at_once if at_once else self.pair.ask
-        answers = ask("first_call", ORDERS[self.lead()], keep=check)
+        answers = ask(self.lead().sides, Worker.first_call, keep=check)
         if check:
             self.mismatch = check_answers(self.pair, self.task.case, self.inputs)
-        self.restore |= any(each["mutates"] for each in answers.values())
-        readings = {side: each["reading"] for side, each in answers.items()}
+        self.restore |= any(each.mutates for each in answers.values())
+        readings = {side: each.reading for side, each in answers.items()}
         self.first = _per_call(readings)
         return readings
 
     def _time_unknown(self) -> None:
-        sides = ORDERS[self.lead()]
-        at_once = self.effort.time_first_call and self.effort.share_first_call
+        sides = self.lead().sides
+        at_once = self.plan.time_first_call and self.plan.share_first_call
         readings = self._first_call(at_once)
-        counts = self.effort.time_first_call and min(self.first.values()) >= LONG_CALL
+        counts = self.plan.time_first_call and min(self.first.values()) >= LONG_CALL
         if counts and (_never_waited(readings) or not at_once):
             self.first = {}
             if at_once:
-                self.rounds.append(("s", readings))
+                self.rounds.append((Order.SHARED, readings))
                 return
         else:
             readings = self.blocks.in_turn(sides, self.calls, lead_in=False)
@@ -113,14 +102,14 @@ class _Measuring:
 
     def _share(self, seconds: Mapping[str, float]) -> bool:
         """Time both sides at once, unless that takes them far from the `seconds` they need."""
-        for _ in range(self.blocks.rounds_for(seconds, self.effort.seconds)):
-            readings = self.blocks.at_once(random.choice(list(ORDERS.values())))
-            factors = [(each["cpu"] or 0) / seconds[side] for side, each in readings.items()]
+        for _ in range(self.blocks.rounds_for(seconds, self.plan.seconds)):
+            readings = self.blocks.at_once(random.choice(IN_TURN).sides)
+            factors = [(each.cpu or 0) / seconds[side] for side, each in readings.items()]
             if not (min(factors) > 0 and (self.task.has_shared or max(factors) < _MOST_DISTORTION)):
                 self.sharing_distorts = True
                 self.rounds.clear()
                 return False
-            self.rounds.append(("s", readings))
+            self.rounds.append((Order.SHARED, readings))
         return True
 
     def _alternate(self, seconds: Mapping[str, float]) -> None:
@@ -130,11 +119,11 @@ class _Measuring:
         for place in range(places):
             lead = self.lead(place)
             if place:
-                self.pair.load(self.task.case, self.inputs, self.restore, ORDERS[lead], True)
-                self.pair.ask("first_call", ORDERS[lead], keep=False)
+                self.pair.load(self.task.case, self.inputs, self.restore, lead.sides, True)
+                self.pair.ask(lead.sides, Worker.first_call, keep=False)
             # Strictly in turn: a block that followed its own side's would find its data cached.
-            for _ in range(self.blocks.rounds_for(seconds, self.effort.seconds / places)):
-                self.rounds.append((lead, self.blocks.in_turn(ORDERS[lead], self.calls, lead_in)))
+            for _ in range(self.blocks.rounds_for(seconds, self.plan.seconds / places)):
+                self.rounds.append((lead, self.blocks.in_turn(lead.sides, self.calls, lead_in)))
 
     def _places(self, seconds: Mapping[str, float]) -> int:
         """One, or an even number, so that each side leads as often. Each costs what it took to get
@@ -142,14 +131,14 @@ class _Measuring:
         size = sum(each.allocated for each in self.task.case.inputs)
         if self.pair.slot.gpu or size > _MOST_MOVED:
             return 1
-        cost = max(_PER_PLACE, time.monotonic() - self.began, 4 * sum(seconds.values()))
-        return max(1, 2 * int(self.effort.seconds / cost / 2))
+        cost = max(_PER_PLACE, Pair.now() - self.began, 4 * sum(seconds.values()))
+        return max(1, 2 * int(self.plan.seconds / cost / 2))
 
     def _measurement(self) -> Measurement:
         rounds = [_on_one_clock(readings) for _, readings in self.rounds]
         ref, new = (
             timings([each[side] for each in rounds], self.calls[side], self.first.get(side))
-            for side in ORDERS["r"]
+            for side in Order.REF_FIRST.sides
         )
         return Measurement(
             self.task.case.id,
@@ -166,14 +155,14 @@ class _Measuring:
 
 def _on_one_clock(readings: Mapping[str, Reading]) -> Mapping[str, Reading]:
     """CPU time counts for both sides of a round, or for neither."""
-    if any(each.get("cpu", 0) is None for each in readings.values()):
-        return {side: {**each, "cpu": None} for side, each in readings.items()}
+    if any(each.cpu is None for each in readings.values()):
+        return {side: replace(each, cpu=None) for side, each in readings.items()}
     return readings
 
 
 def _per_call(readings: Mapping[str, Reading]) -> dict[str, float]:
-    return {side: per_call(each) for side, each in readings.items()}
+    return {side: each.seconds for side, each in readings.items()}
 
 
 def _never_waited(readings: Mapping[str, Reading]) -> bool:
-    return all(each.get("cpu") for each in readings.values())
+    return all(each.cpu for each in readings.values())

@@ -13,6 +13,7 @@ from analysis.verdicts.output_check import Output, is_random, layout_difference,
 from runner.timing.input_bytes import InputBytes
 from runner.timing.pair import Pair
 from runner.timing.worker_process import WorkerProcess
+from runner.worker.main import Worker
 
 Outputs = Mapping[str, Sequence[Output]]
 
@@ -20,8 +21,8 @@ Outputs = Mapping[str, Sequence[Output]]
 def read_outputs(pair: Pair, again: bool = False) -> Outputs:
     """Without their values. With `again`, those of a further call."""
     return {
-        side: [Output(tuple(each["shape"]), each["dtype"], each["checksum"]) for each in described]
-        for side, described in pair.ask("outputs", again=again).items()
+        side: [Output(tuple(each.shape), each.dtype, each.checksum) for each in described]
+        for side, described in pair.ask(None, Worker.outputs, again).items()
     }
 
 
@@ -32,7 +33,7 @@ def with_values(pair: Pair, outputs: Outputs) -> Outputs:
             np.empty(math.prod(each.shape), each.dtype.replace("bfloat16", "float32"))
             for each in own
         ]
-        worker.call("fetch", pair.timeout)
+        worker.send(Worker.fetch)(pair.timeout)
         for array in arrays:
             worker.read_into(array.view("uint8").data)
         return [

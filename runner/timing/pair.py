@@ -1,20 +1,21 @@
 """Workers that are started together and told the same things."""
 
 import random
+import time
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
-from typing import Any, Self
+from typing import Concatenate, Self
 
 from analysis.errors import CannotMeasure
 from analysis.runs.cases import Case
 from analysis.runs.records import Failure
 from envs.tools.commands import last_lines
-from runner.machine import cores
 from runner.machine.slots import Slot
 from runner.timing.input_bytes import InputBytes
 from runner.timing.launch import Launch
-from runner.timing.worker_process import WorkerError, WorkerProcess, log_tail
+from runner.timing.worker_process import P, R, WorkerError, WorkerProcess, log_tail
+from runner.worker.main import Worker
 
 # Importing a library from a cold network disk, or compiling an extension in the set-up.
 SETUP_TIMEOUT = 1800.0
@@ -41,6 +42,10 @@ class CaseFailed(Exception):
 class Pair:
     """One worker per launch. A GPU that allows a single process gets one launch at a time."""
 
+    # Tests put stand-ins here, so that measuring needs no process and no time.
+    start_worker: Callable[[Launch, Slot, int], WorkerProcess] = WorkerProcess
+    now: Callable[[], float] = time.monotonic
+
     def __init__(
         self, launches: Sequence[Launch], slot: Slot, threads: int, timeout: float
     ) -> None:
@@ -48,13 +53,15 @@ class Pair:
         self.id = uuid.uuid4().hex[:8]
         self.slot, self.threads, self.timeout = slot, threads, timeout
         self.workers: dict[str, WorkerProcess] = {}
-        self._imported = False
+        self._importing = {}
         with ExitStack() as on_error:
             on_error.callback(self.close)
             # Whoever starts first gets other memory, which can be worth several percent.
             for each in random.sample(launches, len(launches)):
-                worker = self.workers[each.side] = WorkerProcess(each, slot, threads)
-                worker.send("start", library=each.library, threads=each.threads(threads))
+                worker = self.workers[each.side] = type(self).start_worker(each, slot, threads)
+                self._importing[worker] = worker.send(
+                    Worker.start, each.library, each.threads(threads)
+                )
             on_error.pop_all()
         self.workers = {each.side: self.workers[each.side] for each in launches}
 
@@ -69,38 +76,25 @@ class Pair:
             worker.close()
 
     def await_imports(self) -> None:
-        for worker in () if self._imported else self.workers.values():
+        for worker in filter(self._importing.__contains__, self.workers.values()):
             launch = worker.launch
-            threads = self.expect(worker, f"import {launch.library}")
+            threads = expect(worker, self._importing.pop(worker), f"import {launch.library}")
             if threads not in (None, launch.threads(self.threads)):
                 raise CannotMeasure(
                     f"{launch.environment} runs {threads} threads, not {self.threads}"
                 )
-        self._imported = True
 
     def open(self) -> None:
         """Make the workers ready for cases, on the cores and the GPU that they are timed on."""
         self.await_imports()
         if gpu := self.slot.gpu:
-            for worker in self.workers.values():
-                worker.send("open_gpu")
-            for worker in self.workers.values():
-                got = self.expect(worker, f"use {gpu.label}")["uuid"]
+            opening = {worker: worker.send(Worker.open_gpu) for worker in self.workers.values()}
+            for worker, answer in opening.items():
+                got = expect(worker, answer, f"use {gpu.label}")
                 if got and not gpu.answers_to(got):
                     raise CannotMeasure(f"a worker was given {gpu.uuid}, but opened {got}")
         for worker in self.workers.values():
-            cores.pin(worker.pid, self.slot.timing_cpus(self.threads))
-
-    @staticmethod
-    def expect(worker: WorkerProcess, action: str) -> Any:
-        """The answer to a command without which there is nothing to measure."""
-        try:
-            return worker.receive(SETUP_TIMEOUT)
-        except WorkerError as error:
-            worker.launch.check_unchanged()
-            output = f"\n{last_lines(log_tail(worker.log))}".rstrip() if error.fatal else ""
-            name = f"{worker.launch.side} ({worker.launch.environment})"
-            raise CannotMeasure(f"{name} cannot {action}: {error}{output}") from None
+            worker.pin(self.slot.timing_cpus(self.threads))
 
     def load(
         self,
@@ -114,36 +108,44 @@ class Pair:
 
         With `guard`, changes to inputs can be undone.
         """
-
         gaps = [int(2 ** random.uniform(*_GAP_POWERS)) for _ in range(_GAPS)]
 
         def load_into(worker: WorkerProcess) -> None:
             launch = worker.launch
             worker.trim_log()
-            worker.call(
-                "allocate", self.timeout, inputs=inputs.specs, elsewhere=elsewhere, gaps=gaps
-            )
-            worker.call("fill", self.timeout, payload=inputs.buffers, inputs=inputs.specs)
+            worker.send(Worker.allocate, inputs.layouts, elsewhere, gaps)(self.timeout)
+            filled = worker.send(Worker.fill, inputs.layouts)
+            worker.write(inputs.buffers)
+            filled(self.timeout)
             setups = [each for each in (case.setup, *launch.setups) if each]
-            worker.call("set_up", SETUP_TIMEOUT, setups=setups, args=case.args, device=case.device)
-            worker.call("load", self.timeout, stmt=launch.stmt or case.stmt, guard=guard)
+            worker.send(Worker.set_up, setups, case.args, case.device)(SETUP_TIMEOUT)
+            worker.send(Worker.load, launch.stmt or case.stmt, guard)(self.timeout)
 
         self.each(load_into, sides)
 
     def ask(
-        self, command: str, sides: Iterable[str] | None = None, **arguments: Any
-    ) -> dict[str, Any]:
-        return self.each(lambda worker: worker.call(command, self.timeout, **arguments), sides)
+        self,
+        sides: Iterable[str] | None,
+        command: Callable[Concatenate[Worker, P], R],
+        *positional: P.args,
+        **keywords: P.kwargs,
+    ) -> dict[str, R]:
+        return self.each(lambda w: w.send(command, *positional, **keywords)(self.timeout), sides)
 
-    def ask_at_once(self, command: str, sides: Sequence[str], **arguments: Any) -> dict[str, Any]:
+    def ask_at_once(
+        self,
+        sides: Sequence[str],
+        command: Callable[Concatenate[Worker, P], R],
+        *positional: P.args,
+        **keywords: P.kwargs,
+    ) -> dict[str, R]:
         """The kernel interleaves the workers on their core, so that both meet the same noise."""
-        for side in sides:
-            self.workers[side].send(command, **arguments)
-        return self.each(lambda worker: worker.receive(2 * self.timeout), sides)
+        answers = {e: self.workers[e].send(command, *positional, **keywords) for e in sides}
+        return self.each(lambda worker: answers[worker.launch.side](2 * self.timeout), sides)
 
     def each(
-        self, action: Callable[[WorkerProcess], Any], sides: Iterable[str] | None = None
-    ) -> dict[str, Any]:
+        self, action: Callable[[WorkerProcess], R], sides: Iterable[str] | None = None
+    ) -> dict[str, R]:
         """Act on one side after the other. Both get their turn even if the first fails."""
         answers, errors = {}, {}
         for side in sides or self.workers:
@@ -161,3 +163,14 @@ class Pair:
         if self.threads > 1 and not self.slot.gpu:
             for name, worker in self.workers.items():
                 worker.pause(name != side)
+
+
+def expect(worker: WorkerProcess, answer: Callable[[float], R], action: str) -> R:
+    """The answer to a command without which there is nothing to measure."""
+    try:
+        return answer(SETUP_TIMEOUT)
+    except WorkerError as error:
+        worker.launch.check_unchanged()
+        output = f"\n{last_lines(log_tail(worker.log))}".rstrip() if error.fatal else ""
+        name = f"{worker.launch.side} ({worker.launch.environment})"
+        raise CannotMeasure(f"{name} cannot {action}: {error}{output}") from None

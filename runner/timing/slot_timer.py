@@ -1,26 +1,22 @@
 """What a slot does with a batch: keeps a pair, replaces it, and measures each task."""
 
 import platform
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Self
 
 from analysis.runs.records import Failure, Measurement
-from analysis.verdicts.open_cases import Task
 from runner.machine.gpu_watch import GpuWatch
 from runner.machine.slots import Slot
+from runner.settings import Method
 from runner.timing.exclusive_gpu import measure_in_turns
-from runner.timing.first_calls import FirstCalls
 from runner.timing.input_bytes import InputCache
 from runner.timing.launch import Launch
-from runner.timing.measure import Effort, measure
+from runner.timing.measure import measure
 from runner.timing.pair import CaseFailed, Pair
-
-# Seconds of timing per measurement. When few cases are open, each gets a share of what the pair
-# took to start, since a sharper measurement is then cheaper than another pair. A close call on the
-# CPU gets the second, larger share and limit.
-_LEAST_EFFORT = 0.02
-_SHARES_OF_START_UP = ((0.3, 0.2), (0.8, 0.8))
+from runner.timing.policy import Plan, Planner, Task
 
 
 @dataclass(frozen=True)
@@ -28,9 +24,10 @@ class SlotConfig:
     """What all the slots of a run have in common."""
 
     launches: tuple[Launch, ...]
-    timeout: float
-    flush_l2: bool = False
-    check_outputs: bool = True
+    method: Method
+
+    def logging_to(self, logs: Path) -> Self:
+        return replace(self, launches=tuple(replace(each, logs=logs) for each in self.launches))
 
     def check_builds(self) -> None:
         for launch in self.launches:
@@ -56,7 +53,7 @@ class SlotTimer:
         self._watch = GpuWatch(slot.gpu)
         self._pair: Pair | None = None
         self._spare: list[Pair] = []
-        self._first_calls = FirstCalls()
+        self._planner = Planner()
         self._pass_id = -1
         self._start_up = 0.0
 
@@ -74,7 +71,7 @@ class SlotTimer:
                 ),
                 self._inputs,
                 self._watch,
-                self._effort(batch),
+                partial(self._plan, batch=batch),
             )
         else:
             records = (self._measure(task, batch) for task in batch.tasks)
@@ -89,15 +86,10 @@ class SlotTimer:
         if self._pair is None or self._pair.threads != task.case.threads:
             self._retire_pair()
             self._pair = self._open(self._config.launches, task.case.threads)
-        pair, first = self._pair, self._first_calls
-        effort = replace(
-            self._effort(batch, task.close),
-            time_first_call=first.can_be_timed(task),
-            share_first_call=first.can_be_shared(task),
-        )
+        pair, plan = self._pair, self._plan(task, batch)
         try:
             inputs = self._inputs.get(task.case)
-            measurement, readings = self._watch.around(lambda: measure(pair, task, inputs, effort))
+            measurement, readings = self._watch.around(lambda: measure(pair, task, inputs, plan))
         except MemoryError:
             return Failure(task.case.id, "both", "out of memory: the inputs do not fit")
         except CaseFailed as failed:
@@ -106,22 +98,19 @@ class SlotTimer:
                 self._retire_pair()
             self._watch.check_present()
             return failure
-        self._first_calls.note(task, measurement)
+        self._planner.note(task, measurement)
         return replace(measurement, gpu=readings)
 
-    def _effort(self, batch: Batch, close: bool = False) -> Effort:
-        share, most = _SHARES_OF_START_UP[close and not self._slot.gpu]
-        seconds = min(most, max(_LEAST_EFFORT, share * self._start_up / batch.share))
-        flush = self._config.flush_l2 and bool(self._slot.gpu)
-        return Effort(seconds, flush, self._config.check_outputs)
+    def _plan(self, task: Task, batch: Batch) -> Plan:
+        return self._planner.plan(task, self._config.method, self._start_up / batch.share)
 
     def _open(self, launches: Sequence[Launch], threads: int) -> Pair:
-        started = time.monotonic()
+        started = Pair.now()
         pair = self._fresh(launches, threads)
         with self._watch.opening():
             pair.open()
         self._config.check_builds()
-        self._start_up = time.monotonic() - started
+        self._start_up = Pair.now() - started
         return pair
 
     def _fresh(self, launches: Sequence[Launch], threads: int) -> Pair:
@@ -135,7 +124,9 @@ class SlotTimer:
                 self._spare.remove(pair)
                 return pair
         count = max(1, len(self._slot.cpus) // 2) if self._slot.gpu else 1
-        pairs = [Pair(launches, self._slot, threads, self._config.timeout) for _ in range(count)]
+        pairs = [
+            Pair(launches, self._slot, threads, self._config.method.timeout) for _ in range(count)
+        ]
         for pair in pairs:
             pair.await_imports()
         self._spare += pairs[1:]
@@ -144,4 +135,4 @@ class SlotTimer:
     def _retire_pair(self) -> None:
         if self._pair:
             self._pair.close()
-        self._pair, self._first_calls = None, FirstCalls()
+        self._pair, self._planner = None, Planner()

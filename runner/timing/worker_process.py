@@ -6,19 +6,21 @@ import signal
 import socket
 import subprocess
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import psutil
 
 import runner.worker
 from analysis.errors import CannotMeasure
-from runner.machine import limits
+from runner.machine import cores, limits
 from runner.machine.slots import Slot
 from runner.timing.launch import Launch
 from runner.worker.channel import Channel
+from runner.worker.main import Worker
+from runner.worker.messages import Raised, Request
 
 # Loads the worker package by its path, so that nothing else of ours can be imported by accident.
 _BOOTSTRAP = """
@@ -33,6 +35,8 @@ serve(int(sys.argv[2]), int(sys.argv[3]))
 _POLL_SECONDS = 0.25
 _LONGEST_LOG = 8 * 2**20
 _running: set[int] = set()
+P = ParamSpec("P")
+R = TypeVar("R")
 
 
 class WorkerError(Exception):
@@ -70,14 +74,23 @@ class WorkerProcess:
         self.pid = self._process.pid
         _running.add(self.pid)
 
-    def send(self, command: str, payload: Iterable[Any] = (), **arguments: Any) -> None:
-        """If the worker is gone, `receive` says how."""
-        with suppress(OSError):
-            self._channel.send({"command": command, **arguments})
-            for buffer in payload:
-                self._channel.socket.sendall(buffer)
+    def send(
+        self,
+        command: Callable[Concatenate[Worker, P], R],
+        *positional: P.args,
+        **keywords: P.kwargs,
+    ) -> Callable[[float], R]:
+        """Gives a function that waits so many seconds for the answer."""
+        with suppress(OSError):  # If the worker is gone, waiting for its answer says how.
+            self._channel.send(Request(command.__name__, positional, keywords))
+        return self._receive
 
-    def receive(self, timeout: float) -> Any:
+    def write(self, buffers: Iterable[Any]) -> None:
+        with suppress(OSError):
+            for each in buffers:
+                self._channel.socket.sendall(each)
+
+    def _receive(self, timeout: float) -> Any:
         deadline = time.monotonic() + timeout
         while not select.select([self._channel.socket], [], [], _POLL_SECONDS)[0]:
             if self._process.poll() is not None:  # A child of its own may hold the socket open.
@@ -90,9 +103,9 @@ class WorkerProcess:
             answer = self._channel.receive()
         except (EOFError, OSError):
             raise self._death() from None
-        if "error" in answer:
-            raise WorkerError(answer["error"], answer["fatal"])
-        return answer["result"]
+        if isinstance(answer, Raised):
+            raise WorkerError(answer.reason, answer.fatal)
+        return answer
 
     def read_into(self, memory: memoryview) -> None:
         try:
@@ -100,9 +113,8 @@ class WorkerProcess:
         except (EOFError, OSError):
             raise self._death() from None
 
-    def call(self, command: str, timeout: float, **arguments: Any) -> Any:
-        self.send(command, **arguments)
-        return self.receive(timeout)
+    def pin(self, cpus: Sequence[int]) -> None:
+        cores.pin(self.pid, cpus)
 
     def pause(self, paused: bool) -> None:
         if self.pid in _running:

@@ -6,7 +6,7 @@ import resource
 import time
 from typing import Callable
 
-from .library import Reading
+from .messages import Reading
 
 
 class CpuClock:
@@ -28,7 +28,7 @@ class CpuClock:
         wall = time.perf_counter() - start
         cpu = time.process_time() - cpu
         whole = self._has_cpu_time and _waits() == waits
-        return {"wall": wall / calls, "cpu": cpu / calls if whole else None}
+        return Reading(wall / calls, cpu / calls if whole else None)
 
     def refine(
         self, reading: Reading, prepare: Callable[[], None], run: Callable[[int], None], calls: int

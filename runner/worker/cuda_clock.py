@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import time
+from dataclasses import replace
 from typing import Callable
 
 import torch
 
-from .library import Reading
+from .messages import Reading
 
 # Launching takes at least this share of the wall time in a call that may be launch-bound.
 _LAUNCH_BOUND = 0.2
@@ -18,12 +19,7 @@ _CYCLES_PER_SECOND = 2e9
 
 
 class CudaClock:
-    """Reads three clocks.
-
-    wall    from an idle device until it is idle again
-    host    until the last call returned
-    device  between two events in the stream
-    """
+    """Its wall time runs from an idle device until the device is idle again."""
 
     def __init__(self) -> None:
         self._start = torch.cuda.Event(enable_timing=True)
@@ -39,7 +35,7 @@ class CudaClock:
         self._end.record()
         torch.cuda.synchronize()
         wall = (time.perf_counter() - start) / calls
-        return {"wall": wall, "host": host, "device": self._elapsed() / calls}
+        return Reading(wall, host=host, device=self._elapsed() / calls)
 
     def refine(
         self, reading: Reading, prepare: Callable[[], None], run: Callable[[int], None], calls: int
@@ -49,7 +45,7 @@ class CudaClock:
         The stream is kept busy while the calls are queued, so that their kernels then run back to
         back. The hold ends by itself, so an operator that synchronises inside cannot deadlock.
         """
-        host, wall = reading["host"] or 0.0, reading["wall"] or 0.0
+        host, wall = reading.host or reading.wall, reading.wall
         calls = min(calls, _HELD_CALLS, int(_LONGEST_HOLD / (2 * host)))
         if host < _LAUNCH_BOUND * wall or not calls:
             return reading
@@ -59,7 +55,7 @@ class CudaClock:
         run(calls)
         self._end.record()
         torch.cuda.synchronize()
-        return {**reading, "device": self._elapsed() / calls}
+        return replace(reading, device=self._elapsed() / calls)
 
     def _elapsed(self) -> float:
         return float(self._start.elapsed_time(self._end)) / 1000

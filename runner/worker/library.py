@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Dict, Optional, Protocol, Sequence
+from typing import Any, Callable, Protocol, Sequence
 
-Reading = Dict[str, Optional[float]]
+from .messages import CallProfile, LibraryBuild, Reading
 
 
 class Guard(Protocol):
@@ -20,7 +20,7 @@ class Guard(Protocol):
 
 class Clock(Protocol):
     def time(self, prepare: Callable[[], None], run: Callable[[int], None], calls: int) -> Reading:
-        """Seconds per call of `run(calls)` by each named clock. `prepare` is not timed."""
+        """Seconds per call of `run(calls)` by each clock. `prepare` is not timed."""
 
     def refine(
         self, reading: Reading, prepare: Callable[[], None], run: Callable[[int], None], calls: int
@@ -34,13 +34,12 @@ class Library(Protocol):
     names: dict[str, Any]
     clock: Clock
 
-    def describe(self) -> dict[str, Any]:
-        """The fields of `analysis.runs.manifest.Build` that only the library knows."""
+    def describe(self) -> LibraryBuild: ...
 
     def threads(self) -> int | None: ...
 
-    def open_gpu(self) -> dict[str, Any]:
-        """Use the one visible GPU from now on, and say which it is."""
+    def open_gpu(self) -> str:
+        """Use the one visible GPU from now on, and give its UUID if that is known."""
 
     def flush_gpu_cache(self) -> None: ...
 
@@ -61,8 +60,8 @@ class Library(Protocol):
     def export(self, value: Any) -> tuple[list[int], str, memoryview] | None:
         """An array's shape, dtype and row-major bytes, with bfloat16 as float32."""
 
-    def profile(self, call: Callable[[], None]) -> dict[str, Any]:
-        """The fields of `analysis.runs.records.Profile` that only the library knows."""
+    def profile(self, call: Callable[[], None]) -> CallProfile:
+        """As much of it as only the library knows."""
 
     def free(self, reuse: bool) -> None:
         """Take back the memory of the last case."""

@@ -5,10 +5,12 @@ from __future__ import annotations
 import gc
 import itertools
 import time
+from dataclasses import astuple, replace
 from typing import Any, Callable, Sequence
 
 from . import memory
-from .library import Library, Reading
+from .library import Library
+from .messages import CallProfile, FirstCall, OutputHeader, Reading
 from .outputs import export
 from .statement import looped, names_in, returning
 
@@ -28,15 +30,15 @@ class LoadedCase:
         self._once = returning(stmt, inputs, scope)
         self._result: Any = None
 
-    def first_call(self, keep: bool) -> dict[str, Any]:
+    def first_call(self, keep: bool) -> FirstCall:
         """Time one call, and keep the guards of what it changed. With `keep`, its result too."""
         reading = self._library.clock.time(
             lambda: None, self._keep_result if keep else self._run, 1
         )
         self._guards = [each for each in self._guards if each.changed()]
-        return {"reading": reading, "mutates": bool(self._guards)}
+        return FirstCall(reading, mutates=bool(self._guards))
 
-    def outputs(self, again: bool) -> list[tuple[dict[str, Any], memoryview]]:
+    def outputs(self, again: bool) -> list[tuple[OutputHeader, memoryview]]:
         """The result that was kept, or that of a further call. If there is none, what changed."""
         if again:
             self._library.clock.time(self._restore, self._keep_result, 1)
@@ -45,7 +47,7 @@ class LoadedCase:
             self._library, [each.current() for each in self._guards]
         )
 
-    def profile(self) -> dict[str, Any]:
+    def profile(self) -> CallProfile:
         def call() -> None:
             self._run(1)
 
@@ -54,11 +56,9 @@ class LoadedCase:
             return measure(call)
 
         faults = sorted(prepared(memory.page_faults) for _ in range(3))[1]
-        return {
-            "page_faults": faults,
-            "peak_bytes": prepared(memory.peak_bytes),
-            **prepared(self._library.profile),
-        }
+        on_host = prepared(memory.peak_bytes)
+        found: CallProfile = prepared(self._library.profile)
+        return replace(found, peak_bytes=found.peak_bytes or on_host, page_faults=faults)
 
     def block(self, calls: int, restore: bool, flush: bool, lead_in: bool) -> Reading:
         """Seconds per call. A lead-in call takes the cost of the switch from the other worker."""
@@ -97,6 +97,7 @@ class LoadedCase:
         self._loop(itertools.repeat(None, calls), *self.arrays)
 
 
-def _mean(readings: list[Any]) -> Reading:
-    columns = {clock: [each[clock] for each in readings] for clock in readings[0]}
-    return {name: None if None in row else sum(row) / len(row) for name, row in columns.items()}
+def _mean(readings: list[Reading]) -> Reading:
+    clocks = zip(*map(astuple, readings))
+    means: list[Any] = [None if None in each else sum(each) / len(each) for each in clocks]
+    return Reading(*means)

@@ -14,12 +14,22 @@ import sys
 import traceback
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Sequence
 
 from . import library as libraries
 from .channel import Channel
 from .code_pages import CodePages
 from .loaded_case import LoadedCase
+from .messages import (
+    CallProfile,
+    FirstCall,
+    Imports,
+    InputLayout,
+    OutputHeader,
+    Raised,
+    Reading,
+    Request,
+)
 from .packages import imported_packages
 from .statement import names_in
 
@@ -38,12 +48,12 @@ class Worker:
         self._scopes: dict[tuple[str, ...], dict[str, Any]] = {}
         self._flats: list[Any] = []
         self._displaced: list[Any] = []  # Held, so that the next inputs cannot take their place.
-        self._outputs: list[tuple[dict[str, Any], memoryview]] = []
+        self._outputs: list[tuple[OutputHeader, memoryview]] = []
         self.payload: list[memoryview] = []
         self._inputs: dict[str, Any] = {}
         self._scope: dict[str, Any] = {}
 
-    def installed(self, names: list[str]) -> list[str]:
+    def installed(self, names: Sequence[str]) -> list[str]:
         return [name for name in names if importlib.util.find_spec(name)]
 
     def start(self, library: str, threads: int) -> int | None:
@@ -55,37 +65,32 @@ class Worker:
         self._code.forget()
         return self.library.threads()
 
-    def open_gpu(self) -> dict[str, Any]:
+    def open_gpu(self) -> str:
         gpu = self.library.open_gpu()
         self._code.forget()
         return gpu
 
-    def describe(self) -> dict[str, Any]:
-        packages = imported_packages()
-        return {
-            **self.library.describe(),
-            "python": platform.python_version(),
-            "packages": packages,
-        }
+    def describe(self) -> Imports:
+        packages = imported_packages()  # First, since describing a library may import more.
+        return Imports(platform.python_version(), self.library.describe(), packages)
 
-    def allocate(self, inputs: list[dict[str, Any]], elsewhere: bool, gaps: list[int]) -> None:
+    def allocate(self, inputs: Sequence[InputLayout], elsewhere: bool, gaps: list[int]) -> None:
         """Blocks of the sizes in `gaps` are held before and after the inputs, to stir the heap."""
         self._displaced = list(self._inputs.values()) if elsewhere else []
         self.unload(reuse=not elsewhere)
         self._gaps = list(map(bytearray, gaps[::2]))
-        self._flats = [self.library.empty(each["dtype"], each["count"]) for each in inputs]
+        self._flats = [self.library.empty(each.dtype, each.count) for each in inputs]
         self._gaps += map(bytearray, gaps[1::2])
 
-    def fill(self, inputs: list[dict[str, Any]]) -> None:
+    def fill(self, inputs: Sequence[InputLayout]) -> None:
         """The inputs' bytes follow this message."""
         flats, self._flats = self._flats, []
         for flat in flats:
             self._channel.read_into(self.library.memory(flat))
         for flat, each in zip(flats, inputs):
-            sizes, strides = each["packing"]
-            storage = self.library.place(flat, sizes, strides, each["extent"])
-            view = self.library.view(storage, each["shape"], each["strides"], each["grad"])
-            self._inputs[each["name"]] = view
+            storage = self.library.place(flat, each.packed_shape, each.packed_strides, each.extent)
+            view = self.library.view(storage, each.shape, each.strides, each.grad)
+            self._inputs[each.name] = view
 
     def set_up(self, setups: list[str], args: dict[str, Any], device: str) -> None:
         """Leading set-up that names no input or argument runs once; the rest for each case."""
@@ -105,12 +110,12 @@ class Worker:
     def load(self, stmt: str, guard: bool) -> None:
         self.case = LoadedCase(self.library, stmt, self._scope, list(self._inputs), guard)
 
-    def first_call(self, keep: bool) -> dict[str, Any]:
+    def first_call(self, keep: bool) -> FirstCall:
         answer = self.case.first_call(keep)
         self._code.copy()
         return answer
 
-    def outputs(self, again: bool) -> list[dict[str, Any]]:
+    def outputs(self, again: bool) -> list[OutputHeader]:
         self._outputs = self.case.outputs(again)
         return [description for description, _ in self._outputs]
 
@@ -118,11 +123,11 @@ class Worker:
         """The bytes of the last outputs follow the answer."""
         self.payload = [data for _, data in self._outputs]
 
-    def profile(self) -> dict[str, Any]:
+    def profile(self) -> CallProfile:
         return self.case.profile()
 
-    def block(self, **options: Any) -> libraries.Reading:
-        return self.case.block(**options)
+    def block(self, calls: int, restore: bool, flush: bool, lead_in: bool) -> Reading:
+        return self.case.block(calls, restore, flush, lead_in)
 
     def unload(self, reuse: bool = True) -> None:
         vars(self).pop("case", None)
@@ -146,22 +151,21 @@ def serve(descriptor: int, parent: int) -> None:
     worker = Worker(channel)
     with suppress(EOFError, ConnectionError):
         while True:
-            request = channel.receive()
-            channel.send(_answer(worker, request.pop("command"), request))
+            channel.send(_answer(worker, channel.receive()))
             while worker.payload:
                 channel.socket.sendall(worker.payload.pop(0))
 
 
-def _answer(worker: Worker, command: str, arguments: dict[str, Any]) -> dict[str, Any]:
+def _answer(worker: Worker, request: Request) -> object:
     try:
-        return {"result": getattr(worker, command)(**arguments)}
+        return getattr(worker, request.command)(*request.positional, **request.keywords)
     except Exception as error:
         with suppress(OSError):
             traceback.print_exc()
         text = str(error).strip()
         fatal = isinstance(error, MemoryError) or any(each in text.lower() for each in _FATAL)
         name = "out of memory" if isinstance(error, MemoryError) else type(error).__name__
-        return {"error": f"{name}: {text[:500]}".rstrip(": "), "fatal": fatal}
+        return Raised(f"{name}: {text[:500]}".rstrip(": "), fatal)
 
 
 def die_with(parent: int) -> None:

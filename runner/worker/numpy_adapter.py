@@ -8,6 +8,7 @@ import numpy as np
 
 from .cpu_clock import CpuClock
 from .library import Clock, Guard
+from .messages import CallProfile, LibraryBuild
 
 # NumPy aligns to 16 bytes. Left to chance, an input's place in a cache line would decide the race.
 _ALIGNMENT = 64
@@ -18,29 +19,29 @@ class NumpyAdapter:
         self.names = {"np": np, "numpy": np}
         self.clock: Clock = CpuClock(threads)
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> LibraryBuild:
         built = getattr(np.__config__, "CONFIG", {})
         blas = built.get("Build Dependencies", {}).get("blas", {})
         compiler = built.get("Compilers", {}).get("c", {})
         name = blas.get("name") or str(getattr(np.__config__, "blas_opt_info", ""))
         families = ("mkl", "openblas", "accelerate", "blis", "blas")
-        return {
-            "version": np.__version__,
-            "file": np.__file__,
-            "commit": getattr(np.version, "git_revision", ""),
-            "debug": "-O0" in compiler.get("args", ""),
-            "blas": next((each for each in families if each in name.lower()), ""),
-            "config": {
+        return LibraryBuild(
+            version=np.__version__,
+            file=np.__file__,
+            commit=getattr(np.version, "git_revision", ""),
+            debug="-O0" in compiler.get("args", ""),
+            blas=next((each for each in families if each in name.lower()), ""),
+            config={
                 "BLAS version": blas.get("version", ""),
                 "compiler": f"{compiler.get('name', '')} {compiler.get('version', '')}".strip(),
                 "SIMD": " ".join(built.get("SIMD Extensions", {}).get("found", [])),
             },
-        }
+        )
 
     def threads(self) -> int | None:
         return None
 
-    def open_gpu(self) -> dict[str, Any]:
+    def open_gpu(self) -> str:
         raise RuntimeError("NumPy runs on the CPU alone")
 
     def flush_gpu_cache(self) -> None:
@@ -76,8 +77,8 @@ class NumpyAdapter:
         flat = np.ascontiguousarray(value, value.dtype.name).reshape(-1)
         return list(value.shape), value.dtype.name, self.memory(flat)
 
-    def profile(self, call: Callable[[], None]) -> dict[str, Any]:
-        return {"operators": {}, "kernels": {}}
+    def profile(self, call: Callable[[], None]) -> CallProfile:
+        return CallProfile({}, {})
 
     def free(self, reuse: bool) -> None:
         pass

@@ -7,19 +7,20 @@ import zlib
 from typing import Any, Iterator
 
 from .library import Library
+from .messages import OutputHeader
 
 _MOST_OUTPUTS = 64
 _NUMBERS = ((bool, "bool", "?"), (int, "int64", "q"), (float, "float64", "d"))
 
 
-def export(library: Library, result: Any) -> list[tuple[dict[str, Any], memoryview]]:
+def export(library: Library, result: Any) -> list[tuple[OutputHeader, memoryview]]:
     """Each array or number in `result`: its description, and its bytes in row-major order."""
     exported = []
     for value in _leaves(result):
         found = library.export(value) or _number(value)
         if found:
             shape, dtype, data = found
-            exported.append(({"shape": shape, "dtype": dtype, "checksum": zlib.crc32(data)}, data))
+            exported.append((OutputHeader(shape, dtype, zlib.crc32(data)), data))
         if len(exported) == _MOST_OUTPUTS:
             break
     return exported

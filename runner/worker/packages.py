@@ -5,11 +5,12 @@ from __future__ import annotations
 import sys
 import sysconfig
 from pathlib import Path
-from typing import Any
+
+from .messages import ImportedPackage
 
 
-def imported_packages() -> dict[str, dict[str, Any]]:
-    """Each top-level package's version, and the folders and files that its code came from."""
+def imported_packages() -> dict[str, ImportedPackage]:
+    """By top-level name."""
     standard = [Path(sysconfig.get_path(key)).resolve() for key in ("stdlib", "platstdlib")]
     standard.append(Path(sysconfig.get_config_var("DESTSHARED") or standard[0]).resolve())
     paths: dict[str, list[str]] = {}
@@ -34,7 +35,7 @@ def imported_packages() -> dict[str, dict[str, Any]]:
         places = [each for each in places if _is_third_party(Path(each), standard)]
         if places:
             version = getattr(sys.modules.get(name), "__dict__", {}).get("__version__", "")
-            packages[name] = {"version": str(version), "paths": places}
+            packages[name] = ImportedPackage(str(version), places)
     return packages
 
 

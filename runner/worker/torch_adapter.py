@@ -12,6 +12,7 @@ import torch
 from .arena import Arena
 from .cpu_clock import CpuClock
 from .library import Clock, Guard
+from .messages import CallProfile, LibraryBuild
 
 # As Triton's do_bench: several times the largest L2.
 _FLUSH_BYTES = 256 * 2**20
@@ -27,7 +28,7 @@ class TorchAdapter:
         self._flush_buffer: Any = None
         self._arena = Arena()
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> LibraryBuild:
         shown, _, settings = torch.__config__.show().partition("Build settings:")
         config = dict(re.findall(r"(\w+)=(.*?)(?:, (?=\w+=)|,?\s*$)", settings))
         for line in shown.splitlines()[1:]:
@@ -36,19 +37,19 @@ class TorchAdapter:
             if named:
                 config[named[1]] = named[2]
         config["CUDA"] = torch.version.cuda or "none"
-        return {
-            "version": str(torch.__version__),
-            "file": torch.__file__,
-            "commit": getattr(torch.version, "git_version", ""),
-            "debug": bool(torch.version.debug),
-            "blas": (config.get("BLAS_INFO") or config.get("BLAS", "")).lower(),
-            "config": config,
-        }
+        return LibraryBuild(
+            version=str(torch.__version__),
+            file=torch.__file__,
+            commit=getattr(torch.version, "git_version", ""),
+            debug=bool(torch.version.debug),
+            blas=(config.get("BLAS_INFO") or config.get("BLAS", "")).lower(),
+            config=config,
+        )
 
     def threads(self) -> int | None:
         return int(torch.get_num_threads())
 
-    def open_gpu(self) -> dict[str, Any]:
+    def open_gpu(self) -> str:
         from .cuda_clock import CudaClock
 
         build = f"torch {torch.__version__}"
@@ -68,7 +69,7 @@ class TorchAdapter:
             raise RuntimeError(f"{build} cannot run a kernel on {card.name}: {error}") from None
         self._device = "cuda"
         self.clock = CudaClock()
-        return {"uuid": str(getattr(card, "uuid", ""))}
+        return str(getattr(card, "uuid", ""))
 
     def flush_gpu_cache(self) -> None:
         if self._flush_buffer is None:
@@ -119,7 +120,7 @@ class TorchAdapter:
         dense.view(value.shape).copy_(value.detach())
         return list(value.shape), dtype, self.memory(dense)
 
-    def profile(self, call: Callable[[], None]) -> dict[str, Any]:
+    def profile(self, call: Callable[[], None]) -> CallProfile:
         from .torch_profile import profile
 
         return profile(call, self._device == "cuda")

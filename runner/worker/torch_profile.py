@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any, Callable
+from typing import Callable
 
 import torch
 
+from .messages import CallProfile
 
-def profile(call: Callable[[], None], on_gpu: bool) -> dict[str, Any]:
-    found: dict[str, Any] = {}
+
+def profile(call: Callable[[], None], on_gpu: bool) -> CallProfile:
+    peak_bytes = 0
     if on_gpu:
         torch.cuda.reset_peak_memory_stats()
         before = torch.cuda.memory_allocated()
         call()
-        found["peak_bytes"] = torch.cuda.max_memory_allocated() - before
+        peak_bytes = torch.cuda.max_memory_allocated() - before
     # The old profiler sees no kernels, but every release has it.
     modern = on_gpu and hasattr(torch, "profiler")
     with (torch.profiler.profile if modern else torch.autograd.profiler.profile)() as profiler:
@@ -28,4 +30,4 @@ def profile(call: Callable[[], None], on_gpu: bool) -> dict[str, Any]:
             kernels[event.name] += 1
         elif not modern or event.name.startswith("aten::"):
             operators[event.name.replace("aten::", "")] += 1  # Before 1.7 there is no prefix.
-    return {**found, "operators": dict(operators), "kernels": dict(kernels)}
+    return CallProfile(dict(operators), dict(kernels), peak_bytes)

@@ -4,10 +4,11 @@ import random
 from dataclasses import replace
 
 from analysis.runs.cases import Case, Input
-from analysis.runs.manifest import Build, Host, Manifest, Settings, Side
+from analysis.runs.manifest import Build, Host, Manifest, Side
 from analysis.runs.records import End, Measurement, Timings
 from analysis.runs.run_folder import create_run
-from analysis.verdicts.open_cases import open_tasks
+from runner.settings import Settings
+from runner.timing.policy import open_tasks
 
 
 def side(version="1.0", **build):
@@ -21,7 +22,7 @@ def side(version="1.0", **build):
 def manifest(**settings):
     return Manifest(
         "2026-01-01T00:00:00+00:00",
-        Settings(**settings),
+        Settings.of(**settings).stored(),
         side(),
         side("2.0"),
         Host("host", "Linux", "a CPU"),

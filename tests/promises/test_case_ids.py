@@ -19,10 +19,10 @@ UNMEASURED = (*SIDES, "--budget", "0.001s")
 
 def torch_cases(device, **settings):
     """The one look inside: the command line draws these only where PyTorch is installed."""
-    from analysis.runs.manifest import Settings
+    from runner.settings import Settings
     from runner.suites.selection import select
 
-    cases = select(Settings(library="torch", **settings)).cases([device], print)
+    cases = select(Settings.of(library="torch", **settings)).cases([device], print)
     return [{"op": each.op, "id": each.id} for each in cases]
 
 

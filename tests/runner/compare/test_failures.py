@@ -10,6 +10,7 @@ from runner.machine import limits
 from runner.machine.slots import Slot
 from runner.timing.launch import Launch
 from runner.timing.worker_process import WorkerError, WorkerProcess
+from runner.worker.main import Worker
 from tests.support import PYTHON
 
 SMALL = ("--threshold", "40%", "--max-numel", 500, "--library", "numpy")
@@ -51,8 +52,8 @@ def test_a_worker_is_stopped_before_it_exhausts_the_machine(tmp_path, monkeypatc
     monkeypatch.setattr(limits, "free_memory", lambda: 0)
     launch = Launch("new", "", Path(PYTHON), dict(os.environ), tmp_path, tmp_path)
     worker = WorkerProcess(launch, Slot("cpu0", (), memory=400 * 10**6), 1)
-    worker.call("start", 60, library="numpy", threads=1)
+    worker.send(Worker.start, "numpy", threads=1)(60)
     greedy = "import time; held = np.ones(4 * 10**7); time.sleep(60)"
     with pytest.raises(WorkerError, match="out of memory"):
-        worker.call("set_up", 60, setups=[greedy], args={}, device="cpu")
+        worker.send(Worker.set_up, [greedy], args={}, device="cpu")(60)
     assert not psutil.pid_exists(worker.pid)

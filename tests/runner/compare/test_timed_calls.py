@@ -41,7 +41,7 @@ def test_a_call_of_known_length_is_timed_right_and_waiting_counts(e2e):
     [case] = ran.cases
     assert case["verdict"] == "slower"
     assert case["ref_seconds"] >= 0.022
-    assert not any("s" in each.order for each in ran.measurements)
+    assert not any(each.shared for each in ran.measurements)
 
 
 def test_long_calls_share_the_core_and_keep_their_own_time(e2e):
@@ -67,7 +67,7 @@ while time.process_time() < cpu + 0.025 + min(3 * lost, 0.05): pass"""
     if not (ran.measurements[0].ref.cpu[0] and hasattr(os, "sched_setaffinity")):
         pytest.skip("this system has no fine CPU clock, or no pinning")
     assert ran.measurements[0].sharing_distorts
-    assert not any("s" in each.order for each in ran.measurements)
+    assert not any(each.shared for each in ran.measurements)
 
 
 def test_a_cost_on_the_first_call_of_each_shape_is_never_timed(e2e):

@@ -8,18 +8,18 @@ from analysis.findings.features import features
 from analysis.findings.finding import Kind
 from analysis.reports.summary import Summary
 from analysis.runs.cases import Origin
-from analysis.runs.manifest import Settings
 from analysis.runs.run_folder import create_run
-from analysis.verdicts.open_cases import open_tasks
 from benchmarks.rules import OPERATOR, fresh_cases, random_rule, score
 from runner.explain.hunt import hunt
+from runner.settings import Settings
 from runner.suites.selection import select
+from runner.timing.policy import open_tasks
 from tests.analysis.made_up import manifest, measurement
 
 
 def hunted(folder, ratio_of, hunting=True, **settings):
     """`ratio_of` takes a case's features."""
-    selection = select(Settings(**{"library": "numpy", "ops": (OPERATOR,), **settings}))
+    selection = select(Settings.of(**{"library": "numpy", "ops": (OPERATOR,), **settings}))
     rng = random.Random(0)
     with create_run(folder, manifest()) as writer:
 

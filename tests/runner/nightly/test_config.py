@@ -38,4 +38,4 @@ def test_every_key_of_the_example_is_known(tmp_path):
 
 def test_a_configuration_of_the_first_release_still_loads():
     loaded = config.load(ROOT / "tests" / "fixtures" / "night-1" / "nightly.toml")
-    assert (loaded.new.pre, loaded.settings().ops) == (True, ("argsort",))
+    assert (loaded.new.pre, loaded.given()["ops"]) == (True, ("argsort",))

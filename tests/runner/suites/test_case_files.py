@@ -3,7 +3,7 @@ import json
 import pytest
 
 from analysis.errors import UserError
-from analysis.runs.manifest import Settings
+from runner.settings import Settings
 from runner.suites.selection import select
 
 X = {"shape": [4, 8], "dtype": "float32"}
@@ -12,7 +12,7 @@ GOOD = json.dumps({"op": "topk", "inputs": [X], "args": {"dim": 1, "k": 3}})
 
 def cases(tmp_path, text, encoding="utf-8"):
     (tmp_path / "cases.jsonl").write_text(text, encoding=encoding, newline="")
-    return select(Settings(cases_from=str(tmp_path / "cases.jsonl"))).cases(["cpu"], print)
+    return select(Settings.of(cases_from=str(tmp_path / "cases.jsonl"))).cases(["cpu"], print)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
@@ -56,7 +56,9 @@ def test_an_error_names_its_line(tmp_path, line, words):
 
 def test_a_shape_is_fixed_and_the_rest_is_fuzzed():
     notes = []
-    settings = Settings(library="torch", ops=("sort", "conv2d"), shapes=((32, 128), (7,)), cases=28)
+    settings = Settings.of(
+        library="torch", ops=("sort", "conv2d"), shapes=((32, 128), (7,)), cases=28
+    )
     drawn = select(settings).cases(["cpu"], notes.append)
     assert {(each.op, each.x.shape) for each in drawn} == {("sort", (32, 128)), ("sort", (7,))}
     assert all(

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from analysis.runs.cases import ITEMSIZE, PATTERNS, Input, Origin
-from analysis.runs.manifest import Settings
+from runner.settings import Settings
 from runner.suites.input_data import make_values, packing
 from runner.suites.selection import select
 from runner.suites.space import strides_for
@@ -13,7 +13,7 @@ from runner.timing.input_bytes import InputCache
 
 
 def cases(device="cpu", **settings):
-    return select(Settings(**settings)).cases([device], print)
+    return select(Settings.of(**settings)).cases([device], print)
 
 
 def test_the_seed_alone_decides_the_cases():
@@ -71,7 +71,7 @@ def test_max_numel_holds_for_every_operator(most, settings):
 
 
 def test_a_case_can_be_rebuilt_with_one_parameter_changed():
-    [fuzzer] = select(Settings(library="torch", ops=("topk",))).fuzzers(["cpu"])
+    [fuzzer] = select(Settings.of(library="torch", ops=("topk",))).fuzzers(["cpu"])
     case = fuzzer.case(0)
     other = fuzzer.build(case.seed, {"dtype": "int8", "threads": 1}, Origin.HUNTED)
     assert other.params() == {**case.params(), "dtype": "int8"}

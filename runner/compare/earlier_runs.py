@@ -1,0 +1,66 @@
+"""Taking up an earlier run: resuming it as it began, or measuring some of its cases again."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from analysis.errors import UserError
+from analysis.findings.builds import differences
+from analysis.runs.cases import Case, Origin
+from analysis.runs.manifest import Manifest
+from analysis.runs.run_folder import MANIFEST, read_manifest
+from runner.compare.sides import environment_specs
+from runner.settings import ADJUSTABLE, Cases, Settings
+
+_AFRESH = "start a new run with another --out"
+
+
+def latest_run(parent: Path) -> Path:
+    runs = sorted(parent.glob(f"*/{MANIFEST}"), key=lambda each: each.stat().st_mtime)
+    if not runs:
+        raise UserError(f"there is no run in {parent} to resume; name one with --out")
+    return runs[-1].parent
+
+
+def settings_to_resume(run: Path, given: Mapping[str, Any]) -> Settings:
+    """Settings may be left out, but only the adjustable ones may be changed."""
+    stored = Settings.from_stored(read_manifest(run).settings)
+    if stored.cases.command:
+        raise UserError(f"a run of `runner compare` cannot be resumed; {_AFRESH}")
+    asked, before, defaults = Settings.of(**given), stored.flat(), Settings().flat()
+    says_all = asked.sides.ref or asked.sides.pr
+    for name, now in asked.flat().items():
+        if name not in ADJUSTABLE and now != before[name] and (says_all or now != defaults[name]):
+            raise UserError(
+                f"cannot resume with other settings: {name} was {before[name]!r} and is now "
+                f"{now!r}; give only --resume and --out, or {_AFRESH}"
+            )
+    return stored.but(**{name: given[name] for name in ADJUSTABLE if name in given})
+
+
+def settings_again(run: Path, ids: Sequence[str], ref: str | None, new: str | None) -> Settings:
+    """The settings that measure some cases of a run afresh, on its own sides or on others."""
+    stored = Settings.from_stored(read_manifest(run).settings)
+    own_ref, own_new = environment_specs(stored.sides)
+    cases = Cases(cases_from=str(run.absolute()), case_ids=tuple(ids))
+    return replace(stored, cases=cases).but(pr=None, ref=ref or own_ref, new=new or own_new)
+
+
+def check_same_builds(now: Manifest, before: Manifest) -> None:
+    for name, old, new in (("ref", before.ref, now.ref), ("new", before.new, now.new)):
+        for what, (was, has_become) in differences(old, new).items():
+            raise UserError(
+                f"cannot resume: {name} ({new.environment}) has changed ({what} was "
+                f"{was or 'absent'} and is now {has_become or 'absent'}); {_AFRESH}"
+            )
+    if now.host.cpu != before.host.cpu or not set(now.host.gpus) <= set(before.host.gpus):
+        raise UserError(
+            f"cannot resume on other hardware than that of {before.host.name}; {_AFRESH}"
+        )
+
+
+def check_same_cases(cases: Sequence[Case], earlier: Iterable[Case]) -> None:
+    stored = {case.id for case in earlier if case.origin is Origin.DRAWN}
+    if not stored <= {case.id for case in cases}:
+        raise UserError(f"cannot resume: the suite now draws other cases; {_AFRESH}")

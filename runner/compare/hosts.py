@@ -1,0 +1,67 @@
+"""What a comparison needs of the hosts that it measures on: this one, or a cluster's."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from analysis.runs.cases import Case
+from analysis.runs.manifest import Host, Side
+from analysis.runs.records import Diagnosis
+from runner.compare.display import Messages
+from runner.machine.devices import WantedDevices
+from runner.machine.slots import Slot
+from runner.schedule.slot_process import SlotLink
+from runner.settings import Resources, Settings
+
+
+@dataclass(frozen=True)
+class Work:
+    """What slots are wanted for. A busy host is waited for, for up to `patience` seconds."""
+
+    library: str
+    devices: WantedDevices
+    cases: Sequence[Case]
+    recipe_op: str | None
+    patience: float
+
+
+@dataclass(frozen=True)
+class Booking:
+    """Slots that both sides can use, and the sides as they showed themselves there."""
+
+    slots: list[Slot]
+    ref: Side
+    new: Side
+    host: Host
+
+
+class Reservation(Protocol):
+    """Slots that are this run's until it ends."""
+
+    @property
+    def booking(self) -> Booking: ...
+
+    def start(self, logs: Path) -> Sequence[SlotLink]: ...
+
+    def check_builds(self) -> None:
+        """Raises if a side's code is no longer what the booking describes."""
+
+    def diagnose(self, cases: Sequence[Case], logs: Path, seconds: float) -> list[Diagnosis]: ...
+
+    def noise(self) -> list[str]: ...
+
+
+class Hosts(Protocol):
+    """Hosts that have both environments. Only `reserve` changes anything."""
+
+    def shared_library(self, candidates: Sequence[str]) -> str: ...
+
+    def usable_devices(self, wanted: WantedDevices) -> list[str]: ...
+
+    def reserve(self, work: Work) -> Reservation: ...
+
+
+# The stack releases what the hosts hold.
+OpenHosts = Callable[[Settings, Resources, Messages, ExitStack], Hosts]

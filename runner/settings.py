@@ -1,0 +1,242 @@
+"""What a run is asked to do.
+
+Each setting is declared here and nowhere else. The command line, the tables of a nightly
+configuration, `run.json`, `again` and `--resume` are all derived from these declarations.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Self, TypeVar, get_args, get_origin
+
+from analysis.errors import UserError
+from analysis.runs.cases import Case
+from analysis.runs.codec import from_plain, to_plain
+from analysis.text import parsers
+from envs.environment import portable
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How users give a setting.
+
+    flags  on the command line; by default the setting's name
+    parse  makes the value from text, or from a list of texts, and the name under which it was given
+    table  the table of a nightly configuration that takes the setting, as `key` or by its name
+    """
+
+    metavar: str | None
+    help: str
+    flags: Sequence[str] = ()
+    parse: Callable[[Any, str], Any] | None = None
+    least: int | None = None
+    table: str | None = None
+    key: str | None = None
+
+
+def _setting(default: T, metavar: str | None, help: str, *flags: str, **more: Any) -> T:
+    spelling = Spelling(metavar, help, flags, **more)
+    return field(default_factory=lambda: default, metadata={"spelling": spelling})
+
+
+def _environment(spec: str, _name: str) -> str:
+    return portable(spec)
+
+
+def _file(path: str, _name: str) -> str | None:
+    return str(Path(path).expanduser().absolute()) if path else None
+
+
+def _scheduler(address: str, name: str) -> str | None:
+    return _file(address, name) if address.endswith(".json") else address
+
+
+def _shapes(texts: Sequence[str], _name: str) -> tuple[tuple[int, ...], ...]:
+    return tuple(map(parsers.shape, texts))
+
+
+def _threshold(text: str, _name: str) -> float:
+    return parsers.threshold(text)
+
+
+# fmt: off
+@dataclass(frozen=True)
+class Sides:
+    """What is compared."""
+
+    pr: int | None = _setting(None, "N", "Compare the environments ref_N and pr_N.", least=1)
+    ref: str | None = _setting(
+        None, "ENV", "A conda name, prefix, interpreter or requirement.", parse=_environment)
+    new: str | None = _setting(None, "ENV", "The build to judge against --ref.", parse=_environment)
+    test_variance: bool = _setting(
+        False, None, "Run ref against itself, to study noise.",
+        "--test-variance", "--test_variance")
+    setup: str = _setting("", "CODE", "Code that both sides run first, untimed.", table="cases")
+    ref_setup: str = _setting("", "CODE", "Further set-up for ref.")
+    new_setup: str = _setting("", "CODE", "Further set-up for new.")
+    new_stmt: str | None = _setting(None, "CODE", "What new runs in place of --stmt.")
+    ref_vars: Mapping[str, str] = _setting(
+        {}, "K=V", "A variable for ref.", "--ref-var", parse=parsers.variables)
+    new_vars: Mapping[str, str] = _setting(
+        {}, "K=V", "A variable for new.", "--new-var", parse=parsers.variables)
+
+
+@dataclass(frozen=True)
+class Cases:
+    """What the sides are compared on."""
+
+    ops: tuple[str, ...] = _setting(
+        (), "NAME", "An operator from `runner ops`.", "--op", table="cases")
+    stmt: str | None = _setting(None, "CODE", "A statement on fuzzed x, y and dim.", table="cases")
+    suite: str | None = _setting(
+        None, "FILE.py", "Operators of your own.", parse=_file, table="cases")
+    cases_from: str | None = _setting(
+        None, "FILE", "Exact cases, as JSON lines.", parse=_file, table="cases")
+    recipe: int | None = _setting(None, "N", "The cases of PR N's recipe, on any builds.")
+    library: str | None = _setting(None, "torch|numpy", "For sides that have both.", table="cases")
+    devices: tuple[str, ...] = _setting(
+        (), "cpu|cuda", "[default: all there are]", "--device", table="cases")
+    threads: tuple[int, ...] = _setting(
+        (), "N", "Threads of CPU cases. [default: 1]", least=1, table="cases")
+    dtypes: tuple[str, ...] = _setting(
+        (), "NAME", "[default: each operator's own]", "--dtype", table="cases")
+    shapes: tuple[tuple[int, ...], ...] = _setting(
+        (), "32x128", "Fix the shape of x; fuzz the rest.", "--shape", parse=_shapes, table="cases")
+    cases: int | None = _setting(
+        None, "N", "Cases per operator and device.", least=1, table="cases", key="fixed")
+    max_numel: int | None = _setting(
+        None, "N", "The most elements in a fuzzed input.", parse=parsers.count, table="cases")
+    seed: int = _setting(0, "S", "Another seed draws other cases. [default: 0]", table="cases")
+    # Of `runner again`: only these, from the run that `cases_from` names.
+    case_ids: tuple[str, ...] = ()
+    # Of `runner compare`: the command whose results are the cases.
+    command: tuple[str, ...] = ()
+    # Of a night: so many more per operator from a seed of their own, and given ones.
+    fresh: int = 0
+    fresh_seed: int = 0
+    carried: tuple[Case, ...] = ()
+
+
+@dataclass(frozen=True)
+class Method:
+    """How the cases are measured and judged."""
+
+    threshold: float = _setting(
+        0.05, "SHARE", "Smaller changes are `same`. [default: 5%]", parse=_threshold, table="cases")
+    check_outputs: bool = _setting(
+        True, None, "Compare the sides' outputs. [default: on]", table="cases")
+    flush_l2: bool = _setting(
+        False, None, "Flush the GPU's L2 cache before each call.", "--flush-l2", table="cases")
+    hunt: bool = _setting(
+        True, None, "Sharpen and test findings on further cases. [default: on]", table="cases")
+    timeout: float = _setting(
+        120.0, "TIME", "A call that takes longer has hung. [default: 2m]",
+        parse=parsers.duration, table="slots")
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What one attempt at a run may use. These are not stored, so a resumed run takes new ones."""
+
+    out: Path | None = _setting(None, "DIR", "The run folder. [default: runs/DATE]")
+    budget: float | None = _setting(
+        None, "10m", "Stop measuring after this long.", parse=parsers.duration)
+    num_gpus: int | None = _setting(
+        None, "G", "GPUs to use. [default: every idle one]", "--num-gpus", "--num_gpus",
+        least=0, table="slots")
+    cpu_workers: int | None = _setting(
+        None, "W", "CPU slots. [default: one per free core]", least=0, table="slots")
+    scheduler: str | None = _setting(
+        None, "ADDRESS", "Measure on a Dask cluster; or a scheduler file.",
+        parse=_scheduler, table="slots")
+    hosts: int = _setting(
+        1, "N", "Wait for this many Dask workers. [default: 1]", least=1, table="slots")
+    tls_ca_file: str | None = _setting(None, "FILE", "For a tls:// scheduler.", table="slots")
+    tls_cert: str | None = _setting(None, "FILE", "This client's certificate.", table="slots")
+    tls_key: str | None = _setting(None, "FILE", "Its private key.", table="slots")
+    # fmt: on
+
+
+# These do not change what a measurement means, so a resumed run may be given others.
+ADJUSTABLE = ("hunt", "timeout")
+
+
+@dataclass(frozen=True)
+class Settings:
+    sides: Sides = field(default_factory=Sides)
+    cases: Cases = field(default_factory=Cases)
+    method: Method = field(default_factory=Method)
+
+    @classmethod
+    def of(cls, **values: Any) -> Self:
+        return cls().but(**values)
+
+    def but(self, **values: Any) -> Self:
+        """With some settings replaced. The names of `Resources` are passed over."""
+        if unknown := values.keys() - self.flat().keys() - vars(Resources()).keys():
+            raise TypeError(f"there is no setting {unknown.pop()}")
+        return type(self)(*(_with(each, values) for each in vars(self).values()))
+
+    def flat(self) -> dict[str, Any]:
+        return vars(self.sides) | vars(self.cases) | vars(self.method)
+
+    def stored(self) -> dict[str, Any]:
+        """As `run.json` holds them."""
+        return dict(to_plain(self.flat()))
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        try:
+            return cls(*(from_plain(each, stored) for each in (Sides, Cases, Method)))  # type: ignore[arg-type]
+        except (TypeError, ValueError) as error:
+            raise UserError(f"the run's settings are damaged: {error}") from None
+
+
+def resources_of(values: Mapping[str, Any]) -> Resources:
+    resources: Resources = _with(Resources(), values)
+    return resources
+
+
+def _with(group: Any, values: Mapping[str, Any]) -> Any:
+    return replace(group, **{name: values[name] for name in values.keys() & vars(group).keys()})
+
+
+@dataclass(frozen=True)
+class Declared:
+    """A setting that users can give."""
+
+    name: str
+    kind: Any
+    spelling: Spelling
+
+    @property
+    def flag(self) -> str:
+        return next(iter(self.spelling.flags), f"--{self.name.replace('_', '-')}")
+
+    @property
+    def key(self) -> str:
+        return self.spelling.key or self.name
+
+    @property
+    def repeats(self) -> bool:
+        return get_origin(self.kind) in (tuple, Mapping)
+
+    @property
+    def item(self) -> Any:
+        """The type of one value as users write it."""
+        return str if self.spelling.parse else next(iter(get_args(self.kind)), self.kind)
+
+    def value(self, written: Any, given_as: str) -> Any:
+        if parse := self.spelling.parse:
+            return parse(list(map(str, written)) if self.repeats else str(written), given_as)
+        return tuple(dict.fromkeys(written)) if self.repeats else written
+
+
+DECLARED = {
+    each.name: Declared(each.name, each.type, each.metadata["spelling"])
+    for group in (Sides, Cases, Method, Resources)
+    for each in fields(group)
+    if each.metadata
+}

@@ -1,0 +1,109 @@
+"""What a slot and its workers send each other. The commands are the methods of `Worker`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Sequence
+
+
+@dataclass(frozen=True)
+class Request:
+    command: str
+    positional: Sequence[Any]
+    keywords: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Raised:
+    """The answer to a command that raised. After a `fatal` error the worker cannot be trusted."""
+
+    reason: str
+    fatal: bool
+
+
+@dataclass(frozen=True)
+class InputLayout:
+    """How to lay out one input. Sizes and strides count elements.
+
+    Its values arrive as `count` dense ones. They go into storage of `extent` elements, where they
+    form an array of `packed_shape` and `packed_strides`.
+    """
+
+    name: str
+    dtype: str
+    shape: Sequence[int]
+    strides: Sequence[int]
+    grad: bool
+    packed_shape: Sequence[int]
+    packed_strides: Sequence[int]
+    count: int
+    extent: int
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Seconds per call in one block of calls, by each clock that could tell.
+
+    wall    from start to finish
+    cpu     of a CPU case that ran on one thread and never waited
+    host    of a GPU case: until the last call returned
+    device  of a GPU case: between two events in the stream
+    """
+
+    wall: float
+    cpu: float | None = None
+    host: float | None = None
+    device: float | None = None
+
+    @property
+    def seconds(self) -> float:
+        """Wall time, less any that the core provably spent on other processes."""
+        return min(self.wall, self.cpu or self.wall)
+
+
+@dataclass(frozen=True)
+class FirstCall:
+    reading: Reading
+    mutates: bool
+
+
+@dataclass(frozen=True)
+class OutputHeader:
+    shape: Sequence[int]
+    dtype: str
+    checksum: int
+
+
+@dataclass(frozen=True)
+class CallProfile:
+    """What one call did, with how often each operator and kernel ran."""
+
+    operators: dict[str, int]
+    kernels: dict[str, int]
+    peak_bytes: int = 0
+    page_faults: int = 0
+
+
+@dataclass(frozen=True)
+class LibraryBuild:
+    version: str
+    file: str
+    commit: str
+    debug: bool
+    blas: str
+    config: dict[str, str]
+
+
+@dataclass(frozen=True)
+class ImportedPackage:
+    """`paths` are the folders and files that its code came from."""
+
+    version: str
+    paths: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Imports:
+    python: str
+    library: LibraryBuild
+    packages: dict[str, ImportedPackage]
