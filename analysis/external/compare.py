@@ -6,9 +6,10 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from analysis.errors import Exit, UserError
-from analysis.external.readers.entry import SECONDS, Better, Entry, Metric, Status
+from analysis.external.readers.entry import Better, Entry, Metric, Status, conversion
 from analysis.verdicts.decision import FALSE_ALARM_RATE, MIN_PAIRS, Verdict
 
 Key = tuple[str, str, str]
@@ -78,25 +79,18 @@ def match(
     changes, fixed = [], []
     for key in (each for each in after if each in before):
         was, now = _outcome(before[key]), _outcome(after[key])
+        whole = partial(ComparedMetric, now)
         if now.status is Status.FAILED:
             newly = was.status is Status.OK
-            changes.append(
-                ComparedMetric(now, Verdict.FAILED, reason=now.reason, newly_failing=newly)
-            )
+            changes.append(whole(Verdict.FAILED, reason=now.reason, newly_failing=newly))
         elif was.status is Status.FAILED and now.status is Status.OK:
             fixed.append(now)
         elif Status.UNKNOWN in (was.status, now.status):
-            changes.append(
-                ComparedMetric(now, Verdict.UNDECIDED, reason=now.reason or f"on ref: {was.reason}")
-            )
+            changes.append(whole(Verdict.UNDECIDED, reason=now.reason or f"on ref: {was.reason}"))
         elif was.details.get("version") != now.details.get("version"):
-            changes.append(
-                ComparedMetric(now, Verdict.SKIPPED, reason="the benchmark's own code changed")
-            )
+            changes.append(whole(Verdict.SKIPPED, reason="the benchmark's own code changed"))
         else:
-            changes += list(_changes(before[key], after[key], metrics)) or [
-                ComparedMetric(now, Verdict.SAME)
-            ]
+            changes += list(_changes(before[key], after[key], metrics)) or [whole(Verdict.SAME)]
     # A crash that names no benchmark matches nothing, but more of them is still a regression.
     crashes = [
         [each for each in side if not each.name and each.status is Status.FAILED]
@@ -106,16 +100,11 @@ def match(
         ComparedMetric(each, Verdict.FAILED, reason=each.reason, newly_failing=True)
         for each in crashes[1][len(crashes[0]) :]
     ]
-    return ComparedResults(
-        threshold,
-        sorted(
-            _judged(_tested(changes), threshold),
-            key=lambda each: (not each.regressed, -(each.ratio or 1)),
-        ),
-        fixed,
-        [own[0] for key, own in before.items() if key not in after],
-        [own[0] for key, own in after.items() if key not in before],
-    )
+    judged = _judged(_tested(changes), threshold)
+    worst_first = sorted(judged, key=lambda each: (not each.regressed, -(each.ratio or 1)))
+    only_in_ref = [own[0] for key, own in before.items() if key not in after]
+    only_in_new = [own[0] for key, own in after.items() if key not in before]
+    return ComparedResults(threshold, worst_first, fixed, only_in_ref, only_in_new)
 
 
 def _adopt_failures(side: dict[Key, list[Entry]], other: dict[Key, list[Entry]]) -> None:
@@ -123,14 +112,12 @@ def _adopt_failures(side: dict[Key, list[Entry]], other: dict[Key, list[Entry]])
     by_name = defaultdict(list)
     for key in other.keys() - side.keys():
         by_name[key[:2]].append(key)
-    for key in [
-        each for each in side if each not in other and side[each][0].status is not Status.OK
-    ]:
+    failed = [key for key, own in side.items() if key not in other and own[0].status != Status.OK]
+    for key in failed:
         known = {(name, value) for name, value in side[key][0].params.items() if value}
         fitting = [each for each in by_name[key[:2]] if known <= set(other[each][0].params.items())]
-        side |= dict.fromkeys(fitting, side[key])
         if fitting:
-            del side[key]
+            side |= dict.fromkeys(fitting, side.pop(key))
 
 
 def _outcome(repeats: Sequence[Entry]) -> Entry:
@@ -139,26 +126,20 @@ def _outcome(repeats: Sequence[Entry]) -> Entry:
     return min(repeats, key=lambda each: order.index(each.status))
 
 
-def in_unit(metric: Metric, unit: str) -> list[float] | None:
+def _in_unit(metric: Metric, unit: str) -> list[float] | None:
     """One value per independent repeat, or None if the units cannot be converted."""
-    if not metric.values or (metric.unit != unit and not {metric.unit, unit} <= SECONDS.keys()):
+    if not (metric.values and (scale := conversion(metric.unit, unit))):
         return None
-    scale = SECONDS[metric.unit] / SECONDS[unit] if metric.unit != unit else 1
     return [each * scale for each in metric.repeats or [statistics.median(metric.values)]]
 
 
 def repeats_of(entries: Sequence[Entry], name: str, unit: str) -> list[float]:
     """If there are several runs, they are the repeats: what one run repeats shares its bias."""
-    runs = [
-        values
-        for each in entries
-        if name in each.metrics and (values := in_unit(each.metrics[name], unit))
-    ]
-    return (
-        list(map(statistics.median, runs))
-        if len(runs) >= MIN_PAIRS
-        else [v for run in runs for v in run]
-    )
+    metrics = (each.metrics[name] for each in entries if name in each.metrics)
+    runs = [values for each in metrics if (values := _in_unit(each, unit))]
+    if len(runs) >= MIN_PAIRS:
+        return list(map(statistics.median, runs))
+    return [value for run in runs for value in run]
 
 
 def _changes(
@@ -172,20 +153,12 @@ def _changes(
         if not (ref and new):
             continue
         sign = -1 if metric.better is Better.HIGHER else 1
-        change = ComparedMetric(
-            entry,
-            Verdict.UNDECIDED,
-            name,
-            metric.unit,
-            statistics.median(ref),
-            statistics.median(new),
-        )
+        medians = statistics.median(ref), statistics.median(new)
+        change = ComparedMetric(entry, Verdict.UNDECIDED, name, metric.unit, *medians)
         if min(*ref, *new) <= 0:  # Counts, such as graph breaks, have no ratio to zero.
-            worse = sign * (statistics.median(new) - statistics.median(ref))
-            yield replace(
-                change,
-                verdict=Verdict.SLOWER if worse > 0 else Verdict.FASTER if worse else Verdict.SAME,
-            )
+            worse = sign * (medians[1] - medians[0])
+            verdict = Verdict.SLOWER if worse > 0 else Verdict.FASTER if worse else Verdict.SAME
+            yield replace(change, verdict=verdict)
             continue
         old, now = ([sign * math.log(each) for each in side] for side in (ref, new))
         if min(len(ref), len(new)) < MIN_PAIRS:

@@ -3,7 +3,7 @@
 from analysis.reports.as_json import case_fields
 from analysis.reports.rows import by_change
 from analysis.reports.summary import Summary
-from analysis.text.tables import csv_table
+from analysis.text.tables import csv_records
 
 
 def render(summary: Summary) -> str:
@@ -14,5 +14,4 @@ def render(summary: Summary) -> str:
             column = f"arg_{name}" if name in fields else name
             fields[column] = "x".join(map(str, value)) if isinstance(value, list) else value
         rows.append(fields)
-    headers = list(dict.fromkeys(name for row in rows for name in row))
-    return csv_table(headers, ([row.get(name) for name in headers] for row in rows))
+    return csv_records(rows)

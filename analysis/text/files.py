@@ -12,15 +12,11 @@ def encoding_of(data: bytes, otherwise: str) -> str:
     """UTF-8 or UTF-16, with or without a BOM, or else `otherwise`, as binary data is too."""
     import chardet
 
-    return (
-        chardet.detect(
-            data,
-            max_bytes=len(data) + 1,
-            include_encodings=(*_UNICODE, otherwise),
-            no_match_encoding=otherwise,
-        )["encoding"]
-        or otherwise
+    allowed = (*_UNICODE, otherwise)
+    found = chardet.detect(
+        data, max_bytes=len(data) + 1, include_encodings=allowed, no_match_encoding=otherwise
     )
+    return found["encoding"] or otherwise
 
 
 def read_text(path: Path, most_bytes: int) -> str:

@@ -4,12 +4,14 @@ import csv
 import io
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
 from tabulate import tabulate
 
 WIDTH = 100
 _GAP = 2
+_BELOW = " " * 8
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _NUMERIC = re.compile(r"[-+]?[\d.,]+ ?[A-Za-z%]{0,2}( \(.*\))?")
 
@@ -37,35 +39,27 @@ def paragraph(text: str, first: str = "", rest: str | None = None) -> str:
 def text_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """The last column wraps. If it is left too little room, it goes below its row instead."""
     lines = [[one_line(cell) for cell in row] for row in (headers, *rows)]
-    room = WIDTH - sum(
-        max(map(len, column)) + _GAP for column in list(zip(*lines, strict=True))[:-1]
-    )
-    if room >= max(len(word) for row in lines for word in [".", *row[-1].split()]):
-        return _tabulated(
-            [[*row[:-1], textwrap.fill(row[-1], room, break_on_hyphens=False)] for row in lines]
-        )
+    *columns, last = zip(*lines, strict=True)
+    room = WIDTH - sum(max(map(len, column)) + _GAP for column in columns)
+    if room >= max(map(len, " ".join(last).split()), default=1):
+        wrapped = partial(textwrap.fill, width=room, break_on_hyphens=False)
+        return _tabulated([[*row[:-1], wrapped(row[-1])] for row in lines])
     shown = _tabulated([row[:-1] for row in lines]).splitlines()
-    return "\n".join(
-        part
-        for line, row in zip(shown, lines, strict=True)
-        for part in [
-            *textwrap.wrap(line, WIDTH, subsequent_indent=" " * 8),
-            paragraph(row[-1], " " * 8),
-        ]
-        if part
-    )
+    parts = []
+    for line, below in zip(shown, last, strict=True):
+        parts += [*textwrap.wrap(line, WIDTH, subsequent_indent=_BELOW), paragraph(below, _BELOW)]
+    return "\n".join(filter(None, parts))
 
 
 def _tabulated(lines: list[list[str]]) -> str:
-    alignment = _alignment(list(zip(*lines, strict=True)))
-    table = tabulate(lines, tablefmt="plain", disable_numparse=True, colalign=alignment)
+    table = tabulate(lines, tablefmt="plain", disable_numparse=True, colalign=_alignment(lines))
     return "\n".join(line.rstrip() for line in table.splitlines())
 
 
-def _alignment(columns: Sequence[Sequence[str]]) -> list[str]:
+def _alignment(lines: list[list[str]]) -> list[str]:
     return [
         "right" if all(_NUMERIC.fullmatch(cell) for cell in column[1:] if cell) else "left"
-        for column in columns
+        for column in zip(*lines, strict=True)
     ]
 
 
@@ -78,9 +72,7 @@ def markdown_text(text: str) -> str:
 
 def markdown_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [list(row) for row in (headers, *rows)]
-    rule = [
-        "--:" if each == "right" else "---" for each in _alignment(list(zip(*lines, strict=True)))
-    ]
+    rule = ["--:" if each == "right" else "---" for each in _alignment(lines)]
     cells = [[markdown_text(cell) for cell in row] for row in lines]
     return "\n".join(f"| {' | '.join(row)} |" for row in (cells[0], rule, *cells[1:]))
 
@@ -98,12 +90,16 @@ def csv_table(
     return buffer.getvalue()
 
 
+def csv_records(rows: Sequence[Mapping[str, object]]) -> str:
+    """A column for each key that any row has."""
+    headers = list(dict.fromkeys(key for row in rows for key in row))
+    return csv_table(headers, ([row.get(key) for key in headers] for row in rows))
+
+
 def _csv_cell(value: object) -> object:
     """Spreadsheets run text that starts like a formula, unless an apostrophe comes first."""
     if not isinstance(value, str):
         return value
     text = printable(value)
-    is_formula = text.lstrip().startswith(("=", "+", "-", "@")) and not re.fullmatch(
-        r"-[\d.]*", text
-    )
+    is_formula = re.match(r"\s*[-=+@]", text) and not re.fullmatch(r"-[\d.]*", text)
     return f"'{text}" if is_formula else text

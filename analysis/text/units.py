@@ -2,11 +2,8 @@
 
 
 def seconds(value: float, *, signed: bool = False) -> str:
-    scale, unit = next(
-        (each for each in ((1, "s"), (1e-3, "ms"), (1e-6, "us")) if abs(value) >= each[0]),
-        (1e-9, "ns"),
-    )
-    return f"{'+' if signed and value >= 0 else ''}{_three_digits(value / scale)} {unit}"
+    scaled = _in_fitting_unit(value, {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9})
+    return f"+{scaled}" if signed and value >= 0 else scaled
 
 
 def duration(value: float) -> str:
@@ -17,16 +14,12 @@ def duration(value: float) -> str:
 def count(value: int) -> str:
     if value < 10_000:
         return str(value)
-    return (
-        f"{_three_digits(value / 1e6)}M" if value >= 999_500 else f"{_three_digits(value / 1e3)}K"
-    )
+    scale, suffix = (1e6, "M") if value >= 999_500 else (1e3, "K")
+    return _three_digits(value / scale) + suffix
 
 
 def size(value: float) -> str:
-    scale, unit = next(
-        (each for each in ((1e9, "GB"), (1e6, "MB")) if abs(value) >= each[0]), (1e3, "kB")
-    )
-    return f"{_three_digits(value / scale)} {unit}"
+    return _in_fitting_unit(value, {"GB": 1e9, "MB": 1e6, "kB": 1e3})
 
 
 def percent(share: float) -> str:
@@ -48,6 +41,12 @@ def interval(low: float, high: float) -> str:
 
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _in_fitting_unit(value: float, scales: dict[str, float]) -> str:
+    """The first unit that the value reaches, or else the last."""
+    unit = next((name for name, scale in scales.items() if abs(value) >= scale), [*scales][-1])
+    return f"{_three_digits(value / scales[unit])} {unit}"
 
 
 def _three_digits(value: float) -> str:

@@ -21,9 +21,8 @@ def is_document(document: Any) -> bool:
     if "commit_hash" in document:
         return isinstance(document["results"], dict)
     described = (each for each in document.values() if isinstance(each, dict))
-    return {"machine", "version"} <= document.keys() or any(
-        "param_names" in each for each in described
-    )
+    is_machine = {"machine", "version"} <= document.keys()
+    return is_machine or any("param_names" in each for each in described)
 
 
 def read_document(document: Any) -> Iterator[Entry]:
@@ -39,9 +38,8 @@ def read_document(document: Any) -> Iterator[Entry]:
         if math.prod(map(len, params)) != len(results):
             raise ValueError(f"{name} has {len(results)} results, which do not fit its parameters")
         for values, result in zip(itertools.product(*params), results, strict=True):
-            yield _entry(
-                f"{name}({', '.join(map(str, values))})" if values else name, result, row, document
-            )
+            label = f"{name}({', '.join(map(str, values))})" if values else name
+            yield _entry(label, result, row, document)
 
 
 def _entry(name: str, result: Any, row: dict[str, Any], document: Any) -> Entry:
@@ -50,10 +48,7 @@ def _entry(name: str, result: Any, row: dict[str, Any], document: Any) -> Entry:
         return Entry("asv", name, 1, Status.FAILED, "failed", details=details)
     if not (values := finite([result])):
         return Entry("asv", name, 1, Status.UNKNOWN, "skipped", details=details)
-    kind = _KINDS.get(name.partition("(")[0].rpartition(".")[2].partition("_")[0])
-    metrics = (
-        {kind[0]: Metric(kind[1], values, Better.LOWER)}
-        if kind
-        else {"value": Metric("unknown", values)}
-    )
-    return Entry("asv", name, 1, metrics=metrics, details=details)
+    prefix = name.partition("(")[0].rpartition(".")[2].partition("_")[0]
+    kind, unit = _KINDS.get(prefix, ("value", "unknown"))
+    metric = Metric(unit, values, Better.LOWER if prefix in _KINDS else None)
+    return Entry("asv", name, 1, metrics={kind: metric}, details=details)

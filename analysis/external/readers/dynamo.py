@@ -8,6 +8,8 @@ from pathlib import Path
 from analysis.external.readers.entry import Better, Metric, Status
 
 SCRIPT = re.compile(r"(torchbench|huggingface|timm_models)")
+# The result of a performance run, for which the benchmarks print figures and no word.
+MEASURED = "measured"
 _PASSES = ("pass", "pass_due_to_skip")
 _FAILURE = re.compile(r"(?i)fail|oom$|^timeout$|^error$|^eager_(two_runs_differ|variation)$")
 # Unit and direction. The phases of compilation have none: they are short, and noisy.
@@ -27,7 +29,7 @@ _METRICS = {
 
 
 def status_of(word: str) -> Status:
-    if word.lower() in _PASSES:
+    if word == MEASURED or word.lower() in _PASSES:
         return Status.OK
     return Status.FAILED if _FAILURE.search(word) else Status.UNKNOWN
 

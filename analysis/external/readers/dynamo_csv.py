@@ -35,55 +35,39 @@ def read(text: str, source: str) -> Iterator[Entry]:
     if not (found := find_header(text)):
         raise UserError("it has no header with `name` and a column such as `accuracy` or `speedup`")
     skipped, delimiter = found
-    rows = csv.reader(
-        io.StringIO(text.split("\n", skipped)[-1], newline=""),
-        delimiter=delimiter,
-        skipinitialspace=True,
-    )
+    table = io.StringIO(text.split("\n", skipped)[-1], newline="")
+    rows = csv.reader(table, delimiter=delimiter, skipinitialspace=True)
     header = list(map(_column, next(rows)))
+    word_columns = [each for each in header if each == "accuracy" or _DTYPE.fullmatch(each)]
     script = dynamo.SCRIPT.search(PurePath(source).name)
     for cells in rows:
         cells = [each.strip() for each in cells]
         if any(cells) and not cells[0].startswith("#") and list(map(_column, cells)) != header:
-            row = dict(zip(header, cells, strict=False))
             if delimiter != ",":
-                row = {
-                    name: re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", cell) for name, cell in row.items()
-                }
+                cells = [re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", each) for each in cells]
+            row = dict(zip(header, cells, strict=False))
             suite = dynamo.suite_of(row.get("name", ""), script[1] if script else None)
-            yield from _entries(
-                row,
-                [c for c in header if c == "accuracy" or _DTYPE.fullmatch(c)],
-                skipped + rows.line_num,
-                suite,
-            )
+            yield from _entries(row, word_columns, skipped + rows.line_num, suite)
 
 
 def _entries(
     row: dict[str, str], word_columns: list[str], line: int, suite: str | None
 ) -> Iterator[Entry]:
     values = {name: number(cell) for name, cell in row.items() if name not in _NOT_METRICS}
-    metrics = {
-        name: dynamo.metric(name, value) for name, value in values.items() if value is not None
-    }
+    metrics = {key: dynamo.metric(key, value) for key, value in values.items() if value is not None}
     batch = number(row.get("batch_size", ""))
-    given: dict[str, Argument] = {
-        "device": row.get("dev"),
-        "batch_size": batch,
-        "tag": row.get("tag"),
-    }
-    params: dict[str, Argument] = {name: value for name, value in given.items() if value}
+    given = (("device", row.get("dev")), ("batch_size", batch), ("tag", row.get("tag")))
+    params: dict[str, Argument] = {name: value for name, value in given if value}
     # A load failure or a timeout leaves a row of zeros, or a word where the speed-up belongs.
     measured = batch != 0 and values.get("speedup") != 0
     results = {column: row.get(column) or "no result" for column in word_columns}
     if not results and values.get("speedup", 0) is None:
         results[""] = row["speedup"] or "no result"
     elif not results:
-        results[""] = "fail_to_run" if not measured else "measured" if metrics else "no result"
+        results[""] = "fail_to_run" if not measured else dynamo.MEASURED if metrics else "no result"
     for column, word in results.items():
-        status = Status.OK if word == "measured" else dynamo.status_of(word)
-        if number(word) == 0:
-            status, word = Status.FAILED, "fail_to_run"
+        word = "fail_to_run" if number(word) == 0 else word
+        status = dynamo.status_of(word)
         yield Entry(
             "dynamo",
             row.get("name", ""),

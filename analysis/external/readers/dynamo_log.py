@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import ClassVar
 
 from analysis.external.readers import dynamo
 from analysis.external.readers.entry import NUMBER, Entry, Metric, Status, number
+from analysis.external.readers.line_scanner import LineReader
 from analysis.external.readers.tracebacks import BEGINNING, CHAINED, Crash, Tracebacks
 from analysis.runs.cases import Argument
 
@@ -16,17 +16,20 @@ _START = re.compile(
 _LOAD_FAILURE = re.compile(r"(?:^|[:\s])([\w./+-]{1,200}) failed to load$")
 _WORD = re.compile(r"[a-z]\w{0,60}|OOM")
 _PARENT = re.compile(r"(TIMEOUT|timeout|ERROR)$|Run failed with return code")
+# In these three, a group is named after its metric.
 _SPEEDUP = re.compile(
-    rf"(?:({NUMBER}) ms, ({NUMBER}) ms, |{NUMBER}x -> )?({NUMBER})x"
-    rf"(?: p={NUMBER}| SAME| \[{NUMBER}x\])?$"
+    rf"(?:(?P<eager_latency>{NUMBER}) ms, (?P<abs_latency>{NUMBER}) ms, |{NUMBER}x -> )?"
+    rf"(?P<speedup>{NUMBER})x(?: p={NUMBER}| SAME| \[{NUMBER}x\])?$"
 )
 _COVERAGE = re.compile(
-    r"\d++/ *\d+ [-+]\d+ frames +-?\d+s +(\d{1,9}) graphs +(\d{1,9}) graph calls"
-    r" +(\d{1,9})/ *(\d{1,9}) = *(\d{1,3})% ops +(\d{1,4})% time"
+    r"\d++/ *\d+ [-+]\d+ frames +-?\d+s +(?P<unique_graphs>\d{1,9}) graphs"
+    r" +(?P<graph_calls>\d{1,9}) graph calls +(?P<captured_ops>\d{1,9})/ *(?P<total_ops>\d{1,9})"
+    r" = *(?P<pct_ops>\d{1,3})% ops +(?P<pct_time>\d{1,4})% time"
 )
 _PRODUCED = re.compile(
-    r"Dynamo produced (\d{1,9}) graph(?:s|\(s\))? covering (\d{1,9}) ops"
-    r"(?: with (\d{1,9}) graph breaks \((\d{1,9}) unique\))?"
+    r"Dynamo produced (?P<unique_graphs>\d{1,9}) graph(?:s|\(s\))?"
+    r" covering (?P<calls_captured>\d{1,9}) ops"
+    r"(?: with (?P<graph_breaks>\d{1,9}) graph breaks \((?P<unique_graph_breaks>\d{1,9}) unique\))?"
 )
 _STAT = re.compile(r"\s*+\|?+\s*+([^|:]{1,200}+): *+(\d{1,18})")
 _GIST = re.compile(r"https://gist\.github(?:usercontent)?\.com/[\w./-]{1,200}")
@@ -48,28 +51,24 @@ class _ModelRun:
     @property
     def crash(self) -> Crash | None:
         """Of several tracebacks the last is the fatal one, unless it is the parent's."""
-        own = [each for each in self.crashes if not each.exception.startswith("subprocess.")]
+        own = [each for each in self.crashes if not _is_of_parent(each)]
         return (own or self.crashes)[-1] if self.crashes else None
 
     def record(self, name: str, text: str | None, unit: str = "count", scale: float = 1) -> None:
         if text and (value := number(text)) is not None:
             self.metrics[name] = dynamo.metric(name, value * scale, unit)
 
+    def record_groups(self, found: re.Match[str]) -> None:
+        for name, text in found.groupdict().items():
+            self.record(name, text, scale=0.01 if name.startswith("pct") else 1)
 
-class DynamoLog:
-    STARTS: ClassVar[str] = (
+
+class DynamoLog(LineReader):
+    STARTS = (
         rf"(?:{_DEVICES})[: \t]|[a-z]\w*+[ \t]*+$|OOM|TIM|STATS:|ERROR|Run failed|Dynamo produced"
         rf"|\d[\d.]*+(?:x| ms,|/)|{'|'.join(CHAINED)}|[+$ ]*+python"
     )
-    WORDS: ClassVar[tuple[str, ...]] = (
-        "PASS",
-        "FAIL",
-        " failed",
-        BEGINNING,
-        "//gist.",
-        "s]c",
-        "s]x",
-    )
+    WORDS = ("PASS", "FAIL", " failed", BEGINNING, "//gist.", "s]c", "s]x")
 
     def __init__(self) -> None:
         self._runs: list[_ModelRun] = []
@@ -113,9 +112,8 @@ class DynamoLog:
         self._tracebacks.abandon()
         self._flush()
         self._recognised = True
-        self._runs.append(
-            _ModelRun(start[3], at, {"device": start[1], "mode": start[2]}, self._suite)
-        )
+        params: dict[str, Argument] = {"device": start[1], "mode": start[2]}
+        self._runs.append(_ModelRun(start[3], at, params, self._suite))
 
     def _crashed(self, crash: Crash) -> None:
         last = self._runs[-1] if self._runs else None
@@ -128,29 +126,21 @@ class DynamoLog:
     def _flush(self) -> None:
         """A crash of the harness that no line explains is still a model that did not run."""
         crash = self._unclaimed
-        if (
-            crash
-            and (crash.model or _script(crash))
-            and not crash.exception.startswith("subprocess.")
-        ):
+        if crash and (crash.model or _script(crash)) and not _is_of_parent(crash):
             self._nameless("error", crash.line)
         self._unclaimed = None
 
     def _nameless(self, word: str, at: int) -> None:
-        crash, self._unclaimed = self._unclaimed, None
-        script = _script(crash) if crash else None
+        name, script = "", None
+        if crash := self._unclaimed:
+            name, at, script = crash.model or "", crash.line, _script(crash)
         self._recognised |= bool(script)
-        name = crash.model or "" if crash else ""
-        suite = script or self._suite
-        self._runs.append(
-            _ModelRun(
-                name,
-                crash.line if crash else at,
-                suite=suite,
-                word=word,
-                crashes=[crash] if crash else [],
-            )
-        )
+        self._add_unstarted(name, at, script or self._suite, word)
+
+    def _add_unstarted(self, name: str, at: int, suite: str | None, word: str) -> None:
+        """A run that ended before it printed its first line. Any unclaimed crash is its own."""
+        crashes, self._unclaimed = [self._unclaimed] if self._unclaimed else [], None
+        self._runs.append(_ModelRun(name, at, suite=suite, word=word, crashes=crashes))
 
     def _failed_to_load(self, name: str, at: int) -> None:
         if (run := self._open) and run.name == name:
@@ -158,17 +148,8 @@ class DynamoLog:
             return
         if self._unclaimed and self._unclaimed.model not in (None, name):
             self._flush()
-        crash, self._unclaimed = self._unclaimed, None
         self._recognised |= dynamo.suite_of(name, self._suite) is not None
-        self._runs.append(
-            _ModelRun(
-                name,
-                at,
-                suite=self._suite,
-                word="model_fail_to_load",
-                crashes=[crash] if crash else [],
-            )
-        )
+        self._add_unstarted(name, at, self._suite, "model_fail_to_load")
 
     def _ended_by_parent(self, word: str, at: int) -> None:
         self._tracebacks.abandon()
@@ -199,28 +180,9 @@ class DynamoLog:
             run.hint = run.hint or "fail_to_run"
         elif word and "_" in word:
             run.hint = run.hint or word
-        else:
-            self._read_measurement(run, text)
-
-    def _read_measurement(self, run: _ModelRun, text: str) -> None:
-        if speedup := _SPEEDUP.match(text):
-            for name, value in zip(
-                ("eager_latency", "abs_latency", "speedup"), speedup.groups(), strict=True
-            ):
-                run.record(name, value)
-            run.word = "measured"
-        elif coverage := _COVERAGE.match(text):
-            names = (
-                "unique_graphs",
-                "graph_calls",
-                "captured_ops",
-                "total_ops",
-                "pct_ops",
-                "pct_time",
-            )
-            for name, value in zip(names, coverage.groups(), strict=True):
-                run.record(name, value, scale=0.01 if name.startswith("pct") else 1)
-            run.word = "measured"
+        elif figures := _SPEEDUP.match(text) or _COVERAGE.match(text):
+            run.record_groups(figures)
+            run.word = dynamo.MEASURED
 
     def _read_figures(self, text: str) -> None:
         if not self._runs:
@@ -235,9 +197,7 @@ class DynamoLog:
                 run.record(stat[1].strip(), stat[2])
                 at = stat.end()
         elif produced := _PRODUCED.match(text):
-            names = ("unique_graphs", "calls_captured", "graph_breaks", "unique_graph_breaks")
-            for name, value in zip(names, produced.groups(), strict=True):
-                run.record(name, value)
+            run.record_groups(produced)
 
     def finish(self) -> list[Entry] | None:
         self._flush()
@@ -245,15 +205,12 @@ class DynamoLog:
 
     def _entry(self, run: _ModelRun) -> Entry:
         word = run.word or run.hint or ("error" if run.crash else "no result")
-        status = Status.OK if word == "measured" else dynamo.status_of(word)
+        status = dynamo.status_of(word)
         if status is Status.UNKNOWN and run.crash:
             status = Status.FAILED
         crash = run.crash if status is Status.FAILED else None
-        details = {
-            "suite": dynamo.suite_of(run.name, run.suite),
-            "result": word,
-            "gist": self._gist,
-        }
+        suite = dynamo.suite_of(run.name, run.suite)
+        details = {"suite": suite, "result": word, "gist": self._gist}
         if crash:
             details |= {"exception": crash.text, "place": crash.place}
             details["source_line"] = "" if crash.is_generated else crash.source
@@ -266,6 +223,10 @@ def _script(crash: Crash) -> str | None:
     return found[1] if found else None
 
 
+def _is_of_parent(crash: Crash) -> bool:
+    return crash.exception.startswith("subprocess.")
+
+
 def _is_result(word: str) -> bool:
     return word in ("pass", "OOM") or ("_" in word and dynamo.status_of(word) is not Status.UNKNOWN)
 
@@ -273,7 +234,6 @@ def _is_result(word: str) -> bool:
 def _old_result(text: str, on_start_line: bool) -> str | None:
     """PASS or FAIL, alone or glued to other output. After a blank it may just end a sentence."""
     before = "A-Z_" if on_start_line else r"A-Z_\s"
-    found = re.match(r"(PASS|FAIL)(WARNING|ERROR|INFO|\[)", text) or re.search(
-        rf"(?<![{before}])(PASS|FAIL)$", text[-5:]
-    )
+    found = re.match(r"(PASS|FAIL)(WARNING|ERROR|INFO|\[)", text)
+    found = found or re.search(rf"(?<![{before}])(PASS|FAIL)$", text[-5:])
     return found[1] if found else None

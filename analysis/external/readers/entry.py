@@ -1,6 +1,5 @@
 """What every reader gives."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -57,9 +56,7 @@ class Entry:
 
     @property
     def label(self) -> str:
-        params = (
-            f"{name}={value}" for name, value in self.params.items() if value not in (None, "")
-        )
+        params = (f"{key}={value}" for key, value in self.params.items() if value not in (None, ""))
         return " ".join([self.name or "(no name)", *params])
 
     def value(self, metric: str) -> float | None:
@@ -67,11 +64,15 @@ class Entry:
         return found.values[0] if found and found.values else None
 
 
+def conversion(unit: str, to: str) -> float | None:
+    """The factor from one unit to another. Only times have one between different units."""
+    if unit == to:
+        return 1
+    return SECONDS[unit] / SECONDS[to] if {unit, to} <= SECONDS.keys() else None
+
+
 def finite(values: Iterable[Any]) -> list[float]:
-    numbers = (
-        each for each in values if isinstance(each, int | float) and not isinstance(each, bool)
-    )
-    return [each for each in numbers if abs(each) < 1e300 and math.isfinite(each)]
+    return [each for each in values if type(each) in (int, float) and abs(each) < 1e300]
 
 
 def number(text: str) -> float | None:
@@ -79,6 +80,6 @@ def number(text: str) -> float | None:
         value = float(text)
     except ValueError:
         return None
-    return next(
-        iter(finite([int(value) if text.strip().isdigit() and value < 1e18 else value])), None
-    )
+    if text.strip().isdigit() and value < 1e18:
+        return int(value)
+    return value if finite([value]) else None

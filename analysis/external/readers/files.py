@@ -2,7 +2,7 @@
 
 import glob
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,19 +23,16 @@ def read_all(arguments: Sequence[str], only: str | None = None) -> ReadFiles:
     reading = ReadFiles()
     sources: dict[Path, str] = {}
     for argument in arguments:
-        found = list(expanded(argument))
-        if not found:
-            reading.errors.append(
-                f"{argument}: no such file"
-                if not Path(argument).is_dir()
-                else f"{argument}: it holds no file"
-            )
-        for each in found:  # A file that is named twice is still no repeat.
-            sources.setdefault(Path(each).resolve(), each)
+        try:
+            for each in expanded(argument):  # A file that is named twice is still no repeat.
+                sources.setdefault(Path(each).resolve(), each)
+        except UserError as error:
+            reading.errors.append(str(error))
     for source in sources.values():
         try:
+            is_stdin = source == "-"
             with open(
-                sys.stdin.fileno() if source == "-" else source, "rb", closefd=source != "-"
+                sys.stdin.fileno() if is_stdin else source, "rb", closefd=not is_stdin
             ) as file:
                 entries = formats.read_file(file, source, only, reading.warnings.append)
         except UserError as error:
@@ -52,16 +49,17 @@ def read_all(arguments: Sequence[str], only: str | None = None) -> ReadFiles:
     return reading
 
 
-def expanded(argument: str) -> Iterator[str]:
-    """The files that a path, a folder or a glob stands for."""
-    exists = argument == "-" or Path(argument).exists()
+def expanded(argument: str) -> list[str]:
+    """The files that a path, a folder or a glob stands for. None at all is an error."""
+    exists, found = argument == "-" or Path(argument).exists(), []
     for match in [argument] if exists else sorted(glob.glob(argument, recursive=True)):  # noqa: PTH207
-        folder = Path(match)
-        if not folder.is_dir():
-            yield match
-            continue
-        for each in sorted(folder.rglob("*")):
-            if each.is_file() and not any(
-                part.startswith(".") for part in each.relative_to(folder).parts
-            ):
-                yield str(each)
+        found += _visible_files(Path(match)) if Path(match).is_dir() else [match]
+    if not found:
+        problem = "it holds no file" if Path(argument).is_dir() else "no such file"
+        raise UserError(f"{argument}: {problem}")
+    return found
+
+
+def _visible_files(folder: Path) -> list[str]:
+    files = (each for each in sorted(folder.rglob("*")) if each.is_file())
+    return [str(each) for each in files if "/." not in f"/{each.relative_to(folder)}"]

@@ -71,19 +71,13 @@ def read_file(
         else:
             entries = _read_log(pieces, source, only, warn)
     except _MISSHAPEN as error:
-        raise UserError(
-            f"it does not follow its format ({type(error).__name__}: {error})"
-        ) from None
+        problem = f"{type(error).__name__}: {error}"
+        raise UserError(f"it does not follow its format ({problem})") from None
     if entries is None:
-        problem = "it is binary" if "\0" in first else "it is empty" if not first.strip() else None
-        raise Unrecognised(
-            problem
-            or (
-                f"it is not in the {only} format"
-                if only
-                else f"it is in no known format ({', '.join(NAMES)})"
-            )
-        )
+        if "\0" in first or not first.strip():
+            raise Unrecognised("it is binary" if "\0" in first else "it is empty")
+        tried = f"not in the {only} format" if only else f"in no known format ({', '.join(NAMES)})"
+        raise Unrecognised(f"it is {tried}")
     return [replace(each, source=source) for each in entries]
 
 
@@ -104,9 +98,8 @@ def _whole(pieces: Iterator[str]) -> str:
     for piece in pieces:
         kept.append(piece)
         if (size := size + len(piece)) > LARGEST_DOCUMENT:
-            raise UserError(
-                f"it is past the limit of {units.size(LARGEST_DOCUMENT)} for JSON and CSV"
-            )
+            limit = units.size(LARGEST_DOCUMENT)
+            raise UserError(f"it is past the limit of {limit} for JSON and CSV")
     return stream.cleaned("".join(kept))[1:]
 
 
@@ -122,15 +115,15 @@ def _read_document(text: str, only: str | None) -> list[Entry] | None:
 
 
 def _parsed(text: str) -> Any:
-    if text.startswith("["):  # Old traces have a comma too many, or lack their last bracket.
-        text = text.removesuffix("]").rstrip(", \t\r\n") + "]" if '"ph"' in text else text
+    # Old traces have a comma too many, or lack their last bracket.
+    if text.startswith("[") and '"ph"' in text:
+        text = text.removesuffix("]").rstrip(", \t\r\n") + "]"
     too_deep = UserError(f"its JSON is nested past the limit of {DEEPEST_NESTING} levels")
     try:
         document = json.loads(text)
     except json.JSONDecodeError as error:
-        raise UserError(
-            f"its JSON is cut off or damaged at line {error.lineno}: {error.msg}"
-        ) from None
+        where = f"line {error.lineno}: {error.msg}"
+        raise UserError(f"its JSON is cut off or damaged at {where}") from None
     except RecursionError:
         raise too_deep from None
     level = [document]
@@ -147,19 +140,17 @@ def _located(entries: list[Entry], text: str) -> list[Entry]:
     if "\n" not in text.strip():
         return entries
     lines: dict[str, int] = {}
-    wanted = {
-        json.dumps(each.name.partition("(")[0] if each.producer == "asv" else each.name)[1:-1]
-        for each in entries
-    }
+    wanted = {json.dumps(_stem(e) if e.producer == "asv" else e.name)[1:-1] for e in entries}
     for number, line in enumerate(text.split("\n"), start=1):
         for name in wanted.intersection(line.split('"')):
             lines.setdefault(name, number)
-    return [
-        replace(
-            e, line=lines.get(json.dumps(e.name)[1:-1]) or lines.get(e.name.partition("(")[0], 1)
-        )
-        for e in entries
-    ]
+    found = (lines.get(json.dumps(e.name)[1:-1]) or lines.get(_stem(e), 1) for e in entries)
+    return [replace(each, line=line) for each, line in zip(entries, found, strict=True)]
+
+
+def _stem(entry: Entry) -> str:
+    """The name without the parameters that asv's reader appends."""
+    return entry.name.partition("(")[0]
 
 
 def _read_log(

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from typing import Any, ClassVar
+from typing import Any
 
 from analysis.external.readers.entry import (
     NUMBER,
@@ -12,9 +12,11 @@ from analysis.external.readers.entry import (
     Entry,
     Metric,
     Status,
+    conversion,
     finite,
     number,
 )
+from analysis.external.readers.line_scanner import LineReader
 from analysis.external.readers.traces import Trace
 from analysis.runs.cases import Argument
 
@@ -36,18 +38,15 @@ _INDIVIDUAL = re.compile(rf"individual inference latency \[([^\]]{{1,80}})\]: *+
 _VERSUS = re.compile(r": (\S{1,80}) vs ([^\s(]{1,80})\(")
 _ERROR = re.compile(rf"abs error [pP]({NUMBER}): *+({NUMBER})")
 _FARTHEST_LINE = 5
+_NO_HEADING = "percentiles with no heading"
 
 
-class GlowLog:
-    STARTS: ClassVar[str] = r'\[?\{"'
-    WORDS: ClassVar[tuple[str, ...]] = (
-        "Bench",
-        "inference ",
-        "latency",
-        "wall time (us)",
-        " vs ",
-        "abs error",
-    )
+Params = dict[str, Argument]
+
+
+class GlowLog(LineReader):
+    STARTS = r'\[?\{"'
+    WORDS = ("Bench", "inference ", "latency", "wall time (us)", " vs ", "abs error")
 
     def __init__(self) -> None:
         self._entries: dict[str, Entry] = {}
@@ -55,7 +54,7 @@ class GlowLog:
         self._shapes: Counter[str] = Counter()
         self._wall_time: re.Match[str] | None = None
         # The heading in force, and where its block has got to: line, percentile and letter.
-        self._heading: tuple[str, dict[str, Argument]] | None = None
+        self._heading: tuple[str, Params] | None = None
         self._position: tuple[int, float, str] = (0, 0, "")
 
     @property
@@ -63,19 +62,13 @@ class GlowLog:
         return self._wall_time is not None
 
     def _entry(
-        self,
-        kind: str,
-        name: str,
-        at: int,
-        params: dict[str, Argument] | None = None,
-        reason: str | None = None,
+        self, kind: str, name: str, at: int, params: Params | None = None, reason: str | None = None
     ) -> Entry:
         """Repeats of one benchmark gather in one entry."""
         key, status = repr((kind, name, params, reason)), Status.UNKNOWN if reason else Status.OK
         if key not in self._entries:
-            self._entries[key] = Entry(
-                "glow", name, at, status, reason, params or {}, details={"kind": kind}
-            )
+            details = {"kind": kind}
+            self._entries[key] = Entry("glow", name, at, status, reason, params or {}, {}, details)
         return self._entries[key]
 
     def read(self, line: str, at: int) -> None:
@@ -85,14 +78,13 @@ class GlowLog:
         elif bench := re.search(r"Bench(Result|Summary),", text):
             self._read_bench([each.strip() for each in text[bench.start() :].split(",")], at)
         elif repro := _REPRO.search(text):
-            better = Better.LOWER if repro[2] else Better.HIGHER
-            _add(
-                self._entry("repro", "Repro", at), repro[1], repro[2] or "scalar", repro[3], better
-            )
-        elif wall_time := _WALL_TIME.search(text) or self._wall_time:
-            self._read_wall_time(
-                wall_time, text if wall_time is self._wall_time else wall_time[3], at
-            )
+            name, unit, value = repro.groups()
+            better = Better.LOWER if unit else Better.HIGHER
+            _add(self._entry("repro", "Repro", at), name, unit or "scalar", value, better)
+        elif heading := _WALL_TIME.search(text):
+            self._read_wall_time(heading, heading[3], at)
+        elif self._wall_time:
+            self._read_wall_time(self._wall_time, text, at)
         elif single := _INDIVIDUAL.search(text):
             entry = self._entry("net_runner", "inference", at, {"backend": single[1]})
             _add(entry, "latency", "microsecond", single[2], Better.LOWER, repeat=False)
@@ -106,7 +98,7 @@ class GlowLog:
         if len(rest) <= count or not all(figures):
             self._entry("bench", name, at, reason=f"a {kind} line that is cut off or garbled")
             return
-        params: dict[str, Argument] = {"parameters": ",".join(rest[1:-count])}
+        params: Params = {"parameters": ",".join(rest[1:-count])}
         if re.search("Conv|Pool", name):  # Their lines omit the shape, and a summary ends each one.
             series = f"{name} {params}"
             params["shape"] = self._shapes[series] + 1
@@ -125,42 +117,33 @@ class GlowLog:
         """The numbers follow on the same line, or on the next."""
         names, values = re.findall(r"p\d+", heading[2]), re.findall(NUMBER, text[:500])
         self._wall_time = heading if not values and heading is not self._wall_time else None
+        title = f"{heading[1]} wall time"
         if len(values) >= len(names):
-            entry = self._entry("wall time", f"{heading[1]} wall time", at)
+            entry = self._entry("wall time", title, at)
             for name, value in zip(names, values, strict=False):
                 _add(entry, name, "microsecond", value, Better.LOWER)
         elif not self._wall_time:
-            self._entry(
-                "wall time", f"{heading[1]} wall time", at, reason="its percentiles are cut off"
-            )
+            self._entry("wall time", title, at, reason="its percentiles are cut off")
 
     def _read_blocks(self, text: str, at: int) -> None:
         if heading := _HEADING.search(text):
-            params: dict[str, Argument] = {
-                "backend": heading[3],
-                **({"card": True} if heading[1] else {}),
-            }
+            params: Params = {"backend": heading[3], **({"card": True} if heading[1] else {})}
             self._heading, self._position = (heading[2], params), (at, -1, "")
         elif latency := _LATENCY.search(text):
             name, params = self._block(at, float(latency[3]), latency[2], is_error=False)
-            reason = None if name else "percentiles with no heading"
+            reason = None if name else _NO_HEADING
             entry = self._entry("net_runner", name or "latency", at, params, reason)
             _add(entry, f"p{latency[3]}", latency[1], latency[4], Better.LOWER)
         elif error := _ERROR.search(text):
             name, _ = self._block(at, float(error[1]), "", is_error=True)
             entry = self._entry(
-                "error",
-                name or "abs error",
-                at,
-                reason=None if name else "percentiles with no heading",
+                "error", name or "abs error", at, reason=None if name else _NO_HEADING
             )
             _add(entry, f"p{error[1]}", "scalar", error[2], Better.LOWER)
         elif versus := _VERSUS.search(text):
             self._heading, self._position = (" vs ".join(sorted(versus.groups())), {}), (at, -1, "")
 
-    def _block(
-        self, at: int, percentile: float, letter: str, is_error: bool
-    ) -> tuple[str, dict[str, Argument]]:
+    def _block(self, at: int, percentile: float, letter: str, is_error: bool) -> tuple[str, Params]:
         """A heading holds only while its percentiles keep rising, close together."""
         line, before, case = self._position
         goes_on = at - line <= _FARTHEST_LINE and percentile > before and case in ("", letter)
@@ -180,19 +163,12 @@ class GlowLog:
         if isinstance(record, dict) and {"type", "metric"} <= record.keys():
             given = record.get("values", record.get("value"))
             entry = self._entry("record", str(record["metric"]), at, {"type": str(record["type"])})
-            entry.details.setdefault(
-                "record", {k: v for k, v in record.items() if k not in ("value", "values")}
-            )
+            about = {key: each for key, each in record.items() if key not in ("value", "values")}
+            entry.details.setdefault("record", about)
             unit = str(record.get("unit", ""))
+            better = Better.LOWER if unit in SECONDS else None
             for value in given if isinstance(given, list) else [given]:
-                _add(
-                    entry,
-                    "value",
-                    unit,
-                    str(value),
-                    Better.LOWER if unit in SECONDS else None,
-                    repeat=False,
-                )
+                _add(entry, "value", unit, str(value), better, repeat=False)
 
     def finish(self) -> list[Entry] | None:
         entries = [*self._entries.values(), *self._trace.entries()]
@@ -206,9 +182,5 @@ def _add(
         values: list[float] = []
         entry.metrics[name] = Metric(unit, values, better, values if repeat else None)
     metric = entry.metrics[name]
-    scale = (
-        SECONDS[unit] / SECONDS[metric.unit]
-        if unit != metric.unit and {unit, metric.unit} <= SECONDS.keys()
-        else 1
-    )
+    scale = conversion(unit, metric.unit) or 1
     metric.values.extend(each * scale for each in finite([number(text)]))

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from analysis.external.readers.entry import SECONDS, Better, Entry, Metric, Status, finite
@@ -45,19 +46,12 @@ def read_document(document: Any) -> Iterator[Entry]:
 
 
 def _entry(name: str, rows: list[Any]) -> Entry:
+    entry = partial(Entry, "google-benchmark", name, 1)
     for row in rows:
         if row.get("error_occurred"):
-            return Entry(
-                "google-benchmark", name, 1, Status.FAILED, str(row.get("error_message", "error"))
-            )
+            return entry(Status.FAILED, str(row.get("error_message", "error")))
         if row.get("skipped"):
-            return Entry(
-                "google-benchmark",
-                name,
-                1,
-                Status.UNKNOWN,
-                f"skipped: {row.get('skip_message', '')}",
-            )
+            return entry(Status.UNKNOWN, f"skipped: {row.get('skip_message', '')}")
     unit, metrics = rows[0].get("time_unit", "ns"), {}
     for key in [each for each in rows[0] if each not in _BOOKKEEPING]:
         values = finite(each.get(key) for each in rows)
@@ -71,7 +65,6 @@ def _entry(name: str, rows: list[Any]) -> Entry:
             judged = key == "real_time" or not re.search("/(manual|real)_time", name)
             metrics[key] = Metric(unit, values, Better.LOWER if judged else None, values)
         elif values:
-            metrics[key] = Metric(
-                _RATES.get(key, "counter"), values, Better.HIGHER if key in _RATES else None, values
-            )
-    return Entry("google-benchmark", name, 1, metrics=metrics)
+            better = Better.HIGHER if key in _RATES else None
+            metrics[key] = Metric(_RATES.get(key, "counter"), values, better, values)
+    return entry(metrics=metrics)

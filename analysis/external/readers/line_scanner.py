@@ -58,6 +58,5 @@ def _line_end(text: str, start: int) -> int:
 
 
 def _lines(text: str, start: int, end: int) -> int:
-    return text.count("\n", start, end) - (
-        text.count("\n\r", start, end) if text.find("\r", start, end) >= 0 else 0
-    )
+    redrawn = text.count("\n\r", start, end) if text.find("\r", start, end) >= 0 else 0
+    return text.count("\n", start, end) - redrawn

@@ -16,13 +16,10 @@ def read_document(document: Any) -> Iterator[Entry]:
         metadata = document.get("metadata", {}) | benchmark.get("metadata", {})
         name, unit = str(metadata.get("name", "")), str(metadata.get("unit", "second"))
         # Calibration runs have no values. Before format 1.0 they were called samples.
-        runs = [
-            finite(each.get("values") or each.get("samples") or []) for each in benchmark["runs"]
-        ]
+        runs = [finite(run.get("values") or run.get("samples") or []) for run in benchmark["runs"]]
         if values := [value for run in runs for value in run]:
-            metric = Metric(
-                unit, values, Better.LOWER, [statistics.median(run) for run in runs if run]
-            )
+            medians = [statistics.median(run) for run in runs if run]
+            metric = Metric(unit, values, Better.LOWER, medians)
             yield Entry("pyperf", name, 1, metrics={"time" if unit == "second" else "size": metric})
         else:
             yield Entry("pyperf", name, 1, Status.UNKNOWN, "only calibration runs")

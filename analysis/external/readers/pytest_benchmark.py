@@ -1,19 +1,13 @@
 """pytest-benchmark's result files. The rounds of one test are not independent repeats."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from analysis.external.readers.entry import Better, Entry, Metric, Status, finite
 
-_OTHER_STATISTICS = {
-    "min": "s",
-    "median": "s",
-    "mean": "s",
-    "max": "s",
-    "stddev": "s",
-    "ops": "1/s",
-    "rounds": "count",
-}
+_TIMES = ("min", "median", "mean", "max", "stddev")
+_UNITS = dict.fromkeys(_TIMES, "s") | {"ops": "1/s", "rounds": "count"}
 
 
 def is_document(document: Any) -> bool:
@@ -22,20 +16,12 @@ def is_document(document: Any) -> bool:
 
 def read_document(document: Any) -> Iterator[Entry]:
     for benchmark in document["benchmarks"]:
-        name, stats = (
-            str(benchmark.get("fullname") or benchmark["name"]),
-            benchmark.get("stats") or {},
-        )
+        name = str(benchmark.get("fullname") or benchmark["name"])
+        stats = benchmark.get("stats") or {}
         details = {"group": benchmark.get("group"), "params": benchmark.get("params")}
+        entry = partial(Entry, "pytest-benchmark", name, 1, details=details)
         if times := finite(stats.get("data") or [stats.get("median", stats.get("mean"))]):
-            metrics = {"time": Metric("s", times, Better.LOWER)}
-            metrics |= {
-                key: Metric(unit, finite([stats[key]]))
-                for key, unit in _OTHER_STATISTICS.items()
-                if key in stats
-            }
-            yield Entry("pytest-benchmark", name, 1, metrics=metrics, details=details)
+            rest = {k: Metric(unit, finite([stats[k]])) for k, unit in _UNITS.items() if k in stats}
+            yield entry(metrics={"time": Metric("s", times, Better.LOWER), **rest})
         else:
-            yield Entry(
-                "pytest-benchmark", name, 1, Status.UNKNOWN, "no statistics", details=details
-            )
+            yield entry(Status.UNKNOWN, "no statistics")

@@ -24,12 +24,8 @@ _PREFIX = re.compile(rf"\n(?:{_TIME} ?|\[{_TIME}\] ?|{_RANK}){{1,4}}+", re.ASCII
 
 def decoded(file: BufferedReader) -> Iterator[str]:
     """Bytes that are not of the file's encoding are dropped."""
-    decoder = None
-    for data in (
-        _decompressed(file)
-        if file.peek(2)[:2] == b"\x1f\x8b"
-        else iter(lambda: file.read(_PIECE), b"")
-    ):
+    decoder, is_gzip = None, file.peek(2)[:2] == b"\x1f\x8b"
+    for data in _decompressed(file) if is_gzip else iter(lambda: file.read(_PIECE), b""):
         # Only the start decides: further on, a run of zeros left by a crash would pass for UTF-16.
         decoder = decoder or codecs.getincrementaldecoder(encoding_of(data[:64], "utf-8"))("ignore")
         yield decoder.decode(data)

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import PurePath
-from typing import ClassVar
 
 from analysis.external.readers.entry import NUMBER, Better, Entry, Metric, Status, finite, number
+from analysis.external.readers.line_scanner import LineReader
 from analysis.external.readers.tracebacks import BEGINNING, CHAINED, Crash, Tracebacks
 from analysis.runs.cases import Argument
 
@@ -22,6 +22,8 @@ _STEP = re.compile(
 _TOTAL = re.compile(rf"total images/sec: ({NUMBER})")
 _VARIABLE = re.compile(r"""\b(TF_XLA_FLAGS|TF_ROCM_FUSION_ENABLE)(?:=("[^"]*+"|'[^']*+'|\S*+))?""")
 _OPTION = re.compile(r"--(no)?(use_fp16|xla|xla_compile|model|batch_size)\b(?:[= ]([\w.]++))?")
+_XLA_ON = re.compile(r"--tf_xla_cpu_global_jit(?!=[fF0])|--tf_xla_auto_jit=[12]")
+_DESCRIBING = ("Data format", "Optimizer", "Variables", "AllReduce")
 _UNTUNED_ANYWAY = {"trivial", "official_ncf"}
 
 
@@ -54,20 +56,26 @@ class _TrainingRun:
         return self.total is not None or self.trained
 
     @property
+    def has_begun(self) -> bool:
+        return bool(self.is_over or self.steps or self.crash)
+
+    @property
     def is_past_header(self) -> bool:
         printed_by_all = "Devices" in self.header and self.headers >= self.ranks
-        return bool(
-            self.is_over or self.steps or self.crash or self.out_of_memory or printed_by_all
-        )
+        return self.has_begun or self.out_of_memory or printed_by_all
+
+    def expects(self, total: float | None) -> bool:
+        """Each rank prints the total. With no header to count the ranks, an equal one is theirs."""
+        return self.totals < self.ranks or ("Devices" not in self.header and self.total == total)
 
 
-class TfCnnLog:
-    STARTS: ClassVar[str] = (
+class TfCnnLog(LineReader):
+    STARTS = (
         rf"(?:{_KEYS}):|\d[\d.]*+(?:\s++images/| per device)|Done with training"
         rf"|{'|'.join(CHAINED)}"
         r"|[+$ ]*+(?:export |unset |')?TF_"
     )
-    WORDS: ClassVar[tuple[str, ...]] = (
+    WORDS = (
         "total images/", _SCRIPT, "Compiled cluster", "ResourceExhaustedError",
         "[FindRecordUnsafe]", BEGINNING,
     )  # fmt: skip
@@ -86,10 +94,7 @@ class TfCnnLog:
     def _begin(self, at: int) -> _TrainingRun:
         variables, self._for_next_command = self._exported | self._for_next_command, {}
         run = _TrainingRun(at)
-        if re.search(
-            r"--tf_xla_cpu_global_jit(?!=[fF0])|--tf_xla_auto_jit=[12]",
-            variables.get("TF_XLA_FLAGS", ""),
-        ):
+        if _XLA_ON.search(variables.get("TF_XLA_FLAGS", "")):
             run.flags.add("X")
         if variables.get("TF_ROCM_FUSION_ENABLE") == "1":
             run.flags.add("R")
@@ -101,32 +106,22 @@ class TfCnnLog:
 
     def read(self, line: str, at: int) -> None:
         text, in_traceback = line.strip(), self._tracebacks.inside
+        last = self._runs[-1] if self._runs else None
         if crash := self._tracebacks.read(line, at):
             run = self._unfinished(at)
             run.crash = run.crash or crash
         elif total := _TOTAL.search(text):
-            last = self._runs[-1] if self._runs else None
-            run = (
-                last
-                if last
-                and (
-                    last.totals < last.ranks
-                    or ("Devices" not in last.header and last.total == number(total[1]))
-                )
-                else self._begin(at)
-            )
+            run = last if last and last.expects(number(total[1])) else self._begin(at)
             run.total, run.totals = run.total or number(total[1]), run.totals + 1
         elif steps := list(_STEP.finditer(text[:10_000])):
-            run = (
-                self._runs[-1] if self._runs and self._runs[-1].ranks > 1 else self._unfinished(at)
-            )
+            run = last if last and last.ranks > 1 else self._unfinished(at)
             run.steps += finite(number(each[2]) for each in steps)
             run.loss = steps[-1][3][:30]
         elif _HEADER.match(text):
             self._tracebacks.abandon()
             self._read_header(text, at)
-        elif text.endswith(" per device") and self._runs:
-            self._runs[-1].header.setdefault("per device", text.split()[0])
+        elif text.endswith(" per device") and last:
+            last.header.setdefault("per device", text.split()[0])
         elif "ResourceExhaustedError" in text:
             self._unfinished(at).out_of_memory = True
         elif not in_traceback:
@@ -136,44 +131,33 @@ class TfCnnLog:
         _, *parts = _HEADER.split(text[:100_000])
         for key, value in zip(parts[::2], map(str.strip, parts[1::2]), strict=True):
             run = self._runs[-1] if self._runs else None
+            is_model = (run and run.headers) or re.fullmatch(r"[a-z][\w.-]*", value)
             if key == "TensorFlow":
                 run = run if run and not run.is_past_header else self._begin(at)
                 run.headers += 1
-            elif (
-                key == "Model"
-                and not (run and run.headers)
-                and not re.fullmatch(r"[a-z][\w.-]*", value)
-            ):
+            elif key == "Model" and not is_model:
                 continue  # lscpu prints `Model:` too.
-            if run and not (run.is_over or run.steps or run.crash):
+            if run and not run.has_begun:
                 run.header.setdefault(key, value)
 
     def _read_settings(self, text: str, at: int) -> None:
         command = text.lstrip("+$ '")
-        is_command = (
-            _SCRIPT in text
-            and not text.startswith('File "')
-            and re.search(r"python[\d.]* |^\./", command)
-        )
+        names_script = _SCRIPT in text and not text.startswith('File "')
+        is_command = names_script and re.search(r"python[\d.]* |^\./", command)
         if is_command or command.startswith(("export ", "unset ", "TF_")):
             for name, value in _VARIABLE.findall(command[:10_000]):
                 if command.startswith("unset "):
                     self._exported.pop(name, None)
                     self._for_next_command.pop(name, None)
+                elif command.startswith("export "):
+                    self._exported[name] = value.strip("'\"")
                 else:
-                    own = (
-                        self._exported if command.startswith("export ") else self._for_next_command
-                    )
-                    own[name] = value.strip("'\"")
+                    self._for_next_command[name] = value.strip("'\"")
         if is_command:
-            options = {
-                name: "false" if no else value or "true"
-                for no, name, value in _OPTION.findall(command)
-            }
-            run = self._begin(at)
-            run.command = options
+            run, options = self._begin(at), _OPTION.findall(command)
+            run.command = {name: "false" if no else value or "true" for no, name, value in options}
             for name, flag in (("use_fp16", "F"), ("xla", "X"), ("xla_compile", "X")):
-                if options.get(name, "").lower() in ("true", "t", "1"):
+                if run.command.get(name, "").lower() in ("true", "t", "1"):
                     run.flags.add(flag)
         elif "Compiled cluster using XLA" in text:
             self._unfinished(at).flags.add("X")
@@ -183,20 +167,17 @@ class TfCnnLog:
             self._runs[-1].trained = True
 
     def finish(self) -> list[Entry] | None:
-        runs = [each for each in self._runs if _is_ours(each)]
-        return [self._entry(each) for each in runs] or None
+        return [self._entry(each) for each in self._runs if _is_ours(each)] or None
 
     def _entry(self, run: _TrainingRun) -> Entry:
         header, command = run.header, run.command or {}
         model = header.get("Model") or command.get("model", "")
         dataset, _, kind = header.get("Dataset", "").partition(" ")
-        device = next(
-            (each for each in ("gpu", "cpu") if each in " ".join(run.devices).lower()), None
-        )
+        listed = " ".join(run.devices).lower()
+        device = next((each for each in ("gpu", "cpu") if each in listed), None)
         flags = run.flags | (self._flags_in_name() if run.command is None else set())
-        if dataset == "imagenet" and (
-            model in _UNTUNED_ANYWAY or (device, model) == ("cpu", "mobilenet")
-        ):
+        is_untuned = model in _UNTUNED_ANYWAY or (device, model) == ("cpu", "mobilenet")
+        if dataset == "imagenet" and is_untuned:
             flags -= {"C"}
         params: dict[str, Argument] = {
             "device": device,
@@ -216,36 +197,22 @@ class TfCnnLog:
             "tensorflow": header.get("TensorFlow"),
             "batch_per_device": _whole(header.get("per device", "")),
             "loss": run.loss,
+            **{key.lower(): header[key] for key in _DESCRIBING if key in header},
         }
-        details |= {
-            key.lower(): header[key]
-            for key in ("Data format", "Optimizer", "Variables", "AllReduce")
-            if key in header
-        }
-        status = Status.OK if run.is_over else Status.FAILED
-        return Entry(
-            "tf_cnn_benchmarks", model, run.line, status, _reason(run), params, metrics, details
-        )
+        status, reason = (Status.OK, None) if run.is_over else (Status.FAILED, _reason(run))
+        return Entry("tf_cnn_benchmarks", model, run.line, status, reason, params, metrics, details)
 
     def _flags_in_name(self) -> set[str]:
-        return {
-            flag
-            for word, flag in (("fp16", "F"), ("xla", "X"))
-            if re.search(
-                rf"(?<![a-z])(?<!no[-_]){word}(?![a-z]|[-_=](false|off|0))", self._file_name
-            )
-        }
+        words = re.findall(
+            r"(?<![a-z])(?<!no[-_])(fp16|xla)(?![a-z]|[-_=](?:false|off|0))", self._file_name
+        )
+        return {"F" if each == "fp16" else "X" for each in words}
 
 
 def _is_ours(run: _TrainingRun) -> bool:
     crashed_here = run.crash and run.crash.outermost.endswith(_SCRIPT)
-    return bool(
-        run.command is not None
-        or run.steps
-        or run.total is not None
-        or crashed_here
-        or (run.headers and "Model" in run.header)
-    )
+    announced = run.command is not None or (run.headers and "Model" in run.header)
+    return bool(announced or run.steps or run.total is not None or crashed_here)
 
 
 def _whole(text: str) -> int | None:
@@ -253,9 +220,7 @@ def _whole(text: str) -> int | None:
     return None if value is None else int(value)
 
 
-def _reason(run: _TrainingRun) -> str | None:
-    if run.is_over:
-        return None
+def _reason(run: _TrainingRun) -> str:
     if run.out_of_memory:
         return "out of memory (ResourceExhaustedError)"
     return run.crash.text if run.crash else "cut off: the log ends with no total and no error"

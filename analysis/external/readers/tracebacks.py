@@ -9,6 +9,7 @@ _FRAME = re.compile(r'File "([^"]{1,1000})", line (\d{1,9})')
 _EXCEPTION = re.compile(r"((?:\w{1,80}\.){0,12}[A-Z]\w{0,80})(?::(?: |$)(.*)|$)")
 _USUAL_NAME = re.compile(r"\.|(Error|Exception|Exit|Interrupt|Iteration|Warning|Failed)$")
 _MODEL = re.compile(r"/(?:torchbenchmark|torchbench)/(?:canary_)?models/([^/]+)/")
+_GENERATED = re.compile(r"<eval_with_key>|<string>|/tmp/(tmp|torchinductor)|.*/torchinductor_")
 _MOST_STRAY_LINES = 30
 _LONGEST_MESSAGE = 500
 
@@ -32,21 +33,14 @@ class Crash:
 
     @property
     def is_generated(self) -> bool:
-        return bool(
-            re.match(
-                r"<eval_with_key>|<string>|/tmp/(tmp|torchinductor)|.*/torchinductor_", self.file
-            )
-        )
+        return bool(_GENERATED.match(self.file))
 
     @property
     def place(self) -> str:
         if self.is_generated:
             return "generated code"
-        return (
-            f"{re.split('(?:site|dist)-packages/', self.file)[-1]}:{self.file_line}"
-            if self.file
-            else ""
-        )
+        within_package = re.split("(?:site|dist)-packages/", self.file)[-1]
+        return f"{within_package}:{self.file_line}" if self.file else ""
 
 
 class Tracebacks:

@@ -25,10 +25,8 @@ class Trace:
         except (ValueError, RecursionError):
             name = _NAME.search(text[:5000])
             fields = _FIELD.findall(text[name.end(1) if name else 0 :])
-            event = {
-                "name": name[1] if name else "",
-                **{k: word or number(n) for k, word, n in fields},
-            }
+            event = {key: word or number(digits) for key, word, digits in fields}
+            event["name"] = name[1] if name else ""
             if not text.rstrip(",] ").endswith("}"):  # Its last number may be cut short.
                 event = {**event, "ph": "B", "tid": "cut off"}
         self.read(event, at)
@@ -59,24 +57,15 @@ class Trace:
             yield Entry("glow", name, at, metrics=metrics, details=details)
         unended = {name: at for stack in self._begun.values() for name, _, at in stack}
         for name, at in unended.items():
-            yield Entry(
-                "glow",
-                name,
-                at,
-                Status.UNKNOWN,
-                "the trace ends before this event does",
-                details=details,
-            )
+            reason = "the trace ends before this event does"
+            yield Entry("glow", name, at, Status.UNKNOWN, reason, details=details)
 
 
 def is_document(document: Any) -> bool:
-    events = document.get("traceEvents") if isinstance(document, dict) else document
-    return (
-        isinstance(events, list)
-        and bool(events)
-        and isinstance(events[0], dict)
-        and "ph" in events[0]
-    )
+    match document:
+        case {"traceEvents": [{"ph": _}, *_]} | [{"ph": _}, *_]:
+            return True
+    return False
 
 
 def read_document(document: Any) -> Iterator[Entry]:

@@ -27,9 +27,8 @@ def check_format(name: str) -> None:
 def render(entries: Sequence[Entry], name: str, warn: Callable[[str], None]) -> str:
     own = [each for each in entries if each.producer == _ONLY.get(name, each.producer)]
     if entries and not own:
-        raise UserError(
-            f"{name} is for {_ONLY[name]} results, and these are from {entries[0].producer}"
-        )
+        found = entries[0].producer
+        raise UserError(f"{name} is for {_ONLY[name]} results, and these are from {found}")
     if left_out := len(entries) - len(own):
         warn(f"{left_out} results are not from {_ONLY[name]}, so {name} leaves them out")
     return FORMATS[name](own)

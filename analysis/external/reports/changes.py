@@ -2,12 +2,12 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from analysis.external.compare import ComparedMetric, ComparedResults
 from analysis.external.readers.entry import Entry
 from analysis.text import units
-from analysis.text.tables import csv_table, markdown_table, markdown_text, paragraph, text_table
+from analysis.text.tables import csv_records, markdown_table, markdown_text, paragraph, text_table
 from analysis.verdicts.decision import Verdict
 
 _HEADERS = ["verdict", "change", "interval", "ref", "new", "unit", "benchmark"]
@@ -24,30 +24,15 @@ def render(matched: ComparedResults, name: str) -> str:
         }
         return json.dumps(report) + "\n"
     if name == "csv":
-        rows = [
-            _fields(each) | {"params": json.dumps(each.entry.params)} for each in matched.changes
-        ]
-        rows += [
-            {"name": e.name, "params": json.dumps(e.params), "verdict": title}
-            for title, own in _lists(matched).items()
-            for e in own
-        ]
-        headers = list(dict.fromkeys(key for row in rows for key in row))
-        return csv_table(headers, ([row.get(key) for key in headers] for row in rows))
-    sections = (
-        _sections(matched, text_table, paragraph)
-        if name == "text"
-        else _sections(matched, markdown_table, markdown_text)
-    )
-    return "\n\n".join(sections) + "\n"
+        rows = list(map(_fields, matched.changes))
+        for title, own in _lists(matched).items():
+            rows += [{"name": each.name, "params": each.params, "verdict": title} for each in own]
+        return csv_records([row | {"params": json.dumps(row["params"])} for row in rows])
+    return "\n\n".join(_sections(matched, as_text=name == "text")) + "\n"
 
 
 def _lists(matched: ComparedResults) -> dict[str, list[Entry]]:
-    return {
-        "fixed": matched.fixed,
-        "only_in_ref": matched.only_in_ref,
-        "only_in_new": matched.only_in_new,
-    }
+    return {name: getattr(matched, name) for name in ("fixed", "only_in_ref", "only_in_new")}
 
 
 def _fields(change: ComparedMetric) -> dict[str, object]:
@@ -68,22 +53,15 @@ def _fields(change: ComparedMetric) -> dict[str, object]:
     }
 
 
-def _sections(
-    matched: ComparedResults,
-    table: Callable[[list[str], list[list[str]]], str],
-    prose: Callable[[str], str],
-) -> Iterator[str]:
+def _sections(matched: ComparedResults, as_text: bool) -> Iterator[str]:
+    table = text_table if as_text else markdown_table
+    prose = paragraph if as_text else markdown_text
     counts = Counter(each.verdict for each in matched.changes)
-    yield prose(
-        ", ".join(f"{counts[each]} {each}" for each in Verdict)
-        + f"; threshold {units.percent(matched.threshold)}"
-    )
-    measured = [each for each in matched.changes if each.ref is not None]
-    shown = (
-        measured
-        if len(measured) <= _MOST_ROWS
-        else [each for each in measured if each.verdict is not Verdict.SAME]
-    )
+    tally = ", ".join(f"{counts[each]} {each}" for each in Verdict)
+    yield prose(f"{tally}; threshold {units.percent(matched.threshold)}")
+    shown = measured = [each for each in matched.changes if each.ref is not None]
+    if len(measured) > _MOST_ROWS:
+        shown = [each for each in measured if each.verdict is not Verdict.SAME]
     if shown:
         yield table(_HEADERS, list(map(_row, shown)))
         legend = ["change: the cost on new against ref, so + is worse for any metric."]

@@ -1,9 +1,9 @@
 """Reports of dynamo results."""
 
 import re
-import statistics
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from statistics import geometric_mean
 
 from analysis.external.readers.entry import Entry, Status
 from analysis.text.tables import csv_table, paragraph, text_table
@@ -17,47 +17,37 @@ _FIGURES = {
     "unique_graph_breaks": "unique_graph_breaks",
 }
 _COLUMNS = ["bench", "name", "result", "component", "context", "explain", *_FIGURES]
-_APPENDED = ["device", "mode", "status", "speedup", "source", "line"]
+_SETTINGS = ("device", "mode")
+_APPENDED = [*_SETTINGS, "status", "speedup", "source", "line"]
 _LONGEST_CONTEXT = 78
 
 
 def overview(entries: Sequence[Entry]) -> str:
     results = Counter(each.details["result"] for each in entries)
-    sections = [
-        text_table(["runs", "result"], ([str(n), word] for word, n in results.most_common()))
-    ]
-    speedups = defaultdict(list)
+    counts = text_table(["runs", "result"], ([str(n), word] for word, n in results.most_common()))
+    return "\n\n".join(filter(None, [counts, _speedups(entries), *_causes(entries)]))
+
+
+def _speedups(entries: Sequence[Entry]) -> str:
+    groups = defaultdict(list)
     for each in entries:
         if (speedup := each.value("speedup")) and speedup > 0:
-            about = (
-                each.details["suite"] or "unknown suite",
-                each.params.get("device"),
-                each.params.get("mode"),
-            )
-            speedups[" ".join(map(str, filter(None, about)))].append(speedup)
-    means = [
-        [f"{statistics.geometric_mean(own):.3f}x", str(len(own)), about]
-        for about, own in speedups.items()
-    ]
-    sections.append(
-        text_table(["speed-up (geometric mean)", "runs", "suite"], means) if means else ""
-    )
+            about = (each.details["suite"] or "unknown suite", *map(each.params.get, _SETTINGS))
+            groups[" ".join(map(str, filter(None, about)))].append(speedup)
+    rows = [[f"{geometric_mean(own):.3f}x", str(len(own)), about] for about, own in groups.items()]
+    return text_table(["speed-up (geometric mean)", "runs", "suite"], rows) if rows else ""
+
+
+def _causes(entries: Sequence[Entry]) -> Iterator[str]:
     causes = defaultdict(list)
     for each in entries:
         if each.status is not Status.OK:  # Sizes and addresses differ within one cause.
-            causes[re.sub(r"0x\w+|\d+", "N", each.reason or ""), each.details.get("place")].append(
-                each
-            )
+            cause = re.sub(r"0x\w+|\d+", "N", each.reason or "")
+            causes[cause, each.details.get("place")].append(each)
     for (_, place), own in sorted(causes.items(), key=lambda item: -len(item[1])):
-        names = ", ".join(
-            dict.fromkeys(each.name or f"(no name, line {each.line})" for each in own)
-        )
-        lines = [
-            paragraph(own[0].reason or "", f"{len(own):4}  "),
-            *(paragraph(t, " " * 6) for t in (place and f"at {place}", names) if t),
-        ]
-        sections.append("\n".join(lines))
-    return "\n\n".join(filter(None, sections))
+        names = ", ".join(dict.fromkeys(e.name or f"(no name, line {e.line})" for e in own))
+        below = (paragraph(text, " " * 6) for text in (place and f"at {place}", names) if text)
+        yield "\n".join([paragraph(own[0].reason or "", f"{len(own):4}  "), *below])
 
 
 def as_csv(entries: Sequence[Entry]) -> str:
@@ -79,8 +69,7 @@ def _row(entry: Entry) -> list[object]:
         context if len(context) <= _LONGEST_CONTEXT else "",
         details.get("exception"),
         *map(entry.value, _FIGURES.values()),
-        entry.params.get("device"),
-        entry.params.get("mode"),
+        *map(entry.params.get, _SETTINGS),
         word,
         entry.value("speedup"),
         entry.source,

@@ -14,19 +14,15 @@ _SUMMARY = {"median": "p50", "minimum": "p0", "maximum": "p100"}
 def render(entries: Sequence[Entry]) -> str:
     by_key: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
     for entry in entries:
-        configuration = (
-            " ".join(str(each) for each in entry.params.values())
-            if entry.details["kind"] == "bench"
-            else ""
-        )
+        is_bench = entry.details["kind"] == "bench"
+        configuration = " ".join(map(str, entry.params.values())) if is_bench else ""
         for key, record in _records(entry):
             if known := by_key[key].get(configuration):
                 known["values"] += record["values"]
             else:
                 by_key[key][configuration] = record
-    result: dict[str, Any] = {
-        "meta": {"sources": list(dict.fromkeys(each.source for each in entries))}
-    }
+    sources = list(dict.fromkeys(each.source for each in entries))
+    result: dict[str, Any] = {"meta": {"sources": sources}}
     for key, configurations in by_key.items():
         for configuration, record in configurations.items():
             suffix = f" [{configuration}]" if len(configurations) > 1 else ""
@@ -37,22 +33,14 @@ def render(entries: Sequence[Entry]) -> str:
 def _records(entry: Entry) -> Iterator[tuple[str, dict[str, Any]]]:
     kind, metrics = entry.details["kind"], entry.metrics
     if kind == "bench":
-        metrics = {
-            last: metrics.get(last, Metric(m.unit, []))
-            for name, m in metrics.items()
-            if (last := name.split()[-1])
-        }
+        units = {name.split()[-1]: each.unit for name, each in metrics.items()}
+        metrics = {name: metrics.get(name, Metric(unit, [])) for name, unit in units.items()}
     if kind == "record":
         metrics = metrics or {"value": Metric("", [])}
     for name, metric in metrics.items():
         type_, label = _naming(entry, name)
-        record = {
-            **entry.details.get("record", {}),
-            "type": type_,
-            "metric": label,
-            "unit": metric.unit,
-            "values": list(metric.values),
-        }
+        own = {"type": type_, "metric": label, "unit": metric.unit, "values": list(metric.values)}
+        record = entry.details.get("record", {}) | own
         summaries = {short: entry.value(f"{word} {name}") for word, short in _SUMMARY.items()}
         if given := {short: value for short, value in summaries.items() if value is not None}:
             record["bench_summary"] = given
@@ -69,13 +57,11 @@ def _naming(entry: Entry, metric: str) -> tuple[str, str]:
             return "NET", metric
         case "net_runner":
             backend = params.get("backend", "unknown")
-            words = [
-                str(backend),
-                "net_runner",
-                "card" * ("card" in params),
-                name,
-                metric * (metric != "latency"),
-            ]
+            card, percentile = (
+                "card" if "card" in params else "",
+                "" if metric == "latency" else metric,
+            )
+            words = [str(backend), "net_runner", card, name, percentile]
             return "NET" if backend == "glow" else "SECONDARY", " ".join(filter(None, words))
         case "error":
             return "NET", f"{name.removesuffix('abs error')} abs error {metric}".strip()

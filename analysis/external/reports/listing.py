@@ -7,25 +7,22 @@ from collections.abc import Iterator, Sequence
 from analysis.external.readers.entry import Entry, Metric
 from analysis.text.tables import csv_table, markdown_table
 
+SUMMARY = ("n", "median", "min", "max")
+_FIELDS = ("source", "line", "producer", "name", "params", "status", "reason")
+
+
+def _fields(entry: Entry) -> dict[str, object]:
+    return {name: getattr(entry, name) for name in _FIELDS}
+
 
 def as_json(entries: Sequence[Entry]) -> str:
-    rows = [
-        {
-            "source": each.source,
-            "line": each.line,
-            "producer": each.producer,
-            "name": each.name,
-            "params": each.params,
-            "status": each.status,
-            "reason": each.reason,
-            "metrics": {
-                name: {"unit": m.unit, "values": m.values, "better": m.better}
-                for name, m in each.metrics.items()
-            },
-            "details": each.details,
+    rows = []
+    for each in entries:
+        metrics = {
+            name: {"unit": metric.unit, "values": metric.values, "better": metric.better}
+            for name, metric in each.metrics.items()
         }
-        for each in entries
-    ]
+        rows.append({**_fields(each), "metrics": metrics, "details": each.details})
     # Reading it back turns any NaN among the details into null, which every parser takes.
     return json.dumps(json.loads(json.dumps(rows), parse_constant=lambda _: None)) + "\n"
 
@@ -38,55 +35,20 @@ def _with_metrics(entries: Sequence[Entry]) -> Iterator[tuple[Entry, str, Metric
 
 def as_csv(entries: Sequence[Entry]) -> str:
     """A row per value."""
-    headers = [
-        "source",
-        "line",
-        "producer",
-        "name",
-        "params",
-        "status",
-        "reason",
-        "metric",
-        "unit",
-        "value",
-    ]
-    rows = (
-        [
-            e.source,
-            e.line,
-            e.producer,
-            e.name,
-            json.dumps(e.params),
-            e.status,
-            e.reason,
-            name,
-            metric.unit,
-            value,
-        ]
-        for e, name, metric in _with_metrics(entries)
-        for value in metric.values or ("",)
-    )
-    return csv_table(headers, rows)
+    rows = []
+    for each, name, metric in _with_metrics(entries):
+        about = _fields(each) | {"params": json.dumps(each.params)}
+        rows += [[*about.values(), name, metric.unit, value] for value in metric.values or ("",)]
+    return csv_table([*_FIELDS, "metric", "unit", "value"], rows)
 
 
 def as_markdown(entries: Sequence[Entry]) -> str:
-    rows = (
-        [
-            f"{each.source}:{each.line}",
-            each.label,
-            each.reason or each.status,
-            name,
-            metric.unit,
-            *summary_cells(metric),
-        ]
-        for each, name, metric in _with_metrics(entries)
-    )
-    return (
-        markdown_table(["source", "benchmark", "status", "metric", "unit", *SUMMARY], rows) + "\n"
-    )
-
-
-SUMMARY = ("n", "median", "min", "max")
+    rows = []
+    for each, name, metric in _with_metrics(entries):
+        about = [f"{each.source}:{each.line}", each.label, each.reason or each.status]
+        rows.append([*about, name, metric.unit, *summary_cells(metric)])
+    headers = ["source", "benchmark", "status", "metric", "unit", *SUMMARY]
+    return markdown_table(headers, rows) + "\n"
 
 
 def summary_cells(metric: Metric) -> list[str]:

@@ -1,6 +1,6 @@
 """What a person wants to see of each format."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from analysis.external.readers.entry import Entry, Status
 from analysis.external.reports import dynamo, tf_tables
@@ -9,10 +9,7 @@ from analysis.text.tables import paragraph, text_table
 
 
 def render(entries: Sequence[Entry]) -> str:
-    views: dict[str, Callable[[Sequence[Entry]], str]] = {
-        "dynamo": dynamo.overview,
-        "tf_cnn_benchmarks": _tensorflow,
-    }
+    views = {"dynamo": dynamo.overview, "tf_cnn_benchmarks": _tensorflow}
     sections = []
     for producer in dict.fromkeys(each.producer for each in entries):
         own = [each for each in entries if each.producer == producer]
@@ -29,19 +26,13 @@ def _metrics(entries: Sequence[Entry]) -> str:
     rows = []
     for each in entries:
         judged = {name: metric for name, metric in each.metrics.items() if metric.better}
-        rows += [
-            [*summary_cells(m), m.unit, f"{each.label}: {name}"]
-            for name, m in (judged or each.metrics).items()
-        ]
+        for name, metric in (judged or each.metrics).items():
+            rows.append([*summary_cells(metric), metric.unit, f"{each.label}: {name}"])
     table = text_table([*SUMMARY, "unit", "benchmark"], rows) if rows else ""
     return f"{table}\n\n{_troubles(entries)}"
 
 
 def _troubles(entries: Sequence[Entry]) -> str:
-    return "\n".join(
-        paragraph(
-            f"{each.status}: {each.label}: {each.reason} ({each.source}:{each.line})", rest="  "
-        )
-        for each in entries
-        if each.status is not Status.OK
-    )
+    troubled = (each for each in entries if each.status is not Status.OK)
+    lines = (f"{e.status}: {e.label}: {e.reason} ({e.source}:{e.line})" for e in troubled)
+    return "\n".join(paragraph(each, rest="  ") for each in lines)

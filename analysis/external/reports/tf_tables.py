@@ -30,17 +30,14 @@ def render(entries: Sequence[Entry], aligned: bool = False) -> str:
     for each in entries:
         key = each.name or "unknown", int(each.params["batch_size"] or 0), str(each.params["flags"])
         tables[_title(each)][key].append(each)
-    halves = []
-    for heading, cell, separator in (
-        ("images/sec", _absolute, "\t"),
-        ("percent gain", _relative, ","),
-    ):
+    halves, kinds = [], (("images/sec", _absolute, "\t"), ("percent gain", _relative, ","))
+    for heading, cell, separator in kinds:
         parts = []
         for title, cells in sorted(tables.items()):
             header, *rows = _rows(cells, cell)
             if aligned:
                 body = (
-                    tabulate(rows, header, "plain", disable_numparse=True, stralign="right") + "\n"
+                    f"{tabulate(rows, header, 'plain', disable_numparse=True, stralign='right')}\n"
                 )
             else:
                 body = csv_table(header, rows, delimiter=separator)
@@ -51,12 +48,10 @@ def render(entries: Sequence[Entry], aligned: bool = False) -> str:
 
 def _title(entry: Entry) -> str:
     params = entry.params
-    dataset = (
-        f"{params['dataset'] or 'unknown dataset'}{' (synthetic)' if params['synthetic'] else ''}"
-    )
-    devices = (
-        params["devices"] and f"{params['devices']} device{'' if params['devices'] == 1 else 's'}"
-    )
+    kind = " (synthetic)" if params["synthetic"] else ""
+    dataset = f"{params['dataset'] or 'unknown dataset'}{kind}"
+    count = params["devices"]
+    devices = count and f"{count} device{'' if count == 1 else 's'}"
     parts = (f"{str(params['device'] or 'unknown').upper()} {dataset}", params["mode"], devices)
     return one_line(" / ".join(map(str, filter(None, parts)))).replace(",", " ")
 
@@ -74,17 +69,15 @@ def _mean(runs: Sequence[Entry]) -> float | None:
 
 
 def _absent(runs: Sequence[Entry]) -> str:
-    return (
-        "na" if not runs else "done" if any(each.status is Status.OK for each in runs) else "failed"
-    )
+    finished = any(each.status is Status.OK for each in runs)
+    return "done" if finished else "failed" if runs else "na"
 
 
 def _absolute(cells: Cells, model: str, batch: int, flags: str) -> str:
     runs = cells.get((model, batch, flags), [])
-    mean = _mean(runs)
-    return (
-        _absent(runs) if mean is None else f"{mean:.{2 if mean < 1 else 1 if mean < 100 else 0}f}"
-    )
+    if (mean := _mean(runs)) is None:
+        return _absent(runs)
+    return f"{mean:.{2 if mean < 1 else 1 if mean < 100 else 0}f}"
 
 
 def _relative(cells: Cells, model: str, batch: int, flags: str) -> str:

@@ -27,12 +27,8 @@ class BaselineComparison:
         and so match only where the baseline has several for one model."""
         passing = (*VERSIONS, "DATE")
         both = dict.fromkeys([*self.new.keys, *self.old.keys])
-        matched = [
-            name
-            for name in both
-            if name not in passing
-            and any(keys.varying(e.rows, [name]) for e in (self.new, self.old))
-        ]
+        varied = {name for e in (self.new, self.old) for name in keys.varying(e.rows, list(both))}
+        matched = [name for name in both if name in varied and name not in passing]
         for name in (each for each in self.old.keys if each in passing):
             if self.old.rows.select(*MODEL, *matched).is_duplicated().any():
                 matched.append(name)
@@ -44,9 +40,8 @@ class BaselineComparison:
         def keyed(frame: pl.DataFrame, merged: ModelRows) -> pl.DataFrame:
             values = merged.rows.select(CONFIGURATION, *self._keys).fill_null(BLANK)
             values = values.unique(CONFIGURATION, keep="first", maintain_order=True)
-            return frame.drop(self._keys, strict=False).join(
-                values, on=CONFIGURATION, maintain_order="left"
-            )
+            bare = frame.drop(self._keys, strict=False)
+            return bare.join(values, on=CONFIGURATION, maintain_order="left")
 
         return keyed(new, self.new).join(
             keyed(old, self.old), on=[*on, *self._keys], how="full", suffix="_base", coalesce=True,

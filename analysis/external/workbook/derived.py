@@ -43,6 +43,8 @@ _CAUSES = {
 _COMPARABLE = ("dtype", "device", "model_attn_impl", "flag_training", *HARDWARE)
 
 speedup, error = pl.col("speedup"), pl.col("discrepancies_abs")
+latency, eager = pl.col("time_latency"), pl.col("time_latency_eager")
+GAIN = pl.coalesce(eager / latency, speedup)
 
 
 def with_measures_present(rows: pl.DataFrame) -> pl.DataFrame:
@@ -58,12 +60,11 @@ def with_derived(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
     )
     exporters = set(rows["exporter"])
     exporting = ["export" if "export" in exporters else "compile"] if len(exporters) > 1 else []
+    unexported = pl.col("time_export_unbiased").is_null()
     rows = rows.with_columns(
         speedup_script=speedup / _reference(rows, keys, SCRIPT, speedup),
         speedup_inductor=speedup / _reference(rows, keys, ["inductor"], speedup),
-        status_torch_export_failed=_reference(
-            rows, keys, exporting, pl.col("time_export_unbiased").is_null()
-        ),
+        status_torch_export_failed=_reference(rows, keys, exporting, unexported),
     )
     return rows.with_columns(
         bucket=_bucket(pl.coalesce("speedup_increase", speedup - 1)),
@@ -74,7 +75,6 @@ def with_derived(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
 
 def _checks() -> dict[str, pl.Expr]:
     """Null where the rows cannot tell, which keeps a figure blank."""
-    latency, eager = pl.col("time_latency"), pl.col("time_latency_eager")
     exported, dynamic_error = pl.col("time_export_unbiased"), pl.col("discrepancies_dynamic_abs")
     passed, accurate = pl.col("harness_passed") == 1, pl.col("harness_accurate") == 1
     running = speedup.is_not_null() | accurate.fill_null(False)
@@ -82,23 +82,20 @@ def _checks() -> dict[str, pl.Expr]:
     passes = (error <= ACCURATE) & (speedup >= AS_FAST)
     passes &= ~checks_shapes | (dynamic_error <= ACCURATE)
     judged = error.is_not_null().any() | ~running.any()
+    as_fast = (error.is_not_null() | passed) & (GAIN >= AS_FAST)
 
     def known(check: pl.Expr, data: pl.Expr) -> pl.Expr:
         return pl.when(data.is_not_null().any()).then(check.fill_null(False))
 
+    measured_accurate = pl.when(passed.is_null()).then(known(error <= ACCURATE, error))
     return {
         "eager_ran": known(eager.is_not_null(), eager),
         "exported": known(exported.is_not_null(), exported),
         "running": running,
-        "accurate": pl.coalesce(
-            accurate, pl.when(passed.is_null()).then(known(error <= ACCURATE, error))
-        ),
+        "accurate": pl.coalesce(accurate, measured_accurate),
         "accurate_dynamic": dynamic_error <= ACCURATE,
         "passed": pl.coalesce(passed, pl.when(judged).then(passes.fill_null(False))),
-        "as_fast_as_eager": known(
-            (error.is_not_null() | passed) & (pl.coalesce(eager / latency, speedup) >= AS_FAST),
-            speedup,
-        ),
+        "as_fast_as_eager": known(as_fast, speedup),
         "as_fast_as_script": pl.col("speedup_script") >= AS_FAST,
         "as_fast_as_inductor": pl.col("speedup_inductor") >= AS_FAST,
         **{f"error_1e-{power}": error <= 10.0**-power for power in range(1, 5)},
@@ -137,9 +134,8 @@ def _errors(names: Sequence[str]) -> dict[str, pl.Expr]:
     telling = [pl.when(each.str.len_chars() > 20).then(each) for each in texts]
     rest = [pl.col(each) for each in ("ERR_harness", "ERR_crash") if each in names]
     short = [pl.when(each != "").then(each) for each in texts]
-    first = pl.when(error.is_null()).then(
-        pl.coalesce(*telling, *short, *rest, pl.lit(None, pl.String))
-    )
+    best = pl.coalesce(*telling, *short, *rest, pl.lit(None, pl.String))
+    first = pl.when(error.is_null()).then(best)
     causes = {name: pl.when(first.str.contains(text)).then(1) for name, text in _CAUSES.items()}
     return {"ERR_FIRST": first, **causes}
 

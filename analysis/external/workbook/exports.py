@@ -1,7 +1,6 @@
 """The files that other programs read: the simple export, and the cleaned rows."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -34,19 +33,17 @@ def export_simple(
     book = [
         _wide("by_suite", summary.filter(pl.col("suite") != ALL)),
         _wide("all_suites", summary.filter(pl.col("suite") == ALL)),
-        *(
-            replace(sheets.across("", merged, [each]), name=name)
-            for name, each in (("speedup_eager", "speedup"), ("speedup_script", "speedup_script"))
-            if merged.present([each])
-        ),
     ]
+    for name, measure in (("speedup_eager", "speedup"), ("speedup_script", "speedup_script")):
+        if merged.present([measure]):
+            book.append(sheets.across(name, merged, [measure]))
     write_workbook(path.with_name(f"{path.name}.xlsx"), book, warn)
 
 
 def _wide(name: str, summary: pl.DataFrame) -> Sheet:
     """A column per configuration."""
     labels = summary[CONFIGURATION].unique().sort().to_list()
-    figures = [(order, each) for order, each in with_data(summary) if each.simple]
+    figures = with_data(summary, only_simple=True)
     rows = []
     for (suite,), part in summary.group_by("suite", maintain_order=True):
         dtype = "+".join(part["dtype"].unique().sort())

@@ -99,10 +99,11 @@ def summarise(merged: ModelRows) -> pl.DataFrame:
     return pl.concat(parts)
 
 
-def with_data(summary: pl.DataFrame) -> list[tuple[int, Figure]]:
+def with_data(summary: pl.DataFrame, only_simple: bool = False) -> list[tuple[int, Figure]]:
     """The figures that are not blank throughout, each with its `#order`."""
     return [
         (order, each)
         for order, each in enumerate(FIGURES)
         if each.label in summary.columns and summary[each.label].null_count() < len(summary)
+        if each.simple or not only_simple
     ]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -62,25 +63,20 @@ def points(rows: pl.DataFrame, filters: Filters, ledger: Ledger) -> pl.DataFrame
     rows = ledger.drop(rows, pl.col("value").is_null(), "no number")
     day = pl.col("DATE")
     rows = keys.normalised(rows).with_columns(day.fill_null(day.max().over(FILE)))
-    rows = ledger.drop(
-        rows, pl.any_horizontal(pl.col(_POINT).is_null()), "no DATE, suite or METRIC"
-    )
+    unplaced = pl.any_horizontal(pl.col(_POINT).is_null())
+    rows = ledger.drop(rows, unplaced, "no DATE, suite or METRIC")
     # Old exports leave keys blank under All, and leave out those that did not vary that day.
+    absent = {
+        key: pl.col(key).is_null().all().over(FILE) | (pl.col("suite") == ALL) for key in KEYS
+    }
     for neighbours in ([FILE], ["exporter"]):
-        absent = (
-            pl.col(each).is_null().all().over(FILE) | (pl.col("suite") == ALL) for each in KEYS
-        )
-        rows = rows.with_columns(
-            pl.when(missing).then(keys.only_value(each, neighbours)).otherwise(each).alias(each)
-            for each, missing in zip(KEYS, absent, strict=True)
-        )
+        rows = rows.with_columns(keys.filled_where(absent[key], key, neighbours) for key in KEYS)
     rows = rows.with_columns(pl.col(e).fill_null(REQUESTED.get(e, BLANK)) for e in KEYS)
     is_old = ~(pl.col("METRIC") == "pass rate").any().over(FILE)
     pooled = (pl.col("suite") == ALL) & (pl.col("suite").n_unique().over(FILE) > 2)
     summed = is_old & pooled & pl.col("METRIC").str.starts_with("average")
     rows = ledger.drop(rows, summed, "an old export's sum of the suites' averages")
-    if rows.is_empty():
-        raise UserError("; ".join(["no row is left", *ledger.lines]))
+    ledger.check_any_left(rows)
     rows = filters.apply(rows, ledger)
     chosen = list(dict.fromkeys(["exporter", *keys.varying(rows, KEYS)]))
     settings = [each for each in chosen if each not in VERSIONS]
@@ -108,8 +104,7 @@ def history_sheets(points: pl.DataFrame, pages: Sequence[str]) -> Iterator[Sheet
                 table.append(values.alias(f"{metric}\n{suite}\n{stacked(label)}"))
             drawn.append(Chart(f"{topic}: {suite}, {label}", topic, columns, len(days)))
             charts[str(label)].append(drawn[-1])
-        frame = pl.DataFrame(table)
-        yield Sheet(topic, frame.columns, frame.iter_rows(), charts=drawn)
+        yield replace(Sheet.of(topic, pl.DataFrame(table)), charts=drawn)
     if not charts:
         raise UserError("the exports hold no figure of these pages")
     for label, own_charts in charts.items():

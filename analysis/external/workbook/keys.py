@@ -50,9 +50,7 @@ def filled(rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.with_columns(_unless_distinct(each, [FILE, *REQUESTED]) for each in REPORTED)
     silent = pl.all_horizontal(pl.col(REPORTED).is_null())
     for neighbours in ([FILE], list(REQUESTED)):
-        rows = rows.with_columns(
-            pl.when(silent).then(only_value(e, neighbours)).otherwise(e).alias(e) for e in REPORTED
-        )
+        rows = rows.with_columns(filled_where(silent, each, neighbours) for each in REPORTED)
     return rows.with_columns(_unless_distinct(each, []) for each in REPORTED)
 
 
@@ -63,11 +61,15 @@ def only_value(name: str, neighbours: Sequence[str]) -> pl.Expr:
     return pl.col(name).fill_null(only.over(neighbours) if neighbours else only)
 
 
+def filled_where(missing: pl.Expr, name: str, neighbours: Sequence[str]) -> pl.Expr:
+    return pl.when(missing).then(only_value(name, neighbours)).otherwise(name).alias(name)
+
+
 def _unless_distinct(name: str, neighbours: Sequence[str]) -> pl.Expr:
     """A model that one file has both with a value and without ran in two ways."""
     twice = pl.col(name).is_not_null().any().over(*MODEL, *REQUESTED, FILE, "DATE")
     ran = pl.col("speedup").is_not_null()
-    return pl.when(twice & ran).then(name).otherwise(only_value(name, neighbours)).alias(name)
+    return filled_where(~(twice & ran), name, neighbours)
 
 
 def varying(rows: pl.DataFrame, names: Sequence[str]) -> list[str]:

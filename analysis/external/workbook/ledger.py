@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from analysis.errors import UserError
 from analysis.text import units
 
 
@@ -24,6 +25,10 @@ class Ledger:
         kept = rows.filter(~unwanted.fill_null(False))
         self.dropped += Counter({reason: len(rows) - len(kept)})
         return kept
+
+    def check_any_left(self, rows: pl.DataFrame) -> None:
+        if rows.is_empty():
+            raise UserError("; ".join(["no row is left", *self.lines]))
 
     @property
     def totals(self) -> str:

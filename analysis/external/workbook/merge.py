@@ -8,7 +8,7 @@ from pathlib import Path
 from analysis.errors import UserError
 from analysis.external.workbook import exports, history, keys
 from analysis.external.workbook.baseline import BaselineComparison
-from analysis.external.workbook.columns import BLANK, FILE
+from analysis.external.workbook.columns import BLANK, FILE, REQUESTED
 from analysis.external.workbook.correlations import correlations
 from analysis.external.workbook.figures import summarise
 from analysis.external.workbook.ledger import Ledger
@@ -86,9 +86,8 @@ def aggregate(job: MergeRequest) -> str:
         exports.export_simple(job.export_simple, merged, summary, job.warn)
     written = [*books, *filter(None, (job.save_raw, job.export_simple))]
     closing = paragraph(f"{merged.ledger.totals}; wrote {', '.join(map(str, written))}")
-    return "\n\n".join(
-        [summary_text(summary), *([changes_text(against.changes)] if against else []), closing]
-    )
+    changes = [changes_text(against.changes)] if against else []
+    return "\n\n".join([summary_text(summary), *changes, closing])
 
 
 def _model_rows(job: MergeRequest, sources: list[Source], choice: Choice) -> ModelRows:
@@ -122,11 +121,9 @@ def list_files(job: MergeRequest) -> str:
         reader = replace(job.reader(), forgiving=True)
         try:
             rows = keys.normalised(reader.results([source]))
-            holds = "; ".join(
-                f"{each}: {', '.join(rows[each].fill_null(blank).unique().sort())}"
-                for each in ("dynamic", "exporter", "suite", "opt_patterns")
-                for blank in ["0" if each == "dynamic" else BLANK]
-            )
+            listed = ("dynamic", "exporter", "suite", "opt_patterns")
+            columns = (rows[each].fill_null(REQUESTED.get(each, BLANK)) for each in listed)
+            holds = "; ".join(f"{each.name}: {', '.join(each.unique().sort())}" for each in columns)
         except UserError:
             holds = reader.ledger.skipped[str(source)]
         date, size = f"{source.modified:%Y-%m-%d %H:%M}", units.size(source.size)

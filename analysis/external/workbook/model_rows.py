@@ -7,9 +7,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from analysis.errors import UserError
 from analysis.external.workbook import keys
-from analysis.external.workbook.columns import BLANK, FILE, KEYS, MODEL, VERSIONS
+from analysis.external.workbook.columns import BLANK, DATES, FILE, KEYS, MODEL, VERSIONS
 from analysis.external.workbook.derived import with_derived, with_measures_present
 from analysis.external.workbook.filters import Filters, check_column
 from analysis.external.workbook.ledger import Ledger
@@ -42,15 +41,14 @@ def cleaned(rows: pl.DataFrame, choice: Choice, ledger: Ledger) -> ModelRows:
     for name in choice.skip_keys:
         check_column(name, [*KEYS, "version", "DATE", *rows.columns], "--skip_keys")
     skipped = {"version_python" if each == "version" else each for each in choice.skip_keys}
+    rows = with_measures_present(keys.normalised(rows))
     rows = keys.with_columns_present(
-        with_measures_present(keys.normalised(rows)),
-        ["STEP", "ERR_export", "date", "date_start", "timestamp"],
+        rows, ["STEP", "ERR_export", "date", "date_start", "timestamp"]
     )
     nameless = pl.col("suite").is_null() | pl.col("model_name").is_null()
     rows = ledger.drop(rows, nameless, "no suite or no model_name")
     rows = _final_steps(keys.filled(rows), ledger)
-    if rows.is_empty():
-        raise UserError("; ".join(["no row is left", *ledger.lines]))
+    ledger.check_any_left(rows)
     rows = choice.filters.apply(rows.with_columns(version="version_python"), ledger).drop("version")
     rows = keys.filled(rows)
     chosen = _keys(rows, [each for each in KEYS if each not in skipped], ledger)
@@ -103,14 +101,9 @@ def _keys(rows: pl.DataFrame, candidates: list[str], ledger: Ledger) -> list[str
 
 
 def _latest(rows: pl.DataFrame, run: list[str], recent: bool, ledger: Ledger) -> pl.DataFrame:
-    stamp = pl.col("timestamp")
-    rows = rows.sort(
-        "DATE",
-        pl.coalesce("date", "DATE"),
-        pl.coalesce("date_start", "DATE"),
-        stamp.fill_null(stamp.max().over(FILE, "DATE")),
-        WRITTEN,
-    )
+    dates = (pl.coalesce(each, "DATE") for each in DATES)
+    stamp = pl.col("timestamp").fill_null(pl.col("timestamp").max().over(FILE, "DATE"))
+    rows = rows.sort(*dates, stamp, WRITTEN)
     reason = "repeated that day, by a later timestamp, a newer file or a later line"
     rows = ledger.drop(rows, ~pl.struct(*run, "DATE").is_last_distinct(), reason)
     return ledger.drop(rows, ~pl.struct(run).is_last_distinct(), "--recent") if recent else rows

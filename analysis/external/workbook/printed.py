@@ -21,13 +21,8 @@ def summary_text(summary: pl.DataFrame) -> str:
     """One table, with each configuration's name above its suites."""
     says_more = (pl.col("suite") != ALL) | (pl.len().over(CONFIGURATION) > 2)
     summary = summary.filter(says_more).sort(CONFIGURATION, maintain_order=True)
-    rows = (
-        [
-            each["suite"][:30],
-            *(_shown(each[label], pattern) for label, pattern in _COLUMNS.values()),
-        ]
-        for each in summary.iter_rows(named=True)
-    )
+    figures = (_shown(summary[label], pattern) for label, pattern in _COLUMNS.values())
+    rows = zip(summary["suite"].str.head(30), *figures, strict=True)
     header, *lines = text_table(["suite", *_COLUMNS], rows).split("\n")
     labels = summary[CONFIGURATION]
     shown = [f"  {header}"]
@@ -40,18 +35,14 @@ def changes_text(changes: pl.DataFrame) -> str:
     counts = (f"{n} {word}" for word in CHANGES if (n := (changes["change"] == word).sum()))
     heading = f"Against the baseline: {', '.join(counts) or 'no model changed'}"
     listed = changes.filter(~pl.col("change").is_in(["new", "gone"]))
-    rows = [
-        [
-            each["change"],
-            *(_shown(each[name], "{:.3f}x") for name in ("speedup_base", "speedup")),
-            f"{each['model_name']} ({each['suite']}, {each[CONFIGURATION]})",
-        ]
-        for each in listed.head(_MOST_CHANGES).iter_rows(named=True)
-    ]
+    first = listed.head(_MOST_CHANGES)
+    speedups = (_shown(first[each], "{:.3f}x") for each in ("speedup_base", "speedup"))
+    models = ["{} ({}, {})".format(*e) for e in first["model_name", "suite", CONFIGURATION].rows()]
+    rows = list(zip(first["change"], *speedups, models, strict=True))
     table = [text_table(["change", "was", "is", "model"], rows)] if rows else []
     rest = [f"and {len(listed) - len(rows)} more in the sheet CHANGES"] * (len(listed) > len(rows))
     return "\n".join([heading, *table, *rest])
 
 
-def _shown(value: float | None, pattern: str) -> str:
-    return "" if value is None else pattern.format(value)
+def _shown(values: pl.Series, pattern: str) -> list[str]:
+    return ["" if each is None else pattern.format(each) for each in values]

@@ -13,6 +13,7 @@ from analysis.external.readers.entry import Entry
 from analysis.external.workbook.columns import BLANK, DATES, FILE, TEXT
 from analysis.external.workbook.csv_file import LINE, Header, find_header, read_cells
 from analysis.external.workbook.dynamo_rows import dynamo_rows
+from analysis.external.workbook.keys import with_columns_present
 from analysis.external.workbook.ledger import Ledger, Skipped
 from analysis.external.workbook.sources import Source
 from analysis.external.workbook.spellings import typed
@@ -82,13 +83,9 @@ class RowReader:
         if cells.is_empty():
             raise Skipped("it has no rows")
         # What guards a formula in our own CSVs is not part of the text.
-        unguarded = (
-            pl.col(each).str.replace(r"^'([-=+@])", "$1")
-            for each in cells.columns
-            if TEXT.fullmatch(each)
-        )
-        absent = (pl.lit(None, pl.String).alias(e) for e in needed if e not in cells.columns)
-        return cells.with_columns(*unguarded, *absent)
+        texts = pl.col(list(filter(TEXT.fullmatch, cells.columns)))
+        unguarded = cells.with_columns(texts.str.replace(r"^'([-=+@])", "$1"))
+        return with_columns_present(unguarded, needed)
 
     def _results(self, source: Source, header: Header) -> pl.DataFrame:
         if "METRIC" in header.names:
@@ -102,9 +99,7 @@ class RowReader:
         if "suite" not in header.names:
             self.ledger.notes.append(f"{source} has no suite column, so its suite is {BLANK}")
             rows = rows.with_columns(suite=pl.lit(BLANK))
-        if FILE not in rows.columns:
-            rows = rows.with_columns(pl.lit(str(source)).alias(FILE))
-        return rows
+        return rows if FILE in rows.columns else rows.with_columns(pl.lit(str(source)).alias(FILE))
 
     def _dynamo_entries(self, source: Source) -> list[Entry]:
         try:

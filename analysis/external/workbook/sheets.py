@@ -71,11 +71,10 @@ def summaries(summary: pl.DataFrame, keys: Sequence[str]) -> list[Sheet]:
     )
     by_group = ([f.label, f.unit, *summary[f.label], f.help, order] for order, f in figures)
     headers = [f"{suite}\n{stacked(label)}" for label, suite in groups]
+    last = ["~help", "#order"]
     return [
-        Sheet(
-            "SUMMARY", ["METRIC", CONFIGURATION, "unit", *suites, "~help", "#order"], by_suite, 2
-        ),
-        Sheet("SUMMARY2", ["METRIC", "unit", *headers, "~help", "#order"], by_group),
+        Sheet("SUMMARY", ["METRIC", CONFIGURATION, "unit", *suites, *last], by_suite, 2),
+        Sheet("SUMMARY2", ["METRIC", "unit", *headers, *last], by_group),
         long_form("SIMPLE", summary, ["suite"], keys, []),
     ]
 
@@ -83,7 +82,7 @@ def summaries(summary: pl.DataFrame, keys: Sequence[str]) -> list[Sheet]:
 def long_form(
     name: str, summary: pl.DataFrame, before: list[str], keys: Sequence[str], after: list[str]
 ) -> Sheet:
-    figures = [(order, each) for order, each in with_data(summary) if each.simple]
+    figures = with_data(summary, only_simple=True)
     rows = (
         [
             *(group[each] for each in before), order, f.label, *(group[each] for each in keys),
@@ -147,12 +146,10 @@ def stacked(label: object) -> str:
 def _statistics(name: str, rows: pl.DataFrame, measures: Sequence[str]) -> Sheet:
     names = ["suite", CONFIGURATION]
     numbers = rows.select(*names, pl.col(measures).cast(pl.Float64)).sort(names)
-    lines = (
-        [measure, *group, *values]
-        for group, part in numbers.group_by(names, maintain_order=True)
-        for measure, *values in zip(
-            measures, *(getattr(part[measures], each)().row(0) for each in _STATISTICS), strict=True
-        )
-        if values[-1]
-    )
+    lines = []
+    for group, part in numbers.group_by(names, maintain_order=True):
+        table = (getattr(part[measures], each)().row(0) for each in _STATISTICS)
+        for measure, *values, count in zip(measures, *table, strict=True):
+            if count:
+                lines.append([measure, *group, *values, count])
     return Sheet(name, ["measure", *names, *_STATISTICS], lines, 3)

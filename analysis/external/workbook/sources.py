@@ -59,10 +59,7 @@ def find_sources(arguments: Sequence[str], exclude: Sequence[int] = ()) -> list[
     """In the order of their numbers: by name, date and path."""
     paths: dict[Path, tuple[Path, bool]] = {}
     for argument in arguments:
-        if not (found := list(expanded(argument))):
-            problem = "it holds no file" if Path(argument).is_dir() else "no such file"
-            raise UserError(f"{argument}: {problem}")
-        for each in found:
+        for each in expanded(argument):
             paths.setdefault(Path(each).resolve(), (Path(each), each == argument))
     sources = [each for path, named in paths.values() for each in _sources(path, named)]
     sources.sort(key=lambda each: (each.name, each.modified, str(each)))
@@ -90,10 +87,7 @@ def _sources(path: Path, named: bool) -> list[Source]:
         raise UserError(f"{path}: it holds no file")
     if len({each.filename for each in members}) < len(members):
         raise UserError(f"{path} holds two files of one name; unpack the ones that you want")
-    return [
-        Source(path, each.filename, _date(each, modified), each.file_size, named=False)
-        for each in members
-    ]
+    return [Source(path, e.filename, _date(e, modified), e.file_size, named=False) for e in members]
 
 
 def _date(member: zipfile.ZipInfo, otherwise: datetime) -> datetime:

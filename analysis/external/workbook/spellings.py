@@ -28,9 +28,7 @@ def typed(cells: pl.DataFrame, source: str, day_first: bool | None, ledger: Ledg
     measured = [each for each in names if MEASURED.fullmatch(each) or each == "value"]
     try:
         marks = dict.fromkeys(names, _decimal_mark(cells, measured, source))
-    except (
-        UserError
-    ):  # A spreadsheet changes the mark only in the columns that it took for numbers.
+    except UserError:  # A spreadsheet changes the mark only in columns that it took for numbers.
         marks = {each: _decimal_mark(cells, [each], source) for each in measured}
     plain = cells.select(names).cast(pl.Float64, strict=False)
     numbers = []
@@ -83,11 +81,8 @@ def _numbers(text: pl.Series, mark: str) -> pl.Series:
 
 def _days(text: pl.Series, source: str, day_first: bool | None) -> pl.Series:
     """One date that can be read only one way settles the order for its column."""
-    readings = {
-        each: _readings(each)
-        for each in text.drop_nulls().unique(maintain_order=True)
-        if each.lower() not in MISSING
-    }
+    spelled = text.drop_nulls().unique(maintain_order=True)
+    readings = {each: _readings(each) for each in spelled if each.lower() not in MISSING}
     for each, found in readings.items():
         if not found:
             raise UserError(f"{source}: {text.name} is {each[:40]!r}, which is no date")
@@ -114,9 +109,7 @@ def _readings(text: str) -> dict[bool, date]:
             orders = {True: (second, first)} | ({} if parts[2] == "." else {False: (first, second)})
             return {order: date(year, *rest) for order, rest in orders.items() if rest[0] <= 12}
         defaults = (datetime(2000, 1, 1), datetime(2004, 3, 2))
-        one, other = (
-            parser.parse(text[:100], default=each, ignoretz=True).date() for each in defaults
-        )
+        one, other = (parser.parse(text[:100], default=e, ignoretz=True).date() for e in defaults)
         if one == other:  # Nothing was taken from the defaults.
             return dict.fromkeys((True, False), one)
     return {}

@@ -6,18 +6,16 @@ from dataclasses import replace
 
 import polars as pl
 
-from analysis.external.workbook.derived import SCRIPT, error, speedup
+from analysis.external.workbook.derived import GAIN, SCRIPT, eager, error, latency
 from analysis.external.workbook.model_rows import ModelRows
 
 # A limit of this or more turns its flag off.
 OFF = 10
 _UNSAFE = re.compile(r"[^\w.+-]")
-_EAGER, _LATENCY = pl.col("time_latency_eager"), pl.col("time_latency")
-_GAIN = pl.coalesce(_EAGER / _LATENCY, speedup)
 _CONDITIONS = {
     "disc": error.gt,
-    "slow": _GAIN.lt,
-    "fast": _GAIN.gt,
+    "slow": GAIN.lt,
+    "fast": GAIN.gt,
     "slow_script": pl.col("speedup_script").lt,
     "fast_script": pl.col("speedup_script").gt,
 }
@@ -31,8 +29,8 @@ def subsets(
     chosen: list[tuple[str, pl.DataFrame]] = []
     if broken:
         failed = pl.col("harness_passed") == 0
-        conditions["broken"] = (_EAGER.is_not_null() & _LATENCY.is_null()) | failed
-        never_ran = _EAGER.is_null() & pl.col("harness_passed").is_null()
+        conditions["broken"] = (eager.is_not_null() & latency.is_null()) | failed
+        never_ran = eager.is_null() & pl.col("harness_passed").is_null()
         chosen.append(("broken.eager", merged.rows.filter(never_ran)))
     for flag, condition in conditions.items():
         rows = merged.rows.filter(condition)

@@ -55,9 +55,8 @@ class Sheet:
 
 def write_workbook(path: Path, sheets: Iterable[Sheet], warn: Callable[[str], None]) -> None:
     with replacing(path) as draft, tempfile.TemporaryDirectory() as scratch:
-        book = xlsxwriter.Workbook(
-            draft, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
-        )
+        options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
+        book = xlsxwriter.Workbook(draft, options)
         writer = _Writer(book)
         for sheet in sheets:
             writer.add(sheet)
@@ -70,9 +69,8 @@ def write_workbook(path: Path, sheets: Iterable[Sheet], warn: Callable[[str], No
 
 
 def _width(value: object) -> int:
-    return (
-        max(10, len(f"{value:,.0f}") + 2) if isinstance(value, int | float) else len(str(value)) + 2
-    )
+    is_number = isinstance(value, int | float)
+    return max(10, len(f"{value:,.0f}") + 2) if is_number else len(str(value)) + 2
 
 
 class _Writer:
@@ -81,9 +79,8 @@ class _Writer:
         self._names: dict[str, str] = {}
         self._plain = book.add_format({"align": "left", "indent": 1})
         self._format = cache(self._new_format)
-        self._headers = [
-            book.add_format(_HEADER | each) for each in ({"indent": 1}, _CLEAR_OF_THE_FILTER)
-        ]
+        self._text_header = book.add_format(_HEADER | {"indent": 1})
+        self._number_header = book.add_format(_HEADER | _CLEAR_OF_THE_FILTER)
 
     def add(self, sheet: Sheet) -> None:
         """What does not fit goes on in sheets named `NAME (2)` and so on."""
@@ -103,11 +100,8 @@ class _Writer:
                 if block:
                     page.autofilter(0, 0, count, len(block) - 1)
             for index, chart in enumerate(sheet.charts):
-                top = count + 2 if count else 0
-                pages[0].insert_chart(
-                    top, 0, self._chart(chart),
-                    {"x_offset": index % 2 * 650, "y_offset": index // 2 * 330},
-                )  # fmt: skip
+                offsets = {"x_offset": index % 2 * 650, "y_offset": index // 2 * 330}
+                pages[0].insert_chart(count + 2 if count else 0, 0, self._chart(chart), offsets)
             if not (sample := list(itertools.islice(rows, 1))):
                 return
 
@@ -130,7 +124,8 @@ class _Writer:
             width = max([*map(_width, cells), *(len(line) + 3 for line in header.split("\n"))])
             page.set_column(at, at, min(width, 70) + 1)
             numeric = any(isinstance(each, int | float) for each in cells)
-            page.write_string(0, at, self._text(header), self._headers[numeric])
+            shown = self._number_header if numeric else self._text_header
+            page.write_string(0, at, self._text(header), shown)
         return page
 
     def _write(
@@ -142,14 +137,12 @@ class _Writer:
                 continue
             style = styles[column]
             if isinstance(value, str):
-                alarm = (
-                    self._format("General", True) if value in style.alarming_words else self._plain
-                )
-                page.write_string(at, place, self._text(value), alarm)
+                alarming = value in style.alarming_words
+                shown = self._format("General", True) if alarming else self._plain
+                page.write_string(at, place, self._text(value), shown)
             elif isinstance(value, int | float):
-                shown = self._format(
-                    style.number_format(value), not style.low <= value <= style.high
-                )
+                alarming = not style.low <= value <= style.high
+                shown = self._format(style.number_format(value), alarming)
                 if math.isfinite(value):
                     page.write_number(at, place, float(value), shown)
                 elif not math.isnan(value):
