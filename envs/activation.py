@@ -28,8 +28,8 @@ def activated(environment: Environment) -> dict[str, str]:
     """Everything inherited, with the environment's own on top."""
     prefix = environment.prefix
     variables = {k: v for k, v in os.environ.items() if k not in ("PYTHONHOME", "VIRTUAL_ENV")}
-    variables["PATH"] = os.pathsep.join(
-        [str(environment.python.parent), os.environ.get("PATH", os.defpath)]
+    variables["PATH"] = (
+        f"{environment.python.parent}{os.pathsep}{variables.get('PATH', os.defpath)}"
     )
     if path := variables.get("PYTHONPATH"):  # Workers run in a folder of their own.
         entries = (str(Path(each).absolute()) for each in path.split(os.pathsep) if each)
@@ -45,13 +45,10 @@ def activated(environment: Environment) -> dict[str, str]:
     if not scripts:
         return variables
     bash = shutil.which("bash") or "/bin/bash"
-    done = commands.attempt(
-        [bash, "-c", _SOURCE_AND_DUMP, "bash", environment.python, *scripts], variables
-    )
+    command: commands.Command = [bash, "-c", _SOURCE_AND_DUMP, "bash", environment.python, *scripts]
+    done = commands.attempt(command, variables)
     if done.returncode or not done.stdout:
-        raise CannotMeasure(
-            f"activating {environment.name} failed:\n{commands.last_lines(done.stderr)}"
-        )
+        raise commands.failure(f"activating {environment.name} failed", done.stderr)
     return dict(json.loads(done.stdout))
 
 

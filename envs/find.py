@@ -76,9 +76,7 @@ def _at_path(spec: str) -> Environment | None:
             return Environment(spec, python.parent.parent, python)
     if os.sep not in spec:
         return None
-    problem = (
-        "is neither an interpreter nor a folder with bin/python"
-        if path.exists()
-        else "does not exist"
+    neither = "is neither an interpreter nor a folder with bin/python"
+    raise UserError(
+        f"no environment at {spec}: it {neither if path.exists() else 'does not exist'}"
     )
-    raise UserError(f"no environment at {spec}: it {problem}")

@@ -38,16 +38,14 @@ def _differing(old: dict[str, str], new: dict[str, str]) -> dict[str, tuple[str,
 
 def code(side: Side) -> dict[str, str]:
     """The facts that do not depend on the host that the side ran on."""
-    return {name: value for name, value in facts(side).items() if name.startswith("package ")} | {
-        "Python": ".".join(side.build.python.split(".")[:2])
-    }
+    packages = {name: value for name, value in facts(side).items() if name.startswith("package ")}
+    return packages | {"Python": ".".join(side.build.python.split(".")[:2])}
 
 
 def identity(side: Side) -> str:
     """Equal for two sides that run the same code in the same way."""
-    return hashlib.sha256(
-        json.dumps([sorted(code(side).items()), side.setup, side.stmt]).encode()
-    ).hexdigest()[:12]
+    described = json.dumps([sorted(code(side).items()), side.setup, side.stmt])
+    return hashlib.sha256(described.encode()).hexdigest()[:12]
 
 
 def label(side: Side) -> str:

@@ -1,5 +1,6 @@
 """What the two sides did differently on one case."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from analysis.runs.records import Diagnosis
@@ -26,14 +27,8 @@ def causes(diagnosis: Diagnosis) -> list[str]:
 
 def _calls(what: str, ref: Mapping[str, int], new: Mapping[str, int]) -> Iterator[str]:
     for side, own, other in (("new", new, ref), ("ref", ref, new)):
-        extra = {
-            name: count - other.get(name, 0)
-            for name, count in own.items()
-            if count > other.get(name, 0)
-        }
-        names = [
-            _shortened(name) + (f" x{count}" if count > 1 else "") for name, count in extra.items()
-        ]
+        extra = Counter(own) - Counter(other)
+        names = [_shortened(name) + (f" x{n}" if n > 1 else "") for name, n in extra.items()]
         if len(names) > _MOST_NAMES:
             names[_MOST_NAMES:] = [f"and {len(names) - _MOST_NAMES} more"]
         if names:

@@ -1,5 +1,7 @@
 """The properties of a case that a rule may speak of."""
 
+from typing import TypeGuard
+
 from analysis.runs.cases import Argument, Case
 
 # Whether a size is a multiple of a vector, a warp or a tile.
@@ -32,5 +34,5 @@ def features(case: Case) -> dict[str, Argument]:
     return found
 
 
-def is_number(value: Argument) -> bool:
+def is_number(value: Argument) -> TypeGuard[float]:
     return isinstance(value, int | float) and not isinstance(value, bool)

@@ -3,10 +3,10 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import partial
+from itertools import product
 
 from analysis.findings.features import features
 from analysis.findings.rule_cover import covering_rules
@@ -16,6 +16,9 @@ from analysis.text import units
 from analysis.verdicts.decision import Verdict
 from analysis.verdicts.pooled_ratio import pooled_ratio
 from analysis.verdicts.results import Ratio, Result
+
+# By case id, as `_change_size` gives them.
+_Sizes = dict[str, float | None]
 
 
 class Kind(StrEnum):
@@ -78,18 +81,11 @@ def find(results: Sequence[Result], threshold: float) -> list[Finding]:
     groups = defaultdict(list)
     for each in results:
         groups[each.case.op, each.case.device].append(each)
-    findings = [
-        finding
-        for group in groups.values()
-        for kind, side in (
-            *((each, "new") for each in Kind),
-            (Kind.FAILED, "ref"),
-            (Kind.FAILED, "both"),
-        )
-        for finding in _of_kind(
-            group, kind, partial(change_size, kind=kind, threshold=threshold, side=side)
-        )
-    ]
+    sought = [*((each, "new") for each in Kind), (Kind.FAILED, "ref"), (Kind.FAILED, "both")]
+    findings: list[Finding] = []
+    for group, (kind, side) in product(groups.values(), sought):
+        sizes = {each.case.id: _change_size(each, kind, threshold, side) for each in group}
+        findings += _of_kind(group, kind, sizes)
     return sorted(findings, key=lambda f: (list(Kind).index(f.kind), -_weight(f)))
 
 
@@ -98,7 +94,7 @@ def _weight(finding: Finding) -> float:
     return size * math.log(1 + len(finding.results))
 
 
-def change_size(result: Result, kind: Kind, threshold: float, side: str = "new") -> float | None:
+def _change_size(result: Result, kind: Kind, threshold: float, side: str) -> float | None:
     """How much of this kind of change a case shows: 0 for none, and None if that is unknown."""
     if kind is Kind.FAILED:
         if result.verdict is Verdict.FAILED and result.failure:
@@ -109,67 +105,48 @@ def change_size(result: Result, kind: Kind, threshold: float, side: str = "new")
     if result.ratio is None:
         return None
     sign, limit = 1 if kind is Kind.SLOWER else -1, math.log1p(threshold)
-    low, centre, high = sorted(
-        sign * math.log(each) for each in (result.ratio.low, result.ratio.value, result.ratio.high)
-    )
+    ratios = result.ratio.low, result.ratio.value, result.ratio.high
+    low, centre, high = sorted(sign * math.log(each) for each in ratios)
     # A hunted case needs no verdict, since it only describes a change that is confirmed already.
-    shows = centre > limit and low > 0 and result.case.origin.stage is not Origin.DRAWN
+    shows = centre > limit and low > 0 and not _is_drawn(result)
     if shows or result.verdict.value == kind.value:
         return centre
     return 0.0 if high < limit or centre < limit / 2 else None
 
 
-def _of_kind(
-    results: Sequence[Result], kind: Kind, size_of: Callable[[Result], float | None]
-) -> Iterator[Finding]:
-    sizes = {each.case.id: size_of(each) for each in results}
-    drawn = [each for each in results if each.case.origin.stage is Origin.DRAWN]
-    if not any(sizes[each.case.id] for each in drawn):
+def _of_kind(results: Sequence[Result], kind: Kind, sizes: _Sizes) -> Iterator[Finding]:
+    if not any(sizes[each.case.id] for each in results if _is_drawn(each)):
         return
     described = {each.case.id: features(each.case) for each in results}
     fitted = [each for each in results if each.case.origin is not Origin.CHECK]
     rules = covering_rules(
         [described[each.case.id] for each in fitted], [sizes[each.case.id] for each in fitted]
     )
-
-    def rule_of(result: Result) -> Rule | None:
-        return next((each for each in rules if each.holds(described[result.case.id])), None)
-
     by_rule = defaultdict(list)
     for each in results:
-        by_rule[rule_of(each)].append(each)
-    others = [
-        each
-        for each in by_rule[None]
-        if each.case.origin.stage is Origin.DRAWN and not sizes[each.case.id]
-    ]
-    fresh_outside = list(filter(_is_check, by_rule[None]))
+        by_rule[next((r for r in rules if r.holds(described[each.case.id])), None)].append(each)
+    others = [each for each in by_rule[None] if _is_drawn(each) and not sizes[each.case.id]]
+    outside = [sizes[each.case.id] for each in by_rule[None] if _is_check(each)]
     for rule in (*rules, None):
         showing = [each for each in by_rule[rule] if sizes[each.case.id]]
-        confirmed = [each for each in showing if each.case.origin.stage is Origin.DRAWN]
-        if not confirmed:
+        if not (confirmed := list(filter(_is_drawn, showing))):
             continue
-        case, timed = confirmed[0].case, kind in (Kind.SLOWER, Kind.FASTER)
-        showing = showing if rule else confirmed
-        inside = [sizes[each.case.id] for each in by_rule[rule] if _is_check(each)]
-        outside = [sizes[each.case.id] for each in fresh_outside]
-        agreeing = sum(map(bool, inside)) + outside.count(0)
-        yield Finding(
-            case.op,
-            case.device,
-            kind,
-            rule,
-            confirmed,
-            _simplest(
-                showing, sizes, statistics.median(sizes[each.case.id] or 0 for each in confirmed)
-            ),
-            ratio=_ratio(confirmed) if timed else None,
-            others=_ratio(others) if timed else None,
-            cost=_cost(showing) if timed else None,
-            agreement=Agreement(agreeing, len(inside + outside))
-            if rule and inside and timed
-            else None,
-        )
+        case, showing = confirmed[0].case, showing if rule else confirmed
+        typical = statistics.median(sizes[each.case.id] or 0 for each in confirmed)
+        simplest = _simplest(showing, sizes, typical)
+        found = Finding(case.op, case.device, kind, rule, confirmed, simplest)
+        if kind in (Kind.SLOWER, Kind.FASTER):
+            found = replace(
+                found, ratio=_ratio(confirmed), others=_ratio(others), cost=_cost(showing)
+            )
+            if rule and (inside := [sizes[e.case.id] for e in by_rule[rule] if _is_check(e)]):
+                agreeing = sum(map(bool, inside)) + outside.count(0)
+                found = replace(found, agreement=Agreement(agreeing, len(inside + outside)))
+        yield found
+
+
+def _is_drawn(result: Result) -> bool:
+    return result.case.origin.stage is Origin.DRAWN
 
 
 def _is_check(result: Result) -> bool:
@@ -181,7 +158,7 @@ def _ratio(results: Sequence[Result]) -> Ratio | None:
     return results[0].ratio if len(results) == 1 else pooled_ratio(results)
 
 
-def _simplest(results: Sequence[Result], sizes: dict[str, float | None], typical: float) -> Result:
+def _simplest(results: Sequence[Result], sizes: _Sizes, typical: float) -> Result:
     def plainness(result: Result) -> tuple[object, ...]:
         case = result.case
         weak = (sizes[case.id] or 0) < 0.9 * typical
@@ -192,16 +169,11 @@ def _simplest(results: Sequence[Result], sizes: dict[str, float | None], typical
 
 def _cost(results: Sequence[Result]) -> str | None:
     """Whether the time gained or lost grows with the input. Telling takes a range of sizes."""
-    points = [
-        (each.case.x.numel, abs((each.new_seconds or 0) - (each.ref_seconds or 0)))
-        for each in results
-    ]
-    sizes, seconds = zip(*points, strict=True)
+    sizes = [each.case.x.numel for each in results]
+    seconds = [abs((each.new_seconds or 0) - (each.ref_seconds or 0)) for each in results]
     if max(sizes) < 8 * min(sizes):
         return None
-    slope = statistics.linear_regression(
-        list(map(math.log, sizes)), list(map(math.log, seconds))
-    ).slope
-    if slope < 0.2:
+    line = statistics.linear_regression(list(map(math.log, sizes)), list(map(math.log, seconds)))
+    if line.slope < 0.2:
         return f"a fixed {units.seconds(statistics.median(seconds))} per call"
     return "grows with size"

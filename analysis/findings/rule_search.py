@@ -8,8 +8,9 @@ Sets of cases are integers with a bit per case.
 import bisect
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from analysis.findings.features import is_number
 from analysis.findings.rules import Among, Bound, Features, Rule, Term
@@ -28,6 +29,15 @@ class _Candidate:
     term: Term
     members: int
     bits: float
+
+
+class _Draft(NamedTuple):
+    """A rule in the making. `bits` are those of its terms, and `length` adds its errors'."""
+
+    length: float
+    bits: float
+    members: int
+    chosen: tuple[_Candidate, ...]
 
 
 class RuleSearch:
@@ -52,21 +62,17 @@ class RuleSearch:
         known = changed | unchanged
         total, positives = known.bit_count(), changed.bit_count()
 
-        def length(members: int) -> float:
+        def draft(members: int, bits: float, chosen: tuple[_Candidate, ...]) -> _Draft:
             inside, hits = members.bit_count(), (members & changed).bit_count()
-            return (
-                _BITS_PER_STRAY * (inside - hits)
-                + 0.05 * hits
-                + _listing(total - inside, positives - hits)
-            )
+            within = _BITS_PER_STRAY * (inside - hits) + 0.05 * hits
+            errors = within + _listing(total - inside, positives - hits)
+            return _Draft(bits + errors, bits, members, chosen)
 
         best_bits, best = _listing(total, positives), None
-        beam: list[tuple[float, float, int, tuple[_Candidate, ...]]] = [
-            (length(known), 0.0, known, ())
-        ]
+        beam = [draft(known, 0.0, ())]
         for _ in range(_MOST_TERMS + 1):
-            if beam and beam[0][0] < best_bits:
-                best_bits, best = beam[0][0], beam[0][3]
+            if beam and beam[0].length < best_bits:
+                best_bits, best = beam[0].length, beam[0].chosen
             longer: dict[int, tuple[float, tuple[_Candidate, ...]]] = {}
             for _, spent, members, chosen in beam:
                 for each in self._candidates if members & unchanged else ():
@@ -74,7 +80,7 @@ class RuleSearch:
                     is_cheapest = bits < longer.get(narrowed, (best_bits,))[0]
                     if narrowed != members and narrowed & changed and is_cheapest:
                         longer[narrowed] = bits, (*chosen, each)
-            beam = _most_promising(longer, changed, total, length)
+            beam = _most_promising([draft(k, *rest) for k, rest in longer.items()], changed, total)
         if best is None:
             return None
         return Rule(self._tidied([each.term for each in best], changed, unchanged))
@@ -84,11 +90,8 @@ class RuleSearch:
         for index, term in enumerate(terms):
             if isinstance(term, Bound):
                 others = self.members(Rule((*terms[:index], *terms[index + 1 :])))
-                terms[index] = _best_limit(
-                    term,
-                    self._values(term, others & changed),
-                    self._values(term, others & unchanged),
-                )
+                values = (self._values(term, others & each) for each in (changed, unchanged))
+                terms[index] = _best_limit(term, *values)
         order = list(dict.fromkeys(each.term.feature for each in self._candidates))
         return tuple(sorted(terms, key=lambda term: order.index(term.feature)))
 
@@ -97,26 +100,18 @@ class RuleSearch:
         return [each for each in values if isinstance(each, int | float)]
 
 
-def _most_promising(
-    rules: dict[int, tuple[float, tuple[_Candidate, ...]]],
-    changed: int,
-    total: int,
-    length: Callable[[int], float],
-) -> list[tuple[float, float, int, tuple[_Candidate, ...]]]:
+def _most_promising(drafts: list[_Draft], changed: int, total: int) -> list[_Draft]:
     """The shortest so far, and those that tell the most, which further terms may make pure."""
     positives = changed.bit_count()
 
-    def telling(entry: tuple[float, float, int, object]) -> float:
-        inside, hits = entry[2].bit_count(), (entry[2] & changed).bit_count()
+    def telling(draft: _Draft) -> float:
+        inside, hits = draft.members.bit_count(), (draft.members & changed).bit_count()
         if hits * total <= positives * inside:
             return math.inf
-        return entry[1] + _listing(inside, hits) + _listing(total - inside, positives - hits)
+        return draft.bits + _listing(inside, hits) + _listing(total - inside, positives - hits)
 
-    entries = [
-        (bits + length(members), bits, members, chosen) for members, (bits, chosen) in rules.items()
-    ]
-    entries.sort(key=lambda entry: entry[0])
-    return entries[: _BEAM // 2] + sorted(entries[_BEAM // 2 :], key=telling)[: _BEAM // 2]
+    drafts.sort(key=lambda each: each.length)
+    return drafts[: _BEAM // 2] + sorted(drafts[_BEAM // 2 :], key=telling)[: _BEAM // 2]
 
 
 def _listing(total: int, chosen: int) -> float:
@@ -153,12 +148,11 @@ def _best_limit(term: Bound, changed: list[float], unchanged: list[float]) -> Bo
     high, low, values = sorted(high), sorted(low), sorted({*changed, *unchanged})
     if len(values) < 2:
         return term
-    gap = min(
-        itertools.pairwise(values),
-        key=lambda gap: (
-            bisect.bisect_left(high, gap[1]) + len(low) - bisect.bisect_left(low, gap[1])
-        ),
-    )
+
+    def misplaced(gap: tuple[float, float]) -> int:
+        return bisect.bisect_left(high, gap[1]) + len(low) - bisect.bisect_left(low, gap[1])
+
+    gap = min(itertools.pairwise(values), key=misplaced)
     return Bound(term.feature, term.above, _roundest(*gap), gap)
 
 
@@ -168,8 +162,7 @@ def _roundest(low: float, high: float) -> float:
         return high
     middle = math.sqrt(low * high)
     digits = len(str(high))
-    powers = sorted(
-        (2**n for n in range(high.bit_length())), key=lambda n: abs(math.log(n / middle))
-    )
+    powers = [2**n for n in range(high.bit_length())]
+    powers.sort(key=lambda each: abs(math.log(each / middle)))
     options = [*powers[:2], *(int(round(middle, n - digits)) for n in range(1, digits + 1))]
     return next((each for each in options if low < each <= high), high)

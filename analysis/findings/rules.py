@@ -39,11 +39,7 @@ class Bound:
 
     def holds(self, features: Features) -> bool:
         value = features.get(self.feature)
-        return (
-            isinstance(value, int | float)
-            and is_number(value)
-            and (value >= self.limit) == self.above
-        )
+        return is_number(value) and (value >= self.limit) == self.above
 
     def __str__(self) -> str:
         if self.feature.startswith("alignment of "):
@@ -74,8 +70,5 @@ class Rule:
 
     def __str__(self) -> str:
         text = ", ".join(map(str, self.terms)) or "all inputs"
-        return (
-            f"{text} except {' or '.join(f'({each})' for each in self.exceptions)}"
-            if self.exceptions
-            else text
-        )
+        exceptions = " or ".join(f"({each})" for each in self.exceptions)
+        return f"{text} except {exceptions}" if exceptions else text

@@ -9,8 +9,8 @@ from pathlib import Path
 from analysis.errors import Exit, UserError
 from analysis.findings.finding import Kind
 from analysis.runs.cases import Case
-from analysis.runs.codec import from_plain, to_plain
-from analysis.runs.run_folder import NIGHT, write_file
+from analysis.runs.codec import to_plain
+from analysis.runs.run_folder import NIGHT, read_versioned, write_file
 
 FORMAT = 1
 
@@ -122,13 +122,7 @@ def write_night(folder: Path, night: Night) -> None:
 
 
 def read_night(folder: Path) -> Night:
-    try:
-        stored = json.loads((folder / NIGHT).read_bytes())
-        if stored["format"] > FORMAT:
-            raise UserError(f"{folder} has format {stored['format']}; upgrade runner to read it")
-        return from_plain(Night, stored)
-    except (OSError, KeyError, TypeError, ValueError, RecursionError) as error:
-        raise UserError(f"{folder / NIGHT} is damaged: {error}") from None
+    return read_versioned(folder / NIGHT, Night, FORMAT)
 
 
 def nights_of(

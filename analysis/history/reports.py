@@ -3,6 +3,7 @@
 import json
 import math
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,34 +60,21 @@ def describe(series: Trend, change: ChangePoint) -> str:
 
 
 def _as_text(history: History) -> str:
-    changes = [
-        paragraph(
-            f"{each.title}: {describe(each, change)}", "SLOWER  " if change.size > 0 else "FASTER  "
-        )
-        for each in history.series
-        for change in each.fit.changes
-    ]
-    parts = [
-        history.heading,
-        "\n".join(changes) or "No step and no creep. Finding one takes six nights or more.",
-    ]
-    for place in dict.fromkeys((each.name, each.device, each.hardware) for each in history.series):
-        rows = (
-            [
-                each.op,
-                str(len(each.nights)),
-                units.change(math.exp(each.fit.trend[-1])),
-                _bars(each.levels.tolist()),
-            ]
-            for each in history.series
-            if (each.name, each.device, each.hardware) == place
-        )
+    changes, tables = [], defaultdict(list)
+    for each in history.series:
+        for change in each.fit.changes:
+            direction = "SLOWER  " if change.size > 0 else "FASTER  "
+            changes.append(paragraph(f"{each.title}: {describe(each, change)}", direction))
+        now, bars = units.change(math.exp(each.fit.trend[-1])), _bars(each.levels.tolist())
+        place = each.name, each.device, each.hardware
+        tables[place].append([each.op, str(len(each.nights)), now, bars])
+    none = "No step and no creep. Finding one takes six nights or more."
+    parts = [history.heading, "\n".join(changes) or none]
+    for place, rows in tables.items():
         table = text_table(["operator", "nights", "now", "trend"], rows)
         parts.append(f"{paragraph(', '.join(place))}\n{table}")
-    return (
-        "\n\n".join([*parts, "`now` is against the first night's reference. Higher is slower."])
-        + "\n"
-    )
+    parts.append("`now` is against the first night's reference. Higher is slower.")
+    return "\n\n".join(parts) + "\n"
 
 
 def _bars(levels: Sequence[float]) -> str:

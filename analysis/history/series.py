@@ -33,9 +33,7 @@ class Trend:
 
 def trends_of(measured_runs: Sequence[RunRatios]) -> list[Trend]:
     """Those that have changed come first."""
-    grouped: dict[tuple[str, str, str, str], list[tuple[RunRatios, OperatorRatios]]] = defaultdict(
-        list
-    )
+    grouped = defaultdict(list)
     for measured in measured_runs:
         for each in measured.groups:
             grouped[measured.name, each.op, each.device, each.hardware].append((measured, each))

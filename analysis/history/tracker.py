@@ -90,14 +90,17 @@ class Tracker:
     def _moved(self) -> bool:
         return self._reference != self.before.reference
 
+    @property
+    def _earlier_ratios(self) -> Mapping[str, float]:
+        return {} if self._moved else self.before.ratios
+
     def _carried_on(self, regression: Regression) -> Iterator[Regression]:
         """An undecided or unmeasured case keeps it open. Cases that have clearly recovered while
         others have not are a fix of their own."""
         results = {c.id: found for c in regression.cases if (found := self._results.get(c.id))}
+        good = (Verdict.SAME, Verdict.FASTER)
         cleared = {
-            id
-            for id, each in results.items()
-            if each.verdict in (Verdict.SAME, Verdict.FASTER) and not each.regressed
+            id for id, each in results.items() if each.verdict in good and not each.regressed
         }
         if len(cleared) < len(regression.cases):
             now, limit = _ratios_of(regression.cases, results), 1 + self.summary.threshold
@@ -126,22 +129,16 @@ class Tracker:
         related = self._related(finding)
         known = {case.id for each in related for case in each.cases}
         results = [each for each in finding.results if each.regressed and each.case.id not in known]
-        if not related:
+        if not related or finding.kind is not Kind.SLOWER:
             return results
-        last = {} if self._moved else self.before.ratios
-        return [
-            each
-            for each in results
-            if not each.ratio
-            or finding.kind is not Kind.SLOWER
-            or each.ratio.low > last.get(each.case.id, 0) * (1 + self.summary.threshold)
-        ]
+        last, limit = self._earlier_ratios, 1 + self.summary.threshold
+        return [e for e in results if not e.ratio or e.ratio.low > last.get(e.case.id, 0) * limit]
 
     def _judge_of(self, finding: Finding, result: Result) -> str | None:
         """A case with no past may belong to an open regression. Then it was as slow in the build
         that alerted, which so takes the reference's place in the second run."""
         related = self._related(finding)
-        has_past = not self._moved and result.case.id in self.before.ratios
+        has_past = result.case.id in self._earlier_ratios
         was_doubted = result.case.id in {each.id for each in self.before.doubted}
         if not related or has_past or was_doubted:
             return None
@@ -175,12 +172,11 @@ class Tracker:
         )  # fmt: skip
 
     def _last_ratios(self, doubted: set[str]) -> Iterator[tuple[str, float]]:
-        last = {} if self._moved else self.before.ratios
         for id, each in self._results.items():
             if each.ratio and each.verdict is not Verdict.UNDECIDED and id not in doubted:
                 yield id, round(each.ratio.value, 4)
-            elif id in last:
-                yield id, last[id]
+            elif id in self._earlier_ratios:
+                yield id, self._earlier_ratios[id]
 
 
 def _key(each: Finding | Regression) -> tuple[str, str, Kind]:

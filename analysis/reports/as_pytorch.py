@@ -13,10 +13,8 @@ from analysis.verdicts.results import Result
 
 
 def render(summary: Summary) -> str:
-    return (
-        json.dumps([record for each in summary.results for record in _records(summary, each)])
-        + "\n"
-    )
+    records = [record for each in summary.results for record in _records(summary, each)]
+    return json.dumps(records) + "\n"
 
 
 def _records(summary: Summary, result: Result) -> Iterator[dict[str, Any]]:
@@ -28,9 +26,8 @@ def _records(summary: Summary, result: Result) -> Iterator[dict[str, Any]]:
         for name, side in (("ref", manifest.ref), ("new", manifest.new))
         for key in ("version", "commit")
     }
-    arch = (
-        manifest.host.gpus[0] if case.device == "cuda" and manifest.host.gpus else manifest.host.cpu
-    )
+    host = manifest.host
+    arch = host.gpus[0] if case.device == "cuda" and host.gpus else host.cpu
     common = {
         "benchmark": {
             "name": "runner",
@@ -58,13 +55,11 @@ def _records(summary: Summary, result: Result) -> Iterator[dict[str, Any]]:
         ("reference latency (us)", [1e6 * each.ref.median for each in taken]),
         ("latency ratio", [math.exp(each.sample[0]) for each in taken]),
     ):
-        yield {
-            **common,
-            "metric": {"name": name, "benchmark_values": values, "extra_info": _strings(judged)},
-        }
+        metric = {"name": name, "benchmark_values": values, "extra_info": _strings(judged)}
+        yield {**common, "metric": metric}
 
 
 def _strings(values: dict[str, Any]) -> dict[str, str]:
     return {
-        name: each if isinstance(each, str) else json.dumps(each) for name, each in values.items()
+        key: each if isinstance(each, str) else json.dumps(each) for key, each in values.items()
     }

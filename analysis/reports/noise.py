@@ -13,17 +13,11 @@ DERIVATION = (
 
 
 def spread_table(study: NoiseStudy) -> Table:
-    return Table(
-        ["error of one measurement", "cases", "median", "90th percentile", "worst"],
-        [
-            [
-                f"{each.by} {each.name}",
-                str(each.cases),
-                *(f"{v:.1%}" for v in (each.median, each.p90, each.worst)),
-            ]
-            for each in study.spreads
-        ],
-    )
+    rows = []
+    for each in study.spreads:
+        errors = (f"{error:.1%}" for error in (each.median, each.p90, each.worst))
+        rows.append([f"{each.by} {each.name}", str(each.cases), *errors])
+    return Table(["error of one measurement", "cases", "median", "90th percentile", "worst"], rows)
 
 
 def sensitivity_lines(summary: Summary, study: NoiseStudy) -> list[str]:
@@ -32,9 +26,8 @@ def sensitivity_lines(summary: Summary, study: NoiseStudy) -> list[str]:
 
 def _lines(found: Sensitivity, threshold: float) -> list[str]:
     caught = units.percent(found.smallest_caught) if found.smallest_caught else "over 100%"
-    suggested = (
-        units.percent(found.suggested_threshold) if found.suggested_threshold else "over 50%"
-    )
+    lowest = found.suggested_threshold
+    suggested = units.percent(lowest) if lowest else "over 50%"
     return [
         f"{found.device}: {units.plural(found.false_alarms, 'false alarm')}",
         f"{found.device}: smallest slowdown caught 9 times in 10: {caught}, at the threshold of "

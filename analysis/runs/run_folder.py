@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NoReturn
 
 from analysis.errors import CannotMeasure, UserError
-from analysis.runs.codec import from_plain, to_plain
+from analysis.runs.codec import T, from_plain, to_plain
 from analysis.runs.manifest import FORMAT, Manifest
 from analysis.runs.records import KINDS, Note, Record
 from analysis.runs.run import Run
@@ -33,11 +33,16 @@ def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     if not path.is_file():
         raise UserError(f"{folder} is not a run folder: it has no {MANIFEST}")
+    return read_versioned(path, Manifest, FORMAT)
+
+
+def read_versioned(path: Path, kind: type[T], newest: int) -> T:
+    """A JSON file of ours, unless its format is past the `newest` that this release knows."""
     try:
         stored = json.loads(path.read_bytes())
-        if stored["format"] > FORMAT:
-            raise UserError(f"{folder} has format {stored['format']}; upgrade runner to read it")
-        return from_plain(Manifest, stored)
+        if (format := stored["format"]) > newest:
+            raise UserError(f"{path.parent} has format {format}; upgrade runner to read it")
+        return from_plain(kind, stored)
     except (OSError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise UserError(f"{path} is damaged: {error}") from None
 

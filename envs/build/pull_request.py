@@ -1,9 +1,6 @@
 """Builds `ref_N` and `pr_N`, from the releases either side of a PR or from its source."""
 
-import shlex
-import sys
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -11,25 +8,19 @@ from analysis.errors import UserError
 from envs import find
 from envs.build import revision, whole_build
 from envs.build.recipes import recipes
-from envs.build.whole_build import Say
+from envs.build.whole_build import Contents, Say
 from envs.environment import Environment, home
 from envs.tools import conda, uv
 
+_SIDES = ("ref", "pr")
 _RELEASES = "these are the releases either side of the PR, which hold other changes too"
 
 
 @dataclass(frozen=True)
 class SourceOptions:
-    repo: str = revision.PYTORCH
-    target: str | None = None
-    requirements: Sequence[str] = ()
-    flags: Mapping[str, str] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class _Contents:
-    record: dict[str, str]
-    install: Callable[[Environment, Path], None]
+    repo: str
+    target: str | None
+    build: revision.BuildOptions
 
 
 def prepare(
@@ -42,11 +33,11 @@ def prepare(
 ) -> list[Environment]:
     """From source if there are `options`, else from the recipe's releases."""
     recipe = recipes().get(pr) if not options or options.repo == revision.PYTORCH else None
-    python = python or (recipe.python if recipe else "{}.{}".format(*sys.version_info))
+    python = python or (recipe.python if recipe else uv.OWN_PYTHON)
     if options:
         sides = _from_source(pr, options, python, say)
     elif recipe and recipe.releases:
-        sides = [_from_wheels(recipe.releases[side], python) for side in ("ref", "pr")]
+        sides = [_from_wheels(recipe.releases[side], python) for side in _SIDES]
     else:
         known = ", ".join(str(each.pr) for each in recipes().values() if each.releases)
         op = recipe.op if recipe else "NAME"
@@ -56,15 +47,10 @@ def prepare(
             f"have: runner e2e --ref A --new B --op {op} --num-gpus 4"
         )
     tool = conda.tool() if use_conda else None
-    prefixes = [_prefix(name, tool) for name in (f"ref_{pr}", f"pr_{pr}")]
-    for prefix, side in zip(prefixes, sides, strict=True):
+    placed = {_prefix(f"{name}_{pr}", tool): side for name, side in zip(_SIDES, sides, strict=True)}
+    for prefix, side in placed.items():
         whole_build.check_replaceable(prefix, side.record, force)
-    return [
-        whole_build.build(
-            prefix, side.record, partial(_fill, prefix, side, python, tool), say, force
-        )
-        for prefix, side in zip(prefixes, sides, strict=True)
-    ]
+    return [side.build(prefix, say, force, tool) for prefix, side in placed.items()]
 
 
 def _prefix(name: str, tool: Path | None) -> Path:
@@ -73,38 +59,26 @@ def _prefix(name: str, tool: Path | None) -> Path:
     return conda.prefix_for(tool, name) if tool else home() / "envs" / name
 
 
-def _fill(prefix: Path, contents: _Contents, python: str, tool: Path | None) -> None:
-    log = uv.log_for(prefix.name)
-    if tool:
-        conda.create(tool, prefix, python, log)
-    else:
-        uv.create(prefix, python, log)
-    contents.install(Environment.at(prefix), log)
+def _from_wheels(requirements: list[str], python: str) -> Contents:
+    record = {"holds": f"{' '.join(requirements)} on Python {python}", "provenance": _RELEASES}
+    return Contents(record, python, uv.wheels(requirements))
 
 
-def _from_wheels(requirements: list[str], python: str) -> _Contents:
-    return _Contents(
-        {"holds": f"{' '.join(requirements)} on Python {python}", "provenance": _RELEASES},
-        lambda environment, log: uv.install(environment, [*uv.WHEELS_ONLY, *requirements], log),
-    )
-
-
-def _from_source(pr: int, options: SourceOptions, python: str, say: Say) -> list[_Contents]:
+def _from_source(pr: int, options: SourceOptions, python: str, say: Say) -> list[Contents]:
     say(f"fetching pull request {pr} from {options.repo}")
     repository = revision.Repository(options.repo)
     base, head = repository.pull_request(pr, options.target)
     provenance = f"built from source: PR {pr} at {head[:10]} against its merge-base {base[:10]}"
-    settings = shlex.join([*options.requirements, *(f"{k}={v}" for k, v in options.flags.items())])
 
     def install(commit: str, environment: Environment, log: Path) -> None:
         checkout = home() / "checkouts" / environment.name
         say(f"compiling in {checkout}; the log is {log}")
         repository.check_out(commit, checkout, log)
-        revision.compile_into(environment, checkout, options.requirements, options.flags, log)
+        revision.compile_into(environment, checkout, options.build, log)
 
-    def contents(commit: str) -> _Contents:
-        holds = f"{repository.url} at {commit[:10]} on Python {python} {settings}".strip()
+    def contents(commit: str) -> Contents:
+        holds = f"{repository.url} at {commit[:10]} on Python {python} {options.build}".strip()
         labelled = {"provenance": provenance} if commit == head else {}
-        return _Contents({"holds": holds, **labelled}, partial(install, commit))
+        return Contents({"holds": holds, **labelled}, python, partial(install, commit))
 
     return [contents(base), contents(head)]

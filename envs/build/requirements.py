@@ -5,6 +5,7 @@ import re
 import shlex
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 from analysis.errors import UserError
 from envs.build import whole_build
-from envs.build.whole_build import Say
+from envs.build.whole_build import Contents, Say
 from envs.environment import Environment, home
 from envs.find import find
 from envs.tools import commands, uv
@@ -35,10 +36,8 @@ def parse(spec: str) -> list[str]:
         with wheel.open("rb") as file:  # A rebuilt wheel of the same name is another build.
             content = hashlib.file_digest(file, "sha256").hexdigest()
         return [f"{wheel.name.split('-')[0]} @ {wheel.as_uri()}#sha256={content}"]
-    try:
+    with suppress(InvalidRequirement):
         return [str(Requirement(spec))]
-    except InvalidRequirement:
-        pass
     try:
         return [str(Requirement(each)) for each in shlex.split(spec)]
     except ValueError:
@@ -53,7 +52,9 @@ def resolve(specs: Sequence[str], say: Say) -> list[Environment]:
         preferred = [python_version(each) for each in found.values()]
         python = _common_python(list(wanted.values()), preferred)
         for spec, requirements in wanted.items():
-            found[spec] = replace(_build(requirements, python, say), name=spec)
+            prefix, record = _place(requirements, python)
+            built = Contents(record, python, uv.wheels(requirements)).build(prefix, say)
+            found[spec] = replace(built, name=spec)
     return [found[spec] for spec in specs]
 
 
@@ -97,14 +98,3 @@ def _place(requirements: list[str], python: str) -> tuple[Path, dict[str, str]]:
     label = re.sub(r"[^\w.]+", "-", text)[:40]
     name = f"{label}-py{python}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
     return home() / "requirements" / name, {"holds": f"{text} on Python {python}"}
-
-
-def _build(requirements: list[str], python: str, say: Say) -> Environment:
-    prefix, record = _place(requirements, python)
-    log = uv.log_for(prefix.name)
-
-    def fill() -> None:
-        uv.create(prefix, python, log)
-        uv.install(Environment.at(prefix), [*uv.WHEELS_ONLY, *requirements], log)
-
-    return whole_build.build(prefix, record, fill, say)

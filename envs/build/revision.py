@@ -3,9 +3,12 @@
 import hashlib
 import os
 import re
+import shlex
 import shutil
 import tomllib
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from analysis.errors import CannotMeasure, UserError
@@ -14,6 +17,17 @@ from envs.environment import Environment, home
 from envs.tools import commands, uv
 
 PYTORCH = "https://github.com/pytorch/pytorch.git"
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    """What to install before compiling, and the variables to compile with."""
+
+    requirements: Sequence[str] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        return shlex.join([*self.requirements, *(f"{k}={v}" for k, v in self.variables.items())])
 
 
 class Repository:
@@ -47,23 +61,18 @@ class Repository:
 
     def commits(self, first: str, last: str) -> list[str]:
         """From `first` to `last` along first parents, as they landed."""
-        self.git(
-            "fetch", "--quiet", "--force", "--tags", "--", self.url, "refs/heads/*:refs/heads/*"
-        )
+        branches = "refs/heads/*:refs/heads/*"
+        self.git("fetch", "--quiet", "--force", "--tags", "--", self.url, branches)
+        verify = partial(self.git, "rev-parse", "--verify", "--end-of-options")
         try:
             start, end = (
-                self.fetch(each)
-                if each == "HEAD"
-                else self.git("rev-parse", "--verify", "--end-of-options", f"{each}^{{commit}}")
-                for each in (first, last)
+                self.fetch(e) if e == "HEAD" else verify(f"{e}^{{commit}}") for e in (first, last)
             )
             self.git("merge-base", "--is-ancestor", start, end)
         except CannotMeasure:
             raise UserError(f"{self.url} has no range {first}..{last}") from None
-        return [
-            start,
-            *self.git("rev-list", "--first-parent", "--reverse", f"{start}..{end}").split(),
-        ]
+        later = self.git("rev-list", "--first-parent", "--reverse", f"{start}..{end}")
+        return [start, *later.split()]
 
     def pull_request(self, number: int, target: str | None) -> tuple[str, str]:
         """The merge-base with the PR's target, and the PR's head."""
@@ -109,22 +118,16 @@ def _git_variables() -> dict[str, str]:
 
 
 def compile_into(
-    environment: Environment,
-    checkout: Path,
-    extra: Sequence[str],
-    flags: Mapping[str, str],
-    log: Path,
+    environment: Environment, checkout: Path, options: BuildOptions, log: Path
 ) -> None:
     """Install what the build needs, then build without isolation, as PyTorch asks."""
-    needs: list[str | Path] = [*_build_requirements(checkout), *extra]
+    needs: list[str | Path] = [*_build_requirements(checkout), *options.requirements]
     for name in ("requirements-build.txt", "requirements.txt"):
         if (checkout / name).exists():
             needs += ["--requirements", checkout / name]
-    variables = activated(environment) | _ccache(checkout) | dict(flags)
-    uv.install(environment, needs, log, variables, checkout)
-    uv.install(
-        environment, ["--verbose", "--no-build-isolation", checkout], log, variables, checkout
-    )
+    variables = activated(environment) | _ccache(checkout) | dict(options.variables)
+    for arguments in (needs, ["--verbose", "--no-build-isolation", str(checkout)]):
+        uv.install(environment, arguments, log, variables, checkout)
 
 
 def _build_requirements(checkout: Path) -> list[str]:

@@ -3,14 +3,13 @@
 import hashlib
 import json
 import os
-import shlex
 import shutil
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from envs.build import revision, whole_build
-from envs.build.whole_build import Say
+from envs.build.revision import BuildOptions, Repository, compile_into
+from envs.build.whole_build import Contents, Say
 from envs.environment import RECORD, Environment, unfinished_marker
 from envs.tools import uv
 
@@ -30,28 +29,17 @@ class Shelf:
         variables = {**os.environ, **{name: value for name, value in chosen.items() if value}}
         pins = uv.newest(requirements, self.python, variables)
         self.say(f"{' '.join(requirements)} is now {' '.join(pins)}")
+        return self._build(" ".join(pins), uv.wheels(pins, variables), index)
 
-        def install(environment: Environment, log: Path) -> None:
-            uv.install(environment, [*uv.WHEELS_ONLY, *pins], log, variables)
-
-        return self._build(" ".join(pins), install, index)
-
-    def commit(
-        self,
-        repository: revision.Repository,
-        commit: str,
-        extra: Sequence[str],
-        flags: Mapping[str, str],
-    ) -> Environment:
+    def commit(self, repository: Repository, commit: str, options: BuildOptions) -> Environment:
         def install(environment: Environment, log: Path) -> None:
             checkout = environment.prefix / "checkout"
             self.say(f"compiling {commit[:10]}; the log is {log}")
             repository.check_out(commit, checkout, log)
-            revision.compile_into(environment, checkout, extra, flags, log)
+            compile_into(environment, checkout, options, log)
             shutil.rmtree(checkout)
 
-        settings = shlex.join([*extra, *(f"{name}={value}" for name, value in flags.items())])
-        holds = f"commit {commit[:10]} {settings}".strip()
+        holds = f"commit {commit[:10]} {options}".strip()
         return self._build(holds, install, commit, provenance=f"built from commit {commit[:10]}")
 
     def prune(self, keep: int, spared: Collection[Path]) -> None:
@@ -71,22 +59,10 @@ class Shelf:
                 uv.log_for(prefix.name).unlink(missing_ok=True)
 
     def _build(
-        self,
-        holds: str,
-        install: Callable[[Environment, Path], None],
-        origin: str | None,
-        **more: str,
+        self, holds: str, install: uv.Installer, origin: str | None, **more: str
     ) -> Environment:
         record = {"holds": f"{holds} on Python {self.python}", "owner": self.owner, **more}
-        prefix = (
-            self.folder / hashlib.sha256(json.dumps([record, origin]).encode()).hexdigest()[:12]
-        )
-        log = uv.log_for(prefix.name)
-
-        def fill() -> None:
-            uv.create(prefix, self.python, log)
-            install(Environment.at(prefix), log)
-
-        environment = whole_build.build(prefix, record, fill, self.say)
-        (prefix / RECORD).touch()
+        name = hashlib.sha256(json.dumps([record, origin]).encode()).hexdigest()[:12]
+        environment = Contents(record, self.python, install).build(self.folder / name, self.say)
+        (environment.prefix / RECORD).touch()
         return environment

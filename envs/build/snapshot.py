@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from functools import partial
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
@@ -50,16 +51,14 @@ def snapshot(name: str, source: Environment, force: bool, say: Say) -> Environme
     now = datetime.now().isoformat(" ", "milliseconds")
     holds = f"a snapshot of {source.name} from {now}"
     record = {"holds": holds, "provenance": f"{name} is {holds[:-7]}"}
-    return whole_build.build(
-        prefix, record, lambda: _freeze(source, Environment.at(prefix), say), say, force
-    )
+    freeze = partial(_freeze, source, Environment.at(prefix), say)
+    return whole_build.build(prefix, record, freeze, say, force)
 
 
 def _ask(environment: Environment, code: str, *arguments: str) -> Any:
     command: commands.Command = [environment.python, "-c", code, *arguments]
-    return json.loads(
-        commands.output(command, activated(environment), cwd=Path("/")).splitlines()[-1]
-    )
+    printed = commands.output(command, activated(environment), cwd=Path("/"))
+    return json.loads(printed.splitlines()[-1])
 
 
 def _freeze(source: Environment, copy: Environment, say: Say) -> None:
@@ -85,7 +84,8 @@ def _freeze(source: Environment, copy: Environment, say: Say) -> None:
 
     relocate = _relocator(moved)
     frozen_path = [Path(relocate(str(each))) for each in outside]
-    _rewrite(copy, frozen_path, [Path(relocate(str(each))) for each in projects], relocate)
+    frozen_projects = [Path(relocate(str(each))) for each in projects]
+    _rewrite(_files_with_paths(copy, frozen_path, frozen_projects), relocate)
     _search_only_the_copy(copy, [each for each in frozen_path if each.name in _SITE_NAMES])
     variables = activated(source)
     own = {name: relocate(variables.get(name, "")) for name in ("PYTHONPATH", "LD_LIBRARY_PATH")}
@@ -95,18 +95,12 @@ def _freeze(source: Environment, copy: Environment, say: Say) -> None:
 def _editable_projects(folders: Iterable[Path]) -> dict[Path, set[str]]:
     """Each project's folder, with the names that it may be imported by."""
     projects: dict[Path, set[str]] = {}
-    for origin in (
-        each for folder in folders for each in folder.glob("*.dist-info/direct_url.json")
-    ):
+    for origin in chain.from_iterable(e.glob("*.dist-info/direct_url.json") for e in folders):
         link = json.loads(origin.read_bytes())
         root = Path(unquote(urlparse(link["url"]).path))
         if link.get("dir_info", {}).get("editable") and root.is_dir():
-            listed = origin.with_name("top_level.txt")
-            names = (
-                listed.read_text().split()
-                if listed.exists()
-                else [origin.parent.name.partition("-")[0]]
-            )
+            listed, own_name = origin.with_name("top_level.txt"), origin.parent.name.split("-")[0]
+            names = listed.read_text().split() if listed.exists() else [own_name]
             projects.setdefault(root, set()).update(names)
     return projects
 
@@ -121,27 +115,21 @@ def _is_not_needed(path: Path) -> bool:
 def _relocator(moved: Mapping[Path, Path]) -> Callable[[str], str]:
     places = {str(old): str(new) for old, new in moved.items()}
     either = "|".join(map(re.escape, sorted(places, key=len, reverse=True))) or "(?!)"
-    return partial(
-        re.compile(rf"(?<![\w.-])({either})(?![\w.-])").sub, lambda match: places[match[0]]
-    )
+    pattern = re.compile(rf"(?<![\w.-])({either})(?![\w.-])")
+    return partial(pattern.sub, lambda match: places[match[0]])
 
 
-def _rewrite(
-    copy: Environment,
-    folders: Iterable[Path],
-    projects: Iterable[Path],
-    relocate: Callable[[str], str],
-) -> None:
+def _files_with_paths(copy: Environment, folders: list[Path], projects: list[Path]) -> list[Path]:
     """The files in which editable installs, and scripts, name the original's paths."""
     files = [*(copy.prefix / "bin").iterdir(), *copy.prefix.glob("etc/conda/activate.d/*")]
-    for folder in folders:
-        files += [
-            each
-            for pattern in ("*.pth", "*.egg-link", "*editable*.py")
-            for each in folder.glob(pattern)
-        ]
+    for folder, pattern in product(folders, ("*.pth", "*.egg-link", "*editable*.py")):
+        files += folder.glob(pattern)
     for project in projects:
         files += project.glob("build*/**/meson-info/intro-install_plan.json")
+    return files
+
+
+def _rewrite(files: list[Path], relocate: Callable[[str], str]) -> None:
     for file in files:
         if file.is_file() and not file.is_symlink() and b"\0" not in (data := file.read_bytes()):
             text = relocate(os.fsdecode(data))
@@ -156,13 +144,10 @@ def _search_only_the_copy(copy: Environment, site_folders: Iterable[Path]) -> No
     """The system's and the user's packages give way to their frozen copies."""
     settings = copy.prefix / "pyvenv.cfg"
     if settings.exists():
-        settings.write_text(
-            re.sub(r"(include-system-site-packages\s*=\s*)true", r"\1false", settings.read_text())
-        )
+        sharing = re.compile(r"(include-system-site-packages\s*=\s*)true")
+        settings.write_text(sharing.sub(r"\1false", settings.read_text()))
     own = Path(_ask(copy, _LAYOUT)["packages"])
-    lines = [
-        f"import site; site.addsitedir({str(each)!r})\n" for each in site_folders if each != own
-    ]
+    lines = [f"import site; site.addsitedir({str(e)!r})\n" for e in site_folders if e != own]
     (own / "zz-runner-snapshot.pth").write_text("".join(lines))
 
 
@@ -176,18 +161,13 @@ def _seal(
     for _ in range(2):
         (copy.prefix / OWN_VARIABLES).write_text(json.dumps(variables))
         loaded = {Path(each) for each in _ask(copy, _LOADED, *names)}
-        leaks = sorted(
-            each
-            for each in loaded
-            if any(each.is_relative_to(old) for old in moved)
-            and not each.is_relative_to(copy.prefix)
-        )
+        outside = (each for each in loaded if not each.is_relative_to(copy.prefix))
+        leaks = sorted(each for each in outside if any(map(each.is_relative_to, moved)))
         if not leaks:
             return
         folders = dict.fromkeys(_relocator(moved)(str(each.parent)) for each in leaks)
-        variables["LD_LIBRARY_PATH"] = os.pathsep.join(
-            filter(None, [*folders, variables["LD_LIBRARY_PATH"]])
-        )
+        searched = filter(None, [*folders, variables["LD_LIBRARY_PATH"]])
+        variables["LD_LIBRARY_PATH"] = os.pathsep.join(searched)
     raise CannotMeasure(
         f"the snapshot would still load {leaks[0]}, which a rebuild would change; link it with an "
         "RPATH relative to $ORIGIN, or compare against a wheel of this build"

@@ -4,14 +4,39 @@ import json
 import shutil
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from analysis.errors import UserError
 from envs.environment import RECORD, Environment, home, unfinished_marker
+from envs.tools import conda, uv
 
 Say = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """An environment that is made from nothing: by the conda `tool`, if one is given."""
+
+    record: Mapping[str, str]
+    python: str
+    install: uv.Installer
+
+    def build(
+        self, prefix: Path, say: Say, force: bool = False, tool: Path | None = None
+    ) -> Environment:
+        def fill() -> None:
+            create, log = (
+                partial(conda.create, tool) if tool else uv.create,
+                uv.log_for(prefix.name),
+            )
+            create(prefix, self.python, log)
+            self.install(Environment.at(prefix), log)
+
+        return build(prefix, self.record, fill, say, force)
 
 
 def is_ready(prefix: Path, record: Mapping[str, str]) -> bool:

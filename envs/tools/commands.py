@@ -2,9 +2,10 @@
 
 import shlex
 import subprocess
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from subprocess import DEVNULL
 from typing import Any
 
 import psutil
@@ -17,18 +18,10 @@ Command = Sequence[str | Path]
 def attempt(
     command: Command, variables: Mapping[str, str] | None = None, cwd: Path | None = None
 ) -> subprocess.CompletedProcess[str]:
-    try:
+    with _starting(command):
         return subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            env=variables,
-            cwd=cwd,
+            command, stdin=DEVNULL, capture_output=True, errors="replace", env=variables, cwd=cwd
         )
-    except OSError as error:
-        raise CannotMeasure(f"cannot run {command[0]}: {error.strerror}") from None
 
 
 def output(
@@ -36,7 +29,7 @@ def output(
 ) -> str:
     done = attempt(command, variables, cwd)
     if done.returncode:
-        raise CannotMeasure(f"{_shown(command)} failed:\n{last_lines(done.stderr)}")
+        raise failure(f"{_shown(command)} failed", done.stderr)
     return done.stdout.strip()
 
 
@@ -57,10 +50,8 @@ def logged(
 
 def _call(command: Command, **options: Any) -> int:
     """If the wait is interrupted, the command ends with all that it started, such as compilers."""
-    try:
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, **options)
-    except OSError as error:
-        raise CannotMeasure(f"cannot run {command[0]}: {error.strerror}") from None
+    with _starting(command):
+        process = subprocess.Popen(command, stdin=DEVNULL, **options)
     try:
         return process.wait()
     except BaseException:
@@ -70,6 +61,18 @@ def _call(command: Command, **options: Any) -> int:
                 with suppress(psutil.Error):
                     each.kill()
         raise
+
+
+@contextmanager
+def _starting(command: Command) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise CannotMeasure(f"cannot run {command[0]}: {error.strerror}") from None
+
+
+def failure(what: str, printed: str) -> CannotMeasure:
+    return CannotMeasure(f"{what}:\n{last_lines(printed)}")
 
 
 def last_lines(text: str, count: int = 12) -> str:

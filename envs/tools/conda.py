@@ -19,10 +19,8 @@ def roots() -> list[Path]:
     tools = filter(None, (get("CONDA_EXE"), *map(shutil.which, _TOOLS)))
     found += [Path(tool).resolve().parent.parent for tool in tools]
     found += [base / name for base in (Path.home(), Path("/opt")) for name in _DISTRIBUTIONS]
-    found += [
-        Path(get("XDG_DATA_HOME") or Path.home() / ".local/share") / "mamba",
-        Path("/opt/conda"),
-    ]
+    data_home = Path(get("XDG_DATA_HOME") or Path.home() / ".local/share")
+    found += [data_home / "mamba", Path("/opt/conda")]
     return [
         each
         for each in dict.fromkeys(found)
@@ -31,12 +29,8 @@ def roots() -> list[Path]:
 
 
 def env_folders() -> list[Path]:
-    folders = [
-        each
-        for variable in ("CONDA_ENVS_PATH", "CONDA_ENVS_DIRS")
-        for each in os.environ.get(variable, "").split(os.pathsep)
-        if each
-    ]
+    listed = (os.environ.get(each, "") for each in ("CONDA_ENVS_PATH", "CONDA_ENVS_DIRS"))
+    folders = [folder for each in listed for folder in each.split(os.pathsep) if folder]
     for base in (Path.home(), *roots()):
         folders += _configured(base / ".condarc") + _configured(base / ".mambarc")
     paths = [Path(os.path.expandvars(each)).expanduser() for each in folders]
@@ -80,11 +74,8 @@ def _writable(folder: Path) -> bool:
 
 
 def create(program: Path, prefix: Path, python: str, log: Path) -> None:
-    channel = ["--override-channels", "--channel", "conda-forge"]
-    commands.logged(
-        [program, "create", "--yes", "--prefix", prefix, *channel, f"python={python}"], log
-    )
+    contents = ["--override-channels", "--channel", "conda-forge", f"python={python}"]
+    commands.logged([program, "create", "--yes", "--prefix", prefix, *contents], log)
     # Packages in the user's home would otherwise hide those of the environment.
-    (prefix / "conda-meta" / "state").write_text(
-        json.dumps({"env_vars": {"PYTHONNOUSERSITE": "1"}})
-    )
+    state = {"env_vars": {"PYTHONNOUSERSITE": "1"}}
+    (prefix / "conda-meta" / "state").write_text(json.dumps(state))

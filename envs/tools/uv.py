@@ -3,15 +3,19 @@
 import os
 import subprocess
 import sys
+import sysconfig
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from analysis.errors import CannotMeasure
 from envs.environment import Environment, home
 from envs.tools import commands, conda
 
-WHEELS_ONLY = ("--only-binary", ":all:")
+# Installs into an environment, and writes to a log.
+Installer = Callable[[Environment, Path], None]
+OWN_PYTHON = sysconfig.get_python_version()
+_WHEELS_ONLY = ("--only-binary", ":all:")
 # uv reads none of pip's settings, and a machine behind a mirror often has only those.
 _FROM_PIP = {
     "PIP_INDEX_URL": "UV_DEFAULT_INDEX",
@@ -33,7 +37,7 @@ def _variables(base: Mapping[str, str] = os.environ) -> dict[str, str]:
 
 
 def installed_python(version: str) -> Path | None:
-    if version == "{}.{}".format(*sys.version_info):
+    if version == OWN_PYTHON:
         return Path(sys.executable)
     pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
     if found := sorted(pyenv.glob(f"versions/{version}.*/bin/python")):
@@ -50,12 +54,9 @@ def create(prefix: Path, python: str, log: Path) -> None:
     if not interpreter and (tool := conda.tool()):
         conda.create(tool, prefix, python, log)
         return
+    command = _uv("venv", "--no-project", "--python", interpreter or python, prefix)
     try:
-        commands.logged(
-            _uv("venv", "--no-project", "--python", interpreter or python, prefix),
-            log,
-            _variables(),
-        )
+        commands.logged(command, log, _variables())
     except CannotMeasure as error:
         raise CannotMeasure(f"cannot get Python {python}; install it or conda. {error}") from None
 
@@ -70,10 +71,8 @@ def newest(requirements: Sequence[str], python: str, variables: Mapping[str, str
     """The versions that these requirements stand for now, with all that they need."""
     done = _resolve(requirements, python, variables, "--refresh", "--no-header", "--no-annotate")
     if done.returncode:
-        raise CannotMeasure(
-            f"no wheels for {' '.join(requirements)} on Python {python}:\n"
-            f"{commands.last_lines(done.stderr)}"
-        )
+        wanted = " ".join(requirements)
+        raise commands.failure(f"no wheels for {wanted} on Python {python}", done.stderr)
     return done.stdout.strip().splitlines()
 
 
@@ -83,13 +82,11 @@ def _resolve(
     with tempfile.TemporaryDirectory() as folder:
         wanted = Path(folder, "requirements.in")
         wanted.write_text("\n".join(requirements))
-        target = ["--python", sys.executable, "--python-version", python, *WHEELS_ONLY]
+        target = ["--python", sys.executable, "--python-version", python, *_WHEELS_ONLY]
         command = _uv("pip", "compile", "--quiet", *target, *options, wanted)
         done = commands.attempt(command, _variables(variables))
     if done.returncode and "No solution found" not in done.stderr:
-        raise CannotMeasure(
-            f"cannot look up {' '.join(requirements)}:\n{commands.last_lines(done.stderr)}"
-        )
+        raise commands.failure(f"cannot look up {' '.join(requirements)}", done.stderr)
     return done
 
 
@@ -101,10 +98,13 @@ def install(
     cwd: Path | None = None,
 ) -> None:
     # Without bytecode, each of a run's many workers would compile the library again.
-    command = _uv(
-        "pip", "install", "--python", environment.python, "--compile-bytecode", *arguments
-    )
-    commands.logged(command, log, _variables(variables), cwd)
+    command = _uv("pip", "install", "--python", environment.python, "--compile-bytecode")
+    commands.logged([*command, *arguments], log, _variables(variables), cwd)
+
+
+def wheels(requirements: Sequence[str], variables: Mapping[str, str] = os.environ) -> Installer:
+    arguments = [*_WHEELS_ONLY, *requirements]
+    return lambda environment, log: install(environment, arguments, log, variables)
 
 
 def log_for(name: str) -> Path:

@@ -29,9 +29,7 @@ class Bisection:
             verdict = f"{names[answer.first_slow]} is the first slow build"
         else:
             suspects = " or ".join(names[each] for each in answer.suspects)
-            verdict = f"undecided: {answer.reason}" + (
-                f"; it may be {suspects}" if suspects else ""
-            )
+            verdict = f"undecided: {answer.reason}{f'; it may be {suspects}' if suspects else ''}"
         if answer.last_good is not None:
             verdict += f"; {names[answer.last_good]} is good"
         rows = (
@@ -48,8 +46,8 @@ class Bisection:
         return f"{paragraph(verdict)}\n\n{table}\n"
 
     def as_json(self) -> str:
-        name = dict(enumerate(self.names)).get
-        answer = self.answer
+        names: dict[int | None, str] = dict(enumerate(self.names))
+        name, answer = names.get, self.answer
         trials = [
             {
                 "build": name(each.new), "against": name(each.ref), "result": each.showing,
@@ -58,8 +56,8 @@ class Bisection:
             for each, run in self.trials
         ]  # fmt: skip
         found = {
-            "first_slow": None if answer.first_slow is None else name(answer.first_slow),
-            "last_good": None if answer.last_good is None else name(answer.last_good),
+            "first_slow": name(answer.first_slow),
+            "last_good": name(answer.last_good),
             "suspects": list(map(name, answer.suspects)),
             "reason": answer.reason,
         }
@@ -84,8 +82,7 @@ def bisect(
     trials, names = Trials(run, cases, builds, resources, display), [each.name for each in builds]
     slow = summary.manifest.new
     own = (slow.environment, f"{slow.build.library}=={slow.build.version}", slow.provenance[-10:])
-    search = Search(
-        len(builds), trials.measure, next((names.index(e) for e in own if e in names), None)
-    )
+    likely = next((names.index(each) for each in own if each in names), None)
+    search = Search(len(builds), trials.measure, likely)
     answer = search.run()
     return Bisection(names, answer, list(zip(search.trials, trials.made, strict=True)))

@@ -62,11 +62,8 @@ def _vote(result: Result, known: Result) -> Showing:
     if result.ratio and result.verdict is Verdict.SLOWER and result.ratio.value >= halfway:
         return Showing.SLOW
     is_below = result.ratio and len(result.measurements) > 2 and result.ratio.high < halfway
-    return (
-        Showing.GOOD
-        if is_below or result.verdict in (Verdict.SAME, Verdict.FASTER)
-        else Showing.UNDECIDED
-    )
+    is_good = is_below or result.verdict in (Verdict.SAME, Verdict.FASTER)
+    return Showing.GOOD if is_good else Showing.UNDECIDED
 
 
 @dataclass
@@ -101,9 +98,8 @@ class Search:
         if len(suspects) > 1:
             return Answer(None, good, suspects, "the builds between were skipped or undecided")
         if self._try(good, slow) is not Showing.SLOW:
-            return Answer(
-                None, good, suspects, "a second run, against the build before, did not confirm it"
-            )
+            reason = "a second run, against the build before, did not confirm it"
+            return Answer(None, good, suspects, reason)
         return Answer(slow, good)
 
     def _try(self, ref: int, new: int) -> Showing:
@@ -115,7 +111,6 @@ class Search:
         last = self.count - 1
         likely = [self.likely] if self.likely is not None and self.likely > base else []
         levels = range(1, (last - base).bit_length() + 1)[:_FINEST]
-        divisions = (
-            base + (last - base) * n // 2**level for level in levels for n in range(1, 2**level, 2)
-        )
+        shares = (n / 2**level for level in levels for n in range(1, 2**level, 2))
+        divisions = (base + int(share * (last - base)) for share in shares)
         return (each for each in dict.fromkeys([*likely, last, *divisions]) if each > base)

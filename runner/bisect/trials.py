@@ -1,8 +1,7 @@
 """The cases and builds of a bisection, and one comparison of two builds."""
 
 import statistics
-import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -12,11 +11,12 @@ from analysis.findings.finding import Kind
 from analysis.reports.summary import Summary
 from analysis.verdicts.results import Result
 from envs.build import requirements
-from envs.build.revision import Repository
+from envs.build.revision import BuildOptions, Repository
 from envs.build.shelf import Shelf
 from envs.build.whole_build import Say
 from envs.environment import home, portable
 from envs.find import find
+from envs.tools import uv
 from runner.bisect.search import Showing, Trial, showing
 from runner.compare.comparison import compare
 from runner.compare.display import Display
@@ -42,21 +42,16 @@ def listed_builds(specs: Sequence[str]) -> list[Candidate]:
 
 
 def git_builds(
-    url: str,
-    span: str,
-    python: str | None,
-    extra: Sequence[str],
-    flags: Mapping[str, str],
-    say: Say,
+    url: str, span: str, python: str | None, options: BuildOptions, say: Say
 ) -> list[Candidate]:
     first, dots, last = span.partition("..")
     if not (first and dots):
         raise UserError(f"with --repo, give one range such as v2.1.0..main, not {span!r}")
     repository = Repository(url)
-    shelf = Shelf(home() / "commits", "bisect", python or "{}.{}".format(*sys.version_info), say)
+    shelf = Shelf(home() / "commits", "bisect", python or uv.OWN_PYTHON, say)
 
     def make(commit: str) -> str:
-        return str(shelf.commit(repository, commit, extra, flags).prefix)
+        return str(shelf.commit(repository, commit, options).prefix)
 
     commits = repository.commits(first, last or "HEAD")
     return [Candidate(each[:10], partial(make, each)) for each in commits]
@@ -69,9 +64,8 @@ def chosen_cases(summary: Summary, finding: int | None, ids: Sequence[str]) -> d
         matches = {each: [r for r in results if r.case.id.startswith(each)] for each in ids}
         for each, found in matches.items():
             if len(found) != 1:
-                raise UserError(
-                    f"the run has {len(found) or 'no'} cases whose id starts with {each!r}"
-                )
+                count = len(found) or "no"
+                raise UserError(f"the run has {count} cases whose id starts with {each!r}")
         return {found[0].case.id: found[0] for found in matches.values()}
     number, findings = finding or 1, summary.findings
     if number > len(findings) or findings[number - 1].kind is Kind.FASTER:
@@ -95,17 +89,16 @@ class Trials:
 
     def measure(self, ref: int, new: int) -> Trial:
         assert self.resources.out
-        self.display.say(f"trying {self.builds[new].name} against {self.builds[ref].name}")
+        before, after = self.builds[ref], self.builds[new]
+        self.display.say(f"trying {after.name} against {before.name}")
         self.made.append(self.resources.out / str(len(self.made) + 1))
         try:
-            settings = settings_again(
-                self.run, list(self.cases), self.builds[ref].make(), self.builds[new].make()
-            )
+            settings = settings_again(self.run, list(self.cases), before.make(), after.make())
             outcome = compare(settings, replace(self.resources, out=self.made[-1]), self.display)
             if outcome.stopped_by:
                 raise outcome.stopped_by
         except UserError as error:
-            self.display.warn(f"skipping {self.builds[new].name}: {error}")
+            self.display.warn(f"skipping {after.name}: {error}")
             return Trial(ref, new, Showing.SKIPPED, reason=str(error).splitlines()[0])
         results = outcome.summary.results
         ratios = [each.ratio.value for each in results if each.ratio]

@@ -67,7 +67,7 @@ def aggregate(
     for flag in (name for name, limit in limits.items() if OFF <= limit < 1e9):
         say(f"warning: --{flag} acts only below {OFF}")
     raw = save_raw or (f"{output}.raw.csv" if verbose > 1 else "")
-    work = merge.MergeRequest(
+    request = merge.MergeRequest(
         output,
         inputs,
         Choice(Filters.parse(filter_in, filter_out), _listed(skip_keys), recent),
@@ -85,11 +85,11 @@ def aggregate(
         limits=limits,
     )
     if listing:
-        emit(merge.list_files(work) + "\n")
+        emit(merge.list_files(request) + "\n")
+    elif history:
+        emit(merge.chart_history(request, _listed(pages)) + "\n")
     else:
-        emit(
-            (merge.chart_history(work, _listed(pages)) if history else merge.aggregate(work)) + "\n"
-        )
+        emit(merge.aggregate(request) + "\n")
 
 
 def _listed(text: str) -> list[str]:

@@ -37,6 +37,7 @@ def bisect(
 
     Exit status: 0 a build is named, 2 wrong usage, 3 undecided.
     """
+    from envs.build.revision import BuildOptions
     from runner.bisect import bisection, trials
 
     if not repo and (python or require or build_var):
@@ -45,8 +46,8 @@ def bisect(
     resources = resources_of({**given, "out": out, "budget": seconds})
     with Terminal() as terminal:
         if repo:
-            flags, span = parsers.variables(build_var, "--build-var"), " ".join(builds)
-            listed = trials.git_builds(repo, span, python, require or (), flags, terminal.say)
+            options = BuildOptions(require or (), parsers.variables(build_var, "--build-var"))
+            listed = trials.git_builds(repo, " ".join(builds), python, options, terminal.say)
         else:
             listed = trials.listed_builds(builds)
         done = bisection.bisect(run, finding, case or (), listed, resources, terminal)

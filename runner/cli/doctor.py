@@ -24,11 +24,8 @@ def doctor(
     from analysis.text.tables import paragraph
     from runner.compare.doctor import examine
 
-    specs = [
-        *(environments or ()),
-        *filter(None, (ref, new)),
-        *([f"ref_{pr}", f"pr_{pr}"] if pr else []),
-    ]
+    of_pr = [f"ref_{pr}", f"pr_{pr}"] if pr else []
+    specs = [*(environments or ()), *filter(None, (ref, new)), *of_pr]
     checkup = examine(specs, given.get("num_gpus"), given.get("cpu_workers"), threads, say)
     host = checkup.host
     sections = {

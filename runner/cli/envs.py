@@ -38,13 +38,12 @@ def prepare(
 ) -> None:
     """Build ref_PR and pr_PR, from the releases either side of the PR or from source."""
     from envs.build.pull_request import SourceOptions, prepare
-    from envs.build.revision import PYTORCH
+    from envs.build.revision import PYTORCH, BuildOptions
 
     options = None
     if source or repo or target or require or build_var:
-        options = SourceOptions(
-            repo or PYTORCH, target, require or (), parsers.variables(build_var, "--build-var")
-        )
+        build = BuildOptions(require or (), parsers.variables(build_var, "--build-var"))
+        options = SourceOptions(repo or PYTORCH, target, build)
     environments = prepare(pr, options, python, not venv, force, say)
     for each in environments:
         emit(f"{each.name} is ready: {each.record['holds']}, in {each.prefix}\n")

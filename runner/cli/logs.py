@@ -80,9 +80,8 @@ def compare(
     if not (settings.sides.ref or settings.sides.new):
         if len(arguments) != 2:
             raise UserError("give REF and NEW (quote globs), or --ref ENV --new ENV -- COMMAND")
-        _compare_files(
-            arguments, settings.method.threshold, metric or [], only, format, output, exit_zero
-        )
+        threshold = settings.method.threshold
+        _compare_files(arguments, threshold, metric or [], only, format, output, exit_zero)
     from runner.compare.command_comparison import compare_command
     from runner.timing.command_pairs import BenchmarkCommand
 

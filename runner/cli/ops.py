@@ -17,13 +17,8 @@ def ops(
     from runner.suites.fuzzer import Fuzzer
 
     operators = operator_sources.from_file(suite) if suite else operator_sources.built_in()
-    rows = (
-        [
-            op.library,
-            op.name,
-            " ".join(op.dtypes),
-            Fuzzer(op, "cpu", space.BROAD["cpu"], op.dtypes).case(0).stmt,
-        ]
-        for op in operators
-    )
+    rows = []
+    for op in operators:
+        example = Fuzzer(op, "cpu", space.BROAD["cpu"], op.dtypes).case(0)
+        rows.append([op.library, op.name, " ".join(op.dtypes), example.stmt])
     emit(text_table(["library", "operator", "dtypes", "for example"], rows) + "\n")

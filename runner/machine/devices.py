@@ -37,10 +37,8 @@ def choose_devices(
     note: Callable[[str], None],
 ) -> Devices:
     names, asked = list(wanted.possible), wanted.asked
-    for device, count, flag in (
-        ("cuda", num_gpus, "--num-gpus"),
-        ("cpu", cpu_workers, "--cpu-workers"),
-    ):
+    limits = (("cuda", num_gpus, "--num-gpus"), ("cpu", cpu_workers, "--cpu-workers"))
+    for device, count, flag in limits:
         if count == 0 and device in names:
             names.remove(device)
             if device in asked or not names:

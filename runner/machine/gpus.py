@@ -75,13 +75,11 @@ def _named(entry: str, cards: list[list[Gpu]]) -> list[Gpu]:
         return cards[int(entry)] if int(entry) < len(cards) else []
     if re.match("MIG-.", entry):
         instances = [each for card in cards for each in card if each.mig_path]
-        matches = [
-            [each] for each in instances if each.uuid.startswith(entry) or each.mig_path == entry
-        ]
+        matches = [[e] for e in instances if e.uuid.startswith(entry) or e.mig_path == entry]
+    elif entry.startswith("GPU-"):
+        matches = [card for card in cards if card[0].card_uuid.startswith(entry)]
     else:
-        matches = [
-            c for c in cards if entry.startswith("GPU-") and c[0].card_uuid.startswith(entry)
-        ]
+        return []
     return matches[0] if len(matches) == 1 else []
 
 
@@ -109,12 +107,7 @@ def _card(index: int) -> list[Gpu]:
             uuid,
             card_uuid=uuid,
             name=ask(pynvml.nvmlDeviceGetName, card) or "unknown",
-            near_cpus=frozenset(
-                64 * at + bit
-                for at, word in enumerate(words)
-                for bit in range(64)
-                if word >> bit & 1
-            ),
+            near_cpus=frozenset(n for n in range(64 * len(words)) if words[n // 64] >> n % 64 & 1),
             exclusive=mode == pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS,
             fault="compute is prohibited" if mode == pynvml.NVML_COMPUTEMODE_PROHIBITED else None,
         )
@@ -133,9 +126,8 @@ def _instances(gpu: Gpu, card: Any) -> list[Gpu]:
             outer = ask(pynvml.nvmlDeviceGetGpuInstanceId, instance)
             inner = ask(pynvml.nvmlDeviceGetComputeInstanceId, instance)
             name = ask(pynvml.nvmlDeviceGetName, instance) or gpu.name
-            instances.append(
-                replace(gpu, uuid=uuid, name=name, mig_path=f"MIG-{gpu.uuid}/{outer}/{inner}")
-            )
+            path = f"MIG-{gpu.uuid}/{outer}/{inner}"
+            instances.append(replace(gpu, uuid=uuid, name=name, mig_path=path))
     return instances
 
 

@@ -37,9 +37,7 @@ class Activity:
     @classmethod
     def now(cls, root: Path = ROOT) -> "Activity":
         times = psutil.cpu_times()
-        stalls = (
-            counters(each / "cpu.stat").get("nr_throttled", 0) for each in groups("cpu", root)
-        )
+        stalls = (counters(e / "cpu.stat").get("nr_throttled", 0) for e in groups("cpu", root))
         return cls(sum(times), getattr(times, "steal", 0.0), sum(stalls), os.getloadavg()[0])
 
 

@@ -57,23 +57,18 @@ def process_count(device: Any) -> int | None:
 
 
 def reading(card: Any, foreign_processes: int | None) -> GpuReading:
-    reasons = _first(card, "GetCurrentClocksEventReasons", "GetCurrentClocksThrottleReasons")
+    reasons = _first(["GetCurrentClocksEventReasons", "GetCurrentClocksThrottleReasons"], card)
     names = {name for bit, name in _SLOWDOWNS.items() if bit & (reasons or 0)}
     return GpuReading(
         clock_mhz=ask(pynvml.nvmlDeviceGetClockInfo, card, pynvml.NVML_CLOCK_SM),
-        celsius=_first(
-            card, "GetTemperatureV", "GetTemperature", sensor=pynvml.NVML_TEMPERATURE_GPU
-        ),
+        celsius=_first(["GetTemperatureV", "GetTemperature"], card, pynvml.NVML_TEMPERATURE_GPU),
         slowdowns=None if reasons is None else tuple(sorted(names)),
         foreign_processes=foreign_processes,
     )
 
 
-def _first(card: Any, *names: str, sensor: int | None = None) -> Any:
+def _first(names: list[str], *arguments: Any) -> Any:
     """Old drivers lack a function's new name, and CUDA 14 drops the old one."""
-    for name in names:
-        if function := getattr(pynvml, f"nvmlDevice{name}", None):
-            answer = ask(function, card) if sensor is None else ask(function, card, sensor)
-            if answer is not None:
-                return answer
-    return None
+    functions = filter(None, (getattr(pynvml, f"nvmlDevice{name}", None) for name in names))
+    answers = (ask(each, *arguments) for each in functions)
+    return next((each for each in answers if each is not None), None)

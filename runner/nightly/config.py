@@ -124,11 +124,8 @@ def load(path: Path) -> Config:
     try:
         stored = tomllib.loads(text)
         config = from_plain(Config, stored)
-        config = structs.replace(
-            config,
-            name=config.name or _as_name(path.stem),
-            host=config.host or _as_name(platform.node() or "host"),
-        )
+        host = config.host or _as_name(platform.node() or "host")
+        config = structs.replace(config, name=config.name or _as_name(path.stem), host=host)
         _check(config, stored["new"])
     except (ValueError, RecursionError, UserError) as error:
         raise UserError(f"{path}: {error}") from None
@@ -141,10 +138,8 @@ def _as_name(text: str) -> str:
 
 def crontab_line(path: Path, config: Config) -> str:
     """cron mails what a command prints, and takes a bare % for the end of its line."""
-    command = shlex.join(
-        [sys.executable, "-m", "runner", "nightly", str(path.absolute()), "--quiet"]
-    )
-    return f"{config.schedule} {command}".replace("%", r"\%")
+    command = [sys.executable, "-m", "runner", "nightly", str(path.absolute()), "--quiet"]
+    return f"{config.schedule} {shlex.join(command)}".replace("%", r"\%")
 
 
 def _check(config: Config, new: dict[str, Any]) -> None:

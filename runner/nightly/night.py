@@ -72,10 +72,7 @@ class _Night:
     def run(self) -> tuple[Path, Night]:
         memory, killed = self._look_back()
         outcome = self._resumed(*killed) if killed else None
-        if killed and outcome:
-            self._folder, night = killed
-        else:
-            self._folder, night = self._begin()
+        self._folder, night = killed if killed and outcome else self._begin()
         try:
             night = self._judged(night, memory, outcome or self._measured(memory))
         except (UserError, OSError) as error:
@@ -108,11 +105,8 @@ class _Night:
     def _resumed(self, folder: Path, night: Night) -> Outcome | None:
         is_recent = datetime.now(UTC) - datetime.fromisoformat(night.started) < _RESUMABLE
         reason = "it was killed"
-        if (
-            is_recent
-            and night.configuration == self._config.digest
-            and (folder / MANIFEST).exists()
-        ):
+        is_unchanged = night.configuration == self._config.digest
+        if is_recent and is_unchanged and (folder / MANIFEST).exists():
             self._display.say(f"resuming {folder}")
             try:
                 adjusted = {name: self._settings.flat()[name] for name in ADJUSTABLE}
@@ -139,12 +133,8 @@ class _Night:
 
     def _measured(self, memory: Memory) -> Outcome:
         ref, new = refresh.refresh(self._config, self._left, self._display.say)
-        settings = self._settings.but(
-            ref=ref,
-            new=new,
-            fresh_seed=random.randrange(10**9),
-            carried=memory.carried,
-        )
+        seed = random.randrange(10**9)
+        settings = self._settings.but(ref=ref, new=new, fresh_seed=seed, carried=memory.carried)
         return self._run(partial(compare, settings), self._folder, _FIRST_RUN)
 
     def _run(
@@ -176,11 +166,9 @@ class _Night:
         elif missed := sum(not (each.measurements or each.failure) for each in summary.results):
             yield f"the deadline left {missed} cases unmeasured"
         measured = {each.case.device for each in summary.results}
+        wanted = self._settings.cases.devices or DEVICES
         for device in set(before.devices) - measured:
-            if (
-                device in (self._settings.cases.devices or DEVICES)
-                and self._resources.num_gpus != 0
-            ):
+            if device in wanted and self._resources.num_gpus != 0:
                 yield f"nothing ran on {device}, unlike before; set `devices` if that is meant"
 
     def _remeasure(self, cases: Sequence[Case], against: str | None) -> ResultsById:
@@ -204,16 +192,15 @@ class _Night:
         return {each.case.id: each for each in outcome.summary.results}
 
     def _close(self, folder: Path, night: Night, problems: Sequence[str]) -> Night:
-        progress = Completion.INCOMPLETE if problems else Completion.COMPLETE
-        night = replace(night, progress=progress, problems=tuple(problems))
-        night = replace(night, unsent=notify.channels(self._config.notify, night))
-        self._owed.append((folder, night))
+        night = self._ended(night, problems)
         try:
             write_night(folder, night)
         except CannotMeasure as error:  # A full disk is what a notification is most needed for.
-            night = replace(night, progress=Completion.INCOMPLETE, problems=(*problems, str(error)))
-            self._owed[-1] = (
-                folder,
-                replace(night, unsent=notify.channels(self._config.notify, night)),
-            )
+            night = self._ended(night, [*problems, str(error)])
+        self._owed.append((folder, night))
         return night
+
+    def _ended(self, night: Night, problems: Sequence[str]) -> Night:
+        progress = Completion.INCOMPLETE if problems else Completion.COMPLETE
+        night = replace(night, progress=progress, problems=tuple(problems))
+        return replace(night, unsent=notify.channels(self._config.notify, night))

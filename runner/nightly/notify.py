@@ -16,6 +16,7 @@ from analysis.history.nights import Night, State, write_night
 from runner.nightly.config import Notify
 
 _SECONDS = 60
+_FAILURES = (OSError, ValueError, subprocess.SubprocessError, http.client.HTTPException)
 
 
 def channels(notify: Notify, night: Night) -> tuple[str, ...]:
@@ -35,18 +36,10 @@ def send_unsent(
         for name in [each for each in working if each in night.unsent]:
             try:
                 _SENDERS[name](notify, folder, night)
-            except (
-                OSError,
-                ValueError,
-                subprocess.SubprocessError,
-                http.client.HTTPException,
-            ) as error:
+            except _FAILURES as error:
                 # A webhook's address is its password.
-                reason = (
-                    "its address is malformed"
-                    if isinstance(error, ValueError | http.client.InvalidURL)
-                    else error
-                )
+                quotes_address = isinstance(error, ValueError | http.client.InvalidURL)
+                reason = "its address is malformed" if quotes_address else error
                 warn(f"the {name} failed ({reason}); the next night tries again")
                 working.remove(name)
             else:
@@ -56,11 +49,7 @@ def send_unsent(
 
 
 def _run(notify: Notify, folder: Path, night: Night) -> None:
-    variables = {
-        **os.environ,
-        "RUNNER_NIGHT": str(folder),
-        "RUNNER_STATUS": str(night.status.value),
-    }
+    variables = os.environ | {"RUNNER_NIGHT": str(folder), "RUNNER_STATUS": str(night.status.value)}
     text = bulletin.as_text(folder, night).encode()
     done = subprocess.run(notify.command, input=text, stdout=2, env=variables, timeout=_SECONDS)
     if done.returncode:

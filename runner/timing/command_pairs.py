@@ -19,7 +19,7 @@ from analysis.errors import CannotMeasure
 from analysis.external.compare import Key, grouped, repeats_of
 from analysis.external.readers.entry import SECONDS, Better, Entry, Status
 from analysis.external.readers.files import read_all
-from analysis.runs.cases import Case
+from analysis.runs.cases import Argument, Case
 from analysis.runs.records import Failure, Measurement, Stage, Timings
 from analysis.runs.run_folder import RunWriter
 from runner.machine import cores
@@ -29,7 +29,18 @@ from runner.timing.measure import IN_TURN
 from runner.timing.policy import open_tasks
 from runner.worker.main import die_with
 
-EntriesByKey = dict[Key, list[Entry]]
+
+@dataclass(frozen=True)
+class _Output:
+    """What one run of the command measured, and how it ended."""
+
+    entries: dict[Key, list[Entry]]
+    ending: str
+
+    def failure(self, key: Key) -> str | None:
+        if key not in self.entries:
+            return f"no result: {self.ending}"
+        return next((e.reason or "" for e in self.entries[key] if e.status is not Status.OK), None)
 
 
 @dataclass(frozen=True)
@@ -61,31 +72,29 @@ class CommandPairs:
             if number > 1 and not stages:
                 break
             say(f"pair {number}" + f", {len(stages)} open" * (number > 1))
-            results = {}
+            outputs = {}
             for side in letter.sides:
-                results[side] = self._results(by_side[side], number)
+                outputs[side] = self._output(by_side[side], number)
                 if time.monotonic() >= self.deadline:
                     return False
                 by_side[side].check_unchanged()
-            self._record(results, stages, str(number), letter.value)
+            self._record(outputs["ref"], outputs["new"], stages, str(number), letter.value)
         return True
 
-    def _results(self, launch: Launch, number: int) -> tuple[EntriesByKey, str]:
-        """What the command measured, and how it ended."""
+    def _output(self, launch: Launch, number: int) -> _Output:
         kept = self.writer.run.folder / "outputs" / f"{number:02}-{launch.side}"
         kept.mkdir(parents=True)
-        before = list(map(_stamp, self.command.collect))
+        before = {file: _stamp(file) for file in self.command.collect}
         ending = self._execute(launch, kept / "output.log")
-        for index, (file, stamp) in enumerate(
-            zip(self.command.collect, before, strict=True), start=1
-        ):
-            if _stamp(file) not in (None, stamp):  # An old file is the other side's.
+        for index, file in enumerate(self.command.collect, start=1):
+            if _stamp(file) not in (None, before[file]):  # An old file is the other side's.
                 shutil.copyfile(file, kept / f"{index}-{file.name}")
             else:
                 ending += f", without writing {file}"
         reading = read_all([str(kept)], self.command.only)
         problems = [each for each in reading.errors if "output.log" not in each] or reading.errors
-        return grouped(reading.entries), "; ".join([ending, *problems[:1]]) + f" (see {kept})"
+        ending = "; ".join([ending, *problems[:1]])
+        return _Output(grouped(reading.entries), f"{ending} (see {kept})")
 
     def _execute(self, launch: Launch, log: Path) -> str:
         gpu, cpus = self.slot.gpu, self.slot.timing_cpus(self.threads)
@@ -111,36 +120,21 @@ class CommandPairs:
             process.wait()
 
     def _record(
-        self,
-        results: dict[str, tuple[EntriesByKey, str]],
-        stages: dict[str, Stage],
-        pair: str,
-        letter: str,
+        self, ref: _Output, new: _Output, stages: dict[str, Stage], pair: str, letter: str
     ) -> None:
-        writer, run = self.writer, self.writer.run
-        (ref, ref_ending), (new, _) = results["ref"], results["new"]
-        if not (ref or new):
-            raise CannotMeasure(
-                f"{shlex.join(self.command.arguments)} gave no readable result: {ref_ending}"
-            )
-        for key in ref | new:
-            entries = [*ref.get(key, ()), *new.get(key, ())]
-            failing = {
-                side: next((e.reason or "" for e in own[key] if e.status is not Status.OK), None)
-                if key in own
-                else f"no result: {ending}"
-                for side, (own, ending) in sorted(results.items(), reverse=True)
-            }
+        writer, run, stmt = self.writer, self.writer.run, shlex.join(self.command.arguments)
+        if not (ref.entries or new.entries):
+            raise CannotMeasure(f"{stmt} gave no readable result: {ref.ending}")
+        for key in ref.entries | new.entries:
+            entries = [*ref.entries.get(key, ()), *new.entries.get(key, ())]
+            failing = {"ref": ref.failure(key), "new": new.failure(key)}
             reasons = {side: reason for side, reason in failing.items() if reason is not None}
-            timed = _timed_metrics(entries)
-            for name, unit in timed.items() or ([("result", "")] if reasons else []):
+            for name, unit in _timed_metrics(entries).items() or (
+                [("result", "")] if reasons else []
+            ):
+                args: dict[str, Argument] = {"metric": name, "unit": unit}
                 case = Case(
-                    entries[0].label,
-                    shlex.join(self.command.arguments),
-                    (),
-                    {"metric": name, "unit": unit},
-                    device=self.slot.device,
-                    threads=self.threads,
+                    entries[0].label, stmt, (), args, device=self.slot.device, threads=self.threads
                 )
                 if case.id not in run.cases:
                     writer.append(case)
@@ -148,31 +142,18 @@ class CommandPairs:
                     continue
                 if reasons:
                     side = "both" if len(reasons) > 1 else next(iter(reasons))
-                    writer.append(
-                        Failure(case.id, side, reasons.get("new") or reasons.get("ref", ""))
-                    )
-                elif all(costs := [_cost(own[key], name, unit) for own in (ref, new)]):
+                    writer.append(Failure(case.id, side, failing["new"] or failing["ref"] or ""))
+                elif all(costs := [_cost(each.entries[key], name, unit) for each in (ref, new)]):
                     earlier = run.measurements[case.id]
                     stage = stages.get(case.id) or (earlier[-1].stage if earlier else Stage.SCREEN)
-                    timings = (Timings(1, (each,)) for each in costs)
-                    writer.append(
-                        Measurement(
-                            case.id,
-                            stage,
-                            letter,
-                            next(timings),
-                            next(timings),
-                            pair,
-                            slot=self.slot.name,
-                        )
-                    )
+                    was, now = (Timings(1, (each,)) for each in costs)
+                    taken = Measurement(case.id, stage, letter, was, now, pair, slot=self.slot.name)
+                    writer.append(taken)
 
 
 def _timed_metrics(entries: Sequence[Entry]) -> dict[str, str]:
     """Times and rates, with their units."""
-    metrics = (
-        (name, metric) for each in reversed(entries) for name, metric in each.metrics.items()
-    )
+    metrics = (named for each in reversed(entries) for named in each.metrics.items())
     return {
         name: m.unit
         for name, m in metrics

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from benchmarks.planting import planted
-from envs.build.revision import Repository
+from envs.build.revision import BuildOptions, Repository
 from envs.build.shelf import Shelf
 from runner.bisect.search import Search, Showing, Trial
 from tests.envs.extension import HEADER, commit, git, write_extension
@@ -64,7 +64,7 @@ def test_a_branch_is_followed_at_night_and_its_commits_bisected(tmp_path, monkey
     source = Repository(str(repo))
     python = "{}.{}".format(*sys.version_info)
     ref = Shelf(tmp_path / "home" / "commits", "bisect", python, print)
-    ref = ref.commit(source, source.commits(commits[0][:8], "main")[0], ["numpy"], {})
+    ref = ref.commit(source, source.commits(commits[0][:8], "main")[0], BuildOptions(["numpy"]))
     (tmp_path / "n.toml").write_text(
         f'history = "h"\n[ref]\nenvironment = "{ref.prefix}"\n'
         '[new]\ngit = "a repo"\nbranch = "main"\nrequirements = ["numpy"]\n'
