@@ -4,7 +4,9 @@ Each setting is declared here and nowhere else. The command line, the tables of 
 configuration, `run.json`, `again` and `--resume` are all derived from these declarations.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar, get_args, get_origin
@@ -59,6 +61,13 @@ def _shapes(texts: Sequence[str], _name: str) -> tuple[tuple[int, ...], ...]:
 
 def _threshold(text: str, _name: str) -> float:
     return parsers.threshold(text)
+
+
+def _tolerance(text: str, name: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise UserError(f"{name} is a number from 0 up, such as 1e-3, not {text!r}")
 
 
 # fmt: off
@@ -127,6 +136,14 @@ class Method:
         0.05, "SHARE", "Smaller changes are `same`. [default: 5%]", parse=_threshold, table="cases")
     check_outputs: bool = _setting(
         True, None, "Compare the sides' outputs. [default: on]", table="cases")
+    check_only: bool = _setting(
+        False, None, "Time nothing; compare outputs, on extreme values too.", "--check-only")
+    rtol: float | None = _setting(
+        None, "R", "Outputs may differ by this share. [default: from evidence]",
+        parse=_tolerance, table="cases")
+    atol: float | None = _setting(
+        None, "A", "Outputs may differ by this much. [default: from evidence]",
+        parse=_tolerance, table="cases")
     flush_l2: bool = _setting(
         False, None, "Flush the GPU's L2 cache before each call.", "--flush-l2", table="cases")
     hunt: bool = _setting(

@@ -18,6 +18,8 @@ class Terms:
     test_variance: bool
     flush_l2: bool
     command: tuple[str, ...] = ()
+    check_outputs: bool = True
+    check_only: bool = False
 
 
 @dataclass(frozen=True)

@@ -92,11 +92,56 @@ class GpuReading:
 
 
 @dataclass(frozen=True)
+class OutputCheck:
+    """How the sides' outputs compared.
+
+    mismatch   how they differed
+    values     the kind of input values that showed it, if not the case's own
+    tolerance  within which they agreed, as a share of their size; None if none were compared
+    reordered  they agreed only but for tied indices, or for an order that is unspecified
+    unchecked  why some outputs, or all, were not compared
+    notes      what else a reader should know, such as work that a call left running
+    """
+
+    mismatch: str | None = None
+    values: str | None = None
+    tolerance: float | None = None
+    reordered: bool = False
+    unchecked: str | None = None
+    notes: tuple[str, ...] = ()
+
+    @property
+    def compared(self) -> bool:
+        return bool(self.mismatch) or self.tolerance is not None
+
+    def joined(self, later: "OutputCheck") -> "OutputCheck":
+        """The first mismatch, and the weaker of each claim."""
+        wrong = self if self.mismatch else later
+        tolerances = [each.tolerance for each in (self, later) if each.tolerance is not None]
+        return OutputCheck(
+            wrong.mismatch,
+            wrong.values,
+            max(tolerances, default=None),
+            self.reordered or later.reordered,
+            self.unchecked or later.unchecked,
+            tuple(dict.fromkeys(self.notes + later.notes)),
+        )
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A case whose outputs were compared, and which was not timed."""
+
+    case: str
+    outputs: OutputCheck
+
+
+@dataclass(frozen=True)
 class Measurement:
     """One pair's timings of one case.
 
     `order` has the letter of each round's `Order`.
-    `mismatch` is how the outputs differed, which a case's first measurement checks.
+    `outputs` is None if this pair did not compare them. Older runs have only `mismatch`.
     """
 
     case: str
@@ -111,6 +156,7 @@ class Measurement:
     sharing_distorts: bool = False
     gpu: tuple[GpuReading, ...] = ()
     mismatch: str | None = None
+    outputs: OutputCheck | None = None
 
     @property
     def shared(self) -> bool:
@@ -192,10 +238,11 @@ class End:
     noise: tuple[str, ...] = ()
 
 
-Record = Case | Measurement | Failure | Diagnosis | Reproducer | Note | End
+Record = Case | Measurement | Checked | Failure | Diagnosis | Reproducer | Note | End
 KINDS: dict[str, type[Record]] = {
     "case": Case,
     "measurement": Measurement,
+    "checked": Checked,
     "failure": Failure,
     "diagnosis": Diagnosis,
     "reproducer": Reproducer,

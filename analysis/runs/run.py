@@ -1,11 +1,22 @@
 """A run in memory: its records, merged per case."""
 
 from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
 
 from analysis.runs.cases import Case
 from analysis.runs.manifest import Manifest
-from analysis.runs.records import Diagnosis, End, Failure, Measurement, Note, Record, Reproducer
+from analysis.runs.records import (
+    Checked,
+    Diagnosis,
+    End,
+    Failure,
+    Measurement,
+    Note,
+    OutputCheck,
+    Record,
+    Reproducer,
+)
 
 
 @dataclass
@@ -14,6 +25,7 @@ class Run:
     manifest: Manifest
     cases: dict[str, Case] = field(default_factory=dict)
     measurements: dict[str, list[Measurement]] = field(default_factory=dict)
+    checks: dict[str, OutputCheck] = field(default_factory=dict)
     failures: dict[str, Failure] = field(default_factory=dict)
     diagnoses: dict[str, Diagnosis] = field(default_factory=dict)
     reproducers: dict[str, Reproducer] = field(default_factory=dict)
@@ -24,10 +36,22 @@ class Run:
     def complete(self) -> bool:
         return self.end is not None
 
+    def outputs(self, case: str) -> OutputCheck | None:
+        """All that is known of a case's outputs."""
+        found = [self.checks.get(case)] + [
+            OutputCheck(each.mismatch) if each.mismatch else each.outputs
+            for each in self.measurements[case]
+        ]
+        checks = [each for each in found if each]
+        return reduce(OutputCheck.joined, checks) if checks else None
+
     def add(self, record: Record) -> None:
         match record:
             case Measurement():
                 self.measurements[record.case].append(record)
+                self.end = None
+            case Checked():
+                self.checks[record.case] = record.outputs
                 self.end = None
             case Case():
                 self.cases[record.id] = record

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from analysis.runs.cases import Case, Origin
-from analysis.runs.records import Failure, Measurement, Stage
+from analysis.runs.records import Failure, Measurement, OutputCheck, Stage
 from analysis.runs.run import Run
 from analysis.verdicts.decision import Judgement, Verdict, judge
 from analysis.verdicts.posterior import Estimate, Series
@@ -43,6 +43,7 @@ class Result:
     measurements: Sequence[Measurement]
     failure: Failure | None = None
     next_stage: Stage | None = None
+    outputs: OutputCheck | None = None
 
     @cached_property
     def ref_seconds(self) -> float | None:
@@ -66,7 +67,7 @@ class Result:
 
     @property
     def mismatch(self) -> str | None:
-        return self.measurements[0].mismatch if self.measurements else None
+        return self.outputs.mismatch if self.outputs else None
 
     @property
     def regressed(self) -> bool:
@@ -102,13 +103,19 @@ def is_very_long(measurements: Sequence[Measurement]) -> bool:
 
 
 def _result(run: Run, case: Case, judgement: Judgement | None) -> Result:
-    measurements = run.measurements[case.id]
+    measurements, outputs = run.measurements[case.id], run.outputs(case.id)
     if judgement is None:
         failure = run.failures[case.id]
         verdict = Verdict.SKIPPED if failure.refused else Verdict.FAILED
-        return Result(case, verdict, None, measurements, failure)
+        return Result(case, verdict, None, measurements, failure, outputs=outputs)
+    if check := run.checks.get(case.id):
+        verdict = Verdict.SAME if check.compared and not check.mismatch else Verdict.UNDECIDED
+        return Result(case, verdict, None, measurements, outputs=check)
     ratio = Ratio.of(judgement.estimate) if judgement.estimate else None
-    return Result(case, judgement.verdict, ratio, measurements, None, judgement.next_stage)
+    if outputs and outputs.mismatch and judgement.verdict is Verdict.FASTER:
+        # A wrong answer is no gain, however soon it comes.
+        return Result(case, Verdict.UNDECIDED, ratio, measurements, outputs=outputs)
+    return Result(case, judgement.verdict, ratio, measurements, None, judgement.next_stage, outputs)
 
 
 def _median(values: list[float]) -> float | None:

@@ -6,8 +6,9 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from analysis.runs.records import Failure, GpuReading, Measurement, Timings
+from analysis.runs.records import Checked, Failure, GpuReading, Measurement, Timings
 from runner.machine.gpu_watch import GpuWatch
+from runner.settings import Method
 from runner.timing.blocks import Blocks, timings
 from runner.timing.input_bytes import InputCache
 from runner.timing.measure import IN_TURN
@@ -37,7 +38,8 @@ def measure_in_turns(
     cache: InputCache,
     watch: GpuWatch,
     plan_for: Callable[[Task], Plan],
-) -> Iterator[Measurement | Failure]:
+    method: Method,
+) -> Iterator[Measurement | Checked | Failure]:
     """One side's process times every task and exits, and then the other's. `start` opens a side."""
     letter, pair = random.choice(IN_TURN), uuid.uuid4().hex[:8]
     early, late = letter.sides

@@ -4,11 +4,12 @@ import random
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from analysis.runs.records import Measurement, Order
+from analysis.runs.records import Measurement, Order, OutputCheck
 from analysis.verdicts.results import LONG_CALL, VERY_LONG_CALL
+from runner.settings import Method
 from runner.timing.blocks import Blocks, timings
 from runner.timing.input_bytes import InputBytes
-from runner.timing.outputs import check_answers
+from runner.timing.outputs import check_after, check_first
 from runner.timing.pair import Pair
 from runner.timing.policy import Plan, Task
 from runner.worker.main import Worker
@@ -23,8 +24,8 @@ _PER_PLACE = 0.06
 _MOST_MOVED = 2**28
 
 
-def measure(pair: Pair, task: Task, inputs: InputBytes, plan: Plan) -> Measurement:
-    return _Measuring(pair, task, inputs, plan, bool(task.restore)).run()
+def measure(pair: Pair, task: Task, inputs: InputBytes, plan: Plan, method: Method) -> Measurement:
+    return _Measuring(pair, task, inputs, plan, method, bool(task.restore)).run()
 
 
 @dataclass
@@ -33,13 +34,14 @@ class _Measuring:
     task: Task
     inputs: InputBytes
     plan: Plan
+    method: Method
     restore: bool
     began: float = field(default_factory=lambda: Pair.now())
     first: dict[str, float] = field(default_factory=dict)
     calls: Mapping[str, int] = field(default_factory=lambda: {"ref": 1, "new": 1})
     rounds: list[tuple[Order, Mapping[str, Reading]]] = field(default_factory=list)
     sharing_distorts: bool = False
-    mismatch: str | None = None
+    outputs: OutputCheck | None = None
 
     def lead(self, place: int = 0) -> Order:
         """The side that loads and runs first: by chance in a case's first pair, then in turn."""
@@ -66,6 +68,10 @@ class _Measuring:
             # A GPU's clocks and allocator need warming in every pair.
             warm = self.blocks.settle(self.lead().sides, known) if self.pair.slot.gpu else known
             self._alternate(warm)
+        if self.outputs:
+            self.outputs = check_after(
+                self.pair, self.task.case, self.inputs, self.method, self.outputs
+            )
         return self._measurement()
 
     def _first_call(self, at_once: bool = False) -> dict[str, Reading]:
@@ -73,7 +79,7 @@ class _Measuring:
         ask = self.pair.ask_at_once if at_once else self.pair.ask
         answers = ask(self.lead().sides, Worker.first_call, keep=check)
         if check:
-            self.mismatch = check_answers(self.pair, self.task.case, self.inputs)
+            self.outputs = check_first(self.pair, self.task.case, self.inputs, self.method)
         self.restore |= any(each.mutates for each in answers.values())
         readings = {side: each.reading for side, each in answers.items()}
         self.first = _per_call(readings)
@@ -149,7 +155,7 @@ class _Measuring:
             self.pair.id,
             restored=self.restore,
             sharing_distorts=self.sharing_distorts,
-            mismatch=self.mismatch,
+            outputs=self.outputs,
         )
 
 

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from analysis.runs.cases import Case
+from analysis.runs.records import Checked, OutputCheck
 from analysis.verdicts.output_check import Output, is_random, layout_difference, value_difference
+from runner.settings import Method
 from runner.timing.input_bytes import InputBytes
 from runner.timing.pair import Pair
 from runner.timing.worker_process import WorkerProcess
@@ -44,14 +46,28 @@ def with_values(pair: Pair, outputs: Outputs) -> Outputs:
     return pair.each(fetch)
 
 
-def check_answers(pair: Pair, case: Case, inputs: InputBytes) -> str | None:
+def check_first(pair: Pair, case: Case, inputs: InputBytes, method: Method) -> OutputCheck:
     """Equal checksums settle most cases, and no values move."""
     outputs = read_outputs(pair)
     if outputs["ref"] != outputs["new"]:
         outputs = with_values(pair, outputs)
-    return mismatch(
-        case, inputs, outputs, lambda: with_values(pair, read_outputs(pair, again=True))
+    return OutputCheck(
+        mismatch(case, inputs, outputs, lambda: with_values(pair, read_outputs(pair, again=True)))
     )
+
+
+def check_after(
+    pair: Pair, case: Case, inputs: InputBytes, method: Method, first: OutputCheck
+) -> OutputCheck:
+    """The last thing that is done with a loaded case. The answer includes `first`."""
+    return first
+
+
+def check_only(pair: Pair, case: Case, inputs: InputBytes, method: Method) -> Checked:
+    pair.load(case, inputs, guard=True)
+    pair.ask(None, Worker.first_call, keep=True)
+    first = check_first(pair, case, inputs, method)
+    return Checked(case.id, check_after(pair, case, inputs, method, first))
 
 
 def mismatch(

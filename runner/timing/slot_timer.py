@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from analysis.runs.records import Failure, Measurement
+from analysis.runs.records import Checked, Failure, Measurement
 from runner.machine.gpu_watch import GpuWatch
 from runner.machine.slots import Slot
 from runner.settings import Method
@@ -15,6 +15,7 @@ from runner.timing.exclusive_gpu import measure_in_turns
 from runner.timing.input_bytes import InputCache
 from runner.timing.launch import Launch
 from runner.timing.measure import measure
+from runner.timing.outputs import check_only
 from runner.timing.pair import CaseFailed, Pair
 from runner.timing.policy import Plan, Planner, Task
 
@@ -57,7 +58,7 @@ class SlotTimer:
         self._pass_id = -1
         self._start_up = 0.0
 
-    def measure(self, batch: Batch) -> Iterator[Measurement | Failure]:
+    def measure(self, batch: Batch) -> Iterator[Measurement | Checked | Failure]:
         threads = batch.tasks[0].case.threads
         if batch.pass_id != self._pass_id:
             self._pass_id = batch.pass_id
@@ -72,6 +73,7 @@ class SlotTimer:
                 self._inputs,
                 self._watch,
                 partial(self._plan, batch=batch),
+                self._config.method,
             )
         else:
             records = (self._measure(task, batch) for task in batch.tasks)
@@ -82,14 +84,18 @@ class SlotTimer:
                 self._config.check_builds()  # A crash may be a rebuild's doing, not the case's.
                 yield record
 
-    def _measure(self, task: Task, batch: Batch) -> Measurement | Failure:
+    def _measure(self, task: Task, batch: Batch) -> Measurement | Checked | Failure:
         if self._pair is None or self._pair.threads != task.case.threads:
             self._retire_pair()
             self._pair = self._open(self._config.launches, task.case.threads)
-        pair, plan = self._pair, self._plan(task, batch)
+        pair, plan, method = self._pair, self._plan(task, batch), self._config.method
         try:
             inputs = self._inputs.get(task.case)
-            measurement, readings = self._watch.around(lambda: measure(pair, task, inputs, plan))
+            if method.check_only:
+                return check_only(pair, task.case, inputs, method)
+            measurement, readings = self._watch.around(
+                lambda: measure(pair, task, inputs, plan, method)
+            )
         except MemoryError:
             return Failure(task.case.id, "both", "out of memory: the inputs do not fit")
         except CaseFailed as failed:
