@@ -70,6 +70,12 @@ def _tolerance(text: str, name: str) -> float:
     raise UserError(f"{name} is a number from 0 up, such as 1e-3, not {text!r}")
 
 
+def _cache(state: str, name: str) -> str:
+    if state not in ("warm", "cold"):
+        raise UserError(f"{name} is warm or cold, not {state!r}")
+    return state
+
+
 # fmt: off
 @dataclass(frozen=True)
 class Sides:
@@ -144,8 +150,11 @@ class Method:
     atol: float | None = _setting(
         None, "A", "Outputs may differ by this much. [default: from evidence]",
         parse=_tolerance, table="cases")
+    cache: str = _setting(
+        "warm", "warm|cold", "Warm as in a loop, or flushed for each call. [default: warm]",
+        parse=_cache, table="cases")
     flush_l2: bool = _setting(
-        False, None, "Flush the GPU's L2 cache before each call.", "--flush-l2", table="cases")
+        False, None, "--cache cold, for GPU cases alone.", "--flush-l2", table="cases")
     hunt: bool = _setting(
         True, None, "Sharpen and test findings on further cases. [default: on]", table="cases")
     timeout: float = _setting(

@@ -26,6 +26,7 @@ def render(summary: Summary) -> str:
         rows=rows,
         noise=noise,
         cards=[cards.card(summary, each) for each in summary.findings],
+        suspects=cards.suspect_cards(summary),
         closing=cards.closing_line(summary),
         builds=sorted(
             (each for each in builds if any(each[1:])), key=lambda each: each[1] == each[2]

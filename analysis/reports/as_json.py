@@ -20,6 +20,8 @@ def render(summary: Summary) -> str:
         "seconds": end.seconds if end else None,
         "started": manifest.started,
         "threshold": summary.threshold,
+        "cache": manifest.terms.cache,
+        "code_copied": summary.code_copied,
         "ref": to_plain(manifest.ref),
         "new": to_plain(manifest.new),
         "host": to_plain(manifest.host),
@@ -39,6 +41,7 @@ def render(summary: Summary) -> str:
         else None,
         "differences": differences(manifest.ref, manifest.new),
         "findings": [_finding_fields(summary, each) for each in summary.findings],
+        "suspects": [each.case.id for each in summary.suspects],
         "cases": [case_fields(each) for each in summary.results],
         "hunted": [case_fields(each) for each in summary.hunted],
     }

@@ -1,5 +1,7 @@
 """Findings, put into words once for every report."""
 
+import shlex
+from collections import defaultdict
 from dataclasses import dataclass
 
 from analysis.findings.builds import differences
@@ -7,22 +9,23 @@ from analysis.findings.finding import Finding, Kind
 from analysis.reports.summary import Summary, tally
 from analysis.text import units
 from analysis.verdicts.decision import Verdict
+from analysis.verdicts.results import Ratio
 
 _MOST_DIFFERENCES = 6
 _LONGEST_VALUE = 60
 _FEWEST_GAINS = 2
+_MOST_SUSPECTS = 4
 
 
 @dataclass(frozen=True)
 class Card:
-    kind: Kind
+    kind: str
     title: str
     rule: str
     details: list[str]
 
 
 def card(summary: Summary, finding: Finding) -> Card:
-    name = finding.op if finding.device == "cpu" else f"{finding.op} on {finding.device}"
     facts = [units.plural(len(finding.results), "case")]
     if agreement := finding.agreement:
         facts.append(f"{agreement.agreeing} of {agreement.fresh} fresh cases agree")
@@ -33,20 +36,44 @@ def card(summary: Summary, finding: Finding) -> Card:
     if reproducer := summary.reproducer(finding):
         facts.append(reproducer)
     details = [finding.reason, "; ".join(facts), _gpu_split(finding), *summary.causes(finding)]
+    factor = _factor(finding.ratio, finding.kind is Kind.FASTER)
     return Card(
         finding.kind,
-        f"{name}  {_factor(finding)}".strip(),
+        f"{_name(finding.op, finding.device)}  {factor}".strip(),
         finding.condition,
         list(filter(None, details)),
     )
 
 
-def _factor(finding: Finding) -> str:
+def suspect_cards(summary: Summary) -> list[Card]:
+    """One per operator, for its worst case. A confirmed slowdown that is half as large says it."""
+    confirmed = [each for each in summary.results if each.verdict is Verdict.SLOWER]
+    by_operator = defaultdict(list)
+    for each in summary.suspects:
+        by_operator[each.case.op, each.case.device].append(each)
+    cards = []
+    for key, (worst, *rest) in by_operator.items():
+        own = [e.ratio.value for e in confirmed if e.ratio and (e.case.op, e.case.device) == key]
+        if worst.ratio and worst.ratio.value > 2 * max(own, default=0):
+            pairs = units.plural(len(worst.measurements), "pair")
+            others = f"; {units.plural(len(rest), 'more case')} like it" if rest else ""
+            again = f"runner again {shlex.quote(str(summary.run.folder))} {worst.case.id}"
+            title = f"{_name(*key)}  {_factor(worst.ratio)} slower"
+            detail = f"not confirmed after {pairs}{others}; to settle it: {again}"
+            cards.append(Card("suspect", title, worst.case.summary, [detail]))
+    return cards
+
+
+def _name(op: str, device: str) -> str:
+    return op if device == "cpu" else f"{op} on {device}"
+
+
+def _factor(ratio: Ratio | None, faster: bool = False) -> str:
     """How many times slower, or how many times faster."""
-    if not (ratio := finding.ratio):
+    if not ratio:
         return ""
     values = [ratio.value, ratio.low, ratio.high]
-    if finding.kind is Kind.FASTER:
+    if faster:
         values = [1 / ratio.value, 1 / ratio.high, 1 / ratio.low]
     return "{}x [{}, {}]".format(*map(units.factor, values))
 
@@ -61,14 +88,16 @@ def _gpu_split(finding: Finding) -> str | None:
 
 
 def leading(summary: Summary, most: int) -> tuple[list[Card], str]:
-    """The first findings, with room kept for the best gains, and a line about the rest."""
+    """Strong suspects, the first findings with room for the best gains, and a line on the rest."""
     gains = [each for each in summary.findings if each.kind is Kind.FASTER]
     losses = [each for each in summary.findings if each.kind is not Kind.FASTER]
     losses = losses[: most - min(len(gains), _FEWEST_GAINS)]
     shown = losses + gains[: most - len(losses)]
     left = len(summary.findings) - len(shown)
+    suspects = suspect_cards(summary)
+    left += len(suspects[_MOST_SUSPECTS:])
     rest = f"{units.plural(left, 'smaller finding')} in the HTML and JSON reports" if left else ""
-    return [card(summary, each) for each in shown], rest
+    return suspects[:_MOST_SUSPECTS] + [card(summary, each) for each in shown], rest
 
 
 def closing_line(summary: Summary) -> str:
@@ -76,7 +105,8 @@ def closing_line(summary: Summary) -> str:
     parts = [f"{counts[Verdict.SAME]} same within {units.percent(summary.threshold)}"]
     parts += [f"{counts[each]} {each}" for each in (Verdict.UNDECIDED, Verdict.FAILED)]
     partial = "" if summary.run.complete else " (a partial run)"
-    return f"{'' if summary.findings else 'No finding: '}{', '.join(parts)}{partial}"
+    nothing = "Nothing confirmed: " if summary.suspects else "No finding: "
+    return f"{'' if summary.findings else nothing}{', '.join(parts)}{partial}"
 
 
 def build_differences(summary: Summary) -> list[str]:

@@ -47,7 +47,9 @@ def run_line(summary: Summary) -> str:
     took = f", {units.duration(end.seconds)}" if end else ""
     threshold, seed = units.percent(summary.threshold), summary.manifest.terms.seed
     cases = units.plural(len(summary.results), "case")
-    return f"{host.cpu}{gpus}; {cases}, threshold {threshold}, seed {seed}{took}"
+    terms = summary.manifest.terms
+    cache = f", {terms.cache} caches" if terms.cache and not terms.command else ""
+    return f"{host.cpu}{gpus}; {cases}{cache}, threshold {threshold}, seed {seed}{took}"
 
 
 def counts_line(results: Sequence[Result]) -> str:

@@ -54,6 +54,18 @@ class Summary:
     def findings(self) -> list[Finding]:
         return find(self.results + self.hunted, self.threshold)
 
+    @cached_property
+    def suspects(self) -> list[Result]:
+        """Cases that look much slower, but that the run ended too soon to confirm."""
+        strong = [(e.ratio.value, e) for e in self.results if e.is_strong_suspect and e.ratio]
+        return [each for ratio, each in sorted(strong, key=lambda e: -e[0]) if ratio > 1]
+
+    @cached_property
+    def code_copied(self) -> bool | None:
+        """Whether every worker ran its own copy of the library's code. None if none tried to."""
+        tried = {each.code_copied for taken in self.run.measurements.values() for each in taken}
+        return False not in tried if tried - {None} else None
+
     def reproducer(self, finding: Finding) -> str | None:
         """Its path within the run folder."""
         stored = self.run.reproducers.get(finding.simplest.case.id)
@@ -111,6 +123,16 @@ class Summary:
             notes.append(f"the budget ended before the run did{resume}")
         if unmeasured := sum(not (each.measurements or each.failure) for each in self.results):
             notes.append(f"{units.plural(unmeasured, 'undecided case')} got no measurement")
+        if uneven := sum(any(m.uneven for m in each.measurements) for each in self.results):
+            notes.append(
+                f"in {units.plural(uneven, 'case')} a few calls cost far more than the rest, so "
+                "the total time of a long loop was compared"
+            )
+        if self.code_copied is False:
+            notes.append(
+                "this system does not let workers copy the library's code, so two installs of one "
+                "build may differ by up to 15% in every pair"
+            )
         notes += dict.fromkeys(
             s.provenance for s in (run.manifest.ref, run.manifest.new) if s.provenance
         )
@@ -120,7 +142,7 @@ class Summary:
         taken = [m for each in self.by_device.get("cuda", []) for m in each.measurements]
         if not taken or self.manifest.terms.command:
             return []
-        flushed = self.manifest.terms.flush_l2
+        flushed = self.manifest.terms.flush_l2 or self.manifest.terms.cache == "cold"
         notes = [f"the GPU's L2 cache was {'flushed before each call' if flushed else 'warm'}"]
         causes = Counter(c for m in taken for c in {c for r in m.gpu for c in r.disturbances})
         notes += [

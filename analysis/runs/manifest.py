@@ -20,6 +20,7 @@ class Terms:
     command: tuple[str, ...] = ()
     check_outputs: bool = True
     check_only: bool = False
+    cache: str | None = None
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,17 @@ from analysis.runs.cases import Case
 LONE_ROUND_ERROR = 0.02
 
 
+def sample_of(ref: Sequence[float], new: Sequence[float], shared: bool) -> tuple[float, float]:
+    """The median of the rounds' log ratios, and its standard error."""
+    rounds = [math.log(n / r) for r, n in zip(ref, new, strict=True)]
+    centre = statistics.median(rounds)
+    if len(rounds) == 1:
+        return centre, 0.0 if shared else LONE_ROUND_ERROR
+    # For normal errors, 1.48 turns this into a deviation, and 1.25 is the cost of a median.
+    deviation = statistics.median([abs(value - centre) for value in rounds])
+    return centre, 1.48 * 1.25 * deviation / math.sqrt(len(rounds))
+
+
 class Stage(StrEnum):
     """Fixed before measuring. Only `confirm` measurements count as evidence of a change."""
 
@@ -154,6 +165,13 @@ class Measurement:
     slot: str = ""
     restored: bool = False
     sharing_distorts: bool = False
+    # How often the case was loaded. 0 for a measurement of fixed length: a command's, or one taken
+    # before runner went on measuring for as long as a ratio was unclear.
+    loads: int = 0
+    # Some calls cost far more than most, so the blocks are long ones that hold both kinds.
+    uneven: bool = False
+    # Whether both workers ran their own copy of the library's code. None if that was not tried.
+    code_copied: bool | None = None
     gpu: tuple[GpuReading, ...] = ()
     mismatch: str | None = None
     outputs: OutputCheck | None = None
@@ -165,13 +183,7 @@ class Measurement:
     @cached_property
     def sample(self) -> tuple[float, float]:
         """The log of new / ref, and its standard error as the rounds alone suggest."""
-        rounds = [math.log(n / r) for r, n in zip(self.ref.seconds, self.new.seconds, strict=True)]
-        centre = statistics.median(rounds)
-        if len(rounds) == 1:
-            return centre, 0.0 if self.shared else LONE_ROUND_ERROR
-        # For normal errors, 1.48 turns this into a deviation, and 1.25 is the cost of a median.
-        deviation = statistics.median([abs(value - centre) for value in rounds])
-        return centre, 1.48 * 1.25 * deviation / math.sqrt(len(rounds))
+        return sample_of(self.ref.seconds, self.new.seconds, self.shared)
 
     def __post_init__(self) -> None:
         if len(self.ref.wall) != len(self.new.wall):
@@ -180,12 +192,14 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Failure:
-    """`side` is ref, new or both. `refused` means that both raised an ordinary exception."""
+    """`side` is ref, new or both. `refused` means that both raised an ordinary exception, and
+    `fatal` that a worker crashed, hung or ran out of memory."""
 
     case: str
     side: str
     reason: str
     refused: bool = False
+    fatal: bool = False
 
 
 @dataclass(frozen=True)

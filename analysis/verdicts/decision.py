@@ -8,7 +8,8 @@ from enum import StrEnum
 from analysis.runs.records import Stage
 from analysis.verdicts.posterior import Estimate, Series, estimate
 
-MIN_PAIRS = 3
+# `same` takes this many pairs, or the fewest if their samples are sharp or steady.
+MIN_PAIRS, FEWEST_PAIRS = 3, 2
 MAX_PAIRS = 24
 # The share of runs of unchanged code in which the evidence alone may pass by chance.
 FALSE_ALARM_RATE = 0.01
@@ -19,8 +20,15 @@ _SUSPECT = 0.75
 # of the errors' distribution, so it holds where a process lands by chance in a fast or slow mode.
 AGREEMENTS = 5
 _DISSENT_COST = 4
-# After this many pairs, and as a share of the cases.
-_STRAGGLING, _MOST_STRAGGLERS = 7, 0.04
+# Such modes are seldom far apart. So fewer sharp samples will do for a change of at least this
+# factor, provided that each shows half of it.
+_FEWER_AGREEMENTS = ((3.0, 2), (1.5, 3))
+# Up to this share of the cases may be left as stragglers: after so many pairs, or sooner if no
+# other case is open.
+_MOST_STRAGGLERS, _STRAGGLING = 0.04, 7
+# A case that lies within the threshold but too near it to prove so is given up after this many
+# sharp samples: the fewer if its interval is narrower than the threshold.
+_TOO_NEAR = (6, 12)
 
 
 class Verdict(StrEnum):
@@ -67,19 +75,25 @@ def _without_stragglers(
     stragglers = {
         index
         for index, (own, each) in enumerate(zip(series, judged, strict=True))
-        if each.next_stage and each.estimate and len(own.samples) >= _STRAGGLING
+        if each.next_stage and each.estimate and len(own.samples) >= FEWEST_PAIRS
         if abs(each.estimate.centre) < _SUSPECT * limit
     }
+    if len(stragglers) < sum(bool(each.next_stage) for each in judged):
+        stragglers = {each for each in stragglers if len(series[each].samples) >= _STRAGGLING}
     if len(stragglers) > _MOST_STRAGGLERS * len(series):
         return judged
     return [replace(e, next_stage=None) if n in stragglers else e for n, e in enumerate(judged)]
 
 
 def _looks_changed(series: Series, found: Estimate, limit: float) -> bool:
-    direction = math.copysign(1, found.centre)
-    votes = [value * direction > _MARGIN * limit for value, _ in series.confirmations]
-    agreements = votes.count(True) - _DISSENT_COST * votes.count(False)
-    return abs(found.centre) > limit and agreements >= AGREEMENTS
+    size = abs(found.centre)
+    shown = [value * math.copysign(1, found.centre) for value, _ in series.confirmations]
+    ways = [(_MARGIN * limit, AGREEMENTS)]
+    if series.sharp and size > 2 * limit:
+        ways += [(size / 2, n) for factor, n in _FEWER_AGREEMENTS if size >= math.log(factor)]
+    return size > limit and any(
+        sum(1 if each > bar else -_DISSENT_COST for each in shown) >= needed for bar, needed in ways
+    )
 
 
 def _needed_evidence(evidence: list[float], suspects: int) -> float:
@@ -96,9 +110,11 @@ def _judgement(series: Series, found: Estimate, changed: bool, limit: float) -> 
     pairs = len(series.samples)
     if changed:
         return Judgement(Verdict.SLOWER if found.centre > 0 else Verdict.FASTER, found, None)
-    if (pairs >= MIN_PAIRS or series.steady) and -limit < found.low and found.high < limit:
+    enough = FEWEST_PAIRS if series.steady or series.sharp else MIN_PAIRS
+    if pairs >= enough and -limit < found.low and found.high < limit:
         return Judgement(Verdict.SAME, found, None)
-    if pairs >= MAX_PAIRS:
+    is_near = series.sharp and abs(found.centre) < limit
+    if pairs >= (_TOO_NEAR[found.high - found.low > limit] if is_near else MAX_PAIRS):
         return Judgement(Verdict.UNDECIDED, found, None)
     suspect = series.confirmations or abs(found.centre) > _SUSPECT * limit
     return Judgement(Verdict.UNDECIDED, found, Stage.CONFIRM if suspect else Stage.SCREEN)

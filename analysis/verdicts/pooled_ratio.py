@@ -1,6 +1,8 @@
 """One ratio for many cases, which shows changes too small for any one of them to show."""
 
 import math
+import statistics
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,13 +10,17 @@ import numpy as np
 from analysis.verdicts.decision import MIN_PAIRS
 from analysis.verdicts.results import Ratio, Result, is_very_long
 
+# Two pairs say next to nothing of their own spread. So the spread that their cases' errors and a
+# usual bias of a pair would give counts too, as much as this many further pairs.
+_USUAL_BIAS, _PRIOR_PAIRS = 0.004, 4
+
 
 def pooled_ratio(results: Sequence[Result]) -> Ratio | None:
     """The geometric mean over the cases, or None with fewer than two pairs.
 
-    Cases timed by one pair share its bias, so the pair is the unit: the cases' first measurements
-    give one value, their second ones another. Only measurements that every case got are used,
-    since later ones go to the cases that looked changed. Very long calls give just their two.
+    Cases timed by one pair share its bias, so the pair is the unit: each gives one value, from all
+    the cases that it timed. Only measurements that every case got are used, since later ones go to
+    the cases that looked changed. Very long calls give just their two.
     """
     from scipy.special import stdtrit
 
@@ -29,16 +35,24 @@ def pooled_ratio(results: Sequence[Result]) -> Ratio | None:
         given = 2 if long and others else pairs
         row[:given] = [each.sample[0] for each in case[:given]]
     if pairs >= MIN_PAIRS:
-        values = _winsorised(values)
-    by_case = np.nanmean(values, axis=1, keepdims=True)
-    by_pair = np.nanmean(values - by_case, axis=0)
-    centre = by_case.mean()
-    reach = stdtrit(pairs - 1, 0.975) * by_pair.std(ddof=1) / math.sqrt(pairs)
-    return Ratio(math.exp(centre), math.exp(centre - reach), math.exp(centre + reach))
-
-
-def _winsorised(values: np.ndarray) -> np.ndarray:
-    """Pull each case's wild measurements in towards its median. No case is left out."""
-    medians = np.nanmedian(values, axis=1, keepdims=True)
+        centres = np.nanmedian(values, axis=1)
+    else:  # A case with a wild measurement has got more since.
+        centres = np.array([statistics.median(each.sample[0] for each in case) for case in timed])
+    # Wild measurements are pulled in towards their case's median. No case is left out.
     reach = 3 * np.median(np.nanstd(values, axis=1, ddof=1))
-    return np.asarray(np.clip(values, medians - reach, medians + reach))
+    values = np.clip(values, centres[:, None] - reach, centres[:, None] + reach)
+
+    by_case, by_pair = np.nanmean(values, axis=1, keepdims=True), defaultdict(list)
+    for residuals, case in zip(values - by_case, timed, strict=True):
+        for number, residual in enumerate(residuals[~np.isnan(residuals)]):
+            # Measurements of a fixed length were taken pass by pass, each pass by fresh pairs.
+            by_pair[case[number].pair if case[number].loads else number].append(residual)
+    count, freedom = len(by_pair), len(by_pair) - 1
+    # A case's own mean has taken up a part of the biases of its pairs.
+    variance = np.mean([np.mean(each) ** 2 for each in by_pair.values()]) * pairs / (pairs - 1)
+    if count < MIN_PAIRS:
+        expected = np.nanvar(values, axis=1, ddof=1).mean() / len(timed) + _USUAL_BIAS**2
+        variance = (freedom * variance + _PRIOR_PAIRS * expected) / (freedom + _PRIOR_PAIRS)
+        freedom += _PRIOR_PAIRS
+    centre, reach = by_case.mean(), stdtrit(freedom, 0.975) * math.sqrt(variance / count)
+    return Ratio(math.exp(centre), math.exp(centre - reach), math.exp(centre + reach))

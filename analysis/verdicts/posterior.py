@@ -34,12 +34,14 @@ class Series:
     """A case's (log ratio, standard error) samples. The first `screened` led to suspecting it.
 
     Cases of one `group` are expected to be similarly noisy. A `steady` one needs no third sample.
+    The samples of a `sharp` one were each measured for as long as they were unclear.
     """
 
     samples: Sequence[tuple[float, float]]
     screened: int
     group: Hashable = None
     steady: bool = False
+    sharp: bool = False
 
     @property
     def confirmations(self) -> Sequence[tuple[float, float]]:

@@ -1,6 +1,7 @@
 """The adaptive loop run on supplied samples, to learn how often the verdict rule is right."""
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 
 from analysis.runs.records import Stage
 from analysis.verdicts.decision import Judgement, judge
@@ -14,7 +15,7 @@ def replay(
     sampler: Sampler, groups: Sequence[Hashable], threshold: float
 ) -> tuple[list[Judgement], list[Series]]:
     """Sample one case per entry of `groups` for as long as a real run would measure it."""
-    series = [Series([], 0, group) for group in groups]
+    series = [Series([], 0, group, sharp=True) for group in groups]
     pair = 0
     while True:
         judgements = judge(series, threshold)
@@ -23,5 +24,7 @@ def replay(
         for index, (old, judgement) in enumerate(zip(series, judgements, strict=True)):
             if judgement.next_stage:
                 screened = old.screened + (judgement.next_stage is Stage.SCREEN)
-                series[index] = Series([*old.samples, sampler(index, pair)], screened, old.group)
+                series[index] = replace(
+                    old, samples=[*old.samples, sampler(index, pair)], screened=screened
+                )
         pair += 1

@@ -9,7 +9,7 @@ from functools import cached_property
 from analysis.runs.cases import Case, Origin
 from analysis.runs.records import Failure, Measurement, OutputCheck, Stage
 from analysis.runs.run import Run
-from analysis.verdicts.decision import Judgement, Verdict, judge
+from analysis.verdicts.decision import FEWEST_PAIRS, Judgement, Verdict, judge
 from analysis.verdicts.posterior import Estimate, Series
 
 # From this many seconds a call is timed alone, and a warm-up is a cost worth saving.
@@ -18,8 +18,13 @@ LONG_CALL = 0.02
 # the kernel's time slices.
 VERY_LONG_CALL = 0.25
 # One long call on each side in turn meets seconds of drift, which calls at once on one core do not.
-# Where a case has both kinds, the first gets this standard error.
+# A single one beside shared ones gets this standard error.
 _BESIDE_SHARED = 0.1
+# An undecided case is a strong suspect if it seems to have changed by this factor, and by twice the
+# threshold.
+_STRONG = 1.25
+# Total times clearly contradict a verdict if their ratio lies this many times beyond its range.
+_CONTRADICTING = 1.5
 
 
 @dataclass(frozen=True)
@@ -44,10 +49,12 @@ class Result:
     failure: Failure | None = None
     next_stage: Stage | None = None
     outputs: OutputCheck | None = None
+    is_strong_suspect: bool = False
 
     @cached_property
     def ref_seconds(self) -> float | None:
-        return _median([each.ref.median for each in self.measurements])
+        in_turn = [each for each in self.measurements if not each.shared]
+        return _median([each.ref.median for each in in_turn or self.measurements])
 
     @property
     def new_seconds(self) -> float | None:
@@ -86,16 +93,33 @@ def results_of(run: Run, origin: Origin = Origin.DRAWN) -> list[Result]:
 
 
 def series_of(case: Case, measurements: Sequence[Measurement]) -> Series:
-    screened = sum(each.stage is Stage.SCREEN for each in measurements)
     long = bool(measurements) and measurements[0].ref.median >= LONG_CALL
-    group = (case.device, case.threads > 1, long)
-    samples = [each.sample for each in measurements]
-    if shared := sum(each.shared for each in measurements):
+    shared = [each for each in measurements if each.shared]
+    in_turn = [each for each in measurements if not each.shared]
+    screened = sum(each.stage is Stage.SCREEN for each in measurements)
+    if shared and len(in_turn) >= FEWEST_PAIRS:
+        # Users run one side at a time. Shared measurements then confirm nothing, and together
+        # weigh no more than their distance from those allows.
+        plain = statistics.median(each.sample[0] for each in in_turn)
         samples = [
-            (value, _BESIDE_SHARED if len(each.order) == 1 and not each.shared else error)
-            for (value, error), each in zip(samples, measurements, strict=True)
+            (value, max(error, abs(value - plain) * math.sqrt(len(shared))))
+            for value, error in (each.sample for each in shared)
+        ] + [each.sample for each in in_turn]
+        screened = len(shared) + sum(each.stage is Stage.SCREEN for each in in_turn)
+    else:
+        samples = [
+            (e.sample[0], _BESIDE_SHARED)
+            if shared and len(e.order) == 1 and not e.shared
+            else e.sample
+            for e in measurements
         ]
-    return Series(samples, screened, group, shared >= 2 and is_very_long(measurements))
+    return Series(
+        samples,
+        screened,
+        group=(case.device, case.threads > 1, long),
+        steady=len(shared) >= FEWEST_PAIRS and is_very_long(measurements),
+        sharp=all(each.loads for each in measurements),
+    )
 
 
 def is_very_long(measurements: Sequence[Measurement]) -> bool:
@@ -111,11 +135,28 @@ def _result(run: Run, case: Case, judgement: Judgement | None) -> Result:
     if check := run.checks.get(case.id):
         verdict = Verdict.SAME if check.compared and not check.mismatch else Verdict.UNDECIDED
         return Result(case, verdict, None, measurements, outputs=check)
-    ratio = Ratio.of(judgement.estimate) if judgement.estimate else None
-    if outputs and outputs.mismatch and judgement.verdict is Verdict.FASTER:
-        # A wrong answer is no gain, however soon it comes.
-        return Result(case, Verdict.UNDECIDED, ratio, measurements, outputs=outputs)
-    return Result(case, judgement.verdict, ratio, measurements, None, judgement.next_stage, outputs)
+    if judgement.estimate is None:
+        return Result(case, judgement.verdict, None, measurements, None, judgement.next_stage)
+    ratio, verdict = Ratio.of(judgement.estimate), judgement.verdict
+    edge = 1 + run.manifest.terms.threshold
+    # A wrong answer is no gain, however soon it comes.
+    is_no_gain = verdict is Verdict.FASTER and outputs and outputs.mismatch
+    if is_no_gain or _totals_contradict(measurements, verdict, edge):
+        verdict = Verdict.UNDECIDED
+    is_large = max(ratio.value, 1 / ratio.value) > max(_STRONG, edge**2)
+    is_strong = judgement.verdict is Verdict.UNDECIDED and is_large
+    return Result(
+        case, verdict, ratio, measurements, None, judgement.next_stage, outputs, is_strong
+    )
+
+
+def _totals_contradict(measurements: Sequence[Measurement], verdict: Verdict, edge: float) -> bool:
+    """Whether new took far longer in all, in most pairs, though its typical call did not."""
+    if verdict not in (Verdict.SAME, Verdict.FASTER):
+        return False
+    most = _CONTRADICTING * (edge if verdict is Verdict.SAME else 1)
+    against = sum(sum(each.new.seconds) > most * sum(each.ref.seconds) for each in measurements)
+    return against >= max(FEWEST_PAIRS, len(measurements) / 2)
 
 
 def _median(values: list[float]) -> float | None:

@@ -90,7 +90,8 @@ def compare(
     seconds = parsers.duration(timeout, "--timeout")
     settings = settings.but(devices=(device,), threads=(threads,), timeout=seconds)
     command = BenchmarkCommand(arguments, collect or (), only, pairs)
-    outcome = compare_command(settings, command, resources_of(given), Terminal())
+    with Terminal() as terminal:
+        outcome = compare_command(settings, command, resources_of(given), terminal)
     finish(outcome, exit_zero, format, output)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
     from runner.schedule.progress import Progress
 
-_SECONDS_BETWEEN_LINES = 30
+_SECONDS_BETWEEN_LINES = 8
 _SECONDS_BETWEEN_FRAMES = 0.5
 
 
@@ -43,17 +44,29 @@ def say(text: str) -> None:
 
 
 class Terminal:
-    """A bar on a terminal, and a plain line now and then in a log. A `quiet` one only warns."""
+    """A bar on a terminal. In a log, a line for each new stage and one every few seconds.
+
+    It shows progress only inside its `with`. A `quiet` one only warns.
+    """
 
     def __init__(self, quiet: bool = False) -> None:
         self._quiet = quiet
         self._bar: rich.progress.Progress | None = None
-        self._shown = time.monotonic()
+        self._stage, self._named = "starting", set[str]()
+        self._progress: Progress | None = None
+        self._started = time.monotonic()
+        self._ended = threading.Event()
+        self._ticker = threading.Thread(target=self._tick, daemon=True)
 
     def __enter__(self) -> Self:
+        if sys.stderr.isatty() and not self._quiet:
+            self._bar = _start_bar()
+        self._ticker.start()
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._ended.set()
+        self._ticker.join()
         if self._bar:
             self._bar.stop()
 
@@ -64,34 +77,43 @@ class Terminal:
     def warn(self, text: str) -> None:
         say(f"warning: {text}")
 
+    def stage(self, name: str) -> None:
+        self._stage = name
+        if not self._bar and name not in self._named:
+            self._named.add(name)
+            self.say(self._status())
+
     def show(self, progress: "Progress") -> None:
-        live = bool(self._bar) or (sys.stderr.isatty() and not self._quiet)
-        if time.monotonic() - self._shown < (
-            _SECONDS_BETWEEN_FRAMES if live else _SECONDS_BETWEEN_LINES
-        ):
-            return
-        self._shown = time.monotonic()
-        text = units.plural(progress.measurements, "measurement")
-        text += f", {units.plural(progress.open_cases, 'case')} open"
-        if progress.seconds_left is not None:
-            text += f", about {units.duration(progress.seconds_left)} left"
-        if live:
-            bar = self._bar = self._bar or _start_bar()
-            bar.update(
-                bar.task_ids[0], completed=progress.share_done, description=text, refresh=True
-            )
-        else:
-            self.say(text)
+        self._progress = progress
+
+    def _tick(self) -> None:
+        bar = self._bar
+        while not self._ended.wait(_SECONDS_BETWEEN_FRAMES if bar else _SECONDS_BETWEEN_LINES):
+            if bar:
+                done = self._progress.share_done if self._progress else 0
+                bar.update(
+                    bar.task_ids[0], completed=done, description=self._status(), refresh=True
+                )
+            else:
+                self.say(self._status())
+
+    def _status(self) -> str:
+        parts = [f"[{units.duration(time.monotonic() - self._started)}] {self._stage}"]
+        if progress := self._progress:
+            parts.append(units.plural(progress.measurements, "measurement"))
+            parts.append(f"{progress.settled:,} of {units.plural(progress.cases, 'case')} settled")
+            if (progress.seconds_left or 0) >= 1:
+                parts.append(f"about {units.duration(progress.seconds_left or 0)} left")
+        return ", ".join(parts)
 
 
 def _start_bar() -> "rich.progress.Progress":
     from rich.console import Console
-    from rich.progress import BarColumn, Progress
+    from rich.progress import BarColumn, Progress, TextColumn
 
-    # Redrawn only between measurements: a thread that did it could disturb one.
     bar = Progress(
         BarColumn(),
-        "{task.description}",
+        TextColumn("{task.description}", markup=False),
         console=Console(stderr=True),
         auto_refresh=False,
         transient=True,

@@ -18,13 +18,11 @@ import analysis
 import envs
 import runner
 from analysis.errors import CannotMeasure, UserError
-from analysis.runs.cases import Case
-from analysis.runs.records import Diagnosis
 from envs import fingerprint
 from runner.compare.hosts import Booking, Work
 from runner.compare.local_host import LocalHost, LocalReservation
 from runner.machine.devices import WantedDevices
-from runner.schedule.slot_process import Retired, SlotProcess, stop_all
+from runner.schedule.slot_process import Retired, SlotProcess
 from runner.settings import Resources, Settings
 from runner.timing.worker_process import kill_workers, log_tail
 
@@ -34,7 +32,7 @@ SILENCE = 30
 
 @dataclass(frozen=True)
 class Message:
-    """`about` is `call`, `answer`, `say`, `warn` or `end`, or the name of a slot."""
+    """`about` is `call`, `answer`, `say`, `warn`, `stage` or `end`, or the name of a slot."""
 
     about: str
     body: Any = None
@@ -53,6 +51,9 @@ class _Relay:
 
     def warn(self, text: str) -> None:
         self.send("warn", text)
+
+    def stage(self, name: str) -> None:
+        self.send("stage", name)
 
 
 class Agent:
@@ -85,7 +86,6 @@ class Agent:
 
     def start(self) -> None:
         self.slots = {each.slot.name: each for each in self._reserved.start(self._logs)}
-        self._stack.callback(stop_all, list(self.slots.values()))
         for each in self.slots.values():
             threading.Thread(target=self._forward, args=[each], daemon=True).start()
 
@@ -97,9 +97,6 @@ class Agent:
         for each in self.slots.values():
             each.stop()
         return {each.name: log_tail(each) for each in self._logs.iterdir()}
-
-    def diagnose(self, cases: Sequence[Case], seconds: float) -> list[Diagnosis]:
-        return self._reserved.diagnose(cases, self._logs, seconds)
 
     def noise(self) -> list[str]:
         return self._reserved.noise()

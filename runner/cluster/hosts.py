@@ -10,9 +10,8 @@ from typing import Any
 
 from analysis.errors import CannotMeasure, UserError
 from analysis.findings.builds import code_differences
-from analysis.runs.cases import DEVICES, Case
+from analysis.runs.cases import DEVICES
 from analysis.runs.manifest import Host
-from analysis.runs.records import Diagnosis
 from analysis.runs.run_folder import write_file
 from runner.cluster.agent import Agent, own_version
 from runner.cluster.connection import connect, workers_of
@@ -123,19 +122,6 @@ class ClusterReservation:
         for link, answer in _ask(self._cluster.links, Agent.check_builds).items():
             if isinstance(answer, UserError) and not isinstance(answer, HostLost):
                 raise CannotMeasure(f"{link.name}: {answer}")
-
-    def diagnose(self, cases: Sequence[Case], logs: Path, seconds: float) -> list[Diagnosis]:
-        found = []
-        for device in {each.device for each in cases}:
-            own = [each for each in cases if each.device == device]
-            able = [
-                link
-                for link in self._cluster.links
-                if not link.lost and device in {slot.device for slot in self._slots[link]}
-            ]
-            for answer in _ask(able[:1], Agent.diagnose, own, seconds).values():
-                found += answer if isinstance(answer, list) else []
-        return found
 
     def noise(self) -> list[str]:
         answers = _ask(self._cluster.links, Agent.noise).items()

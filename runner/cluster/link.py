@@ -46,7 +46,7 @@ class Link:
         self.name = name
         self.lost: HostLost | None = None
         self._client, self._address = client, address
-        self._tell = {"say": messages.say, "warn": messages.warn}
+        self._tell = {"say": messages.say, "warn": messages.warn, "stage": messages.stage}
         self._run = uuid.uuid4().hex
         self._outbox: queue.Queue[Message] = queue.Queue()
         self._answers: queue.Queue[Any] = queue.Queue()

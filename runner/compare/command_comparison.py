@@ -19,7 +19,6 @@ from runner.compare import sides
 from runner.compare.display import Display
 from runner.compare.hosts import Booking
 from runner.compare.local_host import LocalHost
-from runner.compare.probe import installed_libraries, probe
 from runner.compare.recording import Outcome, Recording
 from runner.machine.devices import WantedDevices
 from runner.machine.host import describe_host
@@ -27,6 +26,7 @@ from runner.machine.slots import Demand, Slot
 from runner.settings import Resources, Settings
 from runner.timing.command_pairs import BenchmarkCommand, CommandPairs
 from runner.timing.launch import Launch
+from runner.timing.probe import installed_libraries, probe
 
 
 def compare_command(
@@ -48,6 +48,7 @@ def compare_command(
         watched = list(map(sides.watching, host.launches, (ref, new)))
 
         def measure(writer: RunWriter) -> End:
+            display.stage("running the command")
             timeout, deadline = settings.method.timeout, started + budget
             pairs = CommandPairs(writer, command, watched, slot, threads, timeout, deadline)
             in_time = pairs.run(display.say)

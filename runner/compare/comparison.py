@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from analysis.reports.summary import Summary
@@ -15,16 +14,19 @@ from runner.compare.display import Display
 from runner.compare.hosts import OpenHosts, Work
 from runner.compare.local_host import LocalHost
 from runner.compare.recording import RUNS, Outcome, Recording
-from runner.explain.diagnosis import undiagnosed, write_reproducers
+from runner.explain.evidence import undiagnosed, write_reproducers
 from runner.explain.hunt import hunt
 from runner.machine.devices import WantedDevices
 from runner.schedule.scheduler import Scheduler
 from runner.settings import Resources, Settings
 from runner.suites.fuzzer import Fuzzer
 from runner.suites.selection import select
+from runner.timing import tricks
 
 WHOLE_SUITE_BUDGET = 600.0
-_BEFORE_HUNTING, _BEFORE_CHECKING = 0.6, 0.7
+# Shares of the budget. The second is for a run that has not met every case by the first.
+_BEFORE_CONFIRMING = (0.5, 0.8)
+_BEFORE_CHECKING = 0.7
 
 
 def compare(
@@ -53,6 +55,8 @@ def _compare(
 ) -> Outcome:
     """Cheap checks come first, so that no mistake shows only after a long build."""
     selection = select(settings)
+    if off := tricks.switched_off():
+        recording.warn(f"{tricks.SWITCH} switched off: {', '.join(sorted(off))}")
     hosts = open_hosts(settings, resources, recording, recording)
     started = time.monotonic()
     budget = resources.budget or (WHOLE_SUITE_BUDGET if selection.is_whole_suite else math.inf)
@@ -77,16 +81,15 @@ def _compare(
             f"measuring {units.plural(len(cases), 'case')} on {units.plural(len(slots), 'slot')} "
             f"into {writer.run.folder}"
         )
-        logs = writer.run.folder.absolute() / "logs"
-        with Scheduler(reserved.start(logs), reserved.check_builds, writer, display.show) as each:
-            for case in cases:
-                if case.id not in writer.run.cases:
-                    writer.append(case)
-            in_time = _measure(each, writer, fuzzers, deadline)
-        summary = Summary(writer.run)
-        write_reproducers(writer, summary)
-        for found in reserved.diagnose(undiagnosed(summary), logs, deadline - time.monotonic()):
-            writer.append(found)
+        for case in cases:
+            if case.id not in writer.run.cases:
+                writer.append(case)
+        links = reserved.start(writer.run.folder.absolute() / "logs")
+        with Scheduler(links, reserved.check_builds, writer, display, deadline) as scheduler:
+            in_time = _measure(scheduler, writer, fuzzers, deadline)
+            summary = Summary(writer.run)
+            write_reproducers(writer, summary)
+            scheduler.diagnose(undiagnosed(summary))
         return End(time.monotonic() - started, not in_time, tuple(reserved.noise()))
 
     return recording.record(settings, reserved.booking, measure)
@@ -95,12 +98,18 @@ def _compare(
 def _measure(
     scheduler: Scheduler, writer: RunWriter, fuzzers: Sequence[Fuzzer], deadline: float
 ) -> bool:
-    """The run's cases, with a hunt before borderline ones can use up the whole budget."""
-    now = time.monotonic()
-    if not scheduler.measure(deadline, pause=now + _BEFORE_HUNTING * (deadline - now)):
-        return False
-    late = now + _BEFORE_CHECKING * (deadline - now)
-    if not hunt(writer, fuzzers, partial(scheduler.measure, deadline), late):
+    """Under a budget, neither the largest suspects nor the hunt wait for the other cases."""
+    now, run = time.monotonic(), writer.run
+    for share in _BEFORE_CONFIRMING:
+        pause = now + share * (deadline - now)
+        if not (scheduler.measure(pause=pause) and scheduler.measure(only_urgent=True)):
+            return False
+        if all(
+            taken or case in run.failures or case in run.checks
+            for case, taken in run.measurements.items()
+        ):
+            break
+    if not hunt(writer, fuzzers, scheduler.measure, now + _BEFORE_CHECKING * (deadline - now)):
         writer.note("the budget cut the hunt short, so some rules are untested")
         return False
-    return scheduler.measure(deadline)
+    return scheduler.measure()

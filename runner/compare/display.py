@@ -10,6 +10,9 @@ class Messages(Protocol):
 
     def warn(self, text: str) -> None: ...
 
+    def stage(self, name: str) -> None:
+        """Names what the run is doing from now on."""
+
 
 class Display(Messages, Protocol):
     def show(self, progress: Progress) -> None: ...

@@ -12,7 +12,6 @@ from analysis.runs.manifest import Host
 from envs.activation import activated
 from envs.build import requirements
 from envs.build.whole_build import Say
-from runner.compare.probe import installed_libraries, probe
 from runner.machine import nvml
 from runner.machine.claim import try_claim
 from runner.machine.devices import WantedDevices, choose_devices
@@ -21,6 +20,7 @@ from runner.machine.host import Activity, describe_host, noise_sources
 from runner.machine.locks import Locks
 from runner.machine.slots import Demand, Slot
 from runner.timing.launch import Launch
+from runner.timing.probe import installed_libraries, probe
 
 _MANY_CASES = 10_000
 

@@ -8,7 +8,6 @@ from typing import Protocol
 
 from analysis.runs.cases import Case
 from analysis.runs.manifest import Host, Side
-from analysis.runs.records import Diagnosis
 from runner.compare.display import Messages
 from runner.machine.devices import WantedDevices
 from runner.machine.slots import Slot
@@ -47,8 +46,6 @@ class Reservation(Protocol):
 
     def check_builds(self) -> None:
         """Raises if a side's code is no longer what the booking describes."""
-
-    def diagnose(self, cases: Sequence[Case], logs: Path, seconds: float) -> list[Diagnosis]: ...
 
     def noise(self) -> list[str]: ...
 

@@ -3,47 +3,46 @@
 import tempfile
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from analysis.errors import CannotMeasure
+from analysis.errors import CannotMeasure, UserError
 from analysis.runs.cases import Case
 from analysis.runs.manifest import Side
-from analysis.runs.records import Diagnosis
+from analysis.text import units
 from envs.build import requirements
 from runner.compare import sides
 from runner.compare.display import Messages
 from runner.compare.hosts import Booking, Work
-from runner.compare.probe import GpuUnusable, probe
-from runner.explain.diagnosis import diagnose
 from runner.machine import cores
 from runner.machine.claim import claim, release_all_but
 from runner.machine.devices import CURRENT_BUILDS, Devices, WantedDevices, choose_devices
 from runner.machine.host import Activity, describe_host, noise_sources
 from runner.machine.locks import Locks
 from runner.machine.slots import Demand, Slot
-from runner.schedule.slot_process import SlotProcess
+from runner.schedule.slot_process import SlotProcess, stop_all
 from runner.settings import Resources, Settings
 from runner.timing.launch import Launch
-from runner.timing.slot_timer import SlotConfig
+from runner.timing.probe import GpuUnusable, probe, with_each_setup
+from runner.timing.slot_timer import Describe, Imported, Renew, SlotConfig
 
 
 @dataclass(frozen=True)
 class LocalReservation:
     booking: Booking
+    processes: list[SlotProcess]
     config: SlotConfig
     activity: Activity
 
     def start(self, logs: Path) -> list[SlotProcess]:
-        return [SlotProcess(each, self.config.logging_to(logs)) for each in self.booking.slots]
+        for each in self.processes:
+            with suppress(OSError):  # The scheduler notices a dead slot.
+                each.connection.send(self.config.logging_to(logs))
+        return self.processes
 
     def check_builds(self) -> None:
         self.config.check_builds()
-
-    def diagnose(self, cases: Sequence[Case], logs: Path, seconds: float) -> list[Diagnosis]:
-        config = self.config.logging_to(logs)
-        return diagnose(cases, self.booking.slots, config, time.monotonic() + seconds)
 
     def noise(self) -> list[str]:
         return noise_sources(self.activity, Activity.now())
@@ -62,7 +61,8 @@ class LocalHost:
         sharers: int = 1,
     ) -> None:
         self._method, self._resources, self._messages = settings.method, resources, messages
-        self._prefix, self._sharers = prefix, sharers
+        self._stack, self._prefix, self._sharers = stack, prefix, sharers
+        messages.stage("preparing the environments")
         specs = sides.environment_specs(settings.sides)
         self.environments = requirements.resolve(specs, messages.say)
         self._activity = Activity.now()
@@ -92,10 +92,13 @@ class LocalHost:
     def reserve(self, work: Work) -> LocalReservation:
         devices = self.devices(work.devices)
         cases = [each for each in work.cases if each.device in devices.names]
-        launches = [replace(each, library=work.library) for each in self.launches]
+        launches = tuple(replace(each, library=work.library) for each in self.launches)
         slots = self.claim(self._demand(cases, devices), devices, work.patience)
+        slots = [replace(each, name=self._prefix + each.name) for each in slots]
+        self._messages.stage("importing")
+        found = None
         try:
-            found = _probed(launches, slots, cases)
+            found = _probed_on_gpus(launches, slots, cases)
         except GpuUnusable as error:
             advice = f". {CURRENT_BUILDS.format(op=work.recipe_op)}" if work.recipe_op else ""
             if devices.needs_gpu:
@@ -103,18 +106,46 @@ class LocalHost:
             self._messages.warn(f"the GPU part did not run: {error}{advice}")
             slots = [slot for slot in slots if not slot.gpu]
             release_all_but(slots, self._locks)
-            found = _probed(launches, slots, [each for each in cases if each.device == "cpu"])
+        processes = [SlotProcess(each, SlotConfig(launches, self._method)) for each in slots]
+        self._stack.callback(stop_all, processes)
+        for each in processes:
+            own = (case.threads for case in cases if case.device == each.slot.device)
+            each.connection.send(Renew(min(own, default=1)))
+        found = found or self._described(processes[0], [e for e in cases if e.device == "cpu"])
         ref, new = (
             replace(side, provenance=environment.provenance)
             for side, environment in zip(found, self.environments, strict=True)
         )
-        slots = [replace(each, name=self._prefix + each.name) for each in slots]
         config = SlotConfig(tuple(map(sides.watching, launches, found)), self._method)
         booking = Booking(slots, ref, new, describe_host(slots))
-        return LocalReservation(booking, config, self._activity)
+        return LocalReservation(booking, processes, config, self._activity)
+
+    def _described(self, process: SlotProcess, cases: Sequence[Case]) -> list[Side]:
+        """By a slot's first pair, which saves importing for this alone."""
+        with suppress(OSError):  # If its pair did not start, the slot has left the reason.
+            process.connection.send(Describe(with_each_setup(cases)))
+        try:
+            while isinstance(answer := process.connection.recv(), Imported):
+                self._messages.stage("set-up")
+        except (EOFError, OSError):
+            raise CannotMeasure(f"the process of slot {process.slot} died") from None
+        if isinstance(answer, UserError):
+            raise answer
+        return list(answer)
+
+    def _cores_for(self, threads: int) -> int:
+        """A side's own variables may ask for more threads than the cases do."""
+        wanted = max(each.cores(threads) for each in self.launches)
+        if wanted > (most := max(threads, len(cores.allowed_cores()))):
+            self._messages.warn(
+                f"a side is told to run {wanted} threads, but gets only "
+                f"{units.plural(most, 'core')}, all that this process may use"
+            )
+        return min(wanted, most)
 
     def _demand(self, cases: Sequence[Case], devices: Devices) -> Demand:
         demand = Demand.of(cases, self._resources.cpu_workers, self._resources.num_gpus)
+        demand = replace(demand, threads=self._cores_for(demand.threads))
         if self._sharers == 1:
             return demand
         slots = len(cores.allowed_cores()) // demand.threads // self._sharers
@@ -126,8 +157,10 @@ class LocalHost:
         )
 
 
-def _probed(launches: Sequence[Launch], slots: Sequence[Slot], cases: Sequence[Case]) -> list[Side]:
-    """The sides, once they have shown that they can use each model of GPU."""
+def _probed_on_gpus(
+    launches: Sequence[Launch], slots: Sequence[Slot], cases: Sequence[Case]
+) -> list[Side] | None:
+    """The sides, once they have shown that they can use each model of GPU, if there is any."""
     models = {slot.gpu.name: slot for slot in slots if slot.gpu}
-    first, *_ = [probe(launches, slot, cases) for slot in models.values() or slots[:1]]
-    return first
+    found = [probe(launches, slot, cases) for slot in models.values()]
+    return found[0] if found else None

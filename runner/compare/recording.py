@@ -54,6 +54,9 @@ class Recording(ExitStack):
     def say(self, text: str) -> None:
         self._display.say(text)
 
+    def stage(self, name: str) -> None:
+        self._display.stage(name)
+
     def warn(self, text: str) -> None:
         if text not in self._notes:
             self._notes.append(text)
@@ -71,6 +74,7 @@ class Recording(ExitStack):
             writer.append(measure(writer))
         except (UserError, KeyboardInterrupt) as error:
             stopped_by = error
+        self.stage("reporting")
         summary = Summary(writer.run)
         try:
             save_reports(summary, self._display.warn)

@@ -10,9 +10,9 @@ from analysis.runs.manifest import Side
 from envs import fingerprint
 from envs.activation import activated
 from envs.environment import Environment
-from runner.compare.probe import installed_libraries
 from runner.settings import Sides
 from runner.timing.launch import Launch
+from runner.timing.probe import installed_libraries
 
 
 def environment_specs(s: Sides) -> tuple[str, str]:

@@ -1,53 +1,68 @@
 """A pass: one more measurement of every open case of a device, dealt out to its slots."""
 
-import itertools
 import math
 import random
-from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections import deque
+from collections.abc import Mapping, Sequence
 
 from runner.machine.slots import Slot
 from runner.timing.policy import Task
 from runner.timing.slot_timer import Batch
 
 _LARGEST_BATCH = 8
-_ids = itertools.count()
+# By slot, the ids of the cases that its present pair has measured.
+Seen = Mapping[Slot, set[str]]
+
+
+def slots_to_renew(tasks: Sequence[Task], seen: Seen) -> list[Slot]:
+    """Those that must start a fresh pair, so that each task finds a pair that is new to its case.
+
+    Another slot's pair is as good as a fresh one, and needs no imports. When those run out, all
+    the used slots import at once, which provides for as many passes as there are slots.
+    """
+    waiting = {each.case.id for each in tasks if each.needs_new_pair}
+    if not waiting.intersection(*seen.values()):
+        return []
+    return [slot for slot, ids in seen.items() if ids & waiting]
 
 
 class Pass:
-    """Small cases go first: they warm the pair up, and a deadline leaves the fewest unmeasured.
+    """Strong suspects go first, the largest change ahead, so that a deadline finds them confirmed.
 
-    The order is shuffled a little, so that no case always meets the same heap. A task goes to the
-    slot in `homes` that has its inputs, unless another slot runs out of work.
+    Small cases follow: they warm the pair up, and a deadline leaves the fewest unmeasured. Their
+    order is shuffled a little, so that no case always meets the same heap.
     """
 
-    def __init__(
-        self, tasks: Sequence[Task], slots: Sequence[Slot], homes: Mapping[str, str]
-    ) -> None:
-        self._id = next(_ids)
-        self._share = math.ceil(len(tasks) / len(slots))
-        self._queues: dict[str, deque[Task]] = defaultdict(deque)
-        names = [slot.name for slot in slots]
-        ordered = sorted(
-            tasks, key=lambda t: (t.case.threads, t.case.elements * 4 ** random.random())
-        )
-        for task, in_turn in zip(ordered, itertools.cycle(names)):
-            home = homes.get(task.case.id)
-            self._queues[home if home in names else in_turn].append(task)
+    def __init__(self, tasks: Sequence[Task], seen: Seen) -> None:
+        self._seen, self._share = seen, math.ceil(len(tasks) / len(seen))
+        self._queues = {slot: deque[Task]() for slot in seen}
+        for task in sorted(tasks, key=_place_in_line):
+            unused = [slot for slot, ids in seen.items() if task.case.id not in ids]
+            self._queues[min(unused or seen, key=lambda e: len(self._queues[e]))].append(task)
 
-    def __len__(self) -> int:
-        return sum(map(len, self._queues.values()))
+    def __bool__(self) -> bool:
+        return any(self._queues.values())
 
-    def take(self, slot: Slot) -> Batch:
-        own = self._queues[slot.name]
-        queue = own or max(self._queues.values(), key=len)
+    def take(self, slot: Slot) -> Batch | None:
+        """From its own queue, or else what it can measure of the longest one."""
+        queue = self._queues[slot] or max(self._queues.values(), key=len)
         # Where the sides take turns by process, each batch costs two start-ups.
         whole = slot.gpu and slot.gpu.exclusive
-        size = len(queue) if whole else min(_LARGEST_BATCH, len(queue) // 8)
-        tasks = [queue.popleft()]
-        while queue and len(tasks) < size and queue[0].case.threads == tasks[0].case.threads:
-            tasks.append(queue.popleft())
-        return Batch(self._id, self._share, tuple(tasks))
+        size = len(queue) if whole else max(1, min(_LARGEST_BATCH, len(queue) // 8))
+        tasks: list[Task] = []
+        for task in queue:
+            if len(tasks) == size or (tasks and task.case.threads != tasks[0].case.threads):
+                break
+            if not (task.needs_new_pair and task.case.id in self._seen[slot]):
+                tasks.append(task)
+        for task in tasks:
+            queue.remove(task)
+        return Batch(tuple(tasks), self._share) if tasks else None
 
-    def give_back(self, slot: Slot, tasks: Iterable[Task]) -> None:
-        self._queues[slot.name].extend(tasks)
+    def drop(self, slot: Slot) -> None:
+        """Its tasks stay open, so the next pass has them."""
+        del self._queues[slot]
+
+
+def _place_in_line(task: Task) -> tuple[float, ...]:
+    return task.case.threads, -task.urgency, task.case.elements * 4 ** random.random()

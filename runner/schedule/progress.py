@@ -1,18 +1,21 @@
-"""How far a run has come."""
+"""How far a run has come. Its counts and its share only ever grow."""
 
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from analysis.runs.records import Stage
-from analysis.verdicts.decision import AGREEMENTS, MIN_PAIRS
+from analysis.verdicts.decision import AGREEMENTS, FEWEST_PAIRS
 from runner.timing.policy import Task
 
 
 @dataclass(frozen=True)
 class Progress:
+    """`settled` of the run's own `cases` need no further measurement."""
+
     measurements: int
-    open_cases: int
+    settled: int
+    cases: int
     share_done: float
     seconds_left: float | None
 
@@ -20,36 +23,32 @@ class Progress:
 class Forecast:
     """Extrapolates from the work done to the work known to remain."""
 
-    def __init__(self, deadline: float) -> None:
+    def __init__(self, cases: int, deadline: float) -> None:
         self._started, self._deadline = time.monotonic(), deadline
-        self._measurements = 0
-        self._done = 0.0
-        self._left: dict[str, float] = {}
-        self._open: dict[str, int] = {}
+        self._cases, self._settled, self._measurements = cases, 0, 0
+        self._done = self._left = self._share = 0.0
 
-    def begin_pass(self, device: str, tasks: Sequence[Task]) -> None:
-        self._open[device] = len(tasks)
-        self._left[device] = sum(_cost(each) * _pairs_left(each) for each in tasks)
+    def plan(self, tasks: Sequence[Task], all_open: bool) -> None:
+        """`all_open` says that these are all of the run's own cases that are open."""
+        self._left = sum(_cost(each) * _pairs_left(each) for each in tasks)
+        if all_open:
+            self._settled = max(self._settled, self._cases - len(tasks))
 
     def finish(self, task: Task) -> Progress:
         self._measurements += 1
         self._done += _cost(task)
-        self._left[task.case.device] -= _cost(task)
-        now, left = time.monotonic(), max(0, sum(self._left.values()))
-        share = self._done / (self._done + left)
-        seconds = min((now - self._started) * left / self._done, self._deadline - now)
-        return Progress(
-            self._measurements,
-            sum(self._open.values()),
-            share,
-            max(0, seconds) if share > 0.02 else None,
-        )
+        self._left = max(0, self._left - _cost(task))
+        self._share = max(self._share, self._done / (self._done + self._left))
+        now = time.monotonic()
+        seconds = min((now - self._started) * self._left / self._done, self._deadline - now)
+        left = max(0, seconds) if self._share > 0.02 else None
+        return Progress(self._measurements, self._settled, self._cases, self._share, left)
 
 
 def _pairs_left(task: Task) -> int:
-    return max(1, (1 + AGREEMENTS if task.stage is Stage.CONFIRM else MIN_PAIRS) - task.pairs)
+    return max(1, (1 + AGREEMENTS if task.stage is Stage.CONFIRM else FEWEST_PAIRS) - task.pairs)
 
 
 def _cost(task: Task) -> float:
     """Roughly in seconds: a fixed cost, moving the inputs, and the calls if they are known."""
-    return 0.03 + 1e-8 * task.case.elements + sum(task.seconds or ())
+    return 0.02 + 1e-8 * task.case.elements + sum(task.seconds or ())

@@ -2,34 +2,46 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from multiprocessing.connection import wait
-from typing import Self
+from typing import Protocol, Self
 
 from analysis.errors import CannotMeasure, UserError
-from analysis.runs.cases import Origin
+from analysis.runs.cases import Case, Origin
+from analysis.runs.records import Diagnosis, Note, Stage
 from analysis.runs.run_folder import RunWriter
-from runner.machine.slots import Slot
-from runner.schedule.passes import Pass
+from runner.schedule.passes import Pass, slots_to_renew
 from runner.schedule.progress import Forecast, Progress
 from runner.schedule.slot_process import Retired, SlotLink, stop_all
 from runner.timing.policy import Task, open_tasks
+from runner.timing.slot_timer import Attempt, Diagnose, Diagnosed, Renew, SlotOrder
+
+
+class Watcher(Protocol):
+    def stage(self, name: str) -> None: ...
+
+    def show(self, progress: Progress) -> None: ...
 
 
 class Scheduler:
+    """Each slot has a pair that has measured nothing yet. All measuring ends at the `deadline`."""
+
     def __init__(
         self,
-        slots: Sequence[SlotLink],
+        links: Sequence[SlotLink],
         check_builds: Callable[[], None],
         writer: RunWriter,
-        show: Callable[[Progress], None],
+        watcher: Watcher,
+        deadline: float,
     ) -> None:
-        self._links, self._check_builds = slots, check_builds
-        self._writer, self._show = writer, show
-        self._owed: dict[SlotLink, dict[str, Task]] = {each: {} for each in slots}
-        self._homes: dict[str, str] = {}
+        self._links, self._check_builds, self._deadline = links, check_builds, deadline
+        self._writer, self._watcher = writer, watcher
+        self._owed: dict[SlotLink, dict[str, Task]] = {each: {} for each in links}
+        self._seen = {each.slot: set[str]() for each in links}
         self._passes: dict[str, Pass] = {}
+        own = [each for each in writer.run.cases.values() if each.origin.stage is Origin.DRAWN]
+        self._forecast = Forecast(len(own), deadline)
 
     def __enter__(self) -> Self:
         return self
@@ -38,75 +50,122 @@ class Scheduler:
         stop_all(self._links)
 
     def measure(
-        self, deadline: float, origin: Origin = Origin.DRAWN, pause: float = math.inf
+        self, origin: Origin = Origin.DRAWN, pause: float = math.inf, only_urgent: bool = False
     ) -> bool:
         """Measure the run's cases of this origin until none is open. False if time ran out.
 
-        No pass begins after `pause`, and a later call goes on from there.
+        Nothing is dealt after `pause`, and a later call goes on from there.
         """
-        forecast = Forecast(deadline)
-        devices = {each.slot.device for each in self._owed}
-        stranded: set[str] = set()
+        devices, stranded = {each.slot.device for each in self._links}, set[str]()
         while True:
-            if between_passes := {each for each in devices if self._is_between_passes(each)}:
-                tasks = open_tasks(self._writer.run, origin) if time.monotonic() < pause else []
-                for device in between_passes:
+            if time.monotonic() >= pause:
+                self._passes.clear()
+            if idle := {each for each in devices if self._is_between_passes(each)}:
+                tasks = self._open_tasks(origin, only_urgent) if time.monotonic() < pause else []
+                for device in idle:
                     own = [each for each in tasks if each.case.device == device]
-                    forecast.begin_pass(device, own)
-                    if own and self._slots(device):
-                        self._passes[device] = Pass(own, self._slots(device), self._homes)
-                    else:
+                    if not (own and self._begin_pass(device, own)):
                         devices.remove(device)
                         stranded |= {device} if own else set()
-            if not devices:
+            if not devices or time.monotonic() >= self._deadline:
                 break
-            if time.monotonic() >= deadline:
-                self._check_builds()
-                return False
             self._deal()
-            self._collect(min(60, deadline - time.monotonic()), forecast)
+            for link, record in self._collect([link for link, owed in self._owed.items() if owed]):
+                self._record(link, record)
         self._check_builds()
-        if stranded:
+        if stranded and not devices:
             raise CannotMeasure(
                 f"no {' or '.join(stranded)} slot is left; add --resume to go on later"
             )
-        return True
+        return not devices
 
-    def _slots(self, device: str) -> list[Slot]:
-        return [each.slot for each in self._owed if each.slot.device == device]
+    def diagnose(self, cases: Sequence[Case]) -> None:
+        """The last thing that slots do: a profiler leaves its mark on a process."""
+        for device in {each.device for each in cases}:
+            self._watcher.stage("looking for causes")
+            own = tuple(each for each in cases if each.device == device)
+            busy = self._links_of(device)[:1] if time.monotonic() < self._deadline else []
+            for link in busy:
+                _send(link, Diagnose(own))
+            while (
+                busy := [e for e in busy if e in self._owed]
+            ) and time.monotonic() < self._deadline:
+                for _, message in self._collect(busy):
+                    if isinstance(message, Diagnosis):
+                        self._writer.append(message)
+                    busy = [] if isinstance(message, Diagnosed) else busy
+
+    def _open_tasks(self, origin: Origin, only_urgent: bool) -> list[Task]:
+        tasks = open_tasks(self._writer.run, origin)
+        self._forecast.plan(tasks, all_open=origin is Origin.DRAWN)
+        return [each for each in tasks if each.urgency or not only_urgent]
+
+    def _links_of(self, device: str) -> list[SlotLink]:
+        return [each for each in self._owed if each.slot.device == device]
 
     def _is_between_passes(self, device: str) -> bool:
-        if any(owed for each, owed in self._owed.items() if each.slot.device == device):
+        return not (self._passes.get(device) or any(map(self._owed.get, self._links_of(device))))
+
+    def _begin_pass(self, device: str, tasks: Sequence[Task]) -> bool:
+        """False if the device has no slot left."""
+        if not (links := {each.slot: each for each in self._links_of(device)}):
             return False
-        return not (self._passes.get(device) and self._slots(device))
+        seen = {slot: self._seen[slot] for slot in links}
+        for slot in slots_to_renew(tasks, seen):
+            self._watcher.stage("importing")
+            _send(links[slot], Renew(min(each.case.threads for each in tasks)))
+            seen[slot].clear()
+        self._passes[device] = Pass(tasks, seen)
+        return True
 
     def _deal(self) -> None:
-        for process, owed in self._owed.items():
-            if not owed and (current := self._passes.get(process.slot.device)):
-                batch = current.take(process.slot)
+        for link, owed in self._owed.items():
+            current = self._passes.get(link.slot.device)
+            if not owed and current and (batch := current.take(link.slot)):
                 owed.update((task.case.id, task) for task in batch.tasks)
-                with suppress(OSError):  # A dead slot is noticed when its answer is due.
-                    process.connection.send(batch)
+                _send(link, batch)
 
-    def _collect(self, timeout: float, forecast: Forecast) -> None:
-        busy = [each for each, owed in self._owed.items() if owed]
-        ready = wait([each.connection for each in busy], timeout)
-        for process in (each for each in busy if each.connection in ready):
+    def _collect(self, links: Sequence[SlotLink]) -> Iterator[tuple[SlotLink, object]]:
+        """A message from each slot that has one, once any has, or else none by the deadline."""
+        seconds = min(60, self._deadline - time.monotonic())
+        ready = wait([each.connection for each in links], seconds)
+        for link in (each for each in links if each.connection in ready):
             try:
-                message = process.connection.recv()
+                message = link.connection.recv()
             except (EOFError, OSError):
                 message = Retired("its process died")
             if isinstance(message, UserError):
                 raise message
             if isinstance(message, Retired):
-                self._retire(process, message.reason)
+                self._retire(link, message.reason)
+            elif isinstance(message, Note):
+                self._writer.note(message.text)
             else:
-                self._writer.append(message)
-                self._homes[message.case] = process.slot.name
-                self._show(forecast.finish(self._owed[process].pop(message.case)))
+                yield link, message
 
-    def _retire(self, process: SlotLink, reason: str) -> None:
-        slot = process.slot
-        self._passes[slot.device].give_back(slot, self._owed.pop(process).values())
-        heirs = "; the other slots took its work" if self._slots(slot.device) else ""
+    def _record(self, link: SlotLink, record: object) -> None:
+        assert isinstance(record, Attempt)
+        self._writer.append(record)
+        self._seen[link.slot].add(record.case)
+        task = self._owed[link].pop(record.case)
+        self._watcher.stage(_stage_of(task))
+        self._watcher.show(self._forecast.finish(task))
+
+    def _retire(self, link: SlotLink, reason: str) -> None:
+        slot = link.slot
+        del self._owed[link]
+        if slot.device in self._passes:
+            self._passes[slot.device].drop(slot)
+        heirs = "; the other slots took its work" if self._links_of(slot.device) else ""
         self._writer.note(f"slot {slot} was given up: {reason}{heirs}")
+
+
+def _send(link: SlotLink, order: SlotOrder) -> None:
+    with suppress(OSError):  # A dead slot is noticed when its answer is due.
+        link.connection.send(order)
+
+
+def _stage_of(task: Task) -> str:
+    if task.case.origin.stage is not Origin.DRAWN:
+        return "hunting"
+    return "confirming" if task.stage is Stage.CONFIRM else "screening"

@@ -1,4 +1,4 @@
-"""A slot's own process. It pins itself, and measures the batches that it is sent."""
+"""A slot's own process. It pins itself, and carries out the orders that it is sent."""
 
 import multiprocessing
 import os
@@ -27,7 +27,7 @@ class Retired:
 
 
 class SlotLink(Protocol):
-    """`connection` takes a Batch, and gives a record per task, a Retired or a UserError."""
+    """`connection` takes a SlotOrder, and gives its answers, a Retired or a UserError."""
 
     slot: Slot
     connection: Connection
@@ -81,7 +81,7 @@ def _serve(slot: Slot, config: SlotConfig, connection: Connection) -> None:
         with suppress(EOFError, ConnectionError):
             try:
                 while True:
-                    for record in timer.measure(connection.recv()):
+                    for record in timer.answers(connection.recv()):
                         connection.send(record)
             except GpuLost as error:
                 connection.send(Retired(f"it dropped out ({error})"))

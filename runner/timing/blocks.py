@@ -1,82 +1,124 @@
-"""Blocks of calls: how many calls make one, and how many of them make a measurement."""
+"""Runs blocks of calls, and keeps the rounds that they make."""
 
 import math
+import random
+import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple
+from dataclasses import dataclass, field, replace
 
-from analysis.runs.records import Timings
-from analysis.verdicts.results import LONG_CALL
+from analysis.runs.cases import Case
+from analysis.runs.records import Order, Timings, sample_of
 from runner.timing.pair import Pair
+from runner.timing.policy import BlockShape, block_shapes
 from runner.timing.worker_process import WorkerProcess
 from runner.worker.main import Worker
 from runner.worker.messages import Reading
 
-# Noise comes and goes within milliseconds, so the shorter the blocks, the better it cancels. On a
-# GPU they are longer, to dwarf the synchronisation at their end.
-_BLOCK_SECONDS = {"cpu": 0.00025, "cuda": 0.001}
-# Calls shorter than this get a lead-in call before each block.
-_LEAD_IN_BELOW = {"cpu": 0.0005, "cuda": LONG_CALL}
-_ROUND_OVERHEAD = 0.0006
-_MOST_ROUNDS = 96
 _STEADY = 0.03
 _MOST_WARM_UP_BLOCKS = 8
+Readings = Mapping[str, Reading]
+Shapes = Mapping[str, BlockShape]
+ONE_CALL: Shapes = dict.fromkeys(("ref", "new"), BlockShape(1))
 
 
+@dataclass(frozen=True)
 class Blocks:
-    """Runs blocks of the case that `pair` has loaded."""
+    """Of the case that `pair` has loaded."""
 
-    def __init__(self, pair: Pair, restore: bool, flush: bool) -> None:
-        self._pair, self._restore, self._flush = pair, restore, flush
-        self._length = _BLOCK_SECONDS[pair.slot.device]
+    pair: Pair
+    case: Case
+    restore: bool
+    cold: bool
 
-    def calls_for(self, seconds: Mapping[str, float]) -> dict[str, int]:
-        """Equal numbers, so that a block's fixed cost cancels, unless one side is far slower."""
-        calls = {side: math.ceil(self._length / each) for side, each in seconds.items()}
-        most = max(calls.values())
-        return dict.fromkeys(calls, most) if most <= 4 * min(calls.values()) else calls
+    def shapes_for(self, seconds: Mapping[str, float]) -> Shapes:
+        return block_shapes(self.case, seconds, self.cold)
 
-    def rounds_for(self, seconds: Mapping[str, float], effort: float) -> int:
-        """As many as fit in `effort` seconds.
+    def in_turn(self, sides: Sequence[str], shapes: Shapes) -> Readings:
+        # So that no cost which recurs every few calls can keep to the lead-ins.
+        jitter = random.getrandbits(1)
 
-        Calls of a few milliseconds get more than fit: a median needs four to shed one outlier.
-        """
-        one_round = _ROUND_OVERHEAD + sum(max(each, self._length) for each in seconds.values())
-        fitting = effort / one_round
-        if max(seconds.values()) >= LONG_CALL:
-            return max(1, int(fitting))
-        return int(min(_MOST_ROUNDS, max(fitting, min(8, 3 * fitting), 4)))
-
-    def needs_lead_in(self, seconds: Mapping[str, float]) -> bool:
-        return max(seconds.values()) < _LEAD_IN_BELOW[self._pair.slot.device]
-
-    def in_turn(
-        self, sides: Sequence[str], calls: Mapping[str, int], lead_in: bool
-    ) -> dict[str, Reading]:
         def block(worker: WorkerProcess) -> Reading:
-            own = calls[worker.launch.side]
-            answer = worker.send(Worker.block, own, self._restore, self._flush, lead_in)
-            return answer(self._pair.timeout)
+            shape = shapes[worker.launch.side]
+            lead_in = shape.lead_in and shape.lead_in + jitter
+            answer = worker.send(Worker.block, shape.calls, lead_in, self.restore, self.cold)
+            return answer(self.pair.timeout)
 
-        return self._pair.each(block, sides)
+        return self.pair.each(block, sides)
 
-    def at_once(self, sides: Sequence[str]) -> dict[str, Reading]:
-        return self._pair.ask_at_once(sides, Worker.block, 1, self._restore, self._flush, False)
+    def at_once(self, sides: Sequence[str]) -> Readings:
+        return self.pair.ask_at_once(sides, Worker.block, 1, 0, self.restore, self.cold)
 
-    def settle(self, sides: Sequence[str], seconds: Mapping[str, float]) -> dict[str, float]:
+    def settle(self, sides: Sequence[str], seconds: Mapping[str, float]) -> Mapping[str, float]:
         """Run blocks until the time per call stops falling, and return it."""
-        latest = dict(seconds)
         for _ in range(_MOST_WARM_UP_BLOCKS):
-            readings = self.in_turn(sides, self.calls_for(latest), lead_in=False)
-            before, latest = latest, {side: each.seconds for side, each in readings.items()}
-            if all(latest[side] > (1 - _STEADY) * before[side] for side in sides):
+            before, seconds = seconds, per_call(self.in_turn(sides, self.shapes_for(seconds)))
+            if all(seconds[side] > (1 - _STEADY) * before[side] for side in sides):
                 break
-        return latest
+        return seconds
+
+
+@dataclass
+class Rounds:
+    """Rounds whose blocks all have the same shapes."""
+
+    shapes: Shapes
+    order: str = ""
+    readings: list[Readings] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.readings)
+
+    def add(self, order: Order, readings: Readings) -> None:
+        """CPU time counts for both sides of a round, or for neither."""
+        if not never_waited(readings):
+            readings = {side: replace(each, cpu=None) for side, each in readings.items()}
+        self.order += order
+        self.readings.append(readings)
+
+    @property
+    def calls(self) -> int:
+        """Those that the side with fewer made, lead-ins included."""
+        return len(self) * min(each.calls + each.lead_in for each in self.shapes.values())
+
+    @property
+    def sample(self) -> tuple[float, float]:
+        ref, new = ([each[side].seconds for each in self.readings] for side in ONE_CALL)
+        return sample_of(ref, new, shared=Order.SHARED in self.order)
+
+    @property
+    def typical(self) -> dict[str, float]:
+        """Each side's seconds per call."""
+        return {s: statistics.median(e[s].seconds for e in self.readings) for s in self.shapes}
+
+    @property
+    def unevenness(self) -> float:
+        """By how much the ratio of the total times exceeds that of typical calls, as a log."""
+        return math.log(self._mean_over_median("new") / self._mean_over_median("ref"))
+
+    def timings(self, side: str, first: float | None) -> Timings:
+        return timings([each[side] for each in self.readings], self.shapes[side].calls, first)
+
+    def _mean_over_median(self, side: str) -> float:
+        """Lead-ins start cold, so only what one takes beyond the usual counts."""
+        shape = self.shapes[side]
+        timed = [each[side].seconds * shape.calls for each in self.readings]
+        lead_ins = [each[side].lead_in * shape.lead_in for each in self.readings]
+        excess = sum(sum(each) - len(each) * statistics.median(each) for each in (timed, lead_ins))
+        typical = statistics.median(timed) / shape.calls
+        return max(0.01, 1 + excess / (typical * len(self) * (shape.calls + shape.lead_in)))
+
+
+def per_call(readings: Readings) -> dict[str, float]:
+    return {side: each.seconds for side, each in readings.items()}
+
+
+def never_waited(readings: Readings) -> bool:
+    return all(each.cpu for each in readings.values())
 
 
 def timings(readings: Sequence[Reading], calls: int, first: float | None) -> Timings:
-    wall, cpu, host, device = (
-        [each or 0.0 for each in clock] for clock in zip(*map(astuple, readings), strict=True)
-    )
-    if any(host):
-        return Timings(calls, wall, host=host, device=device, first=first)
-    return Timings(calls, wall, cpu, first=first)
+    wall = [each.wall for each in readings]
+    if readings[0].host is None:
+        return Timings(calls, wall, [each.cpu or 0.0 for each in readings], first=first)
+    host, device = [e.host or 0.0 for e in readings], [e.device or 0.0 for e in readings]
+    return Timings(calls, wall, host=host, device=device, first=first)

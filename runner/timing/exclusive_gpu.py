@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from analysis.runs.records import Checked, Failure, GpuReading, Measurement, Timings
+from analysis.verdicts.results import LONG_CALL
 from runner.machine.gpu_watch import GpuWatch
 from runner.settings import Method
 from runner.timing.blocks import Blocks, timings
@@ -14,11 +15,12 @@ from runner.timing.input_bytes import InputCache
 from runner.timing.measure import IN_TURN
 from runner.timing.outputs import Outputs, mismatch, read_outputs, with_values
 from runner.timing.pair import CaseFailed, Pair
-from runner.timing.policy import Plan, Task
+from runner.timing.policy import BlockShape, Plan, Task
 from runner.timing.worker_process import WorkerError
 from runner.worker.main import Worker
 
 _MOST_HELD = 250_000
+_LEAST_SECONDS, _FEWEST_BLOCKS = 0.02, 4
 
 
 @dataclass(frozen=True)
@@ -107,13 +109,14 @@ def _take_turn(
     outputs, repeated = (_held(worker, again) if check else {side: []} for again in (False, True))
     first = answer.reading.seconds
     restore = answer.mutates or bool(task.restore) or bool(other and other.restored)
-    blocks = Blocks(worker, restore, plan.flush_l2)
+    blocks = Blocks(worker, task.case, restore, plan.cold)
     seconds = blocks.settle([side], {side: first})
-    calls = blocks.calls_for(seconds)[side]
-    rounds = blocks.rounds_for(seconds, plan.seconds / 2)
+    calls = blocks.shapes_for(seconds)[side].calls
+    fitting = max(plan.least_seconds, _LEAST_SECONDS) / 2 / (calls * seconds[side])
+    rounds = max(1 if seconds[side] >= LONG_CALL else _FEWEST_BLOCKS, int(fitting))
     if other:
         calls, rounds = min(other.timings.calls, 4 * calls), len(other.timings.wall)
-    readings = [blocks.in_turn([side], {side: calls}, lead_in=False)[side] for _ in range(rounds)]
+    readings = [blocks.in_turn([side], {side: BlockShape(calls)})[side] for _ in range(rounds)]
     return _Turn(timings(readings, calls, first), restore, outputs, repeated)
 
 

@@ -55,6 +55,16 @@ class Launch:
         own = self.own.get("MKL_NUM_THREADS") or self.own.get("OMP_NUM_THREADS") or ""
         return int(own) if own.isdigit() else wanted
 
+    def cores(self, wanted: int) -> int:
+        """Enough for the most threads that any of its libraries is told to run."""
+        own = (self.own.get(name, "") for name in _THREAD_VARIABLES)
+        return max(wanted, *(int(each) if each.isdigit() else 1 for each in own))
+
+    @property
+    def bytecode(self) -> Path:
+        """For a library that was installed without any. Both sides use it, as paths differ."""
+        return self.scratch.parent / "bytecode"
+
     def check_unchanged(self) -> None:
         if self.watched and fingerprint.stamp(self.watched) != self.stamp:
             raise CannotMeasure(

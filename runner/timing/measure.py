@@ -1,174 +1,224 @@
-"""One measurement of one case by a resident pair."""
+"""Carries out the plan for one measurement of one case, on a pair that is ready."""
 
+import math
 import random
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 
-from analysis.runs.records import Measurement, Order, OutputCheck
-from analysis.verdicts.results import LONG_CALL, VERY_LONG_CALL
-from runner.settings import Method
-from runner.timing.blocks import Blocks, timings
+from analysis.runs.records import Measurement, Order
+from analysis.verdicts.results import LONG_CALL
+from runner.timing.blocks import ONE_CALL, Blocks, Readings, Rounds, Shapes, never_waited, per_call
 from runner.timing.input_bytes import InputBytes
 from runner.timing.outputs import check_after, check_first
 from runner.timing.pair import Pair
-from runner.timing.policy import Plan, Task
+from runner.timing.policy import BlockShape, Plan, Task
+from runner.timing.tricks import Trick
 from runner.worker.main import Worker
 from runner.worker.messages import Reading
 
 IN_TURN = (Order.REF_FIRST, Order.NEW_FIRST)
+# A median needs three rounds to shed one outlier. The most keep a run's records small.
+_FEWEST_ROUNDS, _USUAL_ROUNDS, _MOST_ROUNDS = 3, 5, 96
+_USUAL_SECONDS = 0.012
 # Sharing a core is trusted only while it leaves each side's time within this factor of its own.
 _MOST_DISTORTION = 1.5
-# Where inputs lie in memory moves a short call by some percent. With time to spare, a measurement
-# is spread over several places, for this long in each.
-_PER_PLACE = 0.06
-_MOST_MOVED = 2**28
+# Total times are looked into when their ratio is this far from that of typical calls, as a log.
+_UNEVEN = 0.15
+# The look takes so many times more calls than were made, and the measuring of totals as many times
+# more again, in blocks of up to so many seconds.
+_LOOK, _LONGEST_BLOCK = 3, 2.0
+# Inputs are moved to another place in memory up to this often, if they are not larger than this.
+_MOST_LOADS, _MOST_MOVED = 6, 2**28
 
 
-def measure(pair: Pair, task: Task, inputs: InputBytes, plan: Plan, method: Method) -> Measurement:
-    return _Measuring(pair, task, inputs, plan, method, bool(task.restore)).run()
+def measure(pair: Pair, task: Task, inputs: InputBytes, plan: Plan) -> Measurement:
+    return _Measuring(pair, task, inputs, plan).run()
 
 
-@dataclass
 class _Measuring:
-    pair: Pair
-    task: Task
-    inputs: InputBytes
-    plan: Plan
-    method: Method
-    restore: bool
-    began: float = field(default_factory=lambda: Pair.now())
-    first: dict[str, float] = field(default_factory=dict)
-    calls: Mapping[str, int] = field(default_factory=lambda: {"ref": 1, "new": 1})
-    rounds: list[tuple[Order, Mapping[str, Reading]]] = field(default_factory=list)
-    sharing_distorts: bool = False
-    outputs: OutputCheck | None = None
-
-    def lead(self, place: int = 0) -> Order:
-        """The side that loads and runs first: by chance in a case's first pair, then in turn."""
-        return IN_TURN[(int(self.task.case.id, 16) + self.task.pairs + place) % 2]
-
-    @property
-    def blocks(self) -> Blocks:
-        return Blocks(self.pair, self.restore, self.plan.flush_l2)
+    def __init__(self, pair: Pair, task: Task, inputs: InputBytes, plan: Plan) -> None:
+        self._pair, self._task, self._inputs, self._plan = pair, task, inputs, plan
+        self._restore = bool(task.restore)
+        self._loads, self._load_seconds = 0, 0.0
+        self._sharing_distorts = False
+        self._code_copied: bool | None = None
 
     def run(self) -> Measurement:
-        self.pair.load(
-            self.task.case, self.inputs, self.task.restore is not False, self.lead().sides
+        pair, task, plan = self._pair, self._task, self._plan
+        first = self._load(plan.share_at_once, keep=plan.check_outputs)
+        checked = (pair, task.case, self._inputs, plan.method)
+        outputs = check_first(*checked) if plan.check_outputs else None
+        seconds = (
+            dict(zip(ONE_CALL, task.seconds, strict=True)) if task.seconds else per_call(first)
         )
-        known = dict(zip(Order.REF_FIRST.sides, self.task.seconds or (), strict=False))
-        if not known:
-            self._time_unknown()
-        elif min(known.values()) >= LONG_CALL:
-            if not self.plan.time_first_call:
-                self._first_call()
-            if not (self.task.share and self._share(known)):
-                self._alternate(known)
-        else:
-            self._first_call()
-            # A GPU's clocks and allocator need warming in every pair.
-            warm = self.blocks.settle(self.lead().sides, known) if self.pair.slot.gpu else known
-            self._alternate(warm)
-        if self.outputs:
-            self.outputs = check_after(
-                self.pair, self.task.case, self.inputs, self.method, self.outputs
-            )
-        return self._measurement()
-
-    def _first_call(self, at_once: bool = False) -> dict[str, Reading]:
-        check = self.plan.check_outputs
-        ask = self.pair.ask_at_once if at_once else self.pair.ask
-        answers = ask(self.lead().sides, Worker.first_call, keep=check)
-        if check:
-            self.outputs = check_first(self.pair, self.task.case, self.inputs, self.method)
-        self.restore |= any(each.mutates for each in answers.values())
-        readings = {side: each.reading for side, each in answers.items()}
-        self.first = _per_call(readings)
-        return readings
-
-    def _time_unknown(self) -> None:
-        sides = self.lead().sides
-        at_once = self.plan.time_first_call and self.plan.share_first_call
-        readings = self._first_call(at_once)
-        counts = self.plan.time_first_call and min(self.first.values()) >= LONG_CALL
-        if counts and (_never_waited(readings) or not at_once):
-            self.first = {}
-            if at_once:
-                self.rounds.append((Order.SHARED, readings))
-                return
-        else:
-            readings = self.blocks.in_turn(sides, self.calls, lead_in=False)
-        seconds = _per_call(readings)
-        if max(seconds.values()) < LONG_CALL:
-            uncalibrated = self.blocks.needs_lead_in(seconds)
-            self._alternate(self.blocks.settle(sides, seconds) if uncalibrated else seconds)
-            return
-        cheap = LONG_CALL <= min(seconds.values()) <= max(seconds.values()) < VERY_LONG_CALL
-        if not (cheap and _never_waited(readings) and self._share(seconds)):
-            self.rounds.append((self.lead(), readings))
-
-    def _share(self, seconds: Mapping[str, float]) -> bool:
-        """Time both sides at once, unless that takes them far from the `seconds` they need."""
-        for _ in range(self.blocks.rounds_for(seconds, self.plan.seconds)):
-            readings = self.blocks.at_once(random.choice(IN_TURN).sides)
-            factors = [(each.cpu or 0) / seconds[side] for side, each in readings.items()]
-            if not (min(factors) > 0 and (self.task.has_shared or max(factors) < _MOST_DISTORTION)):
-                self.sharing_distorts = True
-                self.rounds.clear()
-                return False
-            self.rounds.append((Order.SHARED, readings))
-        return True
-
-    def _alternate(self, seconds: Mapping[str, float]) -> None:
-        self.calls = self.blocks.calls_for(seconds)
-        lead_in = self.blocks.needs_lead_in(seconds)
-        places = self._places(seconds)
-        for place in range(places):
-            lead = self.lead(place)
-            if place:
-                self.pair.load(self.task.case, self.inputs, self.restore, lead.sides, True)
-                self.pair.ask(lead.sides, Worker.first_call, keep=False)
-            # Strictly in turn: a block that followed its own side's would find its data cached.
-            for _ in range(self.blocks.rounds_for(seconds, self.plan.seconds / places)):
-                self.rounds.append((lead, self.blocks.in_turn(lead.sides, self.calls, lead_in)))
-
-    def _places(self, seconds: Mapping[str, float]) -> int:
-        """One, or an even number, so that each side leads as often. Each costs what it took to get
-        this far, which may include compiling."""
-        size = sum(each.allocated for each in self.task.case.inputs)
-        if self.pair.slot.gpu or size > _MOST_MOVED:
-            return 1
-        cost = max(_PER_PLACE, Pair.now() - self.began, 4 * sum(seconds.values()))
-        return max(1, 2 * int(self.plan.seconds / cost / 2))
-
-    def _measurement(self) -> Measurement:
-        rounds = [_on_one_clock(readings) for _, readings in self.rounds]
+        counted = self._first_round(first, seconds)
+        rounds = self._shared(first, seconds, counted) or self._in_turn(seconds, counted)
+        by_totals = self._by_totals(rounds)
+        if outputs and not (rounds is counted and len(rounds) == 1):  # Or all timed is checked.
+            outputs = check_after(*checked, outputs)
         ref, new = (
-            timings([each[side] for each in rounds], self.calls[side], self.first.get(side))
-            for side in Order.REF_FIRST.sides
+            (by_totals or rounds).timings(side, None if rounds is counted else first[side].seconds)
+            for side in ONE_CALL
         )
         return Measurement(
-            self.task.case.id,
-            self.task.stage,
-            "".join(letter for letter, _ in self.rounds),
+            task.case.id,
+            task.stage,
+            (by_totals or rounds).order,
             ref,
             new,
-            self.pair.id,
-            restored=self.restore,
-            sharing_distorts=self.sharing_distorts,
-            outputs=self.outputs,
+            pair.id,
+            restored=self._restore,
+            sharing_distorts=self._sharing_distorts,
+            outputs=outputs,
+            loads=self._loads,
+            uneven=bool(by_totals),
+            code_copied=self._code_copied,
         )
 
+    @property
+    def _lead(self) -> Order:
+        """The side that loads and runs first: by chance in a case's first pair, then in turn."""
+        return IN_TURN[(int(self._task.case.id, 16) + self._task.pairs + self._loads) % 2]
 
-def _on_one_clock(readings: Mapping[str, Reading]) -> Mapping[str, Reading]:
-    """CPU time counts for both sides of a round, or for neither."""
-    if any(each.cpu is None for each in readings.values()):
-        return {side: replace(each, cpu=None) for side, each in readings.items()}
-    return readings
+    @property
+    def _blocks(self) -> Blocks:
+        return Blocks(self._pair, self._task.case, self._restore, self._plan.cold)
+
+    def _load(self, at_once: bool = False, keep: bool = False) -> Readings:
+        """Load the case, elsewhere in memory if it was loaded before, and make its first call."""
+        began, elsewhere = Pair.now(), bool(self._loads)
+        guard = self._restore if elsewhere else self._task.restore is not False or keep
+        self._loads += 1
+        sides = self._lead.sides
+        self._pair.load(self._task.case, self._inputs, guard, sides, elsewhere, self._plan.arena)
+        ask = self._pair.ask_at_once if at_once else self._pair.ask
+        answers = ask(sides, Worker.first_call, keep)
+        self._restore |= any(each.mutates for each in answers.values())
+        if Trick.COPY_CODE.is_on:
+            self._code_copied = all(each.code_copied for each in answers.values())
+        self._load_seconds = Pair.now() - began
+        return {side: each.reading for side, each in answers.items()}
+
+    def _first_round(self, first: Readings, seconds: Mapping[str, float]) -> Rounds:
+        """The first call, if it counts."""
+        plan, rounds = self._plan, Rounds(ONE_CALL)
+        is_fair = never_waited(first) or not plan.share_at_once
+        if plan.time_first_call and _are_long(seconds) and is_fair:
+            rounds.add(Order.SHARED if plan.share_at_once else self._lead, first)
+        return rounds
+
+    def _shared(
+        self, first: Readings, alone: Mapping[str, float], counted: Rounds
+    ) -> Rounds | None:
+        """Long calls at once on one core, so that both meet the same noise, if they allow it."""
+        if not (self._plan.share_core and _are_long(alone) and never_waited(first)):
+            return None
+        rounds, began = counted if Order.SHARED in counted.order else Rounds(ONE_CALL), Pair.now()
+        while not (rounds and self._has_enough(rounds, began, while_unclear=2)):
+            readings = self._blocks.at_once(random.choice(IN_TURN).sides)
+            if not _are_long(per_call(readings)):  # Only the first call was.
+                return None
+            most = max(each.seconds / alone[side] for side, each in readings.items())
+            if not never_waited(readings) or (
+                most > _MOST_DISTORTION and not self._task.shares_well
+            ):
+                self._sharing_distorts = True
+                return None
+            rounds.add(Order.SHARED, readings)
+        return rounds
+
+    def _in_turn(self, seconds: Mapping[str, float], counted: Rounds) -> Rounds:
+        """Strictly alternate, so that every block follows one of the other side."""
+        rounds = counted if counted and Order.SHARED not in counted.order else self._begin(seconds)
+        began = Pair.now()
+        if rounds.shapes == ONE_CALL and _are_long(seconds) and _are_long(rounds.typical):
+            while not self._has_enough(rounds, began, while_unclear=2):
+                self._add_round(rounds)
+            return rounds
+        for number in range(len(rounds), _USUAL_ROUNDS):
+            if number < _FEWEST_ROUNDS or Pair.now() - began < _USUAL_SECONDS:
+                self._add_round(rounds)
+        # A change may be the luck of one place in memory, so it is looked at in a second.
+        if self._plan.looks_changed(rounds.sample[0]) and self._can_move(0):
+            self._revisit(rounds, len(rounds))
+        while not self._has_enough(rounds, began):
+            if self._can_move(Pair.now() - began):
+                self._revisit(rounds, _FEWEST_ROUNDS)
+            for _ in range(1 + len(rounds) // 4):
+                self._add_round(rounds)
+        return rounds
+
+    def _revisit(self, rounds: Rounds, count: int) -> None:
+        self._load()
+        for _ in range(count):
+            self._add_round(rounds)
+
+    def _begin(self, seconds: Mapping[str, float]) -> Rounds:
+        """With the first round whose blocks had about the right length."""
+        blocks, sides = self._blocks, self._lead.sides
+        if self._pair.slot.gpu and not _are_long(seconds):  # Its clocks and allocator start cold.
+            seconds = blocks.settle(sides, seconds)
+        while True:
+            shapes = blocks.shapes_for(seconds)
+            readings = blocks.in_turn(sides, shapes)
+            seconds = {side: min(each, readings[side].seconds) for side, each in seconds.items()}
+            if _is_near(shapes, blocks.shapes_for(seconds)):
+                rounds = Rounds(shapes)
+                rounds.add(self._lead, readings)
+                return rounds
+
+    def _add_round(self, rounds: Rounds) -> None:
+        rounds.add(self._lead, self._blocks.in_turn(self._lead.sides, rounds.shapes))
+
+    def _has_enough(self, rounds: Rounds, began: float, while_unclear: int = 1) -> bool:
+        """An unclear ratio gets `while_unclear` rounds, however long they take."""
+        plan, spent = self._plan, Pair.now() - began
+        one_round = sum(e.seconds * rounds.shapes[s].calls for s, e in rounds.readings[-1].items())
+        if len(rounds) >= _MOST_ROUNDS:
+            return True
+        if spent + one_round < plan.least_seconds or rounds.calls < plan.least_calls:
+            return False
+        is_spent = spent + one_round > plan.most_seconds and len(rounds) >= while_unclear
+        return is_spent or plan.is_clear(*rounds.sample)
+
+    def _can_move(self, spent: float) -> bool:
+        """Where inputs lie is worth some percent. Loading again may mean compiling again."""
+        size = sum(each.allocated for each in self._task.case.inputs)
+        is_cheap = size <= _MOST_MOVED and spent + self._load_seconds < self._plan.most_seconds
+        is_wanted = Trick.MOVE_INPUTS.is_on and not self._pair.slot.gpu
+        return is_wanted and is_cheap and self._loads < _MOST_LOADS
+
+    def _by_totals(self, rounds: Rounds) -> Rounds | None:
+        """One round of long blocks, if some calls cost so much that typical ones mislead.
+
+        A chance interruption looks the same at first, but does not come back in the long blocks.
+        """
+        if Order.SHARED in rounds.order:
+            return None
+        if self._task.uneven_calls:
+            return self._long_round(rounds, self._task.uneven_calls)
+        bar, unevenness = max(_UNEVEN, self._plan.limit), rounds.unevenness
+        if abs(unevenness) <= bar:
+            return None
+        looked = self._long_round(rounds, _LOOK * rounds.calls)
+        departure = (looked.sample[0] - rounds.sample[0]) * math.copysign(1, unevenness)
+        return self._long_round(rounds, _LOOK**2 * rounds.calls) if departure > bar else None
+
+    def _long_round(self, rounds: Rounds, calls: int) -> Rounds:
+        """In two halves, each led by one side, so that drift cancels."""
+        half = math.ceil(min(calls / 2, _LONGEST_BLOCK / max(rounds.typical.values())))
+        shapes = {side: BlockShape(half, each.lead_in) for side, each in rounds.shapes.items()}
+        halves = [self._blocks.in_turn(each.sides, shapes) for each in IN_TURN]
+        whole = Rounds(dict.fromkeys(shapes, BlockShape(2 * half)))
+        whole.add(Order.REF_FIRST, {s: Reading.mean([e[s] for e in halves]) for s in shapes})
+        return whole
 
 
-def _per_call(readings: Mapping[str, Reading]) -> dict[str, float]:
-    return {side: each.seconds for side, each in readings.items()}
+def _are_long(seconds: Mapping[str, float]) -> bool:
+    return min(seconds.values()) >= LONG_CALL
 
 
-def _never_waited(readings: Mapping[str, Reading]) -> bool:
-    return all(each.cpu for each in readings.values())
+def _is_near(used: Shapes, wanted: Shapes) -> bool:
+    return all(
+        3 * (used[side].calls + used[side].lead_in) >= 2 * (each.calls + each.lead_in)
+        for side, each in wanted.items()
+    )

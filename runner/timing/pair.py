@@ -4,7 +4,7 @@ import random
 import time
 import uuid
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Concatenate, Self
 
 from analysis.errors import CannotMeasure
@@ -14,6 +14,7 @@ from envs.tools.commands import last_lines
 from runner.machine.slots import Slot
 from runner.timing.input_bytes import InputBytes
 from runner.timing.launch import Launch
+from runner.timing.tricks import Trick
 from runner.timing.worker_process import P, R, WorkerError, WorkerProcess, log_tail
 from runner.worker.main import Worker
 
@@ -24,6 +25,10 @@ SETUP_TIMEOUT = 1800.0
 _GAPS, _GAP_POWERS = 24, (9, 17)
 
 
+class WorkerDied(CannotMeasure):
+    """Before it was ready for any case."""
+
+
 class CaseFailed(Exception):
     def __init__(self, errors: dict[str, WorkerError]) -> None:
         self.errors = errors
@@ -31,12 +36,12 @@ class CaseFailed(Exception):
     def record(self, case: Case) -> Failure:
         if len(self.errors) == 1:
             [(side, error)] = self.errors.items()
-            return Failure(case.id, side, str(error))
+            return Failure(case.id, side, str(error), fatal=error.fatal)
         ref, new = self.errors["ref"], self.errors["new"]
         if ref.fatal != new.fatal:  # Refusing a case is in order, and crashing on it is not.
             return CaseFailed({"ref": ref} if ref.fatal else {"new": new}).record(case)
         reason = str(ref) if str(ref) == str(new) else f"ref: {ref}; new: {new}"
-        return Failure(case.id, "both", reason, refused=not ref.fatal)
+        return Failure(case.id, "both", reason, refused=not ref.fatal, fatal=ref.fatal)
 
 
 class Pair:
@@ -60,7 +65,11 @@ class Pair:
             for each in random.sample(launches, len(launches)):
                 worker = self.workers[each.side] = type(self).start_worker(each, slot, threads)
                 self._importing[worker] = worker.send(
-                    Worker.start, each.library, each.threads(threads)
+                    Worker.start,
+                    each.library,
+                    each.threads(threads),
+                    str(each.bytecode),
+                    Trick.COPY_CODE.is_on,
                 )
             on_error.pop_all()
         self.workers = {each.side: self.workers[each.side] for each in launches}
@@ -94,7 +103,13 @@ class Pair:
                 if got and not gpu.answers_to(got):
                     raise CannotMeasure(f"a worker was given {gpu.uuid}, but opened {got}")
         for worker in self.workers.values():
-            worker.pin(self.slot.timing_cpus(self.threads))
+            worker.pin(self.slot.timing_cpus(worker.launch.cores(self.threads)))
+
+    def adopt(self, launches: Sequence[Launch]) -> None:
+        """Go on under launches that differ in where they log, and in what they watch."""
+        for launch in launches:
+            with suppress(WorkerError):  # A worker that has died is noticed at its next case.
+                self.workers[launch.side].adopt(launch)
 
     def load(
         self,
@@ -103,17 +118,20 @@ class Pair:
         guard: bool,
         sides: Iterable[str] | None = None,
         elsewhere: bool = False,
+        arena: bool = False,
     ) -> None:
         """Put the case in place of the last, or `elsewhere` in memory.
 
         With `guard`, changes to inputs can be undone.
         """
-        gaps = [int(2 ** random.uniform(*_GAP_POWERS)) for _ in range(_GAPS)]
+        gaps = [
+            int(2 ** random.uniform(*_GAP_POWERS)) for _ in range(_GAPS * Trick.STIR_HEAP.is_on)
+        ]
 
         def load_into(worker: WorkerProcess) -> None:
             launch = worker.launch
             worker.trim_log()
-            worker.send(Worker.allocate, inputs.layouts, elsewhere, gaps)(self.timeout)
+            worker.send(Worker.allocate, inputs.layouts, elsewhere, gaps, arena)(self.timeout)
             filled = worker.send(Worker.fill, inputs.layouts)
             worker.write(inputs.buffers)
             filled(self.timeout)
@@ -160,7 +178,8 @@ class Pair:
 
     def _give_turn(self, side: str) -> None:
         """Thread pools spin for a while after their work, on cores that the other side needs."""
-        if self.threads > 1 and not self.slot.gpu:
+        cores = max(each.launch.cores(self.threads) for each in self.workers.values())
+        if cores > 1 and not self.slot.gpu:
             for name, worker in self.workers.items():
                 worker.pause(name != side)
 
@@ -173,4 +192,6 @@ def expect(worker: WorkerProcess, answer: Callable[[float], R], action: str) -> 
         worker.launch.check_unchanged()
         output = f"\n{last_lines(log_tail(worker.log))}".rstrip() if error.fatal else ""
         name = f"{worker.launch.side} ({worker.launch.environment})"
-        raise CannotMeasure(f"{name} cannot {action}: {error}{output}") from None
+        raise (WorkerDied if error.fatal else CannotMeasure)(
+            f"{name} cannot {action}: {error}{output}"
+        ) from None

@@ -1,154 +1,239 @@
-"""How a case is timed: for how long, with what warm-up, and whether the sides share the core."""
+"""How a case is timed: for how long, with what warm-up, and with which tricks.
 
+A screen may use any trick, since it can only clear a case or make it a suspect. A confirmation
+measures what a user would see: one side at a time, after a warm-up, in the library's own memory.
+"""
+
+import math
 import statistics
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from analysis.runs.cases import Case, Origin
 from analysis.runs.records import Measurement, Stage
 from analysis.runs.run import Run
-from analysis.verdicts.decision import MIN_PAIRS
 from analysis.verdicts.open_cases import open_cases
-from analysis.verdicts.results import LONG_CALL, Ratio, Result
+from analysis.verdicts.results import LONG_CALL, Result
 from runner.settings import Method
+from runner.timing.tricks import Trick
 
+# Noise comes and goes within milliseconds, so the shorter the blocks, the better it cancels. On a
+# GPU they are longer, to dwarf the synchronisation at their end.
+_BLOCK_SECONDS = {"cpu": 0.00025, "cuda": 0.001}
+# After the other side's turn, a loop takes about this many calls to refill the caches: the fewer
+# if its inputs are small. A call of more than `_LEAD_IN_SECONDS` dwarfs what that costs.
+_LEAD_IN_CALLS, _LARGE_INPUTS, _LEAD_IN_SECONDS = (2, 7), 2**18, 0.008
+_SHORTEST_LEAD_IN = 0.0002
+# A cost that comes once in many calls shows only to who makes many. So a pass takes this long even
+# for a few cases, and a confirmation makes this many calls, within so many seconds for one case.
+_SHORTEST_PASS, _CONFIRMING_CALLS, _LONGEST_LOOK = 0.5, 64, 0.15
+# An unclear case gets more time, as that is cheaper than another pair: what the pair took to start,
+# divided among the share of cases that is likely to be unclear, and within these limits.
+_UNCLEAR_SHARE, _PATIENCE = 0.2, (0.04, 0.8)
 # A first call that is no more than this much slower than later ones carries no one-time cost.
-FIRST_CALL_EXCESS = 0.1
-_DRIFT = 0.3
-_SHARING_CHECKS = 3
-# Seconds of timing per measurement. When few cases are open, each gets a share of what the pair
-# took to start, since a sharper measurement is then cheaper than another pair. A close call on the
-# CPU gets the second, larger share and limit.
-_LEAST_EFFORT = 0.02
-_SHARES_OF_START_UP = ((0.3, 0.2), (0.8, 0.8))
+_FIRST_CALL_EXCESS = 0.1
+# So many smaller cases of an operator speak for a larger one.
+_WITNESSES = 3
+# A long call is dear to confirm, so it gets up to this many screens unless its change is plain.
+_LONG_SCREENS, _PLAIN_CHANGE = 4, 0.3
 
 
 @dataclass(frozen=True)
 class Task:
     """One measurement to take. The optional fields are None until a pair has found them out.
 
-    seconds          one call on ref, and on new
+    urgency          the size of the change, as a log ratio, if the case is a strong suspect
+    seconds          of one call on ref, and on new
     restore          the statement changes its inputs
     first_call_free  a first call costs what later ones do
-    share            the sides may run at once on one core
-    has_shared       they have done so, which needs no further check
-    close            after the usual pairs, its interval still holds the threshold
+    shares_well      its calls took as long at once on one core as they did alone
+    uneven_calls     the calls per block that its total time needed, as some cost far more
     """
 
     case: Case
     stage: Stage = Stage.SCREEN
     pairs: int = 0
+    urgency: float = 0.0
     seconds: tuple[float, float] | None = None
     restore: bool | None = None
     first_call_free: bool | None = None
-    share: bool = False
-    has_shared: bool = False
-    close: bool = False
+    shares_well: bool | None = None
+    uneven_calls: int | None = None
+    checked_after: bool = False
+
+    @property
+    def needs_new_pair(self) -> bool:
+        """Hunted cases only describe a change that is confirmed already, so any pair will do."""
+        return self.case.origin.stage is Origin.DRAWN
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`seconds` to spend on timing; whether the first call may count if it is long, and whether
-    the sides may make it at once."""
+    """Timing goes on for `least_seconds` and `least_calls`, and while unclear for `most_seconds`.
 
-    seconds: float
-    flush_l2: bool
+    cold             the caches are flushed before each call
+    share_core       long calls run at once on the one core, each by its CPU clock
+    time_first_call  a first call that is long counts, without a warm-up
+    share_at_once    even the first call shares the core
+    """
+
+    method: Method
+    least_seconds: float
+    least_calls: int
+    most_seconds: float
+    cold: bool
     check_outputs: bool
+    share_core: bool
     time_first_call: bool
-    share_first_call: bool
+    share_at_once: bool
+    arena: bool
+
+    @property
+    def limit(self) -> float:
+        """The threshold, as a log ratio."""
+        return math.log1p(self.method.threshold)
+
+    def looks_changed(self, centre: float) -> bool:
+        return abs(centre) > self.limit
+
+    def is_clear(self, centre: float, error: float) -> bool:
+        """Whether a log ratio is so far from the threshold that more rounds would add nothing.
+
+        More is asked of a change, since a false suspect costs fresh pairs.
+        """
+        errors = 4 if self.looks_changed(centre) else 1
+        return abs(abs(centre) - self.limit) > 0.4 * self.limit + errors * error
+
+
+@dataclass(frozen=True)
+class BlockShape:
+    """A block is `lead_in` calls that are not timed, and then `calls` that are."""
+
+    calls: int
+    lead_in: int = 0
+
+
+def block_shapes(case: Case, seconds: Mapping[str, float], cold: bool) -> dict[str, BlockShape]:
+    """One shape, so that a block's fixed cost cancels, unless one side is far slower."""
+    shapes = {side: _shape(case, each, cold) for side, each in seconds.items()}
+    if max(seconds.values()) > 4 * min(seconds.values()):
+        return shapes
+    return dict.fromkeys(shapes, shapes[min(seconds, key=seconds.__getitem__)])
+
+
+def _shape(case: Case, seconds: float, cold: bool) -> BlockShape:
+    calls = math.ceil(_BLOCK_SECONDS[case.device] / seconds)
+    if case.device != "cpu":
+        return BlockShape(calls, int(seconds < LONG_CALL))
+    if cold:
+        return BlockShape(1)
+    large = sum(each.allocated for each in case.inputs) >= _LARGE_INPUTS
+    wanted = max(_LEAD_IN_CALLS[large], _SHORTEST_LEAD_IN / seconds)
+    lead_in = int(min(wanted, _LEAD_IN_SECONDS / seconds))
+    return BlockShape(max(calls, lead_in // 3), lead_in)
 
 
 def open_tasks(run: Run, origin: Origin = Origin.DRAWN) -> list[Task]:
     threshold = run.manifest.terms.threshold
-    return [_task(e, e.next_stage, threshold) for e in open_cases(run, origin) if e.next_stage]
+    return [_task(each, threshold) for each in open_cases(run, origin)]
 
 
-def _task(result: Result, stage: Stage, threshold: float) -> Task:
-    measurements = result.measurements
-    if not measurements:
+def _task(result: Result, threshold: float) -> Task:
+    if not (taken := result.measurements):
         return Task(result.case)
-    seconds = min(e.ref.median for e in measurements), min(e.new.median for e in measurements)
-    warmed = [each for each in measurements if each.ref.first is not None]
-    share = (
-        min(seconds) >= LONG_CALL
-        and any(each.ref.never_waited and each.new.never_waited for each in measurements)
-        and not any(each.sharing_distorts for each in measurements)
-    )
-    # Suspects are warmed up, which is too dear to spend on the drift between two long calls.
-    if share and len(measurements) == 1 and abs(measurements[0].sample[0]) < _DRIFT:
-        stage = Stage.SCREEN
+    warmed = [_first_call_excess(each) for each in taken if each.ref.first is not None]
+    sharing = [each.shared for each in taken if each.shared or each.sharing_distorts]
     return Task(
         result.case,
-        stage,
-        pairs=len(measurements),
-        seconds=seconds,
-        restore=measurements[0].restored,
-        first_call_free=any(map(_first_call_was_free, warmed)) if warmed else None,
-        share=share,
-        close=len(measurements) >= MIN_PAIRS and _holds_threshold(result.ratio, threshold),
-        has_shared=any(each.shared for each in measurements),
+        _stage(result, threshold),
+        pairs=len(taken),
+        urgency=abs(math.log(result.ratio.value))
+        if result.ratio and result.is_strong_suspect
+        else 0,
+        seconds=(min(e.ref.median for e in taken), min(e.new.median for e in taken)),
+        restore=any(each.restored for each in taken),
+        first_call_free=min(warmed) < _FIRST_CALL_EXCESS if warmed else None,
+        shares_well=all(sharing) if sharing else None,
+        uneven_calls=max((each.new.calls for each in taken if each.uneven), default=None),
+        checked_after=any(each.outputs and each.ref.first is not None for each in taken),
     )
 
 
-def _holds_threshold(ratio: Ratio | None, threshold: float) -> bool:
-    edges = (1 + threshold, 1 / (1 + threshold))
-    return ratio is not None and any(ratio.low < each < ratio.high for each in edges)
+def _stage(result: Result, threshold: float) -> Stage:
+    taken, ratio = result.measurements, result.ratio
+    if result.case.origin.stage is not Origin.DRAWN or not (ratio and result.next_stage):
+        return Stage.SCREEN
+    if all(each.shared and each.stage is Stage.SCREEN for each in taken):
+        is_beyond = len(taken) > 1 and max(ratio.low, 1 / ratio.high) > 1 + threshold
+        is_plain = is_beyond or abs(math.log(ratio.value)) > _PLAIN_CHANGE
+        if len(taken) < _LONG_SCREENS and not is_plain:
+            return Stage.SCREEN
+    return result.next_stage
 
 
-def first_call_excess(measurement: Measurement) -> float:
+def _first_call_excess(measurement: Measurement) -> float:
     """How much longer the untimed first call took, as a share of a call, on the worse side."""
     return max((side.first or 0) / side.median - 1 for side in (measurement.ref, measurement.new))
 
 
-def _first_call_was_free(measurement: Measurement) -> bool:
-    return first_call_excess(measurement) < FIRST_CALL_EXCESS
-
-
 class Planner:
-    """Plans one pair's measurements, by what that pair has seen of first-call costs.
+    """Plans the measurements of one pair.
 
     A pair takes small cases first, so they are the warm-up of the large ones: they trigger lazy
     initialisation, and they show whether the operator pays again for each new shape, as
-    compilation does.
+    compilation does, and whether it can share its core.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, method: Method) -> None:
+        self._method = method
         self._excesses: dict[str, list[tuple[float, float]]] = defaultdict(list)
         self._shared: dict[str, list[bool]] = defaultdict(list)
         self._warmed: set[tuple[str, str]] = set()
 
-    def plan(self, task: Task, method: Method, start_up: float) -> Plan:
-        """`start_up` is this task's share of the seconds that the pair took to start."""
-        on_gpu = task.case.device != "cpu"
-        share, most = _SHARES_OF_START_UP[task.close and not on_gpu]
+    def plan(self, task: Task, start_up: float, share: int) -> Plan:
+        """The pair took `start_up` seconds to start, and has about `share` tasks in this pass."""
+        method, on_cpu = self._method, task.case.device == "cpu"
+        cold = method.cache == "cold" or (method.flush_l2 and not on_cpu)
+        screens = task.stage is Stage.SCREEN
+        cuts_corners = screens and on_cpu and not cold
+        share_core = cuts_corners and Trick.SHARE_CORE.is_on and task.shares_well is not False
+        time_first = cuts_corners and Trick.TIME_FIRST_CALLS.is_on and self._needs_no_warm_up(task)
+        one_call = time_first and min(task.seconds or [0]) >= LONG_CALL
+        looked = _LONGEST_LOOK / sum(task.seconds or [math.inf])
+        patience = start_up / max(1, _UNCLEAR_SHARE * share) if task.needs_new_pair else 0
         return Plan(
-            seconds=min(most, max(_LEAST_EFFORT, share * start_up)),
-            flush_l2=method.flush_l2 and on_gpu,
-            check_outputs=method.check_outputs and not task.pairs,
-            time_first_call=self._can_be_timed(task),
-            share_first_call=self._can_be_shared(task),
+            method,
+            least_seconds=min(_LONGEST_LOOK, _SHORTEST_PASS / share) * task.needs_new_pair,
+            least_calls=0 if screens else int(min(_CONFIRMING_CALLS, looked)),
+            most_seconds=min(max(patience, _PATIENCE[0]), _PATIENCE[1]),
+            cold=cold,
+            check_outputs=method.check_outputs and not (task.checked_after or one_call),
+            share_core=share_core,
+            time_first_call=time_first,
+            share_at_once=time_first and share_core and self._shares_well(task),
+            arena=screens and Trick.ARENA.is_on,
         )
 
     def note(self, task: Task, measurement: Measurement) -> None:
         case = task.case
         if measurement.ref.first is not None:
-            self._excesses[case.op].append((measurement.ref.median, first_call_excess(measurement)))
+            self._excesses[case.op].append(
+                (measurement.ref.median, _first_call_excess(measurement))
+            )
         self._warmed.add((case.op, case.x.dtype))
         if measurement.shared or measurement.sharing_distorts:
-            self._shared[case.op].append(not measurement.sharing_distorts)
+            self._shared[case.op].append(measurement.shared)
 
-    def _can_be_shared(self, task: Task) -> bool:
-        """Whether this operator's shorter calls took as long at once as they did alone."""
-        checks = self._shared[task.case.op]
-        return checks.count(True) >= _SHARING_CHECKS * (1 + checks.count(False))
+    def _shares_well(self, task: Task) -> bool:
+        checks: Sequence[bool] = self._shared[task.case.op]
+        return task.shares_well or checks.count(True) >= _WITNESSES * (1 + checks.count(False))
 
-    def _can_be_timed(self, task: Task) -> bool:
+    def _needs_no_warm_up(self, task: Task) -> bool:
         case = task.case
-        if case.device != "cpu" or (case.op, case.x.dtype) not in self._warmed:
+        if (case.op, case.x.dtype) not in self._warmed:
             return False
         if task.first_call_free is not None:
             return task.first_call_free
-        if task.stage is Stage.CONFIRM:  # A change is never confirmed on other cases' word.
-            return False
-        longest = [excess for _, excess in sorted(self._excesses[case.op])[-3:]]
-        return len(longest) == 3 and statistics.median(longest) < FIRST_CALL_EXCESS
+        longest = [excess for _, excess in sorted(self._excesses[case.op])[-_WITNESSES:]]
+        return len(longest) == _WITNESSES and statistics.median(longest) < _FIRST_CALL_EXCESS

@@ -1,14 +1,19 @@
-"""What a slot does with a batch: keeps a pair, replaces it, and measures each task."""
+"""What a slot does with the scheduler's orders: keeps a pair, and measures cases with it."""
 
 import platform
+import traceback
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Self
 
-from analysis.runs.records import Checked, Failure, Measurement
+from analysis.errors import CannotMeasure, UserError
+from analysis.runs.cases import Case
+from analysis.runs.records import Checked, Diagnosis, Failure, Measurement, Note, Profile
 from runner.machine.gpu_watch import GpuWatch
+from runner.machine.nvml import GpuLost
 from runner.machine.slots import Slot
 from runner.settings import Method
 from runner.timing.exclusive_gpu import measure_in_turns
@@ -16,13 +21,15 @@ from runner.timing.input_bytes import InputCache
 from runner.timing.launch import Launch
 from runner.timing.measure import measure
 from runner.timing.outputs import check_only
-from runner.timing.pair import CaseFailed, Pair
+from runner.timing.pair import CaseFailed, Pair, WorkerDied
 from runner.timing.policy import Plan, Planner, Task
+from runner.timing.probe import describe
+from runner.worker.main import Worker
 
 
 @dataclass(frozen=True)
 class SlotConfig:
-    """What all the slots of a run have in common."""
+    """What all the slots of a run have in common. As an order, it replaces a slot's last one."""
 
     launches: tuple[Launch, ...]
     method: Method
@@ -36,109 +43,202 @@ class SlotConfig:
 
 
 @dataclass(frozen=True)
+class Renew:
+    """Start a fresh pair. It has no answer."""
+
+    threads: int
+
+
+@dataclass(frozen=True)
+class Describe:
+    """Answered by `Imported`, and by the sides as they are after the set-up of these cases."""
+
+    cases: Sequence[Case]
+
+
+class Imported:
+    pass
+
+
+@dataclass(frozen=True)
 class Batch:
-    """Tasks with one thread count. A slot starts a fresh pair when `pass_id` changes.
+    """Tasks with one thread count, each answered by a record.
 
     `share` is about how many tasks the slot can expect in this pass.
     """
 
-    pass_id: int
-    share: int
     tasks: tuple[Task, ...]
+    share: int
+
+
+@dataclass(frozen=True)
+class Diagnose:
+    """Answered by a `Diagnosis` of each case that can be profiled, and then by `Diagnosed`."""
+
+    cases: tuple[Case, ...]
+
+
+class Diagnosed:
+    pass
+
+
+Attempt = Measurement | Checked | Failure
+SlotOrder = SlotConfig | Renew | Describe | Batch | Diagnose
 
 
 class SlotTimer:
-    def __init__(self, slot: Slot, setup: SlotConfig) -> None:
-        self._slot, self._config = slot, setup
+    def __init__(self, slot: Slot, config: SlotConfig) -> None:
+        self._slot, self._config = slot, config
+        self._is_exclusive = bool(slot.gpu and slot.gpu.exclusive)
         self._inputs = InputCache(slot.cache)
         self._watch = GpuWatch(slot.gpu)
         self._pair: Pair | None = None
         self._spare: list[Pair] = []
-        self._planner = Planner()
-        self._pass_id = -1
+        self._planner = Planner(config.method)
         self._start_up = 0.0
 
-    def measure(self, batch: Batch) -> Iterator[Measurement | Checked | Failure]:
-        threads = batch.tasks[0].case.threads
-        if batch.pass_id != self._pass_id:
-            self._pass_id = batch.pass_id
-            self._inputs.next_pass()
-            self._retire_pair()
-        if self._slot.gpu and self._slot.gpu.exclusive:
-            records = measure_in_turns(
-                batch.tasks,
-                lambda side: self._open(
-                    [each for each in self._config.launches if each.side == side], threads
-                ),
-                self._inputs,
-                self._watch,
-                partial(self._plan, batch=batch),
-                self._config.method,
-            )
-        else:
-            records = (self._measure(task, batch) for task in batch.tasks)
-        for record in records:
-            if isinstance(record, Measurement):
-                yield replace(record, host=platform.node(), slot=self._slot.name)
-            else:
-                self._config.check_builds()  # A crash may be a rebuild's doing, not the case's.
-                yield record
+    def answers(self, order: SlotOrder) -> Iterator[object]:
+        match order:
+            case SlotConfig():
+                self._config = order
+                if self._pair:
+                    self._pair.adopt(order.launches)
+            case Renew():
+                self._inputs.next_pass()
+                self._retire_pair()
+                if not self._is_exclusive:
+                    self._pair_for(order.threads)
+            case Describe():
+                pair = self._pair or self._pair_for(1)
+                yield Imported()
+                yield describe(pair, order.cases)
+            case Batch():
+                yield from map(self._signed, self._records(order))
+            case Diagnose():
+                yield from filter(None, map(self._diagnosis, order.cases))
+                yield Diagnosed()
 
-    def _measure(self, task: Task, batch: Batch) -> Measurement | Checked | Failure:
-        if self._pair is None or self._pair.threads != task.case.threads:
-            self._retire_pair()
-            self._pair = self._open(self._config.launches, task.case.threads)
-        pair, plan, method = self._pair, self._plan(task, batch), self._config.method
+    def _records(self, batch: Batch) -> Iterator[Attempt | Note]:
+        """A crash, a hang or a lack of memory counts only if a fresh pair repeats it."""
+        for task, record in zip(batch.tasks, self._attempts(batch), strict=True):
+            if isinstance(record, Failure) and record.fatal:
+                self._config.check_builds()  # It may be a rebuild's doing, and not the case's.
+                [second] = self._attempts(replace(batch, tasks=(task,)))
+                if not isinstance(second, Failure):
+                    yield Note(
+                        f"a worker of {record.side} failed once ({record.reason}); a fresh pair "
+                        "did not repeat that, so it does not count"
+                    )
+                record = second
+            yield record
+
+    def _attempts(self, batch: Batch) -> Iterator[Attempt]:
+        if not self._is_exclusive:
+            return (self._attempt(task, batch) for task in batch.tasks)
+        start = partial(self._open_side, threads=batch.tasks[0].case.threads)
+        plan_for = partial(self._plan, batch=batch)
+        turns = measure_in_turns(
+            batch.tasks, start, self._inputs, self._watch, plan_for, self._config.method
+        )
+        return iter(list(turns))  # Whole, so that the device is free for a second attempt.
+
+    def _attempt(self, task: Task, batch: Batch) -> Attempt:
+        pair = self._pair_for(task.case.threads)
+        plan = self._plan(task, batch)
         try:
             inputs = self._inputs.get(task.case)
-            if method.check_only:
-                return check_only(pair, task.case, inputs, method)
-            measurement, readings = self._watch.around(
-                lambda: measure(pair, task, inputs, plan, method)
-            )
-        except MemoryError:
-            return Failure(task.case.id, "both", "out of memory: the inputs do not fit")
+            if plan.method.check_only:
+                return check_only(pair, task.case, inputs, plan.method)
+            measurement, readings = self._watch.around(lambda: measure(pair, task, inputs, plan))
         except CaseFailed as failed:
             failure = failed.record(task.case)
-            if not failure.refused:
-                self._retire_pair()
-            self._watch.check_present()
-            return failure
-        self._planner.note(task, measurement)
-        return replace(measurement, gpu=readings)
+        except MemoryError:
+            failure = Failure(task.case.id, "both", "out of memory: the inputs do not fit")
+        except (UserError, GpuLost):
+            raise
+        except Exception as error:  # A statement can do anything, even to the line to its worker.
+            reason = "".join(traceback.format_exception_only(error)).strip()
+            failure = Failure(task.case.id, "both", f"its slot raised {reason}", fatal=True)
+        else:
+            self._planner.note(task, measurement)
+            return replace(measurement, gpu=readings)
+        if failure.fatal:
+            self._retire_pair()
+        self._watch.check_present()
+        return failure
 
     def _plan(self, task: Task, batch: Batch) -> Plan:
-        return self._planner.plan(task, self._config.method, self._start_up / batch.share)
+        return self._planner.plan(task, self._start_up, batch.share)
+
+    def _signed(self, record: Attempt | Note) -> Attempt | Note:
+        if isinstance(record, Measurement):
+            return replace(record, host=platform.node(), slot=self._slot.name)
+        return record
+
+    def _diagnosis(self, case: Case) -> Diagnosis | None:
+        """It is a help, and never a reason to fail the run."""
+        profiles = {}
+        with suppress(CannotMeasure):
+            try:
+                for side in ("ref", "new"):
+                    if self._is_exclusive:
+                        self._retire_pair()
+                        self._pair = self._open_side(side, case.threads)
+                    pair = self._pair_for(case.threads)
+                    pair.load(case, self._inputs.get(case), guard=True, sides=[side])
+                    pair.ask([side], Worker.first_call, keep=False)
+                    profiles[side] = Profile(**vars(pair.ask([side], Worker.profile)[side]))
+                return Diagnosis(case.id, **profiles)
+            except CaseFailed:
+                self._retire_pair()
+        return None
+
+    def _pair_for(self, threads: int) -> Pair:
+        if self._pair is None or self._pair.threads != threads:
+            self._retire_pair()
+            self._pair = self._open(self._config.launches, threads)
+        return self._pair
+
+    def _open_side(self, side: str, threads: int) -> Pair:
+        return self._open([each for each in self._config.launches if each.side == side], threads)
 
     def _open(self, launches: Sequence[Launch], threads: int) -> Pair:
+        """A worker that dies while it starts gets a second chance."""
         started = Pair.now()
-        pair = self._fresh(launches, threads)
-        with self._watch.opening():
-            pair.open()
+        try:
+            pair = self._ready(launches, threads)
+        except WorkerDied:
+            pair = self._ready(launches, threads)
         self._config.check_builds()
         self._start_up = Pair.now() - started
         return pair
 
-    def _fresh(self, launches: Sequence[Launch], threads: int) -> Pair:
+    def _ready(self, launches: Sequence[Launch], threads: int) -> Pair:
         """A GPU slot has cores to spare, and imports for several pairs at a time on them.
 
         Waiting pairs are idle and have not touched the device.
         """
         wanted = (threads, [each.side for each in launches])
-        for pair in self._spare:
-            if (pair.threads, list(pair.workers)) == wanted:
-                self._spare.remove(pair)
-                return pair
-        count = max(1, len(self._slot.cpus) // 2) if self._slot.gpu else 1
-        pairs = [
-            Pair(launches, self._slot, threads, self._config.method.timeout) for _ in range(count)
-        ]
-        for pair in pairs:
-            pair.await_imports()
-        self._spare += pairs[1:]
-        return pairs[0]
+        pairs = [each for each in self._spare if (each.threads, list(each.workers)) == wanted]
+        if not pairs:
+            count = max(1, len(self._slot.cpus) // 2) if self._slot.gpu else 1
+            timeout = self._config.method.timeout
+            pairs = [Pair(launches, self._slot, threads, timeout) for _ in range(count)]
+            self._spare += pairs
+        try:
+            for pair in pairs:
+                pair.await_imports()
+            pair = pairs[0]
+            with self._watch.opening():
+                pair.open()
+        except WorkerDied:
+            pair.close()
+            raise
+        finally:
+            self._spare.remove(pair)
+        return pair
 
     def _retire_pair(self) -> None:
         if self._pair:
             self._pair.close()
-        self._pair, self._planner = None, Planner()
+        self._pair, self._planner = None, Planner(self._config.method)

@@ -33,6 +33,7 @@ from _runner_worker.main import serve
 serve(int(sys.argv[2]), int(sys.argv[3]))
 """
 _POLL_SECONDS = 0.25
+_BRIEFLY = 60
 _LONGEST_LOG = 8 * 2**20
 _running: set[int] = set()
 P = ParamSpec("P")
@@ -112,6 +113,15 @@ class WorkerProcess:
             self._channel.read_into(memory)
         except (EOFError, OSError):
             raise self._death() from None
+
+    def adopt(self, launch: Launch) -> None:
+        log = launch.logs / self.log.name
+        with suppress(OSError):
+            launch.logs.mkdir(parents=True, exist_ok=True)
+            with log.open("ab") as file:
+                file.write(self.log.read_bytes())
+        self.launch, self.log = launch, log
+        self.send(Worker.log_to, str(log))(_BRIEFLY)
 
     def pin(self, cpus: Sequence[int]) -> None:
         cores.pin(self.pid, cpus)

@@ -26,28 +26,30 @@ _CACHED = re.compile(rb"[\xa0-\xbf]+")
 
 
 class CodePages:
-    """Does nothing where /proc is missing or forbids it."""
+    """Does nothing unless it is `wanted`, or where /proc is missing or forbids it."""
 
-    def __init__(self) -> None:
-        self._file_pages = 0
+    def __init__(self, wanted: bool) -> None:
+        self._works, self._file_pages = wanted, 0
 
     def forget(self) -> None:
         """Unmap what has run so far. Most of it ran only to import, and is not worth copying."""
         with suppress(OSError):
             madvise = ctypes.CDLL(None).madvise
-            for start, end in _shared_code():
+            for start, end in _shared_code() if self._works else ():
                 madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), _MADV_DONTNEED)
 
-    def copy(self) -> None:
-        """Copy what has run since, by writing a byte of each page onto itself."""
-        with suppress(OSError):
-            if _file_pages() == self._file_pages:
-                return
-            with (_PROC / "mem").open("r+b", buffering=0) as memory:
-                for start, end in _shared_code():
-                    for page in range(start, end, _PAGE):
-                        os.pwrite(memory.fileno(), os.pread(memory.fileno(), 1, page), page)
-            self._file_pages = _file_pages()
+    def copy(self) -> bool:
+        """Copy what has run since, by writing a byte of each page onto itself. False if refused."""
+        try:
+            if self._works and _file_pages() != self._file_pages:
+                with (_PROC / "mem").open("r+b", buffering=0) as memory:
+                    for start, end in _shared_code():
+                        for page in range(start, end, _PAGE):
+                            os.pwrite(memory.fileno(), os.pread(memory.fileno(), 1, page), page)
+                self._file_pages = _file_pages()
+        except OSError:
+            self._works = False
+        return self._works
 
 
 def _file_pages() -> int:

@@ -41,7 +41,7 @@ class Library(Protocol):
     def open_gpu(self) -> str:
         """Use the one visible GPU from now on, and give its UUID if that is known."""
 
-    def flush_gpu_cache(self) -> None: ...
+    def flush_cache(self) -> None: ...
 
     def empty(self, dtype: str, count: int) -> Any:
         """A flat array in host memory."""
@@ -64,7 +64,7 @@ class Library(Protocol):
         """As much of it as only the library knows."""
 
     def free(self, reuse: bool) -> None:
-        """Take back the memory of the last case."""
+        """Take back the memory of the last case. With `reuse`, the next may lie in it."""
 
     def reset(self) -> None:
         """Forget compiled code and random state."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import itertools
 import time
-from dataclasses import astuple, replace
+from dataclasses import replace
 from typing import Any, Callable, Sequence
 
 from . import memory
@@ -14,8 +14,9 @@ from .messages import CallProfile, FirstCall, OutputHeader, Reading
 from .outputs import export
 from .statement import looped, names_in, returning
 
-# A block of calls timed one by one ends early once it has taken this long, restoring included.
-_LONGEST_BLOCK = 0.01
+# A block of calls that are prepared one by one ends early once that has taken this long, and
+# longer than the calls.
+_LONGEST_PREPARING = 0.003
 
 
 class LoadedCase:
@@ -60,29 +61,34 @@ class LoadedCase:
         found: CallProfile = prepared(self._library.profile)
         return replace(found, peak_bytes=found.peak_bytes or on_host, page_faults=faults)
 
-    def block(self, calls: int, restore: bool, flush: bool, lead_in: bool) -> Reading:
-        """Seconds per call. A lead-in call takes the cost of the switch from the other worker."""
+    def block(self, calls: int, lead_in: int, restore: bool, cold: bool) -> Reading:
+        """Seconds per call. The lead-in calls refill the caches after the other worker's turn."""
         clock = self._library.clock
 
         def prepare() -> None:
             if restore:
                 self._restore()
-            if flush:
-                self._library.flush_gpu_cache()
+            if cold:
+                self._library.flush_cache()
+
+        def timed(count: int) -> Reading:
+            if not (restore or cold):
+                return clock.time(prepare, self._run, count)
+            readings, began, in_calls = [], time.perf_counter(), 0.0
+            for _ in range(count):
+                readings.append(clock.time(prepare, self._run, 1))
+                in_calls += readings[-1].wall
+                if time.perf_counter() - began - in_calls > max(_LONGEST_PREPARING, in_calls):
+                    break
+            return Reading.mean(readings)
 
         gc.disable()
         try:
-            if lead_in:
-                clock.time(prepare, self._run, 1)
-            if not (restore or flush):
-                return clock.refine(
-                    clock.time(prepare, self._run, calls), prepare, self._run, calls
-                )
-            readings: list[Reading] = []
-            deadline = time.perf_counter() + _LONGEST_BLOCK
-            while not readings or (len(readings) < calls and time.perf_counter() < deadline):
-                readings.append(clock.time(prepare, self._run, 1))
-            return clock.refine(_mean(readings), prepare, self._run, 1)
+            before = timed(lead_in).seconds if lead_in else 0.0
+            reading = clock.refine(
+                timed(calls), prepare, self._run, 1 if restore or cold else calls
+            )
+            return replace(reading, lead_in=before)
         finally:
             gc.enable()
 
@@ -95,9 +101,3 @@ class LoadedCase:
 
     def _run(self, calls: int) -> None:
         self._loop(itertools.repeat(None, calls), *self.arrays)
-
-
-def _mean(readings: list[Reading]) -> Reading:
-    clocks = zip(*map(astuple, readings))
-    means: list[Any] = [None if None in each else sum(each) / len(each) for each in clocks]
-    return Reading(*means)

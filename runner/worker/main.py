@@ -13,12 +13,14 @@ import socket
 import sys
 import traceback
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Sequence
 
 from . import library as libraries
 from .channel import Channel
 from .code_pages import CodePages
+from .forks import ForkWatch
 from .loaded_case import LoadedCase
 from .messages import (
     CallProfile,
@@ -41,10 +43,10 @@ _FATAL = ("out of memory", "can't allocate memory", "cuda error", "cublas_status
 class Worker:
     library: libraries.Library
     case: LoadedCase
+    _code: CodePages
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        self._code = CodePages()
         self._scopes: dict[tuple[str, ...], dict[str, Any]] = {}
         self._flats: list[Any] = []
         self._displaced: list[Any] = []  # Held, so that the next inputs cannot take their place.
@@ -56,7 +58,9 @@ class Worker:
     def installed(self, names: Sequence[str]) -> list[str]:
         return [name for name in names if importlib.util.find_spec(name)]
 
-    def start(self, library: str, threads: int) -> int | None:
+    def start(self, library: str, threads: int, bytecode: str, copy_code: bool) -> int | None:
+        self._code = CodePages(copy_code)
+        _keep_bytecode(library, bytecode)
         # Collecting garbage is a tenth of the time it takes to import torch, and finds none.
         gc.disable()
         self.library = libraries.load(library, threads)
@@ -64,6 +68,11 @@ class Worker:
         gc.enable()
         self._code.forget()
         return self.library.threads()
+
+    def log_to(self, path: str) -> None:
+        with Path(path).open("ab") as log:
+            for stream in (1, 2):
+                os.dup2(log.fileno(), stream)
 
     def open_gpu(self) -> str:
         gpu = self.library.open_gpu()
@@ -74,10 +83,12 @@ class Worker:
         packages = imported_packages()  # First, since describing a library may import more.
         return Imports(platform.python_version(), self.library.describe(), packages)
 
-    def allocate(self, inputs: Sequence[InputLayout], elsewhere: bool, gaps: list[int]) -> None:
+    def allocate(
+        self, inputs: Sequence[InputLayout], elsewhere: bool, gaps: list[int], arena: bool
+    ) -> None:
         """Blocks of the sizes in `gaps` are held before and after the inputs, to stir the heap."""
         self._displaced = list(self._inputs.values()) if elsewhere else []
-        self.unload(reuse=not elsewhere)
+        self.unload(reuse=arena and not elsewhere)
         self._gaps = list(map(bytearray, gaps[::2]))
         self._flats = [self.library.empty(each.dtype, each.count) for each in inputs]
         self._gaps += map(bytearray, gaps[1::2])
@@ -112,8 +123,7 @@ class Worker:
 
     def first_call(self, keep: bool) -> FirstCall:
         answer = self.case.first_call(keep)
-        self._code.copy()
-        return answer
+        return replace(answer, code_copied=self._code.copy())
 
     def outputs(self, again: bool) -> list[OutputHeader]:
         self._outputs = self.case.outputs(again)
@@ -126,8 +136,8 @@ class Worker:
     def profile(self) -> CallProfile:
         return self.case.profile()
 
-    def block(self, calls: int, restore: bool, flush: bool, lead_in: bool) -> Reading:
-        return self.case.block(calls, restore, flush, lead_in)
+    def block(self, calls: int, lead_in: int, restore: bool, cold: bool) -> Reading:
+        return self.case.block(calls, lead_in, restore, cold)
 
     def unload(self, reuse: bool = True) -> None:
         vars(self).pop("case", None)
@@ -143,15 +153,25 @@ def _execute(setups: tuple[str, ...], scope: dict[str, Any]) -> None:
         exec(compile(code, "<set-up>", "exec"), scope)
 
 
+def _keep_bytecode(library: str, folder: str) -> None:
+    """Compiling torch takes longer than importing it. If the environment has no bytecode and may
+    get none, the first worker leaves it in `folder` for the others."""
+    spec = importlib.util.find_spec(library)
+    if not (spec and spec.origin and spec.cached) or Path(spec.cached).exists():
+        return
+    if sys.dont_write_bytecode or not os.access(Path(spec.origin).parent, os.W_OK):
+        sys.pycache_prefix, sys.dont_write_bytecode = folder, False
+
+
 def serve(descriptor: int, parent: int) -> None:
     die_with(parent)
     faulthandler.enable()
     os.set_inheritable(descriptor, False)
     channel = Channel(socket.socket(fileno=descriptor))
-    worker = Worker(channel)
+    worker, forks = Worker(channel), ForkWatch()
     with suppress(EOFError, ConnectionError):
         while True:
-            channel.send(_answer(worker, channel.receive()))
+            channel.send(forks.checked(_answer(worker, channel.receive())))
             while worker.payload:
                 channel.socket.sendall(worker.payload.pop(0))
 

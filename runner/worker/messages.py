@@ -48,12 +48,21 @@ class Reading:
     cpu     of a CPU case that ran on one thread and never waited
     host    of a GPU case: until the last call returned
     device  of a GPU case: between two events in the stream
+
+    `lead_in` is the seconds per call of those that went before, to warm the caches.
     """
 
     wall: float
     cpu: float | None = None
     host: float | None = None
     device: float | None = None
+    lead_in: float = 0.0
+
+    @classmethod
+    def mean(cls, readings: Sequence[Reading]) -> Reading:
+        clocks = zip(*(vars(each).values() for each in readings))
+        means: list[Any] = [None if None in each else sum(each) / len(each) for each in clocks]
+        return cls(*means)
 
     @property
     def seconds(self) -> float:
@@ -65,6 +74,7 @@ class Reading:
 class FirstCall:
     reading: Reading
     mutates: bool
+    code_copied: bool = False
 
 
 @dataclass(frozen=True)

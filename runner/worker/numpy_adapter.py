@@ -6,6 +6,7 @@ from typing import Any, Callable, Sequence
 
 import numpy as np
 
+from . import cpu_cache
 from .cpu_clock import CpuClock
 from .library import Clock, Guard
 from .messages import CallProfile, LibraryBuild
@@ -44,8 +45,8 @@ class NumpyAdapter:
     def open_gpu(self) -> str:
         raise RuntimeError("NumPy runs on the CPU alone")
 
-    def flush_gpu_cache(self) -> None:
-        self.open_gpu()
+    def flush_cache(self) -> None:
+        cpu_cache.flush()
 
     def empty(self, dtype: str, count: int) -> Any:
         size = count * np.dtype(dtype).itemsize

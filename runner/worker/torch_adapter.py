@@ -9,6 +9,7 @@ from typing import Any, Callable, Sequence
 
 import torch
 
+from . import cpu_cache
 from .arena import Arena
 from .cpu_clock import CpuClock
 from .library import Clock, Guard
@@ -26,7 +27,7 @@ class TorchAdapter:
         self.clock: Clock = CpuClock(threads)
         self._device = "cpu"
         self._flush_buffer: Any = None
-        self._arena = Arena()
+        self._arena: Arena | None = None
 
     def describe(self) -> LibraryBuild:
         shown, _, settings = torch.__config__.show().partition("Build settings:")
@@ -71,7 +72,10 @@ class TorchAdapter:
         self.clock = CudaClock()
         return str(getattr(card, "uuid", ""))
 
-    def flush_gpu_cache(self) -> None:
+    def flush_cache(self) -> None:
+        if self._device == "cpu":
+            cpu_cache.flush()
+            return
         if self._flush_buffer is None:
             self._flush_buffer = torch.empty(_FLUSH_BYTES, dtype=torch.int8, device="cuda")
         self._flush_buffer.zero_()
@@ -79,9 +83,9 @@ class TorchAdapter:
     def empty(self, dtype: str, count: int) -> Any:
         like = torch.empty(0, dtype=getattr(torch, dtype), device="cpu")
         size = count * like.element_size()
-        if size >= _ARENA_FROM and hasattr(torch, "frombuffer"):
+        if self._arena and size >= _ARENA_FROM and hasattr(torch, "frombuffer"):
             return torch.frombuffer(self._arena.take(size), dtype=like.dtype)
-        if size >= _ARENA_FROM and "numpy" in sys.modules and dtype != "bfloat16":
+        if self._arena and size >= _ARENA_FROM and "numpy" in sys.modules and dtype != "bfloat16":
             return torch.from_numpy(sys.modules["numpy"].frombuffer(self._arena.take(size), dtype))
         return like.new_empty(count)
 
@@ -126,8 +130,9 @@ class TorchAdapter:
         return profile(call, self._device == "cuda")
 
     def free(self, reuse: bool) -> None:
-        self._arena = self._arena if reuse else Arena()
-        self._arena.release_all()
+        self._arena = (self._arena or Arena()) if reuse else None
+        if self._arena:
+            self._arena.release_all()
         if self._device == "cuda":
             self._flush_buffer = None
             torch.cuda.empty_cache()

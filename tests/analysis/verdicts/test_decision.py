@@ -54,7 +54,8 @@ def test_pairs_are_spent_where_the_verdict_is_open():
         "slower",
         "faster",
     ]
-    assert [len(each.samples) for each in series] == [MAX_PAIRS, *49 * [3], 6, 6]
+    noisy, *others = [len(each.samples) for each in series]
+    assert (12 <= noisy <= MAX_PAIRS, others) == (True, [*49 * [2], 4, 4])
 
 
 def test_the_pairs_that_raised_a_suspicion_cannot_confirm_it():

@@ -61,7 +61,7 @@ def test_a_cluster_gives_the_local_verdicts_and_outlives_a_host(cluster, e2e, ba
 
     out = tmp_path / "spread"
     run = background("e2e", *sides, *CASES, *options, "--out", out)
-    wait_for(lambda: measurements_in(out) >= 18 or run.poll() is not None)
+    wait_for(lambda: measurements_in(out) >= 14 or run.poll() is not None)
     descendants = [each for worker in workers for each in worker.children(recursive=True)]
     ours = [each for each in descendants if "cluster.agent" in " ".join(each.cmdline())]
     ours += [each for agent in ours for each in agent.children(recursive=True)]
@@ -74,7 +74,7 @@ def test_a_cluster_gives_the_local_verdicts_and_outlives_a_host(cluster, e2e, ba
     assert len({each.slot for each in spread.measurements}) >= 2
     for case, taken in spread.run.measurements.items():
         assert taken[: len(before[case])] == before[case]
-        assert len({each.pair for each in taken}) == len(taken) >= 3
+        assert len({each.pair for each in taken}) == len(taken) >= 2
     assert spread.run.diagnoses
     assert len(ours) >= 4
     wait_for(lambda: all(map(is_gone, ours)), 10)

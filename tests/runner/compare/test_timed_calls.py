@@ -28,10 +28,8 @@ print(*map(os.environ.get, {CACHES}), sep='\\n', file=open({str(caches)!r}, 'a')
     }
     assert {tuple(each[4:]) for each in seen[2:]} == {("1", "'1'")}
     assert len(set(caches.read_text().splitlines())) == 2 * len(CACHES)
-    leads = ["".join(m.order[0] for m in taken) for taken in ran.run.measurements.values()]
-    assert {each[:3] for each in leads} == {"rnr", "nrn"}
     assert all(
-        len({m.pair for m in taken}) == len(taken) >= 3 for taken in ran.run.measurements.values()
+        len({m.pair for m in taken}) == len(taken) >= 2 for taken in ran.run.measurements.values()
     )
 
 

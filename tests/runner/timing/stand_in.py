@@ -3,7 +3,7 @@
 import inspect
 import random
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from analysis.runs.run import Run
@@ -13,7 +13,7 @@ from runner.settings import Settings
 from runner.timing.launch import Launch
 from runner.timing.pair import Pair
 from runner.timing.policy import open_tasks
-from runner.timing.slot_timer import Batch, SlotConfig, SlotTimer
+from runner.timing.slot_timer import Batch, Renew, SlotConfig, SlotTimer
 from runner.timing.worker_process import WorkerError
 from runner.worker.messages import FirstCall, Reading
 from tests.analysis.made_up import manifest
@@ -25,14 +25,23 @@ class Behaviour:
 
     first   seconds more for the first call after each load
     shared  how many times longer a call takes while the other side runs on its core
+    cold    likewise for the first two calls after the other side's turn
+    rare    every so many calls, one takes so many seconds more
+    luck    how many times longer calls take after a case's first load, its second, and so on
+    error   is raised by every worker, or by the first `failing` ones
     """
 
     seconds: float
     first: float = 0.0
     shared: float = 1.0
+    cold: float = 1.0
+    rare: tuple[int, float] = (1, 0.0)
+    luck: tuple[float, ...] = (1.0,)
     waits: bool = False
     mutates: bool = False
     error: WorkerError | None = None
+    failing: int = 1000
+    copies_code: bool = True
 
 
 @dataclass
@@ -44,6 +53,8 @@ class Machine:
     noise: float = 0.003
     now: float = 0.0
     workers: list = field(default_factory=list)
+    arenas: list = field(default_factory=list)
+    notes: list = field(default_factory=list)
     calls: Counter = field(default_factory=Counter)
     rng: random.Random = field(default_factory=lambda: random.Random(0))
 
@@ -55,16 +66,19 @@ class Machine:
         """The results of a whole adaptive run, on one slot."""
         monkeypatch.setattr(Pair, "start_worker", self.start_worker)
         monkeypatch.setattr(Pair, "now", lambda: self.now)
+        random.seed(0)
         run = Run(Path(), manifest(**settings))
         launches = tuple(Launch(side, side, Path(), {}, Path(), Path()) for side in ("ref", "new"))
         timer = SlotTimer(Slot("cpu0", (0,)), SlotConfig(launches, Settings.of(**settings).method))
         for case in cases:
             run.add(case)
-        for number in range(100):
+        for _ in range(100):
             if not (tasks := open_tasks(run)):
                 break
-            for record in timer.measure(Batch(number, len(tasks), tuple(tasks))):
-                run.add(record)
+            for order in (Renew(1), Batch(tuple(tasks), len(tasks))):
+                for record in timer.answers(order):
+                    run.add(record)
+        self.notes = run.notes
         return results_of(run)
 
 
@@ -74,7 +88,8 @@ class StandInWorker:
     def __init__(self, machine, launch):
         self.machine, self.launch = machine, launch
         self.behaviour = getattr(machine, launch.side)
-        self.busy, self.overlapped, self.closed, self.loads = False, False, False, 0
+        self.busy, self.overlapped, self.closed = False, False, False
+        self.loads, self.calls = Counter(), 0
 
     def send(self, command, *positional, **keywords):
         assert not self.closed
@@ -101,28 +116,34 @@ class StandInWorker:
     def start(self, **_):
         self.machine.now += 1
 
-    def load(self, **_):
-        self.owed, self.loads = self.behaviour.first, self.loads + 1
+    def allocate(self, inputs, arena, **_):
+        self.owed, self.case = self.behaviour.first, inputs[0].count
+        self.loads[self.case] += 1
+        self.machine.arenas.append(arena)
 
     def outputs(self, **_):
         return []
 
     def first_call(self, **_):
-        return FirstCall(self._time(1), self.behaviour.mutates)
+        return FirstCall(self._time(1), self.behaviour.mutates, self.behaviour.copies_code)
 
-    def block(self, calls, restore, flush, lead_in):
+    def block(self, calls, lead_in, restore, cold):
         assert restore or not self.behaviour.mutates
-        if lead_in:
-            self._time(1)
-        return self._time(calls)
+        before = self._time(lead_in, warm=0).seconds if lead_in else 0
+        return replace(self._time(calls, warm=-calls if cold else lead_in), lead_in=before)
 
-    def _time(self, calls):
-        machine, own = self.machine, self.behaviour
-        if own.error:
+    def _time(self, calls, warm=2):
+        """`warm` calls went before."""
+        machine, own, side = self.machine, self.behaviour, self.launch.side
+        if own.error and machine.workers.index(self) < 2 * own.failing:
             raise own.error
-        each = own.seconds * machine.rng.lognormvariate(0, machine.noise) + self.owed / calls
-        each *= own.shared if self.overlapped else 1
-        self.owed = 0
-        machine.now += each * calls
-        machine.calls[self.launch.side] += calls
-        return Reading(each * (1 + self.overlapped), None if own.waits else each)
+        period, extra = own.rare
+        rare = (self.calls + calls) // period - self.calls // period
+        total = own.seconds * (calls + (own.cold - 1) * min(calls, max(0, 2 - warm)))
+        total *= own.luck[min(self.loads[self.case], len(own.luck)) - 1]
+        total = total * machine.rng.lognormvariate(0, machine.noise) + self.owed + rare * extra
+        total *= own.shared if self.overlapped else 1
+        self.owed, self.calls = 0, self.calls + calls
+        machine.now += total + 1e-4
+        machine.calls[side] += calls
+        return Reading(total / calls * (1 + self.overlapped), None if own.waits else total / calls)

@@ -4,7 +4,7 @@ import pytest
 
 from runner.timing.worker_process import WorkerError
 from tests.analysis.made_up import case
-from tests.runner.timing.stand_in import Behaviour, Machine
+from tests.runner.timing.stand_in import Behaviour, Machine, StandInWorker
 
 CASES = [case(number) for number in range(6)]
 
@@ -38,10 +38,73 @@ def test_a_cost_on_the_first_call_is_not_timed(timed, seconds):
     assert max(each.new.median for each in taken(results)) < 1.1 * seconds
 
 
-def test_long_calls_share_the_core_and_skip_their_warm_up(timed):
-    last = timed(Behaviour(0.03))[-1].measurements
-    assert all(each.shared for each in last)
-    assert last[0].ref.first is None
+def test_long_calls_are_screened_on_a_shared_core_with_one_call_a_side(timed):
+    last = timed(Behaviour(0.5))[-1].measurements
+    assert [(each.order, each.ref.first) for each in last] == 2 * [("s", None)]
+
+
+def test_a_confirmation_uses_none_of_the_tricks_of_a_screen(timed):
+    results = timed(Behaviour(0.5), Behaviour(2.0))
+    confirming = [each for each in taken(results) if each.stage == "confirm"]
+    assert len(confirming) == 2 * len(CASES)
+    assert all(not each.shared and each.ref.first for each in confirming)
+    assert timed.machine.arenas == [True] * 2 * len(CASES) + [False] * 4 * len(CASES)
+
+
+def test_a_change_that_only_sharing_makes_is_not_confirmed(timed):
+    results = timed(Behaviour(0.3), Behaviour(0.3, shared=1.3))
+    assert {each.verdict for each in results} == {"same"}
+    assert all(each.measurements[0].sample[0] > 0.2 for each in results)
+
+
+@pytest.mark.parametrize(("ratio", "pairs"), [(4, 3), (2, 4), (1.3, 6), (1.06, 6), (1, 2)])
+def test_a_large_change_needs_fewer_pairs_than_a_small_one(timed, ratio, pairs):
+    results = timed(Behaviour(1e-4), Behaviour(1e-4 * ratio))
+    assert {len(each.measurements) for each in results} == {pairs}
+
+
+@pytest.mark.parametrize(
+    ("cache", "verdict", "seconds"), [("warm", "slower", 1), ("cold", "faster", 3)]
+)
+def test_the_caches_are_as_a_loop_has_them_unless_cold_is_asked_for(timed, cache, verdict, seconds):
+    for result in timed(Behaviour(6e-4, cold=3), Behaviour(8e-4, cold=1.5), cache=cache):
+        assert result.verdict == verdict
+        assert result.ref_seconds == pytest.approx(6e-4 * seconds, rel=0.02)
+
+
+@pytest.mark.parametrize("typical", [0.0008, 0.001])
+@pytest.mark.parametrize("period", [3, 7, 50])
+def test_a_cost_that_comes_once_in_many_calls_counts(timed, typical, period):
+    new = Behaviour(typical, rare=(period, 0.002 * period))
+    for result in timed(Behaviour(0.001), new, cases=CASES[:2]):
+        assert result.verdict == "slower"
+        assert result.ratio.value == pytest.approx(2 + 1000 * typical, rel=0.15)
+
+
+def test_one_interruption_is_not_taken_for_a_cost_that_recurs(timed, monkeypatch):
+    def interrupted_once(self, calls, warm=2):
+        self.owed += 0.05 * (self.launch.side == "new" and self.calls <= 20 < self.calls + calls)
+        return time(self, calls, warm)
+
+    time = StandInWorker._time
+    monkeypatch.setattr(StandInWorker, "_time", interrupted_once)
+    [result] = timed(Behaviour(0.001), cases=CASES[:1])
+    assert result.verdict == "same"
+    assert not any(each.uneven for each in result.measurements)
+
+
+def test_the_luck_of_one_place_in_memory_makes_no_suspect(timed):
+    results = timed(
+        Behaviour(1e-5), Behaviour(1e-5, luck=(1.2, 1.0)), cases=list(map(case, range(99)))
+    )
+    assert {(each.verdict, len(each.measurements)) for each in results} == {("same", 2)}
+
+
+def test_a_refusal_to_copy_code_is_recorded(timed):
+    assert {each.code_copied for each in taken(timed(Behaviour(1e-5)))} == {True}
+    assert {each.code_copied for each in taken(timed(Behaviour(1e-5, copies_code=False)))} == {
+        False
+    }
 
 
 @pytest.mark.parametrize("unfit", [{"waits": True}, {"shared": 1.8}])
@@ -59,12 +122,26 @@ def test_inputs_that_one_side_changes_are_restored_on_both(timed):
 
 def test_each_measurement_has_a_fresh_pair_and_the_sides_lead_in_turn(timed):
     for result in timed(Behaviour(1e-5)):
-        assert len({each.pair for each in result.measurements}) == 3
-        assert "".join(each.order[0] for each in result.measurements) in ("rnr", "nrn")
+        assert len({each.pair for each in result.measurements}) == 2
+        assert "".join(each.order[0] for each in result.measurements) in ("rn", "nr")
 
 
-@pytest.mark.parametrize(("fatal", "pairs"), [(True, 6), (False, 1)])
+@pytest.mark.parametrize(("fatal", "pairs"), [(True, 12), (False, 1)])
 def test_a_pair_is_replaced_after_a_crash_and_kept_after_a_refusal(timed, fatal, pairs):
     results = timed(Behaviour(1e-5, error=WorkerError("no", fatal)))
     assert {each.verdict for each in results} == {"failed" if fatal else "skipped"}
     assert len(timed.machine.workers) == 2 * pairs
+
+
+@pytest.mark.parametrize(("failing", "verdict"), [(1, "same"), (2, "failed")])
+def test_a_crash_counts_only_if_a_fresh_pair_repeats_it(timed, failing, verdict):
+    new = Behaviour(1e-5, error=WorkerError("crashed with SIGTERM"), failing=failing)
+    assert [each.verdict for each in timed(Behaviour(1e-5), new)] == [verdict] + 5 * ["same"]
+    assert any("does not count" in each for each in timed.machine.notes) == (verdict == "same")
+
+
+def test_an_exception_in_the_slot_fails_its_case_and_not_the_run(timed):
+    new = Behaviour(1e-5, error=KeyError("wall"), failing=2)
+    first, *rest = timed(Behaviour(1e-5), new)
+    assert (first.verdict, {each.verdict for each in rest}) == ("failed", {"same"})
+    assert "KeyError" in first.failure.reason

@@ -24,8 +24,9 @@ from runner.worker.statement import names_in
 _AFFECTS_SPEED = re.compile(
     r"(ATEN|BLIS|CUBLAS|CUDNN|DNNL|GOMP|KMP|MALLOC|MKL|NPY|NVIDIA_TF32|OMP|ONEDNN|OPENBLAS|PYTORCH"
     r"|TORCH|TORCHDYNAMO|TORCHINDUCTOR|TRITON)_|(CUDA_LAUNCH_BLOCKING|GLIBC_TUNABLES|LD_PRELOAD"
-    r"|LD_LIBRARY_PATH|PYTHONPATH|PYTHONMALLOC)$"
+    r"|RUNNER_TRICKS_OFF|LD_LIBRARY_PATH|PYTHONPATH|PYTHONMALLOC)$"
 )
+Digest = Callable[[tuple[str, ...]], str]
 _SECRET = re.compile("TOKEN|SECRET|PASSWORD|KEY")
 
 
@@ -41,20 +42,30 @@ class GpuUnusable(CannotMeasure):
 
 
 def probe(launches: Sequence[Launch], slot: Slot, cases: Sequence[Case] = ()) -> list[Side]:
-    """The sides as they are after the set-up of `cases`, having opened the slot's GPU."""
-    sides, digest = [], cache(fingerprint.digest)  # The sides may share packages.
+    """By workers of its own, which first show that they can use the slot's GPU."""
+    sides, digest = [], cache(fingerprint.digest)
     with Pair(launches, replace(slot, name="probe"), 1, SETUP_TIMEOUT) as pair:
         pair.await_imports()
         for worker in pair.workers.values():
             with closing(worker):  # Before the other opens the GPU, which may allow only one.
                 if slot.gpu:
                     _open_gpu(worker, slot.gpu)
-                _run_setups(
-                    pair, worker.launch, [c for c in cases if c.device == slot.device] or cases
-                )
-                described = expect(worker, worker.send(Worker.describe), "describe its build")
-                sides.append(_side(worker.launch, described, digest))
+                sides.append(_described(pair, worker, cases, digest))
     return sides
+
+
+def describe(pair: Pair, cases: Sequence[Case]) -> list[Side]:
+    """By a pair that has run nothing yet, and that can measure afterwards."""
+    digest = cache(fingerprint.digest)  # The sides may share packages.
+    return [_described(pair, worker, cases, digest) for worker in pair.workers.values()]
+
+
+def _described(pair: Pair, worker: WorkerProcess, cases: Sequence[Case], digest: Digest) -> Side:
+    """The side as it is after the set-up of `cases`."""
+    _run_setups(pair, worker.launch, [c for c in cases if c.device == pair.slot.device] or cases)
+    worker.pause(False)
+    imports = expect(worker, worker.send(Worker.describe), "describe its build")
+    return _side(worker.launch, imports, digest)
 
 
 def _open_gpu(worker: WorkerProcess, gpu: Gpu) -> None:
@@ -64,10 +75,14 @@ def _open_gpu(worker: WorkerProcess, gpu: Gpu) -> None:
         raise GpuUnusable(str(error)) from None
 
 
+def with_each_setup(cases: Sequence[Case]) -> list[Case]:
+    """The smallest case of each."""
+    return list({e.setup: e for e in sorted(cases, key=lambda case: -case.elements)}.values())
+
+
 def _run_setups(pair: Pair, launch: Launch, cases: Sequence[Case]) -> None:
-    """Each different set-up once, on its smallest case, so that its imports are on record."""
-    smallest = {case.setup: case for case in sorted(cases, key=lambda case: -case.elements)}
-    for case in smallest.values():
+    """Each different set-up once, so that its imports are on record."""
+    for case in with_each_setup(cases):
         setups = [each for each in (case.setup, *launch.setups) if each]
         try:
             if setups:
@@ -82,7 +97,7 @@ def _run_setups(pair: Pair, launch: Launch, cases: Sequence[Case]) -> None:
                 ) from None
 
 
-def _side(launch: Launch, described: Imports, digest: Callable[[tuple[str, ...]], str]) -> Side:
+def _side(launch: Launch, described: Imports, digest: Digest) -> Side:
     packages = {
         name: Package(each.version, tuple(each.paths), digest(tuple(each.paths)))
         for name, each in described.packages.items()

@@ -1,0 +1,55 @@
+"""What the rule makes of a case's stored measurements."""
+
+from pathlib import Path
+
+import pytest
+
+from analysis.reports import render
+from analysis.reports.summary import Summary
+from analysis.runs.records import Measurement, Stage, Timings
+from analysis.runs.run import Run
+from tests.analysis.made_up import case, manifest
+
+
+def summary(*measurements, **fields):
+    """Each measurement is its rounds' order, and new's times where ref's are 1."""
+    run, only = Run(Path("run"), manifest()), case(0)
+    run.add(only)
+    for number, (order, new) in enumerate(measurements):
+        ref, new = Timings(1, [1.0] * len(new)), Timings(1, [e + number / 1000 for e in new])
+        stage = Stage.CONFIRM if number else Stage.SCREEN
+        run.add(Measurement(only.id, stage, order, ref, new, str(number), **fields))
+    return Summary(run)
+
+
+@pytest.mark.parametrize("loads", [0, 1])
+def test_measurements_on_a_shared_core_cannot_outvote_those_in_turn(loads):
+    [result] = summary(*2 * [("r", [1.0])], *6 * [("s", [1.3])], loads=loads).results
+    assert result.verdict != "slower"
+    assert result.ratio.low < 1 < result.ratio.high < 1.3
+
+
+@pytest.mark.parametrize(("typical", "verdict"), [(0.8, "faster"), (1.0, "same")])
+def test_totals_that_clearly_disagree_forbid_faster_and_same(typical, verdict):
+    steady, stalling = [typical] * 50, [typical] * 49 + [100]
+    assert summary(*7 * [("r" * 50, steady)]).results[0].verdict == verdict
+    assert summary(*7 * [("r" * 50, stalling)]).results[0].verdict == "undecided"
+
+
+@pytest.mark.parametrize("name", ["text", "markdown", "html"])
+def test_a_strong_suspect_heads_the_report_and_does_not_fail_the_run(name):
+    cut_short = summary(*2 * [("rrr", [6.9] * 3)], loads=1)
+    assert [each.verdict for each in cut_short.suspects] == ["undecided"]
+    report = render(cut_short, name)
+    assert report.index("6.9x") < report.index("not confirmed") < report.index("Nothing confirmed")
+    assert name == "html" or report.strip("*").startswith("SUSPECT")
+    assert cut_short.status != 1
+
+
+def test_a_refusal_to_copy_code_is_a_note():
+    refused, copied = (summary(("r", [1.0]), code_copied=each) for each in (False, True))
+    assert (refused.code_copied, copied.code_copied) == (False, True)
+    assert [any("copy" in note for note in each.notes) for each in (refused, copied)] == [
+        True,
+        False,
+    ]

@@ -1,0 +1,93 @@
+"""Statements and accidents that once gave a wrong verdict, on real workers."""
+
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from benchmarks.planting import layered, site_packages
+from runner.machine.cores import allowed_cores
+from tests.support import ITSELF, PYTHON
+
+NUMPY = (*ITSELF, "--library", "numpy")
+SIDES = ("--ref-setup", "new = False", "--new-setup", "new = True")
+SPIN = """import itertools, time
+calls = itertools.count(1)
+def spin(seconds):
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end: pass"""
+
+
+def test_a_side_that_stalls_on_every_50th_call_is_slower_and_not_faster(e2e):
+    stalling = "spin(0.0008 + 0.1 * (next(calls) % 50 == 0))"
+    options = ("--setup", SPIN, "--stmt", "spin(0.001)", "--new-stmt", stalling, "--cases", 1)
+    ran = e2e(*NUMPY, *options, "--threshold", "10%")
+    assert (ran.status, ran.verdicts) == (1, ["slower"])
+    assert ran.cases[0]["ratio"] == pytest.approx(2.8, rel=0.25)
+    assert "total time" in ran.notes
+
+
+@pytest.mark.parametrize("when", ["--stmt", "--new-setup"])
+def test_one_sigterm_to_a_worker_fails_nothing(e2e, tmp_path, when):
+    mark = str(tmp_path / "armed")
+    once = f"""if new and x.dtype == 'float64' and not os.path.exists({mark!r}):
+    os.mkdir({mark!r}); os.kill(os.getpid(), 15)"""
+    code = {"--stmt": "np.sum(x)", "--new-setup": "new = True"}
+    code[when] += f"\n{once}"
+    options = ("--setup", "import os", "--ref-setup", "new = False", *sum(code.items(), ()))
+    ran = e2e(*NUMPY, *options, "--cases", 2, "--shape", 9)
+    assert (ran.status, ran.verdicts) == (0, ["same", "same"])
+    assert (tmp_path / "armed").exists()
+    assert "SIGTERM" in ran.notes
+
+
+def test_a_statement_that_forks_fails_its_case_and_one_whose_child_exits_does_not(e2e):
+    stmt = """if new and x.dtype == 'float64': os.fork()
+elif not os.fork(): os._exit(0)
+else: os.wait()"""
+    options = ("--setup", "import os", "--stmt", stmt, "--threshold", "200%", "--no-check-outputs")
+    ran = e2e(*NUMPY, *SIDES, *options, "--cases", 2)
+    assert (ran.status, ran.verdicts) == (1, ["same", "failed"])
+    assert (ran.cases[1]["side"], "it forks" in ran.cases[1]["reason"]) == ("new", True)
+
+
+@pytest.mark.parametrize("cores", [pytest.param(2, marks=pytest.mark.all_cores), 1])
+def test_a_side_with_more_threads_gets_their_cores_or_a_warning(e2e, tmp_path, cores):
+    if len(allowed_cores()) < cores:
+        pytest.skip("needs two cores")
+    seen = f"open(f'{tmp_path}/seen-{{new}}-{{len(os.sched_getaffinity(0))}}', 'w').close()"
+    options = ("--setup", "import os", "--stmt", seen, "--threshold", "900%", "--cases", 1)
+    cpus = {each.cpu for each in allowed_cores()[:cores]}
+    ran = e2e(
+        *NUMPY, *SIDES, *options, "--new-var", "OMP_NUM_THREADS=2",
+        preexec_fn=lambda: os.sched_setaffinity(0, cpus),
+    )  # fmt: skip
+    assert {each.name for each in tmp_path.glob("seen-*")} == {"seen-False-1", f"seen-True-{cores}"}
+    assert ("2 threads, but gets only 1 core" in ran.notes) == (cores == 1)
+
+
+def test_a_library_without_bytecode_is_compiled_once_and_its_folder_left_alone(e2e, tmp_path):
+    python = layered(PYTHON, tmp_path / "env")
+    own = site_packages(python) / "numpy"
+    shutil.copytree(
+        Path(np.__file__).parent, own, ignore=shutil.ignore_patterns("__pycache__", "tests")
+    )
+    own.with_suffix(".libs").symlink_to(Path(np.__file__).parent.with_suffix(".libs"))
+    (own.parent / "watch.pth").write_text(
+        "import sys; sys.addaudithook(lambda event, args: event == 'compile' and "
+        f"args[1] == '{own}/__init__.py' and print(file=open('{tmp_path}/seen', 'a')))"
+    )
+    options = ("--ref", python, "--new", python, "--op", "sum", "--cases", 1)
+    ran = e2e(*NUMPY, *options, env={"PYTHONDONTWRITEBYTECODE": "1"})
+    assert len(ran.measurements) >= 2
+    assert (tmp_path / "seen").read_text() in ("\n", "\n\n")  # By the first pair alone.
+    assert not list(own.rglob("*.pyc"))
+
+
+def test_cold_caches_can_be_asked_for_and_the_report_says_which(e2e):
+    options = ("--stmt", "x.sum()", "--shape", 20000, "--cases", 1, "--threshold", "200%")
+    warm, cold = e2e(*NUMPY, *options), e2e(*NUMPY, *options, "--cache", "cold")
+    assert ("warm caches" in warm.out, "cold caches" in cold.out) == (True, True)
+    assert cold.cases[0]["ref_seconds"] > 1.5 * warm.cases[0]["ref_seconds"]
