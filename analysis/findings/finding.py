@@ -99,10 +99,10 @@ def _change_size(result: Result, kind: Kind, threshold: float, side: str) -> flo
     if kind is Kind.FAILED:
         if result.verdict is Verdict.FAILED and result.failure:
             return float(result.failure.side == side)
-        return 0.0 if result.measurements else None
+        return 0.0 if result.measurements or result.outputs else None
     if kind is Kind.MISMATCH:
-        return float(bool(result.mismatch)) if result.measurements else None
-    if result.ratio is None:
+        return float(bool(result.mismatch)) if result.measurements or result.outputs else None
+    if result.ratio is None or (kind is Kind.FASTER and result.mismatch):
         return None
     sign, limit = 1 if kind is Kind.SLOWER else -1, math.log1p(threshold)
     ratios = result.ratio.low, result.ratio.value, result.ratio.high

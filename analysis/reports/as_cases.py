@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterable
+from typing import Any
 
 from analysis.errors import UserError
 from analysis.reports.summary import Summary
+from analysis.runs.cases import Case
 from analysis.runs.codec import to_plain
 from analysis.verdicts.results import Result
 
@@ -22,7 +24,11 @@ def render_finding(summary: Summary, number: int) -> str:
 
 def _lines(summary: Summary, results: Iterable[Result]) -> str:
     library = summary.manifest.ref.build.library
-    rows = ({"library": library, **to_plain(each.case)} for each in results)
-    return "".join(
-        json.dumps({k: v for k, v in row.items() if k != "origin"}) + "\n" for row in rows
-    )
+    return "".join(json.dumps({"library": library, **_keys(e.case)}) + "\n" for e in results)
+
+
+def _keys(case: Case) -> dict[str, Any]:
+    keys: dict[str, Any] = to_plain(case)
+    del keys["origin"]
+    declared = {k: v for k, v in keys.pop("outputs").items() if v not in (None, [])}
+    return keys | ({"outputs": declared} if declared else {})

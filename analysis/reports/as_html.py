@@ -5,7 +5,7 @@ from typing import Any
 from analysis.findings.builds import facts
 from analysis.findings.features import features
 from analysis.findings.finding import Finding
-from analysis.reports import cards, noise, rows
+from analysis.reports import cards, noise, output_checks, rows
 from analysis.reports.pages import render_page
 from analysis.reports.summary import Summary
 from analysis.text import units
@@ -28,11 +28,13 @@ def render(summary: Summary) -> str:
         cards=[cards.card(summary, each) for each in summary.findings],
         suspects=cards.suspect_cards(summary),
         closing=cards.closing_line(summary),
+        checks=output_checks.lines(summary),
         builds=sorted(
             (each for each in builds if any(each[1:])), key=lambda each: each[1] == each[2]
         ),
         data={
             "threshold": summary.threshold,
+            "untimed": not summary.timed,
             "findings": list(map(_finding, summary.findings)),
             "cases": [
                 _case(each, numbers.get(each.case.id)) for each in rows.by_change(summary.results)
@@ -50,6 +52,11 @@ def _finding(finding: Finding) -> dict[str, Any]:
     )
     colour = next((each for each in ("values", *_COLOURINGS) if each in named), "verdict")
     return {"operator": f"{finding.op} on {finding.device}", "colour": colour}
+
+
+def _remarks(result: Result) -> str:
+    check = result.outputs
+    return "; ".join(filter(None, (check.unchecked, *check.notes))) if check else ""
 
 
 def _case(result: Result, finding: int | None) -> dict[str, Any]:
@@ -70,6 +77,8 @@ def _case(result: Result, finding: int | None) -> dict[str, Any]:
         "numel": case.x.numel,
         "inputs": printable(case.summary),
         "stmt": printable(case.stmt),
-        "reason": printable(result.failure.reason if result.failure else result.mismatch or ""),
+        "reason": printable(
+            result.failure.reason if result.failure else result.mismatch or _remarks(result)
+        ),
         **{name: str(described[name]).lower() for name in _COLOURINGS},
     }

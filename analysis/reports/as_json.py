@@ -5,6 +5,7 @@ from typing import Any
 
 from analysis.findings.builds import differences
 from analysis.findings.finding import Finding
+from analysis.reports import output_checks
 from analysis.reports.summary import Summary, tally
 from analysis.runs.codec import to_plain
 from analysis.verdicts.decision import Verdict
@@ -27,6 +28,7 @@ def render(summary: Summary) -> str:
         "host": to_plain(manifest.host),
         "notes": summary.notes,
         "counts": {verdict: tally(summary.results)[verdict] for verdict in Verdict},
+        "outputs": output_checks.fields(summary),
         "operators": [
             {
                 "op": each.op,
@@ -87,6 +89,7 @@ def case_fields(result: Result) -> dict[str, Any]:
         "side": failure and failure.side,
         "reason": failure and failure.reason,
         "mismatch": result.mismatch,
+        **output_checks.case_fields(result),
         "params": case.params(),
     }
     if case.device == "cuda":

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from analysis.findings.builds import differences
-from analysis.reports import cards, noise, rows
+from analysis.reports import cards, noise, output_checks, rows
 from analysis.reports.summary import Summary
 from analysis.text.tables import markdown_table, markdown_text
 from analysis.verdicts.decision import Verdict
@@ -48,16 +48,18 @@ def _sections(summary: Summary) -> Iterator[str]:
         f"ref: {rows.side_line(manifest.ref)}",
         f"new: {rows.side_line(manifest.new)}",
         rows.run_line(summary),
+        *(f"Outputs: {each}" for each in output_checks.lines(summary)),
     ]
     yield _list([*about, *(f"Note: {each}" for each in summary.notes)])
     for device, results in summary.by_device.items():
-        yield f"**{device}**: {rows.counts_line(results)}"
-        operators = [each for each in summary.operators if each.device == device]
-        yield _folded("Operators", rows.operator_table(operators))
+        if summary.timed:
+            yield f"**{device}**: {rows.counts_line(results)}"
+            operators = [each for each in summary.operators if each.device == device]
+            yield _folded("Operators", rows.operator_table(operators))
         yield _list(rows.failure_lines(results))
         for title, table in rows.extremes(results, _MOST_ROWS):
             yield _folded(title, table)
-    yield _text(rows.LEGEND)
+    yield _text(rows.LEGEND) if summary.timed else ""
     differing = [
         [name, *values] for name, values in differences(manifest.ref, manifest.new).items()
     ]

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from analysis.reports import FORMATS, cards, noise, rows
+from analysis.reports import FORMATS, cards, noise, output_checks, rows
 from analysis.reports.summary import Summary
 from analysis.text.tables import one_line, paragraph, text_table
 from analysis.verdicts.decision import Verdict
@@ -26,16 +26,16 @@ def _sections(summary: Summary) -> Iterator[str]:
             paragraph(rows.side_line(manifest.ref), "ref   "),
             paragraph(rows.side_line(manifest.new), "new   "),
             paragraph(rows.run_line(summary), "on    "),
+            *(paragraph(each, "check ") for each in output_checks.lines(summary)),
             *(paragraph(each, "diff  ") for each in cards.build_differences(summary)),
             *(paragraph(each, "note  ") for each in summary.notes),
         ]
     )
     has_rows = False
     for device, results in summary.by_device.items():
-        yield paragraph(rows.counts_line(results), f"{device}: ")
-        yield _table(
-            rows.operator_table([each for each in summary.operators if each.device == device])
-        )
+        if summary.timed:
+            yield paragraph(rows.counts_line(results), f"{device}: ")
+            yield _table(rows.operator_table([e for e in summary.operators if e.device == device]))
         yield _failures(results)
         for title, table in rows.extremes(results, _MOST_ROWS):
             has_rows = True

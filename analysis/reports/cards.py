@@ -36,6 +36,8 @@ def card(summary: Summary, finding: Finding) -> Card:
     if reproducer := summary.reproducer(finding):
         facts.append(reproducer)
     details = [finding.reason, "; ".join(facts), _gpu_split(finding), *summary.causes(finding)]
+    if finding.ratio:
+        details += dict.fromkeys(n for e in finding.results if e.outputs for n in e.outputs.notes)
     factor = _factor(finding.ratio, finding.kind is Kind.FASTER)
     return Card(
         finding.kind,
@@ -104,6 +106,9 @@ def closing_line(summary: Summary) -> str:
     counts = tally(summary.results)
     parts = [f"{counts[Verdict.SAME]} same within {units.percent(summary.threshold)}"]
     parts += [f"{counts[each]} {each}" for each in (Verdict.UNDECIDED, Verdict.FAILED)]
+    if not summary.timed:
+        wrong = sum(bool(each.mismatch) for each in summary.results)
+        parts = [f"{counts[Verdict.SAME]} agree", f"{wrong} differ", parts[-1]]
     partial = "" if summary.run.complete else " (a partial run)"
     nothing = "Nothing confirmed: " if summary.suspects else "No finding: "
     return f"{'' if summary.findings else nothing}{', '.join(parts)}{partial}"

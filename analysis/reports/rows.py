@@ -49,7 +49,8 @@ def run_line(summary: Summary) -> str:
     cases = units.plural(len(summary.results), "case")
     terms = summary.manifest.terms
     cache = f", {terms.cache} caches" if terms.cache and not terms.command else ""
-    return f"{host.cpu}{gpus}; {cases}{cache}, threshold {threshold}, seed {seed}{took}"
+    judged = f"{cache}, threshold {threshold}" if summary.timed else ", outputs only"
+    return f"{host.cpu}{gpus}; {cases}{judged}, seed {seed}{took}"
 
 
 def counts_line(results: Sequence[Result]) -> str:

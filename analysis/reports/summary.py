@@ -39,6 +39,7 @@ class Summary:
         self.run = run
         self.manifest = run.manifest
         self.threshold = run.manifest.terms.threshold
+        self.timed = not run.manifest.terms.check_only
         self.results = results_of(run)
 
     @cached_property
@@ -81,16 +82,18 @@ class Summary:
         for each in self.results:
             groups[each.case.op, each.case.device].append(each)
         return [
-            # Carried cases were chosen for being slow, and would bias the pooled ratio.
+            # Carried cases were chosen for being slow, and wrong answers may take any time.
             OperatorResults(
-                *key, own, pooled_ratio([r for r in own if r.case.origin is Origin.DRAWN])
+                *key,
+                own,
+                pooled_ratio([r for r in own if r.case.origin is Origin.DRAWN and not r.mismatch]),
             )
             for key, own in groups.items()
         ]
 
     @cached_property
     def noise(self) -> NoiseStudy | None:
-        wanted = self.manifest.terms.test_variance
+        wanted = self.manifest.terms.test_variance and self.timed
         return study_noise(self.results, self.threshold) if wanted else None
 
     @property
@@ -105,6 +108,8 @@ class Summary:
 
     @property
     def measured_enough(self) -> bool:
+        if not self.timed:
+            return self.unanswered < len(self.results)
         return bool(self.results) and 2 * self.unanswered <= len(self.results)
 
     @cached_property
@@ -121,8 +126,9 @@ class Summary:
             notes.append(f"this run is partial{resume}")
         elif run.end.out_of_time:
             notes.append(f"the budget ended before the run did{resume}")
-        if unmeasured := sum(not (each.measurements or each.failure) for each in self.results):
-            notes.append(f"{units.plural(unmeasured, 'undecided case')} got no measurement")
+        if unmeasured := sum(not (e.measurements or e.failure or e.outputs) for e in self.results):
+            missing = "got no measurement" if self.timed else "got no check"
+            notes.append(f"{units.plural(unmeasured, 'undecided case')} {missing}")
         if uneven := sum(any(m.uneven for m in each.measurements) for each in self.results):
             notes.append(
                 f"in {units.plural(uneven, 'case')} a few calls cost far more than the rest, so "
@@ -136,6 +142,8 @@ class Summary:
         notes += dict.fromkeys(
             s.provenance for s in (run.manifest.ref, run.manifest.new) if s.provenance
         )
+        remarks = Counter(note for e in self.results if e.outputs for note in e.outputs.notes)
+        notes += [f"in {units.plural(count, 'case')}, {note}" for note, count in remarks.items()]
         return notes + build_warnings(run.manifest) + run.notes + self._gpu_notes()
 
     def _gpu_notes(self) -> list[str]:

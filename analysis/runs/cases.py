@@ -92,6 +92,32 @@ class Input:
 
 
 @dataclass(frozen=True)
+class OutputRule:
+    """What an operator declares about its outputs. It is no part of a case's id.
+
+    rtol, atol   the tolerance, in place of one from evidence
+    unspecified  "order", along the case's dim or the last one, or "values"
+    pivot        the place at which an output of unspecified order is partitioned
+    unbounded    inputs whose bounds are only where they are timed, and which take any value
+    """
+
+    rtol: float | None = None
+    atol: float | None = None
+    unspecified: str | None = None
+    pivot: int | None = None
+    unbounded: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name, value in (("rtol", self.rtol), ("atol", self.atol)):
+            if value is not None and not (isinstance(value, int | float) and 0 <= value < math.inf):
+                raise ValueError(f"{name} is a number from 0 up, not {value!r}")
+        if self.unspecified not in (None, "order", "values"):
+            raise ValueError(f'unspecified is "order" or "values", not {self.unspecified!r}')
+        if self.pivot is not None and not (self.unspecified == "order" and self.pivot >= 0):
+            raise ValueError('a pivot counts from 0, and goes with unspecified="order"')
+
+
+@dataclass(frozen=True)
 class Case:
     """`args` are the operator's own drawn arguments. The statement sees them by name."""
 
@@ -104,6 +130,7 @@ class Case:
     threads: int = 1
     seed: int = 0
     origin: Origin = Origin.DRAWN
+    outputs: OutputRule = OutputRule()
 
     @cached_property
     def id(self) -> str:

@@ -107,7 +107,7 @@ class OutputCheck:
     """How the sides' outputs compared.
 
     mismatch   how they differed
-    values     the kind of input values that showed it, if not the case's own
+    values     the input values that showed it, if not the case's own: "new", or an extreme kind
     tolerance  within which they agreed, as a share of their size; None if none were compared
     reordered  they agreed only but for tied indices, or for an order that is unspecified
     unchecked  why some outputs, or all, were not compared

@@ -140,11 +140,13 @@ def _result(run: Run, case: Case, judgement: Judgement | None) -> Result:
     ratio, verdict = Ratio.of(judgement.estimate), judgement.verdict
     edge = 1 + run.manifest.terms.threshold
     # A wrong answer is no gain, however soon it comes.
-    is_no_gain = verdict is Verdict.FASTER and outputs and outputs.mismatch
-    if is_no_gain or _totals_contradict(measurements, verdict, edge):
+    is_no_gain = bool(outputs and outputs.mismatch) and ratio.value < 1
+    if (is_no_gain and verdict is Verdict.FASTER) or _totals_contradict(
+        measurements, verdict, edge
+    ):
         verdict = Verdict.UNDECIDED
     is_large = max(ratio.value, 1 / ratio.value) > max(_STRONG, edge**2)
-    is_strong = judgement.verdict is Verdict.UNDECIDED and is_large
+    is_strong = judgement.verdict is Verdict.UNDECIDED and is_large and not is_no_gain
     return Result(
         case, verdict, ratio, measurements, None, judgement.next_stage, outputs, is_strong
     )

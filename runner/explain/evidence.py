@@ -24,11 +24,20 @@ def write_reproducers(writer: RunWriter, summary: Summary) -> None:
             )
             restore = any(each.restored for each in result.measurements)
             script = reproducer(
-                result.case, summary.manifest, about, restore, finding.kind is Kind.MISMATCH
+                result.case,
+                summary.manifest,
+                about,
+                restore,
+                finding.kind is Kind.MISMATCH,
+                result.outputs.values if result.outputs else None,
             )
             writer.append(Reproducer(result.case.id, f"{stem}-{number}.py", script))
 
 
 def undiagnosed(summary: Summary) -> list[Case]:
-    wanted = [each.simplest.case for each in summary.findings if each.kind is not Kind.FAILED]
+    wanted = [
+        each.simplest.case
+        for each in summary.findings
+        if each.kind is not Kind.FAILED and summary.timed
+    ]
     return [each for each in wanted[:_MOST_DIAGNOSES] if each.id not in summary.run.diagnoses]

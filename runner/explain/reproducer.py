@@ -13,12 +13,21 @@ from analysis.runs.cases import Case
 from analysis.runs.manifest import Manifest
 from analysis.text.tables import one_line
 from runner.settings import Settings
+from runner.timing.input_bytes import recipe, renewed
 
 _TEMPLATE = Path(__file__).with_name("reproducer.py.jinja")
 
 
-def reproducer(case: Case, manifest: Manifest, about: str, restore: bool, show_result: bool) -> str:
-    """With `restore`, every call gets fresh inputs."""
+def reproducer(
+    case: Case,
+    manifest: Manifest,
+    about: str,
+    restore: bool,
+    show_result: bool,
+    values: str | None = None,
+) -> str:
+    """With `restore`, every call gets fresh inputs. `values` are those that showed a mismatch."""
+    numbers = range(len(case.inputs))
     ref, new, settings = manifest.ref, manifest.new, Settings.from_stored(manifest.settings).sides
     stmts = case.stmt, new.stmt or case.stmt
     setups = [
@@ -35,6 +44,8 @@ def reproducer(case: Case, manifest: Manifest, about: str, restore: bool, show_r
     return templates.from_string(_TEMPLATE.read_text("utf-8")).render(
         about=one_line(about),
         case=case,
+        recipes=[recipe(case, n, None if values == "new" else values) for n in numbers],
+        new_recipes=[recipe(renewed(case), n) for n in numbers if values == "new"],
         torch=ref.build.library == "torch",
         stmts=stmts,
         setups=setups,

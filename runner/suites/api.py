@@ -3,11 +3,19 @@
 import keyword
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any, TypeVar
 
-from analysis.runs.cases import DEVICES, ITEMSIZE, PATTERNS, RESERVED_ARGUMENTS, Argument, Input
+from analysis.runs.cases import (
+    DEVICES,
+    ITEMSIZE,
+    PATTERNS,
+    RESERVED_ARGUMENTS,
+    Argument,
+    Input,
+    OutputRule,
+)
 from runner.suites.space import MAX_ALLOCATED, Space, log_uniform, strides_for
 
 LIBRARIES = ("torch", "numpy")
@@ -25,13 +33,20 @@ class Draw:
     """
 
     def __init__(
-        self, dtype: str, device: str, seed: int, space: Space, fixed: Mapping[str, Any]
+        self,
+        dtype: str,
+        device: str,
+        seed: int,
+        space: Space,
+        fixed: Mapping[str, Any],
+        outputs: OutputRule,
     ) -> None:
         self.dtype = dtype
         self.device = device
         self._seed, self._space, self._fixed = seed, space, fixed
         self._inputs: dict[str, Input] = {}
         self._args: dict[str, Argument] = {}
+        self._outputs = outputs
 
     def tensor(
         self,
@@ -93,6 +108,24 @@ class Draw:
             raise DoesNotApply(f"{name} is one of {list(options)}, not {value!r}")
         return self._record(name, value)
 
+    def outputs(
+        self,
+        *,
+        rtol: float | None = None,
+        atol: float | None = None,
+        unspecified: str | None = None,
+        pivot: int | None = None,
+    ) -> None:
+        """Declare for this case what `operator` does for all. An output of unspecified order that
+        is partitioned has its `pivot`."""
+        given: dict[str, Any] = {
+            "rtol": rtol,
+            "atol": atol,
+            "unspecified": unspecified,
+            "pivot": pivot,
+        }
+        self._outputs = replace(self._outputs, **{k: v for k, v in given.items() if v is not None})
+
     def _within(self, name: str, low: int, high: int, drawn: int) -> int:
         value = self._fixed.get(name, drawn)
         if type(value) is not int or not low <= value <= high:
@@ -140,18 +173,21 @@ class Operator:
     dtypes: tuple[str, ...]
     devices: tuple[str, ...]
     setup: str = ""
+    outputs: OutputRule = field(default_factory=OutputRule)
 
     def draw(
         self, dtype: str, device: str, seed: int, space: Space, fixed: Mapping[str, Any]
-    ) -> tuple[str, tuple[Input, ...], dict[str, Argument]]:
-        """A statement, its inputs and its arguments."""
-        draw = Draw(dtype, device, seed, space, fixed)
+    ) -> tuple[str, tuple[Input, ...], dict[str, Argument], OutputRule]:
+        """A statement, its inputs, its arguments, and the rule for its outputs."""
+        draw = Draw(dtype, device, seed, space, fixed, self.outputs)
         stmt = self.function(draw)
         if not isinstance(stmt, str) or not stmt.strip():
             raise TypeError("an operator must return its statement as text")
         if not draw._inputs:
             raise ValueError("an operator must draw at least one tensor")
-        return stmt, tuple(draw._inputs.values()), draw._args
+        if unknown := set(self.outputs.unbounded) - draw._inputs.keys():
+            raise ValueError(f"unbounded names {unknown.pop()!r}, which is no input")
+        return stmt, tuple(draw._inputs.values()), draw._args, draw._outputs
 
 
 def operator(
@@ -161,10 +197,17 @@ def operator(
     devices: Sequence[str] | None = None,
     setup: str = "",
     name: str | None = None,
+    rtol: float | None = None,
+    atol: float | None = None,
+    unspecified: str | None = None,
+    unbounded: Sequence[str] = (),
 ) -> Callable[[Callable[[Draw], str]], Operator]:
     """Make an operator from a function that draws inputs and returns the statement to time.
 
     `library` is "torch" or "numpy". `setup` is code that runs before the statement, untimed.
+    `rtol` and `atol` replace the tolerance that evidence would give. `unspecified` is "order" or
+    "values": what two right outputs may differ in. `unbounded` names inputs that `--check-only`
+    may take outside their bounds.
     """
     if library not in LIBRARIES:
         raise ValueError(f"the library is one of {', '.join(LIBRARIES)}, not {library!r}")
@@ -175,10 +218,15 @@ def operator(
     usable = DEVICES if library == "torch" else ("cpu",)
     if devices is not None and not (devices and set(devices) <= set(usable)):
         raise ValueError(f"devices must be a list of {' and '.join(usable)}")
+    if isinstance(unbounded, str):
+        raise ValueError("unbounded must be a list of names")
+    outputs = OutputRule(rtol, atol, unspecified, unbounded=tuple(unbounded))
 
     def decorate(function: Callable[[Draw], str]) -> Operator:
         label = name or function.__name__
-        return Operator(label, library, function, tuple(dtypes), tuple(devices or usable), setup)
+        return Operator(
+            label, library, function, tuple(dtypes), tuple(devices or usable), setup, outputs
+        )
 
     return decorate
 

@@ -10,7 +10,16 @@ from typing import Annotated, Literal
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from analysis.errors import UserError
-from analysis.runs.cases import DEVICES, PATTERNS, RESERVED_ARGUMENTS, Argument, Case, Input, Origin
+from analysis.runs.cases import (
+    DEVICES,
+    PATTERNS,
+    RESERVED_ARGUMENTS,
+    Argument,
+    Case,
+    Input,
+    Origin,
+    OutputRule,
+)
 from analysis.runs.codec import from_plain
 from analysis.runs.run_folder import read_run
 from analysis.text import units
@@ -46,6 +55,7 @@ class _CaseKeys(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     device: Literal[DEVICES] | None = None  # type: ignore[valid-type]
     threads: _Positive | None = None
     seed: _Natural | None = None
+    outputs: OutputRule | None = None
 
 
 class _GivenCase(_CaseKeys, frozen=True):
@@ -62,7 +72,17 @@ class Line(_CaseKeys, frozen=True):
         seed = seed if self.seed is None else self.seed
         if self.stmt:
             op = self.op or "stmt"
-            return Case(op, self.stmt, self.inputs, self.args, self.setup, device, threads, seed)
+            return Case(
+                op,
+                self.stmt,
+                self.inputs,
+                self.args,
+                self.setup,
+                device,
+                threads,
+                seed,
+                outputs=self.outputs or OutputRule(),
+            )
         try:
             [operator] = operator_sources.select(operators, [self.op or ""])
             return self._completed(Fuzzer(operator, device, space.BROAD[device], ()), threads, seed)
@@ -95,7 +115,10 @@ class Line(_CaseKeys, frozen=True):
                 grad=own.grad,
             )
         return replace(
-            drawn, inputs=tuple(inputs), setup="\n".join(filter(None, (drawn.setup, self.setup)))
+            drawn,
+            inputs=tuple(inputs),
+            setup="\n".join(filter(None, (drawn.setup, self.setup))),
+            outputs=self.outputs or drawn.outputs,
         )
 
 

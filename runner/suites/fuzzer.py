@@ -38,7 +38,9 @@ class Fuzzer:
         """The case with this seed and these parameters, of which dtype and threads are needed."""
         op = self.operator
         try:
-            stmt, inputs, args = op.draw(fixed["dtype"], self.device, seed, self.space, fixed)
+            stmt, inputs, args, outputs = op.draw(
+                fixed["dtype"], self.device, seed, self.space, fixed
+            )
             compile(stmt, f"its statement {stmt!r}", "exec")
         except DoesNotApply:
             raise
@@ -46,5 +48,14 @@ class Fuzzer:
             place = blame(error, op.function.__code__.co_filename)
             raise UserError(f"the operator {op.name} is broken: {place}") from None
         return Case(
-            op.name, stmt, inputs, args, op.setup, self.device, fixed["threads"], seed, origin
+            op.name,
+            stmt,
+            inputs,
+            args,
+            op.setup,
+            self.device,
+            fixed["threads"],
+            seed,
+            origin,
+            outputs,
         )

@@ -36,6 +36,7 @@ def make_values(
     axis: int | None,
     bounds: Sequence[float] | None,
     seed: Sequence[int],
+    extreme: str | None = None,
 ) -> Any:
     """A C-contiguous array in the order of `packing`. bfloat16 comes as its bits, in uint16."""
     dims, sizes, _ = packing(shape, strides)
@@ -49,6 +50,8 @@ def make_values(
         array = _spaced(rng.permutation(count), dtype, bounds).reshape(sizes)
     else:
         array = _random(rng, count, dtype, bounds).reshape(sizes)
+    if extreme:
+        array = _extreme(array, extreme, dtype, bounds, values == "constant")
     if values in ("sorted", "reversed"):
         if axis in dims:
             array.sort(dims.index(axis))
@@ -60,6 +63,32 @@ def make_values(
             array = array.transpose([logical.index(d) for d in dims])
     array = array.copy() if min(array.strides) < 0 else np.ascontiguousarray(array)
     return (array.view(np.uint32) >> 16).astype(np.uint16) if dtype == "bfloat16" else array
+
+
+def _extreme(array: Any, kind: str, dtype: str, bounds: Sequence[float] | None, same: bool) -> Any:
+    """Values of this kind, wherever the bounds allow them. Bounded integers may be indices."""
+    places = np.arange(array.size).reshape(array.shape)
+    if kind == "zero":
+        changed = np.where(same | (2 * places < array.size), np.zeros_like(array), array)
+    elif dtype == "bool":
+        return array
+    elif "int" in dtype:
+        largest = np.iinfo(dtype).max
+        signed = array if dtype[0] == "u" else np.where(same | (array % 3 > 0), -array, array)
+        changed = {"negative": signed, "huge": largest - array // 2}.get(kind, array)
+    else:
+        low, high = _range(dtype, bounds)
+        unit = (array - low) / (high - low)
+        signed = -unit if same else 2 * unit - 1
+        huge = float(np.finfo(array.dtype).max) ** 0.75
+        scale = {"large": 1000, "huge": huge, "tiny": 1 / huge}.get(kind, 1)
+        rare = same | (places % 61 == array.size // 2 % 61)
+        special = {"infinite": np.copysign(np.inf, signed.real), "NaN": np.nan}
+        changed = np.where(rare, special[kind], signed) if kind in special else signed * scale
+    if bounds:
+        inside = (bounds[0] <= changed.real) & (changed.real < bounds[1])
+        changed = np.where(inside & ("int" not in dtype), changed, array)
+    return changed.astype(array.dtype)
 
 
 def _range(dtype: str, bounds: Sequence[float] | None) -> Sequence[Any]:

@@ -15,7 +15,7 @@ def add(draw: Draw) -> str:
     return "np.add(x, y)"
 
 
-@operator("numpy", dtypes=FLOATS)
+@operator("numpy", dtypes=FLOATS, unbounded=["x"])
 def exp(draw: Draw) -> str:
     draw.tensor("x", bounds=(-4, 4))
     return "np.exp(x)"
@@ -57,7 +57,9 @@ def argsort(draw: Draw) -> str:
 def partition(draw: Draw) -> str:
     x = draw.tensor("x")
     dim = draw.dim(x)
-    return f"np.partition(x, {draw.log_int('k', 1, x.shape[dim]) - 1}, axis={dim})"
+    pivot = draw.log_int("k", 1, x.shape[dim]) - 1
+    draw.outputs(unspecified="order", pivot=pivot)
+    return f"np.partition(x, {pivot}, axis={dim})"
 
 
 @operator("numpy", dtypes=[*WIDE, "int32", "int64"])

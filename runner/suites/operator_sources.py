@@ -1,5 +1,6 @@
 """Where operators come from: the built-in suites, a user's file, or one statement."""
 
+import ast
 import difflib
 import runpy
 import sys
@@ -14,6 +15,7 @@ from runner.suites.api import Draw, Operator, operator
 from runner.worker.statement import names_in
 
 _LIBRARY_NAMES = {"torch": "torch", "F": "torch", "np": "numpy", "numpy": "numpy"}
+_NOT_DIFFERENTIATING = {"no_grad", "zero_grad"}
 
 
 def built_in() -> list[Operator]:
@@ -64,7 +66,7 @@ def from_statement(stmt: str, library: str, other_code: Iterable[str]) -> Operat
 
     @operator(library, dtypes=["float32", "float64"], name="stmt")
     def statement(draw: Draw) -> str:
-        x = draw.tensor("x", grad=library == "torch" and ("backward(" in stmt or "grad(" in stmt))
+        x = draw.tensor("x", grad=library == "torch" and _differentiates(stmt))
         if "y" in names:
             draw.tensor("y", shape=x.shape)
         if "dim" in names:
@@ -72,6 +74,13 @@ def from_statement(stmt: str, library: str, other_code: Iterable[str]) -> Operat
         return stmt
 
     return statement
+
+
+def _differentiates(stmt: str) -> bool:
+    """Whether it calls `backward`, `grad`, or a function such as `forward_backward`."""
+    calls = (each.func for each in ast.walk(ast.parse(stmt)) if isinstance(each, ast.Call))
+    names = {getattr(each, "attr", None) or getattr(each, "id", "") for each in calls}
+    return any(each.endswith(("backward", "grad")) for each in names - _NOT_DIFFERENTIATING)
 
 
 def libraries_named(code: str) -> set[str]:

@@ -7,6 +7,8 @@ FLOATS = [*WIDE, "float16", "bfloat16"]
 NUMBERS = [*FLOATS, "int8", "int32", "int64"]
 EVERY = [*NUMBERS, "bool"]
 SIGNED = (-4, 4)
+# cuDNN is free to round float32 factors to 10 bits.
+TF32 = 4e-3
 
 
 @operator("torch", dtypes=EVERY)
@@ -22,13 +24,13 @@ def mul_scalar(draw: Draw) -> str:
     return "x * 3"
 
 
-@operator("torch", dtypes=FLOATS)
+@operator("torch", dtypes=FLOATS, unbounded=["x"])
 def exp(draw: Draw) -> str:
     draw.tensor("x", bounds=SIGNED)
     return "torch.exp(x)"
 
 
-@operator("torch", dtypes=FLOATS)
+@operator("torch", dtypes=FLOATS, unbounded=["x"])
 def gelu(draw: Draw) -> str:
     draw.tensor("x", bounds=SIGNED)
     return "F.gelu(x)"
@@ -134,10 +136,12 @@ def conv2d(draw: Draw) -> str:
     x = draw.tensor("x", limits=[8, 64, 64, 64])
     kernel = draw.choice("kernel", [1, 3, 5])
     draw.tensor("weight", shape=[draw.log_int("filters", 1, 64), x.shape[1], kernel, kernel])
+    if (draw.device, draw.dtype) == ("cuda", "float32"):
+        draw.outputs(rtol=TF32)
     return f"F.conv2d(x, weight, stride={draw.choice('hop', [1, 2])}, padding={kernel // 2})"
 
 
-@operator("torch", dtypes=FLOATS)
+@operator("torch", dtypes=FLOATS, unbounded=["x"])
 def softmax(draw: Draw) -> str:
     return f"torch.softmax(x, dim={draw.dim(draw.tensor('x', bounds=SIGNED))})"
 
@@ -177,7 +181,7 @@ def cat(draw: Draw) -> str:
     return f"torch.cat([x, y], dim={draw.dim(x)})"
 
 
-@operator("torch", dtypes=FLOATS)
+@operator("torch", dtypes=FLOATS, unbounded=["x"])
 def softmax_backward(draw: Draw) -> str:
     x = draw.tensor("x", bounds=SIGNED, grad=True)
     draw.tensor("upstream", shape=x.shape)

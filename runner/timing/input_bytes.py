@@ -1,6 +1,7 @@
 """A case's inputs as bytes for the workers, made once and kept while there is room."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,29 +20,69 @@ class InputBytes:
     def size(self) -> int:
         return sum(each.nbytes for each in self.buffers)
 
-    def first_input(self, case: Case) -> Any:
-        """Its values in their own shape, with bfloat16 as float32."""
-        x = case.x
-        if x.dtype == "bfloat16":
-            flat = (self.buffers[0].view(np.uint16).astype(np.uint32) << 16).view(np.float32)
-        else:
-            flat = self.buffers[0].view(x.dtype)
-        dims, sizes, _ = packing(x.shape, x.strides)
-        packed = dict(zip(dims, flat.reshape(sizes).strides, strict=True))
-        strides = [
-            s * flat.itemsize if -1 in packed else packed.get(d, 0) for d, s in enumerate(x.strides)
+    def arrays(self, case: Case) -> list[Any]:
+        """Copies of the values in their own shapes, with bfloat16 as float32."""
+        return [
+            _shaped(x, _unpacked(x, buffer)).copy()
+            for x, buffer in zip(case.inputs, self.buffers, strict=True)
         ]
-        return np.ndarray(x.shape, flat.dtype, flat, strides=strides)
+
+    def holding(self, case: Case, arrays: Sequence[Any]) -> "InputBytes":
+        """The same inputs with other values, given as `arrays` gives them."""
+        buffers = []
+        for x, buffer, values in zip(case.inputs, self.buffers, arrays, strict=True):
+            flat = _unpacked(x, buffer).copy()
+            _shaped(x, flat)[...] = values
+            if x.dtype == "bfloat16":
+                flat = (flat.view(np.uint32) >> 16).astype(np.uint16)
+            buffers.append(flat.view("uint8"))
+        return InputBytes(self.layouts, buffers)
 
 
-def input_bytes(case: Case) -> InputBytes:
+def _unpacked(x: Input, buffer: Any) -> Any:
+    if x.dtype == "bfloat16":
+        return (buffer.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+    return buffer.view(x.dtype)
+
+
+def _shaped(x: Input, flat: Any) -> Any:
+    dims, sizes, _ = packing(x.shape, x.strides)
+    packed = dict(zip(dims, flat.reshape(sizes).strides, strict=True))
+    strides = [
+        s * flat.itemsize if -1 in packed else packed.get(d, 0) for d, s in enumerate(x.strides)
+    ]
+    return np.ndarray(x.shape, flat.dtype, flat, strides=strides)
+
+
+def input_bytes(case: Case, extreme: str | None = None) -> InputBytes:
     buffers = [
-        make_values(i.shape, i.strides, i.dtype, i.values, i.axis, i.bounds, (case.seed, number))
-        .reshape(-1)
-        .view("uint8")
-        for number, i in enumerate(case.inputs)
+        make_values(*recipe(case, number, extreme)).reshape(-1).view("uint8")
+        for number in range(len(case.inputs))
     ]
     return InputBytes([_layout(*each) for each in zip(case.inputs, buffers, strict=True)], buffers)
+
+
+def recipe(case: Case, number: int, extreme: str | None = None) -> tuple[Any, ...]:
+    """The arguments of `make_values` for one input."""
+    x = case.inputs[number]
+    bounds = None if extreme and x.name in case.outputs.unbounded else x.bounds
+    plain = x.shape, x.strides, x.dtype, x.values, x.axis, bounds, (case.seed, number)
+    return (*plain, extreme) if extreme else plain
+
+
+def renewed(case: Case) -> Case:
+    """With other values of the same patterns, within the same bounds."""
+    return replace(case, seed=case.seed + 1, inputs=tuple(map(_narrowed, case.inputs)))
+
+
+def _narrowed(x: Input) -> Input:
+    """Evenly spaced values are the same from any seed, and so would be their sum or their sort."""
+    if x.values not in ("few_distinct", "all_distinct"):
+        return x
+    if "int" in x.dtype:
+        return replace(x, bounds=x.bounds or (2, 2**31))
+    low, high = x.bounds or (0, 1)
+    return replace(x, bounds=(low + (high - low) / 8, high))
 
 
 def _layout(x: Input, buffer: Any) -> InputLayout:

@@ -138,7 +138,7 @@ class SlotTimer:
         start = partial(self._open_side, threads=batch.tasks[0].case.threads)
         plan_for = partial(self._plan, batch=batch)
         turns = measure_in_turns(
-            batch.tasks, start, self._inputs, self._watch, plan_for, self._config.method
+            batch.tasks, start, self._inputs, self._watch, plan_for, self._config.launches
         )
         return iter(list(turns))  # Whole, so that the device is free for a second attempt.
 

@@ -46,6 +46,9 @@ class Library(Protocol):
     def empty(self, dtype: str, count: int) -> Any:
         """A flat array in host memory."""
 
+    def scratch(self, dtype: str, count: int) -> Any:
+        """A flat array in host memory that is not timed on, and is freed when it is dropped."""
+
     def memory(self, flat: Any) -> memoryview: ...
 
     def place(self, flat: Any, shape: Sequence[int], strides: Sequence[int], extent: int) -> Any:
@@ -55,7 +58,30 @@ class Library(Protocol):
         self, storage: Any, shape: Sequence[int], strides: Sequence[int], grad: bool
     ) -> Any: ...
 
-    def guards(self, value: Any) -> list[Guard]: ...
+    def overwrite(
+        self, array: Any, flat: Any, shape: Sequence[int], strides: Sequence[int]
+    ) -> None:
+        """Put other values where `place` put those of this input."""
+
+    def assign(self, target: Any, array: Any) -> None:
+        """Copy the values, if `target` is an array that can take them."""
+
+    def converted(self, value: Any, precision: str) -> Any:
+        """A copy of an array or a model with its floats in this dtype. Anything else as it is."""
+
+    def guards(self, value: Any) -> dict[str, Guard]:
+        """By what follows the value's name, such as ".grad"."""
+
+    def snapshot(self, value: Any) -> list[Callable[[], object]]:
+        """What puts one of the library's objects back as it is now."""
+
+    def soil(self, size: int, byte: int, blocks: int) -> None:
+        """Allocate so many blocks on the device, fill them with a byte, and free them."""
+
+    def seed(self, seed: int) -> None: ...
+
+    def is_serial(self) -> bool:
+        """Whether the library does its work on the calling thread alone."""
 
     def export(self, value: Any) -> tuple[list[int], str, memoryview] | None:
         """An array's shape, dtype and row-major bytes, with bfloat16 as float32."""

@@ -9,10 +9,10 @@ from dataclasses import replace
 from typing import Any, Callable, Sequence
 
 from . import memory
+from .checked_calls import CheckedCalls
 from .library import Library
-from .messages import CallProfile, FirstCall, OutputHeader, Reading
-from .outputs import export
-from .statement import looped, names_in, returning
+from .messages import CallProfile, FirstCall, Reading
+from .statement import looped
 
 # A block of calls that are prepared one by one ends early once that has taken this long, and
 # longer than the calls.
@@ -21,39 +21,34 @@ _LONGEST_PREPARING = 0.003
 
 class LoadedCase:
     def __init__(
-        self, library: Library, stmt: str, scope: dict[str, Any], inputs: Sequence[str], guard: bool
+        self,
+        library: Library,
+        stmt: str,
+        scopes: Sequence[dict[str, Any]],
+        inputs: Sequence[str],
+        guard: bool,
     ) -> None:
         self._library = library
-        names = list(inputs) + sorted((names_in(stmt) & set(scope)) - set(inputs))
-        self._guards = [each for name in names if guard for each in library.guards(scope[name])]
-        self.arrays = [scope[name] for name in inputs]
-        self._loop = looped(stmt, inputs, scope)
-        self._once = returning(stmt, inputs, scope)
-        self._result: Any = None
+        self.checked = CheckedCalls(library, stmt, scopes, inputs)
+        self._guards = self.checked.guards() if guard else {}
+        self.arrays = [scopes[0][name] for name in inputs]
+        self._loop = looped(stmt, inputs, scopes[0])
 
     def first_call(self, keep: bool) -> FirstCall:
-        """Time one call, and keep the guards of what it changed. With `keep`, its result too."""
-        reading = self._library.clock.time(
-            lambda: None, self._keep_result if keep else self._run, 1
-        )
-        self._guards = [each for each in self._guards if each.changed()]
+        """Time one call, and keep the guards of what it changed. With `keep`, its outputs too."""
+        if keep:
+            reading = self.checked.call(self._guards, seed=1)
+        else:
+            reading = self._library.clock.time(lambda: None, self._run, 1)
+        self._guards = {name: each for name, each in self._guards.items() if each.changed()}
         return FirstCall(reading, mutates=bool(self._guards))
-
-    def outputs(self, again: bool) -> list[tuple[OutputHeader, memoryview]]:
-        """The result that was kept, or that of a further call. If there is none, what changed."""
-        if again:
-            self._library.clock.time(self._restore, self._keep_result, 1)
-        result, self._result = self._result, None
-        return export(self._library, result) or export(
-            self._library, [each.current() for each in self._guards]
-        )
 
     def profile(self) -> CallProfile:
         def call() -> None:
             self._run(1)
 
         def prepared(measure: Callable[[Callable[[], None]], Any]) -> Any:
-            self._restore()
+            self.restore()
             return measure(call)
 
         faults = sorted(prepared(memory.page_faults) for _ in range(3))[1]
@@ -67,7 +62,7 @@ class LoadedCase:
 
         def prepare() -> None:
             if restore:
-                self._restore()
+                self.restore()
             if cold:
                 self._library.flush_cache()
 
@@ -92,12 +87,9 @@ class LoadedCase:
         finally:
             gc.enable()
 
-    def _restore(self) -> None:
-        for each in self._guards:
+    def restore(self) -> None:
+        for each in self._guards.values():
             each.restore()
-
-    def _keep_result(self, _calls: int) -> None:
-        self._result = self._once(*self.arrays)
 
     def _run(self, calls: int) -> None:
         self._loop(itertools.repeat(None, calls), *self.arrays)

@@ -27,13 +27,13 @@ from .messages import (
     FirstCall,
     Imports,
     InputLayout,
-    OutputHeader,
     Raised,
     Reading,
     Request,
+    Returned,
 )
 from .packages import imported_packages
-from .statement import names_in
+from .set_up import SetUps
 
 _PR_SET_PDEATHSIG = 1
 # After these the process cannot be trusted, and the case was not merely refused.
@@ -47,13 +47,11 @@ class Worker:
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        self._scopes: dict[tuple[str, ...], dict[str, Any]] = {}
         self._flats: list[Any] = []
         self._displaced: list[Any] = []  # Held, so that the next inputs cannot take their place.
-        self._outputs: list[tuple[OutputHeader, memoryview]] = []
         self.payload: list[memoryview] = []
         self._inputs: dict[str, Any] = {}
-        self._scope: dict[str, Any] = {}
+        self._scopes: list[dict[str, Any]] = [{}]
 
     def installed(self, names: Sequence[str]) -> list[str]:
         return [name for name in names if importlib.util.find_spec(name)]
@@ -64,6 +62,7 @@ class Worker:
         # Collecting garbage is a tenth of the time it takes to import torch, and finds none.
         gc.disable()
         self.library = libraries.load(library, threads)
+        self._set_ups = SetUps(self.library)
         gc.freeze()
         gc.enable()
         self._code.forget()
@@ -104,34 +103,40 @@ class Worker:
             self._inputs[each.name] = view
 
     def set_up(self, setups: list[str], args: dict[str, Any], device: str) -> None:
-        """Leading set-up that names no input or argument runs once; the rest for each case."""
-        own = {**args, **self._inputs}
-        once = 0
-        while once < len(setups) and not names_in(setups[once]) & set(own):
-            once += 1
-        key = tuple(setups[:once])
-        if key not in self._scopes:
-            scope = {"__name__": "__main__", "device": device, **self.library.names}
-            _execute(key, scope)
-            self._scopes[key] = scope
-            self.library.reset()
-        self._scope = {**self._scopes[key], **own}
-        _execute(tuple(setups[once:]), self._scope)
+        self._scopes = self._set_ups.scopes(setups, {**args, **self._inputs}, device)
 
     def load(self, stmt: str, guard: bool) -> None:
-        self.case = LoadedCase(self.library, stmt, self._scope, list(self._inputs), guard)
+        self.case = LoadedCase(self.library, stmt, self._scopes, list(self._inputs), guard)
 
     def first_call(self, keep: bool) -> FirstCall:
         answer = self.case.first_call(keep)
         return replace(answer, code_copied=self._code.copy())
 
-    def outputs(self, again: bool) -> list[OutputHeader]:
-        self._outputs = self.case.outputs(again)
-        return [description for description, _ in self._outputs]
+    def outputs(self) -> Returned:
+        """Those of the first call."""
+        return self.case.checked.returned()
+
+    def call_again(
+        self, inputs: Sequence[InputLayout], seed: int, precision: str | None, soil: bool
+    ) -> Returned:
+        """It leaves no trace in the arrays. The bytes of any `inputs` follow this message."""
+        flats = [self.library.scratch(each.dtype, each.count) for each in inputs]
+        for flat in flats:
+            self._channel.read_into(self.library.memory(flat))
+
+        def refill() -> None:
+            for flat, each, seen in zip(flats, inputs, self.case.arrays):
+                array = self._inputs[each.name]
+                self.library.overwrite(array, flat, each.packed_shape, each.packed_strides)
+                if seen is not array:  # The set-up put another array under its name.
+                    self.library.assign(seen, array)
+
+        self.case.restore()
+        return self.case.checked.aside(seed, refill, precision, soil)
 
     def fetch(self) -> None:
         """The bytes of the last outputs follow the answer."""
-        self.payload = [data for _, data in self._outputs]
+        self.payload = self.case.checked.data()
 
     def profile(self) -> CallProfile:
         return self.case.profile()
@@ -141,16 +146,10 @@ class Worker:
 
     def unload(self, reuse: bool = True) -> None:
         vars(self).pop("case", None)
-        self._outputs.clear()
-        self._scope.clear()
+        self._scopes[0].clear()
         self._inputs.clear()
         self.library.reset()
         self.library.free(reuse)
-
-
-def _execute(setups: tuple[str, ...], scope: dict[str, Any]) -> None:
-    for code in setups:
-        exec(compile(code, "<set-up>", "exec"), scope)
 
 
 def _keep_bytecode(library: str, folder: str) -> None:

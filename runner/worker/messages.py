@@ -79,9 +79,23 @@ class FirstCall:
 
 @dataclass(frozen=True)
 class OutputHeader:
-    shape: Sequence[int]
-    dtype: str
-    checksum: int
+    """The fields of `Output` in the output check, which describes them."""
+
+    name: str
+    kind: str
+    shape: Sequence[int] = ()
+    dtype: str = ""
+    checksum: int | None = None
+    text: str = ""
+    changed: bool | None = None
+
+
+@dataclass(frozen=True)
+class Returned:
+    """`left_running` is whether the call returned while another thread was still at work."""
+
+    outputs: Sequence[OutputHeader]
+    left_running: bool = False
 
 
 @dataclass(frozen=True)

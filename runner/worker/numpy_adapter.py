@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, Callable, Sequence
 
 import numpy as np
@@ -17,6 +18,7 @@ _ALIGNMENT = 64
 
 class NumpyAdapter:
     def __init__(self, threads: int) -> None:
+        self._threads = threads
         self.names = {"np": np, "numpy": np}
         self.clock: Clock = CpuClock(threads)
 
@@ -54,6 +56,9 @@ class NumpyAdapter:
         start = -raw.ctypes.data % _ALIGNMENT
         return raw[start : start + size].view(dtype)
 
+    def scratch(self, dtype: str, count: int) -> Any:
+        return np.empty(count, dtype)
+
     def memory(self, flat: Any) -> memoryview:
         return memoryview(flat.view(np.uint8))
 
@@ -68,15 +73,38 @@ class NumpyAdapter:
         in_bytes = [stride * storage.itemsize for stride in strides]
         return np.ndarray(shape, storage.dtype, storage, strides=in_bytes)
 
-    def guards(self, value: Any) -> list[Guard]:
-        writable = isinstance(value, np.ndarray) and value.flags.writeable
-        return [_ArrayGuard(value)] if writable else []
+    def overwrite(
+        self, array: Any, flat: Any, shape: Sequence[int], strides: Sequence[int]
+    ) -> None:
+        in_bytes = [stride * flat.itemsize for stride in strides]
+        np.lib.stride_tricks.as_strided(array, shape, in_bytes)[...] = flat.reshape(shape)
+
+    def assign(self, target: Any, array: Any) -> None:
+        if _is_writable(target) and target.shape == array.shape:
+            np.copyto(target, array, "unsafe")
+
+    def converted(self, value: Any, precision: str) -> Any:
+        if not isinstance(value, np.ndarray) or value.dtype.kind not in "fc":
+            return value
+        return value.astype(np.result_type(precision, "c8" if value.dtype.kind == "c" else "f2"))
+
+    def guards(self, value: Any) -> dict[str, Guard]:
+        return {"": _ArrayGuard(value)} if _is_writable(value) else {}
+
+    def snapshot(self, value: Any) -> list[Callable[[], object]]:
+        return snapshot_numpy(value)
+
+    def soil(self, size: int, byte: int, blocks: int) -> None:
+        [np.full(size, byte, np.uint8) for _ in range(blocks)]
+
+    def seed(self, seed: int) -> None:
+        np.random.seed(seed)
+
+    def is_serial(self) -> bool:
+        return self._threads == 1
 
     def export(self, value: Any) -> tuple[list[int], str, memoryview] | None:
-        if not isinstance(value, (np.ndarray, np.generic)) or value.dtype.kind not in "biufc":
-            return None
-        flat = np.ascontiguousarray(value, value.dtype.name).reshape(-1)
-        return list(value.shape), value.dtype.name, self.memory(flat)
+        return export_array(value)
 
     def profile(self, call: Callable[[], None]) -> CallProfile:
         return CallProfile({}, {})
@@ -85,7 +113,27 @@ class NumpyAdapter:
         pass
 
     def reset(self) -> None:
-        np.random.seed(0)
+        self.seed(0)
+
+
+def export_array(value: Any) -> tuple[list[int], str, memoryview] | None:
+    if not isinstance(value, (np.ndarray, np.generic)) or value.dtype.kind not in "biufc":
+        return None
+    flat = np.ascontiguousarray(value, value.dtype.name).reshape(-1)
+    return list(value.shape), value.dtype.name, flat.view(np.uint8).data
+
+
+def snapshot_numpy(value: Any) -> list[Callable[[], object]]:
+    if isinstance(value, np.random.RandomState):
+        return [partial(value.set_state, value.get_state())]
+    if isinstance(value, np.random.Generator):
+        bits = value.bit_generator
+        return [partial(setattr, bits, "state", bits.state)]
+    return [_ArrayGuard(value).undo] if _is_writable(value) else []
+
+
+def _is_writable(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.flags.writeable
 
 
 class _ArrayGuard:
@@ -94,7 +142,16 @@ class _ArrayGuard:
         self._pristine = array.copy(order="K")
 
     def changed(self) -> bool:
-        return not np.array_equal(self._array, self._pristine)
+        """By the bits, since a NaN does not equal itself."""
+        now, before = self._array, self._pristine
+        if now.dtype.kind in "biuf" and now.itemsize <= 8:
+            return not np.array_equal(now.view(f"u{now.itemsize}"), before.view(f"u{now.itemsize}"))
+        return bool(now.tobytes() != before.tobytes())
+
+    def undo(self) -> None:
+        """Without writing to what is unchanged, which may be a mapped file."""
+        if self.changed():
+            self.restore()
 
     def restore(self) -> None:
         self._array[...] = self._pristine

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import ctypes
 import re
 import sys
+from contextlib import suppress
+from functools import partial
 from typing import Any, Callable, Sequence
 
 import torch
@@ -89,6 +92,9 @@ class TorchAdapter:
             return torch.from_numpy(sys.modules["numpy"].frombuffer(self._arena.take(size), dtype))
         return like.new_empty(count)
 
+    def scratch(self, dtype: str, count: int) -> Any:
+        return torch.empty(count, dtype=getattr(torch, dtype), device="cpu")
+
     def memory(self, flat: Any) -> memoryview:
         size = flat.numel() * flat.element_size()
         data: Any = (ctypes.c_ubyte * size).from_address(flat.data_ptr())
@@ -107,20 +113,70 @@ class TorchAdapter:
     def view(self, storage: Any, shape: Sequence[int], strides: Sequence[int], grad: bool) -> Any:
         return storage.as_strided(shape, strides).detach().requires_grad_(grad)
 
-    def guards(self, value: Any) -> list[Guard]:
+    def overwrite(
+        self, array: Any, flat: Any, shape: Sequence[int], strides: Sequence[int]
+    ) -> None:
+        # Through `data`, so that a graph that the set-up built can still be differentiated.
+        array.data.as_strided(shape, strides).copy_(flat.view(shape))
+
+    def assign(self, target: Any, array: Any) -> None:
+        if _is_dense(target) and target.shape == array.shape:
+            with suppress(RuntimeError):  # Its elements overlap.
+                target.data.copy_(array.data)
+
+    def converted(self, value: Any, precision: str) -> Any:
+        dtype = getattr(torch, precision)
         if isinstance(value, torch.nn.Module):
-            return [_GradGuard(each) for each in value.parameters()]
-        if isinstance(value, torch.Tensor) and value.layout == torch.strided:
-            return [_TensorGuard(value), *([_GradGuard(value)] if value.is_leaf else [])]
-        return []
+            return copy.deepcopy(value).to(dtype)
+        if isinstance(value, torch.Tensor) and value.is_complex():
+            dtype = torch.complex128 if precision == "float64" else torch.complex64
+        elif not (isinstance(value, torch.Tensor) and value.is_floating_point()):
+            return value
+        return value.detach().to(dtype, copy=True).requires_grad_(value.requires_grad)
+
+    def guards(self, value: Any) -> dict[str, Guard]:
+        if isinstance(value, torch.nn.Module):
+            return {f".{name}.grad": _GradGuard(each) for name, each in value.named_parameters()}
+        guards: dict[str, Guard] = {"": _TensorGuard(value)} if _is_dense(value) else {}
+        if guards and value.is_leaf and value.requires_grad:
+            guards[".grad"] = _GradGuard(value)
+        return guards
+
+    def snapshot(self, value: Any) -> list[Callable[[], object]]:
+        if isinstance(value, torch.nn.Module):
+            # Lazy modules make their parameters in the first call.
+            lazy = getattr(torch.nn.parameter, "UninitializedTensorMixin", ())
+            own = (e for e in (*value.parameters(), *value.buffers()) if not isinstance(e, lazy))
+            modes = [partial(setattr, e, "training", e.training) for e in value.modules()]
+            return [*modes, *(undo for each in own for undo in self.snapshot(each))]
+        if isinstance(value, torch.optim.Optimizer):
+            state = copy.deepcopy(value.state_dict())
+            return [lambda: value.load_state_dict(copy.deepcopy(state))]
+        if isinstance(value, torch.Generator):
+            return [partial(value.set_state, value.get_state())]
+        if not _is_dense(value):
+            return []
+        gradient = [_GradGuard(value).restore, *self.snapshot(value.grad)] if value.is_leaf else []
+        return [_TensorGuard(value).restore, *gradient]
+
+    def soil(self, size: int, byte: int, blocks: int) -> None:
+        [torch.full([size], byte, dtype=torch.uint8, device=self._device) for _ in range(blocks)]
+
+    def seed(self, seed: int) -> None:
+        torch.default_generator.manual_seed(seed)
+        if self._device == "cuda":
+            torch.cuda.manual_seed(seed)
+
+    def is_serial(self) -> bool:
+        return self._device == "cpu" and self.threads() == 1
 
     def export(self, value: Any) -> tuple[list[int], str, memoryview] | None:
-        if not isinstance(value, torch.Tensor) or value.layout != torch.strided:
+        if not _is_dense(value):
             return None
         dtype = _dtype_name(value)
         if not re.fullmatch(r"bool|u?int(8|16|32|64)|b?float(16|32|64)|complex(64|128)", dtype):
             return None
-        dense = self.empty("float32" if dtype == "bfloat16" else dtype, value.numel())
+        dense = self.scratch("float32" if dtype == "bfloat16" else dtype, value.numel())
         dense.view(value.shape).copy_(value.detach())
         return list(value.shape), dtype, self.memory(dense)
 
@@ -141,9 +197,14 @@ class TorchAdapter:
         # Past its recompile limit, Dynamo would silently run the next shapes eagerly.
         if "torch._dynamo" in sys.modules:
             torch._dynamo.reset()
-        torch.default_generator.manual_seed(0)
-        if self._device == "cuda":
-            torch.cuda.manual_seed(0)
+        self.seed(0)
+
+
+def _is_dense(value: Any) -> bool:
+    """Whether it is a tensor with plain numbers at strides."""
+    if not isinstance(value, torch.Tensor) or value.layout != torch.strided:
+        return False
+    return not any(getattr(value, f"is_{e}", False) for e in ("quantized", "nested", "meta"))
 
 
 def _dtype_name(tensor: Any) -> str:
@@ -167,7 +228,11 @@ class _TensorGuard:
         now, before = self._cells, self._pristine
         if now.dtype in (torch.float16, torch.bfloat16):  # Old releases cannot compare these.
             now, before = now.float(), before.float()
-        return self._reshaped() or not torch.equal(now, before)
+        if self._reshaped():
+            return True
+        if torch.equal(now, before):
+            return False
+        return not ((now == before) | ((now != now) & (before != before))).all()  # NaN stays NaN.
 
     def restore(self) -> None:
         self._cells.copy_(self._pristine)

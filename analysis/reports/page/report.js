@@ -1,5 +1,5 @@
 "use strict";
-const { cases, findings, threshold } = JSON.parse(document.getElementById("data").textContent);
+const { cases, findings, threshold, untimed } = JSON.parse(document.getElementById("data").textContent);
 const byId = (id) => document.getElementById(id);
 const EVERY = "every operator";
 const PAGE = 25;
@@ -17,7 +17,7 @@ const COLUMNS = [
   ["statement", (c) => c.stmt],
   ["inputs", (c) => [c.inputs, c.reason].filter(Boolean).join(": ")],
   ["finding", (c) => (c.finding ? "#" + c.finding : ""), (c) => c.finding ?? Infinity],
-];
+].filter(([name]) => !(untimed && ["change", "interval", "ref time"].includes(name)));
 let shown = PAGE;
 
 // Plotly reads some HTML in labels.

@@ -249,6 +249,14 @@ def test_in_exclusive_mode_the_sides_take_turns_by_process(cards, e2e):
     assert (ran.status, set(ran.verdicts)) == (1, {"slower"}), ran.err
 
 
+@pytest.mark.parametrize(("new", "status"), [("0.3", 0), ("0.4", 1)])
+def test_in_exclusive_mode_ref_is_started_again_for_evidence(cards, e2e, new, status):
+    cards.set(0, mode=3)
+    statements = ("--library", "torch", "--stmt", "0.1 + 0.2", "--new-stmt", new)
+    ran = e2e(*ON_GPU, *statements, "--check-only", "--cases", 1, "--num-gpus", 1)
+    assert (ran.status, ran.report["outputs"]["checked"]) == (status, 1), ran.err
+
+
 def test_a_second_run_waits_for_the_first_and_takes_over_when_it_is_killed(background, tmp_path):
     one_gpu = {"CUDA_VISIBLE_DEVICES": "1"}
     first = background(

@@ -15,7 +15,7 @@ from runner.timing.pair import Pair
 from runner.timing.policy import open_tasks
 from runner.timing.slot_timer import Batch, Renew, SlotConfig, SlotTimer
 from runner.timing.worker_process import WorkerError
-from runner.worker.messages import FirstCall, Reading
+from runner.worker.messages import FirstCall, Reading, Returned
 from tests.analysis.made_up import manifest
 
 
@@ -122,7 +122,9 @@ class StandInWorker:
         self.machine.arenas.append(arena)
 
     def outputs(self, **_):
-        return []
+        return Returned([])
+
+    call_again = outputs
 
     def first_call(self, **_):
         return FirstCall(self._time(1), self.behaviour.mutates, self.behaviour.copies_code)

@@ -14,8 +14,10 @@ __version__ = "0.0+stand.in"
 __config__ = SimpleNamespace(show=lambda: "")
 version = SimpleNamespace(cuda=os.environ.get("STAND_IN_CUDA", "12.8"), debug=False)
 nn = SimpleNamespace(functional=None, Module=type("Module", (), {}))
+optim = SimpleNamespace(Optimizer=type("Optimizer", (), {}))
+Generator = type("Generator", (), {})
 default_generator = SimpleNamespace(manual_seed=lambda seed: None)
-int8, float32, float64 = np.int8, np.float32, np.float64
+int8, uint8, float32, float64 = np.int8, np.uint8, np.float32, np.float64
 _state = SimpleNamespace(threads=1, busy_from=0.0, busy_until=0.0)
 _uuid = os.environ["CUDA_VISIBLE_DEVICES"]
 card = Path(os.environ["STAND_IN_GPUS"], _uuid[4:5])
@@ -50,6 +52,10 @@ class Tensor:
     def dtype(self):
         return self._array.dtype
 
+    @property
+    def data(self):
+        return self
+
     def new_empty(self, count):
         return Tensor(np.empty(count, self.dtype))
 
@@ -67,6 +73,10 @@ strided = object()
 
 def empty(count, dtype, device):
     return Tensor(np.empty(count, dtype))
+
+
+def full(shape, value, dtype, device):
+    return empty(shape, dtype, device)
 
 
 def ones(count, device):

@@ -1,0 +1,161 @@
+"""The comparison itself. It asks ref for more evidence only while a difference is unexplained."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from analysis.runs.cases import Case, OutputRule
+from analysis.runs.records import OutputCheck
+from analysis.verdicts.output_check import order
+from analysis.verdicts.output_check.evidence import Evidence, Reference
+from analysis.verdicts.output_check.outputs import Output, layout_difference, paired, title
+from analysis.verdicts.output_check.rounding import Rounding
+
+_IDENTICAL = OutputCheck(tolerance=0.0)
+_REORDERED = OutputCheck(tolerance=0.0, reordered=True)
+_UNREPEATABLE = OutputCheck(
+    unchecked="ref's own output changes from call to call (random, uninitialised or stateful)"
+)
+# Agreement within a larger share than this shows nothing.
+_LOOSEST = 0.25
+# The share of integers, such as an argmax of products, that rounding can be taken to decide.
+_MOST_FLIPS = 0.01
+
+
+def compare(
+    case: Case, rule: OutputRule, ref: Sequence[Output], new: Sequence[Output], again: Reference
+) -> OutputCheck:
+    """Outputs with equal checksums need no values, and cost no further call."""
+    ref, new = paired(ref, new)
+    evidence = Evidence(case, again)
+    if difference := layout_difference(ref, new):
+        erratic = not all(all(evidence.repeats(each)) for each in ref)
+        return _UNREPEATABLE if erratic else OutputCheck(difference)
+    check = OutputCheck()
+    for one, other in zip(ref, new, strict=True):
+        if not check.mismatch:
+            with np.errstate(all="ignore"):
+                check = check.joined(
+                    _Difference(title(one, ref), one, other, rule, evidence).judge()
+                )
+    if check.compared or check.unchecked:
+        return check
+    return OutputCheck(unchecked="the statement has no value and changes no array")
+
+
+@dataclass(frozen=True)
+class _Difference:
+    name: str
+    ref: Output
+    new: Output
+    rule: OutputRule
+    evidence: Evidence
+
+    def judge(self) -> OutputCheck:
+        ref, new = self.ref, self.new
+        if ref.checksum is None or new.checksum is None:
+            if ref.shape:  # A container, whose items follow.
+                return OutputCheck()
+            return OutputCheck(unchecked=f"a value of type {ref.kind} cannot be compared")
+        if self.rule.unspecified == "values":
+            return OutputCheck(unchecked="the operator declares its values unspecified")
+        if ref.checksum == new.checksum:
+            return _IDENTICAL
+        if not ref.dtype:
+            said = f"{self.name} differs: {ref.text} on ref, {new.text} on new"
+            return OutputCheck(said) if self._repeats_exactly() else _UNREPEATABLE
+        if ref.values is None or new.values is None:
+            return OutputCheck(unchecked="the outputs differ, and are too large to hold")
+        if order.equal(ref.values, new.values):  # But for the sign of a zero or of a NaN.
+            return _IDENTICAL
+        return self._floats() if ref.values.dtype.kind in "fc" else self._integers()
+
+    def _floats(self) -> OutputCheck:
+        rounding = Rounding(self.ref, self.evidence, self._arranged)
+        given = self.rule.rtol is not None or self.rule.atol is not None
+        tolerance = rounding.given(self.rule) if given else rounding.floor
+        if self.rule.unspecified and (found := self._as_rearranged()):
+            return found
+        wrong = rounding.beyond(tolerance, self.new.values)
+        if wrong.any():
+            repeats = self.evidence.repeats(self.ref)
+            values = [each.values for each in repeats if each]
+            if len(values) < len(repeats) or not rounding.is_noise(values):
+                return _UNREPEATABLE
+            if found := self._as_rearranged():
+                return found
+            wider = iter(()) if given else rounding.widening(values)
+            while wrong.any() and (further := next(wider, None)):
+                tolerance, wrong = further, rounding.beyond(further, self.new.values)
+        share = rounding.share_of(self.rule) if given else tolerance.share
+        if wrong.any():
+            return self._mismatch(wrong, f" (the tolerance is {share:.1g} of their size)")
+        if share > _LOOSEST and not given:
+            return OutputCheck(unchecked="ref's output is mostly rounding error")
+        return OutputCheck(tolerance=share)
+
+    def _integers(self) -> OutputCheck:
+        rearranged = self._as_rearranged()
+        if rearranged and not rearranged.mismatch:
+            return rearranged
+        if not self._repeats_exactly():
+            return _UNREPEATABLE
+        if rearranged:
+            return rearranged
+        ref, new = (np.ravel(self._arranged(each.values)) for each in (self.ref, self.new))
+        wrong = ref != new
+        if self.rule.atol and ref.dtype.kind != "b":
+            wrong = np.maximum(ref, new).astype(float) - np.minimum(ref, new) > self.rule.atol
+            if not wrong.any():
+                return OutputCheck(tolerance=self.rule.atol / max(1.0, np.median(np.abs(ref))))
+        if not wrong.any():
+            return _REORDERED
+        if self.evidence.can_widen and (wide := self.evidence.in_other_precision(self.ref)):
+            flips = np.count_nonzero(wide.values != self.ref.values)
+            if wrong.sum() <= 4 * flips and flips <= _MOST_FLIPS * ref.size:
+                return OutputCheck(unchecked="rounding decides a few of ref's integers")
+        return self._mismatch(wrong)
+
+    def _as_rearranged(self) -> OutputCheck | None:
+        """The verdict if new holds the very values of ref, or indices of equal ones."""
+        x, axis = self.evidence.inputs[0], self.evidence.case.x.axis
+        if self.rule.unspecified and axis is None and self.ref.values.ndim == x.ndim > 0:
+            axis = x.ndim - 1
+        found = list(order.rearrangements(self.ref.values, self.new.values, x, axis))
+        if any(order.equal(ref, new) for _, ref, new in found):
+            return _REORDERED
+        if not found:
+            return None
+        if self.rule.unspecified:
+            pivot = self.rule.pivot
+            if pivot is None or order.keeps_pivot(pivot, [lanes for _, *lanes in found]):
+                return _REORDERED
+            return OutputCheck(f"{self.name} is not partitioned at {pivot} on new")
+        if any(order.is_accident(self.ref, *each, self.evidence) for each in found):
+            return _REORDERED
+        return self._mismatch(
+            np.ravel(self.ref.values != self.new.values),
+            " (the same values in another order)",
+            False,
+        )
+
+    def _arranged(self, values: Any) -> Any:
+        if not (self.rule.unspecified and values.ndim):
+            return values
+        x = self.evidence.case.x
+        return np.sort(values, x.axis if x.axis is not None and x.ndim == values.ndim else -1)
+
+    def _repeats_exactly(self) -> bool:
+        return all(e and e.checksum == self.ref.checksum for e in self.evidence.repeats(self.ref))
+
+    def _mismatch(self, wrong: Any, remark: str = "", arrange: bool = True) -> OutputCheck:
+        ref, new = (
+            np.ravel(self._arranged(each.values) if arrange else each.values)[wrong.argmax()]
+            for each in (self.ref, self.new)
+        )
+        return OutputCheck(
+            f"{wrong.sum():,} of {wrong.size:,} values of {self.name} differ, "
+            f"such as {ref!s} on ref and {new!s} on new{remark}"
+        )

@@ -1,0 +1,117 @@
+"""What further calls of ref show about one of its outputs. Each is made once, if it is needed."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from analysis.runs.cases import Case
+from analysis.verdicts.output_check.outputs import Output
+
+# Half the gap between 1 and the next number.
+ROUNDING = {
+    "bfloat16": 2**-8, "float16": 2**-11, "float32": 2**-24, "complex64": 2**-24,
+    "float64": 2**-53, "complex128": 2**-53,
+}  # fmt: skip
+_TRIALS = 3
+# A random output of few values, such as one boolean, may repeat by chance.
+_FEW_VALUES, _TRIALS_OF_FEW = 4, 12
+
+# A call's outputs by name, or None if it raised.
+Call = Mapping[str, Output] | None
+
+
+class Reference(Protocol):
+    """The ref side, with the case loaded."""
+
+    def inputs(self) -> list[Any]:
+        """Copies of their values in their own shapes, with bfloat16 as float32."""
+
+    def call(
+        self, inputs: Sequence[Any] | None = None, precision: str | None = None
+    ) -> Sequence[Output] | None:
+        """The outputs of a call with a new random seed, or None if it raised.
+
+        It may be given other values, and have its floats converted to the dtype `precision`.
+        """
+
+
+class Evidence:
+    def __init__(self, case: Case, reference: Reference) -> None:
+        self.case, self._reference = case, reference
+        self.rng = np.random.default_rng(case.seed)
+        self._repeats: list[Call] = []
+        self.input_rounding = max((ROUNDING.get(each.dtype, 0) for each in case.inputs), default=0)
+        self.can_widen = self.input_rounding != ROUNDING["float64"]
+
+    @cached_property
+    def inputs(self) -> list[Any]:
+        return self._reference.inputs()
+
+    def call(self, inputs: Sequence[Any] | None = None, precision: str | None = None) -> Call:
+        outputs = self._reference.call(inputs, precision)
+        return None if outputs is None else {each.name: each for each in outputs}
+
+    def repeats(self, output: Output) -> list[Output | None]:
+        count = _TRIALS_OF_FEW if np.prod(output.shape) <= _FEW_VALUES else _TRIALS
+        self._repeats += [self.call() for _ in range(count - len(self._repeats))]
+        return [find(output, each) for each in self._repeats if each is not None]
+
+    def in_other_precision(self, output: Output) -> Output | None:
+        """In float64, or in float32 if the inputs are float64 already."""
+        return find(output, self._other_precision)
+
+    def nudged(self, output: Output) -> list[tuple[Any, Any]]:
+        """Its values before and after each float input moved by a rounding or two."""
+        return self._against_plain(output, self._nudged)
+
+    def reached_by_one_input(self, output: Output) -> int:
+        """How many of its values depend on the first value of the inputs."""
+        pairs = self._against_plain(output, [self._with_nan])
+        return sum(int((np.isnan(after) & ~np.isnan(before)).sum()) for before, after in pairs)
+
+    def _against_plain(self, output: Output, calls: Iterable[Call]) -> list[tuple[Any, Any]]:
+        plain, others = find(output, self._plain), (find(output, each) for each in calls)
+        return [(plain.values, each.values) for each in others if plain and each]
+
+    @cached_property
+    def _plain(self) -> Call:
+        """Set-up may have changed the inputs, so the first call is no baseline for given ones."""
+        return self.call(self.inputs)
+
+    @cached_property
+    def _other_precision(self) -> Call:
+        return self.call(precision="float64" if self.can_widen else "float32")
+
+    @cached_property
+    def _nudged(self) -> list[Call]:
+        def nudge(values: Any, rounding: float) -> Any:
+            steps = self.rng.integers(-1, 2, values.shape, np.int8)
+            return values * (1 + 2 * rounding * steps)
+
+        return [self._with_floats(nudge) for _ in range(_TRIALS)]
+
+    @cached_property
+    def _with_nan(self) -> Call:
+        def spoil(values: Any, _rounding: float) -> Any:
+            values = values.copy()
+            values.flat[0] = np.nan
+            return values
+
+        return self._with_floats(spoil)
+
+    def _with_floats(self, change: Callable[[Any, float], Any]) -> Call:
+        return self.call(
+            [
+                change(values, ROUNDING[each.dtype]) if each.dtype in ROUNDING else values
+                for each, values in zip(self.case.inputs, self.inputs, strict=True)
+            ]
+        )
+
+
+def find(output: Output, call: Call) -> Output | None:
+    """The same output of another call, if it has the same shape there."""
+    other = (call or {}).get(output.name)
+    same = other and (other.kind, list(other.shape)) == (output.kind, list(output.shape))
+    return other if same else None

@@ -1,0 +1,65 @@
+"""What a call gave, and how the two sides' outputs pair up."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Output:
+    """One part of a result: an array or number, a container, or some other value.
+
+    dtype     empty if it is no array or number
+    checksum  None if it cannot be compared
+    text      how any other value begins
+    changed   of a statement with no value, whose outputs are the arrays it names: whether it
+              changed this one
+    values    None where they were not fetched; bfloat16 comes as float32
+    """
+
+    name: str
+    kind: str
+    shape: Sequence[int] = ()
+    dtype: str = ""
+    checksum: int | None = None
+    text: str = ""
+    changed: bool | None = None
+    values: Any = None
+
+
+def paired(ref: Sequence[Output], new: Sequence[Output]) -> tuple[list[Output], list[Output]]:
+    """The outputs to compare, in the same order. Scratch space of one side alone is left out."""
+    if not any(each.changed is not None for each in (*ref, *new)):
+        return list(ref), list(new)
+    by_name = [{e.name: e for e in side if e.changed is not None} for side in (ref, new)]
+    changed = {each.name for each in (*ref, *new) if each.changed}
+    if common := [name for name in by_name[0] if name in by_name[1] and name in changed]:
+        return [by_name[0][name] for name in common], [by_name[1][name] for name in common]
+    one, other = ([e for e in side if e.dtype and e.changed is not False] for side in (ref, new))
+    return one, other
+
+
+def title(output: Output, among: Sequence[Output]) -> str:
+    return "the output" if len(among) == 1 else output.name
+
+
+def layout_difference(ref: Sequence[Output], new: Sequence[Output]) -> str | None:
+    """How paired outputs differ in anything but the values of their arrays."""
+    for one, other in zip(ref, new, strict=False):
+        name = title(one, ref)
+        if one.kind != other.kind:
+            return f"{name} is of type {one.kind} on ref, {other.kind} on new"
+        if list(one.shape) != list(other.shape):
+            return f"{name} has shape {list(one.shape)} on ref, {list(other.shape)} on new"
+        if one.dtype != other.dtype:
+            return f"{name} is {one.dtype} on ref, {other.dtype} on new"
+    if len(ref) != len(new):
+        one_count, other_count = (len(each) or "None" for each in (ref, new))
+        return f"the number of outputs is {one_count} on ref, {other_count} on new"
+    return None
+
+
+def identical(ref: Sequence[Output], new: Sequence[Output]) -> bool:
+    ref, new = paired(ref, new)
+    same = [each.checksum for each in ref] == [each.checksum for each in new]
+    return same and not layout_difference(ref, new)

@@ -1,0 +1,138 @@
+"""How far a right answer in floating point may lie from ref's."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from analysis.runs.cases import OutputRule
+from analysis.verdicts.output_check.evidence import ROUNDING, Evidence
+from analysis.verdicts.output_check.outputs import Output
+
+# Vector maths libraries promise four units in the last place, which is eight roundings.
+_FLOOR = 8
+# Another algorithm's error, as a multiple of the largest that was seen of ref's.
+_MARGIN = 8
+# The most that is allowed for a sum being long. float32 loses this on two million equal terms.
+_LONGEST_SUM = 0.02
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """`share` is of each value's size. `own` is a further distance, for all or for each value."""
+
+    share: float
+    own: Any = 0.0
+
+
+class Rounding:
+    """One float output of ref. A value's size counts as no less than that of a typical one."""
+
+    def __init__(self, output: Output, evidence: Evidence, arrange: Callable[[Any], Any]) -> None:
+        self._output, self._evidence, self._arrange = output, evidence, arrange
+        self._values = self._wide(output.values)
+        own = ROUNDING.get(output.dtype, ROUNDING["float64"])
+        self._unit = max(own, evidence.input_rounding)
+        self._sum_unit = min(self._unit, ROUNDING["float32"])  # Halves are summed in float32.
+        self._magnitudes = np.nan_to_num(np.abs(self._values), nan=0, posinf=0)
+        nonzero = self._magnitudes[self._magnitudes > 0]
+        smallest = float(np.finfo(output.values.dtype).tiny)
+        self._typical = max(float(np.median(nonzero)) if nonzero.size else 0, smallest)
+        self._sizes = np.maximum(self._magnitudes, self._typical)
+        # Kernels may flush subnormal numbers to zero, but those of float16 are in everyday use.
+        self.floor = Tolerance(_FLOOR * self._unit, 0 if output.dtype == "float16" else smallest)
+
+    def beyond(self, tolerance: Tolerance, values: Any) -> Any:
+        """Which of these values lie further from ref's."""
+        allowed = np.maximum(tolerance.share * self._sizes, tolerance.own)
+        return self._distance(self._values, self._wide(values)) > allowed
+
+    def given(self, rule: OutputRule) -> Tolerance:
+        """With both numbers given, this is the rule of `numpy.isclose`."""
+        if rule.atol is None:
+            return Tolerance(rule.rtol or 0)
+        return Tolerance(0, rule.atol + (rule.rtol or 0) * self._magnitudes)
+
+    def share_of(self, rule: OutputRule) -> float:
+        return (rule.rtol or 0) + (rule.atol or 0) / self._typical
+
+    def is_noise(self, repeats: Sequence[Any]) -> bool:
+        """Whether ref's calls differ as atomic sums do: by little, and in no steady direction."""
+        if any(self.beyond(Tolerance(math.sqrt(self._unit)), each).any() for each in repeats):
+            return False
+        steps = np.nan_to_num(np.diff([self._wide(e) / self._sizes for e in repeats], axis=0))
+        return not np.sum(steps[1:] * steps[:-1].conj()).real > 0
+
+    def widening(self, repeats: Sequence[Any]) -> Iterator[Tolerance]:
+        """Ever wider tolerances, each from dearer evidence."""
+        tolerance = self.floor
+        for each in self._estimates(repeats):
+            share, own = max(tolerance.share, each.share), np.maximum(tolerance.own, each.own)
+            tolerance = Tolerance(share, own)
+            yield tolerance
+
+    def _estimates(self, repeats: Sequence[Any]) -> Iterator[Tolerance]:
+        yield _times(_MARGIN, self._spread([(self._output.values, each) for each in repeats]))
+        yield self._from_precision()
+        # A nudge of a half-precision input is far coarser than the arithmetic that follows it.
+        nudged = self._spread(self._evidence.nudged(self._output), self._sum_unit / self._unit)
+        yield _times(_MARGIN, nudged)
+        terms = self._terms()
+        yield Tolerance(max(self._of_sum(terms), nudged.share * math.sqrt(terms)))
+
+    def _from_precision(self) -> Tolerance:
+        evidence, values = self._evidence, self._output.values
+        if not (other := evidence.in_other_precision(self._output)):
+            return Tolerance(0)
+        if evidence.can_widen:
+            error = self._spread([(values, other.values)])
+        else:
+            # Errors scale with the rounding. What overflows float32 says nothing of float64.
+            usable = np.where(np.isfinite(other.values) & np.isfinite(values), other.values, values)
+            error = self._spread([(values, usable)], ROUNDING["float64"] / ROUNDING["float32"])
+        # An error of some percent is a bias, and new need not be allowed several times as much.
+        return Tolerance(
+            min(_MARGIN * error.share, 2 * error.share + 0.01),
+            np.minimum(_MARGIN * error.own, 2 * error.own + 0.01 * self._sizes),
+        )
+
+    def _spread(self, pairs: Sequence[tuple[Any, Any]], scale: float = 1) -> Tolerance:
+        """A jump, as of `floor` at a whole number, excuses that value and no other."""
+        moved = np.zeros(self._values.shape)
+        for one, other in pairs:
+            moved = np.maximum(moved, self._distance(self._wide(one), self._wide(other)))
+        floats = (each for each in self._evidence.inputs if each.dtype.kind in "fc")
+        largest = [float(np.abs(e).max(initial=0, where=np.isfinite(e))) for e in floats]
+        jump = 4 * math.sqrt(self._unit) * max([self._sizes.max(), *largest])
+        smooth = scale * np.where(scale * moved < jump, moved, 0)
+        sizes = np.maximum(self._sizes, smooth.max())
+        share = float((smooth / sizes).max())
+        return Tolerance(share, np.maximum(scale * moved, share * sizes))
+
+    def _terms(self) -> float:
+        """About how many input values go into each value of the output."""
+        given = max(each.numel for each in self._evidence.case.inputs)
+        reached = max(1, self._evidence.reached_by_one_input(self._output))
+        return max(1, min(given, given * reached / self._values.size))
+
+    def _of_sum(self, terms: float) -> float:
+        """The errors of a running sum cancel if its terms are random, and else may add up."""
+        roundings = terms / 2
+        if all(each.values == "random" for each in self._evidence.case.inputs):
+            roundings = min(roundings, _MARGIN * math.sqrt(terms))
+        return min(_LONGEST_SUM, roundings * self._sum_unit)
+
+    def _wide(self, values: Any) -> Any:
+        return np.ravel(self._arrange(values)).astype(np.promote_types(values.dtype, np.float64))
+
+    @staticmethod
+    def _distance(one: Any, other: Any) -> Any:
+        """Infinite between a number, an infinity and a NaN."""
+        same = (one == other) | (np.isnan(one) & np.isnan(other))
+        return np.where(same, 0, np.nan_to_num(np.abs(one - other), nan=np.inf, posinf=np.inf))
+
+
+def _times(factor: float, tolerance: Tolerance) -> Tolerance:
+    return replace(tolerance, share=factor * tolerance.share, own=factor * tolerance.own)

@@ -1,0 +1,135 @@
+"""Calls whose outputs are compared with the other side's."""
+
+from __future__ import annotations
+
+import ctypes
+import random
+import sys
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from typing import Any, Callable, Iterator, Sequence
+
+from .library import Guard, Library
+from .messages import Reading, Returned
+from .other_threads import OtherThreads
+from .outputs import Exported, export
+from .statement import names_in, returning
+
+_M_PERTURB = -6
+# NumPy and glibc each keep seven freed blocks of a small size.
+_CACHED_BLOCKS, _SMALL_BLOCK = 8, 2048
+
+
+class CheckedCalls:
+    """`scopes` are the statement's own, then any in which its set-up's functions look names up."""
+
+    def __init__(
+        self, library: Library, stmt: str, scopes: Sequence[dict[str, Any]], inputs: Sequence[str]
+    ) -> None:
+        self._library, self._scopes, self._inputs = library, scopes, inputs
+        self._names = [*inputs, *sorted((names_in(stmt) & set(scopes[0])) - set(inputs))]
+        self._function = returning(stmt, inputs, scopes[0])
+        self._arrays = [scopes[0][name] for name in inputs]
+        self._result: Any = None
+        self._watched: list[tuple[str, bool, Any]] = []
+        self._left_running = False
+        self._exported: list[Exported] = []
+
+    def guards(self) -> dict[str, Guard]:
+        """Of all that the statement names."""
+        values = {**self._scopes[0], **dict(zip(self._inputs, self._arrays))}
+        return {
+            name + part: guard
+            for name in self._names
+            for part, guard in self._library.guards(values.get(name)).items()
+        }
+
+    def call(self, guards: dict[str, Guard], seed: int) -> Reading:
+        """One timed call, whose outputs are kept. Both sides use the same seeds."""
+        self._library.seed(seed)
+        random.seed(seed)
+        if "numpy.random" in sys.modules:
+            sys.modules["numpy.random"].seed(seed)
+        threads = self._other_threads()
+        reading = self._library.clock.time(lambda: None, self._keep, 1)
+        self._left_running = threads.wait()
+        watched = guards.items() if self._result is None else ()
+        self._watched = [(name, each.changed(), each.current()) for name, each in watched]
+        return reading
+
+    def returned(self) -> Returned:
+        """The value of the last call. If it had none, the arrays that it could have changed."""
+        result, watched, self._result, self._watched = self._result, self._watched, None, []
+        if result is not None:
+            self._exported = export(self._library, "output", result)
+        else:
+            self._exported = [
+                (replace(header, changed=changed), data)
+                for name, changed, value in watched
+                for header, data in export(self._library, name, value)
+            ]
+        return Returned([header for header, _ in self._exported], self._left_running)
+
+    def data(self) -> list[memoryview]:
+        return [data for _, data in self._exported]
+
+    def aside(
+        self, seed: int, refill: Callable[[], None], precision: str | None, soil: bool
+    ) -> Returned:
+        """A further call, after which the arrays are as they were.
+
+        With `soil`, memory that the call leaves unwritten holds other bytes than it did before.
+        """
+        sizes = [each.nbytes for each in self.data()]
+        self._exported = []
+        with ExitStack() as undo:
+            self._other_threads().wait()
+            for each in self.guards().values():
+                undo.callback(each.restore)
+            refill()
+            if precision:
+                undo.enter_context(self._converted(precision))
+            guards = self.guards()
+            with self._soiled(sizes, 1 + seed % 254) if soil else ExitStack():
+                self.call(guards, seed)
+            returned = self.returned()
+            # An output may be a view of an input.
+            self._exported = [(h, memoryview(bytes(data))) for h, data in self._exported]
+        return returned
+
+    def _keep(self, _calls: int) -> None:
+        self._result = self._function(*self._arrays)
+
+    def _other_threads(self) -> OtherThreads:
+        return OtherThreads(native=self._library.is_serial())
+
+    @contextmanager
+    def _converted(self, precision: str) -> Iterator[None]:
+        arrays, saved = self._arrays, [dict(each) for each in self._scopes]
+        originals = {id(v): v for values in (arrays, *map(dict.values, saved)) for v in values}
+        try:
+            copies = {key: self._library.converted(v, precision) for key, v in originals.items()}
+            self._arrays = [copies[id(each)] for each in arrays]
+            for scope in self._scopes:
+                scope.update({name: copies[id(value)] for name, value in scope.items()})
+            yield
+        finally:
+            self._arrays = arrays
+            for scope, before in zip(self._scopes, saved):
+                scope.update(before)
+
+    @contextmanager
+    def _soiled(self, sizes: Sequence[int], byte: int) -> Iterator[None]:
+        """Allocators that keep freed blocks are handed soiled ones, and glibc soils the rest."""
+        for size in set(sizes):
+            self._library.soil(size, byte, _CACHED_BLOCKS if size < _SMALL_BLOCK else 2)
+        _perturb(byte)
+        try:
+            yield
+        finally:
+            _perturb(0)
+
+
+def _perturb(byte: int) -> None:
+    with suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(_M_PERTURB, byte)
