@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import Any
 
 from analysis.reports.summary import Summary
@@ -32,8 +33,10 @@ def lines(summary: Summary) -> list[str]:
     if not (terms.check_only or any(each.outputs for each in results)):
         return []  # Nothing was measured, or the run is older than these records.
     checks = [each.outputs for each in results if each.outputs and each.outputs.compared]
-    counts = Counter(map(_tightness, checks))
-    tally = ", ".join(f"{counts[each]} {each[-1]}" for each in sorted(counts))
+    tally = ", ".join(
+        f"{len(own)} {_words(own[-1])}"
+        for own in (list(g) for _, g in groupby(sorted(checks, key=_looseness), _band))
+    )
     total = f"{len(checks)} of {units.plural(len(results), 'case')} checked"
     return [
         f"{total}: {tally}" if tally else total,
@@ -79,14 +82,23 @@ def why_unchecked(result: Result) -> str | None:
     return "no comparison was recorded"
 
 
-def _tightness(check: OutputCheck) -> tuple[float, str]:
-    """The words for it, after a key to sort them by."""
+def _looseness(check: OutputCheck) -> tuple[bool, float, bool]:
+    return bool(check.mismatch), check.tolerance or 0, check.reordered
+
+
+def _band(check: OutputCheck) -> str | int:
+    """Tolerances are counted together in steps of a hundredfold, under the widest among them."""
+    if check.tolerance and not check.mismatch:
+        return math.ceil(math.log10(check.tolerance) / 2)
+    return agreement(check)
+
+
+def _words(check: OutputCheck) -> str:
     if check.mismatch:
-        return math.inf, "mismatching"
+        return "mismatching"
     if check.tolerance:
-        power = math.ceil(round(math.log10(check.tolerance), 6))
-        return 10.0**power, f"within 1e{power}"
-    return 0, "the same but for ties or order" if check.reordered else "identical"
+        return f"within {check.tolerance:.1g}"
+    return "the same but for ties or order" if check.reordered else "identical"
 
 
 def _unchecked(results: Iterable[Result]) -> dict[tuple[bool, str], list[Result]]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -77,10 +78,24 @@ class Rounding:
         yield _times(_MARGIN, self._spread([(self._output.values, each) for each in repeats]))
         yield self._from_precision()
         # A nudge of a half-precision input is far coarser than the arithmetic that follows it.
-        nudged = self._spread(self._evidence.nudged(self._output), self._sum_unit / self._unit)
+        pairs = self._evidence.nudged(self._output)
+        nudged = self._spread(pairs, self._sum_unit / self._unit)
         yield _times(_MARGIN, nudged)
         terms = self._terms()
         yield Tolerance(max(self._of_sum(terms), nudged.share * math.sqrt(terms)))
+        # What is left of a cancellation errs by roundings of the terms. That may be all of a zero
+        # that a nudge moves, and of an output that is zero throughout.
+        yield Tolerance(0, np.where(self._values == 0, self._moved(pairs), 0))
+        if not self._magnitudes.any():
+            root = math.sqrt(self._sum_unit)
+            yield Tolerance(root, root * self._largest_input)
+        # Elsewhere, only as far as ref shows that some of its values move.
+        seen = np.max(nudged.own, initial=0, where=np.isfinite(nudged.own))
+        yield Tolerance(0, _MARGIN * min(seen, self._sum_unit * self._largest_input))
+        # An output that is unsteady, and no larger than a long sum's error, is that error.
+        error = self._of_sum(terms) * self._largest_input
+        if nudged.share > math.sqrt(self._sum_unit) and self._magnitudes.max() <= error:
+            yield Tolerance(1, error)
 
     def _from_precision(self) -> Tolerance:
         evidence, values = self._evidence, self._output.values
@@ -100,16 +115,23 @@ class Rounding:
 
     def _spread(self, pairs: Sequence[tuple[Any, Any]], scale: float = 1) -> Tolerance:
         """A jump, as of `floor` at a whole number, excuses that value and no other."""
-        moved = np.zeros(self._values.shape)
-        for one, other in pairs:
-            moved = np.maximum(moved, self._distance(self._wide(one), self._wide(other)))
-        floats = (each for each in self._evidence.inputs if each.dtype.kind in "fc")
-        largest = [float(np.abs(e).max(initial=0, where=np.isfinite(e))) for e in floats]
-        jump = 4 * math.sqrt(self._unit) * max([self._sizes.max(), *largest])
+        moved = self._moved(pairs)
+        jump = 4 * math.sqrt(self._unit) * max(self._sizes.max(), self._largest_input)
         smooth = scale * np.where(scale * moved < jump, moved, 0)
         sizes = np.maximum(self._sizes, smooth.max())
         share = float((smooth / sizes).max())
         return Tolerance(share, np.maximum(scale * moved, share * sizes))
+
+    def _moved(self, pairs: Sequence[tuple[Any, Any]]) -> Any:
+        moved = np.zeros(self._values.shape)
+        for one, other in pairs:
+            moved = np.maximum(moved, self._distance(self._wide(one), self._wide(other)))
+        return moved
+
+    @cached_property
+    def _largest_input(self) -> float:
+        floats = (np.abs(each) for each in self._evidence.inputs if each.dtype.kind in "fc")
+        return max((float(e.max(initial=0, where=np.isfinite(e))) for e in floats), default=0)
 
     def _terms(self) -> float:
         """About how many input values go into each value of the output."""

@@ -60,6 +60,17 @@ def test_sums_that_cancel_may_be_reordered(sides):
     assert sides.agree("x @ x.T", "(x[:, None] * x).sum(-1)", shape=(30, 900), bounds=(-1, 1))
 
 
+def test_an_exact_zero_may_be_what_rounding_leaves(sides):
+    assert sides.agree("x - x", "x / 3 * 3 - x")
+    assert not sides.agree("x - x", "x / 100")
+
+
+def test_an_output_that_is_all_rounding_error_is_no_mismatch(sides):
+    std = "abs(x - np.cumsum(x)[-1] / x.size).mean()"
+    x = {"shape": (8000,), "values": "constant", "dtype": "float64"}
+    assert not sides.check(std, "np.float64(0)", **x).mismatch
+
+
 def test_a_long_sum_that_is_a_tenth_off_is_caught(sides):
     assert not sides.agree("x.sum()", "x.sum() * np.float32(1.1)", shape=(2_000_000,))
 
