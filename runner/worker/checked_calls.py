@@ -32,7 +32,7 @@ class CheckedCalls:
         self._arrays = [scopes[0][name] for name in inputs]
         self._result: Any = None
         self._watched: list[tuple[str, bool, Any]] = []
-        self._left_running = False
+        self._has_value = self._left_running = False
         self._exported: list[Exported] = []
 
     def guards(self) -> dict[str, Guard]:
@@ -53,6 +53,7 @@ class CheckedCalls:
         threads = self._other_threads()
         reading = self._library.clock.time(lambda: None, self._keep, 1)
         self._left_running = threads.wait()
+        self._has_value |= self._result is not None
         watched = guards.items() if self._result is None else ()
         self._watched = [(name, each.changed(), each.current()) for name, each in watched]
         return reading
@@ -89,7 +90,7 @@ class CheckedCalls:
             refill()
             if precision:
                 undo.enter_context(self._converted(precision))
-            guards = self.guards()
+            guards = {} if self._has_value else self.guards()
             with self._soiled(sizes, 1 + seed % 254) if soil else ExitStack():
                 self.call(guards, seed)
             returned = self.returned()

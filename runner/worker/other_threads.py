@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 import threading
 import time
@@ -43,9 +42,10 @@ class OtherThreads:
 
     def _one_can_run(self) -> bool:
         with suppress(OSError):
-            for task in os.listdir(_TASKS) if self._native else ():  # noqa: PTH208
-                if int(task) != threading.get_native_id():
-                    state = (_TASKS / task / "stat").read_bytes().rpartition(b") ")[2]
+            # The folder has two links of its own, and one for each thread.
+            for task in _TASKS.iterdir() if self._native and _TASKS.stat().st_nlink != 3 else ():
+                if int(task.name) != threading.get_native_id():
+                    state = (task / "stat").read_bytes().rpartition(b") ")[2]
                     if state.startswith(b"R"):
                         return True
         return False

@@ -36,10 +36,7 @@ def compare(
     check = OutputCheck()
     for one, other in zip(ref, new, strict=True):
         if not check.mismatch:
-            with np.errstate(all="ignore"):
-                check = check.joined(
-                    _Difference(title(one, ref), one, other, rule, evidence).judge()
-                )
+            check = check.joined(_Difference(title(one, ref), one, other, rule, evidence).judge())
     if check.compared or check.unchecked:
         return check
     return OutputCheck(unchecked="the statement has no value and changes no array")
@@ -70,7 +67,8 @@ class _Difference:
             return OutputCheck(unchecked="the outputs differ, and are too large to hold")
         if order.equal(ref.values, new.values):  # But for the sign of a zero or of a NaN.
             return _IDENTICAL
-        return self._floats() if ref.values.dtype.kind in "fc" else self._integers()
+        with np.errstate(all="ignore"):
+            return self._floats() if ref.values.dtype.kind in "fc" else self._integers()
 
     def _floats(self) -> OutputCheck:
         rounding = Rounding(self.ref, self.evidence, self._arranged)

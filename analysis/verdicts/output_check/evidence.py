@@ -40,10 +40,13 @@ class Reference(Protocol):
 class Evidence:
     def __init__(self, case: Case, reference: Reference) -> None:
         self.case, self._reference = case, reference
-        self.rng = np.random.default_rng(case.seed)
         self._repeats: list[Call] = []
         self.input_rounding = max((ROUNDING.get(each.dtype, 0) for each in case.inputs), default=0)
         self.can_widen = self.input_rounding != ROUNDING["float64"]
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        return np.random.default_rng(self.case.seed)
 
     @cached_property
     def inputs(self) -> list[Any]:
