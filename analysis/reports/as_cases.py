@@ -28,7 +28,6 @@ def _lines(summary: Summary, results: Iterable[Result]) -> str:
 
 
 def _keys(case: Case) -> dict[str, Any]:
-    keys: dict[str, Any] = to_plain(case)
-    del keys["origin"]
-    declared = {k: v for k, v in keys.pop("outputs").items() if v not in (None, [])}
+    keys = {k: v for k, v in to_plain(case).items() if k not in ("origin", "outputs")}
+    declared = {k: v for k, v in to_plain(case.outputs).items() if v not in (None, [])}
     return keys | ({"outputs": declared} if declared else {})

@@ -89,7 +89,9 @@ class _Difference:
                 tolerance, wrong = further, rounding.beyond(further, self.new.values)
         share = rounding.share_of(self.rule) if given else tolerance.share
         if wrong.any():
-            return self._mismatch(wrong, f" (the tolerance is {share:.1g} of their size)")
+            return self._mismatch(
+                wrong, f" (the tolerance is {share:.1g} of their size)" * (share < _LOOSEST)
+            )
         if share > _LOOSEST and not given:
             return OutputCheck(unchecked="ref's output is mostly rounding error")
         return OutputCheck(tolerance=share)
