@@ -10,14 +10,17 @@ from pathlib import Path
 from benchmarks import (
     accuracy,
     aggregate,
+    agreement,
     cost,
     gpu,
     history,
+    latency,
     logs,
     releases,
     rules,
     scale,
     simulation,
+    tricks,
 )
 from benchmarks.harness import Workspace, say
 from runner.machine.host import describe_host
@@ -27,7 +30,14 @@ ON_CPU = [
     accuracy.false_alarms,
     accuracy.power,
     rules.rules,
+    agreement.agreement,
+    latency.quantile,
+    latency.screen,
+    latency.real_change,
+    tricks.short_tricks,
+    tricks.long_tricks,
     cost.asv,
+    cost.asv_spawn,
     cost.pyperf,
     cost.baseline,
     scale.scale,
@@ -38,7 +48,9 @@ ON_CPU = [
     releases.releases,
 ]
 ON_GPU = [gpu.gpu_operators, gpu.gpu_false_alarms, gpu.gpu_power, gpu.gpu_agreement, gpu.gpu_cost]
-GROUPS = {"cpu": ON_CPU, "gpu": ON_GPU} | {each.__name__: [each] for each in ON_CPU + ON_GPU}
+GROUPS = {"cpu": ON_CPU, "gpu": ON_GPU, "tricks": [tricks.short_tricks, tricks.long_tricks]} | {
+    each.__name__: [each] for each in ON_CPU + ON_GPU
+}
 
 
 def main() -> int:

@@ -19,6 +19,7 @@ import psutil
 from envs.build import requirements
 
 TORCH = "torch==2.13.0 numpy==2.2.6"
+NEXT_TORCH = "torch==2.14.1 numpy==2.2.6"
 NUMPY = "numpy==2.2.6"
 
 
@@ -61,6 +62,12 @@ class Workspace:
         if done.returncode not in (0, 1):
             raise RuntimeError(f"runner e2e exited with {done.returncode}:\n{done.stderr}")
         return Finished(seconds, out, json.loads(runner("report", out, "--format", "json").stdout))
+
+    def recipe_sides(self, pr: int) -> list[str]:
+        """The options for the releases either side of a PR, which are built if need be."""
+        if (done := runner("envs", "prepare", pr)).returncode:
+            raise RuntimeError(done.stderr)
+        return ["--ref", f"ref_{pr}", "--new", f"pr_{pr}"]
 
     def second_install(self, python: Path) -> Path:
         """A new copy with files, and so pages in memory and luck, of its own."""

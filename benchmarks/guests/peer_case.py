@@ -1,4 +1,6 @@
-"""Gives the peers the very inputs that runner times. Needs `inputs.py` beside it."""
+"""Gives the peers the very inputs that runner times. Needs `input_data.py` beside it."""
+
+from __future__ import annotations
 
 import importlib
 import json
@@ -20,6 +22,8 @@ def names_for(case: dict[str, Any]) -> dict[str, Any]:
         values = inputs.make_values(shape, strides, *recipe, (case["seed"], number))
         tensor = torch.empty_strided(shape, strides, dtype=dtype, device=case["device"])
         _, sizes, steps = inputs.packing(shape, strides)
-        tensor.as_strided(sizes, steps).copy_(torch.from_numpy(values).view(dtype))
+        source = torch.from_numpy(values)
+        source = source.view(dtype) if each["dtype"] == "bfloat16" else source
+        tensor.as_strided(sizes, steps).copy_(source)
         names[each["name"]] = tensor.requires_grad_(each["grad"])
     return names

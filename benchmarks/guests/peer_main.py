@@ -1,9 +1,12 @@
 """Times some cases by a peer's method, and prints their times as JSON: `METHOD INDEX...`."""
 
+from __future__ import annotations
+
 import importlib
 import json
 import sys
 import time
+import timeit
 from typing import Any
 
 import torch
@@ -21,6 +24,14 @@ def one_call(stmt: str, names: dict[str, Any]) -> list[float]:
     return [time.perf_counter() - start]
 
 
+def plain_loop(stmt: str, names: dict[str, Any]) -> list[float]:
+    """What a user would write: a warm-up, and then the median of five loops."""
+    loop = timeit.Timer(stmt, globals=names).timeit
+    loop(3)
+    calls = 1 + int(0.02 / (loop(3) / 3))
+    return [sorted(loop(calls) / calls for _ in range(5))[2]]
+
+
 def do_bench(stmt: str, names: dict[str, Any]) -> list[float]:
     from triton.testing import do_bench
 
@@ -30,7 +41,7 @@ def do_bench(stmt: str, names: dict[str, Any]) -> list[float]:
 
 if __name__ == "__main__":
     peer_case = importlib.import_module("peer_case")
-    method = {"timer": timer, "one_call": one_call, "do_bench": do_bench}[sys.argv[1]]
+    method = {each.__name__: each for each in (timer, one_call, plain_loop, do_bench)}[sys.argv[1]]
     cases = [peer_case.CASES[int(index)] for index in sys.argv[2:]]
     torch.set_num_threads(1)
     print(json.dumps([method(case["stmt"], peer_case.names_for(case)) for case in cases]))

@@ -82,6 +82,7 @@ class LocalHost:
 
     def claim(self, demand: Demand, devices: Devices, patience: float) -> list[Slot]:
         deadline, say = time.monotonic() + patience, self._messages.say
+        self._messages.stage("taking slots")
         claimed = claim(demand, devices.inventory, devices.needs_gpu, self._locks, deadline, say)
         for warning in claimed.warnings:
             self._messages.warn(warning)

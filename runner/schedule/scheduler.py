@@ -54,7 +54,8 @@ class Scheduler:
     ) -> bool:
         """Measure the run's cases of this origin until none is open. False if time ran out.
 
-        Nothing is dealt after `pause`, and a later call goes on from there.
+        Every case is measured once before any is measured twice, unless `only_urgent` picks the
+        strong suspects. Nothing is dealt after `pause`, and a later call goes on from there.
         """
         devices, stranded = {each.slot.device for each in self._links}, set[str]()
         while True:
@@ -64,6 +65,7 @@ class Scheduler:
                 tasks = self._open_tasks(origin, only_urgent) if time.monotonic() < pause else []
                 for device in idle:
                     own = [each for each in tasks if each.case.device == device]
+                    own = [each for each in own if not each.pairs] or own
                     if not (own and self._begin_pass(device, own)):
                         devices.remove(device)
                         stranded |= {device} if own else set()

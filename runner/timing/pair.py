@@ -108,6 +108,7 @@ class Pair:
     def adopt(self, launches: Sequence[Launch]) -> None:
         """Go on under launches that differ in where they log, and in what they watch."""
         for launch in launches:
+            self._give_turn(launch.side)
             with suppress(WorkerError):  # A worker that has died is noticed at its next case.
                 self.workers[launch.side].adopt(launch)
 

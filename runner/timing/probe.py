@@ -37,6 +37,10 @@ def installed_libraries(launch: Launch) -> list[str]:
         return expect(worker, answer, "run a worker, which needs Python 3.8 or later")
 
 
+class SetUpCrashed(UserError):
+    """It ended its worker, or something else did meanwhile."""
+
+
 class GpuUnusable(CannotMeasure):
     """A side's build has no CUDA, or no kernels for the card."""
 
@@ -92,7 +96,7 @@ def _run_setups(pair: Pair, launch: Launch, cases: Sequence[Case]) -> None:
             own = {*case.args, *(each.name for each in case.inputs)}
             # Set-up that looks at the inputs may refuse one case and take the next.
             if error.fatal or not any(names_in(each) & own for each in setups):
-                raise UserError(
+                raise (SetUpCrashed if error.fatal else UserError)(
                     f"the set-up fails on {launch.side} ({launch.environment}): {error}"
                 ) from None
 

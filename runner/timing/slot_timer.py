@@ -23,7 +23,7 @@ from runner.timing.measure import measure
 from runner.timing.outputs import check_only
 from runner.timing.pair import CaseFailed, Pair, WorkerDied
 from runner.timing.policy import Plan, Planner, Task
-from runner.timing.probe import describe
+from runner.timing.probe import SetUpCrashed, describe
 from runner.worker.main import Worker
 
 
@@ -111,7 +111,11 @@ class SlotTimer:
             case Describe():
                 pair = self._pair or self._pair_for(1)
                 yield Imported()
-                yield describe(pair, order.cases)
+                try:
+                    yield describe(pair, order.cases)
+                except (SetUpCrashed, WorkerDied):
+                    self._retire_pair()
+                    yield describe(self._pair_for(pair.threads), order.cases)
             case Batch():
                 yield from map(self._signed, self._records(order))
             case Diagnose():

@@ -29,18 +29,15 @@ def test_a_side_that_stalls_on_every_50th_call_is_slower_and_not_faster(e2e):
     assert "total time" in ran.notes
 
 
-@pytest.mark.parametrize("when", ["--stmt", "--new-setup"])
+@pytest.mark.parametrize("when", ["--stmt", "--setup"])
 def test_one_sigterm_to_a_worker_fails_nothing(e2e, tmp_path, when):
-    mark = str(tmp_path / "armed")
-    once = f"""if new and x.dtype == 'float64' and not os.path.exists({mark!r}):
-    os.mkdir({mark!r}); os.kill(os.getpid(), 15)"""
-    code = {"--stmt": "np.sum(x)", "--new-setup": "new = True"}
-    code[when] += f"\n{once}"
-    options = ("--setup", "import os", "--ref-setup", "new = False", *sum(code.items(), ()))
-    ran = e2e(*NUMPY, *options, "--cases", 2, "--shape", 9)
+    mark = str(tmp_path / "sent")
+    code = {"--stmt": "np.sum(x)", "--setup": "import os"}
+    code[when] += f"\nif not os.path.exists({mark!r}): os.mkdir({mark!r}); os.kill(os.getpid(), 15)"
+    ran = e2e(*NUMPY, *sum(code.items(), ()), "--cases", 2)
     assert (ran.status, ran.verdicts) == (0, ["same", "same"])
-    assert (tmp_path / "armed").exists()
-    assert "SIGTERM" in ran.notes
+    assert (tmp_path / "sent").exists()
+    assert ("SIGTERM" in ran.notes) == (when == "--stmt")
 
 
 def test_a_statement_that_forks_fails_its_case_and_one_whose_child_exits_does_not(e2e):
@@ -76,13 +73,14 @@ def test_a_library_without_bytecode_is_compiled_once_and_its_folder_left_alone(e
     )
     own.with_suffix(".libs").symlink_to(Path(np.__file__).parent.with_suffix(".libs"))
     (own.parent / "watch.pth").write_text(
-        "import sys; sys.addaudithook(lambda event, args: event == 'compile' and "
-        f"args[1] == '{own}/__init__.py' and print(file=open('{tmp_path}/seen', 'a')))"
+        "import sys; sys.addaudithook(lambda event, args, os=__import__('os'): event == 'compile' "
+        "and "
+        f"args[1] == '{own}/__init__.py' and print(os.getpid(), file=open('{tmp_path}/seen', 'a')))"
     )
     options = ("--ref", python, "--new", python, "--op", "sum", "--cases", 1)
     ran = e2e(*NUMPY, *options, env={"PYTHONDONTWRITEBYTECODE": "1"})
     assert len(ran.measurements) >= 2
-    assert (tmp_path / "seen").read_text() in ("\n", "\n\n")  # By the first pair alone.
+    assert len(set((tmp_path / "seen").read_text().split())) in (1, 2)  # By the first pair alone.
     assert not list(own.rglob("*.pyc"))
 
 

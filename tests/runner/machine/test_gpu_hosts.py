@@ -264,7 +264,7 @@ def test_a_second_run_waits_for_the_first_and_takes_over_when_it_is_killed(backg
     )
     wait_for(lambda: measurements_in(tmp_path / "a"))
     second = background("e2e", *ON_GPU, *KERNEL, "--cases", 1, "--out", tmp_path / "b", env=one_gpu)
-    assert "taken by another run" in second.stderr.readline()
+    assert "taken by another run" in next(e for e in second.stderr if not e.startswith("["))
     assert not (tmp_path / "b").exists()
     first.kill()
     assert second.wait(60) == 0
