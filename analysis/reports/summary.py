@@ -34,6 +34,12 @@ def tally(results: Iterable[Result]) -> Counter[Verdict]:
     return Counter(each.verdict for each in results)
 
 
+def _is_pooled(result: Result) -> bool:
+    """Carried cases were chosen for being slow. A wrong answer with no verdict may seem a gain."""
+    withheld = result.mismatch and result.verdict is Verdict.UNDECIDED
+    return result.case.origin is Origin.DRAWN and not withheld
+
+
 class Summary:
     def __init__(self, run: Run) -> None:
         self.run = run
@@ -82,11 +88,10 @@ class Summary:
         for each in self.results:
             groups[each.case.op, each.case.device].append(each)
         return [
-            # Carried cases were chosen for being slow, and wrong answers may take any time.
             OperatorResults(
                 *key,
                 own,
-                pooled_ratio([r for r in own if r.case.origin is Origin.DRAWN and not r.mismatch]),
+                pooled_ratio(list(filter(_is_pooled, own))),
             )
             for key, own in groups.items()
         ]
