@@ -47,7 +47,7 @@ def _figure(what: str, off: str, runs: Sequence[Finished]) -> Figure:
     alarms = verdicts.count("slower") + verdicts.count("faster")
     parts = [
         f"{sum(run.seconds for run in runs):.0f} s",
-        f"{sum(each['pairs'] for each in cases)} measurements of {len(cases)} cases",
+        f"{sum(each['measurements'] for each in cases)} measurements of {len(cases)} cases",
         f"{alarms} false alarms, {verdicts.count('undecided')} undecided",
         f"error {statistics.median(errors):.2%}, in 1 of 20 {errors[int(0.95 * len(errors))]:.1%}",
     ]

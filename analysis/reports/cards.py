@@ -57,7 +57,7 @@ def suspect_cards(summary: Summary) -> list[Card]:
     for key, (worst, *rest) in by_operator.items():
         own = [e.ratio.value for e in confirmed if e.ratio and (e.case.op, e.case.device) == key]
         if worst.ratio and worst.ratio.value > 2 * max(own, default=0):
-            pairs = units.plural(len(worst.measurements), "pair")
+            pairs = units.plural(worst.pairs, "pair")
             others = f"; {units.plural(len(rest), 'more case')} like it" if rest else ""
             again = f"runner again {shlex.quote(str(summary.run.folder))} {worst.case.id}"
             title = f"{_name(*key)}  {_factor(worst.ratio)} slower"

@@ -15,7 +15,7 @@ MAX_PAIRS = 24
 FALSE_ALARM_RATE = 0.01
 # As shares of the threshold: what two installs of one build may differ by, and what is suspect.
 _MARGIN = 0.25
-_SUSPECT = 0.75
+SUSPECT = 0.75
 # Confirming pairs that must agree in a row; each that disagrees takes four more. This asks nothing
 # of the errors' distribution, so it holds where a process lands by chance in a fast or slow mode.
 AGREEMENTS = 5
@@ -23,9 +23,9 @@ _DISSENT_COST = 4
 # Such modes are seldom far apart. So fewer sharp samples will do for a change of at least this
 # factor, provided that each shows half of it.
 _FEWER_AGREEMENTS = ((3.0, 2), (1.5, 3))
-# Up to this share of the cases may be left as stragglers: after so many pairs, or sooner if no
+# Up to this share of the cases may be left as stragglers: after so many samples, the fewer if no
 # other case is open.
-_MOST_STRAGGLERS, _STRAGGLING = 0.04, 7
+_MOST_STRAGGLERS, _STRAGGLING = 0.04, (4, 7)
 # A case that lies within the threshold but too near it to prove so is given up after this many
 # sharp samples: the fewer if its interval is narrower than the threshold.
 _TOO_NEAR = (6, 12)
@@ -75,11 +75,11 @@ def _without_stragglers(
     stragglers = {
         index
         for index, (own, each) in enumerate(zip(series, judged, strict=True))
-        if each.next_stage and each.estimate and len(own.samples) >= FEWEST_PAIRS
-        if abs(each.estimate.centre) < _SUSPECT * limit
+        if each.next_stage and each.estimate and len(own.samples) >= _STRAGGLING[0]
+        if abs(each.estimate.centre) < SUSPECT * limit
     }
     if len(stragglers) < sum(bool(each.next_stage) for each in judged):
-        stragglers = {each for each in stragglers if len(series[each].samples) >= _STRAGGLING}
+        stragglers = {each for each in stragglers if len(series[each].samples) >= _STRAGGLING[1]}
     if len(stragglers) > _MOST_STRAGGLERS * len(series):
         return judged
     return [replace(e, next_stage=None) if n in stragglers else e for n, e in enumerate(judged)]
@@ -116,5 +116,5 @@ def _judgement(series: Series, found: Estimate, changed: bool, limit: float) -> 
     is_near = series.sharp and abs(found.centre) < limit
     if pairs >= (_TOO_NEAR[found.high - found.low > limit] if is_near else MAX_PAIRS):
         return Judgement(Verdict.UNDECIDED, found, None)
-    suspect = series.confirmations or abs(found.centre) > _SUSPECT * limit
+    suspect = series.confirmations or abs(found.centre) > SUSPECT * limit
     return Judgement(Verdict.UNDECIDED, found, Stage.CONFIRM if suspect else Stage.SCREEN)

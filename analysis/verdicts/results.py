@@ -51,6 +51,11 @@ class Result:
     outputs: OutputCheck | None = None
     is_strong_suspect: bool = False
 
+    @property
+    def pairs(self) -> int:
+        """How many measured it. One pair may screen a case more than once."""
+        return len({each.pair or number for number, each in enumerate(self.measurements)})
+
     @cached_property
     def ref_seconds(self) -> float | None:
         in_turn = [each for each in self.measurements if not each.shared]
@@ -94,6 +99,7 @@ def results_of(run: Run, origin: Origin = Origin.DRAWN) -> list[Result]:
 
 def series_of(case: Case, measurements: Sequence[Measurement]) -> Series:
     long = bool(measurements) and measurements[0].ref.median >= LONG_CALL
+    measurements = sorted(measurements, key=lambda each: each.stage is Stage.CONFIRM)
     shared = [each for each in measurements if each.shared]
     in_turn = [each for each in measurements if not each.shared]
     screened = sum(each.stage is Stage.SCREEN for each in measurements)

@@ -9,7 +9,7 @@ from typing import Protocol, Self
 
 from analysis.errors import CannotMeasure, UserError
 from analysis.runs.cases import Case, Origin
-from analysis.runs.records import Diagnosis, Note, Stage
+from analysis.runs.records import Checked, Diagnosis, Note, Stage
 from analysis.runs.run_folder import RunWriter
 from runner.schedule.passes import Pass, slots_to_renew
 from runner.schedule.progress import Forecast, Progress
@@ -150,7 +150,7 @@ class Scheduler:
         self._writer.append(record)
         self._seen[link.slot].add(record.case)
         task = self._owed[link].pop(record.case)
-        self._watcher.stage(_stage_of(task))
+        self._watcher.stage("checking" if isinstance(record, Checked) else _stage_of(task))
         self._watcher.show(self._forecast.finish(task))
 
     def _retire(self, link: SlotLink, reason: str) -> None:
@@ -168,6 +168,6 @@ def _send(link: SlotLink, order: SlotOrder) -> None:
 
 
 def _stage_of(task: Task) -> str:
-    if task.case.origin.stage is not Origin.DRAWN:
+    if task.is_hunted:
         return "hunting"
     return "confirming" if task.stage is Stage.CONFIRM else "screening"

@@ -40,13 +40,15 @@ class Blocks:
         def block(worker: WorkerProcess) -> Reading:
             shape = shapes[worker.launch.side]
             lead_in = shape.lead_in and shape.lead_in + jitter
-            answer = worker.send(Worker.block, shape.calls, lead_in, self.restore, self.cold)
+            answer = worker.send(
+                Worker.block, shape.calls, lead_in, shape.slices, self.restore, self.cold
+            )
             return answer(self.pair.timeout)
 
         return self.pair.each(block, sides)
 
     def at_once(self, sides: Sequence[str]) -> Readings:
-        return self.pair.ask_at_once(sides, Worker.block, 1, 0, self.restore, self.cold)
+        return self.pair.ask_at_once(sides, Worker.block, 1, 0, 1, self.restore, self.cold)
 
     def settle(self, sides: Sequence[str], seconds: Mapping[str, float]) -> Mapping[str, float]:
         """Run blocks until the time per call stops falling, and return it."""
@@ -78,7 +80,7 @@ class Rounds:
     @property
     def calls(self) -> int:
         """Those that the side with fewer made, lead-ins included."""
-        return len(self) * min(each.calls + each.lead_in for each in self.shapes.values())
+        return len(self) * min(each.whole for each in self.shapes.values())
 
     @property
     def sample(self) -> tuple[float, float]:
@@ -96,16 +98,19 @@ class Rounds:
         return math.log(self._mean_over_median("new") / self._mean_over_median("ref"))
 
     def timings(self, side: str, first: float | None) -> Timings:
-        return timings([each[side] for each in self.readings], self.shapes[side].calls, first)
+        return timings([each[side] for each in self.readings], self.shapes[side].timed, first)
 
     def _mean_over_median(self, side: str) -> float:
         """Lead-ins start cold, so only what one takes beyond the usual counts."""
-        shape = self.shapes[side]
-        timed = [each[side].seconds * shape.calls for each in self.readings]
-        lead_ins = [each[side].lead_in * shape.lead_in for each in self.readings]
-        excess = sum(sum(each) - len(each) * statistics.median(each) for each in (timed, lead_ins))
-        typical = statistics.median(timed) / shape.calls
-        return max(0.01, 1 + excess / (typical * len(self) * (shape.calls + shape.lead_in)))
+        shape, typical = self.shapes[side], self.typical[side]
+        readings = [each[side] for each in self.readings]
+        usual = statistics.median(each.lead_in for each in readings)
+        excess = statistics.fmean(
+            ((each.mean or each.seconds) - typical) * shape.timed
+            + (each.lead_in - usual) * shape.lead_in
+            for each in readings
+        )
+        return max(0.01, 1 + excess / (typical * shape.whole))
 
 
 def per_call(readings: Readings) -> dict[str, float]:

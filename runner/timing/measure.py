@@ -17,7 +17,7 @@ from runner.worker.messages import Reading
 
 IN_TURN = (Order.REF_FIRST, Order.NEW_FIRST)
 # A median needs three rounds to shed one outlier. The most keep a run's records small.
-_FEWEST_ROUNDS, _USUAL_ROUNDS, _MOST_ROUNDS = 3, 5, 96
+_FEWEST_ROUNDS, _USUAL_ROUNDS, _MOST_ROUNDS = 3, 4, 64
 _USUAL_SECONDS = 0.012
 # Sharing a core is trusted only while it leaves each side's time within this factor of its own.
 _MOST_DISTORTION = 1.5
@@ -172,7 +172,7 @@ class _Measuring:
     def _has_enough(self, rounds: Rounds, began: float, while_unclear: int = 1) -> bool:
         """An unclear ratio gets `while_unclear` rounds, however long they take."""
         plan, spent = self._plan, Pair.now() - began
-        one_round = sum(e.seconds * rounds.shapes[s].calls for s, e in rounds.readings[-1].items())
+        one_round = sum(e.seconds * rounds.shapes[s].whole for s, e in rounds.readings[-1].items())
         if len(rounds) >= _MOST_ROUNDS:
             return True
         if spent + one_round < plan.least_seconds or rounds.calls < plan.least_calls:
@@ -209,7 +209,7 @@ class _Measuring:
         shapes = {side: BlockShape(half, each.lead_in) for side, each in rounds.shapes.items()}
         halves = [self._blocks.in_turn(each.sides, shapes) for each in IN_TURN]
         whole = Rounds(dict.fromkeys(shapes, BlockShape(2 * half)))
-        whole.add(Order.REF_FIRST, {s: Reading.mean([e[s] for e in halves]) for s in shapes})
+        whole.add(Order.REF_FIRST, {s: Reading.average([e[s] for e in halves]) for s in shapes})
         return whole
 
 
@@ -218,7 +218,4 @@ def _are_long(seconds: Mapping[str, float]) -> bool:
 
 
 def _is_near(used: Shapes, wanted: Shapes) -> bool:
-    return all(
-        3 * (used[side].calls + used[side].lead_in) >= 2 * (each.calls + each.lead_in)
-        for side, each in wanted.items()
-    )
+    return all(3 * used[side].whole >= 2 * each.whole for side, each in wanted.items())

@@ -13,18 +13,20 @@ from dataclasses import dataclass
 from analysis.runs.cases import Case, Origin
 from analysis.runs.records import Measurement, Stage
 from analysis.runs.run import Run
+from analysis.verdicts.decision import FEWEST_PAIRS, SUSPECT
 from analysis.verdicts.open_cases import open_cases
 from analysis.verdicts.results import LONG_CALL, Result
 from runner.settings import Method
 from runner.timing.tricks import Trick
 
-# Noise comes and goes within milliseconds, so the shorter the blocks, the better it cancels. On a
-# GPU they are longer, to dwarf the synchronisation at their end.
-_BLOCK_SECONDS = {"cpu": 0.00025, "cuda": 0.001}
+# The kernel's timer interrupts a core every millisecond or few, for up to 30 us in a virtual
+# machine. So a block is timed in slices of which few are hit, and the median one counts. On a GPU
+# a block is one slice, long enough to dwarf the synchronisation at its end.
+_SLICE_SECONDS, _MOST_SLICES, _SLICED_SECONDS = {"cpu": 0.00004, "cuda": 0.001}, 5, 0.002
 # After the other side's turn, a loop takes about this many calls to refill the caches: the fewer
 # if its inputs are small. A call of more than `_LEAD_IN_SECONDS` dwarfs what that costs.
 _LEAD_IN_CALLS, _LARGE_INPUTS, _LEAD_IN_SECONDS = (2, 7), 2**18, 0.008
-_SHORTEST_LEAD_IN = 0.0002
+_SHORTEST_LEAD_IN = 0.0001
 # A cost that comes once in many calls shows only to who makes many. So a pass takes this long even
 # for a few cases, and a confirmation makes this many calls, within so many seconds for one case.
 _SHORTEST_PASS, _CONFIRMING_CALLS, _LONGEST_LOOK = 0.5, 64, 0.15
@@ -37,6 +39,8 @@ _FIRST_CALL_EXCESS = 0.1
 _WITNESSES = 3
 # A long call is dear to confirm, so it gets up to this many screens unless its change is plain.
 _LONG_SCREENS, _PLAIN_CHANGE = 4, 0.3
+# One pair screens a case at most this often.
+_MOST_VISITS = 3
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,8 @@ class Task:
     first_call_free  a first call costs what later ones do
     shares_well      its calls took as long at once on one core as they did alone
     uneven_calls     the calls per block that its total time needed, as some cost far more
+    checked_after    its outputs were compared after repeated calls
+    needs_new_pair   it must go to a pair that has not measured its case
     """
 
     case: Case
@@ -61,11 +67,11 @@ class Task:
     shares_well: bool | None = None
     uneven_calls: int | None = None
     checked_after: bool = False
+    needs_new_pair: bool = True
 
     @property
-    def needs_new_pair(self) -> bool:
-        """Hunted cases only describe a change that is confirmed already, so any pair will do."""
-        return self.case.origin.stage is Origin.DRAWN
+    def is_hunted(self) -> bool:
+        return self.case.origin.stage is not Origin.DRAWN
 
 
 @dataclass(frozen=True)
@@ -102,16 +108,26 @@ class Plan:
 
         More is asked of a change, since a false suspect costs fresh pairs.
         """
-        errors = 4 if self.looks_changed(centre) else 1
-        return abs(abs(centre) - self.limit) > 0.4 * self.limit + errors * error
+        if self.looks_changed(centre):
+            return abs(centre) - 4 * error > 1.4 * self.limit
+        return abs(centre) + error < SUSPECT * self.limit
 
 
 @dataclass(frozen=True)
 class BlockShape:
-    """A block is `lead_in` calls that are not timed, and then `calls` that are."""
+    """A block is `lead_in` calls that are not timed, and then `slices` of `calls` that are."""
 
     calls: int
     lead_in: int = 0
+    slices: int = 1
+
+    @property
+    def timed(self) -> int:
+        return self.calls * self.slices
+
+    @property
+    def whole(self) -> int:
+        return self.lead_in + self.timed
 
 
 def block_shapes(case: Case, seconds: Mapping[str, float], cold: bool) -> dict[str, BlockShape]:
@@ -123,7 +139,7 @@ def block_shapes(case: Case, seconds: Mapping[str, float], cold: bool) -> dict[s
 
 
 def _shape(case: Case, seconds: float, cold: bool) -> BlockShape:
-    calls = math.ceil(_BLOCK_SECONDS[case.device] / seconds)
+    calls = math.ceil(_SLICE_SECONDS[case.device] / seconds)
     if case.device != "cpu":
         return BlockShape(calls, int(seconds < LONG_CALL))
     if cold:
@@ -131,7 +147,8 @@ def _shape(case: Case, seconds: float, cold: bool) -> BlockShape:
     large = sum(each.allocated for each in case.inputs) >= _LARGE_INPUTS
     wanted = max(_LEAD_IN_CALLS[large], _SHORTEST_LEAD_IN / seconds)
     lead_in = int(min(wanted, _LEAD_IN_SECONDS / seconds))
-    return BlockShape(max(calls, lead_in // 3), lead_in)
+    slices = min(_MOST_SLICES, int(_SLICED_SECONDS / seconds) | 1)  # A median needs an odd number.
+    return BlockShape(calls, lead_in, slices)
 
 
 def open_tasks(run: Run, origin: Origin = Origin.DRAWN) -> list[Task]:
@@ -144,9 +161,11 @@ def _task(result: Result, threshold: float) -> Task:
         return Task(result.case)
     warmed = [_first_call_excess(each) for each in taken if each.ref.first is not None]
     sharing = [each.shared for each in taken if each.shared or each.sharing_distorts]
+    again = _can_meet_a_pair_again(result, threshold)
     return Task(
         result.case,
-        _stage(result, threshold),
+        Stage.SCREEN if again else _stage(result, threshold),
+        needs_new_pair=not again,
         pairs=len(taken),
         urgency=abs(math.log(result.ratio.value))
         if result.ratio and result.is_strong_suspect
@@ -160,9 +179,21 @@ def _task(result: Result, threshold: float) -> Task:
     )
 
 
+def _can_meet_a_pair_again(result: Result, threshold: float) -> bool:
+    """That saves the imports. It will do for a hunted case, which only describes a change that is
+    confirmed already, and for a noisy case in which two pairs have seen no change."""
+    if result.case.origin.stage is not Origin.DRAWN:
+        return True
+    if not result.ratio or abs(math.log(result.ratio.value)) > SUSPECT * math.log1p(threshold):
+        return False
+    last = result.measurements[-1].pair
+    visits = sum(each.pair == last for each in result.measurements)
+    return result.pairs >= FEWEST_PAIRS and visits < _MOST_VISITS
+
+
 def _stage(result: Result, threshold: float) -> Stage:
     taken, ratio = result.measurements, result.ratio
-    if result.case.origin.stage is not Origin.DRAWN or not (ratio and result.next_stage):
+    if not (ratio and result.next_stage):
         return Stage.SCREEN
     if all(each.shared and each.stage is Stage.SCREEN for each in taken):
         is_beyond = len(taken) > 1 and max(ratio.low, 1 / ratio.high) > 1 + threshold
@@ -201,10 +232,10 @@ class Planner:
         time_first = cuts_corners and Trick.TIME_FIRST_CALLS.is_on and self._needs_no_warm_up(task)
         one_call = time_first and min(task.seconds or [0]) >= LONG_CALL
         looked = _LONGEST_LOOK / sum(task.seconds or [math.inf])
-        patience = start_up / max(1, _UNCLEAR_SHARE * share) if task.needs_new_pair else 0
+        patience = start_up / max(1, _UNCLEAR_SHARE * share) if not task.is_hunted else 0
         return Plan(
             method,
-            least_seconds=min(_LONGEST_LOOK, _SHORTEST_PASS / share) * task.needs_new_pair,
+            least_seconds=min(_LONGEST_LOOK, _SHORTEST_PASS / share) * (not task.is_hunted),
             least_calls=0 if screens else int(min(_CONFIRMING_CALLS, looked)),
             most_seconds=min(max(patience, _PATIENCE[0]), _PATIENCE[1]),
             cold=cold,

@@ -14,9 +14,9 @@ from .library import Library
 from .messages import CallProfile, FirstCall, Reading
 from .statement import looped
 
-# A block of calls that are prepared one by one ends early once that has taken this long, and
+# A slice of calls that are prepared one by one ends early once that has taken this long, and
 # longer than the calls.
-_LONGEST_PREPARING = 0.003
+_LONGEST_PREPARING = 0.001
 
 
 class LoadedCase:
@@ -56,7 +56,7 @@ class LoadedCase:
         found: CallProfile = prepared(self._library.profile)
         return replace(found, peak_bytes=found.peak_bytes or on_host, page_faults=faults)
 
-    def block(self, calls: int, lead_in: int, restore: bool, cold: bool) -> Reading:
+    def block(self, calls: int, lead_in: int, slices: int, restore: bool, cold: bool) -> Reading:
         """Seconds per call. The lead-in calls refill the caches after the other worker's turn."""
         clock = self._library.clock
 
@@ -75,15 +75,15 @@ class LoadedCase:
                 in_calls += readings[-1].wall
                 if time.perf_counter() - began - in_calls > max(_LONGEST_PREPARING, in_calls):
                     break
-            return Reading.mean(readings)
+            return Reading.average(readings)
 
         gc.disable()
         try:
             before = timed(lead_in).seconds if lead_in else 0.0
-            reading = clock.refine(
-                timed(calls), prepare, self._run, 1 if restore or cold else calls
-            )
-            return replace(reading, lead_in=before)
+            readings = sorted((timed(calls) for _ in range(slices)), key=lambda e: e.seconds)
+            one = 1 if restore or cold else calls
+            median = clock.refine(readings[slices // 2], prepare, self._run, one)
+            return replace(median, lead_in=before, mean=sum(e.seconds for e in readings) / slices)
         finally:
             gc.enable()
 

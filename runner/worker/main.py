@@ -141,8 +141,8 @@ class Worker:
     def profile(self) -> CallProfile:
         return self.case.profile()
 
-    def block(self, calls: int, lead_in: int, restore: bool, cold: bool) -> Reading:
-        return self.case.block(calls, lead_in, restore, cold)
+    def block(self, calls: int, lead_in: int, slices: int, restore: bool, cold: bool) -> Reading:
+        return self.case.block(calls, lead_in, slices, restore, cold)
 
     def unload(self, reuse: bool = True) -> None:
         vars(self).pop("case", None)

@@ -49,7 +49,8 @@ class Reading:
     host    of a GPU case: until the last call returned
     device  of a GPU case: between two events in the stream
 
-    `lead_in` is the seconds per call of those that went before, to warm the caches.
+    The clocks are those of the block's median slice, and `mean` is the `seconds` of all its slices.
+    `lead_in` is that of the calls that went before, to warm the caches.
     """
 
     wall: float
@@ -57,9 +58,10 @@ class Reading:
     host: float | None = None
     device: float | None = None
     lead_in: float = 0.0
+    mean: float | None = None
 
     @classmethod
-    def mean(cls, readings: Sequence[Reading]) -> Reading:
+    def average(cls, readings: Sequence[Reading]) -> Reading:
         clocks = zip(*(vars(each).values() for each in readings))
         means: list[Any] = [None if None in each else sum(each) / len(each) for each in clocks]
         return cls(*means)

@@ -74,7 +74,9 @@ def test_a_cluster_gives_the_local_verdicts_and_outlives_a_host(cluster, e2e, ba
     assert len({each.slot for each in spread.measurements}) >= 2
     for case, taken in spread.run.measurements.items():
         assert taken[: len(before[case])] == before[case]
-        assert len({each.pair for each in taken}) == len(taken) >= 2
+        assert len({each.pair for each in taken}) >= 2
+        confirming = [each.pair for each in taken if each.stage == "confirm"]
+        assert len(set(confirming)) == len(confirming)
     assert spread.run.diagnoses
     assert len(ours) >= 4
     wait_for(lambda: all(map(is_gone, ours)), 10)

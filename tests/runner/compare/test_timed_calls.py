@@ -28,9 +28,7 @@ print(*map(os.environ.get, {CACHES}), sep='\\n', file=open({str(caches)!r}, 'a')
     }
     assert {tuple(each[4:]) for each in seen[2:]} == {("1", "'1'")}
     assert len(set(caches.read_text().splitlines())) == 2 * len(CACHES)
-    assert all(
-        len({m.pair for m in taken}) == len(taken) >= 2 for taken in ran.run.measurements.values()
-    )
+    assert all(len({m.pair for m in taken}) >= 2 for taken in ran.run.measurements.values())
 
 
 def test_a_call_of_known_length_is_timed_right_and_waiting_counts(e2e):

@@ -29,7 +29,7 @@ def test_slots_swap_their_cases_before_any_imports_again():
 
 
 def test_a_hunted_case_may_meet_the_same_pair_again():
-    hunted = [Task(case(1, origin=Origin.HUNTED))]
+    hunted = [Task(case(1, origin=Origin.HUNTED), needs_new_pair=False)]
     seen = {A: ids(hunted)}
     assert (slots_to_renew(hunted, seen), dealt(Pass(hunted, seen), A)) == ([], hunted)
 

@@ -129,10 +129,16 @@ class StandInWorker:
     def first_call(self, **_):
         return FirstCall(self._time(1), self.behaviour.mutates, self.behaviour.copies_code)
 
-    def block(self, calls, lead_in, restore, cold):
+    def block(self, calls, lead_in, slices, restore, cold):
         assert restore or not self.behaviour.mutates
         before = self._time(lead_in, warm=0).seconds if lead_in else 0
-        return replace(self._time(calls, warm=-calls if cold else lead_in), lead_in=before)
+        readings = [
+            self._time(calls, -calls if cold else lead_in + n * calls) for n in range(slices)
+        ]
+        readings.sort(key=lambda each: each.seconds)
+        return replace(
+            readings[slices // 2], lead_in=before, mean=Reading.average(readings).seconds
+        )
 
     def _time(self, calls, warm=2):
         """`warm` calls went before."""
