@@ -25,6 +25,7 @@ from benchmarks import (
 from benchmarks.harness import Workspace, say
 from runner.machine.host import describe_host
 
+TRICKS = [tricks.short_tricks, tricks.code_copying, tricks.long_tricks]
 ON_CPU = [
     simulation.simulated,
     accuracy.false_alarms,
@@ -34,8 +35,7 @@ ON_CPU = [
     latency.quantile,
     latency.screen,
     latency.real_change,
-    tricks.short_tricks,
-    tricks.long_tricks,
+    *TRICKS,
     cost.asv,
     cost.asv_spawn,
     cost.pyperf,
@@ -48,7 +48,7 @@ ON_CPU = [
     releases.releases,
 ]
 ON_GPU = [gpu.gpu_operators, gpu.gpu_false_alarms, gpu.gpu_power, gpu.gpu_agreement, gpu.gpu_cost]
-GROUPS = {"cpu": ON_CPU, "gpu": ON_GPU, "tricks": [tricks.short_tricks, tricks.long_tricks]} | {
+GROUPS = {"cpu": ON_CPU, "gpu": ON_GPU, "tricks": TRICKS} | {
     each.__name__: [each] for each in ON_CPU + ON_GPU
 }
 

@@ -12,7 +12,7 @@ from benchmarks.harness import NUMPY, TORCH, Figure, Finished, Workspace, python
 from runner.timing.tricks import SWITCH, Trick
 
 # These save time on long calls. The others are against the luck of where things lie in memory.
-_FOR_LONG_CALLS = (Trick.SHARE_CORE, Trick.TIME_FIRST_CALLS, Trick.ARENA)
+_FOR_LONG_CALLS = (Trick.SHARE_CORE, Trick.TIME_FIRST_CALLS)
 
 
 def short_tricks(work: Workspace) -> Iterator[Figure]:
@@ -27,12 +27,33 @@ def short_tricks(work: Workspace) -> Iterator[Figure]:
     yield from (_figure("Small cases", off, own) for off, own in runs.items())
 
 
+def code_copying(work: Workspace) -> Iterator[Figure]:
+    """Tiny calls feel most where their code lies, and that is drawn anew with each install."""
+    runs, ref = defaultdict(list), python_with(NUMPY)
+    for seed in range(8):
+        options = (
+            "--ref",
+            ref,
+            "--new",
+            work.second_install(ref),
+            "--cases",
+            4,
+            "--max-numel",
+            300,
+        )
+        for off in ("", Trick.COPY_CODE):
+            runs[off].append(_without(off, work, options, seed))
+    yield from (_figure("Tiny cases", off, own) for off, own in runs.items())
+
+
 def long_tricks(work: Workspace) -> Iterator[Figure]:
     python = python_with(TORCH)
-    options = ("--ref", python, "--new", python, "--recipe", 39744, "--device", "cpu")
+    options = ("--ref", python, "--new", python, "--op", "sort", "--device", "cpu")
     for off in ("", *_FOR_LONG_CALLS):
-        run = _without(off, work, (*options, "--cases", 24, "--max-numel", "8M"), 0)
-        yield _figure("Large cases", off, [run])
+        run = _without(
+            off, work, (*options, "--cases", 24, "--dtype", "float32", "--shape", 500_000), 0
+        )
+        yield _figure("Long calls", off, [run])
 
 
 def _without(off: str, work: Workspace, options: Sequence[object], seed: int) -> Finished:

@@ -17,8 +17,7 @@ from runner.worker.messages import Reading
 
 IN_TURN = (Order.REF_FIRST, Order.NEW_FIRST)
 # A median needs three rounds to shed one outlier. The most keep a run's records small.
-_FEWEST_ROUNDS, _USUAL_ROUNDS, _MOST_ROUNDS = 3, 4, 64
-_USUAL_SECONDS = 0.012
+_FEWEST_ROUNDS, _MOST_ROUNDS = 3, 64
 # Sharing a core is trusted only while it leaves each side's time within this factor of its own.
 _MOST_DISTORTION = 1.5
 # Total times are looked into when their ratio is this far from that of typical calls, as a log.
@@ -89,7 +88,7 @@ class _Measuring:
         guard = self._restore if elsewhere else self._task.restore is not False or keep
         self._loads += 1
         sides = self._lead.sides
-        self._pair.load(self._task.case, self._inputs, guard, sides, elsewhere, self._plan.arena)
+        self._pair.load(self._task.case, self._inputs, guard, sides, elsewhere)
         ask = self._pair.ask_at_once if at_once else self._pair.ask
         answers = ask(sides, Worker.first_call, keep)
         self._restore |= any(each.mutates for each in answers.values())
@@ -113,7 +112,7 @@ class _Measuring:
         if not (self._plan.share_core and _are_long(alone) and never_waited(first)):
             return None
         rounds, began = counted if Order.SHARED in counted.order else Rounds(ONE_CALL), Pair.now()
-        while not (rounds and self._has_enough(rounds, began, while_unclear=2)):
+        while not (rounds and self._has_enough(rounds, began)):
             readings = self._blocks.at_once(random.choice(IN_TURN).sides)
             if not _are_long(per_call(readings)):  # Only the first call was.
                 return None
@@ -134,9 +133,8 @@ class _Measuring:
             while not self._has_enough(rounds, began, while_unclear=2):
                 self._add_round(rounds)
             return rounds
-        for number in range(len(rounds), _USUAL_ROUNDS):
-            if number < _FEWEST_ROUNDS or Pair.now() - began < _USUAL_SECONDS:
-                self._add_round(rounds)
+        while len(rounds) < _FEWEST_ROUNDS:
+            self._add_round(rounds)
         # A change may be the luck of one place in memory, so it is looked at in a second.
         if self._plan.looks_changed(rounds.sample[0]) and self._can_move(0):
             self._revisit(rounds, len(rounds))

@@ -119,7 +119,6 @@ class Pair:
         guard: bool,
         sides: Iterable[str] | None = None,
         elsewhere: bool = False,
-        arena: bool = False,
     ) -> None:
         """Put the case in place of the last, or `elsewhere` in memory.
 
@@ -132,7 +131,7 @@ class Pair:
         def load_into(worker: WorkerProcess) -> None:
             launch = worker.launch
             worker.trim_log()
-            worker.send(Worker.allocate, inputs.layouts, elsewhere, gaps, arena)(self.timeout)
+            worker.send(Worker.allocate, inputs.layouts, elsewhere, gaps)(self.timeout)
             filled = worker.send(Worker.fill, inputs.layouts)
             worker.write(inputs.buffers)
             filled(self.timeout)

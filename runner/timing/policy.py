@@ -1,7 +1,7 @@
 """How a case is timed: for how long, with what warm-up, and with which tricks.
 
 A screen may use any trick, since it can only clear a case or make it a suspect. A confirmation
-measures what a user would see: one side at a time, after a warm-up, in the library's own memory.
+measures what a user would see: one side at a time, and after a warm-up.
 """
 
 import math
@@ -93,7 +93,6 @@ class Plan:
     share_core: bool
     time_first_call: bool
     share_at_once: bool
-    arena: bool
 
     @property
     def limit(self) -> float:
@@ -160,7 +159,12 @@ def _task(result: Result, threshold: float) -> Task:
     if not (taken := result.measurements):
         return Task(result.case)
     warmed = [_first_call_excess(each) for each in taken if each.ref.first is not None]
-    sharing = [each.shared for each in taken if each.shared or each.sharing_distorts]
+    # Once a case has been a suspect, nothing more is to be learnt from a shared core.
+    sharing = [
+        each.shared
+        for each in taken
+        if each.shared or each.sharing_distorts or each.stage is Stage.CONFIRM
+    ]
     again = _can_meet_a_pair_again(result, threshold)
     return Task(
         result.case,
@@ -243,7 +247,6 @@ class Planner:
             share_core=share_core,
             time_first_call=time_first,
             share_at_once=time_first and share_core and self._shares_well(task),
-            arena=screens and Trick.ARENA.is_on,
         )
 
     def note(self, task: Task, measurement: Measurement) -> None:

@@ -19,7 +19,6 @@ class Trick(StrEnum):
     # These serve screens alone.
     SHARE_CORE = "share-core"
     TIME_FIRST_CALLS = "time-first-calls"
-    ARENA = "arena"
 
     @property
     def is_on(self) -> bool:

@@ -46,9 +46,6 @@ class Library(Protocol):
     def empty(self, dtype: str, count: int) -> Any:
         """A flat array in host memory."""
 
-    def scratch(self, dtype: str, count: int) -> Any:
-        """A flat array in host memory that is not timed on, and is freed when it is dropped."""
-
     def memory(self, flat: Any) -> memoryview: ...
 
     def place(self, flat: Any, shape: Sequence[int], strides: Sequence[int], extent: int) -> Any:
@@ -89,8 +86,8 @@ class Library(Protocol):
     def profile(self, call: Callable[[], None]) -> CallProfile:
         """As much of it as only the library knows."""
 
-    def free(self, reuse: bool) -> None:
-        """Take back the memory of the last case. With `reuse`, the next may lie in it."""
+    def free(self) -> None:
+        """Take back the memory of the last case."""
 
     def reset(self) -> None:
         """Forget compiled code and random state."""

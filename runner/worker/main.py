@@ -82,12 +82,10 @@ class Worker:
         packages = imported_packages()  # First, since describing a library may import more.
         return Imports(platform.python_version(), self.library.describe(), packages)
 
-    def allocate(
-        self, inputs: Sequence[InputLayout], elsewhere: bool, gaps: list[int], arena: bool
-    ) -> None:
+    def allocate(self, inputs: Sequence[InputLayout], elsewhere: bool, gaps: list[int]) -> None:
         """Blocks of the sizes in `gaps` are held before and after the inputs, to stir the heap."""
         self._displaced = list(self._inputs.values()) if elsewhere else []
-        self.unload(reuse=arena and not elsewhere)
+        self.unload()
         self._gaps = list(map(bytearray, gaps[::2]))
         self._flats = [self.library.empty(each.dtype, each.count) for each in inputs]
         self._gaps += map(bytearray, gaps[1::2])
@@ -120,7 +118,7 @@ class Worker:
         self, inputs: Sequence[InputLayout], seed: int, precision: str | None, soil: bool
     ) -> Returned:
         """It leaves no trace in the arrays. The bytes of any `inputs` follow this message."""
-        flats = [self.library.scratch(each.dtype, each.count) for each in inputs]
+        flats = [self.library.empty(each.dtype, each.count) for each in inputs]
         for flat in flats:
             self._channel.read_into(self.library.memory(flat))
 
@@ -144,12 +142,12 @@ class Worker:
     def block(self, calls: int, lead_in: int, slices: int, restore: bool, cold: bool) -> Reading:
         return self.case.block(calls, lead_in, slices, restore, cold)
 
-    def unload(self, reuse: bool = True) -> None:
+    def unload(self) -> None:
         vars(self).pop("case", None)
         self._scopes[0].clear()
         self._inputs.clear()
         self.library.reset()
-        self.library.free(reuse)
+        self.library.free()
 
 
 def _keep_bytecode(library: str, folder: str) -> None:

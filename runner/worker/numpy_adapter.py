@@ -56,9 +56,6 @@ class NumpyAdapter:
         start = -raw.ctypes.data % _ALIGNMENT
         return raw[start : start + size].view(dtype)
 
-    def scratch(self, dtype: str, count: int) -> Any:
-        return np.empty(count, dtype)
-
     def memory(self, flat: Any) -> memoryview:
         return memoryview(flat.view(np.uint8))
 
@@ -109,7 +106,7 @@ class NumpyAdapter:
     def profile(self, call: Callable[[], None]) -> CallProfile:
         return CallProfile({}, {})
 
-    def free(self, reuse: bool) -> None:
+    def free(self) -> None:
         pass
 
     def reset(self) -> None:

@@ -13,14 +13,12 @@ from typing import Any, Callable, Sequence
 import torch
 
 from . import cpu_cache
-from .arena import Arena
 from .cpu_clock import CpuClock
 from .library import Clock, Guard
 from .messages import CallProfile, LibraryBuild
 
 # As Triton's do_bench: several times the largest L2.
 _FLUSH_BYTES = 256 * 2**20
-_ARENA_FROM = 2**22
 
 
 class TorchAdapter:
@@ -30,7 +28,6 @@ class TorchAdapter:
         self.clock: Clock = CpuClock(threads)
         self._device = "cpu"
         self._flush_buffer: Any = None
-        self._arena: Arena | None = None
 
     def describe(self) -> LibraryBuild:
         shown, _, settings = torch.__config__.show().partition("Build settings:")
@@ -84,15 +81,6 @@ class TorchAdapter:
         self._flush_buffer.zero_()
 
     def empty(self, dtype: str, count: int) -> Any:
-        like = torch.empty(0, dtype=getattr(torch, dtype), device="cpu")
-        size = count * like.element_size()
-        if self._arena and size >= _ARENA_FROM and hasattr(torch, "frombuffer"):
-            return torch.frombuffer(self._arena.take(size), dtype=like.dtype)
-        if self._arena and size >= _ARENA_FROM and "numpy" in sys.modules and dtype != "bfloat16":
-            return torch.from_numpy(sys.modules["numpy"].frombuffer(self._arena.take(size), dtype))
-        return like.new_empty(count)
-
-    def scratch(self, dtype: str, count: int) -> Any:
         return torch.empty(count, dtype=getattr(torch, dtype), device="cpu")
 
     def memory(self, flat: Any) -> memoryview:
@@ -176,7 +164,7 @@ class TorchAdapter:
         dtype = _dtype_name(value)
         if not re.fullmatch(r"bool|u?int(8|16|32|64)|b?float(16|32|64)|complex(64|128)", dtype):
             return None
-        dense = self.scratch("float32" if dtype == "bfloat16" else dtype, value.numel())
+        dense = self.empty("float32" if dtype == "bfloat16" else dtype, value.numel())
         dense.view(value.shape).copy_(value.detach())
         return list(value.shape), dtype, self.memory(dense)
 
@@ -185,10 +173,7 @@ class TorchAdapter:
 
         return profile(call, self._device == "cuda")
 
-    def free(self, reuse: bool) -> None:
-        self._arena = (self._arena or Arena()) if reuse else None
-        if self._arena:
-            self._arena.release_all()
+    def free(self) -> None:
         if self._device == "cuda":
             self._flush_buffer = None
             torch.cuda.empty_cache()

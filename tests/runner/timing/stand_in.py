@@ -9,6 +9,7 @@ from pathlib import Path
 from analysis.runs.run import Run
 from analysis.verdicts.results import results_of
 from runner.machine.slots import Slot
+from runner.schedule.passes import slots_to_renew
 from runner.settings import Settings
 from runner.timing.launch import Launch
 from runner.timing.pair import Pair
@@ -17,6 +18,8 @@ from runner.timing.slot_timer import Batch, Renew, SlotConfig, SlotTimer
 from runner.timing.worker_process import WorkerError
 from runner.worker.messages import FirstCall, Reading, Returned
 from tests.analysis.made_up import manifest
+
+SLOT = Slot("cpu0", (0,))
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,6 @@ class Machine:
     noise: float = 0.003
     now: float = 0.0
     workers: list = field(default_factory=list)
-    arenas: list = field(default_factory=list)
     notes: list = field(default_factory=list)
     calls: Counter = field(default_factory=Counter)
     rng: random.Random = field(default_factory=lambda: random.Random(0))
@@ -69,13 +71,16 @@ class Machine:
         random.seed(0)
         run = Run(Path(), manifest(**settings))
         launches = tuple(Launch(side, side, Path(), {}, Path(), Path()) for side in ("ref", "new"))
-        timer = SlotTimer(Slot("cpu0", (0,)), SlotConfig(launches, Settings.of(**settings).method))
+        timer = SlotTimer(SLOT, SlotConfig(launches, Settings.of(**settings).method))
         for case in cases:
             run.add(case)
+        seen = set()
         for _ in range(100):
             if not (tasks := open_tasks(run)):
                 break
-            for order in (Renew(1), Batch(tuple(tasks), len(tasks))):
+            renew = [Renew(1) for _ in slots_to_renew(tasks, {SLOT: seen})]
+            seen = {each.case.id for each in tasks} | (set() if renew else seen)
+            for order in (*renew, Batch(tuple(tasks), len(tasks))):
                 for record in timer.answers(order):
                     run.add(record)
         self.notes = run.notes
@@ -116,10 +121,9 @@ class StandInWorker:
     def start(self, **_):
         self.machine.now += 1
 
-    def allocate(self, inputs, arena, **_):
+    def allocate(self, inputs, **_):
         self.owed, self.case = self.behaviour.first, inputs[0].count
         self.loads[self.case] += 1
-        self.machine.arenas.append(arena)
 
     def outputs(self, **_):
         return Returned([])

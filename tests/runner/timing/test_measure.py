@@ -48,7 +48,6 @@ def test_a_confirmation_uses_none_of_the_tricks_of_a_screen(timed):
     confirming = [each for each in taken(results) if each.stage == "confirm"]
     assert len(confirming) == 2 * len(CASES)
     assert all(not each.shared and each.ref.first for each in confirming)
-    assert timed.machine.arenas == [True] * 2 * len(CASES) + [False] * 4 * len(CASES)
 
 
 def test_a_change_that_only_sharing_makes_is_not_confirmed(timed):
@@ -145,3 +144,14 @@ def test_an_exception_in_the_slot_fails_its_case_and_not_the_run(timed):
     first, *rest = timed(Behaviour(1e-5), new)
     assert (first.verdict, {each.verdict for each in rest}) == ("failed", {"same"})
     assert "KeyError" in first.failure.reason
+
+
+def test_a_noisy_case_is_screened_again_by_the_pair_at_hand(monkeypatch):
+    noisy = Behaviour(1e-5, luck=(1.02, 0.9, 1.1, 1.0))
+    results = Machine(Behaviour(1e-5), noisy, noise=0.15).run(
+        monkeypatch, list(map(case, range(60)))
+    )
+    assert any(len(each.measurements) > each.pairs >= 2 for each in results)
+    for result in results:
+        confirming = [each.pair for each in result.measurements if each.stage == "confirm"]
+        assert len(set(confirming)) == len(confirming)
