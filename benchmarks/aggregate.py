@@ -14,9 +14,9 @@ _TARGETS = {1: (2.5, None), 10: (12, 400e6), 40: (None, None)}
 
 
 def aggregate(work: Workspace) -> Iterator[Figure]:
-    files = sorted(Path(os.environ.get("RUNNER_SWEEP_SAMPLES", _SHARED)).glob("*_cuda.csv"))
+    files = sorted(Path(os.environ.get("RUNNER_RESULT_FILES", _SHARED)).glob("*_cuda.csv"))
     if not files:
-        yield Figure("Aggregating", "not run: $RUNNER_SWEEP_SAMPLES has no *_cuda.csv")
+        yield Figure("Aggregating", "not run: $RUNNER_RESULT_FILES has no *_cuda.csv")
         return
     for times, (most_seconds, most_bytes) in _TARGETS.items():
         folder = work.new_folder("results")

@@ -28,16 +28,22 @@ class Forecast:
         self._cases, self._settled, self._measurements = cases, 0, 0
         self._done = self._left = self._share = 0.0
 
-    def plan(self, tasks: Sequence[Task], all_open: bool) -> None:
+    def plan(self, tasks: Sequence[Task], all_open: bool) -> Progress:
         """`all_open` says that these are all of the run's own cases that are open."""
         self._left = sum(_cost(each) * _pairs_left(each) for each in tasks)
         if all_open:
             self._settled = max(self._settled, self._cases - len(tasks))
+        return self._progress()
 
     def finish(self, task: Task) -> Progress:
         self._measurements += 1
         self._done += _cost(task)
         self._left = max(0, self._left - _cost(task))
+        return self._progress()
+
+    def _progress(self) -> Progress:
+        if not self._done:
+            return Progress(0, self._settled, self._cases, 0, None)
         self._share = max(self._share, self._done / (self._done + self._left))
         now = time.monotonic()
         seconds = min((now - self._started) * self._left / self._done, self._deadline - now)

@@ -99,7 +99,7 @@ class Scheduler:
 
     def _open_tasks(self, origin: Origin, only_urgent: bool) -> list[Task]:
         tasks = open_tasks(self._writer.run, origin)
-        self._forecast.plan(tasks, all_open=origin is Origin.DRAWN)
+        self._watcher.show(self._forecast.plan(tasks, all_open=origin is Origin.DRAWN))
         return [each for each in tasks if each.urgency or not only_urgent]
 
     def _links_of(self, device: str) -> list[SlotLink]:

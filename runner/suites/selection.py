@@ -211,6 +211,8 @@ def _libraries(settings: Settings, recipe: Recipe | None) -> list[str]:
 
 def _check(settings: Settings) -> None:
     asked = settings.cases
+    if settings.method.check_only and not settings.method.check_outputs:
+        raise UserError("--check-only with --no-check-outputs leaves nothing to do")
     try:
         for dtype in asked.dtypes:
             check_dtype(dtype)

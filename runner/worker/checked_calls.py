@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import random
-import sys
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any, Callable, Iterator, Sequence
@@ -13,6 +11,7 @@ from .library import Guard, Library
 from .messages import Reading, Returned
 from .other_threads import OtherThreads
 from .outputs import Exported, export
+from .set_up import seed_other_generators
 from .statement import names_in, returning
 
 _M_PERTURB = -6
@@ -47,9 +46,7 @@ class CheckedCalls:
     def call(self, guards: dict[str, Guard], seed: int) -> Reading:
         """One timed call, whose outputs are kept. Both sides use the same seeds."""
         self._library.seed(seed)
-        random.seed(seed)
-        if "numpy.random" in sys.modules:
-            sys.modules["numpy.random"].seed(seed)
+        seed_other_generators(seed)
         threads = self._other_threads()
         reading = self._library.clock.time(lambda: None, self._keep, 1)
         self._left_running = threads.wait()

@@ -30,7 +30,7 @@ class SetUps:
         self, setups: Sequence[str], own: dict[str, Any], device: str
     ) -> list[dict[str, Any]]:
         """The case's scope, and that of the set-up which ran once."""
-        random.seed(0)
+        seed_other_generators(0)
         once = 0
         while once < len(setups) and not names_in(setups[once]) & set(own):
             once += 1
@@ -43,10 +43,17 @@ class SetUps:
             _execute(key, shared)
             self._done[key] = shared, _Snapshot(self._library, shared)
             self._library.reset()
-        random.seed(0)
+        seed_other_generators(0)
         scope = {**shared, **own}
         _execute(setups[once:], scope)
         return [scope, shared]
+
+
+def seed_other_generators(seed: int) -> None:
+    """Those that code may draw from beside the library's own, so that both sides draw alike."""
+    random.seed(seed)
+    if "numpy" in sys.modules:  # Recent releases import `numpy.random` only when it is asked for.
+        sys.modules["numpy"].random.seed(seed)
 
 
 def _execute(setups: Sequence[str], scope: dict[str, Any]) -> None:

@@ -45,6 +45,8 @@ def refusal(tmp_path, monkeypatch, capsys):
         ([*ITSELF, "--device", "tpu"], "unknown device"),
         ([*ITSELF, "--threshold", "5"], "5%"),
         ([*ITSELF, "--budget", "soon"], "90s"),
+        ([*ITSELF, "--check-only", "--no-check-outputs"], "nothing to do"),
+        ([*ITSELF, "--cache", "hot"], "warm or cold"),
         ([*ITSELF, "--suite", "missing.py"], "no suite file"),
         ([*ITSELF, "--op", "argsort", "--device", "cuda"], "runs on cuda"),
         ([*ITSELF, "--op", "argsort", "--cases", 10**9], "more than"),

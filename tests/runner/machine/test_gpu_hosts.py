@@ -220,9 +220,9 @@ def test_a_card_that_is_always_throttled_keeps_its_data_and_says_so(cards, e2e):
 def test_a_disturbed_measurement_is_repeated(cards, e2e):
     cards.set(0, reasons=0x1)
     # This set-up names x, so it runs for each attempt. A stranger comes with the first.
-    setup = """x; loads.append(1)
-if len(loads) <= 2: (torch.card / 'foreign').write_text(str(2 - len(loads)))"""
-    sides = ("--setup", "loads = []", "--ref-setup", setup)
+    setup = """x; torch.loads += 1
+if torch.loads <= 2: (torch.card / 'foreign').write_text(str(2 - torch.loads))"""
+    sides = ("--setup", "torch.loads = 0", "--ref-setup", setup)
     ran = e2e(*ON_GPU, *sides, *KERNEL, "--cases", 1, "--num-gpus", 1)
     assert ran.verdicts == ["same"]
     assert (cards.folder / "0" / "foreign").read_text() == "0", "the stranger never came and left"
