@@ -25,7 +25,7 @@ from runner.timing import tricks
 
 WHOLE_SUITE_BUDGET = 600.0
 # Shares of the budget. The second is for a run that has not met every case by the first.
-_BEFORE_CONFIRMING = (0.5, 0.8)
+_BEFORE_CONFIRMING = (0.6, 0.8)
 _BEFORE_CHECKING = 0.7
 
 

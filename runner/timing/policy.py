@@ -28,7 +28,7 @@ _SLICE_SECONDS, _MOST_SLICES, _SLICED_SECONDS = {"cpu": 0.00004, "cuda": 0.001},
 _LEAD_IN_CALLS, _LARGE_INPUTS, _LEAD_IN_SECONDS = (2, 7), 2**18, 0.008
 _SHORTEST_LEAD_IN = 0.0001
 # A cost that comes once in many calls shows only to who makes many. So a pass takes this long even
-# for a few cases, and a confirmation makes this many calls, within so many seconds for one case.
+# for a few cases, and a first confirmation makes this many calls, within so many seconds a case.
 _SHORTEST_PASS, _CONFIRMING_CALLS, _LONGEST_LOOK = 0.5, 64, 0.15
 # An unclear case gets more time, as that is cheaper than another pair: what the pair took to start,
 # divided among the share of cases that is likely to be unclear, and within these limits.
@@ -60,6 +60,7 @@ class Task:
     case: Case
     stage: Stage = Stage.SCREEN
     pairs: int = 0
+    confirmations: int = 0
     urgency: float = 0.0
     seconds: tuple[float, float] | None = None
     restore: bool | None = None
@@ -171,6 +172,7 @@ def _task(result: Result, threshold: float) -> Task:
         Stage.SCREEN if again else _stage(result, threshold),
         needs_new_pair=not again,
         pairs=len(taken),
+        confirmations=sum(each.stage is Stage.CONFIRM for each in taken),
         urgency=abs(math.log(result.ratio.value))
         if result.ratio and result.is_strong_suspect
         else 0,
@@ -240,7 +242,7 @@ class Planner:
         return Plan(
             method,
             least_seconds=min(_LONGEST_LOOK, _SHORTEST_PASS / share) * (not task.is_hunted),
-            least_calls=0 if screens else int(min(_CONFIRMING_CALLS, looked)),
+            least_calls=0 if screens or task.confirmations else int(min(_CONFIRMING_CALLS, looked)),
             most_seconds=min(max(patience, _PATIENCE[0]), _PATIENCE[1]),
             cold=cold,
             check_outputs=method.check_outputs and not (task.checked_after or one_call),

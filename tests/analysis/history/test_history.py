@@ -108,6 +108,7 @@ def test_a_case_that_breaks_is_tracked_like_a_slow_one(night):
     assert states == [[(State.NEW, 1)], [(State.OPEN, 1)], [(State.FIXED, 1)]]
 
 
+@pytest.mark.heavy
 def test_simulated_years_show_steps_and_creep_and_nothing_else():
     rng = np.random.default_rng(0)
     assert sum(simulated.step_is_placed(rng) for _ in range(40)) >= 37

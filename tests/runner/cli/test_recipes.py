@@ -64,6 +64,7 @@ def test_an_uncommitted_edit_is_measured_against_a_snapshot(recipe, tmp_path, mo
     assert "same build" not in ran.out
 
 
+@pytest.mark.heavy
 def test_an_in_place_sort_meets_unsorted_data_at_every_call(recipe, e2e):
     shown = recipe("x.sort(", PYTHON, "--no-hunt --threshold 9000% --cases 12")
     assert any(each.restored for each in shown.measurements)

@@ -70,6 +70,7 @@ def test_test_variance_says_what_the_machine_can_detect(e2e):
     assert "same build" not in ran.out
 
 
+@pytest.mark.heavy
 def test_a_users_suite_runs_from_an_awkward_path(e2e, tmp_path):
     folder = tmp_path / """it's a "$(touch pwned)" folder"""
     python = layered(PYTHON, folder / "env")

@@ -20,6 +20,7 @@ def spin(seconds):
     while time.perf_counter() < end: pass"""
 
 
+@pytest.mark.heavy
 def test_a_side_that_stalls_on_every_50th_call_is_slower_and_not_faster(e2e):
     stalling = "spin(0.0008 + 0.1 * (next(calls) % 50 == 0))"
     options = ("--setup", SPIN, "--stmt", "spin(0.001)", "--new-stmt", stalling, "--cases", 1)
@@ -84,6 +85,7 @@ def test_a_library_without_bytecode_is_compiled_once_and_its_folder_left_alone(e
     assert not list(own.rglob("*.pyc"))
 
 
+@pytest.mark.heavy
 def test_cold_caches_can_be_asked_for_and_the_report_says_which(e2e):
     options = ("--stmt", "x.sum()", "--shape", 20000, "--cases", 1, "--threshold", "200%")
     warm, cold = e2e(*NUMPY, *options), e2e(*NUMPY, *options, "--cache", "cold")

@@ -21,10 +21,11 @@ HANG_IN_C = "ctypes.PyDLL(None).sleep(1000)"
         (signal.SIGTERM, True),
         (signal.SIGTERM, False),
         (signal.SIGKILL, False),
-        pytest.param(signal.SIGINT, False, marks=pytest.mark.heavy),
-        pytest.param(signal.SIGKILL, True, marks=pytest.mark.heavy),
+        (signal.SIGINT, False),
+        (signal.SIGKILL, True),
     ],
 )
+@pytest.mark.heavy
 def test_a_stopped_run_leaves_no_worker_and_can_be_resumed(
     background, tmp_path, number, whole_group
 ):
@@ -60,6 +61,7 @@ def with_extension(tmp_path):
     return module, (*sides, *SMALL, "--setup", "import extension", "--op", "sum")
 
 
+@pytest.mark.heavy
 def test_a_run_is_never_overwritten_or_resumed_as_something_else(e2e, with_extension):
     module, options = with_extension
     out = e2e(*options, "--cases", 1).folder

@@ -66,6 +66,7 @@ while time.process_time() < cpu + 0.025 + min(3 * lost, 0.05): pass"""
     assert not any(each.shared for each in ran.measurements)
 
 
+@pytest.mark.heavy
 def test_a_cost_on_the_first_call_of_each_shape_is_never_timed(e2e):
     stmt = """
 end = time.process_time() + (0.025 if id(x) in seen else 0.1 + 0.1 * new)
@@ -79,6 +80,7 @@ while time.process_time() < end: pass"""
 
 @pytest.mark.alone
 @pytest.mark.skipif(len(allowed_cores()) < 2, reason="needs two cores")
+@pytest.mark.heavy
 def test_with_several_threads_the_idle_worker_is_stopped(e2e, tmp_path):
     stmt = f"""
 for pid in os.listdir({str(tmp_path / "pids")!r}):

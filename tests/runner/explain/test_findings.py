@@ -25,6 +25,7 @@ def reproduced_ratio(python, ran, finding):
     return new / ref
 
 
+@pytest.mark.heavy
 def test_a_finding_can_be_reproduced_measured_again_and_kept(e2e, tmp_path):
     sides = planted_pair(PYTHON, tmp_path, {"numpy.cumsum": (5.0, "x.dtype == 'int32'")})
     ran = e2e(
@@ -49,6 +50,7 @@ def test_a_finding_can_be_reproduced_measured_again_and_kept(e2e, tmp_path):
     assert (fixed.status, [each["id"] for each in fixed.cases]) == (0, finding["cases"])
 
 
+@pytest.mark.heavy
 def test_more_memory_is_named_as_a_cause(e2e):
     statements = ("--stmt", "np.sum(x)", "--new-stmt", "np.sum(np.tile(x, 8)[: len(x)])")
     ran = e2e(*ITSELF, *statements, "--shape", 100_000, "--cases", 1)
@@ -77,6 +79,7 @@ def test_operators_that_run_on_one_side_only_are_named(e2e, torch_python):
         ("np.negative(x, out=x); x *= 1", "np.negative(x, out=x); x *= x.itemsize / 4"),
     ],
 )
+@pytest.mark.heavy
 def test_a_wrong_answer_is_a_regression(e2e, ref, new):
     ran = e2e(*ITSELF, "--stmt", ref, "--new-stmt", new, "--cases", 12, "--threshold", "300%")
     [finding] = ran.report["findings"]

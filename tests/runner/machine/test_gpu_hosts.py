@@ -194,6 +194,7 @@ def test_losing_every_gpu_is_not_a_pass(e2e):
     assert "failed" not in ran.verdicts
 
 
+@pytest.mark.heavy
 def test_after_a_cuda_error_the_case_fails_and_the_pair_is_replaced(e2e):
     stmt = """
 if broken or (new and x.element_size() == 8):
@@ -209,6 +210,7 @@ torch.work(0.001)"""
     }
 
 
+@pytest.mark.heavy
 def test_a_card_that_is_always_throttled_keeps_its_data_and_says_so(cards, e2e):
     cards.set(0, reasons=0x41)
     ran = e2e(*ON_GPU, *KERNEL, "--cases", 3, "--num-gpus", 1)
@@ -243,6 +245,7 @@ def test_a_reading_that_fails_is_unknown(cards, e2e):
     assert "use unknown, clock unknown" in runner("doctor").out
 
 
+@pytest.mark.heavy
 def test_in_exclusive_mode_the_sides_take_turns_by_process(cards, e2e):
     cards.set(0, mode=3)
     ran = e2e(*ON_GPU, *KERNEL, "--new-stmt", "torch.work(0.004)", "--cases", 2, "--num-gpus", 1)
@@ -257,6 +260,7 @@ def test_in_exclusive_mode_ref_is_started_again_for_evidence(cards, e2e, new, st
     assert (ran.status, ran.report["outputs"]["checked"]) == (status, 1), ran.err
 
 
+@pytest.mark.heavy
 def test_a_second_run_waits_for_the_first_and_takes_over_when_it_is_killed(background, tmp_path):
     one_gpu = {"CUDA_VISIBLE_DEVICES": "1"}
     first = background(

@@ -58,6 +58,7 @@ def folders(tmp_path):
     return sorted((tmp_path / "history").glob("2*"))
 
 
+@pytest.mark.heavy
 def test_a_killed_night_is_resumed_and_a_regression_alerts_once(configured, background, tmp_path):
     file = configured(["sh", "-c", "echo 12 > new"], end='[notify]\ncommand = ["tee", "told"]\n')
     first = background("nightly", file)

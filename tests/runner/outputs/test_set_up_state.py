@@ -43,6 +43,12 @@ def test_a_nan_in_an_input_is_no_mutation(sides, dtype):
 
 
 @pytest.mark.heavy
+def test_a_torch_set_up_that_draws_from_numpy_gives_both_sides_the_same(torch_sides):
+    setup = "import numpy; w = torch.from_numpy(numpy.random.rand(9))"
+    assert torch_sides.check("w + 1", setup=setup).tolerance == 0
+
+
+@pytest.mark.heavy
 def test_torch_state_is_put_back(torch_sides):
     model = "m = torch.nn.Linear(1000, 2); w = m.bias.tolist()"
     assert all(mutations(torch_sides, "assert m.bias.grad is None; m(x).sum().backward()", model))

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support import ITSELF, PYTHON
 
 
@@ -18,6 +20,7 @@ def test_a_short_budget_covers_cases_before_it_repeats_them(e2e):
     assert "got no measurement" in ran.notes
 
 
+@pytest.mark.heavy
 def test_a_large_change_is_confirmed_though_the_budget_leaves_cases_unmeasured(e2e, tmp_path):
     line = {"library": "numpy", "stmt": "np.sum(x)", "inputs": [{"shape": [9], "dtype": "int8"}]}
     lines = [{**line, "seed": seed} for seed in range(3000)]
