@@ -203,13 +203,26 @@ class Failure:
 
 
 @dataclass(frozen=True)
+class NativeFunction:
+    """`share` is that of a call's time. `name` is empty where the library has no symbols."""
+
+    name: str
+    library: str
+    share: float
+
+
+@dataclass(frozen=True)
 class Profile:
-    """What one untimed call did, with how often each operator and kernel ran."""
+    """What one untimed call did, with how often each operator and kernel ran.
+
+    `functions` are those in which the time went, the largest share first.
+    """
 
     operators: dict[str, int]
     kernels: dict[str, int]
     peak_bytes: int
     page_faults: int
+    functions: tuple[NativeFunction, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -221,11 +234,19 @@ class Diagnosis:
 
 @dataclass(frozen=True)
 class Reproducer:
-    """A standalone script for a case. `name` is its file's, without a folder."""
+    """A standalone script for a case. `name` is its file's, without a folder.
+
+    seconds  per call, as it printed them on ref and on new; None if it was not run or timed nothing
+    short    it makes its inputs as a person would, and not byte for byte as they were measured
+    shows    whether it showed the finding when it was run on both sides; None if it was not run
+    """
 
     case: str
     name: str
     script: str
+    seconds: tuple[float, float] | None = None
+    short: bool = False
+    shows: bool | None = None
 
     @property
     def path(self) -> str:

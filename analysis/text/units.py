@@ -27,8 +27,14 @@ def percent(share: float) -> str:
 
 
 def change(ratio: float) -> str:
-    value = 100 * (ratio - 1)
-    return f"{value:+.1f}%" if abs(value) < 9.95 or -100 < value < -99 else f"{value:+.0f}%"
+    """A ratio of times, new over ref. Every report says it this way."""
+    size = times(ratio)
+    return size if size == times(1) else f"{size} {'slower' if ratio > 1 else 'faster'}"
+
+
+def times(ratio: float) -> str:
+    """How many times slower or faster, without saying which."""
+    return f"{factor(max(ratio, 1 / ratio))}x"
 
 
 def factor(ratio: float) -> str:
@@ -36,7 +42,10 @@ def factor(ratio: float) -> str:
 
 
 def interval(low: float, high: float) -> str:
-    return f"[{change(low)[:-1]}, {change(high)[:-1]}]"
+    """The ratios around a change. Only a span that includes 1 needs to name its directions."""
+    if low < 1 < high:
+        return f"{change(low)} to {change(high)}"
+    return " to ".join(map(times, (high, low) if high <= 1 else (low, high)))
 
 
 def plural(number: int, noun: str) -> str:

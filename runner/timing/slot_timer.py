@@ -11,7 +11,7 @@ from typing import Self
 
 from analysis.errors import CannotMeasure, UserError
 from analysis.runs.cases import Case
-from analysis.runs.records import Checked, Diagnosis, Failure, Measurement, Note, Profile
+from analysis.runs.records import Checked, Diagnosis, Failure, Measurement, Note
 from runner.machine.gpu_watch import GpuWatch
 from runner.machine.nvml import GpuLost
 from runner.machine.slots import Slot
@@ -24,7 +24,7 @@ from runner.timing.outputs import check_only
 from runner.timing.pair import CaseFailed, Pair, WorkerDied
 from runner.timing.policy import Plan, Planner, Task
 from runner.timing.probe import SetUpCrashed, describe
-from runner.worker.main import Worker
+from runner.timing.profiles import profile
 
 
 @dataclass(frozen=True)
@@ -189,9 +189,7 @@ class SlotTimer:
                         self._retire_pair()
                         self._pair = self._open_side(side, case.threads)
                     pair = self._pair_for(case.threads)
-                    pair.load(case, self._inputs.get(case), guard=True, sides=[side])
-                    pair.ask([side], Worker.first_call, keep=False)
-                    profiles[side] = Profile(**vars(pair.ask([side], Worker.profile)[side]))
+                    profiles[side] = profile(pair, side, case, self._inputs.get(case))
                 return Diagnosis(case.id, **profiles)
             except CaseFailed:
                 self._retire_pair()

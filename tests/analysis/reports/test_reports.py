@@ -109,7 +109,10 @@ def test_a_report_goes_to_a_file_and_an_unknown_format_is_refused(summary, tmp_p
 def test_numbers_read_well():
     assert [units.seconds(each) for each in (2.5, 0.01234, 4e-7)] == ["2.50 s", "12.3 ms", "400 ns"]
     assert [units.count(each) for each in (9999, 65536, 999_999)] == ["9999", "65.5K", "1.00M"]
-    assert [units.change(each) for each in (1.031, 3, 0.002)] == ["+3.1%", "+200%", "-99.8%"]
+    changes = ["1.03x slower", "3.0x slower", "500x faster", "1.00x"]
+    assert [units.change(each) for each in (1.031, 3, 0.002, 0.999)] == changes
+    assert units.interval(0.25, 0.5) == "2.00x to 4.0x"
+    assert units.interval(0.98, 1.03) == "1.02x faster to 1.03x slower"
 
 
 def test_markdown_leads_with_findings_and_keeps_text_as_text(summary):
