@@ -10,7 +10,8 @@ _MOST_NAMES = 6
 _LONGEST_NAME = 90
 
 
-def causes(diagnosis: Diagnosis) -> list[str]:
+def causes(diagnosis: Diagnosis, ratio: float | None) -> list[str]:
+    """`ratio` is the case's time on new over its time on ref."""
     ref, new = diagnosis.ref, diagnosis.new
     lines = [
         *_calls("operators", ref.operators, new.operators),

@@ -80,7 +80,8 @@ class Summary:
 
     def causes(self, finding: Finding) -> list[str]:
         diagnosis = self.run.diagnoses.get(finding.simplest.case.id)
-        return causes(diagnosis) if diagnosis else []
+        ratio = finding.simplest.ratio
+        return causes(diagnosis, ratio.value if ratio else None) if diagnosis else []
 
     @cached_property
     def operators(self) -> list[OperatorResults]:

@@ -215,7 +215,8 @@ class NativeFunction:
 class Profile:
     """What one untimed call did, with how often each operator and kernel ran.
 
-    `functions` are those in which the time went, the largest share first.
+    `functions` are those in which the time went, the largest share first. The shares were
+    counted from so many `samples`, or with none, they are those of kernels that a GPU timed.
     """
 
     operators: dict[str, int]
@@ -223,6 +224,7 @@ class Profile:
     peak_bytes: int
     page_faults: int
     functions: tuple[NativeFunction, ...] = ()
+    samples: int = 0
 
 
 @dataclass(frozen=True)
