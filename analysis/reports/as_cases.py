@@ -1,14 +1,19 @@
 """Cases as JSON lines, which `--cases-from` reads back with the same ids."""
 
 import json
+import math
 from collections.abc import Iterable
 from typing import Any
 
 from analysis.errors import UserError
 from analysis.reports.summary import Summary
-from analysis.runs.cases import Case
+from analysis.runs.cases import Case, Mode
 from analysis.runs.codec import to_plain
+from analysis.runs.inputs import Input
 from analysis.verdicts.results import Result
+
+# More stored values than this are written compressed.
+_MOST_LISTED = 100
 
 
 def render(summary: Summary) -> str:
@@ -28,6 +33,29 @@ def _lines(summary: Summary, results: Iterable[Result]) -> str:
 
 
 def _keys(case: Case) -> dict[str, Any]:
-    keys = {k: v for k, v in to_plain(case).items() if k not in ("origin", "outputs")}
-    declared = {k: v for k, v in to_plain(case.outputs).items() if v not in (None, [])}
-    return keys | ({"outputs": declared} if declared else {})
+    """A call stands in place of the code that was written from it."""
+    plain = to_plain(case)
+    keys = {
+        "op": case.op,
+        **({"call": plain["call"]} if case.call else {"stmt": case.stmt}),
+        "inputs": list(map(_input_keys, case.inputs)),
+        "args": case.args,
+        "setup": case.own_setup,
+        **{key: plain[key] for key in ("device", "threads", "seed")},
+    }
+    rare = {
+        "outputs": {k: v for k, v in plain["outputs"].items() if v not in (None, [])},
+        "mode": case.mode is Mode.BACKWARD and plain["mode"],
+        "makes": case.makes and {"dtype": case.makes.dtype, "shape": case.makes.shape},
+    }
+    keys |= {key: value for key, value in rare.items() if value}
+    return keys | ({} if case.weight == 1 else {"weight": case.weight})
+
+
+def _input_keys(x: Input) -> dict[str, Any]:
+    keys = {k: v for k, v in to_plain(x).items() if v or k not in ("offset", "shares", "stored")}
+    if x.stored and x.numel <= _MOST_LISTED and "complex" not in x.dtype:
+        values = x.stored.array(x.numel).tolist()
+        if all(map(math.isfinite, values)):
+            keys["stored"] = values
+    return keys

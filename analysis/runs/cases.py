@@ -3,21 +3,19 @@
 import hashlib
 import json
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
+from analysis.runs.calls import RESERVED_NAMES, Call, backward_pass, is_name
 from analysis.runs.codec import to_plain
+from analysis.runs.inputs import ITEMSIZE as ITEMSIZE
+from analysis.runs.inputs import PATTERNS as PATTERNS
+from analysis.runs.inputs import Input as Input
 
 Argument = bool | int | float | str | None
 
-ITEMSIZE = {
-    "bool": 1, "int8": 1, "uint8": 1, "int16": 2, "uint16": 2, "int32": 4, "uint32": 4,
-    "int64": 8, "uint64": 8, "float16": 2, "bfloat16": 2, "float32": 4, "float64": 8,
-    "complex64": 8, "complex128": 16,
-}  # fmt: skip
-PATTERNS = ("random", "sorted", "reversed", "few_distinct", "all_distinct", "constant")
 DEVICES = ("cpu", "cuda")
 
 
@@ -36,59 +34,11 @@ class Origin(StrEnum):
         return Origin.DRAWN if self is Origin.CARRIED else self
 
 
-@dataclass(frozen=True)
-class Input:
-    """One array. Strides count elements; `values` follow their pattern along `axis`."""
+class Mode(StrEnum):
+    """Which pass of a call is timed."""
 
-    name: str
-    dtype: str
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
-    values: str = "random"
-    axis: int | None = None
-    bounds: tuple[int | float, ...] | None = None  # 1 and 1.0 give different ids.
-    grad: bool = False
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def numel(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def allocated(self) -> int:
-        """Bytes from the first element to the last, with the gaps."""
-        span = sum(
-            (size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True)
-        )
-        return (span + 1) * ITEMSIZE[self.dtype]
-
-    @property
-    def order(self) -> tuple[int, ...]:
-        """The dimensions from outermost to innermost in memory."""
-        return tuple(sorted(range(self.ndim), key=lambda d: (-self.strides[d], self.shape[d] == 1)))
-
-    @property
-    def steps(self) -> tuple[int | float, ...]:
-        """Per dimension, its stride over the stride it would have with no gaps."""
-        steps: list[int | float] = [1] * self.ndim
-        inner = 1
-        for d in reversed(self.order):
-            whole, rest = divmod(self.strides[d], inner)
-            steps[d] = round(self.strides[d] / inner, 2) if rest else whole
-            inner = max(1, self.strides[d] * self.shape[d])
-        return tuple(steps)
-
-    @property
-    def layout(self) -> str:
-        order = [d for d in self.order if self.shape[d] > 1]
-        return "row-major" if order == sorted(order) else "permuted"
-
-    @property
-    def contiguous(self) -> bool:
-        return self.layout == "row-major" and self.allocated == self.numel * ITEMSIZE[self.dtype]
+    FORWARD = "forward"
+    BACKWARD = "backward"
 
 
 @dataclass(frozen=True)
@@ -119,7 +69,12 @@ class OutputRule:
 
 @dataclass(frozen=True)
 class Case:
-    """`args` are the operator's own drawn arguments. The statement sees them by name."""
+    """`args` are the operator's own drawn arguments. The statement sees them by name.
+
+    call    what `stmt` was written from, if anything. See `calling`.
+    weight  how often one step of a model makes this call. It is no part of the id.
+    makes   the dtype and any shape that a case with no inputs was drawn for, as that of `randn` is
+    """
 
     op: str
     stmt: str
@@ -131,30 +86,93 @@ class Case:
     seed: int = 0
     origin: Origin = Origin.DRAWN
     outputs: OutputRule = OutputRule()
+    call: Call | None = None
+    mode: Mode = Mode.FORWARD
+    weight: float = 1.0
+    makes: Input | None = None
+
+    def calling(self, call: Call, mode: Mode = Mode.FORWARD) -> "Case":
+        """This case with the code of a call, or a ValueError.
+
+        A backward case has the forward pass at the end of its set-up. It differentiates by the
+        inputs that have `grad`, or if none has, by all floating-point inputs.
+        """
+        names = [each.name for each in self.inputs]
+        for name in (*names, *self.args):
+            if name in RESERVED_NAMES or not is_name(name):
+                raise ValueError(f"{name!r} cannot name an input or an argument of a call")
+        case = replace(self, stmt=call.text(names), call=call, mode=mode)
+        if mode is Mode.FORWARD:
+            return case
+        floats = [e for e in self.inputs if "float" in e.dtype or "complex" in e.dtype]
+        by = [each.name for each in floats if each.grad] or [each.name for each in floats]
+        if call.library != "torch" or not by:
+            raise ValueError("a backward case needs a call of torch with a floating-point input")
+        return replace(
+            case,
+            stmt=backward_pass(by),
+            inputs=tuple(replace(each, grad=each.name in by) for each in self.inputs),
+            setup=f"{self.setup}\n{case.forward_pass}" if self.setup else case.forward_pass,
+        )
+
+    @cached_property
+    def forward_pass(self) -> str:
+        """The end of a backward case's set-up. Other cases have none."""
+        if not (self.call and self.mode is Mode.BACKWARD):
+            return ""
+        return self.call.forward_pass([each.name for each in self.inputs])
+
+    @property
+    def own_setup(self) -> str:
+        """The set-up without the forward pass."""
+        if not self.forward_pass:
+            return self.setup
+        return self.setup.removesuffix(self.forward_pass).removesuffix("\n")
+
+    def setups(self, *of_side: str) -> list[str]:
+        """All set-up in order. The forward pass is last, so that the side's applies to it."""
+        return [each for each in (self.own_setup, *of_side, self.forward_pass) if each]
+
+    @property
+    def text(self) -> str:
+        """What a reader knows the case by: its statement, or the call that it differentiates."""
+        if not (self.call and self.mode is Mode.BACKWARD):
+            return self.stmt
+        return f"backward of {self.call.text([each.name for each in self.inputs])}"
+
+    @property
+    def is_benchmark(self) -> bool:
+        """Whether it is a figure that another harness printed, in `runner compare`."""
+        return not (self.inputs or self.makes) and self.args.keys() == {"metric", "unit"}
 
     @cached_property
     def id(self) -> str:
         """Stable across runs and releases: stored histories match cases by it."""
-        inputs = [
-            [i.name, i.dtype, i.shape, i.strides, i.values, i.axis, i.bounds, i.grad]
-            for i in self.inputs
-        ]
+        inputs = [each.identity for each in self.inputs]
         identity = [self.stmt, self.setup, inputs, self.args, self.device, self.threads, self.seed]
         identity += [] if self.inputs else [self.op]
         return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
 
     @property
     def x(self) -> Input:
-        """The first input, by which reports describe the case. Another harness's case has none."""
-        return self.inputs[0] if self.inputs else Input("", "bool", (), ())
+        """What reports describe the case by: its first input, or else what it makes.
+
+        It means nothing if the case has no `dtype`.
+        """
+        return self.inputs[0] if self.inputs else self.makes or Input("", "bool", (), ())
+
+    @property
+    def dtype(self) -> str | None:
+        """A benchmark has none, and nor has a statement such as `step()`."""
+        return self.x.dtype if self.inputs or self.makes else None
 
     @property
     def elements(self) -> int:
-        return sum(each.numel for each in self.inputs)
+        return sum(each.numel for each in self.inputs or filter(None, [self.makes]))
 
     @property
     def shape_text(self) -> str:
-        return "x".join(map(str, self.x.shape)) or "scalar"
+        return "x".join(map(str, self.x.shape)) or ("scalar" if self.inputs else "")
 
     @property
     def arguments_text(self) -> str:
@@ -164,13 +182,13 @@ class Case:
 
     @property
     def summary(self) -> str:
-        if not self.inputs:
-            return self.arguments_text
+        if not self.dtype:
+            return self.arguments_text or "no inputs"
         strides = "" if self.x.contiguous else f"strides {','.join(map(str, self.x.strides))}"
         return " ".join(filter(None, (self.x.dtype, self.shape_text, strides, self.arguments_text)))
 
     def params(self) -> dict[str, Any]:
-        if not self.inputs:
+        if not self.dtype:
             return {"threads": self.threads, **self.args}
         x = self.x
         described = {

@@ -7,16 +7,11 @@ from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any, TypeVar
 
-from analysis.runs.cases import (
-    DEVICES,
-    ITEMSIZE,
-    PATTERNS,
-    RESERVED_ARGUMENTS,
-    Argument,
-    Input,
-    OutputRule,
-)
-from runner.suites.space import MAX_ALLOCATED, Space, log_uniform, strides_for
+from analysis.runs.calls import Call
+from analysis.runs.cases import DEVICES, RESERVED_ARGUMENTS, Argument, Case, Mode, OutputRule
+from analysis.runs.inputs import ITEMSIZE, PATTERNS, Input, Stored, check_input
+from analysis.runs.inputs import check_dtype as check_dtype
+from runner.suites.space import MAX_ALLOCATED, Space, log_uniform, row_major, strides_for
 
 LIBRARIES = ("torch", "numpy")
 A = TypeVar("A", bound=Argument)
@@ -47,6 +42,8 @@ class Draw:
         self._inputs: dict[str, Input] = {}
         self._args: dict[str, Argument] = {}
         self._outputs = outputs
+        self._mode = Mode.FORWARD
+        self._size: tuple[int, ...] = ()
 
     def tensor(
         self,
@@ -59,31 +56,54 @@ class Draw:
         values: str | None = None,
         contiguous: bool = False,
         grad: bool = False,
+        strides: Sequence[int] | None = None,
+        offset: int = 0,
+        shares: Input | None = None,
+        stored: Any = None,
     ) -> Input:
         """An input that the statement sees as `name`. Whatever is not given is fuzzed.
 
         `limits` has the largest size of each dimension (None for any), and so fixes their number.
-        Values lie in [low, high) of `bounds`.
+        Values lie in [low, high) of `bounds`, or are the `stored` ones: a NumPy array or a list,
+        which also gives the shape. With `shares`, the input is a view of that one's storage.
         """
         self._check_name(name)
         dtype = dtype or self.dtype
         check_dtype(dtype)
         fixed = {} if self._inputs else self._fixed
+        if stored is not None:
+            shape = getattr(stored, "shape", None) if shape is None else shape
+            shape = [len(stored)] if shape is None else shape
+            stored, values = Stored.of(stored, dtype), "random"
         shape = tuple(self._shape(name, limits, fixed) if shape is None else shape)
-        if not all(type(size) is int and size > 0 for size in shape):
-            raise ValueError(f"the shape of {name} must be positive integers, not {shape}")
+        if not all(type(size) is int and size >= 0 for size in shape):
+            raise ValueError(f"the shape of {name} must be integers from 0 up, not {shape}")
         values = values or self._fixed.get("values") or self._space.values(self._rng("values"))
         if values not in PATTERNS:
             raise ValueError(f"values must be one of {', '.join(PATTERNS)}, not {values!r}")
         if bounds and not bounds[0] < bounds[1]:
             raise ValueError(f"the bounds of {name} hold no value: {bounds}")
         steps, order = [1] * len(shape), list(range(len(shape)))
-        if not contiguous:
+        if not contiguous and strides is None:
             steps = fixed.get("steps") or self._steps(name, shape, dtype)
             order = fixed.get("order") or self._space.order(self._rng(name, "order"), len(shape))
-        strides = strides_for(shape, steps, order)
-        self._inputs[name] = Input(name, dtype, shape, strides, values, None, bounds, grad)
-        return self._inputs[name]
+        strides = strides_for(shape, steps, order) if strides is None else tuple(strides)
+        x = Input(name, dtype, shape, strides, values, None, bounds, grad)
+        x = replace(x, offset=offset, shares=shares.name if shares else None, stored=stored)
+        check_input(x, list(self._inputs.values()))
+        self._inputs[name] = x
+        return x
+
+    def size(
+        self, *, shape: Sequence[int] | None = None, limits: Sequence[int | None] | None = None
+    ) -> tuple[int, ...]:
+        """The shape of what an operator with no inputs makes, drawn as that of a tensor is."""
+        self._size = tuple(self._shape("size", limits, self._fixed) if shape is None else shape)
+        return self._size
+
+    def backward(self) -> None:
+        """Time the backward pass of the `Call` that the operator returns."""
+        self._mode = Mode.BACKWARD
 
     def dim(self, tensor: Input) -> int:
         """A dimension of `tensor`, recorded as the argument `dim`. Its pattern runs along it."""
@@ -126,6 +146,10 @@ class Draw:
         }
         self._outputs = replace(self._outputs, **{k: v for k, v in given.items() if v is not None})
 
+    def seed(self, name: str) -> int:
+        """A seed for values to be `stored`, which belongs to this case and this name."""
+        return self._rng(name, "stored").getrandbits(32)
+
     def _within(self, name: str, low: int, high: int, drawn: int) -> int:
         value = self._fixed.get(name, drawn)
         if type(value) is not int or not low <= value <= high:
@@ -156,7 +180,7 @@ class Draw:
 
     def _steps(self, name: str, shape: Sequence[int], dtype: str) -> list[int]:
         rng = self._rng(name, "steps")
-        room = max(1, MAX_ALLOCATED // (math.prod(shape) * ITEMSIZE[dtype]))
+        room = max(1, MAX_ALLOCATED // (max(1, math.prod(shape)) * ITEMSIZE[dtype]))
         while math.prod(steps := self._space.steps(rng, len(shape))) > room:
             pass
         return steps
@@ -167,27 +191,38 @@ class Draw:
 
 @dataclass(frozen=True)
 class Operator:
+    """One that is not `fuzzed` draws nothing, and so has one case for each thread count."""
+
     name: str
     library: str
-    function: Callable[[Draw], str]
+    function: Callable[[Draw], str | Call]
     dtypes: tuple[str, ...]
     devices: tuple[str, ...]
     setup: str = ""
     outputs: OutputRule = field(default_factory=OutputRule)
+    fuzzed: bool = True
 
     def draw(
         self, dtype: str, device: str, seed: int, space: Space, fixed: Mapping[str, Any]
-    ) -> tuple[str, tuple[Input, ...], dict[str, Argument], OutputRule]:
-        """A statement, its inputs, its arguments, and the rule for its outputs."""
+    ) -> Case:
         draw = Draw(dtype, device, seed, space, fixed, self.outputs)
-        stmt = self.function(draw)
-        if not isinstance(stmt, str) or not stmt.strip():
-            raise TypeError("an operator must return its statement as text")
-        if not draw._inputs:
-            raise ValueError("an operator must draw at least one tensor")
+        code = self.function(draw)
         if unknown := set(self.outputs.unbounded) - draw._inputs.keys():
             raise ValueError(f"unbounded names {unknown.pop()!r}, which is no input")
-        return stmt, tuple(draw._inputs.values()), draw._args, draw._outputs
+        inputs = tuple(draw._inputs.values())
+        case = Case(self.name, "", inputs, draw._args, self.setup, device, outputs=draw._outputs)
+        if self.fuzzed:
+            makes = None if inputs else Input("", dtype, draw._size, row_major(draw._size))
+            case = replace(case, seed=seed, makes=makes)
+        if isinstance(code, Call):
+            if code.library != self.library:
+                raise ValueError(f"{code.function} is no function of {self.library}")
+            return case.calling(code, draw._mode)
+        if not isinstance(code, str) or not code.strip():
+            raise TypeError("an operator must return its statement as text, or a Call")
+        if draw._mode is Mode.BACKWARD:
+            raise TypeError("an operator that calls draw.backward() must return a Call")
+        return replace(case, stmt=code)
 
 
 def operator(
@@ -201,7 +236,7 @@ def operator(
     atol: float | None = None,
     unspecified: str | None = None,
     unbounded: Sequence[str] = (),
-) -> Callable[[Callable[[Draw], str]], Operator]:
+) -> Callable[[Callable[[Draw], str | Call]], Operator]:
     """Make an operator from a function that draws inputs and returns the statement to time.
 
     `library` is "torch" or "numpy". `setup` is code that runs before the statement, untimed.
@@ -222,15 +257,10 @@ def operator(
         raise ValueError("unbounded must be a list of names")
     outputs = OutputRule(rtol, atol, unspecified, unbounded=tuple(unbounded))
 
-    def decorate(function: Callable[[Draw], str]) -> Operator:
+    def decorate(function: Callable[[Draw], str | Call]) -> Operator:
         label = name or function.__name__
         return Operator(
             label, library, function, tuple(dtypes), tuple(devices or usable), setup, outputs
         )
 
     return decorate
-
-
-def check_dtype(name: str) -> None:
-    if name not in ITEMSIZE:
-        raise ValueError(f"unknown dtype {name!r}; the dtypes are {', '.join(ITEMSIZE)}")

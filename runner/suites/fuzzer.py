@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from analysis.errors import UserError
@@ -38,24 +38,12 @@ class Fuzzer:
         """The case with this seed and these parameters, of which dtype and threads are needed."""
         op = self.operator
         try:
-            stmt, inputs, args, outputs = op.draw(
-                fixed["dtype"], self.device, seed, self.space, fixed
-            )
-            compile(stmt, f"its statement {stmt!r}", "exec")
+            dtype = fixed["dtype"] if op.fuzzed else op.dtypes[0]
+            case = op.draw(dtype, self.device, seed, self.space, fixed)
+            compile(case.stmt, f"its statement {case.stmt!r}", "exec")
         except DoesNotApply:
             raise
         except Exception as error:
             place = blame(error, op.function.__code__.co_filename)
             raise UserError(f"the operator {op.name} is broken: {place}") from None
-        return Case(
-            op.name,
-            stmt,
-            inputs,
-            args,
-            op.setup,
-            self.device,
-            fixed["threads"],
-            seed,
-            origin,
-            outputs,
-        )
+        return replace(case, threads=fixed["threads"], origin=origin)

@@ -23,8 +23,12 @@ def strides_for(
     strides, inner = [0] * len(shape), 1
     for d in reversed(order):
         strides[d] = inner * steps[d]
-        inner = strides[d] * shape[d]
+        inner = strides[d] * max(1, shape[d])
     return tuple(strides)
+
+
+def row_major(shape: Sequence[int]) -> tuple[int, ...]:
+    return strides_for(shape, [1] * len(shape), range(len(shape)))
 
 
 @dataclass(frozen=True)
