@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from analysis.findings.moved_time import moved_time
 from analysis.runs.records import Diagnosis
 from analysis.text import units
 
@@ -13,7 +14,9 @@ _LONGEST_NAME = 90
 def causes(diagnosis: Diagnosis, ratio: float | None) -> list[str]:
     """`ratio` is the case's time on new over its time on ref."""
     ref, new = diagnosis.ref, diagnosis.new
+    moved = moved_time(ref, new, ratio) if ratio else None
     lines = [
+        *filter(None, [moved]),
         *_calls("operators", ref.operators, new.operators),
         *_calls("kernels", ref.kernels, new.kernels),
     ]

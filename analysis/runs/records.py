@@ -215,8 +215,8 @@ class NativeFunction:
 class Profile:
     """What one untimed call did, with how often each operator and kernel ran.
 
-    `functions` are those in which the time went, the largest share first. The shares were
-    counted from so many `samples`, or with none, they are those of kernels that a GPU timed.
+    `functions` are those in which the time went, the largest share first. On a CPU their shares
+    were counted from so many `samples`. On a GPU they are kernels, and shares of `kernel_seconds`.
     """
 
     operators: dict[str, int]
@@ -225,6 +225,7 @@ class Profile:
     page_faults: int
     functions: tuple[NativeFunction, ...] = ()
     samples: int = 0
+    kernel_seconds: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from typing import Any, Callable, Sequence
 from . import memory
 from .checked_calls import CheckedCalls
 from .library import Library
-from .messages import CallProfile, FirstCall, Reading
+from .messages import CallProfile, CodeSamples, FirstCall, Reading
 from .statement import looped
 
 # A slice of calls that are prepared one by one ends early once that has taken this long, and
@@ -55,6 +55,15 @@ class LoadedCase:
         on_host = prepared(memory.peak_bytes)
         found: CallProfile = prepared(self._library.profile)
         return replace(found, peak_bytes=found.peak_bytes or on_host, page_faults=faults)
+
+    def sample(self) -> CodeSamples:
+        from .sampler import sample  # Few workers get here, and every import slows them all.
+
+        gc.disable()
+        try:
+            return sample(self._run, self.restore if self._guards else None)
+        finally:
+            gc.enable()
 
     def block(self, calls: int, lead_in: int, slices: int, restore: bool, cold: bool) -> Reading:
         """Seconds per call. The lead-in calls refill the caches after the other worker's turn."""

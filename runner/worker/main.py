@@ -24,6 +24,7 @@ from .forks import ForkWatch
 from .loaded_case import LoadedCase
 from .messages import (
     CallProfile,
+    CodeSamples,
     FirstCall,
     Imports,
     InputLayout,
@@ -138,6 +139,9 @@ class Worker:
 
     def profile(self) -> CallProfile:
         return self.case.profile()
+
+    def sample(self) -> CodeSamples:
+        return self.case.sample()
 
     def block(self, calls: int, lead_in: int, slices: int, restore: bool, cold: bool) -> Reading:
         return self.case.block(calls, lead_in, slices, restore, cold)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Sequence
 
 
@@ -108,6 +108,15 @@ class CallProfile:
     kernels: dict[str, int]
     peak_bytes: int = 0
     page_faults: int = 0
+    kernel_seconds: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class CodeSamples:
+    """By file, the offsets at which the calls were found and how often. Generated code has an
+    empty path."""
+
+    counts: dict[str, list[tuple[int, int]]]
 
 
 @dataclass(frozen=True)

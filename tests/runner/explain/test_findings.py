@@ -55,7 +55,7 @@ def test_more_memory_is_named_as_a_cause(e2e):
     statements = ("--stmt", "np.sum(x)", "--new-stmt", "np.sum(np.tile(x, 8)[: len(x)])")
     ran = e2e(*ITSELF, *statements, "--shape", 100_000, "--cases", 1)
     [finding] = ran.report["findings"]
-    assert finding["causes"][0].startswith("peak memory")
+    assert any(each.startswith("peak memory") for each in finding["causes"])
     assert reproduced_ratio(PYTHON, ran, finding) > 1.3
 
 

@@ -119,6 +119,17 @@ def test_asynchronous_work_is_timed_and_told_apart_from_launching_it(e2e):
     assert "cache was warm" in ran.out
 
 
+def test_kernels_are_named_with_their_shares_of_the_time(e2e):
+    ref = "torch.work(0.001, 'copy'); torch.work(0.003, 'void ns::radix<float, 4>(float*)')"
+    new = "torch.work(0.001, 'copy'); torch.work(0.009, 'void ns::bitonic<float>(float*)')"
+    ran = e2e(*ON_GPU, "--stmt", ref, "--new-stmt", new, "--cases", 1, "--num-gpus", 1)
+    [diagnosis] = ran.run.diagnoses.values()
+    shares = {each.name: each.share for each in diagnosis.new.functions}
+    assert shares == pytest.approx({"ns::bitonic": 0.9, "copy": 0.1})
+    [finding] = ran.report["findings"]
+    assert finding["causes"][0] == "time moved from ns::radix (GPU) to ns::bitonic (GPU)"
+
+
 def test_flushing_the_cache_is_reported_and_not_timed(cards, e2e):
     ran = e2e(*ON_GPU, *KERNEL, "--cases", 1, "--num-gpus", 1, "--flush-l2")
     assert "flushed" in ran.notes

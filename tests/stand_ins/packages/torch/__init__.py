@@ -5,6 +5,7 @@
 
 import os
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,7 +19,7 @@ optim = SimpleNamespace(Optimizer=type("Optimizer", (), {}))
 Generator = type("Generator", (), {})
 default_generator = SimpleNamespace(manual_seed=lambda seed: None)
 int8, uint8, float32, float64 = np.int8, np.uint8, np.float32, np.float64
-_state = SimpleNamespace(threads=1, busy_from=0.0, busy_until=0.0)
+_state = SimpleNamespace(threads=1, busy_from=0.0, busy_until=0.0, traced=None)
 _uuid = os.environ["CUDA_VISIBLE_DEVICES"]
 card = Path(os.environ["STAND_IN_GPUS"], _uuid[4:5])
 
@@ -91,7 +92,11 @@ def _reads(name):
     return (card / name).read_text() if (card / name).exists() else ""
 
 
-def work(seconds):
+def work(seconds, kernel="stand_in_kernel"):
+    if _state.traced is not None:
+        span = SimpleNamespace(elapsed_us=lambda: 1e6 * seconds)
+        event = SimpleNamespace(name=kernel, device_type="DeviceType.CUDA", time_range=span)
+        _state.traced.append(event)
     now = time.perf_counter()
     if _state.busy_until < now:
         _state.busy_from = now
@@ -123,7 +128,18 @@ class _Event:
         return 1000 * (end._at - self._at)
 
 
+@contextmanager
+def _profile():
+    events = _state.traced = []
+    yield SimpleNamespace(events=lambda: events)
+    _state.traced = None
+
+
+profiler = SimpleNamespace(profile=_profile)
 cuda = SimpleNamespace(
+    reset_peak_memory_stats=lambda: None,
+    memory_allocated=lambda: 0,
+    max_memory_allocated=lambda: 0,
     is_available=lambda: bool(_uuid),
     get_device_properties=lambda index: SimpleNamespace(
         name="Stand-in", major=9, uuid=os.environ.get("STAND_IN_OPENS", _uuid[4:])

@@ -1,0 +1,132 @@
+"""Which native functions account for a change in a call's time."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import groupby, product
+
+from analysis.runs.records import NativeFunction, Profile
+
+_INTERPRETER = re.compile(r"(lib)?python[\d.]*[a-z]?(\.so[\d.]*)?")
+_MOST_NAMED = 3
+# A profile has hundreds of functions, and its samples are not quite independent.
+_STANDARD_ERRORS = 4
+# A GPU times its kernels, but only in one call. Their shares are trusted like so many samples.
+_WORTH_OF_A_TRACE = 1000
+# Shares of the time that was added: what a place needs to be named, and what all named ones need.
+_EACH, _TOGETHER = 0.15, 0.5
+# The share of the faster side's call that makes a place worth naming for that side.
+_MAJOR = 0.2
+_UNNAMED = "unnamed code"
+
+
+@dataclass(frozen=True)
+class _Place:
+    """Some code in a library, or with no `library`, a whole one."""
+
+    name: str
+    library: str = ""
+
+    @property
+    def is_function(self) -> bool:
+        return bool(self.library) and self.name != _UNNAMED
+
+
+@dataclass(frozen=True)
+class _Change:
+    """`fast` and `slow` are the place's shares of a call on the faster and on the slower side.
+
+    `added` is the time that it takes more on the slower side, in calls of the faster side.
+    """
+
+    place: _Place
+    fast: float
+    slow: float
+    added: float
+
+
+def moved_time(ref: Profile, new: Profile, ratio: float) -> str | None:
+    """None where no few functions or libraries account for the change, beyond sampling noise."""
+    if not (ref.functions and new.functions):
+        return None
+    if ref.kernel_seconds and new.kernel_seconds:
+        ratio, whole = new.kernel_seconds / ref.kernel_seconds, ratio
+        if whole == 1 or math.log(ratio) / math.log(whole) < _TOGETHER:
+            return None  # The change is in launching the kernels.
+    is_slower = ratio > 1
+    fast, slow, factor = (ref, new, ratio) if is_slower else (new, ref, 1 / ratio)
+    for place_of in (_function, _library):
+        changes = _changes(fast, slow, factor, place_of)
+        added = factor - 1 - sum(each.added for each in changes if each.added < 0)
+        grown = [each for each in changes if each.added >= _EACH * added][:_MOST_NAMED]
+        left = [e for e in changes[::-1] if e.fast >= _MAJOR and -e.added >= e.fast / 2]
+        if sum(each.added for each in grown) > _TOGETHER * added and not _stripped(grown, left):
+            return _sentence(grown, left[:_MOST_NAMED], is_slower)
+    return None
+
+
+def _function(function: NativeFunction) -> _Place:
+    """The interpreter's own functions would tell nothing of the Python code that it runs."""
+    if _INTERPRETER.fullmatch(function.library):
+        return _library(function)
+    return _Place(function.name or _UNNAMED, function.library)
+
+
+def _library(function: NativeFunction) -> _Place:
+    if _INTERPRETER.fullmatch(function.library):
+        return _Place("the Python interpreter")
+    return _Place(function.library)
+
+
+def _changes(
+    fast: Profile, slow: Profile, factor: float, place_of: Callable[[NativeFunction], _Place]
+) -> list[_Change]:
+    """Those beyond sampling noise, from the most time added to the most time saved."""
+    shares: dict[_Place, list[float]] = defaultdict(lambda: [0.0, 0.0])
+    for index, profile in enumerate((fast, slow)):
+        for function in profile.functions:
+            shares[place_of(function)][index] += function.share
+    changes = [_Change(place, a, b, factor * b - a) for place, (a, b) in shares.items()]
+
+    def is_real(change: _Change) -> bool:
+        error = math.hypot(_error(change.fast, fast), factor * _error(change.slow, slow))
+        return abs(change.added) > _STANDARD_ERRORS * error
+
+    return sorted(filter(is_real, changes), key=lambda each: -each.added)
+
+
+def _error(share: float, profile: Profile) -> float:
+    """The standard error of a share. One more sample for and against keeps it above zero."""
+    samples = profile.samples or _WORTH_OF_A_TRACE
+    share = (share * samples + 1) / (samples + 2)
+    return math.sqrt(share * (1 - share) / samples)
+
+
+def _stripped(grown: Sequence[_Change], left: Sequence[_Change]) -> bool:
+    """Whether the time may only seem to move, as one side's library lacks the symbols."""
+    return any(
+        one.library == other.library and _UNNAMED in (one.name, other.name)
+        for one, other in product((e.place for e in grown), (e.place for e in left))
+    )
+
+
+def _sentence(grown: Sequence[_Change], left: Sequence[_Change], is_slower: bool) -> str:
+    if left:
+        on_ref, on_new = (left, grown) if is_slower else (grown, left)
+        return f"time moved from {_listed(on_ref)} to {_listed(on_new)}"
+    first, *others = grown
+    if not others and first.fast >= _MAJOR and first.place.is_function:
+        return f"the same function got {'slower' if is_slower else 'faster'}: {_listed(grown)}"
+    if is_slower:
+        return f"most of the added time is in {_listed(grown)}"
+    return f"most of the saved time was in {_listed(grown)}"
+
+
+def _listed(changes: Sequence[_Change]) -> str:
+    """Neighbours in one library name it once."""
+    return " and ".join(
+        " and ".join(each.place.name for each in own) + (f" ({library})" if library else "")
+        for library, own in groupby(changes, lambda each: each.place.library)
+    )

@@ -1,0 +1,94 @@
+"""Which function of a library lies at an offset in its file."""
+
+import ctypes
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from elftools.common.exceptions import ELFError
+from elftools.elf.elffile import ELFFile
+from elftools.elf.gnuversions import GNUVerDefSection
+from elftools.elf.sections import SymbolTableSection
+
+# An Elf64_Sym. pyelftools takes over 10 s to parse the half million of libtorch_cpu.so one by one.
+_SYMBOL = np.dtype(
+    [("name", "u4"), ("info", "u1"), ("", "u1"), ("section", "u2"), ("start", "i8"), ("size", "i8")]
+)
+_FUNCTION, _INDIRECT_FUNCTION = 2, 10
+_GLIBC = re.compile(r"lib[cm](\.so\.6|-[\d.]+\.so)")
+# How .eh_frame_hdr begins if its table holds pairs of 32-bit offsets from the section's start.
+_TABLE_OF_OFFSETS = b"\x01\x1b\x03\x3b"
+
+
+def symbols_at(path: Path, offsets: Sequence[int]) -> list[str]:
+    """A name is empty unless a symbol's size covers the offset: in a stripped library, the nearest
+    symbol is some other function's."""
+    with suppress(OSError, ELFError), path.open("rb") as file:
+        elf = ELFFile(file)
+        table = elf.get_section_by_name(".symtab") or elf.get_section_by_name(".dynsym")
+        if isinstance(table, SymbolTableSection) and elf.elfclass == 64:
+            return _names(path, elf, table, _addresses(elf, offsets))
+    return [""] * len(offsets)
+
+
+def _addresses(elf: ELFFile, offsets: Sequence[int]) -> list[int]:
+    shifts = sorted(
+        (each["p_offset"], each["p_vaddr"] - each["p_offset"])
+        for each in elf.iter_segments("PT_LOAD")
+    )
+    return [
+        offset + next((shift for start, shift in reversed(shifts) if start <= offset), 0)
+        for offset in offsets
+    ]
+
+
+def _names(path: Path, elf: ELFFile, table: SymbolTableSection, addresses: list[int]) -> list[str]:
+    symbols = np.frombuffer(table.data(), _SYMBOL)
+    symbols = symbols[symbols["section"] != 0]
+    functions = symbols[symbols["info"] & 15 == _FUNCTION]
+    starts, ends = functions["start"], functions["start"] + functions["size"]
+    in_order = np.sort(addresses)
+    is_hit = in_order.searchsorted(starts) < in_order.searchsorted(ends)
+    functions, starts, ends = functions[is_hit], starts[is_hit], ends[is_hit]
+
+    def named(rows: np.ndarray) -> list[str]:
+        return [table.stringtable.get_string(int(each)) for each in rows["name"]]
+
+    indirect = symbols[symbols["info"] & 15 == _INDIRECT_FUNCTION]
+    variants = list(_variants(path, elf, named(indirect))) if _GLIBC.fullmatch(path.name) else []
+
+    def name_at(address: int) -> str:
+        aliases = named(functions[(starts <= address) & (address < ends)])
+        aliases += [name for name, extent in variants if address in extent]
+        return min(aliases, key=lambda each: (each[:1] == "_", len(each), each), default="")
+
+    return list(map(name_at, addresses))
+
+
+def _variants(path: Path, elf: ELFFile, names: list[str]) -> Iterator[tuple[str, range]]:
+    """glibc picks a variant of memcpy, exp and others for the processor, and variants have no
+    symbols. Where this process has the same library, its loader tells which one was picked, and the
+    table for unwinding tells where that ends."""
+    unwinding = elf.get_section_by_name(".eh_frame_hdr")
+    versions = elf.get_section_by_name(".gnu.version_d")
+    if not (unwinding and isinstance(versions, GNUVerDefSection)):
+        return
+    if not unwinding.data().startswith(_TABLE_OF_OFFSETS):
+        return
+    try:
+        handle = ctypes.c_void_p(ctypes.CDLL(str(path), os.RTLD_NOLOAD)._handle)
+    except OSError:
+        return
+    base = ctypes.cast(handle, ctypes.POINTER(ctypes.c_size_t))[0]  # link_map's first field.
+    starts = unwinding["sh_addr"] + np.frombuffer(unwinding.data(), "i4")[3::2].astype("i8")
+    look_up = ctypes.CDLL("libdl.so.2").dlvsym
+    look_up.restype = ctypes.c_size_t
+    for _, (version, *_) in versions.iter_versions():
+        for name in names:
+            start = look_up(handle, name.encode(), version.name.encode()) - base
+            after = int(np.searchsorted(starts, start, side="right"))
+            if 0 < after < len(starts) and starts[after - 1] == start:
+                yield re.sub(r"^__(\w+)_finite$", r"\1", name), range(start, starts[after])
