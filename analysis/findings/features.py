@@ -1,38 +1,70 @@
-"""The properties of a case that a rule may speak of."""
+"""The properties of a case that a region's conditions may speak of."""
 
-from typing import TypeGuard
+import math
+
+import numpy as np
 
 from analysis.runs.cases import Argument, Case
+from analysis.runs.inputs import ITEMSIZE, Input
 
 # Whether a size is a multiple of a vector, a warp or a tile.
 _MOST_ALIGNMENT = 256
+# About how many different numbers a draw from a range of floats can give.
+_FLOAT_LEVELS = {"bfloat16": 2**9, "float16": 2**12, "float32": 2**24}
+_FEW_DISTINCT = 8
 
 
 def features(case: Case) -> dict[str, Argument]:
-    """In order of preference, for when several separate the cases equally well."""
-    x = case.x
-    found: dict[str, Argument] = {
-        "dtype": x.dtype,
-        "values": x.values,
-        "numel": x.numel,
-        "contiguous": x.contiguous,
-        "layout": x.layout,
-        "threads": case.threads,
-    }
-    sizes = {"numel": x.numel}
-    if x.axis is not None:
-        sizes["size(dim)"] = x.shape[x.axis]
-        found["stride(dim)"] = x.strides[x.axis]
-    found |= case.args
-    found["ndim"] = x.ndim
-    if x.shape:
-        sizes |= {"size(-1)": x.shape[-1], "size(0)": x.shape[0]}
-    found |= sizes
+    """The plainest first. Those of the first input have bare names, and another's are `y.dtype`."""
+    own: dict[str, Argument] = {"threads": case.threads, "pass": case.mode.value, **case.args}
+    if not case.dtype:
+        return own
+    found = _basics(case.x) | own | _geometry(case.x)
+    for each in case.inputs[1:]:
+        found |= {f"{each.name}.{k}": v for k, v in (_basics(each) | _geometry(each)).items()}
+    sizes = {name: found[name] for name in ("numel", "size(dim)", "size(-1)") if name in found}
     for name, size in sizes.items():
-        found[f"alignment of {name}"] = min(size & -size, _MOST_ALIGNMENT)
-        found[f"{name} is a power of 2"] = size.bit_count() == 1
+        if isinstance(size, int) and size:
+            found[f"alignment of {name}"] = min(size & -size, _MOST_ALIGNMENT)
+            found[f"{name} is a power of 2"] = size.bit_count() == 1
     return found
 
 
-def is_number(value: Argument) -> TypeGuard[float]:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+def _basics(x: Input) -> dict[str, Argument]:
+    return {"dtype": x.dtype, "numel": x.numel, "values": x.values, "contiguous": x.contiguous}
+
+
+def _geometry(x: Input) -> dict[str, Argument]:
+    found: dict[str, Argument] = {}
+    if x.axis is not None:
+        length = x.shape[x.axis]
+        rows = x.numel // max(1, length)
+        found |= {"size(dim)": length, "stride(dim)": x.strides[x.axis], "rows": rows}
+    found |= {"ndim": x.ndim, "layout": x.layout, "bytes": x.numel * ITEMSIZE[x.dtype]}
+    found["distinct"] = float(f"{_distinct(x) / max(1, x.numel):.3g}")
+    if x.shape:
+        found |= {"size(-1)": x.shape[-1], "size(0)": x.shape[0], "stride(-1)": x.strides[-1]}
+    return found
+
+
+def _distinct(x: Input) -> float:
+    """How many different values its pattern is expected to give."""
+    if x.stored:
+        return len(np.unique(x.stored.array(x.numel)))
+    levels = _levels(x)
+    if x.values == "constant":
+        return 1
+    if x.values == "all_distinct":
+        return min(x.numel, levels)
+    if x.values == "few_distinct":
+        levels = min(levels, _FEW_DISTINCT)
+    return -levels * math.expm1(x.numel * math.log1p(-1 / levels)) if levels > 1 else 1
+
+
+def _levels(x: Input) -> float:
+    if x.dtype == "bool":
+        return 2
+    if "int" not in x.dtype:
+        return _FLOAT_LEVELS.get(x.dtype, 2**53)
+    low, high = x.bounds or (1, 2**31)
+    return max(1, min(high, 2 ** (8 * ITEMSIZE[x.dtype] - (x.dtype[0] != "u"))) - low)

@@ -10,7 +10,8 @@ from math import inf
 from analysis.findings.builds import identity
 from analysis.findings.features import features
 from analysis.findings.finding import Finding, Kind
-from analysis.findings.rule_cover import covering_rules
+from analysis.findings.region_fit import separating
+from analysis.findings.wording import case_text, region_text
 from analysis.history.nights import Memory, Regression, State
 from analysis.reports.summary import Summary
 from analysis.runs.cases import Case
@@ -41,13 +42,13 @@ class Tracker:
         ]
         new: list[tuple[Finding, list[Result]]] = []
         doubted: list[Case] = []
-        for finding, results in sorted(suspects, key=lambda each: each[0].rule is None):
+        for finding, results in sorted(suspects, key=lambda each: each[0].conditions is None):
             judges = [(each, self._judge_of(finding, each)) for each in results]
             second = [(each, judge, again[judge].get(each.case.id)) for each, judge in judges]
             confirmed = [each for each, _, found in second if found and found.regressed]
             doubted += [e.case for e, judge, _ in second if not judge and e not in confirmed]
             kin = next((own for other, own in new if _key(other) == _key(finding)), None)
-            if kin and not finding.rule:  # What a rule left over is no second regression.
+            if kin and finding.conditions is None:  # What a rule left over is no second regression.
                 kin += confirmed
             elif confirmed:
                 new.append((finding, confirmed))
@@ -128,7 +129,8 @@ class Tracker:
         """Beside an open regression, a case that was nearly this slow before is no news."""
         related = self._related(finding)
         known = {case.id for each in related for case in each.cases}
-        results = [each for each in finding.results if each.regressed and each.case.id not in known]
+        own = (*finding.results, *finding.strays)
+        results = [each for each in own if each.regressed and each.case.id not in known]
         if not related or finding.kind is not Kind.SLOWER:
             return results
         last, limit = self._earlier_ratios, 1 + self.summary.threshold
@@ -185,8 +187,10 @@ def _key(each: Finding | Regression) -> tuple[str, str, Kind]:
 
 def _part(regression: Regression, ids: set[str]) -> str:
     cases = regression.cases
-    rules = covering_rules(list(map(features, cases)), [float(each.id in ids) for each in cases])
-    shared = " or ".join(map(str, rules)) or next(e.summary for e in cases if e.id in ids)
+    described = list(map(features, cases))
+    regions = separating(described, [each.id in ids for each in cases])
+    shared = "; or ".join(region_text(each, described) for each in regions if each)
+    shared = shared or next(case_text(each) for each in cases if each.id in ids)
     return f"{shared}; part of: {regression.rule}"
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from analysis.findings.builds import facts
 from analysis.findings.features import features
 from analysis.findings.finding import Finding
-from analysis.reports import cards, noise, output_checks, rows
+from analysis.reports import cards, headline, noise, output_checks, rows
 from analysis.reports.pages import render_page
 from analysis.reports.summary import Summary
 from analysis.text import units
@@ -25,9 +25,9 @@ def render(summary: Summary) -> str:
         summary=summary,
         rows=rows,
         noise=noise,
-        cards=[cards.card(summary, each) for each in summary.findings],
-        suspects=cards.suspect_cards(summary),
-        closing=cards.closing_line(summary),
+        sections=cards.sections(summary),
+        title=headline.title(summary),
+        closing=" ".join([headline.headline(summary), *headline.covered(summary)]),
         checks=output_checks.lines(summary),
         builds=sorted(
             (each for each in builds if any(each[1:])), key=lambda each: each[1] == each[2]
@@ -45,11 +45,7 @@ def render(summary: Summary) -> str:
 
 def _finding(finding: Finding) -> dict[str, Any]:
     """The chart for a finding is coloured by what its rule names."""
-    named = (
-        {term.feature for each in finding.rule.conjunctions for term in each.terms}
-        if finding.rule
-        else set()
-    )
+    named = {each.feature for each in finding.conditions or ()}
     colour = next((each for each in ("values", *_COLOURINGS) if each in named), "verdict")
     return {"operator": f"{finding.op} on {finding.device}", "colour": colour}
 
@@ -80,5 +76,5 @@ def _case(result: Result, finding: int | None) -> dict[str, Any]:
         "reason": printable(
             result.failure.reason if result.failure else result.mismatch or _remarks(result)
         ),
-        **{name: str(described[name]).lower() for name in _COLOURINGS},
+        **{name: str(described.get(name)).lower() for name in _COLOURINGS},
     }

@@ -4,12 +4,15 @@ import json
 from typing import Any
 
 from analysis.findings.builds import differences
+from analysis.findings.features import features
 from analysis.findings.finding import Finding
-from analysis.reports import output_checks
+from analysis.reports import cards, output_checks
 from analysis.reports.summary import Summary, tally
 from analysis.runs.codec import to_plain
 from analysis.verdicts.decision import Verdict
 from analysis.verdicts.results import Ratio, Result
+
+_METRIC = "time"
 
 
 def render(summary: Summary) -> str:
@@ -44,28 +47,47 @@ def render(summary: Summary) -> str:
         "differences": differences(manifest.ref, manifest.new),
         "findings": [_finding_fields(summary, each) for each in summary.findings],
         "suspects": [each.case.id for each in summary.suspects],
-        "cases": [case_fields(each) for each in summary.results],
-        "hunted": [case_fields(each) for each in summary.hunted],
+        "cases": list(map(_described, summary.results)),
+        "hunted": list(map(_described, summary.hunted)),
     }
     return json.dumps(report) + "\n"
 
 
 def _finding_fields(summary: Summary, finding: Finding) -> dict[str, Any]:
+    least, most = finding.extent or (None, None)
+    reproducer, test = summary.reproducer(finding), finding.validation
+    diagnosis = summary.run.diagnoses.get(finding.simplest.case.id)
     return {
         "op": finding.op,
         "device": finding.device,
         "kind": finding.kind,
+        "metric": _METRIC,
         "rule": finding.condition,
+        "conditions": to_plain(finding.conditions),
+        "validation": to_plain(test),
         **ratio_fields(finding.ratio),
+        "least": least,
+        "most": most,
         "cases": [each.case.id for each in finding.results],
-        "reproducer": summary.reproducer(finding),
+        "exceptions": [each.case.id for each in finding.exceptions],
+        "strays": [each.case.id for each in finding.strays],
+        "reproducer": reproducer and reproducer.path,
+        "reproducer_seconds": reproducer and reproducer.seconds,
         "simplest": finding.simplest.case.id,
         "reason": finding.reason,
-        "cost": finding.cost,
-        "agreement": to_plain(finding.agreement),
+        "cost": cards.cost_text(finding),
+        "agreement": test and {"agreeing": test.held, "fresh": test.tried},
         "others": ratio_fields(finding.others),
         "causes": summary.causes(finding),
+        "functions": {
+            side: to_plain(getattr(diagnosis, side).functions) if diagnosis else []
+            for side in ("ref", "new")
+        },
     }
+
+
+def _described(result: Result) -> dict[str, Any]:
+    return case_fields(result) | {"metric": _METRIC, "features": features(result.case)}
 
 
 def ratio_fields(ratio: Ratio | None) -> dict[str, float | None]:

@@ -1,11 +1,14 @@
 """The report for a pull request's comments."""
 
+import html
 from collections.abc import Iterator
 
 from analysis.findings.builds import differences
 from analysis.reports import cards, noise, output_checks, rows
+from analysis.reports.headline import covered, headline
 from analysis.reports.summary import Summary
-from analysis.text.tables import markdown_table, markdown_text
+from analysis.text import units
+from analysis.text.tables import markdown_block, markdown_code, markdown_table, markdown_text
 from analysis.verdicts.decision import Verdict
 
 GITHUB_LIMIT = 65_536
@@ -13,6 +16,8 @@ _MOST_FINDINGS = 20
 _MOST_ROWS = {Verdict.SLOWER: 40, Verdict.UNDECIDED: 10, Verdict.FASTER: 20}
 _MOST_LINES = 60
 _LONGEST_TEXT = 300
+# Short reproducers of the first regressions stand open, and the others are folded.
+_MOST_OPEN, _LONGEST_SCRIPT = 2, 5000
 _CUT = "The rest does not fit in a comment; see `report.html` in the run folder."
 
 
@@ -33,17 +38,17 @@ def _text(text: str) -> str:
 
 
 def _clipped(text: str) -> str:
-    return text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}..."
+    return units.clipped(text, _LONGEST_TEXT)
 
 
 def _sections(summary: Summary) -> Iterator[str]:
     manifest = summary.manifest
     shown, rest = cards.leading(summary, _MOST_FINDINGS)
-    for card in shown:
-        heading = f"**{card.kind.upper()} {_text(card.title)}**: {_text(card.rule)}"
-        yield "\n".join([heading, *(f"- {_text(each)}" for each in card.details)])
+    yield f"### {_text(headline(summary))}"
+    yield from map(_text, covered(summary))
+    for section in shown:
+        yield from _findings(section)
     yield rest
-    yield _text(cards.closing_line(summary))
     about = [
         f"ref: {rows.side_line(manifest.ref)}",
         f"new: {rows.side_line(manifest.new)}",
@@ -59,7 +64,6 @@ def _sections(summary: Summary) -> Iterator[str]:
         yield _list(rows.failure_lines(results))
         for title, table in rows.extremes(results, _MOST_ROWS):
             yield _folded(title, table)
-    yield _text(rows.LEGEND) if summary.timed else ""
     differing = [
         [name, *values] for name, values in differences(manifest.ref, manifest.new).items()
     ]
@@ -67,6 +71,30 @@ def _sections(summary: Summary) -> Iterator[str]:
     if study := summary.noise:
         yield _list([*noise.sensitivity_lines(summary, study), noise.DERIVATION])
         yield _folded("Noise", noise.spread_table(study))
+
+
+def _findings(section: cards.Section) -> Iterator[str]:
+    calls = filter(None, (section.call, section.new_call))
+    heading = " on ref, ".join(markdown_code(_clipped(each)) for each in calls)
+    yield f"#### {heading}{' on new' * bool(section.new_call)} {_text(section.remark)}".strip()
+    for card in section.cards:
+        verdict = f"{card.kind.upper()} {card.change}".strip()
+        lines = list(filter(None, [card.support, *card.details]))
+        yield f"**{verdict}**: {_text(card.inputs)}\n{_list(lines)}".strip()
+        yield _reproducer(card)
+    yield _text(section.rest[:1].upper() + section.rest[1:])
+
+
+def _reproducer(card: cards.Card) -> str:
+    if not (found := card.reproducer):
+        return ""
+    line = f"Reproduce: {cards.reproducer_line(found)}"
+    if len(found.script) > _LONGEST_SCRIPT:
+        return _text(line)
+    is_open = found.short and card.kind != "faster" and (card.number or 0) <= _MOST_OPEN
+    summary = f"<summary>{html.escape(line, quote=False)}</summary>"
+    script = markdown_block(found.script, "python")
+    return f"<details{' open' * is_open}>{summary}\n\n{script}\n\n</details>"
 
 
 def _list(lines: list[str]) -> str:

@@ -4,8 +4,9 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from analysis.reports import FORMATS, cards, noise, output_checks, rows
+from analysis.reports.headline import covered, headline
 from analysis.reports.summary import Summary
-from analysis.text.tables import one_line, paragraph, text_table
+from analysis.text.tables import WIDTH, one_line, paragraph, text_table
 from analysis.verdicts.decision import Verdict
 from analysis.verdicts.results import Result
 
@@ -20,29 +21,27 @@ def render(summary: Summary) -> str:
 
 def _sections(summary: Summary) -> Iterator[str]:
     manifest = summary.manifest
-    yield _findings(summary)
+    yield "\n".join(paragraph(each, rest="  ") for each in [headline(summary), *covered(summary)])
+    shown, rest = cards.leading(summary, _MOST_FINDINGS)
+    yield from ("\n".join(_lines(each)) for each in shown)
+    yield rest
     yield "\n".join(
         [
             paragraph(rows.side_line(manifest.ref), "ref   "),
             paragraph(rows.side_line(manifest.new), "new   "),
             paragraph(rows.run_line(summary), "on    "),
             *(paragraph(each, "check ") for each in output_checks.lines(summary)),
-            *(paragraph(each, "diff  ") for each in cards.build_differences(summary)),
+            *(paragraph(each, "diff  ") for each in rows.build_differences(summary)),
             *(paragraph(each, "note  ") for each in summary.notes),
         ]
     )
-    has_rows = False
     for device, results in summary.by_device.items():
         if summary.timed:
             yield paragraph(rows.counts_line(results), f"{device}: ")
             yield _table(rows.operator_table([e for e in summary.operators if e.device == device]))
         yield _failures(results)
         for title, table in rows.extremes(results, _MOST_ROWS):
-            has_rows = True
             yield f"{title}:\n{_table(table)}"
-    if has_rows and not manifest.terms.command:
-        on_gpu = " device: the change in kernel time alone." if "cuda" in summary.by_device else ""
-        yield paragraph(rows.LEGEND + on_gpu)
     yield from _noise(summary)
     folder = summary.run.folder
     file = folder / str(FORMATS["csv"])
@@ -50,15 +49,27 @@ def _sections(summary: Summary) -> Iterator[str]:
     yield f"Every case:\n  {where}" if len(str(where)) > 85 else f"Every case: {where}"
 
 
-def _findings(summary: Summary) -> str:
-    shown, rest = cards.leading(summary, _MOST_FINDINGS)
-    lines = []
-    for card in shown:
-        lines.append(
-            paragraph(card.rule, f"{card.kind.upper():8}  {one_line(card.title)}   ", " " * 10)
-        )
-        lines += [paragraph(each, " " * 10, " " * 12) for each in card.details]
-    return "\n".join([*lines, *filter(None, [rest]), paragraph(cards.closing_line(summary))])
+def _lines(section: cards.Section) -> Iterator[str]:
+    call = f"{section.call}  {section.remark}"
+    if section.new_call:
+        yield from (paragraph(call, "ref: "), paragraph(section.new_call, "new: "))
+    else:
+        yield paragraph(call, rest="    ")
+    margin = 2 + max(len(each.kind) for each in section.cards) + 2
+    for card in section.cards:
+        lead, indent = f"  {card.kind.upper()}".ljust(margin), " " * margin
+        lead += f"{card.change}   " if card.change else ""
+        whole = f"{lead}{one_line(card.inputs)}   {card.support}".rstrip()
+        if len(whole) <= WIDTH:
+            yield whole
+        else:
+            yield paragraph(card.inputs, lead)
+            yield from [paragraph(card.support, indent)] * bool(card.support)
+        yield from (paragraph(each, indent, indent + "  ") for each in card.details)
+        if card.reproducer:
+            yield paragraph(cards.reproducer_line(card.reproducer), f"{indent}reproduce: ")
+    if section.rest:
+        yield paragraph(section.rest, "  ", "    ")
 
 
 def _table(table: rows.Table) -> str:

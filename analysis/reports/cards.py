@@ -1,86 +1,198 @@
-"""Findings, put into words once for every report."""
+"""Findings, put into words once for every report: a section per operator, a card per finding."""
 
 import shlex
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
-from analysis.findings.builds import differences
+from analysis.external.readers.entry import SECONDS
+from analysis.findings.features import features
 from analysis.findings.finding import Finding, Kind
+from analysis.findings.wording import case_text
 from analysis.reports.summary import Summary, tally
+from analysis.runs.cases import Case
+from analysis.runs.records import Reproducer
+from analysis.runs.regions import all_hold
 from analysis.text import units
 from analysis.verdicts.decision import Verdict
-from analysis.verdicts.results import Ratio
+from analysis.verdicts.results import Result
 
-_MOST_DIFFERENCES = 6
-_LONGEST_VALUE = 60
 _FEWEST_GAINS = 2
 _MOST_SUSPECTS = 4
+_MOST_WORST = 3
 
 
 @dataclass(frozen=True)
 class Card:
+    """`number` counts from 1 among the run's findings. A suspect has none."""
+
+    number: int | None
     kind: str
-    title: str
-    rule: str
+    change: str
+    inputs: str
+    support: str
     details: list[str]
+    reproducer: Reproducer | None = None
 
 
-def card(summary: Summary, finding: Finding) -> Card:
-    facts = [units.plural(len(finding.results), "case")]
-    if agreement := finding.agreement:
-        facts.append(f"{agreement.agreeing} of {agreement.fresh} fresh cases agree")
-    if finding.cost:
-        facts.append(finding.cost)
-    if finding.others:
-        facts.append(f"other inputs take {units.factor(finding.others.value)}x")
-    if reproducer := summary.reproducer(finding):
-        facts.append(reproducer)
-    details = [finding.reason, "; ".join(facts), _gpu_split(finding), *summary.causes(finding)]
-    if finding.ratio:
-        details += dict.fromkeys(n for e in finding.results if e.outputs for n in e.outputs.notes)
-    factor = _factor(finding.ratio, finding.kind is Kind.FASTER)
+@dataclass(frozen=True)
+class Section:
+    """`new_call` is what new ran, if that differs. `rest` tells of the inputs outside the cards."""
+
+    op: str
+    device: str
+    call: str
+    new_call: str | None
+    cards: list[Card]
+    rest: str
+
+    @property
+    def remark(self) -> str:
+        """Follows the call: the operator, where the call does not name it, and a GPU."""
+        is_evident = self.op == "stmt" or self.op.split(".")[0] in self.call
+        remarks = [self.op] * (not is_evident) + [f"on {self.device}"] * (self.device != "cpu")
+        return f"({' '.join(remarks)})" if remarks else ""
+
+
+def sections(summary: Summary) -> list[Section]:
+    """Strong suspects lead. Then each operator stands where its worst finding does."""
+    operators = {(each.op, each.device): each for each in summary.operators}
+    calls: dict[tuple[str, str], str] = {}
+    shown = defaultdict(list)
+    for case, card in _suspect_cards(summary):
+        key = case.op, case.device
+        calls[key] = operators[key].call or case.text
+        shown[key].append(card)
+    for number, each in enumerate(summary.findings, 1):
+        key, text = (each.op, each.device), each.simplest.case.text
+        is_named = calls.setdefault(key, operators[key].call or text) == text or operators[key].call
+        shown[key].append(_card(summary, each, number, "" if is_named else text))
+    new_call = summary.manifest.new.stmt
+    return [
+        Section(
+            *key,
+            calls[key],
+            None if new_call == calls[key] else new_call,
+            cards,
+            _rest(
+                operators[key].results, [summary.findings[e.number - 1] for e in cards if e.number]
+            ),
+        )
+        for key, cards in shown.items()
+    ]
+
+
+def leading(summary: Summary, most: int) -> tuple[list[Section], str]:
+    """The first findings, with room for the best gains, and a line on those left out."""
+    found = sections(summary)
+    numbers = range(1, len(summary.findings) + 1)
+    gains = [each for each in numbers if summary.findings[each - 1].kind is Kind.FASTER]
+    losses = numbers[: len(numbers) - len(gains)][: most - min(len(gains), _FEWEST_GAINS)]
+    kept, shown = {*losses, *gains[: most - len(losses)]}, []
+    for place, each in enumerate(found):
+        cards = [
+            e for e in each.cards if e.number in kept or (not e.number and place < _MOST_SUSPECTS)
+        ]
+        if cards:
+            shown.append(each if cards == each.cards else replace(each, cards=cards, rest=""))
+    left = sum(len(each.cards) for each in found) - sum(len(each.cards) for each in shown)
+    rest = f"{units.plural(left, 'smaller finding')} in the HTML and JSON reports" if left else ""
+    return shown, rest
+
+
+def reproducer_line(reproducer: Reproducer) -> str:
+    times = [" -> ".join(map(units.seconds, reproducer.seconds))] if reproducer.seconds else []
+    doubt = ["which does not show the change"] * (reproducer.shows is False)
+    return ", ".join([reproducer.path, *times, *doubt])
+
+
+def cost_text(finding: Finding) -> str | None:
+    if not finding.cost:
+        return None
+    seconds = finding.cost.seconds
+    return f"a fixed {units.seconds(seconds)} per call" if seconds else "grows with size"
+
+
+def times_text(result: Result) -> str:
+    """Before and after. Of a rate, only the ratio means anything."""
+    is_rate = result.case.is_benchmark and result.case.args["unit"] not in SECONDS
+    if is_rate or not (result.ref_seconds and result.new_seconds):
+        return ""
+    return f"{units.seconds(result.ref_seconds)} -> {units.seconds(result.new_seconds)}"
+
+
+def _card(summary: Summary, finding: Finding, number: int, call: str) -> Card:
+    """`call` is that of its simplest case, unless the section's heading says it."""
+    notes = (
+        note for e in finding.results if e.outputs and finding.ratio for note in e.outputs.notes
+    )
+    details = [
+        finding.reason,
+        _example(finding, f"{call} on " if call else ""),
+        _worst_cases(finding),
+        _exceptions(finding),
+        _gpu_split(finding),
+        *summary.causes(finding),
+        *dict.fromkeys(notes),
+    ]
     return Card(
+        number,
         finding.kind,
-        f"{_name(finding.op, finding.device)}  {factor}".strip(),
+        _change(finding),
         finding.condition,
+        _support(finding),
         list(filter(None, details)),
+        summary.reproducer(finding),
     )
 
 
-def suspect_cards(summary: Summary) -> list[Card]:
-    """One per operator, for its worst case. A confirmed slowdown that is half as large says it."""
-    confirmed = [each for each in summary.results if each.verdict is Verdict.SLOWER]
-    by_operator = defaultdict(list)
-    for each in summary.suspects:
-        by_operator[each.case.op, each.case.device].append(each)
-    cards = []
-    for key, (worst, *rest) in by_operator.items():
-        own = [e.ratio.value for e in confirmed if e.ratio and (e.case.op, e.case.device) == key]
-        if worst.ratio and worst.ratio.value > 2 * max(own, default=0):
-            pairs = units.plural(worst.pairs, "pair")
-            others = f"; {units.plural(len(rest), 'more case')} like it" if rest else ""
-            again = f"runner again {shlex.quote(str(summary.run.folder))} {worst.case.id}"
-            title = f"{_name(*key)}  {_factor(worst.ratio)} slower"
-            detail = f"not confirmed after {pairs}{others}; to settle it: {again}"
-            cards.append(Card("suspect", title, worst.case.summary, [detail]))
-    return cards
-
-
-def _name(op: str, device: str) -> str:
-    return op if device == "cpu" else f"{op} on {device}"
-
-
-def _factor(ratio: Ratio | None, faster: bool = False) -> str:
-    """How many times slower, or how many times faster."""
-    if not ratio:
+def _change(finding: Finding) -> str:
+    if not (finding.ratio and finding.extent):
         return ""
-    values = [ratio.value, ratio.low, ratio.high]
-    if faster:
-        values = [1 / ratio.value, 1 / ratio.high, 1 / ratio.low]
-    return "{}x [{}, {}]".format(*map(units.factor, values))
+    typical, span = units.times(finding.ratio.value), units.interval(*finding.extent)
+    return typical if len(set(map(units.times, finding.extent))) == 1 else f"{typical} ({span})"
 
 
-def _gpu_split(finding: Finding) -> str | None:
+def _support(finding: Finding) -> str:
+    count, test = len(finding.results), finding.validation
+    seen = f"seen in {units.plural(count, 'case')}" if finding.conditions is not None else ""
+    if not test:
+        return seen
+    tried = f"{test.held} of {units.plural(test.tried, 'new case')}"
+    return f"{seen}, held on {tried}" if seen else f"the best rule held on only {tried}"
+
+
+def _example(finding: Finding, call: str) -> str:
+    case = finding.simplest.case
+    if not (finding.ratio and (times := times_text(finding.simplest))):
+        is_told = finding.conditions is None and case is finding.results[0].case and not call
+        return "" if is_told or case.is_benchmark else f"such as {call}{case_text(case)}"
+    parts = [
+        times if case.is_benchmark or not case.dtype else f"{times} for {call}{case_text(case)}"
+    ]
+    if finding.cost:
+        what = "the loss" if finding.kind is Kind.SLOWER else "the gain"
+        parts.append(f"{what}{' is' * bool(finding.cost.seconds)} {cost_text(finding)}")
+    return "; ".join(parts)
+
+
+def _worst_cases(finding: Finding) -> str:
+    worst = [(each.case, each.ratio) for each in finding.results[:_MOST_WORST]]
+    if not finding.ratio or finding.conditions is not None or worst[0][0].is_benchmark:
+        return ""
+    told = [f"{units.times(ratio.value)} for {case_text(case)}" for case, ratio in worst if ratio]
+    return f"the largest: {'; '.join(told)}" if len(told) > 1 else ""
+
+
+def _exceptions(finding: Finding) -> str:
+    if not finding.exceptions:
+        return ""
+    if not finding.ratio:
+        return f"not in {units.plural(len(finding.exceptions), 'other case')} of these inputs"
+    return f"exceptions among these inputs: {_counted(finding.exceptions)}"
+
+
+def _gpu_split(finding: Finding) -> str:
     parts = []
     for clock, meaning in (("device", "kernels"), ("host", "launching")):
         ref, new = (finding.simplest.gpu_seconds(side, clock) for side in ("ref", "new"))
@@ -89,43 +201,47 @@ def _gpu_split(finding: Finding) -> str | None:
     return "; ".join(parts)
 
 
-def leading(summary: Summary, most: int) -> tuple[list[Card], str]:
-    """Strong suspects, the first findings with room for the best gains, and a line on the rest."""
-    gains = [each for each in summary.findings if each.kind is Kind.FASTER]
-    losses = [each for each in summary.findings if each.kind is not Kind.FASTER]
-    losses = losses[: most - min(len(gains), _FEWEST_GAINS)]
-    shown = losses + gains[: most - len(losses)]
-    left = len(summary.findings) - len(shown)
-    suspects = suspect_cards(summary)
-    left += len(suspects[_MOST_SUSPECTS:])
-    rest = f"{units.plural(left, 'smaller finding')} in the HTML and JSON reports" if left else ""
-    return suspects[:_MOST_SUSPECTS] + [card(summary, each) for each in shown], rest
+def _rest(results: Sequence[Result], findings: Sequence[Finding]) -> str:
+    told = {e.case.id for each in findings for e in each.results}
+    regions = [each.conditions for each in findings if each.conditions is not None]
+    rest = [
+        each
+        for each in results
+        if each.case.id not in told and not any(all_hold(e, features(each.case)) for e in regions)
+    ]
+    if not (rest and findings) or rest[0].case.is_benchmark:
+        return ""
+    if all(each.verdict is Verdict.SAME for each in rest):
+        return f"all other inputs: same ({units.plural(len(rest), 'case')})"
+    return f"other inputs: {_counted(rest)}"
 
 
-def closing_line(summary: Summary) -> str:
-    counts = tally(summary.results)
-    parts = [f"{counts[Verdict.SAME]} same within {units.percent(summary.threshold)}"]
-    parts += [f"{counts[each]} {each}" for each in (Verdict.UNDECIDED, Verdict.FAILED)]
-    if not summary.timed:
-        wrong = sum(bool(each.mismatch) for each in summary.results)
-        parts = [f"{counts[Verdict.SAME]} agree", f"{wrong} differ", parts[-1]]
-    partial = "" if summary.run.complete else " (a partial run)"
-    nothing = "Nothing confirmed: " if summary.suspects else "No finding: "
-    return f"{'' if summary.findings else nothing}{', '.join(parts)}{partial}"
+def _counted(results: Sequence[Result]) -> str:
+    """Such as `12 cases same, 2 faster (up to 1.30x)`."""
+    parts: list[str] = []
+    for verdict, count in tally(results).most_common():
+        text = f"{count:,} {verdict}" if parts else f"{units.plural(count, 'case')} {verdict}"
+        own = [(e.ratio.value, e.case) for e in results if e.verdict is verdict and e.ratio]
+        if verdict in (Verdict.SLOWER, Verdict.FASTER):
+            ratio, case = max(own, key=lambda each: max(each[0], 1 / each[0]))
+            which = f" for {case_text(case)}" * (verdict is Verdict.SLOWER)
+            text += f" ({'up to ' * (count > 1)}{units.times(ratio)}{which})"
+        parts.append(text)
+    return ", ".join(parts)
 
 
-def build_differences(summary: Summary) -> list[str]:
-    """The short ones that the sides' own lines do not show, if there is a change to explain."""
-    manifest = summary.manifest
-    library = manifest.ref.build.library
-    found = differences(manifest.ref, manifest.new)
-    shown = {library, "commit", "Python"} | ({f"package {library}"} if library in found else set())
-    found = {name: values for name, values in found.items() if name not in shown}
-    brief = [
-        f"{name}: {ref or 'none'} -> {new or 'none'}"
-        for name, (ref, new) in found.items()
-        if max(len(ref), len(new)) <= _LONGEST_VALUE
-    ][:_MOST_DIFFERENCES]
-    if left := len(found) - len(brief):
-        brief.append(f"{left} more in the HTML report")
-    return ["; ".join(brief)] if brief and summary.findings else []
+def _suspect_cards(summary: Summary) -> Iterator[tuple[Case, Card]]:
+    """One per operator, for its worst case. A confirmed slowdown that is half as large says it."""
+    confirmed = [each for each in summary.results if each.verdict is Verdict.SLOWER]
+    by_operator = defaultdict(list)
+    for each in summary.suspects:
+        by_operator[each.case.op, each.case.device].append(each)
+    for key, (worst, *rest) in by_operator.items():
+        own = [e.ratio.value for e in confirmed if e.ratio and (e.case.op, e.case.device) == key]
+        if worst.ratio and worst.ratio.value > 2 * max(own, default=0):
+            others = f"; {units.plural(len(rest), 'more case')} like it" if rest else ""
+            support = f"not confirmed after {units.plural(worst.pairs, 'pair')}{others}"
+            again = f"runner again {shlex.quote(str(summary.run.folder))} {worst.case.id}"
+            details = list(filter(None, [times_text(worst), f"to settle it: {again}"]))
+            change = units.change(worst.ratio.value)
+            yield worst.case, Card(None, "suspect", change, case_text(worst.case), support, details)

@@ -4,18 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from analysis.external.readers.entry import SECONDS
+from analysis.findings.builds import differences
+from analysis.findings.wording import case_text
+from analysis.reports.cards import times_text
 from analysis.reports.summary import OperatorResults, Summary, tally
+from analysis.runs.cases import Case
 from analysis.runs.manifest import Side
 from analysis.text import units
 from analysis.verdicts.decision import Verdict
 from analysis.verdicts.results import Ratio, Result
 
-LEGEND = (
-    "change: new against ref, with its 95% interval; abs: per call. "
-    "steps: x takes every n-th element of each dimension, and - is no gaps. "
-    "layout: the dimensions from outermost to innermost in memory, and - is row-major."
-)
+_MOST_DIFFERENCES = 6
+_LONGEST_VALUE, _LONGEST_LABEL = 60, 40
 
 
 @dataclass(frozen=True)
@@ -84,55 +84,38 @@ def extremes(results: Sequence[Result], most: Mapping[Verdict, int]) -> Iterator
 
 
 def case_table(results: Sequence[Result], name_operators: bool) -> Table:
-    headers = [
-        "change",
-        "interval",
-        "abs",
-        "device",
-        "op",
-        "numel",
-        "dtype",
-        "shape",
-        "steps",
-        "layout",
-        "arguments",
-    ]
-    return Table(
-        headers, [_case_row(each, name_operators) for each in results]
-    ).without_empty_columns()
-
-
-def _case_row(result: Result, name_operator: bool) -> list[str]:
-    case, x = result.case, result.case.x
-    gap = units.seconds((result.new_seconds or 0) - (result.ref_seconds or 0), signed=True)
-    if not case.inputs:  # Of a rate, only the ratio means anything.
-        return [
-            *ratio_cells(result.ratio),
-            gap * (case.args["unit"] in SECONDS),
-            *[""] * 7,
-            f"{case.op}: {case.args['metric']}",
+    headers = ["change", "95% interval", "ref -> new", "in kernels", "case"]
+    rows = [
+        [
+            *ratio_cells(each.ratio),
+            times_text(each),
+            units.change(each.device_ratio) if each.device_ratio else "",
+            _case_cell(each.case, name_operators),
         ]
-    return [
-        *ratio_cells(result.ratio),
-        gap,
-        units.change(result.device_ratio) if result.device_ratio else "",
-        case.op if name_operator else "",
-        units.count(x.numel),
-        x.dtype,
-        case.shape_text,
-        "-" if set(x.steps) <= {1} else ",".join(map(str, x.steps)),
-        "-" if x.layout == "row-major" else ",".join(map(str, x.order)),
-        case.arguments_text,
+        for each in results
     ]
+    return Table(headers, rows).without_empty_columns()
+
+
+def _case_cell(case: Case, name_operator: bool) -> str:
+    if case.is_benchmark:
+        return f"{case.op}: {case.args['metric']}"
+    return f"{case.op}: {case_text(case)}" if name_operator else case_text(case)
 
 
 def operator_table(operators: Sequence[OperatorResults]) -> Table:
     ordered = sorted(operators, key=lambda each: -each.pooled.value if each.pooled else 0)
     rows = [
-        [each.op, *ratio_cells(each.pooled), *(str(tally(each.results)[v] or "") for v in Verdict)]
+        [
+            units.clipped(each.label, _LONGEST_LABEL),
+            *ratio_cells(each.pooled),
+            *(str(tally(each.results)[v] or "") for v in Verdict),
+        ]
         for each in ordered
     ]
-    return Table(["operator", "pooled", "interval", *Verdict], rows).without_empty_columns()
+    return Table(
+        ["operator", "over all cases", "95% interval", *Verdict], rows
+    ).without_empty_columns()
 
 
 def failure_lines(results: Iterable[Result]) -> list[str]:
@@ -145,8 +128,26 @@ def failure_lines(results: Iterable[Result]) -> list[str]:
                 each.case
             )
     return [
-        f"{len(cases)} {what}: {reason} (such as {cases[0].op} {cases[0].summary})"
+        f"{len(cases)} {what}: {reason} (such as {_case_cell(cases[0], True)})"
         for (_, what, reason), cases in sorted(
             groups.items(), key=lambda item: (item[0][:2], -len(item[1]))
         )
     ]
+
+
+def build_differences(summary: Summary) -> list[str]:
+    """The short ones that no other line shows, if there is a change to explain."""
+    manifest = summary.manifest
+    library = manifest.ref.build.library
+    found = differences(manifest.ref, manifest.new)
+    shown = {library, "commit", "Python", "statement"}
+    shown |= {f"package {library}"} if library in found else set()
+    found = {name: values for name, values in found.items() if name not in shown}
+    brief = [
+        f"{name}: {ref or 'none'} -> {new or 'none'}"
+        for name, (ref, new) in found.items()
+        if max(len(ref), len(new)) <= _LONGEST_VALUE
+    ][:_MOST_DIFFERENCES]
+    if left := len(found) - len(brief):
+        brief.append(f"{left} more in the HTML report")
+    return ["; ".join(brief)] if brief and summary.findings else []

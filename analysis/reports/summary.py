@@ -8,8 +8,11 @@ from functools import cached_property
 from analysis.errors import Exit
 from analysis.findings.builds import build_warnings
 from analysis.findings.causes import causes
-from analysis.findings.finding import Finding, find
+from analysis.findings.find import Finder, worst_first
+from analysis.findings.finding import Finding
+from analysis.findings.wording import common_call
 from analysis.runs.cases import Origin
+from analysis.runs.records import Reproducer
 from analysis.runs.run import Run
 from analysis.text import units
 from analysis.verdicts.decision import Verdict
@@ -29,9 +32,27 @@ class OperatorResults:
     results: list[Result]
     pooled: Ratio | None
 
+    @cached_property
+    def call(self) -> str | None:
+        """What all its cases run, if one line can say it."""
+        cases = [each.case for each in self.results]
+        return self.op if cases[0].is_benchmark else common_call(cases)
+
+    @property
+    def label(self) -> str:
+        """The operator of `--stmt` is known by its statement."""
+        return self.call if self.op == "stmt" and self.call else self.op
+
 
 def tally(results: Iterable[Result]) -> Counter[Verdict]:
     return Counter(each.verdict for each in results)
+
+
+def _by_operator(results: Iterable[Result]) -> dict[tuple[str, str], list[Result]]:
+    groups = defaultdict(list)
+    for each in results:
+        groups[each.case.op, each.case.device].append(each)
+    return groups
 
 
 def _is_pooled(result: Result) -> bool:
@@ -58,8 +79,14 @@ class Summary:
         return results_of(self.run, Origin.HUNTED) + results_of(self.run, Origin.CHECK)
 
     @cached_property
+    def finders(self) -> dict[tuple[str, str], Finder]:
+        """By operator and device."""
+        groups = _by_operator(self.results + self.hunted)
+        return {key: Finder(self.run, own) for key, own in groups.items()}
+
+    @cached_property
     def findings(self) -> list[Finding]:
-        return find(self.results + self.hunted, self.threshold)
+        return worst_first(each for finder in self.finders.values() for each in finder.findings())
 
     @cached_property
     def suspects(self) -> list[Result]:
@@ -73,10 +100,8 @@ class Summary:
         tried = {each.code_copied for taken in self.run.measurements.values() for each in taken}
         return False not in tried if tried - {None} else None
 
-    def reproducer(self, finding: Finding) -> str | None:
-        """Its path within the run folder."""
-        stored = self.run.reproducers.get(finding.simplest.case.id)
-        return stored.path if stored else None
+    def reproducer(self, finding: Finding) -> Reproducer | None:
+        return self.run.reproducers.get(finding.simplest.case.id)
 
     def causes(self, finding: Finding) -> list[str]:
         diagnosis = self.run.diagnoses.get(finding.simplest.case.id)
@@ -85,16 +110,9 @@ class Summary:
 
     @cached_property
     def operators(self) -> list[OperatorResults]:
-        groups = defaultdict(list)
-        for each in self.results:
-            groups[each.case.op, each.case.device].append(each)
         return [
-            OperatorResults(
-                *key,
-                own,
-                pooled_ratio(list(filter(_is_pooled, own))),
-            )
-            for key, own in groups.items()
+            OperatorResults(*key, own, pooled_ratio(list(filter(_is_pooled, own))))
+            for key, own in _by_operator(self.results).items()
         ]
 
     @cached_property

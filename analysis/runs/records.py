@@ -10,6 +10,7 @@ from enum import StrEnum
 from functools import cached_property
 
 from analysis.runs.cases import Case
+from analysis.runs.regions import Regions
 
 # The standard error assumed for one timing of each side in turn, which shows no spread of its own.
 LONE_ROUND_ERROR = 0.02
@@ -261,6 +262,20 @@ class Reproducer:
 
 
 @dataclass(frozen=True)
+class LeftOut:
+    op: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How many `operators` a sweep's catalogue has, and which of them got no case."""
+
+    operators: int
+    left_out: tuple[LeftOut, ...] = ()
+
+
+@dataclass(frozen=True)
 class Note:
     """Something that every report should say, such as what was not covered."""
 
@@ -276,14 +291,27 @@ class End:
     noise: tuple[str, ...] = ()
 
 
-Record = Case | Measurement | Checked | Failure | Diagnosis | Reproducer | Note | End
+Record = (
+    Case
+    | Measurement
+    | Checked
+    | Failure
+    | Regions
+    | Diagnosis
+    | Reproducer
+    | Coverage
+    | Note
+    | End
+)
 KINDS: dict[str, type[Record]] = {
     "case": Case,
     "measurement": Measurement,
     "checked": Checked,
     "failure": Failure,
+    "regions": Regions,
     "diagnosis": Diagnosis,
     "reproducer": Reproducer,
+    "coverage": Coverage,
     "note": Note,
     "end": End,
 }

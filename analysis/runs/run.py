@@ -8,6 +8,7 @@ from analysis.runs.cases import Case
 from analysis.runs.manifest import Manifest
 from analysis.runs.records import (
     Checked,
+    Coverage,
     Diagnosis,
     End,
     Failure,
@@ -17,6 +18,7 @@ from analysis.runs.records import (
     Record,
     Reproducer,
 )
+from analysis.runs.regions import Region, Regions
 
 
 @dataclass
@@ -27,8 +29,10 @@ class Run:
     measurements: dict[str, list[Measurement]] = field(default_factory=dict)
     checks: dict[str, OutputCheck] = field(default_factory=dict)
     failures: dict[str, Failure] = field(default_factory=dict)
+    regions: dict[tuple[str, str], tuple[Region, ...]] = field(default_factory=dict)
     diagnoses: dict[str, Diagnosis] = field(default_factory=dict)
     reproducers: dict[str, Reproducer] = field(default_factory=dict)
+    coverage: Coverage | None = None
     notes: list[str] = field(default_factory=list)
     end: End | None = None
 
@@ -58,6 +62,10 @@ class Run:
                 self.measurements.setdefault(record.id, [])
             case Failure():
                 self.failures[record.case] = record
+            case Regions():
+                self.regions[record.op, record.device] = record.regions
+            case Coverage():
+                self.coverage = record
             case Diagnosis():
                 self.diagnoses[record.case] = record
             case Reproducer():

@@ -13,7 +13,11 @@ WIDTH = 100
 _GAP = 2
 _BELOW = " " * 8
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-_NUMERIC = re.compile(r"[-+]?[\d.,]+ ?[A-Za-z%]{0,2}( \(.*\))?")
+_NUMERIC = re.compile(r"[-+]?[\d.,]+ ?[A-Za-z%]{0,2}( slower| faster)?( \(.*\))?")
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&$#!]|(?<![^\W_])_|_(?![^\W_])")
+# GitHub finds mentions, references, emoji and links after it has removed backslashes. It leaves
+# them alone only in code.
+_ACTIVE_WORDS = re.compile(r"(?<!\S)(\S*(?:@\w|#\d|:[\w+-]+:|://|www\.|\bGH-\d)\S*)")
 
 
 def printable(text: str) -> str:
@@ -65,15 +69,33 @@ def _alignment(lines: list[list[str]]) -> list[str]:
 
 def markdown_text(text: str) -> str:
     """Renders as typed: no markup, link, emoji or mention that would notify someone."""
-    escaped = re.sub(r"([\\`*\[\]<>|~&$#!]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", one_line(text))
-    # GitHub finds these after it has removed backslashes, so only a word joiner stops them.
-    return re.sub(r"(@|#|:(?=[\w/+-])|www(?=\.))", "\\1\u2060", escaped)
+    parts = _ACTIVE_WORDS.split(one_line(text))
+    return "".join(
+        markdown_code(each) if index % 2 else _MARKUP.sub(r"\\\g<0>", each)
+        for index, each in enumerate(parts)
+    )
+
+
+def markdown_code(text: str) -> str:
+    text = one_line(text)
+    ticks, space = _ticks(text, 1), " " * ("`" in text)
+    return f"{ticks}{space}{text}{space}{ticks}"
+
+
+def markdown_block(code: str, language: str) -> str:
+    ticks = _ticks(code, 3)
+    return f"{ticks}{language}\n{printable(code).rstrip()}\n{ticks}"
+
+
+def _ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(each) + 1 for each in re.findall("`+", text))])
 
 
 def markdown_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [list(row) for row in (headers, *rows)]
     rule = ["--:" if each == "right" else "---" for each in _alignment(lines)]
-    cells = [[markdown_text(cell) for cell in row] for row in lines]
+    # A bar ends a cell even within code, where nothing else is escaped.
+    cells = [[re.sub(r"(?<!\\)\|", r"\\|", markdown_text(cell)) for cell in row] for row in lines]
     return "\n".join(f"| {' | '.join(row)} |" for row in (cells[0], rule, *cells[1:]))
 
 

@@ -52,6 +52,10 @@ def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def clipped(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[:length]}..."
+
+
 def _in_fitting_unit(value: float, scales: dict[str, float]) -> str:
     """The first unit that the value reaches, or else the last."""
     unit = next((name for name, scale in scales.items() if abs(value) >= scale), [*scales][-1])

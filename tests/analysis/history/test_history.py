@@ -94,7 +94,7 @@ def test_a_second_regression_is_found_by_fresh_cases_alone(night):
 def test_a_part_can_be_fixed(night):
     night(1.5, 1.5)
     assert night(1.5) == [(State.OPEN, 6), (State.FIXED, 6)]
-    assert night.memory.regressions[1].rule.startswith("dtype int8")
+    assert night.memory.regressions[1].rule.startswith("int8; part of")
 
 
 def test_moving_the_reference_is_no_fix(night):

@@ -44,9 +44,9 @@ def test_the_text_fits_100_columns_and_leads_its_rows_with_the_worst(summary):
         in text
     )
     slower = text.partition("Slower,")[2].partition("\n\n")[0]
-    changes = [int(each) for each in re.findall(r"^ *\+(\d+)%", slower, re.MULTILINE)]
+    changes = [float(each) for each in re.findall(r"^ *([\d.]+)x slower", slower, re.MULTILINE)]
     assert changes == sorted(changes, reverse=True)
-    assert changes[0] == pytest.approx(39900, rel=0.02)
+    assert changes[0] == pytest.approx(400, rel=0.02)
     assert "\x1b" not in text
 
 
@@ -117,10 +117,12 @@ def test_numbers_read_well():
 
 def test_markdown_leads_with_findings_and_keeps_text_as_text(summary):
     markdown = render(summary, "markdown")
-    assert markdown.startswith("**FAILED")
+    assert markdown.startswith("### numpy 1.0 -\\> 2.0: 1 operator failing, 2 slower, 1 faster\n")
     page = MarkdownIt("commonmark").enable("table").render(markdown)
     assert "&lt;script&gt;alert(1)&lt;/script&gt; | `a` **b** [c](d)" in page
-    assert not any(each in page for each in ("<script", "<a ", "<code", "@someone"))
+    outside_code = re.sub("<code>.*?</code>", "", page)
+    assert not any(each in outside_code for each in ("<script", "<a ", "@someone"))
+    assert markdown.isascii()
     assert "<table>" in page
 
 
@@ -128,7 +130,7 @@ def test_markdown_fits_in_a_github_comment(tmp_path):
     ratios = [(case(n, f"op{n}" + "é" * 280, args={"a": "*" * 400}), 2.0) for n in range(300)]
     markdown = render(Summary(made_up_run(tmp_path, ratios)), "markdown")
     assert len(markdown.encode()) < 65_536
-    assert markdown.startswith("**SLOWER")
+    assert "**SLOWER" in markdown[:1000]
     assert markdown.count("<details>") == markdown.count("</details>")
 
 

@@ -1,0 +1,91 @@
+"""One operator's cases by column, and the best single splits of any part of them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from analysis.findings.conditions import round_limit
+from analysis.runs.regions import Condition, Conditions, Features, Relation, is_number
+
+Mask = NDArray[np.bool_]
+Numbers = NDArray[np.float64]
+# From the sums of some groups' targets and the groups' sizes, to how good each group is.
+Merit = Callable[[Numbers, Numbers], Numbers]
+
+_MOST_CATEGORIES = 16
+
+
+class Split(NamedTuple):
+    """A condition, with the sum of the targets and the number of the cases that it keeps."""
+
+    condition: Condition
+    total: float
+    size: float
+
+
+class CaseTable:
+    """`known` has the values of each feature. One that never varies is left out."""
+
+    def __init__(self, cases: Sequence[Features]) -> None:
+        names = dict.fromkeys(name for each in cases for name in each)
+        columns = {name: [each.get(name) for each in cases] for name in names}
+        self.size = len(cases)
+        self._columns = {name: own for name, own in columns.items() if len(set(own)) > 1}
+        self.known = {name: sorted(set(own), key=str) for name, own in self._columns.items()}
+        self._masks: dict[Condition, Mask] = {}
+        self._numeric = [
+            name
+            for name, values in self.known.items()
+            if all(each is None or is_number(each) for each in values)
+        ]
+        self._codes = {
+            name: np.array([values.index(each) for each in self._columns[name]])
+            for name, values in self.known.items()
+            if len(values) <= _MOST_CATEGORIES and not all(map(is_number, values))
+        }
+        numbers = np.array([columns[name] for name in self._numeric], float).reshape(-1, self.size)
+        self._order = np.argsort(numbers, axis=1)
+        self._sorted = np.take_along_axis(numbers, self._order, axis=1)
+
+    def members(self, conditions: Conditions) -> Mask:
+        inside = np.ones(self.size, bool)
+        for each in conditions:
+            if each not in self._masks:
+                self._masks[each] = np.array(list(map(each.passes, self._columns[each.feature])))
+            inside &= self._masks[each]
+        return inside
+
+    def splits(self, inside: Mask, targets: Numbers, merit: Merit) -> Iterator[Split]:
+        """For each feature and test, the condition that keeps the best of the cases `inside`."""
+        if inside.sum() > 1:
+            yield from self._subsets(inside, targets, merit)
+            yield from self._limits(inside, targets, merit)
+
+    def _subsets(self, inside: Mask, targets: Numbers, merit: Merit) -> Iterator[Split]:
+        for name, codes in self._codes.items():
+            counts, sums = np.bincount(codes[inside]), np.bincount(codes[inside], targets[inside])
+            ranked = sorted(np.flatnonzero(counts), key=lambda code: -sums[code] / counts[code])
+            if len(ranked) > 1:
+                totals, sizes = sums[ranked].cumsum(), counts[ranked].cumsum(dtype=float)
+                last = merit(totals, sizes)[:-1].argmax()
+                values = tuple(self.known[name][each] for each in sorted(ranked[: last + 1]))
+                yield Split(Condition(name, Relation.AMONG, values), totals[last], sizes[last])
+
+    def _limits(self, inside: Mask, targets: Numbers, merit: Merit) -> Iterator[Split]:
+        kept, shape = inside[self._order], (len(self._numeric), int(inside.sum()))
+        values, order = self._sorted[kept].reshape(shape), self._order[kept].reshape(shape)
+        present = ~np.isnan(values)
+        sums, counts = (targets[order] * present).cumsum(1), present.cumsum(1, dtype=float)
+        below = sums[:, :-1], counts[:, :-1]
+        above = sums[:, -1:] - below[0], counts[:, -1:] - below[1]
+        is_gap = values[:, :-1] < values[:, 1:]
+        for test, (totals, sizes) in ((Relation.AT_LEAST, above), (Relation.BELOW, below)):
+            best = np.where(is_gap, merit(totals, sizes), -np.inf).argmax(1)
+            for row, (name, cut) in enumerate(zip(self._numeric, best, strict=True)):
+                if is_gap[row, cut]:
+                    low, high = (self._columns[name][each] for each in order[row, cut : cut + 2])
+                    assert is_number(low) and is_number(high)
+                    limit = Condition(name, test, round_limit(low, high))
+                    yield Split(limit, totals[row, cut], sizes[row, cut])

@@ -1,0 +1,40 @@
+"""Whether a change is a fixed time per call, or grows with the input."""
+
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from analysis.verdicts.results import Result
+
+# Telling the two apart takes a few cases whose sizes differ by this factor.
+_FEWEST_CASES, _LEAST_SPAN = 4, 8
+# A fixed time grows less than with this power of the size, and its quartiles lie this close.
+_FLAT, _TIGHT = 0.15, 2.5
+
+
+@dataclass(frozen=True)
+class Cost:
+    """`seconds` is the time that every call gains or loses, or None if that grows."""
+
+    seconds: float | None
+
+
+def cost_of(results: Sequence[Result]) -> Cost | None:
+    """Of cases that changed the same way. None where they cannot tell."""
+    known = [(max(1, each.case.elements), abs(added_seconds(each))) for each in results]
+    known = [each for each in known if each[1]]
+    if len(known) < _FEWEST_CASES:
+        return None
+    sizes, gaps = np.log(known).T
+    if np.ptp(sizes) < np.log(_LEAST_SPAN):
+        return None
+    if np.polyfit(sizes, gaps, 1)[0] >= _FLAT:
+        return Cost(None)
+    low, high = np.quantile(gaps, [0.25, 0.75])
+    return Cost(statistics.median(gap for _, gap in known)) if high - low < np.log(_TIGHT) else None
+
+
+def added_seconds(result: Result) -> float:
+    return (result.new_seconds or 0) - (result.ref_seconds or 0)

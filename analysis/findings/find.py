@@ -1,0 +1,211 @@
+"""From one operator's results and regions to its findings."""
+
+import math
+import statistics
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+
+from analysis.findings.cost import cost_of
+from analysis.findings.features import features
+from analysis.findings.finding import Finding, Kind, Validation
+from analysis.findings.region_fit import (
+    MOST_REGIONS,
+    changed,
+    fit_regions,
+    is_confirmed,
+    separating,
+)
+from analysis.findings.wording import case_text, region_text
+from analysis.runs.cases import Origin
+from analysis.runs.regions import Conditions, Features, Region, all_hold
+from analysis.runs.run import Run
+from analysis.verdicts.decision import Verdict
+from analysis.verdicts.pooled_ratio import pooled_ratio
+from analysis.verdicts.results import Ratio, Result
+
+_KINDS = {1: Kind.SLOWER, -1: Kind.FASTER}
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda each: (list(Kind).index(each.kind), -each.weight))
+
+
+class Finder:
+    """`results` are one operator's on one device. Hunted cases shape and test the regions, but only
+    the run's own make a finding."""
+
+    def __init__(self, run: Run, results: Sequence[Result]) -> None:
+        self._run, self.results = run, results
+        self._threshold = run.manifest.terms.threshold
+        self._key = results[0].case.op, results[0].case.device
+        self._drawn = [each for each in results if each.case.origin.stage is Origin.DRAWN]
+
+    @cached_property
+    def regions(self) -> Sequence[Region]:
+        """Those that the hunt stored, or else the best for the cases that test none."""
+        if self._key in self._run.regions:
+            return self._run.regions[self._key]
+        fitted = [each for each in self.results if each.case.origin is not Origin.CHECK]
+        return fit_regions(fitted, self._threshold)
+
+    def findings(self) -> Iterator[Finding]:
+        yield from self._broken(Kind.MISMATCH, lambda each: bool(each.mismatch))
+        for side in ("new", "ref", "both"):
+            yield from self._broken(Kind.FAILED, partial(_failed_on, side))
+        yield from self._timed()
+
+    @cached_property
+    def _features(self) -> dict[str, Features]:
+        return {each.case.id: features(each.case) for each in self.results}
+
+    def _inside(self, conditions: Conditions, results: Sequence[Result]) -> list[Result]:
+        return [each for each in results if all_hold(conditions, self._features[each.case.id])]
+
+    def _broken(self, kind: Kind, shows: Callable[[Result], bool]) -> Iterator[Finding]:
+        if not (left := list(filter(shows, self._drawn))):
+            return
+        known = [e for e in self.results if e.measurements or e.outputs or shows(e)]
+        described = [self._features[each.case.id] for each in known]
+        for conditions in separating(described, list(map(shows, known))):
+            if own := self._inside(conditions, left):
+                left = _without(left, own)
+                showing = list(filter(shows, self._inside(conditions, known)))
+                inside = _without(self._inside(conditions, self._drawn), own)
+                rest = [each for each in inside if each.measurements or each.outputs]
+                yield self._finding(kind, conditions, own, showing, rest)
+        if left:
+            yield self._finding(kind, None, left, left)
+
+    def _timed(self) -> list[Finding]:
+        """At most three. The least of the regions gives way to a slowdown that none describes."""
+        tested = [(region, self._validation(region)) for region in self.regions]
+        failed = {r.sign: test for r, test in reversed(tested) if test and test.failed}
+        ruled = [
+            replace(finding, validation=test)
+            for region, test in tested
+            if not (test and test.failed) and (finding := self._of_region(region))
+        ]
+        ruled = worst_first(ruled)
+        if len(ruled) == MOST_REGIONS and self._outweighs(1, ruled, by=2):
+            least = min(ruled, key=lambda each: sum(map(_size, each.results)))
+            ruled = [each for each in ruled if each is not least]
+        found = list(ruled)
+        for sign, kind in _KINDS.items():
+            left = self._left_over(sign, ruled)
+            if self._outweighs(sign, ruled, by=1) and len(found) < MOST_REGIONS:
+                unruled = self._change(sign, None, left, left)
+                found.append(replace(unruled, validation=failed.get(sign)))
+            elif kin := [n for n, each in enumerate(found) if each.kind is kind]:
+                found[kin[0]] = replace(found[kin[0]], strays=tuple(left))
+        return [replace(each, others=self._others(each.kind, found)) for each in found]
+
+    def _validation(self, region: Region) -> Validation | None:
+        """A case that the budget left without its two measurements does not count."""
+        checks = [each for each in self.results if each.case.origin is Origin.CHECK]
+        tried = [e for e in self._inside(region.conditions, checks) if len(e.measurements) > 1]
+        held = sum(changed(each, region.sign, self._threshold) for each in tried)
+        return Validation(held, len(tried)) if tried else None
+
+    def _of_region(self, region: Region) -> Finding | None:
+        inside = self._inside(region.conditions, self.results)
+        if not (own := [each for each in inside if is_confirmed(each, region.sign)]):
+            return None
+        showing = [each for each in inside if changed(each, region.sign, self._threshold)]
+        decided = (Verdict.SAME, Verdict.SLOWER, Verdict.FASTER)
+        rest = [e for e in self._inside(region.conditions, self._drawn) if e.verdict in decided]
+        return self._change(region.sign, region.conditions, own, showing, _without(rest, own))
+
+    def _left_over(self, sign: int, ruled: Sequence[Finding]) -> list[Result]:
+        """A gain inside a slower region is that region's exception. A slowdown is never hidden."""
+        told = [e for each in ruled for e in (*each.results, *(each.exceptions * (sign < 0)))]
+        return _without([each for each in self._drawn if is_confirmed(each, sign)], told)
+
+    def _outweighs(self, sign: int, ruled: Sequence[Finding], by: float) -> bool:
+        """Whether the cases outside the regions tell `by` times more than those of their kind
+        inside, in their sum or in their worst."""
+        left = list(map(_size, self._left_over(sign, ruled)))
+        told = [_size(e) for each in ruled if each.kind is _KINDS[sign] for e in each.results]
+        return sum(left) > by * sum(told) or max(left, default=0) > by * max(told, default=0)
+
+    def _change(
+        self,
+        sign: int,
+        conditions: Conditions | None,
+        own: Sequence[Result],
+        showing: Sequence[Result],
+        exceptions: Sequence[Result] = (),
+    ) -> Finding:
+        own = sorted(own, key=lambda each: -_size(each))
+        # Without a rule, the worst case is what a reader needs to reproduce.
+        typical = _size(own[0]) if conditions is None else statistics.median(map(_size, own))
+        finding = self._finding(_KINDS[sign], conditions, own, showing, exceptions, typical)
+        cost = None if conditions is None else cost_of(showing)
+        return replace(finding, ratio=_typical(own), cost=cost)
+
+    def _finding(
+        self,
+        kind: Kind,
+        conditions: Conditions | None,
+        own: Sequence[Result],
+        showing: Sequence[Result],
+        exceptions: Sequence[Result] = (),
+        typical: float = 0,
+    ) -> Finding:
+        """`showing` includes hunted cases. The simplest is one whose change is about `typical`."""
+
+        def plainness(result: Result) -> tuple[object, ...]:
+            case, x = result.case, result.case.x
+            unproven = case.id not in self._run.reproducers, len(result.measurements) < 2
+            atypical = _size(result) < 0.9 * typical, _size(result) > 1.4 * typical > 0
+            return (
+                *unproven,
+                *atypical,
+                not x.contiguous,
+                x.values != "random",
+                x.ndim,
+                case.elements,
+            )
+
+        simplest = min(showing, key=plainness)
+        text = self._words(conditions, own, bool(exceptions))
+        return Finding(*self._key, kind, conditions, text, list(own), simplest, tuple(exceptions))
+
+    def _words(self, conditions: Conditions | None, own: Sequence[Result], partly: bool) -> str:
+        first = own[0].case
+        if first.is_benchmark:
+            return ", ".join(str(each.case.args["metric"]) for each in own)
+        if conditions is not None:
+            text = region_text(conditions, list(self._features.values()))
+            return f"nearly {text}" if partly and not conditions else text
+        if len(own) == 1:
+            return f"one case: {case_text(first)}" if first.dtype else case_text(first)
+        return f"no reliable rule; {len(own)} cases, such as {case_text(first)}"
+
+    def _others(self, kind: Kind, findings: Sequence[Finding]) -> Ratio | None:
+        told = [e for each in findings if each.kind is kind for e in (*each.results, *each.strays)]
+        return _typical([each for each in _without(self._drawn, told) if each.ratio])
+
+
+def _failed_on(side: str, result: Result) -> bool:
+    return bool(result.verdict is Verdict.FAILED and result.failure and result.failure.side == side)
+
+
+def _without(results: Sequence[Result], taken: Sequence[Result]) -> list[Result]:
+    ids = {each.case.id for each in taken}
+    return [each for each in results if each.case.id not in ids]
+
+
+def _size(result: Result) -> float:
+    return abs(math.log(result.ratio.value)) if result.ratio else 0
+
+
+def _typical(results: Sequence[Result]) -> Ratio | None:
+    """The geometric mean of the cases' ratios, with the interval that pooling them gives."""
+    ratios = [each.ratio for each in results if each.ratio]
+    if len(ratios) < 2:
+        return next(iter(ratios), None)
+    value = statistics.geometric_mean(each.value for each in ratios)
+    if not (pooled := pooled_ratio(results)):
+        return None
+    return Ratio(value, value * pooled.low / pooled.value, value * pooled.high / pooled.value)

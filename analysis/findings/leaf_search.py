@@ -1,0 +1,123 @@
+"""Searches for the next leaf of a regression tree over one operator's cases.
+
+A tree that takes the best single split at each node misses a change that shows only under two
+conditions together. So the path to a leaf is searched for as a whole.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import islice, product
+
+import numpy as np
+
+from analysis.findings.case_table import CaseTable, Mask, Numbers
+from analysis.findings.conditions import joined, negated
+from analysis.runs.regions import Conditions
+
+_DEPTH, _BEAM = 4, 4
+# Pruning: what a leaf and each of its conditions must be worth, in cases. Leaving out one case that
+# does not belong is worth about two. The less usual a feature, the more evidence it needs.
+_LEAF_COST, _FENCE_COST = 2.0, 0.2
+_PLAIN = ("dtype", "numel", "values", "contiguous", "threads", "size(dim)")
+_PLAIN_COST, _USUAL_COST, _UNUSUAL_COST = 2.2, 2.7, 3.2
+
+
+@dataclass(frozen=True)
+class _Path:
+    """The `fence` keeps a leaf apart from the earlier ones. The `chosen` conditions are its own."""
+
+    fence: Conditions
+    chosen: Conditions = ()
+
+    @cached_property
+    def conditions(self) -> Conditions:
+        return joined(self.fence + self.chosen)
+
+    @cached_property
+    def cost(self) -> float:
+        own = sum(_cost(each.feature) for each in self.chosen)
+        return _LEAF_COST + own + _FENCE_COST * len(self.conditions)
+
+
+def _cost(feature: str) -> float:
+    if feature in _PLAIN:
+        return _PLAIN_COST
+    return _UNUSUAL_COST if "." in feature or " " in feature else _USUAL_COST
+
+
+class LeafSearch:
+    """`targets` are positive for the cases that a leaf should hold, and negative for the others.
+    A leaf must hold one of the `confirmed` cases."""
+
+    def __init__(self, table: CaseTable, targets: Numbers, confirmed: Mask) -> None:
+        self._table, self._targets, self._confirmed = table, targets, confirmed
+
+    def best(self, others: Sequence[Conditions]) -> tuple[float, Conditions]:
+        """The leaf apart from the `others` that explains most, after its worth. A worth of 0 or
+        less means that there is none."""
+        beam = [each for each in map(_Path, self._fences(others)) if self._is_anchored(each)]
+        if not beam:
+            return 0, ()
+        # Where changes are rare, no single condition gives a good leaf. One that beats the
+        # average leads to it.
+        free = np.any([self._table.members(each.conditions) for each in beam], axis=0)
+        base = min(0, self._targets[free].mean())
+        seen = list(beam)
+        for _ in range(_DEPTH):
+            longer = [each for path in beam for each in self._longer(path, base)]
+            beam = self._leaders(longer, base)
+            seen += beam + self._leaders(longer, 0)
+        found = max(map(self._polished, self._leaders(seen, 0)), key=self._worth)
+        return self._worth(found), found.conditions
+
+    def _fences(self, others: Sequence[Conditions]) -> list[Conditions]:
+        """Each way to contradict one condition of every other leaf."""
+        ways = ([negated(e, self._table.known[e.feature]) for e in each] for each in others)
+        return list(dict.fromkeys(map(joined, product(*ways))))
+
+    def _is_anchored(self, path: _Path) -> bool:
+        return bool(self._confirmed[self._table.members(path.conditions)].any())
+
+    def _worth(self, path: _Path, base: float = 0) -> float:
+        targets = self._targets[self._table.members(path.conditions)] - base
+        return float(_explained(targets.sum(), len(targets), path.cost))
+
+    def _leaders(self, paths: Sequence[_Path], base: float) -> list[_Path]:
+        """The best few, no two of which hold the same cases."""
+        leaders: dict[bytes, _Path] = {}
+        for path in sorted(paths, key=lambda each: -self._worth(each, base)):
+            if len(leaders) < _BEAM:
+                leaders.setdefault(self._table.members(path.conditions).tobytes(), path)
+        return list(leaders.values())
+
+    def _longer(self, path: _Path, base: float) -> list[_Path]:
+        """The best few ways to add a condition."""
+        inside = self._table.members(path.conditions)
+        merit = partial(_explained, cost=path.cost + _PLAIN_COST)
+        splits = list(self._table.splits(inside, self._targets - base, merit))
+        rows = [(e.total, e.size, path.cost + _cost(e.condition.feature)) for e in splits]
+        ranks = np.argsort(-_explained(*np.reshape(rows, (-1, 3)).T), kind="stable")
+        longer = (_Path(path.fence, joined((*path.chosen, splits[e].condition))) for e in ranks)
+        return list(islice(filter(self._is_anchored, longer), 2 * _BEAM))
+
+    def _polished(self, path: _Path) -> _Path:
+        """Drops, replaces or adds a condition for as long as that helps."""
+        while True:
+            shorter = [
+                _Path(path.fence, tuple(each for each in path.chosen if each is not dropped))
+                for dropped in path.chosen
+            ]
+            open_ended = shorter + [path] * (len(path.chosen) < _DEPTH)
+            near = shorter + [each for start in open_ended for each in self._longer(start, 0)]
+            best = max(near, key=self._worth, default=path)
+            if self._worth(best) <= self._worth(path) + 1e-9:
+                return path
+            path = best
+
+
+def _explained(sums: Numbers, counts: Numbers | int, cost: Numbers | float) -> Numbers:
+    """How much less the squared error is with the cases' mean than with no change, less `cost`
+    cases' worth. A mean of the wrong sign ranks below every other."""
+    mean = sums / np.maximum(counts, 1)
+    return np.where(mean > 0, mean**2 * (counts - cost), mean - 1e6)

@@ -1,0 +1,122 @@
+"""Fits regions to one operator's cases: the leaves of a shallow, pruned regression tree."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+
+from analysis.findings.case_table import CaseTable, Mask, Numbers
+from analysis.findings.conditions import are_apart, hull
+from analysis.findings.cost import cost_of
+from analysis.findings.features import features
+from analysis.findings.leaf_search import LeafSearch
+from analysis.runs.cases import Origin
+from analysis.runs.regions import Conditions, Features, Region
+from analysis.verdicts.decision import Verdict
+from analysis.verdicts.results import Result
+
+MOST_REGIONS = 3
+# The share of a region's cases that must have changed its way.
+RELIABLE = 0.8
+VERDICTS = {1: Verdict.SLOWER, -1: Verdict.FASTER}
+# The target of an unchanged case. That of a changed one is the root of its log ratio, which is 1
+# at 2.7x, so that one huge change does not outweigh many large ones.
+_UNCHANGED = -0.7
+# Neighbours are one region unless their typical ratios differ by more than this factor.
+_ALIKE = 1.6
+
+
+def is_confirmed(result: Result, sign: int) -> bool:
+    return result.verdict is VERDICTS[sign] and result.case.origin.stage is Origin.DRAWN
+
+
+def changed(result: Result, sign: int, threshold: float) -> bool:
+    """Whether its ratio lies beyond the threshold that way, with a verdict or without."""
+    return _has_ratio(result) and sign * _log_ratio(result) > math.log1p(threshold)
+
+
+def fit_regions(results: Sequence[Result], threshold: float) -> list[Region]:
+    """From the signed change of all of an operator's cases, undecided ones included."""
+    results = list(filter(_has_ratio, results))
+    confirmed = {sign: np.array([is_confirmed(e, sign) for e in results]) for sign in VERDICTS}
+    if not any(each.any() for each in confirmed.values()):
+        return []
+    table = CaseTable([features(each.case) for each in results])
+    logs, limit = np.array(list(map(_log_ratio, results))), math.log1p(threshold)
+    targets = {sign: _targets(sign * logs, limit) for sign in VERDICTS}
+
+    def are_alike(one: Region, other: Region) -> bool:
+        masks = [table.members(each.conditions) for each in (one, other)]
+        typical = [np.median(logs[each]) for each in masks]
+        costs = [
+            cost_of([results[each] for each in np.flatnonzero(mask & (targets[one.sign] > 0))])
+            for mask in (*masks, masks[0] | masks[1])
+        ]
+        if any(each and each.seconds for each in costs):
+            return bool(costs[-1] and costs[-1].seconds)
+        return bool(abs(typical[0] - typical[1]) < math.log(_ALIKE))
+
+    return _leaves(table, targets, confirmed, are_alike)
+
+
+def separating(cases: Sequence[Features], wanted: Sequence[bool]) -> list[Conditions]:
+    """Regions that hold the wanted cases and not the others, as far as any do."""
+    mask = np.array(wanted)
+    targets = {1: np.where(mask, 1.0, -1.0)}
+    leaves = _leaves(CaseTable(cases), targets, {1: mask}, lambda *_: True)
+    return [each.conditions for each in leaves]
+
+
+def _has_ratio(result: Result) -> bool:
+    """A wrong answer is no gain, however soon it comes."""
+    return result.ratio is not None and not (result.mismatch and result.ratio.value < 1)
+
+
+def _log_ratio(result: Result) -> float:
+    return math.log(result.ratio.value) if result.ratio else 0
+
+
+def _targets(logs: Numbers, limit: float) -> Numbers:
+    """Between half the threshold and all of it, a case tells less and less against a region."""
+    against = _UNCHANGED * np.clip(2 - 2 * logs / limit, 0, 1) - np.sqrt(
+        np.maximum(-logs - limit, 0)
+    )
+    return np.where(logs > limit, np.sqrt(np.abs(logs)), against)
+
+
+def _leaves(
+    table: CaseTable,
+    targets: Mapping[int, Numbers],
+    confirmed: Mapping[int, Mask],
+    are_alike: Callable[[Region, Region], bool],
+) -> list[Region]:
+    """The leaf that explains most comes first. A later one may widen it and so take no place."""
+    searches = {sign: LeafSearch(table, own, confirmed[sign]) for sign, own in targets.items()}
+
+    def is_reliable(region: Region) -> bool:
+        return bool(np.mean(targets[region.sign][table.members(region.conditions)] > 0) >= RELIABLE)
+
+    def union(leaf: Region, earlier: Region) -> Region | None:
+        both = Region(leaf.sign, hull(earlier.conditions, leaf.conditions))
+        rest = (each.conditions for each in leaves if each is not earlier)
+        added = table.members(both.conditions) & ~table.members(earlier.conditions)
+        fits = leaf.sign == earlier.sign and all(are_apart(both.conditions, e) for e in rest)
+        is_pure = np.mean(targets[leaf.sign][added] > 0) >= RELIABLE
+        return both if fits and is_pure and are_alike(leaf, earlier) else None
+
+    leaves: list[Region] = []
+    while True:
+        taken = [each.conditions for each in leaves]
+        found = [(*search.best(taken), sign) for sign, search in searches.items()]
+        found.sort(key=lambda each: -each[0])
+        worthy = (Region(sign, conditions) for worth, conditions, sign in found if worth > 0)
+        if not (leaf := next(filter(is_reliable, worthy), None)):
+            return leaves
+        for place, earlier in enumerate(leaves):
+            if wider := union(leaf, earlier):
+                leaves[place] = wider
+                break
+        else:
+            if len(leaves) == MOST_REGIONS:
+                return leaves
+            leaves.append(leaf)

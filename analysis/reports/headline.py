@@ -1,0 +1,137 @@
+"""A run's answer in one line, and what it covered."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+
+from analysis.findings.finding import Kind
+from analysis.reports.summary import Summary, tally
+from analysis.runs.manifest import Manifest, Side
+from analysis.text import units
+from analysis.verdicts.decision import Verdict
+
+_LONGEST_CALL = 60
+_MOST_NAMED = 6
+_VERBS = {Kind.MISMATCH: "gives other answers", Kind.FAILED: "fails"}
+_PREDICATES = {Kind.MISMATCH: "with wrong answers", Kind.FAILED: "failing"}
+
+
+def headline(summary: Summary) -> str:
+    partial = "" if summary.run.complete else " (a partial run)"
+    return f"{versions(summary.manifest)}: {_answer(summary)}{partial}"
+
+
+def title(summary: Summary) -> str:
+    operators = len({each.op for each in summary.operators})
+    subject = _only_call(summary) or units.plural(operators, _noun(summary))
+    return f"{subject}, {versions(summary.manifest)}"
+
+
+def versions(manifest: Manifest) -> str:
+    """The library, and the first thing that tells the sides apart."""
+    ref, new = manifest.ref.build, manifest.new.build
+    library = f"{ref.library} {ref.version}".strip()
+    if ref.version != new.version:
+        return f"{library} -> {new.version}"
+    for one, other in (
+        (ref.commit[:10], new.commit[:10]),
+        map(_name, (manifest.ref, manifest.new)),
+    ):
+        if one and other and one != other:
+            return f"{library}, {one} -> {other}"
+    return library
+
+
+def covered(summary: Summary) -> list[str]:
+    """A run that found nothing says where it looked."""
+    cases = [e.case for e in summary.results if e.ratio or (e.outputs and e.outputs.compared)]
+    if summary.findings or not cases:
+        return []
+    names = list(dict.fromkeys(each.op for each in cases))
+    subject = _only_call(summary) or _listed(names, _noun(summary))
+    parts = [f"Covered {units.plural(len(cases), 'case')} of {subject}"]
+    if inputs := [each.x for each in cases if each.dtype]:
+        least, most = (f(each.numel for each in inputs) for f in (min, max))
+        parts += [
+            _listed(sorted({each.dtype for each in inputs}), "dtype"),
+            f"{least:,} to {most:,} elements" if least < most else units.plural(most, "element"),
+            f"{sum(not each.contiguous for each in inputs):,} not contiguous",
+            units.plural(len({each.values for each in inputs}), "value pattern"),
+        ]
+    return ["; ".join(parts) + "."]
+
+
+def _name(side: Side) -> str:
+    """Of an environment that is given by a path, its folder's."""
+    path = PurePath(side.environment)
+    return path.parent.parent.name if path.parent.name == "bin" else path.name
+
+
+def _noun(summary: Summary) -> str:
+    return "benchmark" if summary.manifest.terms.command else "operator"
+
+
+def _listed(names: Sequence[str], noun: str) -> str:
+    return ", ".join(names) if len(names) <= _MOST_NAMED else units.plural(len(names), noun)
+
+
+def _only_call(summary: Summary) -> str | None:
+    if len({each.op for each in summary.operators}) != 1:
+        return None
+    only = summary.operators[0]
+    return units.clipped(" ".join((only.call or only.op).split()), _LONGEST_CALL)
+
+
+def _answer(summary: Summary) -> str:
+    results, call = summary.results, _only_call(summary)
+    answered = len(results) - summary.unanswered
+    if not any(each.regressed for each in results):
+        if not any(each.ratio or each.outputs for each in results):
+            return f"nothing was measured{_why_not(summary)}"
+        if summary.suspects:
+            return f"no slowdown confirmed, but {units.plural(len(summary.suspects), 'suspect')}"
+        if not summary.measured_enough:
+            return f"too little was measured: {answered:,} of {len(results):,} cases have a verdict"
+    if not summary.findings:
+        unchanged = f"no change above {units.percent(summary.threshold)}"
+        subject = call or units.plural(len({e.op for e in summary.operators}), _noun(summary))
+        return f"{unchanged if summary.timed else 'the same answers'} in {subject}"
+    return f"{call} {_of_one(summary)}" if call else ", ".join(_of_many(summary))
+
+
+def _why_not(summary: Summary) -> str:
+    counts = tally(summary.results)
+    kinds = {Verdict.FAILED: "failed", Verdict.SKIPPED: "refused by both sides"}
+    parts = [
+        f"{units.plural(counts[k], 'case')} {words}" for k, words in kinds.items() if counts[k]
+    ]
+    return f" ({', '.join(parts)})" if parts else ""
+
+
+def _of_one(summary: Summary) -> str:
+    """By the worst finding of each kind."""
+    worst = {each.kind: each for each in reversed(summary.findings)}
+    parts: list[str] = []
+    for finding in (worst[kind] for kind in Kind if kind in worst):
+        is_whole = finding.conditions == () or len(finding.results) == len(summary.results)
+        where = "" if is_whole else " on others" if parts else " on some inputs"
+        what = f"is {units.change(finding.ratio.value)}" if finding.ratio else _VERBS[finding.kind]
+        parts.append(what + where)
+    return ", and ".join(parts)
+
+
+def _of_many(summary: Summary) -> Iterator[str]:
+    """An operator counts once, under the worst that it shows."""
+    worst = {each.op: each.kind for each in reversed(summary.findings)}
+    counts, noun = Counter(worst.values()), f" {_noun(summary)}"
+    for kind in filter(counts.get, Kind):
+        plural = "s" * bool(noun and counts[kind] != 1)
+        yield f"{counts[kind]:,}{noun}{plural} {_PREDICATES.get(kind, kind)}"
+        noun = ""
+    others = {each.case.op for each in summary.results} - worst.keys()
+    same = others & {each.case.op for each in summary.results if each.verdict is Verdict.SAME}
+    if same:
+        unchanged = f"no change above {units.percent(summary.threshold)}"
+        yield f"{len(same):,} with {unchanged if summary.timed else 'the same answers'}"
+    if others - same:
+        yield f"{len(others - same):,} with no verdict"

@@ -1,0 +1,61 @@
+"""A region: the inputs of one operator that meet some conditions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TypeGuard
+
+from analysis.runs.cases import Argument
+
+Features = Mapping[str, Argument]
+
+
+class Relation(StrEnum):
+    AMONG = "in"
+    AT_LEAST = ">="
+    BELOW = "<"
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`value` is a limit, or for `in` the values that pass. A feature that a case lacks is None."""
+
+    feature: str
+    test: Relation
+    value: tuple[Argument, ...] | int | float
+
+    def passes(self, found: Argument) -> bool:
+        if isinstance(self.value, tuple):
+            return found in self.value
+        return is_number(found) and (found >= self.value) == (self.test is Relation.AT_LEAST)
+
+    def holds(self, features: Features) -> bool:
+        return self.passes(features.get(self.feature))
+
+
+Conditions = tuple[Condition, ...]
+
+
+def all_hold(conditions: Conditions, features: Features) -> bool:
+    return all(each.holds(features) for each in conditions)
+
+
+def is_number(value: Argument) -> TypeGuard[float]:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+@dataclass(frozen=True)
+class Region:
+    """`sign` is 1 where new is slower, and -1 where it is faster."""
+
+    sign: int
+    conditions: Conditions
+
+
+@dataclass(frozen=True)
+class Regions:
+    """An operator's regions, as they were fixed before new cases were drawn to test them."""
+
+    op: str
+    device: str
+    regions: tuple[Region, ...]
