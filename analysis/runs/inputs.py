@@ -70,7 +70,7 @@ class Input:
     offset  the elements of its storage that lie before its first
     shares  an earlier input, of the same dtype, whose storage it is a view of. Where two inputs
             overlap, the values are those of the earlier.
-    stored  its values, in place of a pattern. No check of outputs changes them.
+    stored  its values, in place of a pattern. New and extreme values pass them by.
     """
 
     name: str
@@ -88,7 +88,7 @@ class Input:
     @property
     def identity(self) -> list[Any]:
         """Its part in a case's id. A plain input's is as it was in the first release."""
-        plain = [self.name, self.dtype, self.shape, self.strides]
+        plain: list[Any] = [self.name, self.dtype, self.shape, self.strides]
         plain += [self.values, self.axis, self.bounds, self.grad]
         # Not of the compressed bytes, which depend on the build of zlib.
         stored = self.stored and hashlib.sha256(self.stored.array(self.numel)).hexdigest()

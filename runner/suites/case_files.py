@@ -5,45 +5,33 @@ import keyword
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import Meta, Struct
 
 from analysis.errors import UserError
+from analysis.runs.calls import Call
 from analysis.runs.cases import (
     DEVICES,
-    PATTERNS,
     RESERVED_ARGUMENTS,
     Argument,
     Case,
-    Input,
+    Mode,
     Origin,
     OutputRule,
 )
 from analysis.runs.codec import from_plain
+from analysis.runs.inputs import Input, check_input
 from analysis.runs.run_folder import read_run
 from analysis.text import units
 from analysis.text.files import read_text
 from runner.suites import operator_sources, space
-from runner.suites.api import LIBRARIES, DoesNotApply, Operator, check_dtype
+from runner.suites.api import LIBRARIES, DoesNotApply, Operator
 from runner.suites.fuzzer import Fuzzer
+from runner.suites.given_inputs import GivenInput, GivenProduct, Natural, read_inputs
 
 _LARGEST_FILE = 100 * 10**6
-_LARGEST_INPUT = 10**11
-_DEFAULT_NAMES = "xyzw"
 _Positive = Annotated[int, Meta(ge=1)]
-_Natural = Annotated[int, Meta(ge=0)]
-
-
-class _GivenInput(Struct, forbid_unknown_fields=True):
-    shape: tuple[_Positive, ...]
-    dtype: str
-    name: str | None = None
-    strides: tuple[_Natural, ...] | None = None
-    values: Literal[PATTERNS] = "random"  # type: ignore[valid-type]
-    axis: int | UnsetType | None = UNSET
-    bounds: tuple[int | float, int | float] | None = None
-    grad: bool = False
 
 
 class _CaseKeys(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -54,44 +42,55 @@ class _CaseKeys(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     library: Literal[LIBRARIES] | None = None  # type: ignore[valid-type]
     device: Literal[DEVICES] | None = None  # type: ignore[valid-type]
     threads: _Positive | None = None
-    seed: _Natural | None = None
+    seed: Natural | None = None
     outputs: OutputRule | None = None
+    mode: Literal["forward", "backward"] = "forward"
+    weight: Annotated[float, Meta(ge=0, le=1e15)] = 1.0
+
+
+class _GivenCall(Struct, forbid_unknown_fields=True):
+    function: str
+    args: tuple[Any, ...] = ()
+    kwargs: dict[str, Any] = {}
 
 
 class _GivenCase(_CaseKeys, frozen=True):
-    inputs: tuple[_GivenInput, ...] | dict[str, _GivenInput] = ()
+    inputs: tuple[GivenInput, ...] | dict[str, GivenInput] = ()
+    call: _GivenCall | None = None
+    makes: GivenProduct | None = None
 
 
 class Line(_CaseKeys, frozen=True):
-    """A case as far as it was given. With no `stmt`, the operator `op` supplies the rest."""
+    """A case as far as it was given. With no `stmt`, the operator `op` supplies the rest.
+
+    A line with a `call` also has the `stmt` and the `library` that follow from it.
+    """
 
     inputs: tuple[Input, ...]
     place: str
+    call: Call | None = None
+    makes: Input | None = None
 
     def case(self, operators: Sequence[Operator], device: str, threads: int, seed: int) -> Case:
         seed = seed if self.seed is None else self.seed
-        if self.stmt:
-            op = self.op or "stmt"
-            return Case(
-                op,
-                self.stmt,
-                self.inputs,
-                self.args,
-                self.setup,
-                device,
-                threads,
-                seed,
-                outputs=self.outputs or OutputRule(),
-            )
+        if self.stmt or self.call:
+            return replace(self.whole(), device=device, threads=threads, seed=seed)
         try:
             [operator] = operator_sources.select(operators, [self.op or ""])
             return self._completed(Fuzzer(operator, device, space.BROAD[device], ()), threads, seed)
-        except (UserError, DoesNotApply) as error:
+        except (UserError, DoesNotApply, ValueError) as error:
             raise UserError(f"{self.place}: {error}") from None
+
+    def whole(self) -> Case:
+        """The case of a line that has its own code."""
+        op = self.op or (self.call.function if self.call else "stmt")
+        case = Case(op, self.stmt or "", self.inputs, self.args, self.setup, makes=self.makes)
+        case = replace(case, outputs=self.outputs or OutputRule(), weight=self.weight)
+        return case.calling(self.call, Mode(self.mode)) if self.call else case
 
     def _completed(self, fuzzer: Fuzzer, threads: int, seed: int) -> Case:
         """The operator's statement for these inputs. What the line leaves out is drawn."""
-        x = self.inputs[0]
+        x = self.makes or self.inputs[0]
         args = dict(self.args)
         if isinstance(dim := args.get("dim"), int) and dim < 0:
             args["dim"] = dim + x.ndim
@@ -102,7 +101,7 @@ class Line(_CaseKeys, frozen=True):
             raise DoesNotApply(f"{self.op} has no argument {unknown.pop()}; it has {known}")
         if len(self.inputs) > len(drawn.inputs):
             raise DoesNotApply(f"{self.op} takes {units.plural(len(drawn.inputs), 'input')}")
-        inputs = [replace(each, strides=_row_major(each.shape)) for each in drawn.inputs]
+        inputs = [replace(each, strides=space.row_major(each.shape)) for each in drawn.inputs]
         names = [each.name for each in inputs]
         for position, given in enumerate(self.inputs):
             at = names.index(given.name) if given.name in names else position
@@ -114,10 +113,13 @@ class Line(_CaseKeys, frozen=True):
                 bounds=given.bounds or own.bounds,
                 grad=own.grad,
             )
+        for at, each in enumerate(inputs):
+            check_input(each, inputs[:at])
         return replace(
             drawn,
             inputs=tuple(inputs),
-            setup="\n".join(filter(None, (drawn.setup, self.setup))),
+            setup="\n".join(drawn.setups(self.setup)),
+            weight=self.weight,
             outputs=self.outputs or drawn.outputs,
         )
 
@@ -160,25 +162,13 @@ def _of_run(folder: Path, ids: Sequence[str]) -> Iterator[Line]:
     library = run.manifest.ref.build.library
     for case in cases:
         keys = {key: getattr(case, key) for key in _CaseKeys.__struct_fields__ if key != "library"}
-        yield Line(case.inputs, str(folder), library=library, **keys)
+        keys |= {"library": library, "setup": case.own_setup, "mode": case.mode.value}
+        yield Line(case.inputs, str(folder), case.call, case.makes, **keys)
 
 
 def _line(given: _GivenCase, place: str) -> Line:
-    if not given.inputs:
-        raise ValueError(
-            'a case needs "inputs": a list such as [{"shape": [32, 128], "dtype": "float32"}]'
-        )
-    if not (given.op or given.stmt):
-        raise ValueError('a case needs "op" or "stmt"')
-    named = (
-        given.inputs.items()
-        if isinstance(given.inputs, dict)
-        else [(_DEFAULT_NAMES[at : at + 1] or f"x{at}", x) for at, x in enumerate(given.inputs)]
-    )
-    inputs = tuple(
-        _input(each, name, None if position else given.args.get("dim"))
-        for position, (name, each) in enumerate(named)
-    )
+    _check_keys(given)
+    inputs = read_inputs(given.inputs, given.args.get("dim"))
     names = [*given.args, *(each.name for each in inputs)]
     for name in names:
         if (
@@ -188,31 +178,32 @@ def _line(given: _GivenCase, place: str) -> Line:
             or names.count(name) > 1
         ):
             raise ValueError(f"{name!r} cannot name an input or an argument here")
-    for code in filter(None, (given.stmt, given.setup)):
+    keys = {key: getattr(given, key) for key in _CaseKeys.__struct_fields__}
+    call = None
+    if given.call:
+        call = Call(given.call.function, given.call.args, given.call.kwargs)
+        keys |= {"stmt": call.text([each.name for each in inputs]), "library": call.library}
+        if given.library not in (None, call.library):
+            raise ValueError(f"{call.function} is no function of {given.library}")
+    line = Line(inputs, place, call, given.makes.described() if given.makes else None, **keys)
+    case = line.whole()
+    if case.is_benchmark:
+        raise ValueError('a case with no inputs cannot have just the "args" metric and unit')
+    for code in filter(None, (case.stmt, case.setup)):
         compile(code, "its code", "exec")
-    return Line(inputs, place, **{key: getattr(given, key) for key in _CaseKeys.__struct_fields__})
+    return line
 
 
-def _input(given: _GivenInput, name: str, dim: Argument) -> Input:
-    """With no axis given, the values follow their pattern along `dim`."""
-    shape, axis, ndim = given.shape, given.axis, len(given.shape)
-    if axis is UNSET:
-        axis = dim % ndim if isinstance(dim, int) and -ndim <= dim < ndim else None
-    dtype, strides = given.dtype.removeprefix("torch."), given.strides or _row_major(shape)
-    x = Input(
-        given.name or name, dtype, shape, strides, given.values, axis, given.bounds, given.grad
-    )
-    check_dtype(dtype)
-    if len(strides) != ndim:
-        raise ValueError(f"{x.name} needs one stride for each of its sizes")
-    if axis not in (None, *range(ndim)):
-        raise ValueError(f"{x.name} has no axis {axis}")
-    if x.bounds and not x.bounds[0] < x.bounds[1]:
-        raise ValueError('"bounds" is [low, high]')
-    if max(x.allocated, x.numel) > _LARGEST_INPUT:
-        raise ValueError(f"{x.name} is larger than the limit of {units.size(_LARGEST_INPUT)}")
-    return x
-
-
-def _row_major(shape: Sequence[int]) -> tuple[int, ...]:
-    return space.strides_for(shape, [1] * len(shape), range(len(shape)))
+def _check_keys(given: _GivenCase) -> None:
+    if not (given.op or given.stmt or given.call):
+        raise ValueError('a case needs "op" or "stmt" or "call"')
+    if not (given.inputs or given.makes or given.stmt or given.call):
+        raise ValueError(
+            'a case needs "inputs": a list such as [{"shape": [32, 128], "dtype": "float32"}]'
+        )
+    if given.stmt and given.call:
+        raise ValueError('a case has "stmt" or "call", not both')
+    if given.mode == "backward" and not given.call:
+        raise ValueError('"mode": "backward" needs a "call" to differentiate')
+    if given.inputs and given.makes:
+        raise ValueError('"makes" is for a case with no "inputs"')

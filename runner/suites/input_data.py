@@ -16,6 +16,8 @@ def packing(shape: Sequence[int], strides: Sequence[int]) -> tuple[list[int], li
 
     Broadcast dimensions store nothing. If elements overlap otherwise, the whole span is stored.
     """
+    if 0 in shape:
+        return [-1], [0], [1]
     dims = sorted(
         (d for d, n in enumerate(shape) if n > 1 and strides[d]), key=lambda d: -strides[d]
     )
@@ -42,7 +44,7 @@ def make_values(
     dims, sizes, _ = packing(shape, strides)
     rng = np.random.default_rng(list(seed))
     count = int(np.prod(sizes))
-    if values == "constant":
+    if values == "constant" or not count:
         array = np.full(sizes, _random(rng, 1, dtype, bounds)[0])
     elif values == "few_distinct":
         array = _spaced(np.arange(8), dtype, bounds)[rng.integers(8, size=sizes, dtype=np.uint8)]

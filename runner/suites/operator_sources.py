@@ -6,6 +6,7 @@ import runpy
 import sys
 import traceback
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -61,8 +62,14 @@ def blame(error: BaseException, file: str) -> str:
 
 
 def from_statement(stmt: str, library: str, other_code: Iterable[str]) -> Operator:
-    """Draws `x`, and `y` and `dim` if the statement or the code that goes with it names them."""
+    """Draws `x`, and `y` and `dim` if the statement or the code that goes with it names them.
+
+    If they name none of the three, nothing is drawn.
+    """
     names = set().union(*map(names_in, (stmt, *other_code)))
+
+    if not names & {"x", "y", "dim"}:
+        return replace(operator(library, name="stmt")(lambda _: stmt), fuzzed=False)
 
     @operator(library, dtypes=["float32", "float64"], name="stmt")
     def statement(draw: Draw) -> str:

@@ -80,6 +80,9 @@ class Selection:
             raise UserError(f"{total:,} cases are more than the {MOST_CASES:,} that a run can hold")
         cases = []
         for fuzzer in fuzzers:
+            if not fuzzer.operator.fuzzed:
+                cases += [fuzzer.build(0, {"threads": n}, Origin.DRAWN) for n in fuzzer.threads]
+                continue
             draws = [(fuzzer, index) for index in range(self._count(fuzzer))]
             fresh = replace(fuzzer, seed=asked.fresh_seed)
             # From another index each night, or the first dtypes would get every fresh case.

@@ -1,5 +1,6 @@
 """A case's inputs as bytes for the workers, made once and kept while there is room."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -28,15 +29,24 @@ class InputBytes:
         ]
 
     def holding(self, case: Case, arrays: Sequence[Any]) -> "InputBytes":
-        """The same inputs with other values, given as `arrays` gives them."""
-        buffers = []
-        for x, buffer, values in zip(case.inputs, self.buffers, arrays, strict=True):
-            flat = _unpacked(x, buffer).copy()
-            _shaped(x, flat)[...] = values
-            if x.dtype == "bfloat16":
-                flat = (flat.view(np.uint32) >> 16).astype(np.uint16)
-            buffers.append(flat.view("uint8"))
+        """The same inputs with other values, given as `arrays` gives them.
+
+        Stored integers stay, since another index or offset could crash the call.
+        """
+        buffers = [
+            buffer if x.stored and "int" in x.dtype else _packed(x, values, _unpacked(x, buffer))
+            for x, buffer, values in zip(case.inputs, self.buffers, arrays, strict=True)
+        ]
         return InputBytes(self.layouts, buffers)
+
+
+def _packed(x: Input, values: Any, around: Any) -> Any:
+    """The bytes of the flat array `around`, with these values in the places of x's elements."""
+    flat = around.copy()
+    _shaped(x, flat)[...] = values
+    if x.dtype == "bfloat16":
+        flat = (flat.view(np.uint32) >> 16).astype(np.uint16)
+    return flat.view("uint8")
 
 
 def _unpacked(x: Input, buffer: Any) -> Any:
@@ -55,11 +65,18 @@ def _shaped(x: Input, flat: Any) -> Any:
 
 
 def input_bytes(case: Case, extreme: str | None = None) -> InputBytes:
-    buffers = [
-        make_values(*recipe(case, number, extreme)).reshape(-1).view("uint8")
-        for number in range(len(case.inputs))
-    ]
-    return InputBytes([_layout(*each) for each in zip(case.inputs, buffers, strict=True)], buffers)
+    buffers = [_values(case, number, extreme) for number in range(len(case.inputs))]
+    layouts = [_layout(x, buffer, case) for x, buffer in zip(case.inputs, buffers, strict=True)]
+    return InputBytes(layouts, buffers)
+
+
+def _values(case: Case, number: int, extreme: str | None) -> Any:
+    x = case.inputs[number]
+    if not x.stored:
+        return make_values(*recipe(case, number, extreme)).reshape(-1).view("uint8")
+    count = math.prod(packing(x.shape, x.strides)[1])
+    zeros = np.zeros(count, x.dtype.replace("bfloat16", "float32"))
+    return _packed(x, x.stored.array(x.numel).reshape(x.shape), zeros)
 
 
 def recipe(case: Case, number: int, extreme: str | None = None) -> tuple[Any, ...]:
@@ -85,10 +102,14 @@ def _narrowed(x: Input) -> Input:
     return replace(x, bounds=(low + (high - low) / 8, high))
 
 
-def _layout(x: Input, buffer: Any) -> InputLayout:
+def _layout(x: Input, buffer: Any, case: Case) -> InputLayout:
     _, sizes, strides = packing(x.shape, x.strides)
-    count, extent = (each // ITEMSIZE[x.dtype] for each in (buffer.nbytes, x.allocated))
-    return InputLayout(x.name, x.dtype, x.shape, x.strides, x.grad, sizes, strides, count, extent)
+    owner = x.shares or x.name
+    together = [each for each in case.inputs if owner in (each.name, each.shares)]
+    count = buffer.nbytes // ITEMSIZE[x.dtype]
+    extent = max(each.offset + each.span for each in together)
+    plain = InputLayout(x.name, x.dtype, x.shape, x.strides, x.grad, sizes, strides, count, extent)
+    return replace(plain, offset=x.offset, storage=owner) if x.offset or together[1:] else plain
 
 
 class InputCache:

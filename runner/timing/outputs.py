@@ -150,7 +150,8 @@ def _set_up_holds_values(pair: Pair, case: Case, inputs: InputBytes, others: Inp
 
 
 def set_up_names_inputs(case: Case, launches: Sequence[Launch]) -> bool:
-    setups = [case.setup, *(each for launch in launches for each in launch.setups)]
+    """A forward pass does not count, since each later call makes its own."""
+    setups = [case.own_setup, *(each for launch in launches for each in launch.setups)]
     return any(x.name in names_in(each) for each in setups for x in case.inputs)
 
 

@@ -135,9 +135,10 @@ class Pair:
             filled = worker.send(Worker.fill, inputs.layouts)
             worker.write(inputs.buffers)
             filled(self.timeout)
-            setups = [each for each in (case.setup, *launch.setups) if each]
+            setups = case.setups(*launch.setups)
             worker.send(Worker.set_up, setups, case.args, case.device)(SETUP_TIMEOUT)
-            worker.send(Worker.load, launch.stmt or case.stmt, guard)(self.timeout)
+            stmt = launch.stmt or case.stmt
+            worker.send(Worker.load, stmt, guard, case.forward_pass)(self.timeout)
 
         self.each(load_into, sides)
 

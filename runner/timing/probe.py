@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache
 
 from analysis.errors import CannotMeasure, UserError
-from analysis.runs.cases import Case
+from analysis.runs.cases import Case, Mode
 from analysis.runs.manifest import Build, Package, Side
 from envs import fingerprint
 from runner.machine.gpus import Gpu
@@ -80,14 +80,15 @@ def _open_gpu(worker: WorkerProcess, gpu: Gpu) -> None:
 
 
 def with_each_setup(cases: Sequence[Case]) -> list[Case]:
-    """The smallest case of each."""
-    return list({e.setup: e for e in sorted(cases, key=lambda case: -case.elements)}.values())
+    """The smallest case of each, without any forward pass, which is part of the case itself."""
+    smallest = {e.own_setup: e for e in sorted(cases, key=lambda case: -case.elements)}
+    return [replace(case, setup=setup, mode=Mode.FORWARD) for setup, case in smallest.items()]
 
 
 def _run_setups(pair: Pair, launch: Launch, cases: Sequence[Case]) -> None:
     """Each different set-up once, so that its imports are on record."""
     for case in with_each_setup(cases):
-        setups = [each for each in (case.setup, *launch.setups) if each]
+        setups = case.setups(*launch.setups)
         try:
             if setups:
                 pair.load(case, input_bytes(case), guard=False, sides=[launch.side])

@@ -20,12 +20,21 @@ _CACHED_BLOCKS, _SMALL_BLOCK = 8, 2048
 
 
 class CheckedCalls:
-    """`scopes` are the statement's own, then any in which its set-up's functions look names up."""
+    """`scopes` are the statement's own, then any in which its set-up's functions look names up.
+
+    `forward_pass` is the piece of set-up that made the graph which the statement differentiates.
+    """
 
     def __init__(
-        self, library: Library, stmt: str, scopes: Sequence[dict[str, Any]], inputs: Sequence[str]
+        self,
+        library: Library,
+        stmt: str,
+        scopes: Sequence[dict[str, Any]],
+        inputs: Sequence[str],
+        forward_pass: str,
     ) -> None:
         self._library, self._scopes, self._inputs = library, scopes, inputs
+        self._stmt, self._forward_pass = stmt, forward_pass
         self._names = [*inputs, *sorted((names_in(stmt) & set(scopes[0])) - set(inputs))]
         self._function = returning(stmt, inputs, scopes[0])
         self._arrays = [scopes[0][name] for name in inputs]
@@ -43,12 +52,17 @@ class CheckedCalls:
             for part, guard in self._library.guards(values.get(name)).items()
         }
 
-    def call(self, guards: dict[str, Guard], seed: int) -> Reading:
+    def call(self, guards: dict[str, Guard], seed: int, afresh: bool = False) -> Reading:
         """One timed call, whose outputs are kept. Both sides use the same seeds."""
         self._library.seed(seed)
         seed_other_generators(seed)
+        function = self._with_new_graph() if afresh and self._forward_pass else self._function
+
+        def keep(_calls: int) -> None:
+            self._result = function(*self._arrays)
+
         threads = self._other_threads()
-        reading = self._library.clock.time(lambda: None, self._keep, 1)
+        reading = self._library.clock.time(lambda: None, keep, 1)
         self._left_running = threads.wait()
         self._has_value |= self._result is not None
         watched = guards.items() if self._result is None else ()
@@ -89,14 +103,21 @@ class CheckedCalls:
                 undo.enter_context(self._converted(precision))
             guards = {} if self._has_value else self.guards()
             with self._soiled(sizes, 1 + seed % 254) if soil else ExitStack():
-                self.call(guards, seed)
+                self.call(guards, seed, afresh=True)
             returned = self.returned()
             # An output may be a view of an input.
             self._exported = [(h, memoryview(bytes(data))) for h, data in self._exported]
         return returned
 
-    def _keep(self, _calls: int) -> None:
-        self._result = self._function(*self._arrays)
+    def _with_new_graph(self) -> Callable[..., Any]:
+        """The statement, after a forward pass on the arrays as they are now.
+
+        The set-up's graph holds results of other values, another precision and another seed. It
+        stays in its scope, to be timed.
+        """
+        scope = {**self._scopes[0], **dict(zip(self._inputs, self._arrays))}
+        exec(compile(self._forward_pass, "<set-up>", "exec"), scope)
+        return returning(self._stmt, self._inputs, scope)
 
     def _other_threads(self) -> OtherThreads:
         return OtherThreads(native=self._library.is_serial())

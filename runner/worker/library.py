@@ -51,6 +51,9 @@ class Library(Protocol):
     def place(self, flat: Any, shape: Sequence[int], strides: Sequence[int], extent: int) -> Any:
         """Flat storage of `extent` elements on the device, holding the values at these strides."""
 
+    def zeros(self, dtype: str, extent: int) -> Any:
+        """Flat storage on the device."""
+
     def view(
         self, storage: Any, shape: Sequence[int], strides: Sequence[int], grad: bool
     ) -> Any: ...

@@ -27,9 +27,10 @@ class LoadedCase:
         scopes: Sequence[dict[str, Any]],
         inputs: Sequence[str],
         guard: bool,
+        forward_pass: str,
     ) -> None:
         self._library = library
-        self.checked = CheckedCalls(library, stmt, scopes, inputs)
+        self.checked = CheckedCalls(library, stmt, scopes, inputs, forward_pass)
         self._guards = self.checked.guards() if guard else {}
         self.arrays = [scopes[0][name] for name in inputs]
         self._loop = looped(stmt, inputs, scopes[0])

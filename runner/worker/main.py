@@ -21,6 +21,7 @@ from . import library as libraries
 from .channel import Channel
 from .code_pages import CodePages
 from .forks import ForkWatch
+from .inputs import laid_out, overwrite
 from .loaded_case import LoadedCase
 from .messages import (
     CallProfile,
@@ -96,16 +97,14 @@ class Worker:
         flats, self._flats = self._flats, []
         for flat in flats:
             self._channel.read_into(self.library.memory(flat))
-        for flat, each in zip(flats, inputs):
-            storage = self.library.place(flat, each.packed_shape, each.packed_strides, each.extent)
-            view = self.library.view(storage, each.shape, each.strides, each.grad)
-            self._inputs[each.name] = view
+        self._inputs = laid_out(self.library, inputs, flats)
 
     def set_up(self, setups: list[str], args: dict[str, Any], device: str) -> None:
         self._scopes = self._set_ups.scopes(setups, {**args, **self._inputs}, device)
 
-    def load(self, stmt: str, guard: bool) -> None:
-        self.case = LoadedCase(self.library, stmt, self._scopes, list(self._inputs), guard)
+    def load(self, stmt: str, guard: bool, forward_pass: str = "") -> None:
+        names = list(self._inputs)
+        self.case = LoadedCase(self.library, stmt, self._scopes, names, guard, forward_pass)
 
     def first_call(self, keep: bool) -> FirstCall:
         answer = self.case.first_call(keep)
@@ -124,9 +123,9 @@ class Worker:
             self._channel.read_into(self.library.memory(flat))
 
         def refill() -> None:
-            for flat, each, seen in zip(flats, inputs, self.case.arrays):
+            overwrite(self.library, self._inputs, list(zip(inputs, flats)))
+            for each, seen in zip(inputs, self.case.arrays):
                 array = self._inputs[each.name]
-                self.library.overwrite(array, flat, each.packed_shape, each.packed_strides)
                 if seen is not array:  # The set-up put another array under its name.
                     self.library.assign(seen, array)
 

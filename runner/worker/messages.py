@@ -26,7 +26,8 @@ class InputLayout:
     """How to lay out one input. Sizes and strides count elements.
 
     Its values arrive as `count` dense ones. They go into storage of `extent` elements, where they
-    form an array of `packed_shape` and `packed_strides`.
+    form an array of `packed_shape` and `packed_strides`. An input that has an offset, or that is
+    one of several in its storage, starts at `offset` in the `storage` of that name.
     """
 
     name: str
@@ -38,6 +39,8 @@ class InputLayout:
     packed_strides: Sequence[int]
     count: int
     extent: int
+    offset: int = 0
+    storage: str | None = None
 
 
 @dataclass(frozen=True)

@@ -66,6 +66,11 @@ class NumpyAdapter:
         self.view(storage, shape, strides, False)[...] = flat.reshape(shape)
         return storage
 
+    def zeros(self, dtype: str, extent: int) -> Any:
+        storage = self.empty(dtype, extent)
+        storage[...] = 0
+        return storage
+
     def view(self, storage: Any, shape: Sequence[int], strides: Sequence[int], grad: bool) -> Any:
         in_bytes = [stride * storage.itemsize for stride in strides]
         return np.ndarray(shape, storage.dtype, storage, strides=in_bytes)

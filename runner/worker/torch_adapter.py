@@ -98,6 +98,9 @@ class TorchAdapter:
         storage.as_strided(shape, strides).copy_(flat.view(shape))
         return storage
 
+    def zeros(self, dtype: str, extent: int) -> Any:
+        return torch.zeros(extent, dtype=getattr(torch, dtype), device=self._device)
+
     def view(self, storage: Any, shape: Sequence[int], strides: Sequence[int], grad: bool) -> Any:
         return storage.as_strided(shape, strides).detach().requires_grad_(grad)
 
@@ -201,7 +204,7 @@ class _TensorGuard:
         self._tensor = tensor
         self._alias = tensor.data
         # In memory order copies are fast, and without broadcast dimensions they are allowed.
-        dims = sorted((-s, n) for n, s in zip(tensor.shape, tensor.stride()) if s)
+        dims = sorted((-s, n) for n, s in zip(tensor.shape, tensor.stride()) if s or not n)
         self._cells = self._alias.as_strided([n for _, n in dims], [-s for s, _ in dims])
         self._pristine = self._cells.clone()
 

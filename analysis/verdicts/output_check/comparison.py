@@ -120,6 +120,8 @@ class _Difference:
 
     def _as_rearranged(self) -> OutputCheck | None:
         """The verdict if new holds the very values of ref, or indices of equal ones."""
+        if not self.evidence.case.inputs:
+            return None
         x, axis = self.evidence.inputs[0], self.evidence.case.x.axis
         if self.rule.unspecified and axis is None and self.ref.values.ndim == x.ndim > 0:
             axis = x.ndim - 1

@@ -99,7 +99,7 @@ class Evidence:
     def _with_nan(self) -> Call:
         def spoil(values: Any, _rounding: float) -> Any:
             values = values.copy()
-            values.flat[0] = np.nan
+            values.flat[:1] = np.nan
             return values
 
         return self._with_floats(spoil)

@@ -135,7 +135,7 @@ class Rounding:
 
     def _terms(self) -> float:
         """About how many input values go into each value of the output."""
-        given = max(each.numel for each in self._evidence.case.inputs)
+        given = max((each.numel for each in self._evidence.case.inputs), default=0)
         reached = max(1, self._evidence.reached_by_one_input(self._output))
         return max(1, min(given, given * reached / self._values.size))
 

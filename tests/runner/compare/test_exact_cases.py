@@ -2,6 +2,10 @@
 
 import json
 
+from analysis.reports import render
+from analysis.reports.summary import Summary
+from runner.settings import Settings
+from runner.suites.selection import select
 from tests.support import PYTHON
 
 
@@ -22,3 +26,27 @@ def test_exact_cases_are_taken_as_given(e2e, tmp_path):
         "np.sort(x, axis=3)",
         [4, 5, 6, 7],
     )
+
+
+def test_calls_are_written_back_with_their_ids(e2e, tmp_path):
+    x = {"shape": [300], "dtype": "float64", "offset": 1}
+    take = {"function": "numpy.take", "args": [{"input": "x"}, {"input": "y"}]}
+    lines = [
+        {"call": take, "inputs": [x, {"shape": [n], "dtype": "int64", "stored": list(range(n))}]}
+        for n in (0, 3, 300)
+    ]
+    lines += [
+        {"call": {"function": "numpy.ndarray.dot", "args": take["args"]}, "weight": 12,
+         "inputs": [x, {**x, "offset": 9, "shares": "x"}]},
+        {"call": {"function": "numpy.full", "args": [9, {"scalar": ["float32", {"float": "nan"}]}]},
+         "makes": {"dtype": "float32", "shape": [9]}},
+    ]  # fmt: skip
+    file = tmp_path / "cases.jsonl"
+    file.write_text("\n".join(map(json.dumps, lines)))
+    ran = e2e("--ref", PYTHON, "--new", PYTHON, "--cases-from", file, "--check-only")
+    assert ran.status == 0, ran.err
+    assert not ran.run.failures
+    file.write_text(render(Summary(ran.run), "cases"))
+    for source in (file, ran.folder):
+        again = select(Settings.of(cases_from=str(source))).cases(["cpu"], print)
+        assert {each.id: each for each in again} == ran.run.cases

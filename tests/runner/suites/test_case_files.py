@@ -7,6 +7,8 @@ from runner.settings import Settings
 from runner.suites.selection import select
 
 X = {"shape": [4, 8], "dtype": "float32"}
+INDEX = {"shape": [2], "dtype": "int8"}
+SUM = {"function": "torch.sum", "args": [{"input": "x"}]}
 GOOD = json.dumps({"op": "topk", "inputs": [X], "args": {"dim": 1, "k": 3}})
 
 
@@ -47,6 +49,25 @@ def test_a_file_as_people_save_it_gives_the_same_cases(tmp_path, encoding):
         ({"op": "topk", "inputs": [{**X, "dtype": "float"}]}, "unknown dtype"),
         ({"op": "topk", "inputs": [{**X, "shape": "4x8"}]}, "expected `array`"),
         ({"op": "topk", "inputs": [{**X, "shape": [10**9, 10**9]}]}, "larger than the limit"),
+        ({"op": "topk", "inputs": [{**X, "shape": [0, 10**20]}]}, "larger than the limit"),
+        ({"op": "topk", "inputs": [X], "mode": "backward"}, 'needs a "call"'),
+        ({"call": SUM, "stmt": "x", "inputs": [X]}, "not both"),
+        ({"call": SUM, "inputs": [X], "library": "numpy"}, "no function of numpy"),
+        ({"call": SUM, "inputs": [X], "mode": "back"}, "mode is one of"),
+        ({"call": SUM, "inputs": [X], "weight": -1}, "weight: expected"),
+        ({"call": SUM, "inputs": [X], "makes": {"dtype": "int8"}}, 'with no "inputs"'),
+        ({"call": SUM, "inputs": {"a": X}}, r"call.args.0..input: .* no input 'x'; it has a"),
+        ({"call": SUM, "inputs": {"x": X, "torch": X}}, "'torch' cannot name"),
+        ({"call": {**SUM, "kwarg": {}}, "inputs": [X]}, "call.kwarg; did you mean kwargs"),
+        ({"call": SUM, "inputs": [INDEX], "mode": "backward"}, "floating-point input"),
+        ({"call": SUM, "inputs": [X, {**X, "shares": "z"}]}, "no earlier input"),
+        ({"call": SUM, "inputs": [X, {**INDEX, "shares": "x"}]}, "must be float32 too"),
+        ({"call": SUM, "inputs": [{**INDEX, "stored": [1]}]}, "x: .* list of 2 numbers"),
+        ({"call": SUM, "inputs": [{**INDEX, "stored": [1, [2]]}]}, "only numbers"),
+        ({"call": SUM, "inputs": [{**INDEX, "stored": [1, "2"]}]}, "only numbers"),
+        ({"call": SUM, "inputs": [{**INDEX, "stored": [1, 2.5]}]}, "cannot hold .* 2.5"),
+        ({"call": SUM, "inputs": [{**INDEX, "stored": [1, 300]}]}, "cannot hold .* 300"),
+        ({"call": SUM, "inputs": [{**INDEX, "stored": {"dtype": "int8", "data": "AAAA"}}]}, "dam"),
     ],
 )
 def test_an_error_names_its_line(tmp_path, line, words):
