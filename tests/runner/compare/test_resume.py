@@ -30,7 +30,7 @@ def test_a_stopped_run_leaves_no_worker_and_can_be_resumed(
     background, tmp_path, number, whole_group
 ):
     out, hang, hung = tmp_path / "run", tmp_path / "hang", tmp_path / "hung"
-    stmt = f"if os.path.exists({str(hang)!r}): open({str(hung)!r}, 'w'); {HANG_IN_C}"
+    stmt = f"x\nif os.path.exists({str(hang)!r}): open({str(hung)!r}, 'w'); {HANG_IN_C}"
     options = (*ITSELF, "--setup", "import ctypes, os", "--stmt", stmt, "--cases", 12, "--out", out)
     process = background("e2e", *options)
     wait_for(lambda: measurements_in(out))

@@ -41,7 +41,7 @@ def test_a_call_of_known_length_is_timed_right_and_waiting_counts(e2e):
 
 
 def test_long_calls_share_the_core_and_keep_their_own_time(e2e):
-    spin = "end = time.process_time() + 0.03\nwhile time.process_time() < end: pass"
+    spin = "x; end = time.process_time() + 0.03\nwhile time.process_time() < end: pass"
     ran = e2e(*ITSELF, "--setup", "import time", "--stmt", spin, "--cases", 5, "--library", "numpy")
     if not ran.measurements[0].ref.cpu[0]:
         pytest.skip("this system has no fine CPU clock")
@@ -83,6 +83,7 @@ while time.process_time() < end: pass"""
 @pytest.mark.heavy
 def test_with_several_threads_the_idle_worker_is_stopped(e2e, tmp_path):
     stmt = f"""
+x
 for pid in os.listdir({str(tmp_path / "pids")!r}):
     if int(pid) != os.getpid() and psutil.pid_exists(int(pid)):
         print(psutil.Process(int(pid)).status(), file=log, flush=True)

@@ -19,7 +19,7 @@ pytestmark = [
 STAND_INS = ROOT / "tests" / "stand_ins"
 ITSELF = ("--ref", PYTHON, "--new", PYTHON, "--threshold", "40%", "--max-numel", 64)
 ON_GPU = (*ITSELF, "--device", "cuda")
-KERNEL = ("--stmt", "torch.work(0.001)")
+KERNEL = ("--stmt", "x; torch.work(0.001)")  # It names x, so that there can be many cases.
 
 
 def uuid(card, instance=0):
@@ -192,7 +192,7 @@ def test_a_worker_that_opens_another_device_stops_the_run(e2e):
 
 
 def test_a_gpu_that_drops_out_hands_its_work_to_the_others(e2e):
-    stmt = "torch.work(0.001)\nif torch.card.name == '1': (torch.card / 'lost').write_text('1')"
+    stmt = "x; torch.work(0.001)\nif torch.card.name == '1': (torch.card / 'lost').write_text('1')"
     ran = e2e(*ON_GPU, "--stmt", stmt, "--cases", 8, "--num-gpus", 2)
     assert (ran.status, set(ran.verdicts)) == (0, {"same"})
     assert "dropped out" in ran.notes

@@ -8,7 +8,9 @@ from tests.support import ITSELF, PYTHON
 
 
 def test_the_budget_is_a_deadline_and_leaves_honest_undecideds(e2e):
-    ran = e2e(*ITSELF, "--stmt", "import time; np; time.sleep(600)", "--cases", 2, "--budget", "2s")
+    ran = e2e(
+        *ITSELF, "--stmt", "import time; np, x; time.sleep(600)", "--cases", 2, "--budget", "2s"
+    )
     assert (ran.status, ran.verdicts) == (3, ["undecided", "undecided"])
     assert "budget ended" in ran.out
 
