@@ -9,7 +9,7 @@ import numpy as np
 from analysis.verdicts.results import Result
 
 # Telling the two apart takes a few cases whose sizes differ by this factor.
-_FEWEST_CASES, _LEAST_SPAN = 4, 8
+_FEWEST_CASES, _LEAST_SPAN = 3, 8
 # A fixed time grows less than with this power of the size, and its quartiles lie this close.
 _FLAT, _TIGHT = 0.15, 2.5
 

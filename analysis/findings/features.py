@@ -7,6 +7,8 @@ import numpy as np
 from analysis.runs.cases import Argument, Case
 from analysis.runs.inputs import ITEMSIZE, Input
 
+# Those that most often tell kernels apart.
+PLAIN_FEATURES = ("dtype", "numel", "values", "contiguous", "threads", "pass", "size(dim)")
 # Whether a size is a multiple of a vector, a warp or a tile.
 _MOST_ALIGNMENT = 256
 # About how many different numbers a draw from a range of floats can give.
@@ -35,12 +37,12 @@ def _basics(x: Input) -> dict[str, Argument]:
 
 
 def _geometry(x: Input) -> dict[str, Argument]:
-    found: dict[str, Argument] = {}
+    found: dict[str, Argument] = {"ndim": x.ndim}
     if x.axis is not None:
         length = x.shape[x.axis]
         rows = x.numel // max(1, length)
         found |= {"size(dim)": length, "stride(dim)": x.strides[x.axis], "rows": rows}
-    found |= {"ndim": x.ndim, "layout": x.layout, "bytes": x.numel * ITEMSIZE[x.dtype]}
+    found |= {"layout": x.layout, "bytes": x.numel * ITEMSIZE[x.dtype]}
     found["distinct"] = float(f"{_distinct(x) / max(1, x.numel):.3g}")
     if x.shape:
         found |= {"size(-1)": x.shape[-1], "size(0)": x.shape[0], "stride(-1)": x.strides[-1]}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
-from analysis.findings.cost import cost_of
+from analysis.findings.cost import added_seconds, cost_of
 from analysis.findings.features import features
 from analysis.findings.finding import Finding, Kind, Validation
 from analysis.findings.region_fit import (
@@ -25,6 +25,8 @@ from analysis.verdicts.pooled_ratio import pooled_ratio
 from analysis.verdicts.results import Ratio, Result
 
 _KINDS = {1: Kind.SLOWER, -1: Kind.FASTER}
+# A case that gains or loses this many times a fixed cost has another cause.
+_BEYOND_FIXED = 3
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
@@ -119,13 +121,17 @@ class Finder:
     def _left_over(self, sign: int, ruled: Sequence[Finding]) -> list[Result]:
         """A gain inside a slower region is that region's exception. A slowdown is never hidden."""
         told = [e for each in ruled for e in (*each.results, *(each.exceptions * (sign < 0)))]
-        return _without([each for each in self._drawn if is_confirmed(each, sign)], told)
+        left = _without([each for each in self._drawn if is_confirmed(each, sign)], told)
+        return sorted(left, key=lambda each: -_size(each))
 
     def _outweighs(self, sign: int, ruled: Sequence[Finding], by: float) -> bool:
         """Whether the cases outside the regions tell `by` times more than those of their kind
-        inside, in their sum or in their worst."""
-        left = list(map(_size, self._left_over(sign, ruled)))
-        told = [_size(e) for each in ruled if each.kind is _KINDS[sign] for e in each.results]
+        inside, in their sum or in their worst. A fixed cost tells only of losses of its size."""
+        kin = [each for each in ruled if each.kind is _KINDS[sign]]
+        fixed = [each.cost.seconds if each.cost and each.cost.seconds else 0 for each in kin]
+        told = [_size(e) for each, s in zip(kin, fixed, strict=True) if not s for e in each.results]
+        least = _BEYOND_FIXED * max(fixed, default=0)
+        left = [_size(e) for e in self._left_over(sign, ruled) if abs(added_seconds(e)) > least]
         return sum(left) > by * sum(told) or max(left, default=0) > by * max(told, default=0)
 
     def _change(

@@ -13,13 +13,13 @@ import numpy as np
 
 from analysis.findings.case_table import CaseTable, Mask, Numbers
 from analysis.findings.conditions import joined, negated
+from analysis.findings.features import PLAIN_FEATURES
 from analysis.runs.regions import Conditions
 
 _DEPTH, _BEAM = 4, 4
 # Pruning: what a leaf and each of its conditions must be worth, in cases. Leaving out one case that
 # does not belong is worth about two. The less usual a feature, the more evidence it needs.
 _LEAF_COST, _FENCE_COST = 2.0, 0.2
-_PLAIN = ("dtype", "numel", "values", "contiguous", "threads", "size(dim)")
 _PLAIN_COST, _USUAL_COST, _UNUSUAL_COST = 2.2, 2.7, 3.2
 
 
@@ -41,7 +41,7 @@ class _Path:
 
 
 def _cost(feature: str) -> float:
-    if feature in _PLAIN:
+    if feature in PLAIN_FEATURES:
         return _PLAIN_COST
     return _UNUSUAL_COST if "." in feature or " " in feature else _USUAL_COST
 

@@ -1,26 +1,30 @@
 """Chooses the cases that tell most about one operator's regions."""
 
 import itertools
+import math
 import random
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
-from analysis.findings.features import features
+import numpy as np
+
+from analysis.findings.features import PLAIN_FEATURES, features
 from analysis.findings.find import Finder
 from analysis.runs.cases import Case, Origin
-from analysis.runs.inputs import PATTERNS
 from analysis.runs.regions import Condition, Conditions, Features, Region, all_hold, is_number
+from analysis.verdicts.results import Result
 from runner.suites.api import DoesNotApply
 from runner.suites.fuzzer import Fuzzer
-from runner.suites.space import MAX_ALLOCATED
 
 _POOL = 2500
 # Cases per round: anywhere until the operator has enough, inside each region, and for each of its
 # conditions those that fail it alone. One more lies between each two of these multiples of a limit.
 _ENOUGH, _INSIDE, _NEAR_MISSES = 48, 6, 4
 _AROUND_LIMIT = (1 / 3, 1 / 1.5, 1, 1.5, 3)
+# A change in no region is probed by this many neighbours of its worst cases. In choosing them, a
+# feature that is not plain counts for little.
+_NEIGHBOURS, _MOST_LEADS, _MINOR = 16, 2, 0.25
 _CHECKS = 12
 # Regions have settled once a round moves no more than this share of the inputs in or out of them.
 _SETTLED = 0.08
@@ -36,9 +40,10 @@ class HuntingGround:
     def probes(self, finder: Finder) -> Iterator[Case]:
         """Cases whose outcome could change the regions, or give one to a change that has none."""
         yield from self._fresh(_ENOUGH - len(finder.results), lambda _: True)
-        for finding in finder.findings():
-            if finding.ratio and finding.conditions is None:
-                yield from self._variations(finding.simplest.case)
+        for finding in (each for each in finder.findings() if each.ratio):
+            if finding.conditions is None:
+                yield from self._neighbours(finding.results, _NEIGHBOURS)
+            yield from self._neighbours(finding.strays, _NEIGHBOURS // 2)
         for conditions in (each.conditions for each in finder.regions):
             yield from self._fresh(_INSIDE, partial(all_hold, conditions))
             for each in conditions:
@@ -80,38 +85,26 @@ class HuntingGround:
             random.Random(self._fuzzer.seed).shuffle(pool)  # Or the dtypes would come in turn.
         return self._pools[origin]
 
-    def _variations(self, case: Case) -> Iterator[Case]:
-        for change in self._changes(case):
-            with suppress(DoesNotApply):
-                rebuilt = self._fuzzer.build(case.seed, case.params() | change, Origin.HUNTED)
-                if rebuilt.x.allocated <= max(MAX_ALLOCATED, case.x.allocated):
-                    yield rebuilt
+    def _neighbours(self, changed: Sequence[Result], count: int) -> Iterator[Case]:
+        """The unused cases that are most like the first few of these."""
+        for each in changed[:_MOST_LEADS]:
+            unused = [e for e in self._pool(Origin.HUNTED) if e[0].id not in self._taken]
+            distance = partial(_distance, features(each.case))
+            nearest = np.argsort([distance(described) for _, described in unused])
+            yield from (unused[n][0] for n in nearest[: count // len(changed[:_MOST_LEADS])])
 
-    def _changes(self, case: Case) -> Iterator[dict[str, Any]]:
-        """Of one parameter each, within what the user asked to have measured."""
-        fuzzer, x = self._fuzzer, case.x
-        yield from ({"dtype": each} for each in fuzzer.dtypes)
-        yield from ({"values": each} for each in PATTERNS if fuzzer.space.has_patterns)
-        yield from ({"threads": each} for each in fuzzer.threads)
-        plain = {"steps": [1] * x.ndim, "order": list(range(x.ndim))}
-        yield plain
-        yield plain | {"steps": [2] * x.ndim}
-        yield plain | {"order": list(range(x.ndim))[::-1]}
-        for factor in (1 / 64, 1 / 8, 1 / 2, 2, 8, 64):
-            yield self._resized(case, x.numel * factor)
-        for name, value in case.args.items():
-            if isinstance(value, bool):
-                yield {name: not value}
-            elif isinstance(value, int):
-                yield from ({name: each} for each in (value // 8, value - 1, value + 1, value * 8))
 
-    def _resized(self, case: Case, numel: float) -> dict[str, Any]:
-        """Scales the largest dimension."""
-        shape, space = list(case.x.shape), self._fuzzer.space
-        if self._fuzzer.shapes or not shape or not space.min_numel <= numel <= space.max_numel:
-            return {}
-        shape[shape.index(max(shape))] = max(1, round(max(shape) * numel / case.x.numel))
-        return {"shape": shape}
+def _distance(one: Features, other: Features) -> float:
+    """Each feature adds up to 1. Numbers are that far apart at a factor of 8."""
+    total = 0.0
+    for name, own in one.items():
+        theirs = other.get(name)
+        if is_number(own) and is_number(theirs) and own * theirs > 0:
+            apart = min(1, abs(math.log(own / theirs, 8)))
+        else:
+            apart = own != theirs
+        total += apart * (1 if name in PLAIN_FEATURES else _MINOR)
+    return total
 
 
 def _is_within(rest: Conditions, feature: str, low: float, high: float, case: Features) -> bool:
