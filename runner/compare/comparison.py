@@ -88,7 +88,7 @@ def _compare(
         with Scheduler(links, reserved.check_builds, writer, display, deadline) as scheduler:
             in_time = _measure(scheduler, writer, fuzzers, deadline)
             summary = Summary(writer.run)
-            write_reproducers(writer, summary)
+            write_reproducers(writer, summary, scheduler.try_scripts)
             scheduler.diagnose(undiagnosed(summary))
         return End(time.monotonic() - started, not in_time, tuple(reserved.noise()))
 

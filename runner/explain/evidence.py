@@ -1,37 +1,61 @@
 """What backs a finding up: a reproducer, and the choice of a case to profile on both sides."""
 
+import ast
 import re
+from collections.abc import Callable, Iterator, Sequence
 
 from analysis.findings.finding import Kind
 from analysis.reports.summary import Summary
 from analysis.runs.cases import Case
-from analysis.runs.records import Reproducer
 from analysis.runs.run_folder import RunWriter
-from runner.explain.reproducer import reproducer
+from runner.explain.reproducer import trials
+from runner.explain.reproducer.subject import Subject
+from runner.timing.scripts import Trial, Tried
 
 _MOST_DIAGNOSES = 8
+TryScripts = Callable[[Sequence[Trial]], Sequence[Tried | None]]
 
 
-def write_reproducers(writer: RunWriter, summary: Summary) -> None:
-    stored = writer.run.reproducers
+def write_reproducers(writer: RunWriter, summary: Summary, try_scripts: TryScripts) -> None:
+    """Each is stored at once, in case the run is stopped, and again when it has been tried."""
+    going: list[tuple[trials.Trials, Tried | None]] = []
+    for subject in _subjects(summary):
+        writer.append(trials.untried(subject))
+        going.append((trials.tried(subject), None))
+    while going:
+        asked = {}
+        for choice, answer in going:
+            try:
+                asked[choice] = choice.send(answer)
+            except StopIteration as chosen:
+                writer.append(chosen.value)
+        going = list(zip(asked, try_scripts(list(asked.values())), strict=True))
+
+
+def _subjects(summary: Summary) -> Iterator[Subject]:
+    """A resumed run tries the scripts that it had no time for, under the names that they have."""
+    stored = summary.run.reproducers
+    done = {case for case, each in stored.items() if each.shows is not None or not each.short}
+    names = {case: each.name for case, each in stored.items()}
     for finding in summary.findings:
-        result = finding.simplest
-        if result.case.id not in stored:
-            stem = re.sub(r"\W+", "_", finding.op)[:40]
-            number = 1 + sum(each.name.startswith(f"{stem}-") for each in stored.values())
-            about = (
-                f"{finding.kind}: {finding.op}, {finding.condition}. This is case {result.case.id}."
-            )
-            restore = any(each.restored for each in result.measurements)
-            script = reproducer(
-                result.case,
-                summary.manifest,
-                about,
-                restore,
-                finding.kind is Kind.MISMATCH,
-                result.outputs.values if result.outputs else None,
-            )
-            writer.append(Reproducer(result.case.id, f"{stem}-{number}.py", script))
+        case = finding.simplest.case
+        if case.id not in done:
+            done.add(case.id)
+            stem = re.sub(r"\W+", "_", _called(case.stmt) if case.op == "stmt" else case.op)[:40]
+            number = 1 + sum(each.startswith(f"{stem}-") for each in names.values())
+            name = names.setdefault(case.id, f"{stem}-{number}.py")
+            yield Subject(name, finding.kind, finding.simplest, summary.manifest)
+
+
+def _called(stmt: str) -> str:
+    """The outermost function or operation of the last line: `unique`, or `pow` for `x ** 2`."""
+    for node in ast.walk(ast.Module(ast.parse(stmt).body[-1:], [])):
+        match node:
+            case ast.Call(func=ast.Attribute(attr=name) | ast.Name(id=name)):
+                return name
+            case ast.BinOp(op=op) | ast.AugAssign(op=op) | ast.Compare(ops=[op, *_]):
+                return type(op).__name__.lower()
+    return "stmt"
 
 
 def undiagnosed(summary: Summary) -> list[Case]:

@@ -15,7 +15,11 @@ from runner.schedule.passes import Pass, slots_to_renew
 from runner.schedule.progress import Forecast, Progress
 from runner.schedule.slot_process import Retired, SlotLink, stop_all
 from runner.timing.policy import Task, open_tasks
-from runner.timing.slot_timer import Attempt, Diagnose, Diagnosed, Renew, SlotOrder
+from runner.timing.scripts import Trial, Tried
+from runner.timing.slot_timer import Attempt, Diagnose, Renew, SlotOrder
+
+# Seconds past the deadline in which findings still get their scripts tried and their causes.
+_GRACE = 10.0
 
 
 class Watcher(Protocol):
@@ -72,7 +76,8 @@ class Scheduler:
             if not devices or time.monotonic() >= self._deadline:
                 break
             self._deal()
-            for link, record in self._collect([link for link, owed in self._owed.items() if owed]):
+            busy = [link for link, owed in self._owed.items() if owed]
+            for link, record in self._collect(busy, self._deadline):
                 self._record(link, record)
         self._check_builds()
         if stranded and not devices:
@@ -81,21 +86,40 @@ class Scheduler:
             )
         return not devices
 
+    def try_scripts(self, trials: Sequence[Trial]) -> list[Tried | None]:
+        answers = self._hand_out("trying the reproducers", trials)
+        return [each if isinstance(each, Tried) else None for each in answers]
+
     def diagnose(self, cases: Sequence[Case]) -> None:
         """The last thing that slots do: a profiler leaves its mark on a process."""
-        for device in {each.device for each in cases}:
-            self._watcher.stage("looking for causes")
-            own = tuple(each for each in cases if each.device == device)
-            busy = self._links_of(device)[:1] if time.monotonic() < self._deadline else []
-            for link in busy:
-                _send(link, Diagnose(own))
-            while (
-                busy := [e for e in busy if e in self._owed]
-            ) and time.monotonic() < self._deadline:
-                for _, message in self._collect(busy):
-                    if isinstance(message, Diagnosis):
-                        self._writer.append(message)
-                    busy = [] if isinstance(message, Diagnosed) else busy
+        for answer in self._hand_out("looking for causes", [Diagnose(each) for each in cases]):
+            if isinstance(answer, Diagnosis):
+                self._writer.append(answer)
+
+    def _hand_out(self, stage: str, orders: Sequence[Trial | Diagnose]) -> list[object]:
+        """Each order's answer, from whichever slot is free. None where time or the slots ran out.
+
+        Measurements that the deadline cut off are dropped, so that the findings stay as they are.
+        """
+        answers: list[object] = [None] * len(orders)
+        waiting, busy, end = dict(enumerate(orders)), dict[SlotLink, int](), self._deadline + _GRACE
+        while time.monotonic() < end:
+            waiting = {n: each for n, each in waiting.items() if self._links_of(each.device)}
+            if not (waiting or busy):
+                break
+            self._watcher.stage(stage)
+            for link in [e for e, owed in self._owed.items() if not (owed or e in busy)]:
+                if own := [n for n, each in waiting.items() if each.device == link.slot.device]:
+                    busy[link] = own[0]
+                    _send(link, waiting.pop(own[0]))
+            late = [link for link, owed in self._owed.items() if owed]
+            for link, answer in self._collect([*busy, *late], end):
+                if isinstance(answer, Attempt):
+                    del self._owed[link][answer.case]
+                else:
+                    answers[busy.pop(link)] = answer
+            busy = {link: number for link, number in busy.items() if link in self._owed}
+        return answers
 
     def _open_tasks(self, origin: Origin, only_urgent: bool) -> list[Task]:
         tasks = open_tasks(self._writer.run, origin)
@@ -127,9 +151,9 @@ class Scheduler:
                 owed.update((task.case.id, task) for task in batch.tasks)
                 _send(link, batch)
 
-    def _collect(self, links: Sequence[SlotLink]) -> Iterator[tuple[SlotLink, object]]:
-        """A message from each slot that has one, once any has, or else none by the deadline."""
-        seconds = min(60, self._deadline - time.monotonic())
+    def _collect(self, links: Sequence[SlotLink], end: float) -> Iterator[tuple[SlotLink, object]]:
+        """A message from each slot that has one, once any has, or else none by the `end`."""
+        seconds = min(60, end - time.monotonic())
         ready = wait([each.connection for each in links], seconds)
         for link in (each for each in links if each.connection in ready):
             try:

@@ -79,7 +79,7 @@ def _extreme(array: Any, kind: str, dtype: str, bounds: Sequence[float] | None, 
         signed = array if dtype[0] == "u" else np.where(same | (array % 3 > 0), -array, array)
         changed = {"negative": signed, "huge": largest - array // 2}.get(kind, array)
     else:
-        low, high = _range(dtype, bounds)
+        low, high = value_range(dtype, bounds)
         unit = (array - low) / (high - low)
         signed = -unit if same else 2 * unit - 1
         huge = float(np.finfo(array.dtype).max) ** 0.75
@@ -93,17 +93,17 @@ def _extreme(array: Any, kind: str, dtype: str, bounds: Sequence[float] | None, 
     return changed.astype(array.dtype)
 
 
-def _range(dtype: str, bounds: Sequence[float] | None) -> Sequence[Any]:
+def value_range(dtype: str, bounds: Sequence[float] | None) -> Sequence[Any]:
     """By default [0, 1) for floats, and positive integers: safe for log, sqrt and division."""
     if "int" in dtype:
         limits = np.iinfo(dtype)
         low, high = bounds or (1, 2**31)
-        return max(int(low), limits.min), min(int(high), limits.max + 1)
+        return int(max(low, limits.min)), int(min(high, limits.max + 1))
     return bounds or (0, 1)
 
 
 def _random(rng: Any, count: int, dtype: str, bounds: Sequence[float] | None) -> Any:
-    low, high = _range(dtype, bounds)
+    low, high = value_range(dtype, bounds)
     if dtype == "bool":
         return rng.integers(2, size=count, dtype=bool)
     if "int" in dtype:
@@ -118,7 +118,7 @@ def _random(rng: Any, count: int, dtype: str, bounds: Sequence[float] | None) ->
 
 def _spaced(ranks: Any, dtype: str, bounds: Sequence[float] | None) -> Any:
     """As many different values as the dtype and the bounds allow."""
-    low, high = _range(dtype, bounds)
+    low, high = value_range(dtype, bounds)
     if dtype == "bool":
         return ranks % 2 == 1
     if "int" in dtype:

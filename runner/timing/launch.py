@@ -17,6 +17,14 @@ _CACHE_VARIABLES = {
     "TRITON_CACHE_DIR": "triton",
     "TORCHINDUCTOR_CACHE_DIR": "inductor",
 }
+# A worker does not inherit these.
+REPLACED_VARIABLES = (*_THREAD_VARIABLES, *_CACHE_VARIABLES, "TORCHINDUCTOR_COMPILE_THREADS")
+
+
+def threads_under(own: Mapping[str, str], wanted: int) -> int:
+    """A side's own variables win over the threads that a case wants."""
+    given = own.get("MKL_NUM_THREADS") or own.get("OMP_NUM_THREADS") or ""
+    return int(given) if given.isdigit() else wanted
 
 
 @dataclass(frozen=True)
@@ -52,8 +60,7 @@ class Launch:
         }
 
     def threads(self, wanted: int) -> int:
-        own = self.own.get("MKL_NUM_THREADS") or self.own.get("OMP_NUM_THREADS") or ""
-        return int(own) if own.isdigit() else wanted
+        return threads_under(self.own, wanted)
 
     def cores(self, wanted: int) -> int:
         """Enough for the most threads that any of its libraries is told to run."""

@@ -167,15 +167,21 @@ def described(returned: Mapping[str, Returned]) -> Outputs:
 
 def with_values(pair: Pair, outputs: Outputs) -> Outputs:
     def fetch(worker: WorkerProcess) -> list[Output]:
-        def filled(output: Output) -> Output:
-            array = np.empty(math.prod(output.shape), output.dtype.replace("bfloat16", "float32"))
-            worker.read_into(array.view("uint8").data)
-            return replace(output, values=array.reshape(output.shape))
-
         worker.send(Worker.fetch)(pair.timeout)
-        return [filled(each) if each.dtype else each for each in outputs[worker.launch.side]]
+        return read_values(worker, outputs[worker.launch.side])
 
     return pair.each(fetch, list(outputs))
+
+
+def read_values(worker: WorkerProcess, outputs: Sequence[Output]) -> list[Output]:
+    """From the bytes that follow the worker's last answer."""
+
+    def filled(output: Output) -> Output:
+        array = np.empty(math.prod(output.shape), output.dtype.replace("bfloat16", "float32"))
+        worker.read_into(array.view("uint8").data)
+        return replace(output, values=array.reshape(output.shape))
+
+    return [filled(each) if each.dtype else each for each in outputs]
 
 
 def left_running(returned: Mapping[str, Returned]) -> OutputCheck:

@@ -102,6 +102,9 @@ class Pair:
                 got = expect(worker, answer, f"use {gpu.label}")
                 if got and not gpu.answers_to(got):
                     raise CannotMeasure(f"a worker was given {gpu.uuid}, but opened {got}")
+        self.pin()
+
+    def pin(self) -> None:
         for worker in self.workers.values():
             worker.pin(self.slot.timing_cpus(worker.launch.cores(self.threads)))
 

@@ -27,7 +27,7 @@ _AFFECTS_SPEED = re.compile(
     r"|RUNNER_TRICKS_OFF|LD_LIBRARY_PATH|PYTHONPATH|PYTHONMALLOC)$"
 )
 Digest = Callable[[tuple[str, ...]], str]
-_SECRET = re.compile("TOKEN|SECRET|PASSWORD|KEY")
+SECRET = re.compile("TOKEN|SECRET|PASSWORD|KEY")
 
 
 def installed_libraries(launch: Launch) -> list[str]:
@@ -110,7 +110,7 @@ def _side(launch: Launch, described: Imports, digest: Digest) -> Side:
     variables = {
         name: value
         for name, value in sorted(launch.inherited.items())
-        if _AFFECTS_SPEED.match(name) and not _SECRET.search(name)
+        if _AFFECTS_SPEED.match(name) and not SECRET.search(name)
     }
     build = Build(
         launch.library, python=described.python, packages=packages, **vars(described.library)

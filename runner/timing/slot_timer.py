@@ -25,6 +25,11 @@ from runner.timing.pair import CaseFailed, Pair, WorkerDied
 from runner.timing.policy import Plan, Planner, Task
 from runner.timing.probe import SetUpCrashed, describe
 from runner.timing.profiles import profile
+from runner.timing.scripts import Trial, Tried, try_script
+from runner.worker.main import Worker
+
+# Seconds to start a pair.
+_SLOW_START = 1.0
 
 
 @dataclass(frozen=True)
@@ -73,17 +78,17 @@ class Batch:
 
 @dataclass(frozen=True)
 class Diagnose:
-    """Answered by a `Diagnosis` of each case that can be profiled, and then by `Diagnosed`."""
+    """Answered by a `Diagnosis`, or by None if the case cannot be profiled."""
 
-    cases: tuple[Case, ...]
+    case: Case
 
-
-class Diagnosed:
-    pass
+    @property
+    def device(self) -> str:
+        return self.case.device
 
 
 Attempt = Measurement | Checked | Failure
-SlotOrder = SlotConfig | Renew | Describe | Batch | Diagnose
+SlotOrder = SlotConfig | Renew | Describe | Batch | Trial | Diagnose
 
 
 class SlotTimer:
@@ -118,9 +123,10 @@ class SlotTimer:
                     yield describe(self._pair_for(pair.threads), order.cases)
             case Batch():
                 yield from map(self._signed, self._records(order))
+            case Trial():
+                yield self._tried(order)
             case Diagnose():
-                yield from filter(None, map(self._diagnosis, order.cases))
-                yield Diagnosed()
+                yield self._diagnosis(order.case)
 
     def _records(self, batch: Batch) -> Iterator[Attempt | Note]:
         """A crash, a hang or a lack of memory counts only if a fresh pair repeats it."""
@@ -179,6 +185,31 @@ class SlotTimer:
             return replace(record, host=platform.node(), slot=self._slot.name)
         return record
 
+    def _tried(self, trial: Trial) -> Tried | None:
+        """It is a help, and never a reason to fail the run."""
+        try:
+            return try_script(self._pair_to_fork(trial.threads), trial)
+        except (CannotMeasure, CaseFailed):
+            self._retire_pair()
+            while self._spare:
+                self._spare.pop().close()
+            return None
+
+    def _pair_to_fork(self, threads: int) -> Pair:
+        """One that has only imported is the closest to a new process, and stays fit to be opened.
+
+        Where importing is slow, the pair that has been measuring will do if it is safe to fork.
+        """
+        pair = self._pair
+        saves_time = self._start_up > _SLOW_START and not self._slot.gpu
+        if saves_time and pair and pair.threads == threads and _can_fork(pair):
+            return pair
+        self._retire_pair()
+        pair = self._waiting(self._config.launches, threads)[0]
+        pair.await_imports()
+        pair.pin()
+        return pair
+
     def _diagnosis(self, case: Case) -> Diagnosis | None:
         """It is a help, and never a reason to fail the run."""
         profiles = {}
@@ -215,7 +246,7 @@ class SlotTimer:
         self._start_up = Pair.now() - started
         return pair
 
-    def _ready(self, launches: Sequence[Launch], threads: int) -> Pair:
+    def _waiting(self, launches: Sequence[Launch], threads: int) -> list[Pair]:
         """A GPU slot has cores to spare, and imports for several pairs at a time on them.
 
         Waiting pairs are idle and have not touched the device.
@@ -227,6 +258,10 @@ class SlotTimer:
             timeout = self._config.method.timeout
             pairs = [Pair(launches, self._slot, threads, timeout) for _ in range(count)]
             self._spare += pairs
+        return pairs
+
+    def _ready(self, launches: Sequence[Launch], threads: int) -> Pair:
+        pairs = self._waiting(launches, threads)
         try:
             for pair in pairs:
                 pair.await_imports()
@@ -244,3 +279,7 @@ class SlotTimer:
         if self._pair:
             self._pair.close()
         self._pair, self._planner = None, Planner(self._config.method)
+
+
+def _can_fork(pair: Pair) -> bool:
+    return all(pair.ask(None, Worker.can_fork).values())

@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any, Sequence
 
 from . import library as libraries
+from . import scripts
 from .channel import Channel
 from .code_pages import CodePages
 from .forks import ForkWatch
@@ -33,6 +34,7 @@ from .messages import (
     Reading,
     Request,
     Returned,
+    ScriptRun,
 )
 from .packages import imported_packages
 from .set_up import SetUps
@@ -54,6 +56,7 @@ class Worker:
         self.payload: list[memoryview] = []
         self._inputs: dict[str, Any] = {}
         self._scopes: list[dict[str, Any]] = [{}]
+        self._ran_set_up = False
 
     def installed(self, names: Sequence[str]) -> list[str]:
         return [name for name in names if importlib.util.find_spec(name)]
@@ -100,6 +103,7 @@ class Worker:
         self._inputs = laid_out(self.library, inputs, flats)
 
     def set_up(self, setups: list[str], args: dict[str, Any], device: str) -> None:
+        self._ran_set_up |= bool(setups)
         self._scopes = self._set_ups.scopes(setups, {**args, **self._inputs}, device)
 
     def load(self, stmt: str, guard: bool, forward_pass: str = "") -> None:
@@ -144,6 +148,16 @@ class Worker:
 
     def block(self, calls: int, lead_in: int, slices: int, restore: bool, cold: bool) -> Reading:
         return self.case.block(calls, lead_in, slices, restore, cold)
+
+    def can_fork(self) -> bool:
+        """A set-up may have changed the library, and a script would do that a second time."""
+        return scripts.has_one_thread() and not self._ran_set_up
+
+    def run_script(self, script: str, side: str, kept: Sequence[str], seconds: float) -> ScriptRun:
+        """The bytes of its outputs follow the answer."""
+        self.unload()
+        ran, self.payload = scripts.run(self.library, script, side, kept, seconds)
+        return ran
 
     def unload(self) -> None:
         vars(self).pop("case", None)

@@ -123,6 +123,15 @@ class CodeSamples:
 
 
 @dataclass(frozen=True)
+class ScriptRun:
+    """The end of what a script printed. `error` names the exception or the signal that ended it."""
+
+    printed: str
+    error: str
+    outputs: Sequence[OutputHeader]
+
+
+@dataclass(frozen=True)
 class LibraryBuild:
     version: str
     file: str

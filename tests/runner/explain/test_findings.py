@@ -12,16 +12,18 @@ ITSELF = ("--ref", PYTHON, "--threshold", "60%", "--max-numel", 3000)
 
 
 def reproduce(python, ran, finding, *arguments):
-    """The microseconds per call that the finding's script prints, and the results below them."""
+    """What the finding's script prints."""
     script = ran.folder / finding["reproducer"]
     assert "runner" not in script.read_text()
-    shown = subprocess.check_output([python, script, *arguments], text=True, cwd="/")
-    timing, _, results = shown.partition("\n")
-    return float(re.search(r"([\d.]+) us per call", timing)[1]), results
+    return subprocess.check_output([python, script, *arguments], text=True, cwd="/")
+
+
+def microseconds(python, ran, finding, *arguments):
+    return float(re.search(r"([\d.]+) us per call", reproduce(python, ran, finding, *arguments))[1])
 
 
 def reproduced_ratio(python, ran, finding):
-    (ref, _), (new, _) = (reproduce(python, ran, finding, side) for side in ("ref", "new"))
+    ref, new = (microseconds(python, ran, finding, side) for side in ("ref", "new"))
     return new / ref
 
 
@@ -37,7 +39,7 @@ def test_a_finding_can_be_reproduced_measured_again_and_kept(e2e, tmp_path):
     assert "14 of 14 fresh cases agree" in ran.out
     assert len(ran.cases) == 24
     assert all((ran.folder / each).exists() for each in ("report.md", "report.html"))
-    assert reproduce(sides[3], ran, finding)[0] > 2 * reproduce(sides[1], ran, finding)[0]
+    assert microseconds(sides[3], ran, finding) > 2 * microseconds(sides[1], ran, finding)
 
     again = runner("again", ran.folder, finding["cases"][0][:8], "--out", tmp_path / "again")
     again.folder = tmp_path / "again"
@@ -85,7 +87,7 @@ def test_a_wrong_answer_is_a_regression(e2e, ref, new):
     [finding] = ran.report["findings"]
     assert (ran.status, finding["kind"], finding["rule"]) == (1, "mismatch", "dtype float64")
     assert "values of the output differ" in ran.out
-    right, again, wrong = (reproduce(PYTHON, ran, finding, s)[1] for s in ("ref", "ref", "new"))
+    right, again, wrong = (reproduce(PYTHON, ran, finding, s) for s in ("ref", "ref", "new"))
     assert right == again != wrong
 
 

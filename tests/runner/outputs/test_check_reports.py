@@ -87,7 +87,7 @@ def test_a_check_alone_names_the_values_and_can_be_resumed(e2e):
     assert (ran.status, ran.measurements) == (1, [])
     assert "with negative values" in ran.out
     [finding] = ran.report["findings"]
-    assert reproduce(PYTHON, ran, finding, "ref")[1] != reproduce(PYTHON, ran, finding, "new")[1]
+    assert reproduce(PYTHON, ran, finding, "ref") != reproduce(PYTHON, ran, finding, "new")
     assert e2e("--resume", out=ran.folder).cases == ran.cases
 
 
@@ -98,4 +98,4 @@ def test_a_result_that_is_kept_from_the_first_call_is_a_mismatch_and_no_gain(e2e
     ran = e2e(*ITSELF, *statements, "--shape", 2000, "--cases", 1)
     [finding] = ran.report["findings"]
     assert (ran.status, finding["kind"], "FASTER" in ran.out) == (1, "mismatch", False)
-    assert reproduce(PYTHON, ran, finding, "ref")[1] != reproduce(PYTHON, ran, finding, "new")[1]
+    assert reproduce(PYTHON, ran, finding, "ref") != reproduce(PYTHON, ran, finding, "new")

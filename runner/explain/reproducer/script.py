@@ -1,0 +1,210 @@
+"""Writes the script for one case: imports, inputs, set-up, and the statement timed or called."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from analysis.findings.finding import Kind
+from runner.explain.reproducer import source
+from runner.explain.reproducer.dialects import Dialect, Numpy, Torch
+from runner.explain.reproducer.exact_inputs import ExactInputs
+from runner.explain.reproducer.header import header
+from runner.explain.reproducer.inputs import Inputs
+from runner.explain.reproducer.source import bound_in, embedded, indented, literal
+from runner.explain.reproducer.subject import BySide, Subject
+from runner.timing.input_bytes import renewed
+from runner.worker.statement import names_in
+
+RESULT = "result"
+# In seconds: one timing, all of them, and making one element of an input.
+_TIMING, _ALL_TIMINGS, _MAKING = 0.001, 0.1, 3e-8
+_FEWEST_TIMINGS, _MOST_TIMINGS, _COLD_TIMINGS = 3, 100, 9
+_BALLAST = "2**28"
+
+
+def script(subject: Subject, exact: bool = False, shown: str = RESULT) -> str:
+    """`shown` is the expression that the script of a mismatch prints."""
+    return _Script(subject, exact).text(shown)
+
+
+class _Script:
+    def __init__(self, subject: Subject, exact: bool) -> None:
+        self._subject, self._case, self._exact = subject, subject.case, exact
+        self._inputs = [each.name for each in self._case.inputs]
+        self._taken = subject.names | {*self._inputs, *self._case.args}
+        self._taken |= set().union(*map(bound_in, subject.code))
+        self._modules: dict[str, str] = {}
+        self._is_torch = subject.library == "torch"
+        say: Dialect = Torch(self._case.device) if self._is_torch else Numpy(self._free("rng"))
+        free, self._say = self._free, say
+        self._maker = ExactInputs(say, free, self._is_torch) if exact else Inputs(say, free)
+
+    def text(self, shown: str) -> str:
+        subject = self._subject
+        body = self._timed() if subject.is_timed else self._called(shown)
+        body[0][:0] = self._preamble() + self._say.preamble()
+        paragraphs = [*self._maker.definitions(), *body]
+        threads = self._either([literal(str(each)) for each in subject.threads])
+        early = []
+        if subject.takes_side:
+            early.append(f'{self._free("NEW")} = {self._module("sys")}.argv[1:] != ["ref"]')
+        if not self._is_torch:
+            early.append(f'{self._module("os")}.environ["OMP_NUM_THREADS"] = {threads}')
+        imports = [
+            f"import {module}" + f" as {name}" * (name != module)
+            for module, name in sorted(self._modules.items())
+        ]
+        top = [*header(subject, self._exact), *imports]
+        paragraphs = [top, early + self._library_imports(), *paragraphs]
+        return "\n\n".join("\n".join(each) for each in paragraphs if each) + "\n"
+
+    def _library_imports(self) -> list[str]:
+        names = self._subject.names
+        if not self._is_torch:
+            return ["import numpy as np", *["import numpy"] * ("numpy" in names)]
+        functional = ["import torch.nn.functional as F"] * ("F" in names)
+        return [*["import numpy as np"] * self._exact, "import torch", *functional]
+
+    def _preamble(self) -> list[str]:
+        subject, lines = self._subject, []
+        if self._is_torch:
+            lines.append(f"torch.set_num_threads({self._either(list(map(str, subject.threads)))})")
+            lines.append("torch.manual_seed(0)")
+        elif any("random" in each for each in subject.code):
+            lines.append("np.random.seed(0)")
+        if "random" in subject.names:
+            lines.append(f"{self._module('random')}.seed(0)")
+        given = {"device": self._case.device, **self._case.args}
+        return lines + [f"{k} = {literal(v)}" for k, v in given.items() if k in subject.names]
+
+    def _setups(self, setups: Sequence[BySide]) -> list[str]:
+        return [line for each in setups for line in self._by_side(each, embedded)]
+
+    def _called(self, shown: str) -> list[list[str]]:
+        subject = self._subject
+        made = self._maker.lines(self._case, subject.extreme)
+        lines = self._setups(subject.setups)
+        if subject.needs_later_call:
+            lines += self._by_side(subject.stmts, embedded)
+        if subject.needs_new_values:
+            lines += self._maker.refills(renewed(self._case))
+            lines += filter(None, [self._case.forward_pass])
+        if subject.kind is Kind.FAILED:
+            lines += self._by_side(subject.stmts, embedded)
+            return [made, [*lines, self._print("no error")]]
+        lines += self._by_side(subject.stmts, lambda each: embedded(source.assigning(RESULT, each)))
+        return [made, [*lines, self._print("", f", {literal(f'{shown} =')}, {shown}")]]
+
+    def _timed(self) -> list[list[str]]:
+        subject, made = self._subject, self._maker.lines(self._case)
+        paragraphs, before_each, options = [], list[str](), []
+        if subject.is_in_place:
+            once, before_each = self._remaking(made)
+            paragraphs.append(once)
+        else:
+            paragraphs.append(made + self._setups(subject.setups))
+        if subject.is_cold:
+            ballast, flush = self._flushing()
+            paragraphs[-1].append(ballast)
+            before_each.append(flush)
+        if before_each:
+            paragraphs.append([f"def {self._free('prepare')}():", *indented(*before_each)])
+            options.append(self._free("prepare"))
+        if self._case.device == "cuda":
+            now = f"return {self._module('timeit')}.default_timer()"
+            clock = self._free("clock")
+            paragraphs.append([f"def {clock}():", *indented("torch.cuda.synchronize()", now)])
+            options.append(f"timer={clock}")
+        definition, stmt = self._statement()
+        number, repeat = self._counts()
+        options += [f"number={number}", f"repeat={repeat}"]
+        options += [] if definition else ["globals=globals()"]
+        typical = "min" if "min" not in self._taken else f"{self._module('builtins')}.min"
+        if subject.is_cold:  # The fastest call would be the least cold.
+            typical = f"{self._module('statistics')}.median"
+        timing = f"times = {self._module('timeit')}.repeat({stmt}, {', '.join(options)})"
+        per_call = f"{typical}(times){f' / {number}' * (number > 1)} * 1e6"
+        return [*paragraphs, definition, [timing, self._print(f"{{{per_call}:.3f}} us per call")]]
+
+    def _remaking(self, made: list[str]) -> tuple[list[str], list[str]]:
+        """For a statement that changes its inputs: what runs once, and what before each call."""
+        setups, stmts = self._subject.setups, "\n".join(self._subject.stmts)
+        uses_inputs = [any(names_in(e) & set(self._inputs) for e in sides) for sides in setups]
+        once = [*uses_inputs, True].index(True)
+        data = [
+            ("\n".join(source.assignments_of_data(e, stmts)) for e in sides)
+            for sides in setups[:once]
+        ]
+        again = made + self._setups([*((ref, new) for ref, new in data), *setups[once:]])
+        names = ", ".join(sorted(bound_in("\n".join(again))))
+        why = "# The statement changes its inputs, so each call gets new ones."
+        return self._setups(setups[:once]), [why, *[f"global {names}"] * bool(names), *again]
+
+    def _flushing(self) -> tuple[str, str]:
+        ballast, why = self._free("ballast"), "# Empties the caches."
+        if self._case.device == "cuda":
+            make = f'torch.empty({_BALLAST}, dtype=torch.int8, device="cuda")'
+            return f"{ballast} = {make}", f"{ballast}.zero_()  {why}"
+        return f'{ballast} = b"1" * {_BALLAST}', f"{ballast}[::64]  {why}"
+
+    def _statement(self) -> tuple[list[str], str]:
+        """Any function that has to be defined, and what timeit is given."""
+        subject = self._subject
+        if all(each.isprintable() and not bound_in(each) for each in subject.stmts):
+            return [], self._either(list(map(literal, subject.stmts)))
+        outside = set(self._case.args).union(*(bound_in(e) for s in subject.setups for e in s))
+        inputs = set(self._inputs)
+
+        def function(stmt: str) -> str:
+            # As a default, an input is bound afresh in each call, so that `x = x / 2` cannot decay.
+            fresh = set() if subject.is_in_place else bound_in(stmt) & inputs
+            shared = sorted(bound_in(stmt) & (outside | inputs) - fresh)
+            body = [f"global {', '.join(shared)}"] * bool(shared) + [embedded(stmt)]
+            defaults = ", ".join(f"{each}={each}" for each in sorted(fresh))
+            return "\n".join([f"def {self._free('call')}({defaults}):", *indented(*body)])
+
+        return self._by_side(subject.stmts, function), self._free("call")
+
+    def _counts(self) -> tuple[int, int]:
+        """The calls of one timing, and the timings. Short ones escape a busy machine's noise."""
+        subject, result = self._subject, self._subject.result
+        seconds = max(result.ref_seconds or _TIMING, result.new_seconds or 0)
+        number = 1
+        if subject.is_in_place:
+            seconds += _MAKING * self._case.elements
+        elif not subject.is_cold:
+            # Where some calls cost far more than most, each timing has to hold both kinds.
+            long = [max(e.ref.calls, e.new.calls) for e in result.measurements if e.uneven]
+            number = max([1, _one_digit(_TIMING / seconds), *long])
+        most = _COLD_TIMINGS if subject.is_cold else _MOST_TIMINGS
+        return number, max(
+            _FEWEST_TIMINGS, min(most, _one_digit(_ALL_TIMINGS / (number * seconds)))
+        )
+
+    def _print(self, text: str, more: str = "") -> str:
+        version = "torch {torch.__version__}" if self._is_torch else "numpy {np.__version__}"
+        line = f"{version}: {text}".rstrip()
+        return f'print(f"{line}"{more})'
+
+    def _either(self, expressions: Sequence[str]) -> str:
+        ref, new = expressions
+        return ref if ref == new else f"{new} if {self._free('NEW')} else {ref}"
+
+    def _by_side(self, sides: BySide, write: Callable[[str], str]) -> list[str]:
+        ref, new = (write(each) if each.strip() else "" for each in sides)
+        if ref == new:
+            return [ref] if ref else []
+        flag = self._free("NEW")
+        if not (ref and new):
+            return [f"if {flag}:" if new else f"if not {flag}:", *indented(ref or new)]
+        return [f"if {flag}:", *indented(new), "else:", *indented(ref)]
+
+    def _module(self, name: str) -> str:
+        """Imports it, under a name that the case leaves alone."""
+        return self._modules.setdefault(name, self._free(name))
+
+    def _free(self, name: str) -> str:
+        return self._free(f"{name}_") if name in self._taken else name
+
+
+def _one_digit(value: float) -> int:
+    return int(round(value, -math.floor(math.log10(value))))

@@ -1,0 +1,108 @@
+"""What a script is to show, and under which conditions that was seen."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+from analysis.findings.finding import Kind
+from analysis.runs.cases import Case
+from analysis.runs.manifest import Manifest
+from analysis.verdicts.results import Result
+from runner.settings import Settings
+from runner.timing.launch import threads_under
+from runner.timing.outputs import EXTREMES
+from runner.worker.statement import names_in
+
+BySide = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """`name` is that of the script's file."""
+
+    name: str
+    kind: Kind
+    result: Result
+    manifest: Manifest
+
+    @property
+    def case(self) -> Case:
+        return self.result.case
+
+    @property
+    def library(self) -> str:
+        return self.manifest.ref.build.library
+
+    @property
+    def is_timed(self) -> bool:
+        return self.kind in (Kind.SLOWER, Kind.FASTER)
+
+    @property
+    def stmts(self) -> BySide:
+        return self.case.stmt, self.manifest.new.stmt or self.case.stmt
+
+    @cached_property
+    def setups(self) -> list[BySide]:
+        """In the order in which they run."""
+        first = [(each, each) for each in (self.case.own_setup, self._settings.sides.setup)]
+        own, last = (self.manifest.ref.setup, self.manifest.new.setup), self.case.forward_pass
+        return [each for each in (*first, own, (last, last)) if any(each)]
+
+    @property
+    def code(self) -> list[str]:
+        return [each for sides in (*self.setups, self.stmts) for each in sides]
+
+    @property
+    def names(self) -> set[str]:
+        """All that the set-ups and the statements mention."""
+        return set[str]().union(*map(names_in, self.code))
+
+    @property
+    def own_variables(self) -> tuple[dict[str, str], dict[str, str]]:
+        sides = self._settings.sides
+        return dict(sides.ref_vars), dict(sides.ref_vars if sides.test_variance else sides.new_vars)
+
+    @property
+    def threads(self) -> tuple[int, int]:
+        ref, new = (threads_under(each, self.case.threads) for each in self.own_variables)
+        return ref, new
+
+    @property
+    def takes_side(self) -> bool:
+        """Whether the script must be told which side it runs on."""
+        return any(ref != new for ref, new in (self.stmts, *self.setups, self.threads))
+
+    @property
+    def is_cold(self) -> bool:
+        terms = self.manifest.terms
+        return terms.cache == "cold" or (terms.flush_l2 and self.case.device == "cuda")
+
+    @property
+    def is_in_place(self) -> bool:
+        return any(each.restored for each in self.result.measurements)
+
+    @property
+    def reason(self) -> str:
+        """Of a failure or a mismatch."""
+        if self.kind is Kind.FAILED and self.result.failure:
+            return self.result.failure.reason
+        return (self.result.mismatch or "") if self.kind is Kind.MISMATCH else ""
+
+    @property
+    def extreme(self) -> str | None:
+        """The kind of extreme values that it takes to go wrong."""
+        found = re.match(rf"(?:ref: )?with ({'|'.join(EXTREMES)}) values", self.reason)
+        return found[1] if found else None
+
+    @property
+    def needs_later_call(self) -> bool:
+        return self.reason.removeprefix("ref: ").startswith("on a later call")
+
+    @property
+    def needs_new_values(self) -> bool:
+        """For the later call, in the buffers of the first."""
+        return self.reason.removeprefix("ref: ").startswith("on a later call, with new values")
+
+    @cached_property
+    def _settings(self) -> Settings:
+        return Settings.from_stored(self.manifest.settings)
