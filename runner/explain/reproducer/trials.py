@@ -48,7 +48,7 @@ def _trial(subject: Subject, reproducer: Reproducer, compared: tuple[str, ...] =
 
 
 def _change(subject: Subject, reproducer: Reproducer) -> Trials:
-    """A change of an unexpected size is timed again. Noise only adds, so the shorter times count."""
+    """A change of an unexpected size is timed again. Noise only adds, so the least times count."""
     ref = new = math.inf
     for _ in range(_MOST_TRIES):
         if not (ran := (yield _trial(subject, reproducer))):
