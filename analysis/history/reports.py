@@ -4,42 +4,25 @@ import json
 import math
 import os
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from analysis.history.change_points import ChangePoint
-from analysis.history.run_ratios import RunRatios, read_history
-from analysis.history.series import Trend, trends_of
+from analysis.history.run_ratios import RunRatios
+from analysis.history.series import Trend
+from analysis.history.timeline import Event, History
 from analysis.text import units
-from analysis.text.tables import paragraph, text_table
+from analysis.text.tables import paragraph, printable, text_table
 
 _BARS = "_.-=#"
 _BAR_COUNT = 24
-
-
-@dataclass(frozen=True)
-class History:
-    folder: Path
-    nights: list[RunRatios]
-    series: list[Trend]
-    passed_over: list[str]
-
-    @classmethod
-    def read(cls, folder: Path) -> "History":
-        passed_over: list[str] = []
-        nights = read_history(folder, passed_over.append)
-        return cls(folder, nights, trends_of(nights), passed_over)
-
-    @property
-    def heading(self) -> str:
-        nights, partial = self.nights, sum(not each.complete for each in self.nights)
-        return (
-            f"{units.plural(len(nights), 'run')} from {nights[0].started[:10]} to "
-            f"{nights[-1].started[:10]}, {partial} partial; {len(self.passed_over)} passed over"
-        )
+_MOST_EVENTS = 20
+_NOTHING = "No alert, no step and no creep. Finding a step takes six nights or more."
+_NOW = (
+    "`now` is the trend of the cases that nights repeat, against the first night's reference. "
+    "In `trend`, higher is slower."
+)
 
 
 def render(history: History, name: str, beside: Path) -> str:
@@ -49,32 +32,29 @@ def render(history: History, name: str, beside: Path) -> str:
     return json.dumps(_as_data(history)) + "\n" if name == "json" else _as_text(history)
 
 
-def describe(series: Trend, change: ChangePoint) -> str:
-    before, after = series.nights[change.before], series.nights[change.after]
-    size, builds = units.change(math.exp(change.size)), f"{before.new} to {after.new}"
-    if change.kind == "step":
-        return f"a step of {size} on {after.started[:10]}, from {builds}"
-    rate = 100 * change.size / (change.after - change.before)
-    span = f"{before.started[:10]} to {after.started[:10]}"
-    return f"a creep of {size} ({rate:+.2f}% a night) over {span}, from {builds}"
-
-
 def _as_text(history: History) -> str:
-    changes, tables = [], defaultdict(list)
+    events = list(map(_event_line, history.events[:_MOST_EVENTS]))
+    if earlier := len(history.events[_MOST_EVENTS:]):
+        events.append(f"and {earlier} earlier, in the HTML page")
+    parts = [
+        f"{paragraph(history.headline)}\n{history.heading}",
+        "\n".join(map(_event_line, history.open)),
+        "\n".join(events) or _NOTHING,
+    ]
+    tables = defaultdict(list)
     for each in history.series:
-        for change in each.fit.changes:
-            direction = "SLOWER  " if change.size > 0 else "FASTER  "
-            changes.append(paragraph(f"{each.title}: {describe(each, change)}", direction))
         now, bars = units.change(math.exp(each.fit.trend[-1])), _bars(each.levels.tolist())
         place = each.name, each.device, each.hardware
         tables[place].append([each.op, str(len(each.nights)), now, bars])
-    none = "No step and no creep. Finding one takes six nights or more."
-    parts = [history.heading, "\n".join(changes) or none]
     for place, rows in tables.items():
         table = text_table(["operator", "nights", "now", "trend"], rows)
         parts.append(f"{paragraph(', '.join(place))}\n{table}")
-    parts.append("`now` is against the first night's reference. Higher is slower.")
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join([*filter(None, parts), paragraph(_NOW)]) + "\n"
+
+
+def _event_line(event: Event) -> str:
+    first = f"{event.night.started[:10]}  {event.label.upper()}  "
+    return paragraph(f"{event.text} ({event.detail})", first, " " * 12)
 
 
 def _bars(levels: Sequence[float]) -> str:
@@ -120,5 +100,31 @@ def _as_html(history: History, beside: Path) -> str:
 
     root = Path(os.path.relpath(history.folder.resolve(), beside.resolve()))
     links = {e.folder: quote(os.fsencode(root / e.folder / "report.html")) for e in history.nights}
-    data = {**_as_data(history), "links": links}
-    return render_page("history.html", history=history, describe=describe, links=links, data=data)
+    data = {
+        "nights": [
+            {"started": e.started, "link": links[e.folder]}
+            | {"new": printable(e.new), "ref": printable(e.ref)}
+            for e in history.nights
+        ],
+        "series": [list(_points(history, each)) for each in history.series],
+    }
+    return render_page("history.html", data, history=history, links=links, nothing=_NOTHING)
+
+
+def _points(history: History, series: Trend) -> Iterator[list[object]]:
+    """In the order in which history.js takes them apart."""
+    numbers = {each.folder: number for number, each in enumerate(history.nights)}
+    events = defaultdict(list)
+    for each in history.events:
+        if (each.op, each.device) == (series.op, series.device):
+            shown = {"label": each.label, "tone": each.tone, "text": printable(each.text)}
+            events[each.night.folder].append(shown)
+    columns = (series.nights, series.levels, series.fit.trend, series.reported)
+    for night, level, trend, reported in zip(*columns, strict=True):
+        yield [
+            numbers[night.folder],
+            *(float(f"{math.exp(each):.5g}") for each in (level, trend)),
+            units.change(math.exp(level)),
+            units.change(reported) if reported else "",
+            events[night.folder],
+        ]

@@ -12,25 +12,28 @@ from pathlib import Path
 from analysis.errors import CannotMeasure, UserError
 from analysis.findings.builds import identity, label
 from analysis.history.nights import read_night
+from analysis.reports.rows import counts_line
+from analysis.reports.summary import Summary
 from analysis.runs.cases import Origin
 from analysis.runs.codec import from_plain, to_plain
-from analysis.runs.run_folder import MANIFEST, NIGHT, RECORDS, read_run, write_file
-from analysis.verdicts.results import results_of
+from analysis.runs.run_folder import MANIFEST, NIGHT, RECORDS, is_thinned, read_run, write_file
 
 SUMMARY = "summary.json"
 # Raised whenever a summary would come out differently, which rebuilds the old ones.
-_VERSION = 1
+# A night whose timings were deleted has nothing else, so a new field needs a default.
+_VERSION = 2
 _ENDS = 4096
 
 
 @dataclass(frozen=True)
 class OperatorRatios:
-    """The log ratios of an operator's drawn cases, by id."""
+    """The log ratios of an operator's drawn cases, by id, and its ratio in the run's report."""
 
     op: str
     device: str
     hardware: str
     ratios: dict[str, float]
+    reported: float | None = None
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ class RunRatios:
     new_id: str
     complete: bool
     groups: tuple[OperatorRatios, ...]
+    counts: str = ""
     folder: str = ""
 
 
@@ -71,12 +75,20 @@ def ratios_of(folder: Path) -> RunRatios:
     stamp = _stamp(folder)
     with suppress(OSError, TypeError, ValueError, RecursionError):
         kept = from_plain(RunRatios, json.loads((folder / SUMMARY).read_bytes()))
-        if kept.stamp == stamp:
+        if kept.stamp == stamp or is_thinned(folder):
             return kept
     measured = _build(folder, stamp)
     with suppress(CannotMeasure):  # Someone else's history may be read-only.
-        write_file(folder / SUMMARY, json.dumps(to_plain(measured), separators=(",", ":")))
+        _write(folder, measured)
     return measured
+
+
+def write_summary(folder: Path) -> None:
+    _write(folder, ratios_of(folder))
+
+
+def _write(folder: Path, measured: RunRatios) -> None:
+    write_file(folder / SUMMARY, json.dumps(to_plain(measured), separators=(",", ":")))
 
 
 def _stamp(folder: Path) -> str:
@@ -98,15 +110,20 @@ def _build(folder: Path, stamp: str) -> RunRatios:
         datetime.fromisoformat(manifest.started)
     except ValueError as error:
         raise UserError(f"{folder / MANIFEST} is damaged: {error}") from None
-    groups: dict[tuple[str, str], OperatorRatios] = {}
-    for result in results_of(run):
-        op, device = result.case.op, result.case.device
-        if result.ratio and result.case.origin is Origin.DRAWN:
-            hardware = host.cpu if device == "cpu" else ", ".join(sorted(set(host.gpus)))
-            group = groups.setdefault((op, device), OperatorRatios(op, device, hardware, {}))
-            group.ratios[result.case.id] = round(math.log(result.ratio.value), 5)
+    summary, groups = Summary(run), []
+    for each in summary.operators:
+        ratios = {
+            result.case.id: round(math.log(result.ratio.value), 5)
+            for result in each.results
+            if result.ratio and result.case.origin is Origin.DRAWN
+        }
+        hardware = host.cpu if each.device == "cpu" else ", ".join(sorted(set(host.gpus)))
+        reported = each.pooled.value if each.pooled else None
+        if ratios:
+            groups.append(OperatorRatios(each.op, each.device, hardware, ratios, reported))
     name = read_night(folder).name if (folder / NIGHT).exists() else manifest.ref.build.library
     return RunRatios(
         stamp, manifest.started, name, label(manifest.ref), label(manifest.new),
-        identity(manifest.ref), identity(manifest.new), run.complete, tuple(groups.values()),
+        identity(manifest.ref), identity(manifest.new), run.complete, tuple(groups),
+        counts_line(summary.results),
     )  # fmt: skip

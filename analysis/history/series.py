@@ -16,7 +16,8 @@ _NEIGHBOURS = 5
 
 @dataclass(frozen=True)
 class Trend:
-    """`levels` are log ratios against the first night's reference."""
+    """`levels` are log ratios against the first night's reference. `reported` are the ratios
+    that the nights' own reports give for the operator."""
 
     name: str
     op: str
@@ -25,6 +26,7 @@ class Trend:
     nights: list[RunRatios]
     levels: Array
     fit: Fit
+    reported: list[float | None]
 
     @property
     def title(self) -> str:
@@ -40,7 +42,8 @@ def trends_of(measured_runs: Sequence[RunRatios]) -> list[Trend]:
     found = []
     for key, points in sorted(grouped.items()):
         levels = _levels(points)
-        found.append(Trend(*key, [measured for measured, _ in points], levels, fit(levels)))
+        nights, reported = [e for e, _ in points], [group.reported for _, group in points]
+        found.append(Trend(*key, nights, levels, fit(levels), reported))
     return sorted(found, key=lambda each: not each.fit.changes)
 
 

@@ -1,80 +1,134 @@
-"""One page that works offline. Its template, style and script are in `page/`."""
+"""One page that works offline. Its template, style and scripts are in `page/`."""
 
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from analysis.findings.builds import facts
 from analysis.findings.features import features
 from analysis.findings.finding import Finding
+from analysis.findings.wording import case_text, case_words
 from analysis.reports import cards, headline, noise, output_checks, rows
 from analysis.reports.pages import render_page
-from analysis.reports.summary import Summary
+from analysis.reports.summary import OperatorResults, Summary
+from analysis.runs.cases import Case
+from analysis.runs.regions import Relation
 from analysis.text import units
 from analysis.text.tables import printable
 from analysis.verdicts.results import Result
 
-_COLOURINGS = ("dtype", "values", "contiguous", "layout", "threads")
+# Those that the chart can colour by, beside any by whose values a finding picks its cases.
+_COLOURINGS = ("values", "dtype", "contiguous", "layout", "pass", "threads")
+_BETWEEN_FLAGS = re.compile(r"([\s,;]+)")
 
 
 def render(summary: Summary) -> str:
-    manifest = summary.manifest
-    ref, new = facts(manifest.ref), facts(manifest.new)
-    builds = [(name, ref.get(name, ""), new.get(name, "")) for name in ref | new]
-    numbers = {r.case.id: n for n, each in enumerate(summary.findings, 1) for r in each.results}
+    results = rows.by_change(summary.results)
+    ref, new = facts(summary.manifest.ref), facts(summary.manifest.new)
+    both = {name: (ref.get(name, ""), new.get(name, "")) for name in ref | new}
+    marked = {name: [_marked(a, b), _marked(b, a)] for name, (a, b) in both.items() if a or b}
     return render_page(
         "report.html",
+        _data(summary, results),
+        ids=[each.case.id for each in results],
         summary=summary,
-        rows=rows,
-        noise=noise,
+        differing={name: each for name, each in marked.items() if len(set(both[name])) > 1},
+        common={name: each for name, each in marked.items() if len(set(both[name])) == 1},
+        operator_name=_operator_name,
         sections=cards.sections(summary),
-        title=headline.title(summary),
-        closing=" ".join([headline.headline(summary), *headline.covered(summary)]),
-        checks=output_checks.lines(summary),
-        builds=sorted(
-            (each for each in builds if any(each[1:])), key=lambda each: each[1] == each[2]
-        ),
-        data={
-            "threshold": summary.threshold,
-            "untimed": not summary.timed,
-            "findings": list(map(_finding, summary.findings)),
-            "cases": [
-                _case(each, numbers.get(each.case.id)) for each in rows.by_change(summary.results)
-            ],
-        },
+        cards=cards,
+        headline=headline,
+        noise=noise,
+        output_checks=output_checks,
+        rows=rows,
+        units=units,
     )
 
 
-def _finding(finding: Finding) -> dict[str, Any]:
-    """The chart for a finding is coloured by what its rule names."""
-    named = {each.feature for each in finding.conditions or ()}
-    colour = next((each for each in ("values", *_COLOURINGS) if each in named), "verdict")
-    return {"operator": f"{finding.op} on {finding.device}", "colour": colour}
+def _marked(value: str, other: str) -> list[tuple[str, bool]]:
+    """The pieces of a build's fact, each with whether it is a word that the other build lacks."""
+    known = set(_BETWEEN_FLAGS.split(other))
+    pieces = filter(None, _BETWEEN_FLAGS.split(value))
+    return [(each, each not in known and not _BETWEEN_FLAGS.match(each)) for each in pieces]
 
 
-def _remarks(result: Result) -> str:
-    check = result.outputs
-    return "; ".join(filter(None, (check.unchecked, *check.notes))) if check else ""
+def _operator_name(of: Case | Finding | OperatorResults | cards.Section) -> str:
+    return printable(of.op if of.device == "cpu" else f"{of.op} on {of.device}")
 
 
-def _case(result: Result, finding: int | None) -> dict[str, Any]:
+def _data(summary: Summary, results: Sequence[Result]) -> dict[str, Any]:
+    named = [name for each in summary.findings for name in _picked_by(each)]
+    colourings = list(dict.fromkeys([*_COLOURINGS, *named]))
+    cases = [_case(each, colourings) for each in results]
+    varied = [e for e in colourings if len({case["features"].get(e) for case in cases}) > 1]
+    return {
+        "threshold": summary.threshold,
+        "cases": cases,
+        "colourings": varied,
+        "findings": list(_findings(summary, results, varied)),
+        "operators": [
+            {"name": _operator_name(each), "change": change, "interval": interval}
+            for each in summary.operators
+            for change, interval in [rows.ratio_cells(each.pooled)]
+        ],
+    }
+
+
+def _picked_by(finding: Finding) -> list[str]:
+    return [each.feature for each in finding.conditions or () if each.test is Relation.AMONG]
+
+
+def _findings(
+    summary: Summary, results: Sequence[Result], colourings: Sequence[str]
+) -> Iterator[dict[str, Any]]:
+    """A finding selects every case in its region, also those that did not change."""
+    places = {each.case.id: place for place, each in enumerate(results)}
+    for finding in summary.findings:
+        name, own = (
+            _operator_name(finding),
+            [e.case for e in (*finding.results, *finding.exceptions)],
+        )
+        yield {
+            "label": printable(f"{name} {finding.kind}: {finding.condition}"),
+            "operator": name if set(map(_operator_name, own)) == {name} else "",
+            "colour": next((e for e in colourings if e in _picked_by(finding)), "verdict"),
+            "cases": [places[each.id] for each in own if each.id in places],
+        }
+
+
+def _case(result: Result, colourings: Sequence[str]) -> dict[str, Any]:
     case, ratio, described = result.case, result.ratio, features(result.case)
     change, interval = rows.ratio_cells(ratio)
-    return {
-        "id": case.id,
-        "operator": f"{case.op} on {case.device}",
-        "verdict": result.verdict.value,
-        "finding": finding,
-        "ratio": [round(each, 5) for each in (ratio.value, ratio.low, ratio.high)]
-        if ratio
-        else None,
+    times, kernels = cards.times_text(result), result.device_ratio
+    inputs = str(case.args["metric"]) if case.is_benchmark else case_text(case)
+    texts = {
+        "operator": _operator_name(case),
+        "verdict": "mismatch" if result.mismatch else result.verdict.value,
         "change": change,
         "interval": interval,
-        "seconds": result.ref_seconds,
-        "time": units.seconds(result.ref_seconds) if result.ref_seconds else "",
-        "numel": case.x.numel,
-        "inputs": printable(case.summary),
-        "stmt": printable(case.stmt),
-        "reason": printable(
-            result.failure.reason if result.failure else result.mismatch or _remarks(result)
-        ),
-        **{name: str(described.get(name)).lower() for name in _COLOURINGS},
+        "kernels": units.change(kernels) if kernels else "",
+        "times": times,
+        "call": case.op if case.is_benchmark else case.text,
+        "inputs": inputs if case.device == "cpu" else f"{inputs}, on {case.device}",
+        "words": ", ".join([*case_words(case), *["suspect"] * result.is_strong_suspect]),
+        "remark": _remark(result),
     }
+    return {
+        **{name: printable(text) for name, text in texts.items()},
+        "ratio": list(map(_rounded, (ratio.value, ratio.low, ratio.high))) if ratio else None,
+        "kernel_ratio": kernels and _rounded(kernels),
+        "seconds": _rounded(result.ref_seconds) if times and result.ref_seconds else None,
+        "elements": case.x.numel if case.dtype else None,
+        "features": {e: printable(str(described[e])).lower() for e in colourings if e in described},
+    }
+
+
+def _rounded(value: float) -> float:
+    return float(f"{value:.4g}")
+
+
+def _remark(result: Result) -> str:
+    if failure := result.failure:
+        return f"on {failure.side}: {failure.reason}"
+    check = result.outputs
+    return "; ".join(filter(None, (check.mismatch, check.unchecked, *check.notes))) if check else ""

@@ -47,6 +47,11 @@ def read_versioned(path: Path, kind: type[T], newest: int) -> T:
         raise UserError(f"{path} is damaged: {error}") from None
 
 
+def is_thinned(folder: Path) -> bool:
+    """Whether this is a night whose raw timings are gone, as `keep_timings` leaves one."""
+    return (folder / NIGHT).exists() and not (folder / RECORDS).exists()
+
+
 def read_run(folder: Path) -> Run:
     return _read(folder)[0]
 
@@ -54,6 +59,11 @@ def read_run(folder: Path) -> Run:
 def _read(folder: Path) -> tuple[Run, int]:
     """The run, and the offset at which its last whole record ends."""
     run = Run(folder, read_manifest(folder))
+    if is_thinned(folder):
+        raise UserError(
+            f"{folder} no longer has its timings, which `keep_timings` deletes from old nights; "
+            "its report.html, report.txt and reproducers remain"
+        )
     path = folder / RECORDS
     whole = 0
     try:

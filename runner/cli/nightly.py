@@ -51,7 +51,8 @@ def history(
     output: OutputOption = None,
 ) -> None:
     """Show each operator's trend over many nights, with its steps and its creep."""
-    from analysis.history.reports import History, render
+    from analysis.history.reports import render
+    from analysis.history.timeline import History
     from analysis.text.tables import printable
 
     read = History.read(folder)

@@ -89,6 +89,7 @@ class Config(_Table, frozen=True):
     host: str = ""
     schedule: str = "0 3 * * *"
     deadline: str | int = "6h"
+    keep_timings: Annotated[int, Meta(ge=1)] | None = None
     variables: dict[str, str] = field(default_factory=dict)
     cases: _Cases = _Cases()
     slots: _Slots = _Slots()

@@ -18,6 +18,7 @@ from analysis.errors import CannotMeasure, UserError
 from analysis.findings.builds import label
 from analysis.history.nights import Completion, Memory, Night, nights_of, write_night
 from analysis.history.run_ratios import ratios_of
+from analysis.history.thinning import thin
 from analysis.history.tracker import ResultsById, Tracker
 from analysis.reports.rows import counts_line
 from analysis.reports.summary import Summary
@@ -85,6 +86,10 @@ class _Night:
             refresh.prune(self._config, night.memory or memory, self._display.say)
         except OSError as error:
             self._display.warn(f"cannot remove an old build: {error}")
+        if keep := self._config.keep_timings:
+            # Damaged nights were named on looking back.
+            nights = nights_of(self._history, night.name, night.host, lambda _: None)
+            thin(list(nights), keep, self._display.warn)
         return self._folder, night
 
     @property

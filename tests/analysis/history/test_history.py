@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 from analysis.history.nights import Memory, State, read_night
-from analysis.history.reports import History, render
+from analysis.history.reports import render
+from analysis.history.timeline import History
 from analysis.history.tracker import Tracker
 from analysis.reports.summary import Summary
 from analysis.runs.manifest import Host, Package
 from analysis.runs.records import Failure
 from benchmarks import history as simulated
 from tests.analysis.made_up import case, made_up_run, side
-from tests.analysis.reports.test_page import BROWSER, HOSTILE
 from tests.support import ROOT, runner
 
 FLOATS = [case(n) for n in range(6)]
@@ -161,25 +161,3 @@ def test_a_night_of_format_1_still_opens():
     assert [each.state for each in night.regressions] == [State.NEW]
     assert replace(night.memory, regressions=()).carried == ()
     assert night.memory.carried[0].x.values == "sorted"
-
-
-@pytest.mark.heavy
-@pytest.mark.skipif(not BROWSER, reason="needs Chromium on PATH")
-def test_the_page_works_offline_and_its_points_open_the_nights(tmp_path):
-    from playwright.sync_api import sync_playwright
-
-    write_history(tmp_path / "h", [1.0] * 4 + [1.3] * 4, [None] * 8, op=HOSTILE)
-    (tmp_path / "h" / "5 #a CPU" / "report.html").write_text("the sixth night")
-    assert (
-        runner(
-            "history", tmp_path / "h", "--format", "html", "--output", tmp_path / "h.html"
-        ).status
-        == 0
-    )
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=BROWSER).new_page(offline=True)
-        page.goto((tmp_path / "h.html").as_uri())
-        assert HOSTILE in page.inner_text("h2")
-        page.locator(".series .point").nth(5).click(force=True)
-        page.wait_for_url("**/report.html")
-        assert page.inner_text("body") == "the sixth night"

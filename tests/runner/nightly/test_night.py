@@ -100,3 +100,14 @@ def test_a_night_that_was_killed_while_building_is_marked(configured, background
     assert first.wait() == 130
     assert runner("nightly", configured(["false"])).refused(3, "is incomplete")
     assert read_night(folders(tmp_path)[0]).problems == ("it was killed",)
+
+
+@pytest.mark.heavy
+def test_only_the_last_nights_keep_their_timings(configured, tmp_path):
+    file = configured(top="keep_timings = 1")
+    assert [runner("nightly", file).status for _ in range(2)] == [0, 0]
+    old, last = folders(tmp_path)
+    assert read_run(last).complete
+    assert runner("report", old).refused(2, "keep_timings", "report.html")
+    assert (old / "report.html").exists()
+    assert "2 runs" in runner("history", tmp_path / "history").out

@@ -1,0 +1,41 @@
+"""Deletes the raw timings of old nights, which are nearly all of a history's size."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from analysis.errors import UserError
+from analysis.history.nights import Night, Regression
+from analysis.history.run_ratios import write_summary
+from analysis.reports import render
+from analysis.reports.summary import Summary
+from analysis.runs.run_folder import RECORDS, read_run, write_file
+
+
+def thin(nights: Sequence[tuple[Path, Night]], keep: int, warn: Callable[[str], None]) -> None:
+    """Of one configuration's nights, oldest first. The last `keep` stay whole, and so do those on
+    which an open regression alerted, since `runner bisect` and `runner again` start from them."""
+    memories = [night.memory for _, night in nights if night.memory]
+    still_open = set(map(_identity, memories[-1].open)) if memories else set()
+    for folder, night in nights[:-keep]:
+        alerts = {_identity(each) for each in night.regressions if each.state.alerts}
+        if (folder / RECORDS).exists() and not alerts & still_open:
+            try:
+                _thin(folder)
+            except (UserError, OSError) as error:
+                warn(f"cannot delete the timings of {folder}: {error}")
+
+
+def _identity(regression: Regression) -> tuple[str, ...]:
+    """Its id changes when a part of it is fixed."""
+    return regression.op, regression.device, regression.kind, regression.since
+
+
+def _thin(folder: Path) -> None:
+    """The page and the summary cannot be made later, so nothing goes until both are written."""
+    write_file(folder / "report.html", render(Summary(read_run(folder)), "html"))
+    write_summary(folder)
+    for each in (*folder.glob("confirm-*"), *folder.glob("logs")):
+        shutil.rmtree(each)
+    (folder / "cases.csv").unlink(missing_ok=True)
+    (folder / RECORDS).unlink()

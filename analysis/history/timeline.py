@@ -1,0 +1,158 @@
+"""A folder of nights: its trends, and the regressions that came and went."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from analysis.errors import UserError
+from analysis.findings.finding import Kind
+from analysis.history.change_points import LEAST_STEP, ChangePoint
+from analysis.history.nights import Completion, Night, Regression, State, read_night
+from analysis.history.run_ratios import RunRatios, read_history
+from analysis.history.series import Trend, trends_of
+from analysis.text import units
+
+# A change undoes another if it leaves less than this share of it.
+_REMAINDER = 0.2
+_SYMPTOMS = {Kind.FAILED: "fails", Kind.MISMATCH: "gives other outputs"}
+
+
+@dataclass(frozen=True)
+class Event:
+    """What happened to an operator on a night: a regression's state, or a change of its trend."""
+
+    night: RunRatios
+    op: str
+    device: str
+    label: str
+    text: str
+    detail: str
+
+    @property
+    def tone(self) -> str:
+        return self.label.split()[-1]
+
+
+@dataclass(frozen=True)
+class History:
+    """`judged` has the outcome of each run that `runner nightly` made, by its folder's name."""
+
+    folder: Path
+    nights: list[RunRatios]
+    judged: dict[str, Night]
+    series: list[Trend]
+    passed_over: list[str]
+
+    @classmethod
+    def read(cls, folder: Path) -> "History":
+        passed_over: list[str] = []
+        nights, judged = read_history(folder, passed_over.append), {}
+        for each in nights:
+            with suppress(UserError):  # Any run can be part of a history.
+                judged[each.folder] = read_night(folder / each.folder)
+        alerted = {(r.op, r.device) for night in judged.values() for r in night.regressions}
+        series = trends_of(nights)
+        series.sort(key=lambda each: not (each.fit.changes or (each.op, each.device) in alerted))
+        return cls(folder, nights, judged, series, passed_over)
+
+    @property
+    def headline(self) -> str:
+        counts = Counter(each.label for each in self.events)
+        parts = []
+        if self.judged:
+            parts.append(f"{units.plural(len(self.open), 'regression')} open")
+            parts += [f"{counts[e]} {e}" for e in (State.FIXED, State.ACCEPTED) if counts[e]]
+        moved = [each.fit.trend[-1] - each.fit.trend[0] for each in self.series if each.fit.changes]
+        for word, sign in (("slower", 1), ("faster", -1)):
+            if number := sum(sign * each >= LEAST_STEP for each in moved):
+                parts.append(f"{units.plural(number, 'operator')} {word} than at first")
+        names = ", ".join(dict.fromkeys(each.name for each in self.nights))
+        return f"{names}: {', '.join(parts) or 'no lasting change'}"
+
+    @property
+    def heading(self) -> str:
+        nights, partial = self.nights, sum(not each.complete for each in self.nights)
+        span = f"from {nights[0].started[:10]} to {nights[-1].started[:10]}"
+        parts = [f"{units.plural(len(nights), 'run')} {span}"]
+        parts += [f"{partial} partial"] * bool(partial)
+        parts += [f"{len(self.passed_over)} passed over"] * bool(self.passed_over)
+        return ", ".join(parts)
+
+    @cached_property
+    def open(self) -> list[Event]:
+        """As the last night of each configuration and host left them."""
+        last = {(night.name, night.host): (run, night) for run, night in self._with_verdicts()}
+        return [
+            _regression_event(run, each, State.OPEN)
+            for run, night in last.values()
+            for each in night.regressions
+            if each.state.is_open
+        ]
+
+    @cached_property
+    def events(self) -> list[Event]:
+        """The newest first."""
+        found = [
+            _regression_event(run, each, each.state)
+            for run, night in self._with_verdicts()
+            for each in night.regressions
+            if each.state is not State.OPEN
+        ]
+        found += [_trend_event(each, change) for each in self.series for change in each.fit.changes]
+        order = {each.folder: number for number, each in enumerate(self.nights)}
+        return sorted(found, key=lambda each: -order[each.night.folder])
+
+    def outcome(self, run: RunRatios) -> str:
+        if not (night := self.judged.get(run.folder)):
+            return "complete" if run.complete else "partial"
+        counts = Counter(each.state for each in night.regressions)
+        parts = [f"{number} {state}" for state, number in counts.items()]
+        if night.progress is not Completion.COMPLETE:
+            reasons = [each.partition("\n")[0] for each in night.problems]
+            parts.append(f"incomplete: {'; '.join(reasons) or 'it has not ended'}")
+        return ", ".join(parts) or "no regression"
+
+    def _with_verdicts(self) -> Iterator[tuple[RunRatios, Night]]:
+        for run in self.nights:
+            if (night := self.judged.get(run.folder)) and night.memory:
+                yield run, night
+
+
+def _regression_event(run: RunRatios, regression: Regression, state: State) -> Event:
+    r = regression
+    cases, since = units.plural(len(r.cases), "case"), r.since[:10]
+    if state is State.FIXED:
+        what = f"has recovered on {cases}, after the alert of {since}"
+    elif state is State.ACCEPTED:
+        what = f"matches a new reference on {cases}, after the alert of {since}"
+    else:
+        symptom = _SYMPTOMS.get(r.kind) or f"is {units.change(r.ratio) if r.ratio else 'slower'}"
+        what = f"{symptom} on {cases}" + ("" if state is State.NEW else f", since {since}")
+    text = f"{r.op} on {r.device} {what}: {r.rule}"
+    return Event(run, r.op, r.device, state, text, f"{run.new} against {run.ref}")
+
+
+def _trend_event(series: Trend, change: ChangePoint) -> Event:
+    before, after = series.nights[change.before], series.nights[change.after]
+    size = units.change(math.exp(change.size))
+    if change.kind == "step":
+        what = f"became {size} on average, in one step"
+    else:
+        nights = change.after - change.before + 1
+        what = f"crept to {size} on average, over {nights} nights from {before.started[:10]}"
+    previous = [each for each in series.fit.changes if each.after <= change.before][-1:]
+    for each in previous:
+        if abs(each.size + change.size) < _REMAINDER * abs(each.size):
+            what += f", which undoes the {each.kind} of {series.nights[each.after].started[:10]}"
+    return Event(
+        after,
+        series.op,
+        series.device,
+        "slower" if change.size > 0 else "faster",
+        f"{series.op} on {series.device} {what}",
+        f"from {before.new} to {after.new}; {series.name}, {series.hardware}",
+    )

@@ -1,0 +1,154 @@
+// The chart and the table of cases. Both show what the finding, the operator and the filter select.
+const { cases, findings, operators, colourings, threshold } = await unpacked("data");
+JSON.parse(byId("ids").textContent).forEach((id, n) => (cases[n].id = id));
+
+const FIRST_ROWS = 20;
+// The first six are Okabe and Ito's, which stay apart for colour-blind readers.
+const PALETTE = [
+  "#1a82c4", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8b6fe0", "#8fa31e",
+  "#a9714b", "#e5484d", "#2cc5bd", "#8a94a0", "#d6c32f", "#c83fd1", "#5f8a6e",
+];
+const ACROSS = {
+  elements: { title: "elements", of: (c) => c.elements, units: [[1, ""], [1e3, "K"], [1e6, "M"], [1e9, "G"]] },
+  "time on ref": { title: "time", of: (c) => c.seconds, units: [[1e-9, " ns"], [1e-6, " us"], [1e-3, " ms"], [1, " s"]] },
+};
+// A column shows `text`, with `below` under it, and sorts by `value` or else by its text.
+const COLUMNS = [
+  { name: "verdict", kind: "kind", text: (c) => c.verdict },
+  { name: "change", text: (c) => c.change, below: (c) => c.interval, value: (c) => c.ratio?.[0] },
+  { name: "kernels", kind: "kernels", text: (c) => c.kernels, value: (c) => c.kernel_ratio },
+  { name: "time, ref -> new", text: (c) => c.times, value: (c) => c.seconds },
+  { name: "elements", kind: "elements", text: (c) => c.elements && number(c.elements), value: (c) => c.elements },
+  { name: "call", kind: "long", text: (c) => c.call, below: (c) => [c.inputs, c.remark].filter(Boolean).join("; ") },
+  { name: "id", kind: "dim", text: (c) => c.id },
+].filter(({ text }) => cases.some(text));
+
+const ordered = [...cases];
+const pointOf = new Map();
+let selected = [], rowCount = FIRST_ROWS;
+
+const chart = new Chart(
+  byId("chart"),
+  ({ case: c }) => byId("readout").replaceChildren(
+    html("b", {}, c.change), ` (${c.interval}) `, html("code", {}, c.call),
+    html("small", {}, [c.inputs, c.times, c.id].filter(Boolean).join("; ")),
+  ),
+  ({ case: c }) => {
+    drawTable(c);
+    byId("cases").querySelector(".picked").scrollIntoView({ block: "nearest" });
+  },
+);
+
+// A term matches the start of a word: "int8" is not in "uint8", nor "contiguous" in "not contiguous".
+function matcher(query) {
+  const plain = (text) => text.toLowerCase().replaceAll("_", "-");
+  const terms = plain(query).replace(/,(\s|$)/g, " ").match(/(not +)?\S+/g) ?? [];
+  const literal = (term) => term.replace(/[.*+?^${}()|[\]\\]/g, "\\$&").replace(/ +/, " ");
+  const patterns = terms.map((term) => new RegExp((/^\w/.test(term) ? "(?<!\\w|\\bnot )" : "") + literal(term)));
+  const words = (c) => plain([c.verdict, c.operator, c.call, c.inputs, c.words, c.remark, c.id].join(" "));
+  return (c) => patterns.every((each) => each.test((c.searched ??= words(c))));
+}
+
+function drawCases() {
+  const [finding, operator, filter] = ["finding", "operator", "filter"].map((id) => byId(id).value);
+  const inside = finding && new Set(findings[finding - 1].cases.map((n) => cases[n]));
+  const own = ordered.filter((c) => !operator || c.operator === operator), matches = matcher(filter);
+  selected = own.filter((c) => (!inside || inside.has(c)) && matches(c));
+  rowCount = FIRST_ROWS;
+  byId("count").textContent = `${number(selected.length)} of ${number(cases.length)} cases`;
+  byId("clear").hidden = !(finding || operator || filter);
+  drawChart(own);
+  drawTable();
+}
+
+// The operator's other cases stay in the chart, faintly, to show what sets the selected ones apart.
+function drawChart(own) {
+  const across = ACROSS[byId("across").value], key = byId("colour").value;
+  const timed = own.filter((c) => c.ratio), placed = timed.filter((c) => across?.of(c));
+  byId("figure").hidden = !(timed.length && across);
+  if (byId("figure").hidden) return;
+  const group = (c) => (key === "verdict" ? c.verdict : c.features[key] ?? "none");
+  const names = [...new Set(placed.map(group))].sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+  const colour = (name) => (key === "verdict" ? `var(--${name}-point, var(--${name}))` : PALETTE[names.indexOf(name) % PALETTE.length]);
+  const point = (c) => ({ case: c, x: across.of(c), y: c.ratio[0], low: c.ratio[1], high: c.ratio[2], colour: colour(group(c)) });
+  const chosen = new Set(selected), shown = placed.filter((c) => chosen.has(c));
+  pointOf.clear();
+  for (const c of shown) pointOf.set(c, point(c));
+  const band = 1 + threshold;
+  chart.show({
+    x: { ...amountAxis(placed.length ? placed.map(across.of) : [1], across.units), title: across.title },
+    y: ratioAxis([...placed.map((c) => c.ratio[0]), band, 1 / band]),
+    points: [...pointOf.values()], context: placed.filter((c) => !chosen.has(c)).map(point), band, histogram: true,
+  });
+  const counts = grouped(shown, group), others = placed.length - shown.length;
+  const entry = (paint, text) => html("span", {}, html("i", { style: `background: ${paint}` }), text);
+  byId("legend").replaceChildren(
+    ...names.filter((name) => counts.has(name)).map((name) => entry(colour(name), `${name} (${number(counts.get(name).length)})`)),
+    ...(others ? [entry("color-mix(in srgb, var(--same) 40%, transparent)", `not selected (${number(others)})`)] : []),
+  );
+  const missing = selected.length - shown.length;
+  byId("readout").replaceChildren(html("span", { class: "dim" },
+    "A point is a case, and its line is the 95% interval. Times within the grey band count as the same.",
+    missing && ` Only in the table, for want of a time or a size: ${number(missing)}.`,
+  ));
+}
+
+// A case picked in the chart comes first.
+function drawTable(picked) {
+  const rows = picked ? [picked, ...selected.filter((c) => c !== picked)] : selected;
+  const cell = (c, { name, kind = "", text, below }) => html(
+    "td", { class: kind }, name === "call" ? html("code", {}, text(c)) : text(c), below?.(c) && html("small", {}, below(c)),
+  );
+  byId("cases").tBodies[0].replaceChildren(...rows.slice(0, rowCount).map((c) => html(
+    "tr", { class: c.verdict + (c === picked ? " picked" : ""), onpointerenter: () => chart.pick(pointOf.get(c)) },
+    ...COLUMNS.map((column) => cell(c, column)),
+  )));
+  byId("more").hidden = rows.length <= rowCount;
+}
+
+// Cases with no value come last, either way.
+function sortBy(heading, value) {
+  const sign = heading.ariaSort === "descending" ? 1 : -1;
+  for (const other of heading.parentNode.children) other.ariaSort = null;
+  heading.ariaSort = sign > 0 ? "ascending" : "descending";
+  ordered.sort((a, b) => !value(a) - !value(b) || sign * ((value(a) > value(b)) - (value(a) < value(b))));
+  drawCases();
+}
+
+function choose({ finding = "", operator = "", filter = "", colour = "verdict" }) {
+  for (const [id, value] of Object.entries({ finding, operator, filter, colour })) byId(id).value = value;
+  drawCases();
+}
+
+const chooseFinding = (finding) => choose({ ...findings[finding - 1], finding });
+
+function revealCases() {
+  byId("explorer").focus({ preventScroll: true });
+  byId("explorer").scrollIntoView();
+}
+
+function setUpCases() {
+  const offer = (id, names) => byId(id).append(...names.map((name) => new Option(name, name)));
+  offer("operator", operators.map((each) => each.name).sort());
+  offer("colour", ["verdict", ...colourings]);
+  offer("across", Object.keys(ACROSS).filter((name) => cases.some(ACROSS[name].of)));
+  byId("finding").append(...findings.map((each, n) => new Option(each.label, n + 1)));
+  byId("cases").tHead.rows[0].append(...COLUMNS.map(({ name, text, value }) => html(
+    "th", {}, html("button", { onclick: ({ target }) => sortBy(target.parentNode, value ?? text) }, name),
+  )));
+  byId("finding").onchange = ({ target }) => chooseFinding(target.value);
+  byId("operator").onchange = () => {
+    byId("finding").value = "";
+    drawCases();
+  };
+  byId("filter").oninput = byId("colour").onchange = byId("across").onchange = drawCases;
+  byId("clear").onclick = () => {
+    choose({});
+    byId("filter").focus();
+  };
+  byId("more").onclick = () => {
+    rowCount *= 4;
+    drawTable();
+  };
+  drawCases();
+}
