@@ -1,7 +1,7 @@
 """One page that works offline. Its template, style and scripts are in `page/`."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from analysis.findings.builds import facts
@@ -11,7 +11,6 @@ from analysis.findings.wording import case_text, case_words
 from analysis.reports import cards, headline, noise, output_checks, rows
 from analysis.reports.pages import render_page
 from analysis.reports.summary import OperatorResults, Summary
-from analysis.runs.cases import Case
 from analysis.runs.regions import Relation
 from analysis.text import units
 from analysis.text.tables import printable
@@ -20,21 +19,24 @@ from analysis.verdicts.results import Result
 # Those that the chart can colour by, beside any by whose values a finding picks its cases.
 _COLOURINGS = ("values", "dtype", "contiguous", "layout", "pass", "threads")
 _BETWEEN_FLAGS = re.compile(r"([\s,;]+)")
+# Of operators, by operator and device.
+_Names = Mapping[tuple[str, str], str]
 
 
 def render(summary: Summary) -> str:
     results = rows.by_change(summary.results)
+    names = {(each.op, each.device): _operator_name(each) for each in summary.operators}
     ref, new = facts(summary.manifest.ref), facts(summary.manifest.new)
     both = {name: (ref.get(name, ""), new.get(name, "")) for name in ref | new}
     marked = {name: [_marked(a, b), _marked(b, a)] for name, (a, b) in both.items() if a or b}
     return render_page(
         "report.html",
-        _data(summary, results),
+        _data(summary, results, names),
         ids=[each.case.id for each in results],
         summary=summary,
         differing={name: each for name, each in marked.items() if len(set(both[name])) > 1},
         common={name: each for name, each in marked.items() if len(set(both[name])) == 1},
-        operator_name=_operator_name,
+        names=names,
         sections=cards.sections(summary),
         cards=cards,
         headline=headline,
@@ -52,20 +54,21 @@ def _marked(value: str, other: str) -> list[tuple[str, bool]]:
     return [(each, each not in known and not _BETWEEN_FLAGS.match(each)) for each in pieces]
 
 
-def _operator_name(of: Case | Finding | OperatorResults | cards.Section) -> str:
-    return printable(of.op if of.device == "cpu" else f"{of.op} on {of.device}")
+def _operator_name(operator: OperatorResults) -> str:
+    device = "" if operator.device == "cpu" else f" on {operator.device}"
+    return printable(operator.label + device)
 
 
-def _data(summary: Summary, results: Sequence[Result]) -> dict[str, Any]:
+def _data(summary: Summary, results: Sequence[Result], names: _Names) -> dict[str, Any]:
     named = [name for each in summary.findings for name in _picked_by(each)]
     colourings = list(dict.fromkeys([*_COLOURINGS, *named]))
-    cases = [_case(each, colourings) for each in results]
+    cases = [_case(each, names, colourings) for each in results]
     varied = [e for e in colourings if len({case["features"].get(e) for case in cases}) > 1]
     return {
         "threshold": summary.threshold,
         "cases": cases,
         "colourings": varied,
-        "findings": list(_findings(summary, results, varied)),
+        "findings": list(_findings(summary, results, names, varied)),
         "operators": [
             {"name": _operator_name(each), "change": change, "interval": interval}
             for each in summary.operators
@@ -79,30 +82,28 @@ def _picked_by(finding: Finding) -> list[str]:
 
 
 def _findings(
-    summary: Summary, results: Sequence[Result], colourings: Sequence[str]
+    summary: Summary, results: Sequence[Result], names: _Names, colourings: Sequence[str]
 ) -> Iterator[dict[str, Any]]:
     """A finding selects every case in its region, also those that did not change."""
     places = {each.case.id: place for place, each in enumerate(results)}
     for finding in summary.findings:
-        name, own = (
-            _operator_name(finding),
-            [e.case for e in (*finding.results, *finding.exceptions)],
-        )
+        name = names[finding.op, finding.device]
+        own = [each.case for each in (*finding.results, *finding.exceptions)]
         yield {
             "label": printable(f"{name} {finding.kind}: {finding.condition}"),
-            "operator": name if set(map(_operator_name, own)) == {name} else "",
+            "operator": name if all(each.op == finding.op for each in own) else "",
             "colour": next((e for e in colourings if e in _picked_by(finding)), "verdict"),
             "cases": [places[each.id] for each in own if each.id in places],
         }
 
 
-def _case(result: Result, colourings: Sequence[str]) -> dict[str, Any]:
+def _case(result: Result, names: _Names, colourings: Sequence[str]) -> dict[str, Any]:
     case, ratio, described = result.case, result.ratio, features(result.case)
     change, interval = rows.ratio_cells(ratio)
     times, kernels = cards.times_text(result), result.device_ratio
     inputs = str(case.args["metric"]) if case.is_benchmark else case_text(case)
     texts = {
-        "operator": _operator_name(case),
+        "operator": names[case.op, case.device],
         "verdict": "mismatch" if result.mismatch else result.verdict.value,
         "change": change,
         "interval": interval,

@@ -23,6 +23,8 @@ const COLUMNS = [
   { name: "id", kind: "dim", text: (c) => c.id },
 ].filter(({ text }) => cases.some(text));
 
+const dtypeOf = (c) => c.features.dtype ?? "none";
+const byName = (a, b) => a.localeCompare(b, "en", { numeric: true });
 const ordered = [...cases];
 const pointOf = new Map();
 let selected = [], rowCount = FIRST_ROWS;
@@ -45,7 +47,7 @@ function matcher(query) {
   const terms = plain(query).replace(/,(\s|$)/g, " ").match(/(not +)?\S+/g) ?? [];
   const literal = (term) => term.replace(/[.*+?^${}()|[\]\\]/g, "\\$&").replace(/ +/, " ");
   const patterns = terms.map((term) => new RegExp((/^\w/.test(term) ? "(?<!\\w|\\bnot )" : "") + literal(term)));
-  const words = (c) => plain([c.verdict, c.operator, c.call, c.inputs, c.words, c.remark, c.id].join(" "));
+  const words = (c) => plain([c.verdict, c.operator, c.call, c.inputs, c.words, `dtype=${dtypeOf(c)}`, c.remark, c.id].join(" "));
   return (c) => patterns.every((each) => each.test((c.searched ??= words(c))));
 }
 
@@ -68,7 +70,7 @@ function drawChart(own) {
   byId("figure").hidden = !(timed.length && across);
   if (byId("figure").hidden) return;
   const group = (c) => (key === "verdict" ? c.verdict : c.features[key] ?? "none");
-  const names = [...new Set(placed.map(group))].sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+  const names = [...new Set(placed.map(group))].sort(byName);
   const colour = (name) => (key === "verdict" ? `var(--${name}-point, var(--${name}))` : PALETTE[names.indexOf(name) % PALETTE.length]);
   const point = (c) => ({ case: c, x: across.of(c), y: c.ratio[0], low: c.ratio[1], high: c.ratio[2], colour: colour(group(c)) });
   const chosen = new Set(selected), shown = placed.filter((c) => chosen.has(c));

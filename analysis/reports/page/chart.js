@@ -23,7 +23,8 @@ function ratioAxis(ratios) {
   const even = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5].filter((step) => largest < 1 + 12 * step && largest < 3);
   const factors = [
     ...even.map((step) => range(1, 14).map((n) => 1 + n * step)),
-    [1.5, ...decades([1, 2, 3, 5])], decades([1, 2, 5]), decades([1, 3]), decades([1]), decades([1], 2),
+    [1.5, ...decades([1, 2, 3, 4, 5, 7])], [1.5, ...decades([1, 2, 3, 5])],
+    decades([1, 2, 5]), decades([1, 3]), decades([1]), decades([1], 2),
   ].map((set) => set.filter((each) => each > 1));
   const label = (r) => (r === 1 ? "same" : r > 1 ? `${short(r)}x slower` : `${short(1 / r)}x faster`);
   return logAxis([least, most], factors.map((set) => [1, ...set, ...set.map((each) => 1 / each)]), label);

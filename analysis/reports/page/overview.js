@@ -6,7 +6,6 @@ const SIGNS = { same: "=", undecided: "?" };
 const departure = (c) => Math.abs(Math.log(c.ratio?.[0] ?? 1));
 const worseFirst = (a, b) => WORST_FIRST.indexOf(a.verdict) - WORST_FIRST.indexOf(b.verdict) || departure(b) - departure(a);
 const worstOf = (own) => own.reduce((worst, c) => (worseFirst(c, worst) < 0 ? c : worst));
-const dtypeOf = (c) => c.features.dtype ?? "";
 
 function overviewCell(operator, dtype, own) {
   if (!own) return html("td");
@@ -14,7 +13,7 @@ function overviewCell(operator, dtype, own) {
   const strength = changed ? Math.min(45, 16 + 20 * departure(worst)) : { same: 7, skipped: 0, undecided: 14 }[worst.verdict] ?? 35;
   const counts = [...grouped(own, (c) => c.verdict)].map(([verdict, { length }]) => `${length} ${verdict}`);
   const onclick = () => {
-    choose({ operator, filter: dtype });
+    choose({ operator, filter: `dtype=${dtype}` });
     revealCases();
   };
   return html("td", {}, html(
@@ -26,7 +25,9 @@ function overviewCell(operator, dtype, own) {
 
 function setUpOverview() {
   const byOperator = grouped(cases, (c) => c.operator);
-  const dtypes = [...new Set(cases.map(dtypeOf))].sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+  // Those with a regression come first, since a narrow screen shows only a few.
+  const regressed = new Set(cases.filter((c) => WORST_FIRST.indexOf(c.verdict) < WORST_FIRST.indexOf("faster")).map(dtypeOf));
+  const dtypes = [...new Set(cases.map(dtypeOf))].sort((a, b) => regressed.has(b) - regressed.has(a) || byName(a, b));
   const ranked = operators
     .map((each) => ({ ...each, worst: worstOf(byOperator.get(each.name)) }))
     .sort((a, b) => worseFirst(a.worst, b.worst));
@@ -49,7 +50,7 @@ function setUpOverview() {
     byId("all-operators").hidden = found.length <= FIRST_OPERATORS;
     byId("all-operators").textContent = found.length > most ? `Show all ${number(found.length)} operators` : "Show fewer";
   };
-  const headings = ["operator", operators.some((each) => each.change) && "over all cases", ...dtypes.map((each) => each || "no input")];
+  const headings = ["operator", operators.some((each) => each.change) && "over all cases", ...dtypes.map((each) => (each === "none" ? "no dtype" : each))];
   byId("overview").tHead.append(html("tr", {}, ...headings.map((each) => html("th", {}, each))));
   byId("finder").hidden = ranked.length <= FIRST_OPERATORS;
   byId("find").oninput = draw;
