@@ -51,6 +51,6 @@ def as_data(folder: Path, night: Night) -> dict[str, Any]:
 
 def _line(regression: Regression) -> str:
     r = regression
-    size = f"{units.factor(r.ratio)}x" if r.ratio and r.kind is Kind.SLOWER else r.kind
+    size = units.change(r.ratio) if r.ratio and r.kind is Kind.SLOWER else r.kind
     about = f"{units.plural(len(r.cases), 'case')}, such as {r.id}; since {r.since[:10]}"
     return paragraph(f"{r.op} on {r.device} {size}: {r.rule} ({about})", f"{r.state.upper():12}")

@@ -45,7 +45,7 @@ def _as_text(history: History) -> str:
     for each in history.series:
         now, bars = units.change(math.exp(each.fit.trend[-1])), _bars(each.levels.tolist())
         place = each.name, each.device, each.hardware
-        tables[place].append([each.op, str(len(each.nights)), now, bars])
+        tables[place].append([each.label, str(len(each.nights)), now, bars])
     for place, rows in tables.items():
         table = text_table(["operator", "nights", "now", "trend"], rows)
         parts.append(f"{paragraph(', '.join(place))}\n{table}")
@@ -117,7 +117,7 @@ def _points(history: History, series: Trend) -> Iterator[list[object]]:
     events = defaultdict(list)
     for each in history.events:
         if (each.op, each.device) == (series.op, series.device):
-            shown = {"label": each.label, "tone": each.tone, "text": printable(each.text)}
+            shown = {"label": each.label, "text": printable(each.text)}
             events[each.night.folder].append(shown)
     columns = (series.nights, series.levels, series.fit.trend, series.reported)
     for night, level, trend, reported in zip(*columns, strict=True):

@@ -21,7 +21,7 @@ from analysis.runs.run_folder import MANIFEST, NIGHT, RECORDS, is_thinned, read_
 SUMMARY = "summary.json"
 # Raised whenever a summary would come out differently, which rebuilds the old ones.
 # A night whose timings were deleted has nothing else, so a new field needs a default.
-_VERSION = 2
+_VERSION = 3
 _ENDS = 4096
 
 
@@ -34,6 +34,7 @@ class OperatorRatios:
     hardware: str
     ratios: dict[str, float]
     reported: float | None = None
+    label: str = ""
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,10 @@ class RunRatios:
     groups: tuple[OperatorRatios, ...]
     counts: str = ""
     folder: str = ""
+
+    def label_of(self, op: str) -> str:
+        """The operator of `stmt` is known by its statement."""
+        return next((each.label for each in self.groups if each.op == op), "") or op
 
 
 def read_history(history: Path, warn: Callable[[str], None]) -> list[RunRatios]:
@@ -120,7 +125,9 @@ def _build(folder: Path, stamp: str) -> RunRatios:
         hardware = host.cpu if each.device == "cpu" else ", ".join(sorted(set(host.gpus)))
         reported = each.pooled.value if each.pooled else None
         if ratios:
-            groups.append(OperatorRatios(each.op, each.device, hardware, ratios, reported))
+            groups.append(
+                OperatorRatios(each.op, each.device, hardware, ratios, reported, each.label)
+            )
     name = read_night(folder).name if (folder / NIGHT).exists() else manifest.ref.build.library
     return RunRatios(
         stamp, manifest.started, name, label(manifest.ref), label(manifest.new),

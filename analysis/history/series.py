@@ -29,8 +29,8 @@ class Trend:
     reported: list[float | None]
 
     @property
-    def title(self) -> str:
-        return f"{self.op} on {self.device} ({self.name}, {self.hardware})"
+    def label(self) -> str:
+        return self.nights[-1].label_of(self.op)
 
 
 def trends_of(measured_runs: Sequence[RunRatios]) -> list[Trend]:

@@ -32,10 +32,6 @@ class Event:
     text: str
     detail: str
 
-    @property
-    def tone(self) -> str:
-        return self.label.split()[-1]
-
 
 @dataclass(frozen=True)
 class History:
@@ -132,8 +128,15 @@ def _regression_event(run: RunRatios, regression: Regression, state: State) -> E
     else:
         symptom = _SYMPTOMS.get(r.kind) or f"is {units.change(r.ratio) if r.ratio else 'slower'}"
         what = f"{symptom} on {cases}" + ("" if state is State.NEW else f", since {since}")
-    text = f"{r.op} on {r.device} {what}: {r.rule}"
-    return Event(run, r.op, r.device, state, text, f"{run.new} against {run.ref}")
+    text = f"{run.label_of(r.op)} on {r.device} {what}: {r.rule}"
+    return Event(
+        run,
+        r.op,
+        r.device,
+        "open" if state is State.OPEN else state,
+        text,
+        f"{run.new} against {run.ref}",
+    )
 
 
 def _trend_event(series: Trend, change: ChangePoint) -> Event:
@@ -153,6 +156,6 @@ def _trend_event(series: Trend, change: ChangePoint) -> Event:
         series.op,
         series.device,
         "slower" if change.size > 0 else "faster",
-        f"{series.op} on {series.device} {what}",
+        f"{series.label} on {series.device} {what}",
         f"from {before.new} to {after.new}; {series.name}, {series.hardware}",
     )

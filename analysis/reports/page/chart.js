@@ -42,11 +42,19 @@ function amountAxis(values, units) {
 }
 
 function dateAxis(times) {
-  const DAY = 864e5, [first, last] = extent(times), room = Math.max((last - first) / 30, DAY / 2);
-  const low = first - room, high = last + room;
-  const ticks = (count) => multiples(DAY * Math.ceil((high - low) / DAY / count), low, high);
-  const parts = { month: "short", [high - low > 300 * DAY ? "year" : "day"]: "numeric", timeZone: "UTC" };
-  return { low, high, place: (time) => time, ticks, label: (time) => new Date(time).toLocaleDateString("en", parts) };
+  const MINUTE = 6e4, DAY = 1440 * MINUTE;
+  const [first, last] = extent(times), room = Math.max((last - first) / 30, first === last ? DAY : MINUTE);
+  const low = first - room, high = last + room, days = (high - low) / DAY;
+  const steps = [1, 5, 15, 60, 180, 360, 720].map((each) => each * MINUTE).filter(() => days < 2);
+  const ticks = (count) => {
+    const least = (high - low) / count;
+    return multiples(steps.find((each) => each >= least) ?? DAY * Math.ceil(least / DAY), low, high);
+  };
+  const label = (time) => {
+    const parts = time % DAY ? { timeStyle: "short" } : { month: "short", [days > 600 ? "year" : "day"]: "numeric" };
+    return new Date(time).toLocaleString("en-GB", { ...parts, timeZone: "UTC" });
+  };
+  return { low, high, place: (time) => time, ticks, label };
 }
 
 // A chart follows its element's width. `onPick` hears of the point under the pointer or the arrow

@@ -8,7 +8,7 @@ function describe({ night, change, reported, events }) {
     html("a", { href: night.link }, night.started.slice(0, 10)),
     `: ${change} on the repeated cases.`,
     reported && ` Its report: ${reported} over all cases, against its own reference.`,
-    ...events.map((each) => html("small", { class: each.tone }, html("span", { class: "kind" }, each.label), " " + each.text)),
+    ...events.map((each) => html("small", { class: each.label }, html("span", { class: "kind" }, each.label), " " + each.text)),
     html("small", {}, `${night.new} against ${night.ref}`),
   ];
 }
@@ -22,7 +22,7 @@ function draw(element) {
     (point) => element.nextElementSibling.replaceChildren(...describe(point)),
     (point) => location.assign(point.night.link),
   );
-  const colour = (event) => `var(--${["faster", "fixed", "accepted"].includes(event.tone) ? "faster" : "slower"})`;
+  const colour = (event) => `var(--${["faster", "fixed", "accepted"].includes(event.label) ? "faster" : "slower"})`;
   chart.show({
     x, y: ratioAxis(points.map((p) => p.y)), points,
     line: points.map((p) => ({ x: p.x, y: p.trend })),

@@ -50,7 +50,7 @@ function setUpOverview() {
     byId("all-operators").hidden = found.length <= FIRST_OPERATORS;
     byId("all-operators").textContent = found.length > most ? `Show all ${number(found.length)} operators` : "Show fewer";
   };
-  const headings = ["operator", operators.some((each) => each.change) && "over all cases", ...dtypes.map((each) => (each === "none" ? "no dtype" : each))];
+  const headings = ["operator", operators.some((each) => each.change) && "over all cases", ...dtypes.map((each) => (each !== "none" ? each : dtypes.length > 1 ? "no dtype" : "worst case"))];
   byId("overview").tHead.append(html("tr", {}, ...headings.map((each) => html("th", {}, each))));
   byId("finder").hidden = ranked.length <= FIRST_OPERATORS;
   byId("find").oninput = draw;

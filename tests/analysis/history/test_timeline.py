@@ -15,6 +15,7 @@ from analysis.runs.run_folder import read_run
 from tests.analysis.history.test_history import build
 from tests.analysis.made_up import case, made_up_run
 from tests.analysis.on_pages import HOSTILE, labels, points, ran_markup, scrolls_sideways
+from tests.support import ROOT
 
 DAYS = range(1, 17)
 
@@ -103,6 +104,17 @@ def test_the_page_fits_a_phone(show):
     page = show(width=390)
     assert not scrolls_sideways(page)
     assert min(len(labels(page, "x")), len(labels(page, "y"))) >= 3
+
+
+@pytest.mark.heavy
+def test_stored_nights_of_one_morning_stand_apart_under_their_statement(visit, tmp_path):
+    stored = ROOT / "tests" / "fixtures" / "release-8ae85ff" / "history"
+    history = History.read(shutil.copytree(stored, tmp_path / "history"))
+    page = visit(render(history, "html", tmp_path), ".chart svg")
+    assert "sum(range(WORK)) * 0" in page.inner_text("#trends h3")
+    left, middle, right = sorted(x for x, _ in points(page))
+    assert min(middle - left, right - middle) > 10
+    assert "10:22" in labels(page, "x")
 
 
 def test_old_nights_lose_only_their_timings(stored, tmp_path):

@@ -183,13 +183,18 @@ def test_failures_and_mismatches_lead_to_their_reasons_and_text_stays_text(show,
         [(broken, 1.0), (wrong, 1.0), (case(1), 1.0)],
         [Failure(broken.id, "new", f"crashed {HOSTILE}")],
     )
-    run.checks[wrong.id] = OutputCheck("3 of 4 values differ")
+    first, *rest = run.measurements[wrong.id]
+    run.measurements[wrong.id] = [
+        replace(first, outputs=OutputCheck("3 of 4 values differ")),
+        *rest,
+    ]
     page = show(run)
     assert HOSTILE in page.inner_text("#findings")
     for kind, reason in (("failed", f"on new: crashed {HOSTILE}"), ("mismatch", "3 of 4 values")):
         page.click(f".card.{kind} [data-finding]")
         assert column(page, "verdict") == [kind]
         assert reason in column(page, "call")[0]
+    assert page.locator(".points").evaluate("each => getComputedStyle(each).stroke") != "none"
     assert not ran_markup(page)
 
 
