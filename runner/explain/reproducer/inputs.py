@@ -86,7 +86,8 @@ class Inputs:
 
         # Some patterns hold in any part of a larger array, in any order of its dimensions.
         runs = x.values in ("sorted", "reversed")
-        survives = not x.stored and not (runs and x.axis is None and order != list(dims))
+        is_fixed = x.stored or x.values == plain_values.DEFINITE
+        survives = not is_fixed and not (runs and x.axis is None and order != list(dims))
         may_have_gaps = x.values != "all_distinct" and math.prod(outer) <= _MOST_DRAWN
         if survives and (may_have_gaps or not cuts):
             axis = None if x.axis is None else order.index(x.axis % x.ndim)

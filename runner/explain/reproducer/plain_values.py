@@ -12,6 +12,7 @@ from runner.explain.reproducer.source import literal
 from runner.suites.input_data import make_values, value_range
 
 _PATTERNS = ("random", "sorted", "reversed", "few_distinct", "all_distinct", "constant")
+DEFINITE = "positive_definite"
 _FEW, _MOST_LITERALS = 8, 16
 _PARTS = {"complex64": "float32", "complex128": "float64"}
 # Old releases of PyTorch can do little with these but convert to them.
@@ -23,7 +24,7 @@ _MADE_AS = {
 
 def can_make(x: Input) -> bool:
     low, high = _range(x)
-    return x.values in _PATTERNS and low < high
+    return x.values in (*_PATTERNS, DEFINITE) and low < high
 
 
 def values(say: Dialect, x: Input, seed: tuple[int, int]) -> str:
@@ -33,6 +34,8 @@ def values(say: Dialect, x: Input, seed: tuple[int, int]) -> str:
     if not x.numel:
         return say.call("zeros", x.shape, dtype=x.dtype)
     dtype = _MADE_AS.get(x.dtype, x.dtype)
+    if x.values == DEFINITE:
+        return _definite(say, x)
     if x.values == "constant" or not x.ndim:
         value = make_values(
             (), (), x.dtype.replace("bfloat", "float"), "constant", None, x.bounds, seed
@@ -98,6 +101,15 @@ def _spaced(say: Dialect, x: Input) -> tuple[str, str]:
     shares = f"{say.cast(ranks or say.integers(0, count, x.shape), dtype)} / {count}"
     scaled = _scaled(shares, high - low, low)
     return f"({shares})" if scaled == shares else scaled, dtype
+
+
+def _definite(say: Dialect, x: Input) -> str:
+    """The identity plus a small constant, in the last two dimensions."""
+    rows, columns = [1, 1, *x.shape][-2:]
+    if x.ndim < 2:
+        return _full(say, x, 1)
+    small = say.call("full", x.shape, f"0.5 / {max(rows, columns)}", dtype="float64")
+    return say.cast(f"({say.call('eye', rows, columns, dtype='float64')} + {small})", x.dtype)
 
 
 def _stored(say: Dialect, x: Input, flat: Any, seed: tuple[int, int]) -> str:

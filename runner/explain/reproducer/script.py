@@ -121,7 +121,10 @@ class _Script:
         typical = "min" if "min" not in self._taken else f"{self._module('builtins')}.min"
         if subject.is_cold:  # The fastest call would be the least cold.
             typical = f"{self._module('statistics')}.median"
-        timing = f"times = {self._module('timeit')}.repeat({stmt}, {', '.join(options)})"
+        opening, rest = f"times = {self._module('timeit')}.repeat(", ", ".join(options)
+        timing = f"{opening}{stmt}, {rest})"
+        if len(timing) > source.WIDTH:
+            timing = "\n".join([opening, *indented(f"{stmt},", f"{rest},"), ")"])
         per_call = f"{typical}(times){f' / {number}' * (number > 1)} * 1e6"
         return [*paragraphs, definition, [timing, self._print(f"{{{per_call}:.3f}} us per call")]]
 

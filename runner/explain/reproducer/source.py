@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from analysis.text.tables import one_line
 
-_WIDTH = 100
+WIDTH = 100
 
 
 def literal(value: object) -> str:
@@ -30,7 +30,7 @@ def literal(value: object) -> str:
 def comment(prose: str) -> list[str]:
     """Near the top of a file, Python would take `encoding=x` for the file's encoding."""
     prose = re.sub("coding([:=])", r"coding \1", one_line(prose))
-    lines = textwrap.wrap(prose, _WIDTH - 2, break_long_words=False, break_on_hyphens=False)
+    lines = textwrap.wrap(prose, WIDTH - 2, break_long_words=False, break_on_hyphens=False)
     return [f"# {each}" for each in lines]
 
 

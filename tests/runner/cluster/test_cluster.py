@@ -78,6 +78,7 @@ def test_a_cluster_gives_the_local_verdicts_and_outlives_a_host(cluster, e2e, ba
         confirming = [each.pair for each in taken if each.stage == "confirm"]
         assert len(set(confirming)) == len(confirming)
     assert spread.run.diagnoses
+    assert all(each.seconds for each in spread.run.reproducers.values())
     assert len(ours) >= 4
     wait_for(lambda: all(map(is_gone, ours)), 10)
 

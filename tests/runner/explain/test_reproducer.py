@@ -74,6 +74,12 @@ def test_a_bound_may_be_infinite(printed, dtype, least, exact):
     assert printed(subject("x.min()", Kind.MISMATCH, inputs=(x,)), exact=exact).split()[-1] == least
 
 
+def test_a_positive_definite_input_can_be_factored(printed):
+    x = Input("x", "float32", (2, 5, 5), (50, 1, 10), "positive_definite")
+    stmt = "np.linalg.cholesky(x); assert (x == x.swapaxes(1, 2)).all() and x.strides[2] == 40"
+    assert "us per call" in printed(subject(stmt, inputs=(x,)))
+
+
 def test_a_case_may_use_the_names_that_the_script_would(printed):
     args = dict.fromkeys(["min", "timeit", "os", "rng", "call", "NEW", "sys"], 1)
     stmt = f"x = x + 1  # Not for good.\nassert x.max() < 2 and {' + '.join(args)} == 7"
