@@ -1,5 +1,5 @@
 // Ratios of times as points in SVG. An axis is {low, high, place(value), ticks(most), label(value)}.
-const MARGIN = { left: 80, right: 12, top: 10, bottom: 24 };
+const MARGIN = { left: 88, right: 12, top: 10, bottom: 24 };
 const REACH = 24; // Pixels within which the pointer picks a point.
 const BAR = 5; // The height of a bar of the histogram.
 
@@ -47,7 +47,7 @@ function dateAxis(times) {
   const low = first - room, high = last + room, days = (high - low) / DAY;
   const steps = [1, 5, 15, 60, 180, 360, 720].map((each) => each * MINUTE).filter(() => days < 2);
   const ticks = (count) => {
-    const least = (high - low) / count;
+    const least = (1.2 * (high - low)) / count; // Dates are wider than numbers.
     return multiples(steps.find((each) => each >= least) ?? DAY * Math.ceil(least / DAY), low, high);
   };
   const label = (time) => {

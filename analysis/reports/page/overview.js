@@ -38,7 +38,7 @@ function setUpOverview() {
       revealCases();
     };
     return html(
-      "tr", {}, html("th", {}, html("button", { title: name, onclick }, name)),
+      "tr", {}, html("th", {}, html("button", { onclick }, name)),
       html("td", { class: "dim", title: interval }, change),
       ...dtypes.map((dtype) => overviewCell(name, dtype, byDtype.get(dtype))),
     );
