@@ -100,7 +100,8 @@ class Call:
             )
         writer = _Writer(self.library, inputs)
         args = writer.each(self.args, "call.args")
-        keywords = [writer.keyword(name, value) for name, value in self.kwargs.items()]
+        # Sorted, since the order of a JSON object's keys must not change an id.
+        keywords = [writer.keyword(name, self.kwargs[name]) for name in sorted(self.kwargs)]
         owner, _, name = self.function.rpartition(".")
         if owner not in _ARRAYS or not args or args[0] not in inputs:
             root, *path = self.function.split(".")

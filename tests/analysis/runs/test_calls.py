@@ -36,7 +36,7 @@ CODE = "x); print('ran'); ("
                  memory_format={"memory_format": "channels_last"}),
          "x.to(device, torch.int8, memory_format=torch.channels_last)"),
         (Call.of("torch.ones", (), layout={"layout": "strided"}, device={"device": "cpu"}),
-         "torch.ones((), layout=torch.strided, device=torch.device('cpu'))"),
+         "torch.ones((), device=torch.device('cpu'), layout=torch.strided)"),
         (Call.of("numpy.add.reduce", X, dtype={"dtype": "bool"}),
          "np.add.reduce(x, dtype=np.bool_)"),
         (Call.of("numpy.add", np.float64(0.5), np.int8(3)), "np.add(np.float64(0.5), np.int8(3))"),

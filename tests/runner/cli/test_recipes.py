@@ -104,6 +104,7 @@ def test_compiled_code_is_timed_for_more_shapes_than_the_recompile_limit(recipe,
 @pytest.mark.heavy
 def test_exact_cases_and_backward_run_on_torch(recipe, torch_python, e2e):
     assert recipe("cases.jsonl", torch_python).verdicts == ["same", "same"]
+    assert recipe("calls.jsonl", torch_python).verdicts == ["same"] * 3
     stmt = "assert x.grad is None and m.weight.grad is None; m(x).sum().backward()"
     options = ("--setup", "m = torch.nn.LayerNorm(x.shape[-1]).to(x.dtype)", "--stmt", stmt)
     options += ("--cases", 2, "--max-numel", 999, "--threshold", "60%")
