@@ -11,6 +11,7 @@ from benchmarks import (
     accuracy,
     aggregate,
     agreement,
+    catalogues,
     cost,
     gpu,
     history,
@@ -48,6 +49,8 @@ ON_CPU = [
     history.trends,
     history.year,
     releases.releases,
+    catalogues.torch_catalogue,
+    catalogues.numpy_catalogue,
 ]
 ON_GPU = [gpu.gpu_operators, gpu.gpu_false_alarms, gpu.gpu_power, gpu.gpu_agreement, gpu.gpu_cost]
 GROUPS = {"cpu": ON_CPU, "gpu": ON_GPU, "tricks": TRICKS} | {

@@ -103,7 +103,9 @@ class Cases:
     """What the sides are compared on."""
 
     ops: tuple[str, ...] = _setting(
-        (), "NAME", "An operator from `runner ops`.", "--op", table="cases")
+        (), "NAME|GLOB", "An operator from `runner ops [--all]`.", "--op", table="cases")
+    all: bool = _setting(
+        False, None, "Sweep every operator in the library's catalogue.", "--all", table="cases")
     stmt: str | None = _setting(None, "CODE", "A statement on fuzzed x, y and dim.", table="cases")
     suite: str | None = _setting(
         None, "FILE.py", "Operators of your own.", parse=_file, table="cases")

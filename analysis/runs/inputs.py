@@ -17,6 +17,8 @@ ITEMSIZE = {
     "complex64": 8, "complex128": 16,
 }  # fmt: skip
 PATTERNS = ("random", "sorted", "reversed", "few_distinct", "all_distinct", "constant")
+# For operators that factor or invert a matrix. It is given, and never drawn.
+POSITIVE_DEFINITE = "positive_definite"
 _NARROW = ("uint8", "int8", "uint16", "int16", "int32", "float32", "complex64")
 
 

@@ -3,22 +3,37 @@ from typing import Annotated
 
 from typer import Option
 
-from runner.cli.terminal import emit
+from analysis.errors import UserError
+from runner.cli.terminal import Terminal, emit
+from runner.settings import Settings
 
 
 def ops(
     suite: Annotated[
         Path | None, Option(metavar="FILE.py", help="List this file's instead.")
     ] = None,
+    all: Annotated[bool, Option("--all", help="List the catalogue of --env instead.")] = False,
+    env: Annotated[
+        str | None, Option("--env", metavar="ENV", help="As --ref of `runner e2e`.")
+    ] = None,
+    library: Annotated[
+        str | None, Option(metavar="torch|numpy", help="For an --env that has both.")
+    ] = None,
+    format: Annotated[str, Option(metavar="text|json")] = "text",
 ) -> None:
-    """List the built-in operators, each with one drawn statement."""
-    from analysis.text.tables import text_table
-    from runner.suites import operator_sources, space
-    from runner.suites.fuzzer import Fuzzer
+    """List the built-in operators or a library's catalogue, each with one drawn statement."""
+    from runner.suites import listing, operator_sources
 
-    operators = operator_sources.from_file(suite) if suite else operator_sources.built_in()
-    rows = []
-    for op in operators:
-        example = Fuzzer(op, "cpu", space.BROAD["cpu"], op.dtypes).case(0)
-        rows.append([op.library, op.name, " ".join(op.dtypes), example.stmt])
-    emit(text_table(["library", "operator", "dtypes", "for example"], rows) + "\n")
+    if format not in listing.FORMATS:
+        raise UserError(f"--format is {' or '.join(listing.FORMATS)}, not {format!r}")
+    if all != bool(env) or (all and suite) or (library and not all):
+        raise UserError("a catalogue is listed with --all --env ENV, and no --suite")
+    if env:
+        from runner.compare.catalogues import of_environment
+
+        terminal = Terminal()
+        found = of_environment(env, Settings.of(library=library), terminal.say, terminal.warn)
+        emit(listing.FORMATS[format](found.operators, found.left_out))
+    else:
+        operators = operator_sources.from_file(suite) if suite else operator_sources.built_in()
+        emit(listing.FORMATS[format](operators, ()))

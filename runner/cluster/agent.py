@@ -24,6 +24,7 @@ from runner.compare.local_host import LocalHost, LocalReservation
 from runner.machine.devices import WantedDevices
 from runner.schedule.slot_process import Retired, SlotProcess
 from runner.settings import Resources, Settings
+from runner.suites.catalogue.choice import Catalogues
 from runner.timing.worker_process import kill_workers, log_tail
 
 # A run that has been silent for this long was killed, or cut off.
@@ -76,6 +77,9 @@ class Agent:
 
     def shared_library(self, candidates: Sequence[str]) -> str:
         return self._host.shared_library(candidates)
+
+    def catalogues(self, library: str, patterns: Sequence[str]) -> Catalogues:
+        return self._host.catalogues(library, patterns)
 
     def usable_devices(self, wanted: WantedDevices) -> list[str]:
         return self._host.usable_devices(wanted)

@@ -22,6 +22,7 @@ from runner.compare.local_host import LocalHost
 from runner.machine.devices import WantedDevices
 from runner.machine.slots import Slot
 from runner.settings import Resources, Settings
+from runner.suites.catalogue.choice import Catalogues
 
 
 def hosts_for(
@@ -53,6 +54,15 @@ class Cluster:
     def shared_library(self, candidates: Sequence[str]) -> str:
         answers = self.survivors(_ask(self.links, Agent.shared_library, candidates))
         return str(next(iter(answers.values())))
+
+    def catalogues(self, library: str, patterns: Sequence[str]) -> Catalogues:
+        """From one host, since `reserve` sees to it that all hold the same builds."""
+        while True:
+            first, *others = self.links
+            answers = _ask([first], Agent.catalogues, library, patterns) | dict.fromkeys(others)
+            found: Catalogues | None = self.survivors(answers).get(first)
+            if found:
+                return found
 
     def usable_devices(self, wanted: WantedDevices) -> list[str]:
         found = self.survivors(_ask(self.links, Agent.usable_devices, wanted)).values()

@@ -9,7 +9,7 @@ from analysis.reports.summary import Summary
 from analysis.runs.records import End
 from analysis.runs.run_folder import RunWriter
 from analysis.text import units
-from runner.compare import earlier_runs
+from runner.compare import catalogues, earlier_runs
 from runner.compare.display import Display
 from runner.compare.hosts import OpenHosts, Work
 from runner.compare.local_host import LocalHost
@@ -58,12 +58,12 @@ def _compare(
     if off := tricks.switched_off():
         recording.warn(f"{tricks.SWITCH} switched off: {', '.join(sorted(off))}")
     hosts = open_hosts(settings, resources, recording, recording)
+    selection = catalogues.completed(selection, hosts, recording.warn)
+    [library] = selection.libraries
     started = time.monotonic()
     budget = resources.budget or (WHOLE_SUITE_BUDGET if selection.is_whole_suite else math.inf)
     deadline = started + budget
 
-    library = hosts.shared_library(selection.libraries)
-    selection = selection.of_library(library)
     earlier = recording.resumed.run.cases.values() if recording.resumed else ()
     begun = sorted({each.device for each in earlier})
     wanted = WantedDevices(begun or selection.devices, begun or settings.cases.devices)
@@ -81,6 +81,8 @@ def _compare(
             f"measuring {units.plural(len(cases), 'case')} on {units.plural(len(slots), 'slot')} "
             f"into {writer.run.folder}"
         )
+        if settings.cases.all and not writer.run.coverage:
+            writer.append(selection.coverage(cases))
         for case in cases:
             if case.id not in writer.run.cases:
                 writer.append(case)

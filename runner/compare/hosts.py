@@ -13,6 +13,7 @@ from runner.machine.devices import WantedDevices
 from runner.machine.slots import Slot
 from runner.schedule.slot_process import SlotLink
 from runner.settings import Resources, Settings
+from runner.suites.catalogue.choice import Catalogues
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,9 @@ class Hosts(Protocol):
     """Hosts that have both environments. Only `reserve` changes anything."""
 
     def shared_library(self, candidates: Sequence[str]) -> str: ...
+
+    def catalogues(self, library: str, patterns: Sequence[str]) -> Catalogues:
+        """With the entries of ref that match any of these names and globs."""
 
     def usable_devices(self, wanted: WantedDevices) -> list[str]: ...
 

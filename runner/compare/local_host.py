@@ -12,7 +12,7 @@ from analysis.runs.cases import Case
 from analysis.runs.manifest import Side
 from analysis.text import units
 from envs.build import requirements
-from runner.compare import sides
+from runner.compare import catalogues, sides
 from runner.compare.display import Messages
 from runner.compare.hosts import Booking, Work
 from runner.machine import cores
@@ -23,6 +23,7 @@ from runner.machine.locks import Locks
 from runner.machine.slots import Demand, Slot
 from runner.schedule.slot_process import SlotProcess, stop_all
 from runner.settings import Resources, Settings
+from runner.suites.catalogue.choice import Catalogues
 from runner.timing.launch import Launch
 from runner.timing.probe import GpuUnusable, probe, with_each_setup
 from runner.timing.slot_timer import Describe, Imported, Renew, SlotConfig
@@ -72,6 +73,11 @@ class LocalHost:
 
     def shared_library(self, candidates: Sequence[str]) -> str:
         return sides.choose_library(candidates, self.launches)
+
+    def catalogues(self, library: str, patterns: Sequence[str]) -> Catalogues:
+        self._messages.stage("reading the catalogue")
+        jobs, say = self._resources.cpu_workers, self._messages.say
+        return catalogues.of_sides(self.launches, library, patterns, jobs, say)
 
     def usable_devices(self, wanted: WantedDevices) -> list[str]:
         return self.devices(wanted).names

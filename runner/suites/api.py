@@ -202,10 +202,15 @@ class Operator:
     outputs: OutputRule = field(default_factory=OutputRule)
     fuzzed: bool = True
 
+    def start(
+        self, dtype: str, device: str, seed: int, space: Space, fixed: Mapping[str, Any]
+    ) -> Draw:
+        return Draw(dtype, device, seed, space, fixed, self.outputs)
+
     def draw(
         self, dtype: str, device: str, seed: int, space: Space, fixed: Mapping[str, Any]
     ) -> Case:
-        draw = Draw(dtype, device, seed, space, fixed, self.outputs)
+        draw = self.start(dtype, device, seed, space, fixed)
         code = self.function(draw)
         if unknown := set(self.outputs.unbounded) - draw._inputs.keys():
             raise ValueError(f"unbounded names {unknown.pop()!r}, which is no input")

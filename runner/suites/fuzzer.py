@@ -29,10 +29,14 @@ class Fuzzer:
         """Depends on the seed, the operator and the index, and not on the rest of the run."""
         key = f"{self.seed}/{self.operator.name}/{origin}/{index}"
         seed = int.from_bytes(hashlib.sha256(key.encode()).digest()[:4])
+        return self.build(seed, self.turn(index), origin)
+
+    def turn(self, index: int) -> dict[str, Any]:
+        """The parameters that are fixed for the case with this index."""
         shapes: Sequence[Sequence[int] | None] = self.shapes or [None]
         turns = list(itertools.product(shapes, self.threads, self.dtypes))
         shape, threads, dtype = turns[index % len(turns)]
-        return self.build(seed, {"dtype": dtype, "threads": threads, "shape": shape}, origin)
+        return {"dtype": dtype, "threads": threads, "shape": shape}
 
     def build(self, seed: int, fixed: Mapping[str, Any], origin: Origin) -> Case:
         """The case with this seed and these parameters, of which dtype and threads are needed."""

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from analysis.runs.cases import Argument
-from analysis.runs.inputs import ITEMSIZE, PATTERNS, Input, Stored, check_input
+from analysis.runs.inputs import ITEMSIZE, PATTERNS, POSITIVE_DEFINITE, Input, Stored, check_input
 from analysis.text import units
 from runner.suites.space import row_major
 
@@ -28,7 +28,7 @@ class GivenInput(Struct, forbid_unknown_fields=True):
     dtype: str
     name: str | None = None
     strides: tuple[Natural, ...] | None = None
-    values: Literal[PATTERNS] = "random"  # type: ignore[valid-type]
+    values: Literal[(*PATTERNS, POSITIVE_DEFINITE)] = "random"  # type: ignore[valid-type]
     axis: int | UnsetType | None = UNSET
     bounds: tuple[int | float, int | float] | None = None
     grad: bool = False

@@ -44,7 +44,9 @@ def make_values(
     dims, sizes, _ = packing(shape, strides)
     rng = np.random.default_rng(list(seed))
     count = int(np.prod(sizes))
-    if values == "constant" or not count:
+    if values == "positive_definite" and count:
+        array, extreme = _positive_definite(rng, shape, strides, dtype), None
+    elif values == "constant" or not count:
         array = np.full(sizes, _random(rng, 1, dtype, bounds)[0])
     elif values == "few_distinct":
         array = _spaced(np.arange(8), dtype, bounds)[rng.integers(8, size=sizes, dtype=np.uint8)]
@@ -65,6 +67,22 @@ def make_values(
             array = array.transpose([logical.index(d) for d in dims])
     array = array.copy() if min(array.strides) < 0 else np.ascontiguousarray(array)
     return (array.view(np.uint32) >> 16).astype(np.uint16) if dtype == "bfloat16" else array
+
+
+def _positive_definite(rng: Any, shape: Sequence[int], strides: Sequence[int], dtype: str) -> Any:
+    """Matrices in the last two dimensions, with eigenvalues between 0.25 and 1.75."""
+    rows, columns = [1, 1, *shape][-2:]
+    matrices = np.eye(rows, columns) * np.ones([*shape[:-2], 1, 1])
+    if "float" in dtype or "complex" in dtype:
+        noise = (rng.random(matrices.shape) - 0.5) / max(rows, columns)
+        noise = (noise + noise.swapaxes(-1, -2)) / 2 if rows == columns else noise
+        matrices = matrices * rng.uniform(0.75, 1.25, columns) + noise
+    dims, sizes, _ = packing(shape, strides)
+    array = np.zeros(sizes, dtype.replace("bfloat16", "float32"))
+    packed = {d: array.strides[at] for at, d in enumerate(dims)}
+    steps = [s * array.itemsize if -1 in dims else packed.get(d, 0) for d, s in enumerate(strides)]
+    np.ndarray(shape, array.dtype, array, strides=steps)[...] = matrices.reshape(shape)
+    return array
 
 
 def _extreme(array: Any, kind: str, dtype: str, bounds: Sequence[float] | None, same: bool) -> Any:

@@ -1,30 +1,38 @@
 """From the settings to the cases of a run."""
 
-import ast
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from analysis.errors import UserError
 from analysis.runs.cases import DEVICES, Case, Origin
+from analysis.runs.records import Coverage, LeftOut
 from envs.build.recipes import Recipe, recipes
 from runner.settings import Cases, Settings
 from runner.suites import operator_sources, space
-from runner.suites.api import LIBRARIES, DoesNotApply, Operator, check_dtype
+from runner.suites.api import LIBRARIES, DoesNotApply, Operator
 from runner.suites.case_files import Line, read_lines
+from runner.suites.catalogue import choice
+from runner.suites.catalogue.choice import Catalogues
+from runner.suites.catalogue.operators import CatalogueFuzzer, CatalogueOperator
 from runner.suites.fuzzer import Fuzzer
+from runner.suites.setting_checks import check_settings
 
 MOST_CASES = 200_000
 # Cases per operator and device by default: a few operators get more each than a whole suite.
 _CASES_IN_ALL, _FEWEST_CASES, _MOST_CASES_EACH = 600, 32, 96
+_CASES_IN_SWEEP = 8
 
 
 @dataclass(frozen=True)
 class Selection:
     """What the settings ask for, as far as can be told without looking into an environment.
 
-    `libraries` are those that could be meant.
+    libraries        those that could be meant
+    other_libraries  those that could be meant if the sides have none of the first
+    named            the built-in operators and the suite's, which --op looks among first
     """
 
     asked: Cases
@@ -32,6 +40,9 @@ class Selection:
     operators: tuple[Operator, ...]
     recipe: Recipe | None = None
     lines: tuple[Line, ...] = ()
+    other_libraries: tuple[str, ...] = ()
+    named: tuple[Operator, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
 
     @property
     def is_whole_suite(self) -> bool:
@@ -40,7 +51,44 @@ class Selection:
 
     def of_library(self, library: str) -> "Selection":
         operators = [each for each in self.operators if each.library == library]
-        return replace(self, libraries=(library,), operators=tuple(operators))
+        named = tuple(each for each in self.named if each.library == library)
+        return replace(self, libraries=(library,), operators=tuple(operators), named=named)
+
+    @property
+    def patterns(self) -> list[str]:
+        """The names and globs to look for in the catalogue, once the library is known."""
+        if self.asked.all:
+            return list(self.asked.ops) or ["*"]
+        own = {each.name for each in self.operators}
+        return [each for each in self.asked.ops if each not in own]
+
+    def with_catalogue(self, found: Catalogues, warn: Callable[[str], None]) -> "Selection":
+        """An operator that was selected already keeps its name."""
+        [library], patterns = self.libraries, self.patterns
+        own = {each.name: each for each in self.operators}
+        if found.ref.error and self.asked.all:
+            warn(f"ref has no catalogue ({found.ref.error}), so the built-in suite is used")
+            own = {e.name: e for e in _matching(self.named, patterns)} | own
+        for pattern in patterns:
+            if not _matching(list(own.values()), [pattern]):
+                choice.check_known(library, pattern, found, (each.name for each in self.named))
+        operators, left_out = choice.choose(library, patterns, found)
+        left_out = [each for each in left_out if each.op not in own]
+        for each in () if self.asked.all else left_out:
+            warn(f"{each.op} was left out: {each.reason}")
+        operators = [each for each in operators if each.name not in own]
+        if not (own or operators):
+            raise UserError(f"{left_out[0].op} cannot be measured: {left_out[0].reason}")
+        return replace(self, operators=(*own.values(), *operators), left_out=tuple(left_out))
+
+    def coverage(self, cases: Sequence[Case]) -> Coverage:
+        drawn = {each.op for each in cases}
+        unfit = [
+            LeftOut(each.name, "it takes none of the dtypes, shapes and devices of this run")
+            for each in self.operators
+            if each.name not in drawn
+        ]
+        return Coverage(len(self.operators) + len(self.left_out), (*self.left_out, *unfit))
 
     @property
     def devices(self) -> list[str]:
@@ -57,7 +105,8 @@ class Selection:
         return [each for each in DEVICES if each in wanted and each in usable]
 
     def fuzzers(self, devices: Sequence[str]) -> list[Fuzzer]:
-        asked, fuzzers = self.asked, []
+        asked = self.asked
+        fuzzers: list[Fuzzer] = []
         for device in () if self.lines else devices:
             drawn_from = space.UNARY_FUZZER if self.recipe else space.BROAD[device]
             if asked.max_numel:
@@ -65,10 +114,12 @@ class Selection:
             threads = asked.threads if asked.threads and device == "cpu" else (1,)
             for op in self.operators:
                 dtypes = asked.dtypes or (self.recipe.dtypes if self.recipe else op.dtypes)
-                if device in op.devices:
-                    fuzzers.append(
-                        Fuzzer(op, device, drawn_from, dtypes, threads, asked.shapes, asked.seed)
-                    )
+                rest = threads, asked.shapes, asked.seed
+                if isinstance(op, CatalogueOperator):
+                    if dtypes := [each for each in dtypes if each in op.templates.dtypes(device)]:
+                        fuzzers.append(CatalogueFuzzer(op, device, drawn_from, dtypes, *rest))
+                elif device in op.devices:
+                    fuzzers.append(Fuzzer(op, device, drawn_from, dtypes, *rest))
         return fuzzers
 
     def cases(self, devices: Sequence[str], note: Callable[[str], None]) -> list[Case]:
@@ -78,6 +129,11 @@ class Selection:
         asked, fuzzers = self.asked, self.fuzzers(devices)
         if (total := sum(self._count(each) + asked.fresh for each in fuzzers)) > MOST_CASES:
             raise UserError(f"{total:,} cases are more than the {MOST_CASES:,} that a run can hold")
+        if not fuzzers and asked.dtypes:
+            first = self.operators[0]
+            raise UserError(
+                f"no operator takes that --dtype; {first.name} takes {', '.join(first.dtypes)}"
+            )
         cases = []
         for fuzzer in fuzzers:
             if not fuzzer.operator.fuzzed:
@@ -91,7 +147,8 @@ class Selection:
                 try:
                     cases.append(source.case(index))
                 except DoesNotApply as reason:
-                    note(f"{fuzzer.operator.name} was not measured on every --shape: {reason}")
+                    if not asked.all:  # A sweep's coverage names those that are left with no case.
+                        note(f"{fuzzer.operator.name} was not measured on every --shape: {reason}")
         if not cases:
             raise UserError("no operator takes a --shape with this number of dimensions")
         return self._with_carried(cases, devices)
@@ -112,6 +169,8 @@ class Selection:
     def _count(self, fuzzer: Fuzzer) -> int:
         if self.asked.cases:
             return self.asked.cases
+        if self.asked.all:
+            return _CASES_IN_SWEEP
         if self.recipe:
             per_dtype = self.recipe.cases_per_dtype
             return len(fuzzer.dtypes) * per_dtype.get(fuzzer.device, min(per_dtype.values()) // 2)
@@ -120,45 +179,53 @@ class Selection:
 
 def select(settings: Settings) -> Selection:
     """Raises every error that needs no environment, so that none comes after a long build."""
-    _check(settings)
+    check_settings(settings)
     asked, sides = settings.cases, settings.sides
     if asked.cases_from:
         return _select_exact(settings, Path(asked.cases_from))
     recipe = _recipe(asked, sides.pr)
     libraries = _libraries(settings, recipe)
-    operators: list[Operator] = []
-    if asked.suite or asked.ops or not asked.stmt:
-        offered = (
-            operator_sources.from_file(Path(asked.suite))
-            if asked.suite
-            else operator_sources.built_in()
-        )
-        if asked.suite and asked.ops:
-            own = {each.name for each in offered}
-            offered += [each for each in operator_sources.built_in() if each.name not in own]
-        offered = [each for each in offered if each.library in libraries]
-        operators = operator_sources.select(offered, [recipe.op] if recipe else asked.ops)
-        libraries = [
-            library
-            for library in libraries
-            if (names := {each.name for each in operators if each.library == library})
-            and names >= set(asked.ops)
-        ]
-        if not libraries:
-            raise UserError("these operators and statements are not all of one library")
-        if asked.dtypes and not (asked.ops or asked.suite or recipe):
-            operators = [
-                each for each in operators if set(each.dtypes) & set(asked.dtypes)
-            ] or operators
+    own = operator_sources.from_file(Path(asked.suite)) if asked.suite else []
+    built_in = [e for e in operator_sources.built_in() if e.name not in {each.name for each in own}]
+    named = [each for each in own + built_in if each.library in libraries]
+    if asked.ops or recipe:
+        operators = _matching(own if asked.all else named, [recipe.op] if recipe else asked.ops)
+    else:
+        operators = own if own or asked.stmt or asked.all else named
+        if asked.dtypes and not own:
+            operators = [e for e in operators if set(e.dtypes) & set(asked.dtypes)] or operators
+    ready = _libraries_of(operators, asked.ops, libraries)
+    others = [each for each in libraries if each not in ready and (asked.ops or asked.all)]
+    if (own and not asked.ops and not ready) or (recipe and not operators):
+        raise UserError("these operators and statements are not all of one library")
     if asked.stmt:
         code = [sides.setup, sides.ref_setup, sides.new_setup, sides.new_stmt or ""]
         operators += [operator_sources.from_statement(asked.stmt, each, code) for each in libraries]
-    return Selection(asked, tuple(libraries), tuple(operators), recipe)
+    return Selection(
+        asked,
+        tuple(ready or libraries),
+        tuple(operators),
+        recipe,
+        other_libraries=tuple(others if ready else ()),
+        named=tuple(named),
+    )
+
+
+def _matching(operators: Sequence[Operator], patterns: Sequence[str]) -> list[Operator]:
+    return [e for e in operators if any(e.name == p or fnmatchcase(e.name, p) for p in patterns)]
+
+
+def _libraries_of(
+    operators: Sequence[Operator], ops: Sequence[str], libraries: Sequence[str]
+) -> list[str]:
+    """Those in which `operators` have all the names that were asked for. A glob is no name."""
+    names = ({each.name for each in operators if each.library == e} for e in libraries)
+    return [each for each, own in zip(libraries, names, strict=True) if own and own >= set(ops)]
 
 
 def _select_exact(settings: Settings, path: Path) -> Selection:
     s = settings.cases
-    if s.ops or s.stmt or s.recipe or s.dtypes or s.shapes or s.cases or s.max_numel:
+    if any((s.ops, s.all, s.stmt, s.recipe, s.dtypes, s.shapes, s.cases, s.max_numel)):
         raise UserError(
             "--cases-from gives the cases whole, so it goes with no option that draws them"
         )
@@ -186,7 +253,7 @@ def _select_exact(settings: Settings, path: Path) -> Selection:
 
 
 def _recipe(asked: Cases, pr: int | None) -> Recipe | None:
-    chosen_otherwise = asked.stmt or asked.suite
+    chosen_otherwise = asked.stmt or asked.suite or asked.all
     if asked.recipe is not None:
         if asked.recipe not in recipes():
             raise UserError(
@@ -194,7 +261,7 @@ def _recipe(asked: Cases, pr: int | None) -> Recipe | None:
             )
         if chosen_otherwise or asked.ops:
             raise UserError(
-                "--recipe names the operator, so it goes with no --op, --stmt or --suite"
+                "--recipe names the operator, so it goes with no --op, --all, --stmt or --suite"
             )
     recipe = recipes().get(asked.recipe or pr or 0)
     return recipe if recipe and not chosen_otherwise and set(asked.ops) <= {recipe.op} else None
@@ -210,30 +277,3 @@ def _libraries(settings: Settings, recipe: Recipe | None) -> list[str]:
         settings.sides.setup
     )
     return [each for each in LIBRARIES if each in named][:1] or list(LIBRARIES)
-
-
-def _check(settings: Settings) -> None:
-    asked = settings.cases
-    if settings.method.check_only and not settings.method.check_outputs:
-        raise UserError("--check-only with --no-check-outputs leaves nothing to do")
-    try:
-        for dtype in asked.dtypes:
-            check_dtype(dtype)
-    except ValueError as error:
-        raise UserError(str(error)) from None
-    if unknown := set(asked.devices) - set(DEVICES):
-        raise UserError(
-            f"unknown device {unknown.pop()!r}; the devices are {' and '.join(DEVICES)}"
-        )
-    if asked.library not in (None, *LIBRARIES):
-        raise UserError(f"unknown library {asked.library!r}; choose {' or '.join(LIBRARIES)}")
-    if settings.sides.new_stmt is not None and not (asked.stmt or asked.cases_from):
-        raise UserError("--new-stmt needs --stmt, the statement that ref runs")
-    for name in ("stmt", "new_stmt", "setup", "ref_setup", "new_setup"):
-        flag, code = f"--{name.replace('_', '-')}", settings.flat()[name]
-        try:
-            compile(code or "", flag, "exec")
-        except (SyntaxError, ValueError) as error:
-            raise UserError(f"{flag} is not valid Python: {error}") from None
-        if name.endswith("stmt") and code is not None and not ast.parse(code).body:
-            raise UserError(f"{flag} is empty")

@@ -37,8 +37,8 @@ def refusal(tmp_path, monkeypatch, capsys):
         ([], "say what to compare"),
         (["--pr", 1, "--ref", PYTHON], "either --pr or"),
         (
-            ["--ref", "numpy==0.0.0", "--new", "numpy==0.0.1", "--op", "argsotr"],
-            "did you mean argsort",
+            ["--ref", "numpy==0.0.0", "--new", "numpy==0.0.1", "--dtype", "float31"],
+            "unknown dtype",
         ),
         ([*ITSELF, "--stmt", "np.sum(x"], "--stmt is not valid Python"),
         ([*ITSELF, "--dtype", "float"], "unknown dtype"),

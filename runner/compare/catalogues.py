@@ -1,0 +1,65 @@
+"""The library of a run, and the operators that it takes from that library's catalogue."""
+
+import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from analysis.errors import UserError
+from envs.build import requirements
+from runner.compare import sides
+from runner.compare.hosts import Hosts
+from runner.machine import cores
+from runner.settings import Settings
+from runner.suites.catalogue.choice import Catalogues
+from runner.suites.catalogue.store import Exporter
+from runner.suites.selection import Selection, select
+from runner.timing.launch import Launch
+
+# Each holds a few hundred megabytes.
+_MOST_JOBS = 8
+Say = Callable[[str], None]
+
+
+def completed(selection: Selection, hosts: Hosts, warn: Say) -> Selection:
+    """The selection in the sides' library. A library with built-in operators of all the names
+    that were asked for comes before one that needs its catalogue for them."""
+    try:
+        library = hosts.shared_library(selection.libraries)
+    except UserError:
+        if not selection.other_libraries:
+            raise
+        library = hosts.shared_library(selection.libraries + selection.other_libraries)
+    selection = selection.of_library(library)
+    if not selection.patterns:
+        return selection
+    return selection.with_catalogue(hosts.catalogues(library, selection.patterns), warn)
+
+
+def of_sides(
+    launches: Sequence[Launch], library: str, patterns: Sequence[str], jobs: int | None, say: Say
+) -> Catalogues:
+    jobs = jobs or min(_MOST_JOBS, len(cores.allowed_cores()))
+    ref, new = (
+        Exporter(library, each.environment, each.python, each.variables(1, None), jobs)
+        for each in launches
+    )
+    if (launches[0].python, launches[0].own) == (launches[1].python, launches[1].own):
+        found = ref.catalogue(patterns, say)
+        return Catalogues(found, found.names)
+    with ThreadPoolExecutor(1) as pool:
+        listed = pool.submit(new.catalogue, (), say)
+        return Catalogues(ref.catalogue(patterns, say), listed.result().names)
+
+
+def of_environment(spec: str, settings: Settings, say: Say, warn: Say) -> Selection:
+    """What a sweep of one environment against itself would take."""
+    settings = settings.but(ref=spec, new=spec, all=True)
+    selection = select(settings)
+    environments = requirements.resolve([spec, spec], say)
+    with tempfile.TemporaryDirectory(prefix="runner-") as scratch:
+        launches = sides.launches_for(settings.sides, environments, Path(scratch))
+        library = sides.choose_library(selection.libraries, launches[:1])
+        selection = selection.of_library(library)
+        found = of_sides(launches, library, selection.patterns, None, say)
+    return selection.with_catalogue(found, warn)

@@ -1,0 +1,1 @@
+"""Every operator of a library that runner can call. See docs/sweeps.md."""

@@ -1,0 +1,35 @@
+"""Mistakes in the settings that choose cases, which show without any environment."""
+
+import ast
+
+from analysis.errors import UserError
+from analysis.runs.cases import DEVICES
+from runner.settings import Settings
+from runner.suites.api import LIBRARIES, check_dtype
+
+
+def check_settings(settings: Settings) -> None:
+    asked = settings.cases
+    if settings.method.check_only and not settings.method.check_outputs:
+        raise UserError("--check-only with --no-check-outputs leaves nothing to do")
+    try:
+        for dtype in asked.dtypes:
+            check_dtype(dtype)
+    except ValueError as error:
+        raise UserError(str(error)) from None
+    if unknown := set(asked.devices) - set(DEVICES):
+        raise UserError(
+            f"unknown device {unknown.pop()!r}; the devices are {' and '.join(DEVICES)}"
+        )
+    if asked.library not in (None, *LIBRARIES):
+        raise UserError(f"unknown library {asked.library!r}; choose {' or '.join(LIBRARIES)}")
+    if settings.sides.new_stmt is not None and not (asked.stmt or asked.cases_from):
+        raise UserError("--new-stmt needs --stmt, the statement that ref runs")
+    for name in ("stmt", "new_stmt", "setup", "ref_setup", "new_setup"):
+        flag, code = f"--{name.replace('_', '-')}", settings.flat()[name]
+        try:
+            compile(code or "", flag, "exec")
+        except (SyntaxError, ValueError) as error:
+            raise UserError(f"{flag} is not valid Python: {error}") from None
+        if name.endswith("stmt") and code is not None and not ast.parse(code).body:
+            raise UserError(f"{flag} is empty")
