@@ -45,7 +45,9 @@ def _geometry(x: Input) -> dict[str, Argument]:
     found |= {"layout": x.layout, "bytes": x.numel * ITEMSIZE[x.dtype]}
     found["distinct"] = float(f"{_distinct(x) / max(1, x.numel):.3g}")
     if x.shape:
-        found |= {"size(-1)": x.shape[-1], "size(0)": x.shape[0], "stride(-1)": x.strides[-1]}
+        found |= {"size(-1)": x.shape[-1], "size(0)": x.shape[0]}
+        strides = (stride for size, stride in zip(x.shape, x.strides, strict=True) if size > 1)
+        found |= {"sliced": x.span > x.numel, "smallest stride": min(strides, default=1)}
     return found
 
 

@@ -81,7 +81,7 @@ class Finder:
 
     def _timed(self) -> list[Finding]:
         """At most three. The least of the regions gives way to a slowdown that none describes."""
-        tested = [(region, self._validation(region)) for region in self.regions]
+        tested = [(region, self.validation(region)) for region in self.regions]
         failed = {r.sign: test for r, test in reversed(tested) if test and test.failed}
         ruled = [
             replace(finding, validation=test)
@@ -95,14 +95,15 @@ class Finder:
         found = list(ruled)
         for sign, kind in _KINDS.items():
             left = self._left_over(sign, ruled)
-            if self._outweighs(sign, ruled, by=1) and len(found) < MOST_REGIONS:
+            is_notable = sign in failed or self._outweighs(sign, ruled, by=1)
+            if left and is_notable and len(found) < MOST_REGIONS:
                 unruled = self._change(sign, None, left, left)
                 found.append(replace(unruled, validation=failed.get(sign)))
             elif kin := [n for n, each in enumerate(found) if each.kind is kind]:
                 found[kin[0]] = replace(found[kin[0]], strays=tuple(left))
         return [replace(each, others=self._others(each.kind, found)) for each in found]
 
-    def _validation(self, region: Region) -> Validation | None:
+    def validation(self, region: Region) -> Validation | None:
         """A case that the budget left without its two measurements does not count."""
         checks = [each for each in self.results if each.case.origin is Origin.CHECK]
         tried = [e for e in self._inside(region.conditions, checks) if len(e.measurements) > 1]

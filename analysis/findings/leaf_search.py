@@ -48,10 +48,14 @@ def _cost(feature: str) -> float:
 
 class LeafSearch:
     """`targets` are positive for the cases that a leaf should hold, and negative for the others.
-    A leaf must hold one of the `confirmed` cases."""
+    A leaf must hold one of the `confirmed` cases.
 
-    def __init__(self, table: CaseTable, targets: Numbers, confirmed: Mask) -> None:
-        self._table, self._targets, self._confirmed = table, targets, confirmed
+    With a `power` of 2, a leaf is worth the squared error that its mean removes. A lower power
+    favours a wide leaf over one whose cases changed alike.
+    """
+
+    def __init__(self, table: CaseTable, targets: Numbers, confirmed: Mask, power: float) -> None:
+        self._table, self._targets, self._confirmed, self._power = table, targets, confirmed, power
 
     def best(self, others: Sequence[Conditions]) -> tuple[float, Conditions]:
         """The leaf apart from the `others` that explains most, after its worth. A worth of 0 or
@@ -81,7 +85,7 @@ class LeafSearch:
 
     def _worth(self, path: _Path, base: float = 0) -> float:
         targets = self._targets[self._table.members(path.conditions)] - base
-        return float(_explained(targets.sum(), len(targets), path.cost))
+        return float(self._explained(targets.sum(), len(targets), path.cost))
 
     def _leaders(self, paths: Sequence[_Path], base: float) -> list[_Path]:
         """The best few, no two of which hold the same cases."""
@@ -94,10 +98,10 @@ class LeafSearch:
     def _longer(self, path: _Path, base: float) -> list[_Path]:
         """The best few ways to add a condition."""
         inside = self._table.members(path.conditions)
-        merit = partial(_explained, cost=path.cost + _PLAIN_COST)
+        merit = partial(self._explained, cost=path.cost + _PLAIN_COST)
         splits = list(self._table.splits(inside, self._targets - base, merit))
         rows = [(e.total, e.size, path.cost + _cost(e.condition.feature)) for e in splits]
-        ranks = np.argsort(-_explained(*np.reshape(rows, (-1, 3)).T), kind="stable")
+        ranks = np.argsort(-self._explained(*np.reshape(rows, (-1, 3)).T), kind="stable")
         longer = (_Path(path.fence, joined((*path.chosen, splits[e].condition))) for e in ranks)
         return list(islice(filter(self._is_anchored, longer), 2 * _BEAM))
 
@@ -115,9 +119,7 @@ class LeafSearch:
                 return path
             path = best
 
-
-def _explained(sums: Numbers, counts: Numbers | int, cost: Numbers | float) -> Numbers:
-    """How much less the squared error is with the cases' mean than with no change, less `cost`
-    cases' worth. A mean of the wrong sign ranks below every other."""
-    mean = sums / np.maximum(counts, 1)
-    return np.where(mean > 0, mean**2 * (counts - cost), mean - 1e6)
+    def _explained(self, sums: Numbers, counts: Numbers | int, cost: Numbers | float) -> Numbers:
+        """The worth of groups of cases. A mean of the wrong sign ranks below every other."""
+        mean = sums / np.maximum(counts, 1)
+        return np.where(mean > 0, np.abs(mean) ** self._power * (counts - cost), mean - 1e6)

@@ -24,6 +24,10 @@ VERDICTS = {1: Verdict.SLOWER, -1: Verdict.FASTER}
 _UNCHANGED = -0.7
 # Neighbours are one region unless their typical ratios differ by more than this factor.
 _ALIKE = 1.6
+# Three regions may not do for the large changes. The search is then repeated with a power that
+# favours wider ones.
+_SHARP, _WIDE = 2.0, 1.4
+_LARGE, _COVERED = 1.25, 0.9
 
 
 def is_confirmed(result: Result, sign: int) -> bool:
@@ -56,14 +60,23 @@ def fit_regions(results: Sequence[Result], threshold: float) -> list[Region]:
             return bool(costs[-1] and costs[-1].seconds)
         return bool(abs(typical[0] - typical[1]) < math.log(_ALIKE))
 
-    return _leaves(table, targets, confirmed, are_alike)
+    def coverage(regions: Sequence[Region]) -> float:
+        inside = (table.members(each.conditions) & (each.sign * logs > large) for each in regions)
+        return float(sum(each.sum() for each in inside) / max(1, np.sum(np.abs(logs) > large)))
+
+    large = max(limit, math.log(_LARGE))
+    sharp = _leaves(table, targets, confirmed, are_alike, _SHARP)
+    if np.abs(logs).max() <= large or coverage(sharp) >= _COVERED:
+        return sharp
+    wide = _leaves(table, targets, confirmed, are_alike, _WIDE)
+    return wide if coverage(wide) > coverage(sharp) else sharp
 
 
 def separating(cases: Sequence[Features], wanted: Sequence[bool]) -> list[Conditions]:
     """Regions that hold the wanted cases and not the others, as far as any do."""
     mask = np.array(wanted)
     targets = {1: np.where(mask, 1.0, -1.0)}
-    leaves = _leaves(CaseTable(cases), targets, {1: mask}, lambda *_: True)
+    leaves = _leaves(CaseTable(cases), targets, {1: mask}, lambda *_: True, _SHARP)
     return [each.conditions for each in leaves]
 
 
@@ -78,9 +91,8 @@ def _log_ratio(result: Result) -> float:
 
 def _targets(logs: Numbers, limit: float) -> Numbers:
     """Between half the threshold and all of it, a case tells less and less against a region."""
-    against = _UNCHANGED * np.clip(2 - 2 * logs / limit, 0, 1) - np.sqrt(
-        np.maximum(-logs - limit, 0)
-    )
+    unchanged = _UNCHANGED * np.clip(2 - 2 * logs / limit, 0, 1)
+    against = unchanged - np.sqrt(np.maximum(-logs - limit, 0)) / 2
     return np.where(logs > limit, np.sqrt(np.abs(logs)), against)
 
 
@@ -89,9 +101,10 @@ def _leaves(
     targets: Mapping[int, Numbers],
     confirmed: Mapping[int, Mask],
     are_alike: Callable[[Region, Region], bool],
+    power: float,
 ) -> list[Region]:
     """The leaf that explains most comes first. A later one may widen it and so take no place."""
-    searches = {sign: LeafSearch(table, own, confirmed[sign]) for sign, own in targets.items()}
+    searches = {sign: LeafSearch(table, own, confirmed[sign], power) for sign, own in targets.items()}
 
     def is_reliable(region: Region) -> bool:
         return bool(np.mean(targets[region.sign][table.members(region.conditions)] > 0) >= RELIABLE)

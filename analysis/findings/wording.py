@@ -27,7 +27,6 @@ _NAMES = {
     "size(dim)": "the length along dim",
     "size(-1)": "the last dimension",
     "stride(dim)": "stride along dim",
-    "stride(-1)": "stride of the last dimension",
 }
 # A feature of a lower rank is never greater than one of a higher rank.
 _RANKS = {"size(dim)": 0, "size(-1)": 0, "size(0)": 0, "rows": 0, "numel": 1, "bytes": 2}
@@ -66,7 +65,7 @@ def case_text(case: Case) -> str:
 def case_words(case: Case) -> list[str]:
     """Every word that a finding could use for this case's kind of input."""
     found = features(case)
-    kinds = ("dtype", "values", "contiguous", "layout", "pass")
+    kinds = ("dtype", "values", "contiguous", "sliced", "layout", "pass")
     return [_among(name, [found[name]], []) for name in kinds if name in found]
 
 
@@ -148,8 +147,8 @@ def _counted(name: str, form: str, number: float) -> str:
 
 
 def _among(name: str, values: Sequence[Argument], others: Sequence[Argument]) -> str:
-    if name == "contiguous" and values in ([True], [False]):
-        return "contiguous" if values[0] else "not contiguous"
+    if name in ("contiguous", "sliced") and values in ([True], [False]):
+        return name if values[0] else f"not {name}"
     if " is " in name and len(values) == 1:
         size, quality = name.split(" is ")
         return f"{_NAMES[size]} is {'' if values[0] else 'not '}{quality}"

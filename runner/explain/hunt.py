@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 
 from analysis.reports.summary import Summary
 from analysis.runs.cases import Case, Origin
@@ -55,7 +56,9 @@ def hunt(
     for key in keys:
         if key not in run.regions:
             writer.append(Regions(*key, tuple(summary.finders[key].regions)))
-    checks = (
-        case for key in keys for each in run.regions[key] for case in grounds[key].checks(each)
-    )
-    return take(Origin.CHECK, checks)
+    stored = [(key, region) for key in keys for region in run.regions[key]]
+    if not take(Origin.CHECK, (e for key, region in stored for e in grounds[key].checks(region))):
+        return False
+    finders = Summary(run).finders
+    again = (grounds[key].checks(region, finders[key].validation(region)) for key, region in stored)
+    return take(Origin.CHECK, chain.from_iterable(again))

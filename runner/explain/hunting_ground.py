@@ -11,6 +11,7 @@ import numpy as np
 
 from analysis.findings.features import PLAIN_FEATURES, features
 from analysis.findings.find import Finder
+from analysis.findings.finding import Validation
 from analysis.runs.cases import Case, Origin
 from analysis.runs.regions import Condition, Conditions, Features, Region, all_hold, is_number
 from analysis.verdicts.results import Result
@@ -22,10 +23,13 @@ _POOL = 2500
 # conditions those that fail it alone. One more lies between each two of these multiples of a limit.
 _ENOUGH, _INSIDE, _NEAR_MISSES = 48, 6, 4
 _AROUND_LIMIT = (1 / 3, 1 / 1.5, 1, 1.5, 3)
+# Cases at the edges would outweigh the usual ones in the fit of several regions. So a round has at
+# most this many of them, and this many more from anywhere.
+_MOST_AIMED, _ANYWHERE = 24, 24
 # A change in no region is probed by this many neighbours of its worst cases. In choosing them, a
 # feature that is not plain counts for little.
 _NEIGHBOURS, _MOST_LEADS, _MINOR = 16, 2, 0.25
-_CHECKS = 12
+_CHECKS, _CLOSE = 12, (0.65, 0.85)
 # Regions have settled once a round moves no more than this share of the inputs in or out of them.
 _SETTLED = 0.08
 
@@ -39,20 +43,28 @@ class HuntingGround:
 
     def probes(self, finder: Finder) -> Iterator[Case]:
         """Cases whose outcome could change the regions, or give one to a change that has none."""
-        yield from self._fresh(_ENOUGH - len(finder.results), lambda _: True)
+        is_plain = len(finder.regions) < 2
+        anywhere = max(_ENOUGH - len(finder.results), 0 if is_plain else _ANYWHERE)
+        yield from self._fresh(anywhere, lambda _: True)
         for finding in (each for each in finder.findings() if each.ratio):
             if finding.conditions is None:
                 yield from self._neighbours(finding.results, _NEIGHBOURS)
             yield from self._neighbours(finding.strays, _NEIGHBOURS // 2)
-        for conditions in (each.conditions for each in finder.regions):
-            yield from self._fresh(_INSIDE, partial(all_hold, conditions))
-            for each in conditions:
-                yield from self._near(each, tuple(e for e in conditions if e is not each))
+        edges = [
+            self._near(each, tuple(other for other in region.conditions if other is not each))
+            for region in finder.regions
+            for each in region.conditions
+        ]
+        inside = (self._fresh(_INSIDE, partial(all_hold, e.conditions)) for e in finder.regions)
+        in_turn = itertools.chain.from_iterable(itertools.zip_longest(*edges, *inside))
+        yield from itertools.islice(filter(None, in_turn), _MOST_AIMED)
 
-    def checks(self, region: Region) -> list[Case]:
-        """The same on every call, and drawn apart from all the cases that shaped the region."""
+    def checks(self, region: Region, so_far: Validation | None = None) -> list[Case]:
+        """Drawn apart from all the cases that shaped the region, and the same on every call.
+        A score that is too close to call gets as many again."""
+        is_close = so_far and _CLOSE[0] <= so_far.held / so_far.tried < _CLOSE[1]
         inside = (case for case, e in self._pool(Origin.CHECK) if all_hold(region.conditions, e))
-        return list(itertools.islice(inside, _CHECKS))
+        return list(itertools.islice(inside, 2 * _CHECKS if is_close else _CHECKS))
 
     def is_settled(self, before: Finder, after: Finder) -> bool:
         def sign(finder: Finder, case: Features) -> int:
