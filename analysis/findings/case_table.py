@@ -26,12 +26,15 @@ class Split(NamedTuple):
 
 
 class CaseTable:
-    """`known` has the values of each feature. One that never varies is left out."""
+    """`known` has the values of each feature. One that never varies is left out.
 
-    def __init__(self, cases: Sequence[Features]) -> None:
+    A case counts as its weight in every sum, size and mean.
+    """
+
+    def __init__(self, cases: Sequence[Features], weights: Sequence[float]) -> None:
         names = dict.fromkeys(name for each in cases for name in each)
         columns = {name: [each.get(name) for each in cases] for name in names}
-        self.size = len(cases)
+        self.size, self.weights = len(cases), np.array(weights, float)
         self._columns = {name: own for name, own in columns.items() if len(set(own)) > 1}
         self.known = {name: sorted(set(own), key=str) for name, own in self._columns.items()}
         self._masks: dict[Condition, Mask] = {}
@@ -57,18 +60,23 @@ class CaseTable:
             inside &= self._masks[each]
         return inside
 
+    def mean(self, values: Numbers | Mask, inside: Mask) -> float:
+        return (
+            float(np.average(values[inside], weights=self.weights[inside])) if inside.any() else 0
+        )
+
     def splits(self, inside: Mask, targets: Numbers, merit: Merit) -> Iterator[Split]:
         """For each feature and test, the condition that keeps the best of the cases `inside`."""
         if inside.sum() > 1:
-            yield from self._subsets(inside, targets, merit)
-            yield from self._limits(inside, targets, merit)
+            yield from self._subsets(inside, targets * self.weights, merit)
+            yield from self._limits(inside, targets * self.weights, merit)
 
     def _subsets(self, inside: Mask, targets: Numbers, merit: Merit) -> Iterator[Split]:
         for name, codes in self._codes.items():
-            counts, sums = np.bincount(codes[inside]), np.bincount(codes[inside], targets[inside])
+            counts, sums = (np.bincount(codes[inside], e[inside]) for e in (self.weights, targets))
             ranked = sorted(np.flatnonzero(counts), key=lambda code: -sums[code] / counts[code])
             if len(ranked) > 1:
-                totals, sizes = sums[ranked].cumsum(), counts[ranked].cumsum(dtype=float)
+                totals, sizes = sums[ranked].cumsum(), counts[ranked].cumsum()
                 last = merit(totals, sizes)[:-1].argmax()
                 values = tuple(self.known[name][each] for each in sorted(ranked[: last + 1]))
                 yield Split(Condition(name, Relation.AMONG, values), totals[last], sizes[last])
@@ -77,7 +85,7 @@ class CaseTable:
         kept, shape = inside[self._order], (len(self._numeric), int(inside.sum()))
         values, order = self._sorted[kept].reshape(shape), self._order[kept].reshape(shape)
         present = ~np.isnan(values)
-        sums, counts = (targets[order] * present).cumsum(1), present.cumsum(1, dtype=float)
+        sums, counts = ((each[order] * present).cumsum(1) for each in (targets, self.weights))
         below = sums[:, :-1], counts[:, :-1]
         above = sums[:, -1:] - below[0], counts[:, -1:] - below[1]
         is_gap = values[:, :-1] < values[:, 1:]

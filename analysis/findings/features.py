@@ -43,7 +43,7 @@ def _geometry(x: Input) -> dict[str, Argument]:
         rows = x.numel // max(1, length)
         found |= {"size(dim)": length, "stride(dim)": x.strides[x.axis], "rows": rows}
     found |= {"layout": x.layout, "bytes": x.numel * ITEMSIZE[x.dtype]}
-    found["distinct"] = float(f"{_distinct(x) / max(1, x.numel):.3g}")
+    found["distinct"] = round(_distinct(x) / max(1, x.numel), 2)
     if x.shape:
         found |= {"size(-1)": x.shape[-1], "size(0)": x.shape[0]}
         strides = (stride for size, stride in zip(x.shape, x.strides, strict=True) if size > 1)

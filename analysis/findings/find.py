@@ -187,7 +187,7 @@ class Finder:
             return f"nearly {text}" if partly and not conditions else text
         if len(own) == 1:
             return f"one case: {case_text(first)}" if first.dtype else case_text(first)
-        return f"no reliable rule; {len(own)} cases, such as {case_text(first)}"
+        return f"no reliable rule; such as {case_text(first)}"
 
     def _others(self, kind: Kind, findings: Sequence[Finding]) -> Ratio | None:
         told = [e for each in findings if each.kind is kind for e in (*each.results, *each.strays)]

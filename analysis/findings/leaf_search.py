@@ -66,7 +66,7 @@ class LeafSearch:
         # Where changes are rare, no single condition gives a good leaf. One that beats the
         # average leads to it.
         free = np.any([self._table.members(each.conditions) for each in beam], axis=0)
-        base = min(0, self._targets[free].mean())
+        base = min(0, self._table.mean(self._targets, free))
         seen = list(beam)
         for _ in range(_DEPTH):
             longer = [each for path in beam for each in self._longer(path, base)]
@@ -84,8 +84,8 @@ class LeafSearch:
         return bool(self._confirmed[self._table.members(path.conditions)].any())
 
     def _worth(self, path: _Path, base: float = 0) -> float:
-        targets = self._targets[self._table.members(path.conditions)] - base
-        return float(self._explained(targets.sum(), len(targets), path.cost))
+        weights = self._table.weights * self._table.members(path.conditions)
+        return float(self._explained(weights @ (self._targets - base), weights.sum(), path.cost))
 
     def _leaders(self, paths: Sequence[_Path], base: float) -> list[_Path]:
         """The best few, no two of which hold the same cases."""
@@ -119,7 +119,7 @@ class LeafSearch:
                 return path
             path = best
 
-    def _explained(self, sums: Numbers, counts: Numbers | int, cost: Numbers | float) -> Numbers:
+    def _explained(self, sums: Numbers, counts: Numbers, cost: Numbers | float) -> Numbers:
         """The worth of groups of cases. A mean of the wrong sign ranks below every other."""
-        mean = sums / np.maximum(counts, 1)
+        mean = sums / np.maximum(counts, 1e-9)
         return np.where(mean > 0, np.abs(mean) ** self._power * (counts - cost), mean - 1e6)

@@ -24,8 +24,9 @@ VERDICTS = {1: Verdict.SLOWER, -1: Verdict.FASTER}
 _UNCHANGED = -0.7
 # Neighbours are one region unless their typical ratios differ by more than this factor.
 _ALIKE = 1.6
-# Three regions may not do for the large changes. The search is then repeated with a power that
-# favours wider ones.
+# Three regions may not do for the large changes. The search is then repeated, also with a power
+# that favours wide ones, and with less weight on the cases that crowd where the hunt aimed them.
+_AIMED = 0.4
 _SHARP, _WIDE = 2.0, 1.4
 _LARGE, _COVERED = 1.25, 0.9
 
@@ -45,7 +46,9 @@ def fit_regions(results: Sequence[Result], threshold: float) -> list[Region]:
     confirmed = {sign: np.array([is_confirmed(e, sign) for e in results]) for sign in VERDICTS}
     if not any(each.any() for each in confirmed.values()):
         return []
-    table = CaseTable([features(each.case) for each in results])
+    described = [features(each.case) for each in results]
+    weights = [_AIMED if each.case.origin is Origin.HUNTED else 1 for each in results]
+    table, usual = CaseTable(described, [1] * len(results)), CaseTable(described, weights)
     logs, limit = np.array(list(map(_log_ratio, results))), math.log1p(threshold)
     targets = {sign: _targets(sign * logs, limit) for sign in VERDICTS}
 
@@ -61,22 +64,24 @@ def fit_regions(results: Sequence[Result], threshold: float) -> list[Region]:
         return bool(abs(typical[0] - typical[1]) < math.log(_ALIKE))
 
     def coverage(regions: Sequence[Region]) -> float:
-        inside = (table.members(each.conditions) & (each.sign * logs > large) for each in regions)
-        return float(sum(each.sum() for each in inside) / max(1, np.sum(np.abs(logs) > large)))
+        inside = (table.members(each.conditions) & (each.sign * logs > 0) for each in regions)
+        return sum(usual.mean(each, np.abs(logs) > large) for each in inside)
 
     large = max(limit, math.log(_LARGE))
     sharp = _leaves(table, targets, confirmed, are_alike, _SHARP)
     if np.abs(logs).max() <= large or coverage(sharp) >= _COVERED:
         return sharp
-    wide = _leaves(table, targets, confirmed, are_alike, _WIDE)
-    return wide if coverage(wide) > coverage(sharp) else sharp
+    others = (_leaves(usual, targets, confirmed, are_alike, each) for each in (_SHARP, _WIDE))
+    return max([sharp, *others], key=coverage)
 
 
 def separating(cases: Sequence[Features], wanted: Sequence[bool]) -> list[Conditions]:
     """Regions that hold the wanted cases and not the others, as far as any do."""
     mask = np.array(wanted)
     targets = {1: np.where(mask, 1.0, -1.0)}
-    leaves = _leaves(CaseTable(cases), targets, {1: mask}, lambda *_: True, _SHARP)
+    leaves = _leaves(
+        CaseTable(cases, [1] * len(cases)), targets, {1: mask}, lambda *_: True, _SHARP
+    )
     return [each.conditions for each in leaves]
 
 
@@ -104,17 +109,19 @@ def _leaves(
     power: float,
 ) -> list[Region]:
     """The leaf that explains most comes first. A later one may widen it and so take no place."""
-    searches = {sign: LeafSearch(table, own, confirmed[sign], power) for sign, own in targets.items()}
+    searches = {
+        sign: LeafSearch(table, own, confirmed[sign], power) for sign, own in targets.items()
+    }
 
     def is_reliable(region: Region) -> bool:
-        return bool(np.mean(targets[region.sign][table.members(region.conditions)] > 0) >= RELIABLE)
+        return table.mean(targets[region.sign] > 0, table.members(region.conditions)) >= RELIABLE
 
     def union(leaf: Region, earlier: Region) -> Region | None:
         both = Region(leaf.sign, hull(earlier.conditions, leaf.conditions))
         rest = (each.conditions for each in leaves if each is not earlier)
         added = table.members(both.conditions) & ~table.members(earlier.conditions)
         fits = leaf.sign == earlier.sign and all(are_apart(both.conditions, e) for e in rest)
-        is_pure = np.mean(targets[leaf.sign][added] > 0) >= RELIABLE
+        is_pure = table.mean(targets[leaf.sign] > 0, added) >= RELIABLE
         return both if fits and is_pure and are_alike(leaf, earlier) else None
 
     leaves: list[Region] = []

@@ -13,6 +13,7 @@ from analysis.verdicts.decision import Verdict
 from analysis.verdicts.results import Ratio, Result
 
 _METRIC = "time"
+_MOST_FUNCTIONS = 10
 
 
 def render(summary: Summary) -> str:
@@ -80,7 +81,9 @@ def _finding_fields(summary: Summary, finding: Finding) -> dict[str, Any]:
         "others": ratio_fields(finding.others),
         "causes": summary.causes(finding),
         "functions": {
-            side: to_plain(getattr(diagnosis, side).functions) if diagnosis else []
+            side: to_plain(getattr(diagnosis, side).functions[:_MOST_FUNCTIONS])
+            if diagnosis
+            else []
             for side in ("ref", "new")
         },
     }

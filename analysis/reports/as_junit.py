@@ -42,7 +42,7 @@ def _test(suite: str, result: Result) -> Element:
     case, verdict = result.case, result.verdict
     name = printable(f"{case.summary} [{case.id}]")
     test = Element("testcase", classname=suite, name=name, time=f"{result.new_seconds or 0:.9f}")
-    message = printable(f"{verdict} {' '.join(rows.ratio_cells(result.ratio))}".strip())
+    message = printable(", ".join(filter(None, [verdict, *rows.ratio_cells(result.ratio)])))
     if result.failure:
         message = printable(f"{verdict} on {result.failure.side}: {result.failure.reason}")
     if result.mismatch:

@@ -155,11 +155,12 @@ def _change(finding: Finding) -> str:
 
 def _support(finding: Finding) -> str:
     count, test = len(finding.results), finding.validation
-    seen = f"seen in {units.plural(count, 'case')}" if finding.conditions is not None else ""
-    if not test:
-        return seen
-    tried = f"{test.held} of {units.plural(test.tried, 'new case')}"
-    return f"{seen}, held on {tried}" if seen else f"the best rule held on only {tried}"
+    is_plain = finding.conditions is None and (count == 1 or finding.simplest.case.is_benchmark)
+    parts = [] if is_plain else [f"seen in {units.plural(count, 'case')}"]
+    if test:
+        held = "the best rule held on only" if test.failed else "held on"
+        parts.append(f"{held} {test.held} of {units.plural(test.tried, 'new case')}")
+    return ", ".join(parts)
 
 
 def _example(finding: Finding, call: str) -> str:

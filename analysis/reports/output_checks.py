@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
+from analysis.findings.wording import case_text
 from analysis.reports.summary import Summary
 from analysis.runs.records import OutputCheck
 from analysis.text import units
@@ -112,6 +113,6 @@ def _unchecked(results: Iterable[Result]) -> dict[tuple[bool, str], list[Result]
 def _named(results: Sequence[Result]) -> str:
     first, ops = results[0].case, list(dict.fromkeys(each.case.op for each in results))
     if len(ops) == 1:
-        return f"{'such as ' * (len(results) > 1)}{first.op} {first.summary}"
+        return f"{'such as ' * (len(results) > 1)}{first.op}: {case_text(first)}"
     rest = f" and {len(ops) - _MOST_NAMED} more" if len(ops) > _MOST_NAMED else ""
     return ", ".join(ops[:_MOST_NAMED]) + rest

@@ -20,18 +20,19 @@ DEVICES = ("cpu", "cuda")
 
 
 class Origin(StrEnum):
-    """`carried` cases come from earlier nights' findings. `hunted` cases sharpen a finding's rule,
-    and `check` cases test it once it is fixed."""
+    """`carried` cases come from earlier nights' findings. The hunt aims `hunted` cases at the edges
+    of regions, takes `sampled` ones from anywhere, and tests a region with `check` cases."""
 
     DRAWN = "drawn"
     CARRIED = "carried"
     HUNTED = "hunted"
+    SAMPLED = "sampled"
     CHECK = "check"
 
     @property
     def stage(self) -> "Origin":
-        """Carried cases are measured and judged with the drawn ones."""
-        return Origin.DRAWN if self is Origin.CARRIED else self
+        """Carried cases are measured and judged with the drawn ones, and sampled with hunted."""
+        return {Origin.CARRIED: Origin.DRAWN, Origin.SAMPLED: Origin.HUNTED}.get(self, self)
 
 
 class Mode(StrEnum):

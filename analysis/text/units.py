@@ -38,7 +38,7 @@ def times(ratio: float) -> str:
 
 
 def factor(ratio: float) -> str:
-    return f"{ratio:.{2 if ratio < 3 else 1 if ratio < 100 else 0}f}"
+    return f"{ratio:.{2 if ratio < 2.995 else 1 if ratio < 99.95 else 0}f}"
 
 
 def interval(low: float, high: float) -> str:

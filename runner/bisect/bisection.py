@@ -36,13 +36,13 @@ class Bisection:
             [
                 names[each.new],
                 "itself" if each.ref == each.new else names[each.ref],
-                f"{units.factor(each.ratio)}x" if each.ratio else "",
+                units.change(each.ratio) if each.ratio else "",
                 each.showing,
                 each.reason or str(run),
             ]
             for each, run in self.trials
         )
-        table = text_table(["build", "against", "ratio", "result", "run"], rows)
+        table = text_table(["build", "against", "change", "result", "run"], rows)
         return f"{paragraph(verdict)}\n\n{table}\n"
 
     def as_json(self) -> str:

@@ -5,6 +5,7 @@ import math
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -18,7 +19,8 @@ from analysis.verdicts.results import Result
 from runner.suites.api import DoesNotApply
 from runner.suites.fuzzer import Fuzzer
 
-_POOL = 2500
+# How many cases are drawn, at most, in search of one of a kind, and to weigh them all.
+_POOL, _SAMPLE = 2500, 800
 # Cases per round: anywhere until the operator has enough, inside each region, and for each of its
 # conditions those that fail it alone. One more lies between each two of these multiples of a limit.
 _ENOUGH, _INSIDE, _NEAR_MISSES = 48, 6, 4
@@ -39,13 +41,14 @@ class HuntingGround:
 
     def __init__(self, fuzzer: Fuzzer, taken: Mapping[str, Case]) -> None:
         self._fuzzer, self._taken = fuzzer, taken
-        self._pools: dict[Origin, list[tuple[Case, Features]]] = {}
+        self._drawn: dict[tuple[Origin, int], tuple[Case, Features] | None] = {}
+        self._order = random.Random(fuzzer.seed).sample(range(_POOL), _POOL)
 
     def probes(self, finder: Finder) -> Iterator[Case]:
         """Cases whose outcome could change the regions, or give one to a change that has none."""
         is_plain = len(finder.regions) < 2
         anywhere = max(_ENOUGH - len(finder.results), 0 if is_plain else _ANYWHERE)
-        yield from self._fresh(anywhere, lambda _: True)
+        yield from (replace(e, origin=Origin.SAMPLED) for e in self._fresh(anywhere, bool))
         for finding in (each for each in finder.findings() if each.ratio):
             if finding.conditions is None:
                 yield from self._neighbours(finding.results, _NEIGHBOURS)
@@ -70,7 +73,7 @@ class HuntingGround:
         def sign(finder: Finder, case: Features) -> int:
             return sum(each.sign for each in finder.regions if all_hold(each.conditions, case))
 
-        signs = [(sign(before, e), sign(after, e)) for _, e in self._pool(Origin.HUNTED)]
+        signs = [(sign(before, e), sign(after, e)) for _, e in self._pool(Origin.HUNTED, _SAMPLE)]
         moved = sum(one != other for one, other in signs)
         return bool(after.regions) and moved <= _SETTLED * sum(map(any, signs))
 
@@ -88,19 +91,21 @@ class HuntingGround:
         unused = (case for case, each in pool if wanted(each) and case.id not in self._taken)
         return itertools.islice(unused, max(0, count))
 
-    def _pool(self, origin: Origin) -> list[tuple[Case, Features]]:
-        if origin not in self._pools:
-            pool = self._pools[origin] = []
-            for index in range(_POOL):
+    def _pool(self, origin: Origin, most: int = _POOL) -> Iterator[tuple[Case, Features]]:
+        """The same cases each time, each drawn when it is first needed."""
+        for index in self._order[:most]:
+            if (origin, index) not in self._drawn:
+                self._drawn[origin, index] = None
                 with suppress(DoesNotApply):
-                    pool.append((case := self._fuzzer.case(index, origin), features(case)))
-            random.Random(self._fuzzer.seed).shuffle(pool)  # Or the dtypes would come in turn.
-        return self._pools[origin]
+                    case = self._fuzzer.case(index, origin)
+                    self._drawn[origin, index] = case, features(case)
+            if found := self._drawn[origin, index]:
+                yield found
 
     def _neighbours(self, changed: Sequence[Result], count: int) -> Iterator[Case]:
         """The unused cases that are most like the first few of these."""
         for each in changed[:_MOST_LEADS]:
-            unused = [e for e in self._pool(Origin.HUNTED) if e[0].id not in self._taken]
+            unused = [e for e in self._pool(Origin.HUNTED, _SAMPLE) if e[0].id not in self._taken]
             distance = partial(_distance, features(each.case))
             nearest = np.argsort([distance(described) for _, described in unused])
             yield from (unused[n][0] for n in nearest[: count // len(changed[:_MOST_LEADS])])

@@ -64,7 +64,7 @@ def _sections(matched: ComparedResults, as_text: bool) -> Iterator[str]:
         shown = [each for each in measured if each.verdict is not Verdict.SAME]
     if shown:
         yield table(_HEADERS, list(map(_row, shown)))
-        legend = ["change: the cost on new against ref, so + is worse for any metric."]
+        legend = ["change: new against ref. For any metric, slower means worse."]
         if any(not each.interval for each in shown):
             legend.append("Unconfirmed: without 3 independent repeats a side, it may be noise.")
         if len(shown) < len(measured):

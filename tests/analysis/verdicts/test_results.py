@@ -41,8 +41,8 @@ def test_a_strong_suspect_heads_the_report_and_does_not_fail_the_run(name):
     cut_short = summary(*2 * [("rrr", [6.9] * 3)], loads=1)
     assert [each.verdict for each in cut_short.suspects] == ["undecided"]
     report = render(cut_short, name)
-    assert report.index("6.9x") < report.index("not confirmed") < report.index("Nothing confirmed")
-    assert name == "html" or report.strip("*").startswith("SUSPECT")
+    lead = report.index("no slowdown confirmed, but 1 suspect")
+    assert lead < report.index("6.9x slower") < report.index("not confirmed after")
     assert cut_short.status != 1
 
 

@@ -56,7 +56,7 @@ def test_an_uncommitted_edit_is_measured_against_a_snapshot(recipe, tmp_path, mo
     ran = recipe("--ref before", environment.prefix, "--threshold 50% --max-numel 4K")
     assert ran.status == 1
     assert [(each["kind"], each["rule"]) for each in ran.report["findings"]] == [
-        ("slower", "dtype float64")
+        ("slower", "float64")
     ]
     assert [each for each in ran.report["differences"] if each.startswith("package")] == [
         "package tiny"

@@ -34,9 +34,9 @@ def test_a_finding_can_be_reproduced_measured_again_and_kept(e2e, tmp_path):
         *sides, "--op", "cumsum", "--cases", 24, "--max-numel", 3000, "--threshold", "60%", "--hunt"
     )
     [finding] = ran.report["findings"]
-    assert (finding["kind"], finding["rule"], len(finding["cases"])) == ("slower", "dtype int32", 6)
-    assert ran.out.startswith("SLOWER    cumsum")
-    assert "14 of 14 fresh cases agree" in ran.out
+    assert (finding["kind"], finding["rule"], len(finding["cases"])) == ("slower", "int32", 6)
+    assert "np.cumsum(x, axis=dim) is" in ran.out.splitlines()[0]
+    assert "held on 12 of 12 new cases" in ran.out
     assert len(ran.cases) == 24
     assert all((ran.folder / each).exists() for each in ("report.md", "report.html"))
     assert microseconds(sides[3], ran, finding) > 2 * microseconds(sides[1], ran, finding)
@@ -85,7 +85,7 @@ def test_operators_that_run_on_one_side_only_are_named(e2e, torch_python):
 def test_a_wrong_answer_is_a_regression(e2e, ref, new):
     ran = e2e(*ITSELF, "--stmt", ref, "--new-stmt", new, "--cases", 12, "--threshold", "300%")
     [finding] = ran.report["findings"]
-    assert (ran.status, finding["kind"], finding["rule"]) == (1, "mismatch", "dtype float64")
+    assert (ran.status, finding["kind"], finding["rule"]) == (1, "mismatch", "float64")
     assert "values of the output differ" in ran.out
     right, again, wrong = (reproduce(PYTHON, ran, finding, s) for s in ("ref", "ref", "new"))
     assert right == again != wrong
