@@ -80,7 +80,8 @@ class _TemplateDraw(Draw):
             self._mode = Mode(self.choice("mode", [each.value for each in self._modes()]))
         template, arguments, shape = self._choose()
         self._args |= arguments
-        self.outputs(unspecified=template.unspecified)
+        is_tied = template.breaks_ties and self._mode is Mode.BACKWARD
+        self.outputs(unspecified="values" if is_tied else template.unspecified)
         sizes = self._sizes(template, shape)
         for array in template.arrays:
             self._input(template, array, sizes)
@@ -172,7 +173,8 @@ class _TemplateDraw(Draw):
     def _pattern(self) -> str:
         """Most are random, since a case or two may be all that a dtype gets."""
         rng = self._rng("values")
-        drawn = self._space.values(rng) if rng.random() < 0.4 else "random"
+        is_plain = rng.random() < 0.6 or self._fixed.get(_NUMBER) == 0
+        drawn = "random" if is_plain else self._space.values(rng)
         return str(self._fixed.get("values", drawn))
 
     def _strides(

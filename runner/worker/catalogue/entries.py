@@ -42,16 +42,18 @@ def _templates(subject: Subject, trials: Trials) -> list[Template]:
 
 
 def _grown(subject: Subject, dtype: str, trials: Trials, known: list[Any]) -> Iterator[Template]:
-    """A sample with arrays that cannot grow is a last resort."""
+    """A sample that cannot grow is a last resort, unless it is about scalars."""
     fixed, count = None, 0
-    for sample in itertools.islice(_most_varied(subject.samples(dtype)), _MOST_SAMPLES_TRIED):
+    samples = subject.samples(dtype)
+    varied = _most_varied([*samples, *_along_other_dims(samples)])
+    for sample in itertools.islice(varied, _MOST_SAMPLES_TRIED):
         if not trials.run(sample, dtype, {}):
             continue
         t = Growth(sample, dtype, trials).template(subject.on_matrices)
         t = replace(t, about=_about(t))
         if t.about in known:
             continue
-        if t.arrays and not t.grows:
+        if not (t.grows or "scalar" in t.about["form"]):
             fixed = fixed or t
             continue
         costed = trials.costed(t, dtype, subject)
@@ -61,6 +63,16 @@ def _grown(subject: Subject, dtype: str, trials: Trials, known: list[Any]) -> It
             yield costed
     if fixed and not count:
         yield from filter(None, [trials.costed(fixed, dtype, subject)])
+
+
+def _along_other_dims(samples: Sequence[Template]) -> list[Template]:
+    """The first dimension and the last take other loops, and some samples show only one."""
+    return [
+        each.given({**each.about, "dim": dim})
+        for each in samples[:20]
+        if type(each.about.get("dim")) is int and each.arrays and len(each.arrays[0].shape) > 1
+        for dim in (0, -1)
+    ]
 
 
 def _most_varied(samples: Sequence[Template]) -> Iterator[Template]:
@@ -117,6 +129,6 @@ def _about(t: Template) -> dict[str, Any]:
     about = {}
     for name, value in t.about.items():
         text = scalar(value)
-        if not (isinstance(value, dict) and value.keys() & {"input", "scalar", "device"}):
+        if not (text in ("case", "array", "scalar") or str(text).startswith("array,")):
             about[name] = text
     return {"form": ",".join(form) or "no arrays", **about}

@@ -11,7 +11,7 @@ import math
 import random
 import re
 from dataclasses import dataclass, replace
-from typing import Any, Iterator, Sequence
+from typing import Any, Callable, Iterator, Sequence
 
 from .templates import ANY, Array, Size, Template, rewritten, shape_at
 from .trials import Trials, sizes_for
@@ -19,7 +19,7 @@ from .trials import Trials, sizes_for
 _MOST_GROUPS = 40
 # Integers that are sizes in their own right: of any call, and of one that takes no array.
 _SIZES = re.compile(r"size|shape")
-_SIZES_MADE = re.compile(r"size|shape|steps|end|stop|num|row|col|[mnMN]")
+_SIZES_MADE = re.compile(r"size|shape|steps|num|row|col|[mnMN]")
 _NO_SIZES = re.compile(r"dims?\d?|ax[ie]s\d?")
 _INDICES = re.compile(r"ind(ex|ices)?\d*|target|input|obj")
 # Internal operators trust their sizes and indices, so that a call which runs need not be valid.
@@ -54,8 +54,10 @@ class Growth:
         return _led(self._sample)
 
     def _runs(self, t: Template, **sizes: Any) -> bool:
+        """An empty output does not count, since releases differ in whether they allow one."""
         sampled = {name: each.sampled for name, each in t.sizes.items()}
-        return bool(self._trials.run(t, self._dtype, {**sampled, **sizes}))
+        trial = self._trials.run(t, self._dtype, {**sampled, **sizes})
+        return bool(trial and (trial.elements or not trial.outputs))
 
     def _enlarged(self, size: int) -> int:
         """A multiple that exceeds every size of the sample."""
@@ -63,18 +65,21 @@ class Growth:
 
     def _find_places(self) -> Iterator[_Place]:
         t = self._sample
-        stored = (each.shape for each in t.arrays if each.stored and _UNCHECKED.search(t.function))
+        is_checked = not _UNCHECKED.search(t.function)
+        stored = (each.shape for each in t.arrays if each.stored and not is_checked)
         fixed = {1, *itertools.chain(*stored)}
         for number, array in enumerate(t.arrays):
             is_kernel = array.name == "weight" and len(array.shape) > 2
             for axis, size in enumerate(array.shape if array.stored is None else ()):
-                if size not in fixed and not (is_kernel and axis > 1):
+                is_batch = is_checked and number == axis == 0 and max(array.shape) > 1
+                if (size not in fixed or is_batch) and not (is_kernel and axis > 1):
                     yield _Place(number, axis, size, True)
         leading = _SIZES if t.arrays else _SIZES_MADE
+        end = "end" if t.function.endswith("arange") else None
         leaves = ((name, leaf) for name, value in t.about.items() for leaf in _leaves(value))
         for at, (name, leaf) in enumerate(leaves):
             if type(leaf) is int and leaf > 1 and not _NO_SIZES.fullmatch(name):
-                yield _Place(None, at, leaf, bool(leading.fullmatch(name)))
+                yield _Place(None, at, leaf, name == end or bool(leading.fullmatch(name)))
 
     def _of_any_shape(self) -> Template | None:
         """For an operator such as `add` or `sum`, whose arrays only have to be alike."""
@@ -214,10 +219,8 @@ def _led(t: Template) -> Template:
     return replace(t, arrays=[replace(x, name="x"), *others], shape=x.shape)
 
 
-def _with_leaves(t: Template, leaf: Any) -> Template:
-    values = [rewritten(each, leaf) for each in t.about.values()]
-    args, keywords = values[: len(t.args)], dict(zip(t.kwargs, values[len(t.args) :]))
-    return replace(t, args=args, kwargs=keywords, about=dict(zip(t.about, values)))
+def _with_leaves(t: Template, leaf: Callable[[Any], Any]) -> Template:
+    return t.given({name: rewritten(each, leaf) for name, each in t.about.items()})
 
 
 def _leaves(tree: Any) -> list[Any]:

@@ -7,7 +7,7 @@ the size of that name, and the dtype "case" is the one that the case is drawn fo
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Callable, Mapping, Sequence
 
 # In order of importance.
@@ -65,13 +65,14 @@ class Size:
 class Template:
     """A call whose sizes can be chosen. The first array is `x`.
 
-    about         its arguments as scalars, by their parameters' names
+    about         its arguments by their parameters' names: whole in a sample, and else as scalars
     shape         that of `x`, or of what a call with no arrays makes
     any_shape     whether the sizes may be far from their sampled proportions
     any_strides   whether the arrays may be strided and permuted
     forward       for each dtype that it runs in, the most elements of `shape` that are affordable
     backward      the same for its backward pass
     unspecified   as in an output rule
+    breaks_ties   whether its gradient may go to any one of several equal values
     """
 
     function: str
@@ -86,10 +87,17 @@ class Template:
     forward: dict[str, int] = field(default_factory=dict)
     backward: dict[str, int] = field(default_factory=dict)
     unspecified: str | None = None
+    breaks_ties: bool = False
 
     @property
     def grows(self) -> bool:
         return any(isinstance(each, str) for each in self.shape)
+
+    def given(self, about: dict[str, Any]) -> Template:
+        """A sample with other arguments for the same parameters."""
+        values, count = list(about.values()), len(self.args)
+        keywords = dict(zip(self.kwargs, values[count:]))
+        return replace(self, args=values[:count], kwargs=keywords, about=about)
 
     def scale_for(self, elements: float) -> float:
         """The factor on every sampled size that gives `shape` so many elements."""

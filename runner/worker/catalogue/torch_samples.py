@@ -7,7 +7,7 @@ import math
 import random
 import re
 from dataclasses import replace
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 import torch
 
@@ -22,14 +22,16 @@ _FACTORING = (
 ON_MATRICES = re.compile(rf"{_FACTORING}|eig|svd|qr|rank|matrix_|nuc|householder|linalg\.norm")
 # Any sign or order of their vectors is right, and `resize_` leaves new elements as they were.
 _AMBIGUOUS = re.compile(r"svd$|lowrank|eigh?$|eigvals$|\bqr|^resize_")
-_ORDERING = re.compile(r"sort|unique|topk|kthvalue|median|^mode|isin|bucketize")
+_ORDERING = re.compile(r"sort|unique|topk|kthvalue|median|^mode|quantile|isin|bucketize")
+# They would read the gaps between the elements of a strided input.
+_ON_STORAGE = re.compile(r"as_strided|^resize_")
 # OpInfo gives their second argument first.
 _SWAPPED = re.compile(r"^(einsum|where)$|polygamma|embedding(_bag)?$")
 # OpInfo gives their matrix as two factors.
 _FACTORED = re.compile(r"lowrank|pinv\.singular")
 # Parameters whose values must be in order, and those whose values must be just the sample's.
 _IN_ORDER = re.compile(r"boundaries|sorted_sequence|bins|spacing")
-_EXACT = re.compile(r"offsets|\w*lengths|sorter|indices_or_sections|tensor_indices_or_sections")
+_EXACT = re.compile(r"offsets|\w*lengths|sorter|\w*indices_or_sections")
 
 
 def dtype_name(dtype: Any) -> str:
@@ -37,7 +39,7 @@ def dtype_name(dtype: Any) -> str:
 
 
 def samples_of(
-    op: Any, name: str, function: str, parameters: Sequence[str], dtype: str
+    op: Any, name: str, function: str, parameters: Callable[[Any], list[str]], dtype: str
 ) -> list[Template]:
     torch.manual_seed(0)
     random.seed(0)
@@ -57,11 +59,13 @@ def samples_of(
             continue  # As it grew, its pivots would not follow the shorter side.
         kwargs = {key: value for key, value in kwargs.items() if key != "requires_grad"}
         try:
-            t = SampleWriter(values.special).template(function, parameters, args, kwargs)
+            t = SampleWriter(values.special).template(function, parameters(args), args, kwargs)
         except LeftOut as reason:
             unfit = reason
             continue
-        templates.append(replace(t, unspecified=_unspecified(op, name, t)))
+        t = replace(t, unspecified=_unspecified(op, name, t))
+        t = replace(t, any_strides=not _ON_STORAGE.search(name))
+        templates.append(replace(t, breaks_ties=bool(_ORDERING.search(name))))
     if unfit and not templates:
         raise unfit
     return [replace(t, arrays=list(map(values.bounded, t.arrays))) for t in templates]

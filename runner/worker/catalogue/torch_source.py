@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
+import re
 import sys
 import types
 import unittest
@@ -47,9 +48,8 @@ class TorchSource:
         if not dtypes:
             raise LeftOut("it takes no dtype that runner can make")
         function = _FUNCTIONS.get(name) or _function_named(op.name)
-        parameters = _parameters(function, reduce(getattr, function.split(".")[1:], torch))
         return Subject(
-            partial(samples_of, op, name, function, parameters),
+            partial(samples_of, op, name, function, partial(_parameters, function)),
             dtypes,
             _names(op.supported_backward_dtypes("cpu")),
             _names(op.supported_dtypes("cuda")),
@@ -58,7 +58,7 @@ class TorchSource:
         )
 
     def function(self, name: str) -> Callable[..., Any]:
-        found: Any = reduce(getattr, name.split(".")[1:], torch)
+        found = _resolved(name)
         call: Callable[..., Any] = found if callable(found) else found.__get__
         return call
 
@@ -83,6 +83,8 @@ class TorchSource:
                 values.view(-1)[0] = high - 1
         if array.values == SORTED:
             values = values.flatten().sort()[0].view(shape)
+        if "complex" in dtype and array.values != POSITIVE_DEFINITE:
+            values = values + 1j * values.flatten().flip(0).view(shape)
         values = values.to(getattr(torch, dtype))
         if not (strided and shape):
             return values
@@ -137,20 +139,41 @@ def _function_named(name: str) -> str:
     raise LeftOut("it is a function of PyTorch's tests")
 
 
-@lru_cache(maxsize=None)
-def _stand_ins() -> dict[Any, Any]:
-    """For most built-in functions, which have no signature, a lambda that has."""
-    return dict(torch.overrides.get_testing_overrides())
-
-
-def _parameters(name: str, function: Any) -> list[str]:
-    """The names of as many positional parameters as can be told."""
-    if not inspect.isfunction(function):
-        function = _stand_ins().get(function)
-    if function:
+def _parameters(name: str, args: Sequence[Any]) -> list[str]:
+    """The names of positional arguments: by a signature, or by the first schema that fits."""
+    function = _resolved(name)
+    if inspect.isfunction(function):
         given = inspect.signature(function).parameters.values()
         names = [e.name for e in given if e.kind not in (e.KEYWORD_ONLY, e.VAR_KEYWORD)]
-        return ["input" if each == "self" else each for each in names]
-    schemas = torch._C._jit_get_schemas_for_operator(f"aten::{name.rpartition('.')[2]}")
-    positional = ([e.name for e in each.arguments if not e.kwarg_only] for each in schemas)
-    return max(positional, key=len, default=[])
+    else:
+        tensors = [isinstance(each, torch.Tensor) for each in args]
+        fitting = (
+            [parameter for parameter, _ in schema]
+            for schema in _schemas(name)
+            if len(schema) >= len(args)
+            and all(
+                value is None or is_tensor == takes_one
+                for value, is_tensor, (_, takes_one) in zip(args, tensors, schema)
+            )
+        )
+        longest = max(_schemas(name), key=len, default=[])
+        names = next(fitting, [parameter for parameter, _ in longest])
+    return ["input" if each == "self" else each for each in names]
+
+
+@lru_cache(maxsize=None)
+def _schemas(name: str) -> list[list[tuple[str, bool]]]:
+    """For each overload its positional parameters, and whether each takes a tensor."""
+    own = re.sub(r"^torch\.(Tensor\.|nn\.functional\.|ops\.aten\.)?|\.(default|Tensor)$", "", name)
+    return [
+        [
+            (each.name, str(each.type) in ("Tensor", "Optional[Tensor]"))
+            for each in schema.arguments
+            if not each.kwarg_only
+        ]
+        for schema in torch._C._jit_get_schemas_for_operator(f"aten::{own.replace('.', '_')}")
+    ]
+
+
+def _resolved(name: str) -> Any:
+    return reduce(getattr, name.split(".")[1:], torch)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Iterator, Mapping, Sequence
 
 from .source import Source, Subject
-from .templates import ANY, MOST_ELEMENTS, Template, arguments_at, shape_at
+from .templates import ANY, MOST_ELEMENTS, Array, Template, arguments_at, shape_at
 
 # Of a call. Beyond the caches it takes up to twice as long as smaller ones predict.
 _AFFORDABLE_SECONDS = 0.012
@@ -39,7 +39,12 @@ class Trials:
         self.error = ""
 
     def run(
-        self, t: Template, dtype: str, sizes: Sizes, strided: bool = False, backward: bool = False
+        self,
+        t: Template,
+        dtype: str,
+        sizes: Sizes,
+        strided: Sequence[Array] = (),
+        backward: bool = False,
     ) -> Trial | None:
         """None if the call raises."""
         source = self._source
@@ -47,7 +52,8 @@ class Trials:
             inputs = {}
             for each in t.arrays:
                 own, shape = each.dtype or dtype, shape_at(each.shape, sizes)
-                inputs[each.name] = source.array(each, shape, own, each.bounds(own, sizes), strided)
+                bounds = each.bounds(own, sizes)
+                inputs[each.name] = source.array(each, shape, own, bounds, each in strided)
             plain, plain_keywords = arguments_at(t, dtype, sizes)
             function, args = source.function(t.function), self._value(plain, inputs)
             keywords = {name: self._value(each, inputs) for name, each in plain_keywords.items()}
@@ -77,14 +83,17 @@ class Trials:
             if cost > _AFFORDABLE_SECONDS / 6:
                 break
         *_, before, last = [*list(costs.values())[:1], *costs.values()]
-        power = min(3.0, max(1.0, math.log(last / before, 4)))
+        # Sizes that `x` lacks or has twice suggest a product of matrices, however quick so far.
+        named = [each for each in t.shape if each in t.sizes]
+        least_power = 1.0 if sorted(named) == sorted(t.sizes) else 1.5
+        power = min(3.0, max(least_power, math.log(last / before, 4)))
         quick = max(_QUICK_SECONDS, 2 * min(costs.values()))
         probe = max((e for e in costs if costs[e] < quick and e <= 2**14), default=_LADDER[0])
         sizes = sizes_for(t, probe, axis)
 
         def limit(cost: float) -> int:
-            # What a dtype or a backward pass adds grows as the rest does, and at least linearly.
-            growth = max(max(costs) / probe, last / costs[probe])
+            # What a dtype or a backward pass adds grows at least as the rest does.
+            growth = max((max(costs) / probe) ** least_power, last / costs[probe])
             at_top = last + max(cost - costs[probe], 0) * growth
             most = max(costs) * (_AFFORDABLE_SECONDS / at_top) ** (1 / power)
             return int(min(MOST_ELEMENTS, 2 ** max(4, round(math.log2(most)))))
@@ -101,7 +110,7 @@ class Trials:
         t = replace(t, forward=forward, backward=backward)
         return replace(
             t,
-            any_strides=self._takes_strides(t, dtype, dtype in backward),
+            any_strides=t.any_strides and self._takes_strides(t, dtype, dtype in backward),
             unspecified=t.unspecified or (None if self._repeats(t, dtype, sizes) else "values"),
         )
 
@@ -121,7 +130,8 @@ class Trials:
 
     def _takes_strides(self, t: Template, dtype: str, backward: bool) -> bool:
         sizes = sizes_for(t, min(t.forward[dtype], 64), 0 if ANY in t.shape else None)
-        return bool(self.run(t, dtype, sizes, strided=True, backward=backward))
+        mixtures = filter(None, [t.arrays[:1], t.arrays[1:], t.arrays])
+        return all(self.run(t, dtype, sizes, each, backward) for each in mixtures)
 
     def _repeats(self, t: Template, dtype: str, sizes: Sizes) -> bool:
         one, other = (self.run(t, dtype, sizes) for _ in range(2))

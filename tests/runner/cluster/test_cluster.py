@@ -103,3 +103,12 @@ def test_hosts_with_different_builds_are_refused_over_tls(cluster, e2e, tmp_path
     assert ran.refused(2, "different builds", "package mine")
     assert not ran.folder.exists()
     assert runner("e2e", "--ref", "a", "--new", "b", "--hosts", 2).refused(2, "with --scheduler")
+
+
+@pytest.mark.heavy
+def test_a_catalogue_is_exported_on_a_host_of_the_cluster(cluster, e2e, tmp_path):
+    options, _ = cluster({"RUNNER_HOME": str(tmp_path / "remote")})
+    sides = ["--ref", PYTHON, "--new", PYTHON, "--threshold", "50%", "--max-numel", "2K"]
+    ran = e2e(*sides, "--all", "--op", "sinc", "--cases", 2, *options)
+    assert [each["op"] for each in ran.cases] == ["sinc", "sinc"] and ran.status == 0
+    assert list((tmp_path / "remote" / "catalogues").iterdir())
