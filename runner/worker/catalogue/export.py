@@ -40,7 +40,8 @@ def serve(library: str, jobs: int, parent: int) -> None:
     try:
         source = _source(library)
     except Exception as error:
-        print(json.dumps({"error": f"{type(error).__name__}: {error}"}), file=answers)
+        cause = str(error).partition(" (/")[0]  # Without the path of a module.
+        print(json.dumps({"error": f"{type(error).__name__}: {cause}"}), file=answers)
         return
     gc.freeze()
     gc.enable()

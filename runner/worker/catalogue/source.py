@@ -19,6 +19,7 @@ class Subject:
 
     samples      valid calls in a dtype, as templates whose sizes are all fixed
     on_matrices  whether its cost depends on the proportions of its input
+    safe_up_to   by dtype, the elements beyond which the library is known to go wrong
     """
 
     samples: Callable[[str], list[Template]]
@@ -27,6 +28,7 @@ class Subject:
     cuda: list[str] = field(default_factory=list)
     cuda_backward: list[str] = field(default_factory=list)
     on_matrices: bool = False
+    safe_up_to: dict[str, int] = field(default_factory=dict)
 
 
 class Source(Protocol):

@@ -23,6 +23,8 @@ _FUNCTIONS = {
     "slice": "torch.ops.aten.slice.Tensor",
     "native_dropout_backward": "torch.ops.aten.native_dropout_backward.default",
 }
+# In 2.13 and 2.14 larger inputs of these dtypes give garbage, which differs between processes.
+_GRID_SAMPLE = {"float16": 2**12, "bfloat16": 2**12}
 
 
 class TorchSource:
@@ -55,6 +57,7 @@ class TorchSource:
             _names(op.supported_dtypes("cuda")),
             _names(op.supported_backward_dtypes("cuda")),
             bool(ON_MATRICES.search(name)),
+            _GRID_SAMPLE if "grid_sample" in name else {},
         )
 
     def function(self, name: str) -> Callable[..., Any]:

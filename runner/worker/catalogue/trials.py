@@ -57,13 +57,14 @@ class Trials:
             plain, plain_keywords = arguments_at(t, dtype, sizes)
             function, args = source.function(t.function), self._value(plain, inputs)
             keywords = {name: self._value(each, inputs) for name, each in plain_keywords.items()}
-            started = time.process_time()
+            # Not the process's clock, which only ticks while a timer of processor time is set.
+            started = time.thread_time()
             if backward:
                 by = [inputs[each.name] for each in t.arrays if each.grad]
                 result = source.gradients(lambda: function(*args, **keywords), by)
             else:
                 result = function(*args, **keywords)
-            seconds = time.process_time() - started
+            seconds = time.thread_time() - started
             outputs = list(_leaves(result))
             elements = sum(map(source.elements, outputs))
         except Exception as error:
@@ -96,11 +97,15 @@ class Trials:
             growth = max((max(costs) / probe) ** least_power, last / costs[probe])
             at_top = last + max(cost - costs[probe], 0) * growth
             most = max(costs) * (_AFFORDABLE_SECONDS / at_top) ** (1 / power)
-            return int(min(MOST_ELEMENTS, 2 ** max(4, round(math.log2(most)))))
+            return int(2 ** max(4, round(math.log2(most))))
 
         def limits(dtypes: Sequence[str], backward: bool) -> dict[str, int]:
             found = {each: self._cost(t, each, sizes, backward) for each in dtypes}
-            return {each: limit(cost) for each, cost in found.items() if cost is not None}
+            return {
+                each: min(limit(cost), subject.safe_up_to.get(each, MOST_ELEMENTS))
+                for each, cost in found.items()
+                if cost is not None
+            }
 
         forward = limits(subject.dtypes if _takes_dtype(t) else [dtype], False)
         differentiable = any(each.grad for each in t.arrays)
