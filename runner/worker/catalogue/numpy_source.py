@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import warnings
 from functools import partial, reduce
 from typing import Any, Callable, Sequence
 
@@ -24,6 +25,8 @@ _NO_COMPUTATION = {
 class NumpySource:
     def __init__(self) -> None:
         np.seterr(all="ignore")
+        # A function that drops the imaginary parts does not take complex numbers.
+        warnings.filterwarnings("error", "Casting complex values to real")
         self._functions: dict[str, Any] = {}
         for prefix, module in (("", np), ("linalg.", np.linalg), ("fft.", np.fft)):
             for name, value in sorted(vars(module).items()):
