@@ -44,7 +44,7 @@ def _keys(case: Case) -> dict[str, Any]:
         **{key: plain[key] for key in ("device", "threads", "seed")},
     }
     rare = {
-        "outputs": {k: v for k, v in plain["outputs"].items() if v not in (None, [])},
+        "outputs": {k: v for k, v in to_plain(case.outputs).items() if v not in (None, [])},
         "mode": case.mode is Mode.BACKWARD and plain["mode"],
         "makes": case.makes and {"dtype": case.makes.dtype, "shape": case.makes.shape},
     }

@@ -220,8 +220,10 @@ def _rest(results: Sequence[Result], findings: Sequence[Finding]) -> str:
 def _counted(results: Sequence[Result]) -> str:
     """Such as `12 cases same, 2 faster (up to 1.30x)`."""
     parts: list[str] = []
+    is_untimed = any(each.outputs and not each.measurements for each in results)
     for verdict, count in tally(results).most_common():
-        text = f"{count:,} {verdict}" if parts else f"{units.plural(count, 'case')} {verdict}"
+        word = "not compared" if verdict is Verdict.UNDECIDED and is_untimed else verdict
+        text = f"{count:,} {word}" if parts else f"{units.plural(count, 'case')} {word}"
         own = [(e.ratio.value, e.case) for e in results if e.verdict is verdict and e.ratio]
         if verdict in (Verdict.SLOWER, Verdict.FASTER):
             ratio, case = max(own, key=lambda each: max(each[0], 1 / each[0]))

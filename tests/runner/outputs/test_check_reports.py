@@ -36,7 +36,7 @@ def checked(folder, checks):
 def test_reports_say_how_many_cases_were_checked_and_how_tightly(tmp_path, name):
     said = " ".join(render(checked(tmp_path, CHECKS), name).replace("\\", "").split())
     assert "3 of 4 cases checked: 1 identical, 1 the same but for ties or order, 1 within" in said
-    assert "1 not checked: it is random (sort float32 4)" in said
+    assert "1 not checked: it is random (sort: float32 4)" in said
     assert "in 1 case, a remark" in said
 
 
