@@ -141,7 +141,8 @@ class Method:
     """How the cases are measured and judged."""
 
     threshold: float = _setting(
-        0.05, "SHARE", "Smaller changes are `same`. [default: 5%]", parse=_threshold, table="cases")
+        0.05, "SHARE", "Smaller changes are `same`. [default: 5%, or with --all by the budget]",
+        parse=_threshold, table="cases")
     check_outputs: bool = _setting(
         True, None, "Compare the sides' outputs. [default: on]", table="cases")
     check_only: bool = _setting(

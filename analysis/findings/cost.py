@@ -12,6 +12,8 @@ from analysis.verdicts.results import Result
 _FEWEST_CASES, _LEAST_SPAN = 3, 8
 # A fixed time grows less than with this power of the size, and its quartiles lie this close.
 _FLAT, _TIGHT = 0.15, 2.5
+# A case that gains or loses this many times a fixed cost has another cause.
+BEYOND_FIXED = 3
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
-from analysis.findings.cost import added_seconds, cost_of
+from analysis.findings.cost import BEYOND_FIXED, added_seconds, cost_of
 from analysis.findings.features import features
 from analysis.findings.finding import Finding, Kind, Validation
 from analysis.findings.region_fit import (
@@ -25,8 +25,6 @@ from analysis.verdicts.pooled_ratio import pooled_ratio
 from analysis.verdicts.results import Ratio, Result
 
 _KINDS = {1: Kind.SLOWER, -1: Kind.FASTER}
-# A case that gains or loses this many times a fixed cost has another cause.
-_BEYOND_FIXED = 3
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
@@ -131,7 +129,7 @@ class Finder:
         kin = [each for each in ruled if each.kind is _KINDS[sign]]
         fixed = [each.cost.seconds if each.cost and each.cost.seconds else 0 for each in kin]
         told = [_size(e) for each, s in zip(kin, fixed, strict=True) if not s for e in each.results]
-        least = _BEYOND_FIXED * max(fixed, default=0)
+        least = BEYOND_FIXED * max(fixed, default=0)
         left = [_size(e) for e in self._left_over(sign, ruled) if abs(added_seconds(e)) > least]
         return sum(left) > by * sum(told) or max(left, default=0) > by * max(told, default=0)
 
@@ -148,7 +146,7 @@ class Finder:
         typical = _size(own[0]) if conditions is None else statistics.median(map(_size, own))
         finding = self._finding(_KINDS[sign], conditions, own, showing, exceptions, typical)
         cost = None if conditions is None else cost_of(showing)
-        return replace(finding, ratio=_typical(own), cost=cost)
+        return replace(finding, ratio=typical_ratio(own), cost=cost)
 
     def _finding(
         self,
@@ -191,7 +189,7 @@ class Finder:
 
     def _others(self, kind: Kind, findings: Sequence[Finding]) -> Ratio | None:
         told = [e for each in findings if each.kind is kind for e in (*each.results, *each.strays)]
-        return _typical([each for each in _without(self._drawn, told) if each.ratio])
+        return typical_ratio([each for each in _without(self._drawn, told) if each.ratio])
 
 
 def _failed_on(side: str, result: Result) -> bool:
@@ -207,7 +205,7 @@ def _size(result: Result) -> float:
     return abs(math.log(result.ratio.value)) if result.ratio else 0
 
 
-def _typical(results: Sequence[Result]) -> Ratio | None:
+def typical_ratio(results: Sequence[Result]) -> Ratio | None:
     """The geometric mean of the cases' ratios, with the interval that pooling them gives."""
     ratios = [each.ratio for each in results if each.ratio]
     if len(ratios) < 2:

@@ -8,7 +8,7 @@ from analysis.findings.builds import facts
 from analysis.findings.features import features
 from analysis.findings.finding import Finding
 from analysis.findings.wording import case_text, case_words
-from analysis.reports import cards, headline, noise, output_checks, rows
+from analysis.reports import cards, headline, noise, output_checks, rows, sweep
 from analysis.reports.pages import render_page
 from analysis.reports.summary import OperatorResults, Summary
 from analysis.runs.regions import Relation
@@ -43,6 +43,7 @@ def render(summary: Summary) -> str:
         noise=noise,
         output_checks=output_checks,
         rows=rows,
+        sweep=sweep,
         units=units,
     )
 
@@ -87,7 +88,7 @@ def _findings(
     """A finding selects every case in its region, also those that did not change."""
     places = {each.case.id: place for place, each in enumerate(results)}
     for finding in summary.findings:
-        name = names[finding.op, finding.device]
+        name = names.get((finding.op, finding.device), "many operators")
         own = [each.case for each in (*finding.results, *finding.exceptions)]
         yield {
             "label": printable(f"{name} {finding.kind}: {finding.condition}"),

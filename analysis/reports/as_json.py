@@ -6,7 +6,7 @@ from typing import Any
 from analysis.findings.builds import differences
 from analysis.findings.features import features
 from analysis.findings.finding import Finding
-from analysis.reports import cards, output_checks
+from analysis.reports import cards, output_checks, sweep
 from analysis.reports.summary import Summary, tally
 from analysis.runs.codec import to_plain
 from analysis.verdicts.decision import Verdict
@@ -17,7 +17,7 @@ _MOST_FUNCTIONS = 10
 
 
 def render(summary: Summary) -> str:
-    manifest, end = summary.manifest, summary.run.end
+    manifest, end, coverage = summary.manifest, summary.run.end, summary.run.coverage
     report = {
         "format": 1,
         "complete": summary.run.complete,
@@ -45,6 +45,13 @@ def render(summary: Summary) -> str:
         "noise": {**to_plain(summary.noise), "host": end.noise if end else []}
         if summary.noise
         else None,
+        "coverage": coverage
+        and {
+            "operators": coverage.operators,
+            "measured": coverage.operators - len(summary.left_out),
+            "left_out": to_plain(summary.left_out),
+            "smallest_caught": sweep.smallest_caught(summary),
+        },
         "differences": differences(manifest.ref, manifest.new),
         "findings": [_finding_fields(summary, each) for each in summary.findings],
         "suspects": [each.case.id for each in summary.suspects],

@@ -4,7 +4,7 @@ import html
 from collections.abc import Iterator
 
 from analysis.findings.builds import differences
-from analysis.reports import cards, noise, output_checks, rows
+from analysis.reports import cards, noise, output_checks, rows, sweep
 from analysis.reports.headline import covered, headline
 from analysis.reports.summary import Summary
 from analysis.text import units
@@ -12,7 +12,7 @@ from analysis.text.tables import markdown_block, markdown_code, markdown_table, 
 from analysis.verdicts.decision import Verdict
 
 GITHUB_LIMIT = 65_536
-_MOST_FINDINGS = 20
+_MOST_FINDINGS, _MOST_SWEEP_ROWS = 20, 40
 _MOST_ROWS = {Verdict.SLOWER: 40, Verdict.UNDECIDED: 10, Verdict.FASTER: 20}
 _MOST_LINES = 60
 _LONGEST_TEXT = 300
@@ -43,16 +43,21 @@ def _clipped(text: str) -> str:
 
 def _sections(summary: Summary) -> Iterator[str]:
     manifest = summary.manifest
-    shown, rest = cards.leading(summary, _MOST_FINDINGS)
+    if summary.run.coverage:
+        shown, brief, rest = sweep.leading(summary, _MOST_SWEEP_ROWS)
+    else:
+        (shown, rest), brief = cards.leading(summary, _MOST_FINDINGS), rows.Table([], [])
     yield f"### {_text(headline(summary))}"
     yield from map(_text, covered(summary))
     for section in shown:
         yield from _findings(section)
+    yield markdown_table(brief.headers, brief.rows) if brief.rows else ""
     yield rest
     about = [
         f"ref: {rows.side_line(manifest.ref)}",
         f"new: {rows.side_line(manifest.new)}",
         rows.run_line(summary),
+        *sweep.coverage_lines(summary),
         *(f"Outputs: {each}" for each in output_checks.lines(summary)),
     ]
     yield _list([*about, *(f"Note: {each}" for each in summary.notes)])
@@ -60,7 +65,9 @@ def _sections(summary: Summary) -> Iterator[str]:
         if summary.timed:
             yield f"**{device}**: {rows.counts_line(results)}"
             operators = [each for each in summary.operators if each.device == device]
-            yield _folded("Operators", rows.operator_table(operators))
+            yield (
+                "" if summary.run.coverage else _folded("Operators", rows.operator_table(operators))
+            )
         yield _list(rows.failure_lines(results))
         for title, table in rows.extremes(results, _MOST_ROWS):
             yield _folded(title, table)

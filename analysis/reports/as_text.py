@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from analysis.reports import FORMATS, cards, noise, output_checks, rows
+from analysis.reports import FORMATS, cards, noise, output_checks, rows, sweep
 from analysis.reports.headline import covered, headline
 from analysis.reports.summary import Summary
 from analysis.text.tables import WIDTH, one_line, paragraph, text_table
@@ -12,7 +12,7 @@ from analysis.verdicts.results import Result
 
 _MOST_ROWS = {Verdict.SLOWER: 8, Verdict.UNDECIDED: 3, Verdict.FASTER: 4}
 _MOST_FAILURES = 8
-_MOST_FINDINGS = 8
+_MOST_FINDINGS, _MOST_SWEEP_ROWS = 8, 12
 
 
 def render(summary: Summary) -> str:
@@ -20,9 +20,14 @@ def render(summary: Summary) -> str:
 
 
 def _sections(summary: Summary) -> Iterator[str]:
-    manifest = summary.manifest
+    manifest, checks = summary.manifest, output_checks.lines(summary)
     yield "\n".join(paragraph(each, rest="  ") for each in [headline(summary), *covered(summary)])
-    shown, rest = cards.leading(summary, _MOST_FINDINGS)
+    is_sweep = bool(summary.run.coverage)
+    if is_sweep:
+        shown, brief, rest = sweep.leading(summary, _MOST_SWEEP_ROWS)
+        rest = "\n".join(filter(None, [_table(brief) if brief.rows else "", rest]))
+    else:
+        shown, rest = cards.leading(summary, _MOST_FINDINGS)
     yield from ("\n".join(_lines(each)) for each in shown)
     yield rest
     yield "\n".join(
@@ -30,7 +35,8 @@ def _sections(summary: Summary) -> Iterator[str]:
             paragraph(rows.side_line(manifest.ref), "ref   "),
             paragraph(rows.side_line(manifest.new), "new   "),
             paragraph(rows.run_line(summary), "on    "),
-            *(paragraph(each, "check ") for each in output_checks.lines(summary)),
+            *(paragraph(each, "swept ") for each in sweep.coverage_lines(summary)),
+            *(paragraph(each, "check ") for each in checks[: 1 if is_sweep else None]),
             *(paragraph(each, "diff  ") for each in rows.build_differences(summary)),
             *(paragraph(each, "note  ") for each in summary.notes),
         ]
@@ -38,6 +44,9 @@ def _sections(summary: Summary) -> Iterator[str]:
     for device, results in summary.by_device.items():
         if summary.timed:
             yield paragraph(rows.counts_line(results), f"{device}: ")
+        if is_sweep:
+            continue
+        if summary.timed:
             yield _table(rows.operator_table([e for e in summary.operators if e.device == device]))
         yield _failures(results)
         for title, table in rows.extremes(results, _MOST_ROWS):

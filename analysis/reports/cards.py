@@ -8,9 +8,11 @@ from dataclasses import dataclass, replace
 from analysis.external.readers.entry import SECONDS
 from analysis.findings.features import features
 from analysis.findings.finding import Finding, Kind
+from analysis.findings.shared_cost import MANY_OPERATORS
 from analysis.findings.wording import case_text
 from analysis.reports.summary import Summary, tally
 from analysis.runs.cases import Case
+from analysis.runs.operator_names import stem
 from analysis.runs.records import Reproducer
 from analysis.runs.regions import all_hold
 from analysis.text import units
@@ -49,37 +51,34 @@ class Section:
     @property
     def remark(self) -> str:
         """Follows the call: the operator, where the call does not name it, and a GPU."""
-        is_evident = self.op == "stmt" or self.op.split(".")[0] in self.call
+        is_evident = self.op in ("stmt", MANY_OPERATORS) or self.op.split(".")[0] in self.call
         remarks = [self.op] * (not is_evident) + [f"on {self.device}"] * (self.device != "cpu")
         return f"({' '.join(remarks)})" if remarks else ""
 
 
 def sections(summary: Summary) -> list[Section]:
-    """Strong suspects lead. Then each operator stands where its worst finding does."""
+    """Strong suspects lead. Then each operator stands where the worst of its variants does."""
     operators = {(each.op, each.device): each for each in summary.operators}
-    calls: dict[tuple[str, str], str] = {}
+    common = {key: each.call for key, each in operators.items()}
+    calls = {(MANY_OPERATORS, device): "many operators" for device in summary.by_device}
     shown = defaultdict(list)
     for case, card in _suspect_cards(summary):
         key = case.op, case.device
-        calls[key] = operators[key].call or case.text
+        calls[key] = common[key] or case.text
         shown[key].append(card)
     for number, each in enumerate(summary.findings, 1):
         key, text = (each.op, each.device), each.simplest.case.text
-        is_named = calls.setdefault(key, operators[key].call or text) == text or operators[key].call
+        is_named = calls.setdefault(key, common.get(key) or text) == text or common.get(key)
         shown[key].append(_card(summary, each, number, "" if is_named else text))
-    new_call = summary.manifest.new.stmt
-    return [
-        Section(
-            *key,
-            calls[key],
-            None if new_call == calls[key] else new_call,
-            cards,
-            _rest(
-                operators[key].results, [summary.findings[e.number - 1] for e in cards if e.number]
-            ),
+    found, new_call = defaultdict(list), summary.manifest.new.stmt
+    for key, cards in shown.items():
+        findings = [summary.findings[each.number - 1] for each in cards if each.number]
+        rest = _rest(operators[key].results, findings) if key in operators else ""
+        section = Section(
+            *key, calls[key], None if new_call == calls[key] else new_call, cards, rest
         )
-        for key, cards in shown.items()
-    ]
+        found[stem(key[0])].append(section)
+    return [each for variants in found.values() for each in variants]
 
 
 def leading(summary: Summary, most: int) -> tuple[list[Section], str]:
@@ -179,7 +178,12 @@ def _example(finding: Finding, call: str) -> str:
 
 def _worst_cases(finding: Finding) -> str:
     worst = [(each.case, each.ratio) for each in finding.results[:_MOST_WORST]]
-    if not finding.ratio or finding.conditions is not None or worst[0][0].is_benchmark:
+    if (
+        not finding.ratio
+        or finding.conditions is not None
+        or worst[0][0].is_benchmark
+        or finding.cost
+    ):
         return ""
     told = [f"{units.times(ratio.value)} for {case_text(case)}" for case, ratio in worst if ratio]
     return f"the largest: {'; '.join(told)}" if len(told) > 1 else ""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
 from analysis.findings.finding import Kind
+from analysis.findings.shared_cost import MANY_OPERATORS
 from analysis.reports.summary import Summary, tally
 from analysis.runs.manifest import Manifest, Side
 from analysis.text import units
@@ -123,6 +124,7 @@ def _of_one(summary: Summary) -> str:
 def _of_many(summary: Summary) -> Iterator[str]:
     """An operator counts once, under the worst that it shows."""
     worst = {each.op: each.kind for each in reversed(summary.findings)}
+    worst.pop(MANY_OPERATORS, None)
     counts, noun = Counter(worst.values()), f" {_noun(summary)}"
     for kind in filter(counts.get, Kind):
         plural = "s" * bool(noun and counts[kind] != 1)
@@ -132,6 +134,10 @@ def _of_many(summary: Summary) -> Iterator[str]:
     same = others & {each.case.op for each in summary.results if each.verdict is Verdict.SAME}
     if same:
         unchanged = f"no change above {units.percent(summary.threshold)}"
-        yield f"{len(same):,} with {unchanged if summary.timed else 'the same answers'}"
+        unchanged = unchanged if summary.timed else "the same answers"
+        yield f"{len(same):,}{noun and f'{noun}s'} with {unchanged}"
     if others - same:
         yield f"{len(others - same):,} with no verdict"
+    for each in summary.findings:
+        if each.op == MANY_OPERATORS and each.ratio:
+            yield f"and short calls {units.change(each.ratio.value)}"

@@ -10,9 +10,10 @@ from analysis.findings.builds import build_warnings
 from analysis.findings.causes import causes
 from analysis.findings.find import Finder, worst_first
 from analysis.findings.finding import Finding
+from analysis.findings.shared_cost import is_explained, shared_cost
 from analysis.findings.wording import common_call
 from analysis.runs.cases import Origin
-from analysis.runs.records import Reproducer
+from analysis.runs.records import LeftOut, Reproducer
 from analysis.runs.run import Run
 from analysis.text import units
 from analysis.verdicts.decision import Verdict
@@ -86,7 +87,20 @@ class Summary:
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return worst_first(each for finder in self.finders.values() for each in finder.findings())
+        shared = {device: shared_cost(own) for device, own in self.by_device.items()}
+        found = (each for finder in self.finders.values() for each in finder.findings())
+        own = [each for each in found if not is_explained(each, shared[each.device])]
+        return worst_first([*own, *filter(None, shared.values())])
+
+    @cached_property
+    def left_out(self) -> list[LeftOut]:
+        """The operators of a sweep's catalogue of which no case was compared."""
+        reasons: dict[str, str] = {}
+        for each in self.results:
+            reasons[each.case.op] = each.failure.reason if each.failure else "time ran out"
+        compared = {each.case.op for each in self.results if each.measurements or each.outputs}
+        unmeasured = [LeftOut(op, why) for op, why in reasons.items() if op not in compared]
+        return [*self.run.coverage.left_out, *unmeasured] if self.run.coverage else []
 
     @cached_property
     def suspects(self) -> list[Result]:

@@ -4,7 +4,8 @@ from analysis.runs.cases import Origin
 from analysis.runs.run import Run
 from analysis.verdicts.results import Result, results_of
 
-_HUNT_PAIRS = (2, 4)
+# A case that tests a region counts in a report, so one measurement will not do for it.
+_FEWEST, _MOST = {Origin.HUNTED: 1, Origin.CHECK: 2}, 4
 
 
 def open_cases(run: Run, origin: Origin = Origin.DRAWN) -> list[Result]:
@@ -18,7 +19,8 @@ def open_cases(run: Run, origin: Origin = Origin.DRAWN) -> list[Result]:
 
 def _is_unclear(result: Result, threshold: float) -> bool:
     """A hunted case needs no verdict: only to show on which side of the threshold it lies."""
-    pairs, ratio = len(result.measurements), result.ratio
-    if ratio is None or pairs < _HUNT_PAIRS[0]:
+    taken, ratio = len(result.measurements), result.ratio
+    if ratio is None or taken < _FEWEST[result.case.origin.stage]:
         return True
-    return pairs < _HUNT_PAIRS[1] and ratio.low < 1 + threshold < ratio.high
+    edges = 1 + threshold, 1 / (1 + threshold)
+    return taken < _MOST and any(ratio.low < each < ratio.high for each in edges)

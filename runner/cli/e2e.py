@@ -28,6 +28,7 @@ def e2e(
     """
     from runner.cluster.hosts import hosts_for
     from runner.compare import comparison
+    from runner.compare.funnel import sweep_defaults
 
     resources = resources_of(given)
     tls = resources.tls_ca_file or resources.tls_cert or resources.tls_key
@@ -37,7 +38,8 @@ def e2e(
         if resume:
             outcome = comparison.resume(given, resources, terminal, hosts_for)
         else:
-            outcome = comparison.compare(Settings.of(**given), resources, terminal, hosts_for)
+            settings = Settings.of(**sweep_defaults(given) | given)
+            outcome = comparison.compare(settings, resources, terminal, hosts_for)
     finish(outcome, exit_zero)
 
 

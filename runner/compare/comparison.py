@@ -2,31 +2,26 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from analysis.reports.summary import Summary
 from analysis.runs.records import End
 from analysis.runs.run_folder import RunWriter
 from analysis.text import units
-from runner.compare import catalogues, earlier_runs
+from runner.compare import catalogues, earlier_runs, funnel
 from runner.compare.display import Display
 from runner.compare.hosts import OpenHosts, Work
 from runner.compare.local_host import LocalHost
 from runner.compare.recording import RUNS, Outcome, Recording
 from runner.explain.evidence import undiagnosed, write_reproducers
-from runner.explain.hunt import hunt
 from runner.machine.devices import WantedDevices
 from runner.schedule.scheduler import Scheduler
 from runner.settings import Resources, Settings
-from runner.suites.fuzzer import Fuzzer
 from runner.suites.selection import select
 from runner.timing import tricks
 
 WHOLE_SUITE_BUDGET = 600.0
-# Shares of the budget. The second is for a run that has not met every case by the first.
-_BEFORE_CONFIRMING = (0.6, 0.8)
-_BEFORE_CHECKING = 0.7
 
 
 def compare(
@@ -61,8 +56,11 @@ def _compare(
     selection = catalogues.completed(selection, hosts, recording.warn)
     [library] = selection.libraries
     started = time.monotonic()
-    budget = resources.budget or (WHOLE_SUITE_BUDGET if selection.is_whole_suite else math.inf)
-    deadline = started + budget
+    budget = WHOLE_SUITE_BUDGET if selection.is_whole_suite else math.inf
+    budget, steps = (
+        (funnel.SWEEP_BUDGET, funnel.SWEEP) if settings.cases.all else (budget, funnel.USUAL)
+    )
+    deadline = started + (resources.budget or budget)
 
     earlier = recording.resumed.run.cases.values() if recording.resumed else ()
     begun = sorted({each.device for each in earlier})
@@ -88,30 +86,10 @@ def _compare(
                 writer.append(case)
         links = reserved.start(writer.run.folder.absolute() / "logs")
         with Scheduler(links, reserved.check_builds, writer, display, deadline) as scheduler:
-            in_time = _measure(scheduler, writer, fuzzers, deadline)
+            in_time = funnel.measure_all(scheduler, writer, fuzzers, deadline, steps)
             summary = Summary(writer.run)
             write_reproducers(writer, summary, scheduler.try_scripts)
             scheduler.diagnose(undiagnosed(summary))
         return End(time.monotonic() - started, not in_time, tuple(reserved.noise()))
 
     return recording.record(settings, reserved.booking, measure)
-
-
-def _measure(
-    scheduler: Scheduler, writer: RunWriter, fuzzers: Sequence[Fuzzer], deadline: float
-) -> bool:
-    """Under a budget, neither the largest suspects nor the hunt wait for the other cases."""
-    now, run = time.monotonic(), writer.run
-    for share in _BEFORE_CONFIRMING:
-        pause = now + share * (deadline - now)
-        if not (scheduler.measure(pause=pause) and scheduler.measure(only_urgent=True)):
-            return False
-        if all(
-            taken or case in run.failures or case in run.checks
-            for case, taken in run.measurements.items()
-        ):
-            break
-    if not hunt(writer, fuzzers, scheduler.measure, now + _BEFORE_CHECKING * (deadline - now)):
-        writer.note("the budget cut the hunt short, so some rules are untested")
-        return False
-    return scheduler.measure()

@@ -12,7 +12,6 @@ from analysis.runs.run_folder import RunWriter
 from runner.explain.hunting_ground import HuntingGround
 from runner.suites.fuzzer import Fuzzer
 
-_MOST_OPERATORS = 8
 _MOST_ROUNDS = 3
 
 
@@ -21,6 +20,7 @@ def hunt(
     fuzzers: Sequence[Fuzzer],
     measure: Callable[[Origin], bool],
     late: float = math.inf,
+    most_operators: int | None = None,
 ) -> bool:
     """`measure` takes the run's cases of one origin. Both return False when time runs out.
 
@@ -38,7 +38,7 @@ def hunt(
         return True
     summary, by_key = Summary(run), {(each.operator.name, each.device): each for each in fuzzers}
     changed = dict.fromkeys((each.op, each.device) for each in summary.findings if each.ratio)
-    keys = [each for each in changed if each in by_key][:_MOST_OPERATORS]
+    keys = [each for each in changed if each in by_key][:most_operators]
     if not (grounds := {each: HuntingGround(by_key[each], run.cases) for each in keys}):
         return True
     # A resumed run must not change the regions that it has stored.

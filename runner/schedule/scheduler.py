@@ -54,19 +54,22 @@ class Scheduler:
         stop_all(self._links)
 
     def measure(
-        self, origin: Origin = Origin.DRAWN, pause: float = math.inf, only_urgent: bool = False
+        self,
+        origin: Origin = Origin.DRAWN,
+        pause: float = math.inf,
+        only: Callable[[Task], bool] = bool,
     ) -> bool:
         """Measure the run's cases of this origin until none is open. False if time ran out.
 
-        Every case is measured once before any is measured twice, unless `only_urgent` picks the
-        strong suspects. Nothing is dealt after `pause`, and a later call goes on from there.
+        Every case is measured once before any is measured twice, as far as `only` lets it
+        pass. Nothing is dealt after `pause`, and a later call goes on from there.
         """
         devices, stranded = {each.slot.device for each in self._links}, set[str]()
         while True:
             if time.monotonic() >= pause:
                 self._passes.clear()
             if idle := {each for each in devices if self._is_between_passes(each)}:
-                tasks = self._open_tasks(origin, only_urgent) if time.monotonic() < pause else []
+                tasks = self._open_tasks(origin, only) if time.monotonic() < pause else []
                 for device in idle:
                     own = [each for each in tasks if each.case.device == device]
                     own = [each for each in own if not each.pairs] or own
@@ -121,10 +124,10 @@ class Scheduler:
             busy = {link: number for link, number in busy.items() if link in self._owed}
         return answers
 
-    def _open_tasks(self, origin: Origin, only_urgent: bool) -> list[Task]:
+    def _open_tasks(self, origin: Origin, only: Callable[[Task], bool]) -> list[Task]:
         tasks = open_tasks(self._writer.run, origin)
         self._watcher.show(self._forecast.plan(tasks, all_open=origin is Origin.DRAWN))
-        return [each for each in tasks if each.urgency or not only_urgent]
+        return list(filter(only, tasks))
 
     def _links_of(self, device: str) -> list[SlotLink]:
         return [each for each in self._owed if each.slot.device == device]

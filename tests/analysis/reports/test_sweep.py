@@ -1,0 +1,74 @@
+"""The report of a whole library, from made-up timings."""
+
+import json
+
+import pytest
+
+from analysis.errors import Exit
+from analysis.reports import render
+from analysis.reports.summary import Summary
+from analysis.runs.records import Coverage, Failure, LeftOut
+from runner.compare.funnel import sweep_defaults
+from tests.analysis.made_up import case, made_up_run
+
+NAMES = [f"op{n}" for n in range(60)]
+# A made-up call takes 1 us, and 1 us more for each 100 elements.
+SIZES = (0, 10, 50_000, 90_000)
+
+
+def swept(folder, ratio_of, names=NAMES, extra=()):
+    cases = [(case(size, op), ratio_of(op, size)) for op in names for size in SIZES]
+    coverage = Coverage(len(names) + 1, (LeftOut("gone", "new has removed it"),))
+    return Summary(made_up_run(folder, cases, [coverage, *extra], threshold=0.2))
+
+
+def test_an_unchanged_library_has_no_finding_and_says_what_it_covered(tmp_path):
+    refused = [Failure(case(size, "op0").id, "both", "it is odd", refused=True) for size in SIZES]
+    summary = swept(tmp_path, lambda *_: 1, extra=refused)
+    report, text = json.loads(render(summary, "json")), render(summary, "text")
+    assert report["findings"] == []
+    assert report["coverage"] == {
+        "operators": 61,
+        "measured": 59,
+        "left_out": [
+            {"op": "gone", "reason": "new has removed it"},
+            {"op": "op0", "reason": "it is odd"},
+        ],
+        "smallest_caught": pytest.approx(1.2, abs=0.02),
+    }
+    assert "59 of 61 operators measured" in text
+    assert "left out, as new has removed it: gone" in text
+
+
+@pytest.mark.parametrize(("shared", "status"), [(1.05, Exit.OK), (1.5, Exit.REGRESSION)])
+def test_a_cost_on_every_short_call_is_one_finding(tmp_path, shared, status):
+    summary = swept(tmp_path, lambda op, size: shared if size < 100 else 1)
+    [finding] = summary.findings
+    assert (finding.op, finding.condition) == ("*", "calls under 5 us, of 60 operators")
+    assert finding.ratio.value == pytest.approx(shared, rel=0.01)
+    assert summary.status is status
+    for name in ("text", "markdown", "html"):
+        assert "calls under 5 us" in render(summary, name)
+
+
+def test_a_shared_cost_hides_no_operator_of_its_own(tmp_path):
+    summary = swept(tmp_path, lambda op, size: 1.5 if size < 100 else 4 if op == "op7" else 1)
+    assert {each.op for each in summary.findings} == {"op7", "*"}
+
+
+def test_many_findings_fit_one_screen_with_the_worst_first_and_variants_together(tmp_path):
+    ratios = {"erfinv": 9, "sinc": 8, "div": 7, "div.floor": 1.5, "gain": 0.2}
+    ratios |= dict.fromkeys(NAMES[:25], 2)
+    summary = swept(tmp_path, lambda op, size: ratios.get(op, 1) if size > 100 else 1, [*ratios])
+    lines = render(summary, "text").splitlines()
+    assert len(lines) <= 50
+    assert lines[2] == "np.erfinv(x)"
+    assert any("div, div.floor" in each for each in lines)
+    assert any(each.startswith("FASTER") for each in lines)
+
+
+def test_a_longer_budget_buys_more_cases_and_smaller_changes():
+    usual, long = (sweep_defaults({"all": True, "budget": each}) for each in (None, 7200))
+    assert usual["cases"] == 8 < long["cases"]
+    assert long["threshold"] < usual["threshold"]
+    assert sweep_defaults({"budget": 7200}) == {}
