@@ -14,7 +14,8 @@ from runner.timing.policy import Task
 
 SWEEP_BUDGET = 900.0
 # From so many minutes of budget, a sweep takes so many cases an operator, and this threshold.
-_DEPTHS = ((0, 8, 0.2), (30, 16, 0.2), (60, 24, 0.1), (120, 48, 0.1), (240, 64, 0.05))
+# None leaves the number to each operator, which takes as many as reach all of its dtypes.
+_DEPTHS = ((0, None, 0.2), (30, 24, 0.2), (60, 32, 0.1), (120, 48, 0.1), (240, 64, 0.05))
 # No case of a catalogue should take a hundredth of this.
 _SWEEP_TIMEOUT = 20.0
 
@@ -44,7 +45,7 @@ def sweep_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     if not given.get("all"):
         return {}
     minutes = (given.get("budget") or SWEEP_BUDGET) / 60
-    _, cases, threshold = max(each for each in _DEPTHS if each[0] <= minutes)
+    _, cases, threshold = [each for each in _DEPTHS if each[0] <= minutes][-1]
     return {"cases": cases, "threshold": threshold, "timeout": _SWEEP_TIMEOUT}
 
 

@@ -25,6 +25,11 @@ class Fuzzer:
     shapes: Sequence[Sequence[int]] = ()
     seed: int = 0
 
+    @property
+    def cases_for_all_dtypes(self) -> int:
+        """How many of its first cases it takes to meet each dtype, with each thread count."""
+        return len(self.dtypes) * len(self.threads) * (len(self.shapes) or 1)
+
     def case(self, index: int, origin: Origin = Origin.DRAWN) -> Case:
         """Depends on the seed, the operator and the index, and not on the rest of the run."""
         key = f"{self.seed}/{self.operator.name}/{origin}/{index}"

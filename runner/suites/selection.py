@@ -23,7 +23,7 @@ from runner.suites.setting_checks import check_settings
 MOST_CASES = 200_000
 # Cases per operator and device by default: a few operators get more each than a whole suite.
 _CASES_IN_ALL, _FEWEST_CASES, _MOST_CASES_EACH = 600, 32, 96
-_CASES_IN_SWEEP = 8
+_FEWEST_IN_SWEEP = 8
 
 
 @dataclass(frozen=True)
@@ -170,7 +170,7 @@ class Selection:
         if self.asked.cases:
             return self.asked.cases
         if self.asked.all:
-            return _CASES_IN_SWEEP
+            return max(_FEWEST_IN_SWEEP, fuzzer.cases_for_all_dtypes)
         if self.recipe:
             per_dtype = self.recipe.cases_per_dtype
             return len(fuzzer.dtypes) * per_dtype.get(fuzzer.device, min(per_dtype.values()) // 2)

@@ -12,7 +12,7 @@ from analysis.runs.calls import RESERVED_NAMES, Call
 from analysis.runs.cases import RESERVED_ARGUMENTS, Argument, Case, Mode
 from analysis.runs.inputs import Stored
 from runner.suites.api import DoesNotApply, Draw, Operator
-from runner.suites.catalogue.plan import Band, turns
+from runner.suites.catalogue.plan import Band, Turn, turns
 from runner.suites.fuzzer import Fuzzer
 from runner.suites.space import BROAD, Space, strides_for
 from runner.worker.catalogue.templates import (
@@ -260,15 +260,23 @@ class CatalogueFuzzer(Fuzzer):
 
     operator: CatalogueOperator
 
+    @cached_property
+    def _plan(self) -> list[Turn]:
+        differentiable = self.operator.templates.dtypes(self.device, Mode.BACKWARD)
+        return turns(tuple(self.dtypes), tuple(e for e in self.dtypes if e in differentiable))
+
+    @property
+    def cases_for_all_dtypes(self) -> int:
+        last = self._plan.index(Turn(self.dtypes[-1], Mode.FORWARD, Band.LARGE))
+        return (last + 1) * len(self.threads) * (len(self.shapes) or 1)
+
     def turn(self, index: int) -> dict[str, Any]:
         shapes: Sequence[Sequence[int] | None] = self.shapes or [None]
         settings = list(itertools.product(shapes, self.threads))
         number, setting = divmod(index, len(settings))
         shape, threads = settings[setting]
-        differentiable = self.operator.templates.dtypes(self.device, Mode.BACKWARD)
-        plan = turns(tuple(self.dtypes), tuple(e for e in self.dtypes if e in differentiable))
-        again, place = divmod(number, len(plan))
-        turn = plan[place]
+        again, place = divmod(number, len(self._plan))
+        turn = self._plan[place]
         fixed = {"dtype": turn.dtype, "threads": threads, "shape": shape, "mode": turn.mode.value}
         # The first round takes the templates in turn, and later ones draw them.
         return fixed | {_BAND: turn.band} | ({} if again else {_NUMBER: place})

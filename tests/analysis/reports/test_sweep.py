@@ -69,6 +69,6 @@ def test_many_findings_fit_one_screen_with_the_worst_first_and_variants_together
 
 def test_a_longer_budget_buys_more_cases_and_smaller_changes():
     usual, long = (sweep_defaults({"all": True, "budget": each}) for each in (None, 7200))
-    assert usual["cases"] == 8 < long["cases"]
+    assert (usual["cases"], long["cases"]) == (None, 48)
     assert long["threshold"] < usual["threshold"]
     assert sweep_defaults({"budget": 7200}) == {}

@@ -56,11 +56,13 @@ def test_every_drawn_case_runs(selected, name):
             result_of(case)
 
 
-def test_eight_cases_take_the_main_dtypes_large_and_the_first_small_too(selected):
+def test_a_sweep_takes_every_dtype_large_and_the_first_small_too(selected, catalogue):
     cases = selected("add").cases(["cpu"], print)
     assert [each.dtype for each in cases[:4]] == ["float32", "float32", "float64", "int64"]
-    assert len(cases) == 8 and len({each.dtype for each in cases}) == 7
-    assert [each.x.numel >= 10_000 for each in cases] == [True, False] + [True] * 6
+    dtypes = {e for template in catalogue.entries["add"].templates for e in template.forward}
+    assert {each.dtype for each in cases} == dtypes and len(cases) == len(dtypes) + 1 > 8
+    assert [each.x.numel >= 10_000 for each in cases[:8]] == [True, False] + [True] * 6
+    assert len(selected("linalg.cholesky").cases(["cpu"], print)) == 8
 
 
 def test_cases_cover_layouts_scalars_and_arguments(selected):
