@@ -80,7 +80,11 @@ def _only_call(summary: Summary) -> str | None:
     if len({each.op for each in summary.operators}) != 1:
         return None
     only = summary.operators[0]
-    return units.clipped(" ".join((only.call or only.op).split()), _LONGEST_CALL)
+    return _in_one_line(only.call or only.op)
+
+
+def _in_one_line(call: str) -> str:
+    return units.clipped(" ".join(call.split()), _LONGEST_CALL)
 
 
 def _answer(summary: Summary) -> str:
@@ -97,7 +101,9 @@ def _answer(summary: Summary) -> str:
         unchanged = f"no change above {units.percent(summary.threshold)}"
         subject = call or units.plural(len({e.op for e in summary.operators}), _noun(summary))
         return f"{unchanged if summary.timed else 'the same answers'} in {subject}"
-    return f"{call} {_of_one(summary)}" if call else ", ".join(_of_many(summary))
+    if not call:
+        return ", ".join(_of_many(summary))
+    return f"{_in_one_line(summary.manifest.new.stmt or call)} {_of_one(summary)}"
 
 
 def _why_not(summary: Summary) -> str:

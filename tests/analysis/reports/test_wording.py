@@ -40,7 +40,7 @@ def test_both_statements_are_given_where_they_differ(tmp_path, name):
     about = {"new": replace(side("2.0"), stmt="fast_unique(x)")}
     opening = report(tmp_path, MIXED, name, about=about).partition("SLOWER")[0]
     assert "np.unique(x)" in opening
-    assert "fast_unique(x)" in opening
+    assert "fast_unique(x) is " in opening.splitlines()[0]
 
 
 def test_arguments_that_vary_are_named_in_the_call(tmp_path):
