@@ -22,12 +22,21 @@ from benchmarks import (
     rules,
     scale,
     simulation,
+    sweeps,
     tricks,
 )
 from benchmarks.harness import Workspace, say
 from runner.machine.host import describe_host
 
 TRICKS = [tricks.short_tricks, tricks.code_copying, tricks.long_tricks]
+SWEEPS = [
+    sweeps.torch_sweep,
+    sweeps.numpy_sweep,
+    sweeps.torch_planted,
+    sweeps.numpy_planted,
+    sweeps.torch_unchanged,
+    sweeps.numpy_unchanged,
+]
 ON_CPU = [
     simulation.simulated,
     accuracy.false_alarms,
@@ -51,9 +60,10 @@ ON_CPU = [
     releases.releases,
     catalogues.torch_catalogue,
     catalogues.numpy_catalogue,
+    *SWEEPS,
 ]
 ON_GPU = [gpu.gpu_operators, gpu.gpu_false_alarms, gpu.gpu_power, gpu.gpu_agreement, gpu.gpu_cost]
-GROUPS = {"cpu": ON_CPU, "gpu": ON_GPU, "tricks": TRICKS} | {
+GROUPS = {"cpu": ON_CPU, "gpu": ON_GPU, "tricks": TRICKS, "sweeps": SWEEPS} | {
     each.__name__: [each] for each in ON_CPU + ON_GPU
 }
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from analysis.runs.cases import Case, Mode
 from analysis.runs.operator_names import stem
-from benchmarks.harness import NEXT_TORCH, NUMPY, TORCH, Figure, Workspace, say, share
+from benchmarks.harness import NEXT_NUMPY, NEXT_TORCH, NUMPY, TORCH, Figure, Workspace, say, share
 from envs.build import requirements
 from runner.compare import catalogues, sides
 from runner.machine.slots import Slot
@@ -19,7 +19,6 @@ from runner.timing.outputs import check_after, check_first
 from runner.timing.pair import CaseFailed, Pair
 from runner.worker.main import Worker
 
-_NEXT_NUMPY = "numpy==2.3.5"
 _LARGE, _SLOW_SECONDS = 10_000, 0.05
 
 
@@ -45,7 +44,7 @@ def torch_catalogue(work: Workspace) -> Iterator[Figure]:
 
 
 def numpy_catalogue(work: Workspace) -> Iterator[Figure]:
-    results = list(sweep(work, Settings.of(ref=NUMPY, new=_NEXT_NUMPY, library="numpy")))
+    results = list(sweep(work, Settings.of(ref=NUMPY, new=NEXT_NUMPY, library="numpy")))
     ran = {each.case.op for each in results if not each.failure}
     names = len(set(map(stem, ran)))
     yield Figure("NumPy: entries that run", str(len(ran)))

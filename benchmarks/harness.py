@@ -21,6 +21,7 @@ from envs.build import requirements
 TORCH = "torch==2.13.0 numpy==2.2.6"
 NEXT_TORCH = "torch==2.14.1 numpy==2.2.6"
 NUMPY = "numpy==2.2.6"
+NEXT_NUMPY = "numpy==2.3.5"
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Finished:
     seconds: float
     folder: Path
     report: dict[str, Any]
+    peak_bytes: int
 
     def cases(self, *verdicts: str) -> list[dict[str, Any]]:
         return [
@@ -57,11 +59,10 @@ class Workspace:
         """A whole `runner e2e`, timed from outside. `seed` is added to the workspace's."""
         out = self.new_folder("run")
         start = time.monotonic()
-        done = runner("e2e", *options, "--seed", self.seed + seed, "--out", out)
+        peak = peak_memory("e2e", *options, "--seed", self.seed + seed, "--out", out)
         seconds = time.monotonic() - start
-        if done.returncode not in (0, 1):
-            raise RuntimeError(f"runner e2e exited with {done.returncode}:\n{done.stderr}")
-        return Finished(seconds, out, json.loads(runner("report", out, "--format", "json").stdout))
+        report = json.loads(runner("report", out, "--format", "json").stdout)
+        return Finished(seconds, out, report, peak)
 
     def recipe_sides(self, pr: int) -> list[str]:
         """The options for the releases either side of a PR, which are built if need be."""
@@ -83,14 +84,17 @@ def runner(*arguments: object) -> subprocess.CompletedProcess[str]:
 
 
 def peak_memory(*arguments: object) -> int:
-    """Of the `runner` process itself, without its children."""
+    """Runs a command. The memory is that of the `runner` process itself, without its children."""
     command, peak = [sys.executable, "-m", "runner", *map(str, arguments)], 0
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process, suppress(psutil.Error):
+    with tempfile.TemporaryFile("w+") as log:
+        process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=log)
         while process.poll() is None:
-            peak = max(peak, psutil.Process(process.pid).memory_info().rss)
-            time.sleep(0.02)
-    if process.returncode not in (0, 1):
-        raise RuntimeError(f"runner exited with {process.returncode}")
+            with suppress(psutil.Error):
+                peak = max(peak, process.memory_info().rss)
+            time.sleep(0.05)
+        if process.returncode not in (0, 1):
+            log.seek(0)
+            raise RuntimeError(f"runner exited with {process.returncode}:\n{log.read()}")
     return peak
 
 

@@ -26,7 +26,8 @@ def layered(base: Path, prefix: Path) -> Path:
 def planted(base: Path, prefix: Path, slowdowns: Mapping[str, tuple[float, str]]) -> Path:
     """`slowdowns` maps a name such as `torch.sort` to a share of extra time and a condition.
 
-    The condition is Python, about the first argument `x`, the other `args`, and `kwargs`.
+    The condition is Python, about the first argument `x`, the other `args` and `kwargs`. It can
+    use the `library`.
     """
     python = layered(base, prefix)
     packages = site_packages(python)

@@ -1,0 +1,168 @@
+"""Sweeps of whole libraries with the default budget: real changes, planted ones, and none."""
+
+import math
+import random
+import re
+import subprocess
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from benchmarks.harness import (
+    NEXT_NUMPY,
+    NEXT_TORCH,
+    NUMPY,
+    TORCH,
+    Figure,
+    Finished,
+    Workspace,
+    on_one_core,
+    python_with,
+    say,
+)
+from benchmarks.planting import planted_pair
+from runner.compare import catalogues
+from runner.settings import Settings
+from runner.suites.catalogue.operators import CatalogueOperator
+
+_RELEASES = {"torch": (TORCH, NEXT_TORCH), "numpy": (NUMPY, NEXT_NUMPY)}
+_PLANTED, _TO_FIND = 20, 18
+_MOST_MEGABYTES = 500
+_TIME = re.compile(r"([\d.]+) us per call")
+
+
+def torch_sweep(work: Workspace) -> Iterator[Figure]:
+    return _real(work, "torch")
+
+
+def numpy_sweep(work: Workspace) -> Iterator[Figure]:
+    return _real(work, "numpy")
+
+
+def torch_planted(work: Workspace) -> Iterator[Figure]:
+    return _planted(work, "torch")
+
+
+def numpy_planted(work: Workspace) -> Iterator[Figure]:
+    return _planted(work, "numpy")
+
+
+def torch_unchanged(work: Workspace) -> Iterator[Figure]:
+    return _unchanged(work, "torch")
+
+
+def numpy_unchanged(work: Workspace) -> Iterator[Figure]:
+    return _unchanged(work, "numpy")
+
+
+def _sweep(work: Workspace, library: str, *sides: object, seed: int = 0) -> Finished:
+    return work.e2e(*sides, "--all", "--library", library, "--device", "cpu", seed=seed)
+
+
+def _real(work: Workspace, library: str) -> Iterator[Figure]:
+    ref, new = _RELEASES[library]
+    run = _sweep(work, library, "--ref", ref, "--new", new)
+    yield _extent(f"{ref} against {new}", run)
+    unmet = sum(not each["measurements"] for each in run.cases("undecided"))
+    yield Figure("Cases that were never screened", str(unmet), "none", not unmet)
+    megabytes = run.peak_bytes / 1e6
+    target = f"under {_MOST_MEGABYTES} MB"
+    yield Figure("Peak memory", f"{megabytes:.0f} MB", target, megabytes < _MOST_MEGABYTES)
+    slower = [each for each in run.report["findings"] if each["kind"] == "slower"]
+    shown = sum(_is_reproduced(run, each) for each in slower)
+    value = f"{shown} of {len(slower)}"
+    yield Figure("Slowdowns that their reproducers show", value, "all", shown == len(slower))
+
+
+def _is_reproduced(run: Finished, finding: dict[str, Any]) -> bool:
+    """Run as a user would, its script must show half of its case's change, on a log scale."""
+    script = run.folder / finding["reproducer"]
+    pythons = [Path(run.report[side]["interpreter"]) for side in ("ref", "new")]
+    cases = run.report["cases"] + run.report["hunted"]
+    measured = next(each["ratio"] for each in cases if each["id"] == finding["simplest"])
+    with on_one_core():
+        times = [[_microseconds(python, script) for python in pythons] for _ in range(2)]
+    ref, new = map(min, zip(*times, strict=True))
+    shows = math.log(new / ref) >= math.log(measured) / 2
+    say(
+        f"{finding['op']}, {finding['rule']}: {finding['ratio']:.2f}x. Its case is {measured:.2f}x,"
+        f" and its script {new / ref:.2f}x ({ref:.4g} -> {new:.4g} us){'' if shows else ': MISSED'}"
+    )
+    return shows
+
+
+def _microseconds(python: Path, script: Path) -> float:
+    printed = subprocess.run([python, script], capture_output=True, text=True, check=True).stdout
+    return float(_TIME.findall(printed)[-1])
+
+
+def _planted(work: Workspace, library: str) -> Iterator[Figure]:
+    """Random functions take 1.5 times as long on one random dtype each."""
+    python, rng = python_with(_RELEASES[library][0]), random.Random(work.seed)
+    operators = _plantable(python, library)
+    chosen = {
+        function: rng.choice(operators[function][0].templates.dtypes("cpu"))
+        for function in rng.sample(sorted(operators), _PLANTED)
+    }
+    slowdowns = {
+        function: (0.5, f"getattr(x, 'dtype', None) == library.{dtype}")
+        for function, dtype in chosen.items()
+    }
+    run = _sweep(work, library, *planted_pair(python, work.new_folder("planted"), slowdowns))
+    yield _extent(f"{library}, planted", run)
+    cases = {each["id"]: each for each in run.cases()}
+    reported = {
+        (each["op"], cases[case]["features"]["dtype"])
+        for each in run.report["findings"]
+        if each["kind"] == "slower"
+        for case in each["cases"]
+    }
+    missed = [
+        f"{function} on {dtype}"
+        for function, dtype in chosen.items()
+        if not any((each.name, dtype) in reported for each in operators[function])
+    ]
+    found = _PLANTED - len(missed)
+    value = f"{found} of {_PLANTED}" + "".join(f"; not {each}" for each in missed)
+    yield Figure("Planted slowdowns found on their dtype", value, str(_TO_FIND), found >= _TO_FIND)
+
+
+def _plantable(python: Path, library: str) -> dict[str, list[CatalogueOperator]]:
+    """By function, the operators that a wrapper can slow by the dtype of its first argument."""
+    found: dict[str, list[CatalogueOperator]] = {}
+    selection = catalogues.of_environment(str(python), Settings.of(library=library), say, say)
+    for operator in selection.operators:
+        assert isinstance(operator, CatalogueOperator)
+        first, *_ = templates = operator.templates.entry.templates
+        if first.function.startswith(f"{library}.") and all(
+            each.function == first.function
+            and each.args[:1] == [{"input": "x"}]
+            and not each.arrays[0].dtype
+            for each in templates
+        ):
+            found.setdefault(first.function, []).append(operator)
+    return found
+
+
+def _unchanged(work: Workspace, library: str) -> Iterator[Figure]:
+    """Three A/A sweeps. The second is against another install."""
+    ref, findings = python_with(_RELEASES[library][0]), 0
+    for seed, new in enumerate((ref, work.second_install(ref), ref)):
+        run = _sweep(work, library, "--ref", ref, "--new", new, seed=seed)
+        findings += len(run.report["findings"])
+        yield _extent(f"{library} against itself", run)
+    yield Figure(f"Findings in three A/A sweeps of {library}", str(findings), "none", not findings)
+
+
+def _extent(name: str, run: Finished) -> Figure:
+    coverage, kinds = run.report["coverage"], Counter(e["kind"] for e in run.report["findings"])
+    parts = [
+        f"{run.report['seconds']:.0f} s",
+        f"{coverage['measured']} of {coverage['operators']} operators",
+        f"{len(run.cases()):,} cases, {len(run.cases('undecided')):,} undecided",
+        f"would catch {coverage['smallest_caught']:.2f}x",
+        "findings: " + (", ".join(f"{n} {kind}" for kind, n in kinds.items()) or "none"),
+    ]
+    say(f"{name}: {run.folder}")
+    return Figure(name, "; ".join(parts))
