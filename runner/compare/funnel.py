@@ -7,6 +7,7 @@ from typing import Any
 
 from analysis.runs.records import Stage
 from analysis.runs.run_folder import RunWriter
+from analysis.verdicts.open_cases import open_cases
 from runner.explain.hunt import hunt
 from runner.schedule.scheduler import Scheduler
 from runner.suites.fuzzer import Fuzzer
@@ -24,20 +25,22 @@ _SWEEP_TIMEOUT = 20.0
 class Funnel:
     """Each step ends at a share of the budget.
 
-    screening   when strong suspects are confirmed. The second is for a run that has not met every
-                case by the first.
-    confirming  until when the weaker suspects come before the hunt
+    screening   when strong suspects of a slowdown are confirmed. The second is for a run that has
+                not met every case by the first.
+    confirming  until when other suspects come before the hunt
     sharpening  when the hunt stops refitting its regions, and tests them
+    settling    when the remaining cases make way for the findings' reproducers and causes
     """
 
     screening: tuple[float, float]
     confirming: float
     sharpening: float
+    settling: float
     hunted_operators: int
 
 
-USUAL = Funnel((0.6, 0.8), 0, 0.7, 8)
-SWEEP = Funnel((0.6, 0.75), 0.72, 0.82, 16)
+USUAL = Funnel((0.6, 0.8), 0.66, 0.7, 1, 8)
+SWEEP = Funnel((0.55, 0.7), 0.7, 0.8, 0.92, 16)
 
 
 def sweep_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -63,24 +66,29 @@ def measure_all(
         return now + share * (deadline - now)
 
     for share in funnel.screening:
-        if not (scheduler.measure(pause=at(share)) and scheduler.measure(only=_is_urgent)):
+        if not (scheduler.measure(pause=at(share)) and scheduler.measure(only=_is_strong_loss)):
             return False
         if all(
             taken or case in run.failures or case in run.checks
             for case, taken in run.measurements.items()
         ):
             break
-    if funnel.confirming and not scheduler.measure(pause=at(funnel.confirming), only=_is_suspect):
-        return False
+    for suspects in (_is_suspected_loss, _is_strong):
+        if not scheduler.measure(pause=at(funnel.confirming), only=suspects):
+            return False
     if not hunt(writer, fuzzers, scheduler.measure, at(funnel.sharpening), funnel.hunted_operators):
         writer.note("the budget cut the hunt short, so some regions are untested")
         return False
-    return scheduler.measure()
+    return scheduler.measure(pause=at(funnel.settling)) and not open_cases(run)
 
 
-def _is_urgent(task: Task) -> bool:
+def _is_strong(task: Task) -> bool:
     return bool(task.urgency)
 
 
-def _is_suspect(task: Task) -> bool:
-    return task.stage is Stage.CONFIRM
+def _is_strong_loss(task: Task) -> bool:
+    return task.looks_slower and _is_strong(task)
+
+
+def _is_suspected_loss(task: Task) -> bool:
+    return task.looks_slower and task.stage is Stage.CONFIRM

@@ -27,7 +27,7 @@ def slots_to_renew(tasks: Sequence[Task], seen: Seen) -> list[Slot]:
 
 
 class Pass:
-    """Strong suspects go first, the largest change ahead, so that a deadline finds them confirmed.
+    """Strong suspects go first, the largest loss ahead, so that a deadline finds them confirmed.
 
     Small cases follow: they warm the pair up, and a deadline leaves the fewest unmeasured. Their
     order is shuffled a little, so that no case always meets the same heap.
@@ -65,4 +65,5 @@ class Pass:
 
 
 def _place_in_line(task: Task) -> tuple[float, ...]:
-    return task.case.threads, -task.urgency, task.case.elements * 4 ** random.random()
+    urgency = -task.urgency * task.looks_slower, -task.urgency
+    return task.case.threads, *urgency, task.case.elements * 4 ** random.random()

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from multiprocessing.connection import wait
 from typing import Protocol, Self
 
@@ -105,7 +106,7 @@ class Scheduler:
         Measurements that the deadline cut off are dropped, so that the findings stay as they are.
         """
         answers: list[object] = [None] * len(orders)
-        waiting, busy, end = dict(enumerate(orders)), dict[SlotLink, int](), self._deadline + _GRACE
+        waiting, busy, end = dict(enumerate(orders)), dict[SlotLink, int](), self._end_of_grace
         while time.monotonic() < end:
             waiting = {n: each for n, each in waiting.items() if self._links_of(each.device)}
             if not (waiting or busy):
@@ -123,6 +124,11 @@ class Scheduler:
                     answers[busy.pop(link)] = answer
             busy = {link: number for link, number in busy.items() if link in self._owed}
         return answers
+
+    @cached_property
+    def _end_of_grace(self) -> float:
+        """Counted from the first order after the measuring, as fitting the findings takes time."""
+        return max(self._deadline, time.monotonic()) + _GRACE
 
     def _open_tasks(self, origin: Origin, only: Callable[[Task], bool]) -> list[Task]:
         tasks = open_tasks(self._writer.run, origin)

@@ -11,6 +11,9 @@ from analysis.runs.cases import ITEMSIZE, Case, Input
 from runner.suites.input_data import make_values, packing
 from runner.worker.messages import InputLayout
 
+# Inputs of under so many bytes are soon made again. A sweep has gigabytes of them, and keeps few.
+_SMALL, _ROOM_FOR_SMALL = 2**24, 2**27
+
 
 @dataclass(frozen=True)
 class InputBytes:
@@ -117,7 +120,7 @@ class InputCache:
     stays until a whole pass has not asked for it, and what does not fit is made again."""
 
     def __init__(self, capacity: int) -> None:
-        self._room = capacity
+        self._capacity, self._held = capacity, 0
         self._inputs: dict[str, InputBytes] = {}
         self._used: set[str] = set()
 
@@ -126,12 +129,13 @@ class InputCache:
         if case.id in self._inputs:
             return self._inputs[case.id]
         inputs = input_bytes(case)
-        if inputs.size <= self._room:
+        room = self._capacity if inputs.size >= _SMALL else min(self._capacity, _ROOM_FOR_SMALL)
+        if self._held + inputs.size <= room:
             self._inputs[case.id] = inputs
-            self._room -= inputs.size
+            self._held += inputs.size
         return inputs
 
     def next_pass(self) -> None:
         for stale in self._inputs.keys() - self._used:
-            self._room += self._inputs.pop(stale).size
+            self._held -= self._inputs.pop(stale).size
         self._used.clear()

@@ -48,6 +48,7 @@ class Task:
     """One measurement to take. The optional fields are None until a pair has found them out.
 
     urgency          the size of the change, as a log ratio, if the case is a strong suspect
+    looks_slower     on new, so far
     seconds          of one call on ref, and on new
     restore          the statement changes its inputs
     first_call_free  a first call costs what later ones do
@@ -62,6 +63,7 @@ class Task:
     pairs: int = 0
     confirmations: int = 0
     urgency: float = 0.0
+    looks_slower: bool = False
     seconds: tuple[float, float] | None = None
     restore: bool | None = None
     first_call_free: bool | None = None
@@ -176,6 +178,7 @@ def _task(result: Result, threshold: float) -> Task:
         urgency=abs(math.log(result.ratio.value))
         if result.ratio and result.is_strong_suspect
         else 0,
+        looks_slower=bool(result.ratio and result.ratio.value > 1),
         seconds=(min(e.ref.median for e in taken), min(e.new.median for e in taken)),
         restore=any(each.restored for each in taken),
         first_call_free=min(warmed) < _FIRST_CALL_EXCESS if warmed else None,

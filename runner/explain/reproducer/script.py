@@ -19,6 +19,10 @@ RESULT = "result"
 _TIMING, _ALL_TIMINGS, _MAKING = 0.001, 0.1, 3e-8
 _FEWEST_TIMINGS, _MOST_TIMINGS, _COLD_TIMINGS = 3, 100, 9
 _BALLAST = "2**28"
+# In a new process glibc returns large blocks to the system after each call, and the page faults
+# that follow can dwarf a change. It keeps blocks up to the largest that it has freed, or 32 MB.
+_WARM_HEAP = "bytes(30_000_000)  # Freeing this makes malloc keep memory, as a long program does."
+_LARGE_ELEMENTS = 2**13
 
 
 def script(subject: Subject, exact: bool = False, shown: str = RESULT) -> str:
@@ -65,7 +69,9 @@ class _Script:
         return [*["import numpy as np"] * self._exact, "import torch", *functional]
 
     def _preamble(self) -> list[str]:
-        subject, lines = self._subject, []
+        subject, case = self._subject, self._case
+        is_large = case.elements >= _LARGE_ELEMENTS
+        lines = [_WARM_HEAP] * (subject.is_timed and is_large and case.device == "cpu")
         if self._is_torch:
             lines.append(f"torch.set_num_threads({self._either(list(map(str, subject.threads)))})")
             lines.append("torch.manual_seed(0)")

@@ -1,5 +1,6 @@
 import random
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -122,3 +123,12 @@ def test_inputs_are_made_once_within_the_caches_bound():
     cache.next_pass()
     cache.next_pass()
     assert cache.get(drawn[2]) is cache.get(drawn[2])
+
+
+def test_many_small_inputs_do_not_fill_a_large_cache():
+    drawn = cases(library="numpy", ops=("copy",), dtypes=("int8",), shapes=((2**23,),), cases=17)
+    cache = InputCache(2**34)
+    constant = [
+        replace(e, inputs=(replace(e.x, values="constant"),), seed=n) for n, e in enumerate(drawn)
+    ]
+    assert [cache.get(each) is cache.get(each) for each in constant] == [True] * 16 + [False]
