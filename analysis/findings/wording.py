@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from analysis.findings.features import features
-from analysis.runs.cases import Argument, Case
+from analysis.runs.cases import Argument, Case, Mode
 from analysis.runs.inputs import Input
 from analysis.runs.regions import Condition, Conditions, Features, Relation, is_number
 from analysis.text import units
@@ -57,7 +57,7 @@ def case_text(case: Case) -> str:
         words.append(f"{x.dtype} {case.shape_text}".strip())
         words += [] if x.contiguous else _memory(x)
         words += [] if x.values == "random" or x.stored else [_among("values", [x.values], [])]
-    words += [f"{name}={value}" for name, value in case.args.items()]
+    words += _arguments(case)
     words += [units.plural(case.threads, "thread")] * (case.threads > 1)
     return ", ".join(words) or "no inputs"
 
@@ -92,6 +92,15 @@ def _implies(one: Condition, other: Condition) -> bool:
     is_beyond = sign * (_RANKS[other.feature] - _RANKS[one.feature]) > 0
     limits = one.value, other.value
     return is_beyond and sorted(limits, reverse=sign > 0) == list(limits)
+
+
+def _arguments(case: Case) -> Iterator[str]:
+    """Of a call that is data, what its shape and its text do not say already."""
+    for name, value in case.args.items():
+        if case.call and name == "mode" and value == case.mode:
+            yield from [str(value)] * (case.mode is Mode.BACKWARD)
+        elif not (case.call and (value is None or (name == "form" and "," not in str(value)))):
+            yield f"{name}={value}"
 
 
 def _memory(x: Input) -> Iterator[str]:

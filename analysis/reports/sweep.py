@@ -13,28 +13,40 @@ from analysis.reports.rows import Table
 from analysis.reports.summary import Summary
 from analysis.runs.operator_names import stem
 from analysis.text import units
+from analysis.verdicts.decision import Verdict
+from analysis.verdicts.results import Result
 
-# How many operators get all their lines, by the kind of their first card.
-_IN_FULL = {"suspect": 1, Kind.MISMATCH: 1, Kind.FAILED: 1, Kind.SLOWER: 2}
-_MOST_REASONS, _MOST_NAMED, _LONGEST_CELL = 5, 3, 70
+_SUSPECT = "suspect"
+# By the kind of an operator's first card, in the order of the table: how many operators are told
+# in full, and the kind's claim to the table's rows.
+_ROOM = {
+    Kind.MISMATCH: (1, 2),
+    Kind.FAILED: (1, 2),
+    Kind.SLOWER: (2, 4),
+    _SUSPECT: (1, 1),
+    Kind.FASTER: (0, 1),
+}
+_MOST_DETAILS, _MOST_NAMED, _LONGEST_CELL = 3, 3, 70
 _FEWEST_REPEATS = 20
 
 
 def leading(summary: Summary, most_rows: int) -> tuple[list[cards.Section], Table, str]:
-    """The worst operators in full, a row for each further one with its variants, and a line on
-    those left out. Each kind of finding has an even claim to the rows."""
-    room, full = dict(_IN_FULL), []
-    families: dict[str, dict[str, list[cards.Section]]] = defaultdict(lambda: defaultdict(list))
+    """The worst findings in full, a row for each further operator with its variants, and a line
+    on those left out. A suspect is told in full only if no confirmed slowdown is as large."""
+    room, full = {kind: number for kind, (number, _) in _ROOM.items()}, []
+    room[_SUSPECT] *= _worst(summary.suspects) > _worst(
+        [each for each in summary.results if each.verdict is Verdict.SLOWER]
+    )
+    families: dict[str, dict[str, list[cards.Section]]] = {e: defaultdict(list) for e in _ROOM}
     for each in cards.sections(summary):
         kind = each.cards[0].kind
-        if room.get(kind) and each.op != MANY_OPERATORS:
+        if room[kind] and each.op != MANY_OPERATORS:
             room[kind] -= 1
-            losses = [card for card in each.cards if card.kind != Kind.FASTER]
-            full.append(replace(each, cards=losses, rest=each.rest * (losses == each.cards)))
+            full.append(_shortened(each))
         else:
             families[kind][stem(each.op)].append(each)
     places = [(n, kind) for kind, own in families.items() for n in range(len(own))]
-    kept = set(sorted(places, key=lambda each: each[0])[:most_rows])
+    kept = set(sorted(places, key=lambda each: each[0] / _ROOM[each[1]][1])[:most_rows])
     rows = [
         _row(variants)
         for kind, own in families.items()
@@ -47,24 +59,32 @@ def leading(summary: Summary, most_rows: int) -> tuple[list[cards.Section], Tabl
 
 
 def coverage_lines(summary: Summary) -> Iterator[str]:
+    """An operator that one side lacks is news. Of the others, a line gives the usual reasons."""
     if not (coverage := summary.run.coverage):
         return
-    reasons = defaultdict(list)
-    for each in summary.left_out:
-        reasons["it is another name" if "another name" in each.reason else each.reason].append(
-            each.op
-        )
     measured = coverage.operators - len(summary.left_out)
     caught = smallest_caught(summary)
     reach = (
         f"; a case that got {units.change(caught)} would be caught 9 times in 10" if caught else ""
     )
     yield f"{measured:,} of {units.plural(coverage.operators, 'operator')} measured{reach}"
-    ranked = sorted(reasons.items(), key=lambda each: ("new" not in each[0].split(), -len(each[1])))
-    for reason, names in ranked[:_MOST_REASONS]:
-        yield f"left out, as {reason}: {_listed(names)}"
-    if others := [name for _, names in ranked[_MOST_REASONS:] for name in names]:
-        yield f"left out for other reasons, which the JSON report gives: {_listed(others)}"
+    reasons = left_out(summary)
+    for reason in [each for each in reasons if "new" in each.split()]:
+        yield f"left out, as {reason}: {_listed(reasons.pop(reason))}"
+    if reasons:
+        told = [f"{len(names)} as {reason}" for reason, names in reasons.items()]
+        others = sum(len(names) for names in list(reasons.values())[_MOST_NAMED:])
+        told[_MOST_NAMED:] = [f"{others} for other reasons"] * bool(others)
+        yield f"left out: {'; '.join(told)}"
+
+
+def left_out(summary: Summary) -> dict[str, list[str]]:
+    """The operators by reason, the commonest first."""
+    reasons = defaultdict(list)
+    for each in summary.left_out:
+        reason = "it is another name" if "another name" in each.reason else each.reason
+        reasons[reason].append(each.op)
+    return dict(sorted(reasons.items(), key=lambda each: -len(each[1])))
 
 
 def smallest_caught(summary: Summary) -> float | None:
@@ -74,6 +94,17 @@ def smallest_caught(summary: Summary) -> float | None:
         return None
     errors = [abs(one.sample[0] - other.sample[0]) / math.sqrt(2) for one, other in repeats]
     return (1 + summary.threshold) * math.exp(statistics.quantiles(errors, n=10)[-1])
+
+
+def _worst(results: Sequence[Result]) -> float:
+    return max((each.ratio.value for each in results if each.ratio), default=0)
+
+
+def _shortened(section: cards.Section) -> cards.Section:
+    first, *others = section.cards
+    card = replace(first, details=first.details[:_MOST_DETAILS])
+    rest = f"and {units.plural(len(others), 'more finding')} in the HTML and JSON reports"
+    return replace(section, cards=[card], rest=rest if others else section.rest)
 
 
 def _row(variants: Sequence[cards.Section]) -> list[str]:

@@ -9,7 +9,8 @@ from analysis.findings.conditions import are_apart, hull, joined, negated, round
 from analysis.findings.features import features
 from analysis.findings.region_fit import separating
 from analysis.findings.wording import case_text, region_text
-from analysis.runs.cases import Case
+from analysis.runs.calls import Call
+from analysis.runs.cases import Case, Mode
 from analysis.runs.inputs import PATTERNS, Input
 from analysis.runs.regions import Condition, Relation, all_hold
 from runner.suites.input_data import make_values
@@ -47,6 +48,18 @@ def test_a_case_reads_as_plain_words():
     x = Input("x", "float32", (257, 9), (8, 2056), "constant")
     text = case_text(Case("sort", "f(x)", (x,), {"dim": 1}, threads=2))
     assert text == "float32 257x9, transposed, sliced [::8, :], constant values, dim=1, 2 threads"
+
+
+@pytest.mark.parametrize(
+    ("mode", "form", "expected"),
+    [(Mode.FORWARD, "nd", "k=3"), (Mode.BACKWARD, "1d,2d", "backward, form=1d,2d, k=3")],
+)
+def test_a_case_of_the_catalogue_names_only_what_sets_it_apart(mode, form, expected):
+    arguments = {"mode": mode.value, "form": form, "dim": None, "k": 3}
+    case = Case("sin", "", (Input("x", "float32", (9,), (1,)),), arguments)
+    assert case_text(case.calling(Call("torch.sin", ({"input": "x"},)), mode)) == (
+        f"float32 9, {expected}"
+    )
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int8", "int64", "float32"])

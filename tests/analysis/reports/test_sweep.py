@@ -67,6 +67,30 @@ def test_many_findings_fit_one_screen_with_the_worst_first_and_variants_together
     assert any(each.startswith("FASTER") for each in lines)
 
 
+@pytest.mark.parametrize(("suspected", "leader"), [(3, "sinc"), (20, "op0")])
+def test_a_suspect_leads_only_if_it_looks_worse_than_all_that_is_confirmed(
+    tmp_path, suspected, leader
+):
+    ratios = {"sinc": 8, "erfinv": 2.5, "div": 2, "op0": suspected}
+    run = swept(tmp_path, lambda op, size: ratios.get(op, 1), [*ratios]).run
+    for size in SIZES:
+        del run.measurements[case(size, "op0").id][1:]
+    lines = render(Summary(run), "text").splitlines()
+    assert lines[2] == f"np.{leader}(x)"
+    table = [each.split()[0] for each in lines if each.startswith(("SLOWER", "SUSPECT"))]
+    assert table == ["SLOWER", *["SUSPECT"] * (leader == "sinc")]
+
+
+def test_the_text_counts_what_was_left_out_and_the_page_names_it(tmp_path):
+    reasons = [f"it takes kind {min(n, 4)}" for n in range(8)]
+    left = tuple(LeftOut(f"odd{n}", each) for n, each in enumerate(reasons))
+    summary = swept(tmp_path, lambda *_: 1, NAMES[:2], [Coverage(10, left)])
+    text = " ".join(render(summary, "text").split())
+    assert "left out: 4 as it takes kind 4; 1 as it takes kind 0;" in text
+    assert "; 2 for other reasons" in text
+    assert "As it takes kind 4: odd4, odd5, odd6, odd7" in render(summary, "html")
+
+
 def test_a_longer_budget_buys_more_cases_and_smaller_changes():
     usual, long = (sweep_defaults({"all": True, "budget": each}) for each in (None, 7200))
     assert (usual["cases"], long["cases"]) == (None, 48)
