@@ -35,12 +35,13 @@ def plain_loops(work: Workspace, run: Finished) -> Any:
 def agreement(work: Workspace) -> Iterator[Figure]:
     """50 cases of PyTorch 1.5.1 against 1.6.0, and 50 of 2.13.0 against 2.14.1."""
     current = ("--ref", python_with(TORCH), "--new", python_with(NEXT_TORCH))
-    cases, loops = [], []
+    cases, loops, repeated = [], [], []
     for number, sides in enumerate((work.recipe_sides(39967), current)):
         options = (*_OPERATORS, *_DTYPES, "--cases", 10, "--device", "cpu", "--no-hunt")
         run = work.e2e(*sides, *options, "--cpu-workers", 1, seed=number)
         cases += run.cases()
         loops += plain_loops(work, run).T.tolist()
+        repeated += plain_loops(work, run).T.tolist()
 
     strided = sum(set(each["params"]["steps"]) != {1} for each in cases)
     yield Figure("Cases, and those with gaps", f"{len(cases)} and {strided}")
@@ -59,3 +60,5 @@ def agreement(work: Workspace) -> Iterator[Figure]:
     yield Figure("Confirmed verdicts against a plain loop's", value, "none", not against)
     value, met = share(sum(near), len(near)), sum(near) >= 0.9 * len(near)
     yield Figure("Times within 25% of a plain loop's", value, "90%", met)
+    own = abs(np.divide(repeated, loops) - 1) <= 0.25
+    yield Figure("The same of that loop, run again", share(int(own.sum()), own.size))
