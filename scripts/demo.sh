@@ -9,4 +9,4 @@ if [ -z "${NPY_DISABLE_CPU_FEATURES+set}" ] && grep -qw avx512f /proc/cpuinfo 2>
   export NPY_DISABLE_CPU_FEATURES="AVX512F AVX512CD AVX512_SKX AVX512_CLX AVX512_CNL AVX512_ICL"
 fi
 exec "$bin/runner" e2e --ref numpy==1.26.4 --new numpy==2.2.6 --exit-zero \
-  --op argsort --op sort --cases 64 --max-numel 256K --budget 75s "$@"
+  --op argsort --op sort --cases 64 --max-numel 256K --budget 3m "$@"

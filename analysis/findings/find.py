@@ -18,7 +18,7 @@ from analysis.findings.region_fit import (
 )
 from analysis.findings.wording import case_text, region_text
 from analysis.runs.cases import Origin
-from analysis.runs.regions import Conditions, Features, Region, all_hold
+from analysis.runs.regions import Conditions, Features, Region, Regions, all_hold
 from analysis.runs.run import Run
 from analysis.verdicts.decision import Verdict
 from analysis.verdicts.pooled_ratio import pooled_ratio
@@ -39,15 +39,31 @@ class Finder:
         self._run, self.results = run, results
         self._threshold = run.manifest.terms.threshold
         self._key = results[0].case.op, results[0].case.device
+        self._stored = run.regions.get(self._key)
         self._drawn = [each for each in results if each.case.origin.stage is Origin.DRAWN]
 
     @cached_property
     def regions(self) -> Sequence[Region]:
         """Those that the hunt stored, or else the best for the cases that test none."""
-        if self._key in self._run.regions:
-            return self._run.regions[self._key]
+        if self._stored:
+            return self._stored.regions
         fitted = [each for each in self.results if each.case.origin is not Origin.CHECK]
         return fit_regions(fitted, self._threshold)
+
+    def second_attempt(self) -> Regions | None:
+        """Other regions, if one failed its test and the cases that refuted it suggest any."""
+        tests = filter(None, map(self.validation, self.regions))
+        if (self._stored and self._stored.spent) or not any(each.failed for each in tests):
+            return None
+        regions = tuple(fit_regions(self.results, self._threshold))
+        if not regions or set(regions) == set(self.regions):
+            return None
+        return Regions(*self._key, regions, tuple(each.case.id for each in self._checks))
+
+    @property
+    def _checks(self) -> list[Result]:
+        spent = self._stored.spent if self._stored else ()
+        return [e for e in self.results if e.case.origin is Origin.CHECK and e.case.id not in spent]
 
     def findings(self) -> Iterator[Finding]:
         yield from self._broken(Kind.MISMATCH, lambda each: bool(each.mismatch))
@@ -103,8 +119,8 @@ class Finder:
 
     def validation(self, region: Region) -> Validation | None:
         """A case that the budget left without its two measurements does not count."""
-        checks = [each for each in self.results if each.case.origin is Origin.CHECK]
-        tried = [e for e in self._inside(region.conditions, checks) if len(e.measurements) > 1]
+        inside = self._inside(region.conditions, self._checks)
+        tried = [each for each in inside if len(each.measurements) > 1]
         held = sum(changed(each, region.sign, self._threshold) for each in tried)
         return Validation(held, len(tried)) if tried else None
 

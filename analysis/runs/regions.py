@@ -54,8 +54,12 @@ class Region:
 
 @dataclass(frozen=True)
 class Regions:
-    """An operator's regions, as they were fixed before new cases were drawn to test them."""
+    """An operator's regions, as they were fixed before new cases were drawn to test them.
+
+    They replace any earlier ones. `spent` are the cases that tested those, and then shaped these.
+    """
 
     op: str
     device: str
     regions: tuple[Region, ...]
+    spent: tuple[str, ...] = ()

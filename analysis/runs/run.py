@@ -18,7 +18,7 @@ from analysis.runs.records import (
     Record,
     Reproducer,
 )
-from analysis.runs.regions import Region, Regions
+from analysis.runs.regions import Regions
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Run:
     measurements: dict[str, list[Measurement]] = field(default_factory=dict)
     checks: dict[str, OutputCheck] = field(default_factory=dict)
     failures: dict[str, Failure] = field(default_factory=dict)
-    regions: dict[tuple[str, str], tuple[Region, ...]] = field(default_factory=dict)
+    regions: dict[tuple[str, str], Regions] = field(default_factory=dict)
     diagnoses: dict[str, Diagnosis] = field(default_factory=dict)
     reproducers: dict[str, Reproducer] = field(default_factory=dict)
     coverage: Coverage | None = None
@@ -63,7 +63,7 @@ class Run:
             case Failure():
                 self.failures[record.case] = record
             case Regions():
-                self.regions[record.op, record.device] = record.regions
+                self.regions[record.op, record.device] = record
             case Coverage():
                 self.coverage = record
             case Diagnosis():

@@ -34,6 +34,17 @@ def hunt(
                 writer.append(case)
         return measure(origin)
 
+    def test(keys: Iterable[tuple[str, str]]) -> bool:
+        stored = [
+            (key, each, run.regions[key].spent) for key in keys for each in run.regions[key].regions
+        ]
+        first = (grounds[key].checks(each, spent, None) for key, each, spent in stored)
+        if not take(Origin.CHECK, chain.from_iterable(first)):
+            return False
+        finders = Summary(run).finders
+        more = (grounds[k].checks(e, spent, finders[k].validation(e)) for k, e, spent in stored)
+        return take(Origin.CHECK, chain.from_iterable(more))
+
     if not fuzzers:
         return True
     summary, by_key = Summary(run), {(each.operator.name, each.device): each for each in fuzzers}
@@ -41,7 +52,7 @@ def hunt(
     keys = [each for each in changed if each in by_key][:most_operators]
     if not (grounds := {each: HuntingGround(by_key[each], run.cases) for each in keys}):
         return True
-    # A resumed run must not change the regions that it has stored.
+    # A resumed run goes on with the regions that it has stored.
     unsettled = [each for each in keys if each not in run.regions]
     for _ in range(_MOST_ROUNDS):
         if not unsettled or time.monotonic() >= late:
@@ -56,9 +67,10 @@ def hunt(
     for key in keys:
         if key not in run.regions:
             writer.append(Regions(*key, tuple(summary.finders[key].regions)))
-    stored = [(key, region) for key in keys for region in run.regions[key]]
-    if not take(Origin.CHECK, (e for key, region in stored for e in grounds[key].checks(region))):
+    if not test(keys):
         return False
-    finders = Summary(run).finders
-    again = (grounds[key].checks(region, finders[key].validation(region)) for key, region in stored)
-    return take(Origin.CHECK, chain.from_iterable(again))
+    finders = Summary(run).finders if time.monotonic() < late else {}
+    refitted = {k: again for k in keys if k in finders and (again := finders[k].second_attempt())}
+    for each in refitted.values():
+        writer.append(each)
+    return not refitted or test(refitted)

@@ -3,7 +3,7 @@
 import itertools
 import math
 import random
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -62,11 +62,14 @@ class HuntingGround:
         in_turn = itertools.chain.from_iterable(itertools.zip_longest(*edges, *inside))
         yield from itertools.islice(filter(None, in_turn), _MOST_AIMED)
 
-    def checks(self, region: Region, so_far: Validation | None = None) -> list[Case]:
+    def checks(
+        self, region: Region, spent: Container[str], so_far: Validation | None
+    ) -> list[Case]:
         """Drawn apart from all the cases that shaped the region, and the same on every call.
         A score that is too close to call gets as many again."""
         is_close = so_far and _CLOSE[0] <= so_far.held / so_far.tried < _CLOSE[1]
-        inside = (case for case, e in self._pool(Origin.CHECK) if all_hold(region.conditions, e))
+        unspent = (each for each in self._pool(Origin.CHECK) if each[0].id not in spent)
+        inside = (case for case, each in unspent if all_hold(region.conditions, each))
         return list(itertools.islice(inside, 2 * _CHECKS if is_close else _CHECKS))
 
     def is_settled(self, before: Finder, after: Finder) -> bool:

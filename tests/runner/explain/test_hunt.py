@@ -139,10 +139,28 @@ def test_a_region_that_new_cases_do_not_bear_out_is_no_rule(tmp_path):
     assert f"the best rule held on only {finding.validation.held} of 12" in render(summary, "text")
 
 
+def test_a_region_that_failed_is_fitted_again_and_tested_on_other_cases(tmp_path, monkeypatch):
+    monkeypatch.setattr("runner.explain.hunt._MOST_ROUNDS", 0)
+    drawn = [features(e.case) for e in hunted(tmp_path / "a", lambda _: 1, False, cases=4).results]
+
+    def ratio_of(case):
+        """The run's own few cases are all slower, so they suggest no condition."""
+        return 3 if case["numel"] >= 1000 or case in drawn else 1
+
+    summary = hunted(tmp_path / "b", ratio_of, cases=4)
+    stored = read_run(tmp_path / "b").regions[OPERATOR, "cpu"]
+    finding = summary.findings[0]
+    assert [each.feature for each in finding.conditions] in (["numel"], ["bytes"])
+    checks = {each.case.id for each in summary.hunted}
+    assert set(stored.spent) < checks
+    assert finding.validation.tried == len(checks) - len(stored.spent)
+    assert not finding.validation.failed
+
+
 def test_each_region_is_tested_on_its_own_new_cases_and_stays_as_stored(tmp_path):
     summary = hunted(tmp_path, lambda case: {"int8": 4, "bool": 0.5}.get(case["dtype"], 1))
     assert [each.validation for each in summary.findings] == [Validation(12, 12)] * 2
-    stored = read_run(tmp_path).regions[OPERATOR, "cpu"]
+    stored = read_run(tmp_path).regions[OPERATOR, "cpu"].regions
     assert [each.conditions for each in stored] == [each.conditions for each in summary.findings]
 
 
