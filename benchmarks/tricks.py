@@ -48,12 +48,14 @@ def code_copying(work: Workspace) -> Iterator[Figure]:
 
 def long_tricks(work: Workspace) -> Iterator[Figure]:
     python = python_with(TORCH)
-    options = ("--ref", python, "--new", python, "--op", "sort", "--device", "cpu")
-    for off in ("", *_FOR_LONG_CALLS):
-        run = _without(
-            off, work, (*options, "--cases", 24, "--dtype", "float32", "--shape", 500_000), 0
-        )
-        yield _figure("Long calls", off, [run])
+    options = ("--ref", python, "--new", python, "--device", "cpu", "--cases", 24)
+    workloads = {
+        "Large cases": ("--recipe", 39744, "--max-numel", "8M"),
+        "Long calls of one size": ("--op", "sort", "--dtype", "float32", "--shape", 500_000),
+    }
+    for what, cases in workloads.items():
+        for off in ("", *_FOR_LONG_CALLS):
+            yield _figure(what, off, [_without(off, work, (*options, *cases), 0)])
 
 
 def _without(off: str, work: Workspace, options: Sequence[object], seed: int) -> Finished:
