@@ -40,6 +40,7 @@ class Finder:
         self._threshold = run.manifest.terms.threshold
         self._key = results[0].case.op, results[0].case.device
         self._stored = run.regions.get(self._key)
+        self.spent = self._stored.spent if self._stored else ()
         self._drawn = [each for each in results if each.case.origin.stage is Origin.DRAWN]
 
     @cached_property
@@ -53,7 +54,7 @@ class Finder:
     def second_attempt(self) -> Regions | None:
         """Other regions, if one failed its test and the cases that refuted it suggest any."""
         tests = filter(None, map(self.validation, self.regions))
-        if (self._stored and self._stored.spent) or not any(each.failed for each in tests):
+        if self.spent or not any(each.failed for each in tests):
             return None
         regions = tuple(fit_regions(self.results, self._threshold))
         if not regions or set(regions) == set(self.regions):
@@ -62,8 +63,8 @@ class Finder:
 
     @property
     def _checks(self) -> list[Result]:
-        spent = self._stored.spent if self._stored else ()
-        return [e for e in self.results if e.case.origin is Origin.CHECK and e.case.id not in spent]
+        checks = (each for each in self.results if each.case.origin is Origin.CHECK)
+        return [each for each in checks if each.case.id not in self.spent]
 
     def findings(self) -> Iterator[Finding]:
         yield from self._broken(Kind.MISMATCH, lambda each: bool(each.mismatch))

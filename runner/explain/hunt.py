@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
-from itertools import chain
 
 from analysis.reports.summary import Summary
 from analysis.runs.cases import Case, Origin
@@ -34,16 +33,12 @@ def hunt(
                 writer.append(case)
         return measure(origin)
 
-    def test(keys: Iterable[tuple[str, str]]) -> bool:
-        stored = [
-            (key, each, run.regions[key].spent) for key in keys for each in run.regions[key].regions
-        ]
-        first = (grounds[key].checks(each, spent, None) for key, each, spent in stored)
-        if not take(Origin.CHECK, chain.from_iterable(first)):
-            return False
-        finders = Summary(run).finders
-        more = (grounds[k].checks(e, spent, finders[k].validation(e)) for k, e, spent in stored)
-        return take(Origin.CHECK, chain.from_iterable(more))
+    def test(keys: Sequence[tuple[str, str]]) -> bool:
+        for _ in range(2):  # The second time adds cases where the score is close.
+            finders = Summary(run).finders
+            if not take(Origin.CHECK, (c for k in keys for c in grounds[k].checks(finders[k]))):
+                return False
+        return True
 
     if not fuzzers:
         return True
@@ -69,8 +64,10 @@ def hunt(
             writer.append(Regions(*key, tuple(summary.finders[key].regions)))
     if not test(keys):
         return False
-    finders = Summary(run).finders if time.monotonic() < late else {}
-    refitted = {k: again for k in keys if k in finders and (again := finders[k].second_attempt())}
+    if time.monotonic() >= late:
+        return True
+    finders = Summary(run).finders
+    refitted = {key: again for key in keys if (again := finders[key].second_attempt())}
     for each in refitted.values():
         writer.append(each)
-    return not refitted or test(refitted)
+    return not refitted or test(list(refitted))

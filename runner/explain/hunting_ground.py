@@ -3,7 +3,7 @@
 import itertools
 import math
 import random
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -12,9 +12,8 @@ import numpy as np
 
 from analysis.findings.features import PLAIN_FEATURES, features
 from analysis.findings.find import Finder
-from analysis.findings.finding import Validation
 from analysis.runs.cases import Case, Origin
-from analysis.runs.regions import Condition, Conditions, Features, Region, all_hold, is_number
+from analysis.runs.regions import Condition, Conditions, Features, all_hold, is_number
 from analysis.verdicts.results import Result
 from runner.suites.api import DoesNotApply
 from runner.suites.fuzzer import Fuzzer
@@ -62,15 +61,15 @@ class HuntingGround:
         in_turn = itertools.chain.from_iterable(itertools.zip_longest(*edges, *inside))
         yield from itertools.islice(filter(None, in_turn), _MOST_AIMED)
 
-    def checks(
-        self, region: Region, spent: Container[str], so_far: Validation | None
-    ) -> list[Case]:
-        """Drawn apart from all the cases that shaped the region, and the same on every call.
+    def checks(self, finder: Finder) -> Iterator[Case]:
+        """Drawn apart from all the cases that shaped the regions, and the same on every call.
         A score that is too close to call gets as many again."""
-        is_close = so_far and _CLOSE[0] <= so_far.held / so_far.tried < _CLOSE[1]
-        unspent = (each for each in self._pool(Origin.CHECK) if each[0].id not in spent)
-        inside = (case for case, each in unspent if all_hold(region.conditions, each))
-        return list(itertools.islice(inside, 2 * _CHECKS if is_close else _CHECKS))
+        for region in finder.regions:
+            so_far = finder.validation(region)
+            is_close = so_far and _CLOSE[0] <= so_far.held / so_far.tried < _CLOSE[1]
+            unspent = (each for each in self._pool(Origin.CHECK) if each[0].id not in finder.spent)
+            inside = (case for case, each in unspent if all_hold(region.conditions, each))
+            yield from itertools.islice(inside, 2 * _CHECKS if is_close else _CHECKS)
 
     def is_settled(self, before: Finder, after: Finder) -> bool:
         def sign(finder: Finder, case: Features) -> int:
