@@ -1,5 +1,6 @@
 """Sweeps of whole libraries with the default budget: real changes, planted ones, and none."""
 
+import itertools
 import math
 import random
 import re
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from analysis.runs.run_folder import read_run
 from benchmarks.harness import (
     NEXT_NUMPY,
     NEXT_TORCH,
@@ -29,6 +31,7 @@ from runner.suites.catalogue.operators import CatalogueOperator
 _RELEASES = {"torch": (TORCH, NEXT_TORCH), "numpy": (NUMPY, NEXT_NUMPY)}
 _PLANTED, _TO_FIND = 20, 18
 _MOST_MEGABYTES = 500
+_FEWEST_ROUNDS, _MOST_ROUNDS, _SLOW_SPELL = 2, 10, 1.15
 _TIME = re.compile(r"([\d.]+) us per call")
 
 
@@ -70,26 +73,37 @@ def _real(work: Workspace, library: str) -> Iterator[Figure]:
     target = f"under {_MOST_MEGABYTES} MB"
     yield Figure("Peak memory", f"{megabytes:.0f} MB", target, megabytes < _MOST_MEGABYTES)
     slower = [each for each in run.report["findings"] if each["kind"] == "slower"]
-    shown = sum(_is_reproduced(run, each) for each in slower)
+    shown = reproduced(run, slower)
     value = f"{shown} of {len(slower)}"
     yield Figure("Slowdowns that their reproducers show", value, "all", shown == len(slower))
 
 
-def _is_reproduced(run: Finished, finding: dict[str, Any]) -> bool:
-    """Run as a user would, its script must show half of its case's change, on a log scale."""
-    script = run.folder / finding["reproducer"]
+def reproduced(run: Finished, slower: list[dict[str, Any]]) -> int:
+    """Run as a user would, a script must show half of its case's change, on a log scale.
+
+    A host's slow spells last for seconds, and shrink many changes. So the least times count, and
+    a script runs again in a later round while it is much slower than its case was at its best.
+    """
+    taken = read_run(run.folder).measurements
     pythons = [Path(run.report[side]["interpreter"]) for side in ("ref", "new")]
-    cases = run.report["cases"] + run.report["hunted"]
-    measured = next(each["ratio"] for each in cases if each["id"] == finding["simplest"])
-    with on_one_core():
-        times = [[_microseconds(python, script) for python in pythons] for _ in range(2)]
-    ref, new = map(min, zip(*times, strict=True))
-    shows = math.log(new / ref) >= math.log(measured) / 2
-    say(
-        f"{finding['op']}, {finding['rule']}: {finding['ratio']:.2f}x. Its case is {measured:.2f}x,"
-        f" and its script {new / ref:.2f}x ({ref:.4g} -> {new:.4g} us){'' if shows else ': MISSED'}"
-    )
-    return shows
+    times: dict[str, list[list[float]]] = {each["simplest"]: [] for each in slower}
+    for number, each in itertools.product(range(_MOST_ROUNDS), slower):
+        own, script = times[each["simplest"]], run.folder / each["reproducer"]
+        best = min(1e6 * (m.ref.median + m.new.median) for m in taken[each["simplest"]])
+        if number < _FEWEST_ROUNDS or sum(map(min, zip(*own, strict=True))) > _SLOW_SPELL * best:
+            with on_one_core():
+                own.append([_microseconds(python, script) for python in pythons])
+    ratios = {each["id"]: each["ratio"] for each in run.report["cases"] + run.report["hunted"]}
+    shown = 0
+    for each in slower:
+        ref, new = map(min, zip(*times[each["simplest"]], strict=True))
+        measured = ratios[each["simplest"]]
+        shown += (shows := math.log(new / ref) >= math.log(measured) / 2)
+        say(
+            f"{each['op']}, {each['rule']}: {each['ratio']:.2f}x. Its case is {measured:.2f}x, and "
+            f"its script {new / ref:.2f}x ({ref:.4g} -> {new:.4g} us){'' if shows else ': MISSED'}"
+        )
+    return shown
 
 
 def _microseconds(python: Path, script: Path) -> float:
