@@ -17,6 +17,7 @@ from benchmarks import (
     history,
     latency,
     logs,
+    models,
     regions,
     releases,
     rules,
@@ -37,6 +38,7 @@ SWEEPS = [
     sweeps.torch_unchanged,
     sweeps.numpy_unchanged,
 ]
+MODELS = [models.convnet, models.transformer, models.pretrained, models.model_releases]
 ON_CPU = [
     simulation.simulated,
     accuracy.false_alarms,
@@ -61,9 +63,10 @@ ON_CPU = [
     catalogues.torch_catalogue,
     catalogues.numpy_catalogue,
     *SWEEPS,
+    *MODELS,
 ]
 ON_GPU = [gpu.gpu_operators, gpu.gpu_false_alarms, gpu.gpu_power, gpu.gpu_agreement, gpu.gpu_cost]
-GROUPS = {"cpu": ON_CPU, "gpu": ON_GPU, "tricks": TRICKS, "sweeps": SWEEPS} | {
+GROUPS = {"cpu": ON_CPU, "gpu": ON_GPU, "tricks": TRICKS, "sweeps": SWEEPS, "models": MODELS} | {
     each.__name__: [each] for each in ON_CPU + ON_GPU
 }
 

@@ -57,9 +57,12 @@ class Workspace:
 
     def e2e(self, *options: object, seed: int = 0) -> Finished:
         """A whole `runner e2e`, timed from outside. `seed` is added to the workspace's."""
+        return self.run("e2e", *options, "--seed", self.seed + seed)
+
+    def run(self, *arguments: object) -> Finished:
         out = self.new_folder("run")
         start = time.monotonic()
-        peak = peak_memory("e2e", *options, "--seed", self.seed + seed, "--out", out)
+        peak = peak_memory(*arguments, "--out", out)
         seconds = time.monotonic() - start
         report = json.loads(runner("report", out, "--format", "json").stdout)
         return Finished(seconds, out, report, peak)
@@ -100,6 +103,12 @@ def peak_memory(*arguments: object) -> int:
 
 def python_with(requirement: str) -> Path:
     return requirements.resolve([requirement], say)[0].python
+
+
+def import_seconds(python: Path) -> float:
+    start = time.monotonic()
+    subprocess.run([python, "-c", "import torch"], check=True)
+    return time.monotonic() - start
 
 
 def say(text: str) -> None:

@@ -3,28 +3,28 @@
 import json
 import resource
 import statistics
-import subprocess
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from analysis.runs.run_folder import read_run
-from benchmarks.harness import NEXT_TORCH, TORCH, Figure, Workspace, on_one_core, python_with
+from benchmarks.harness import (
+    NEXT_TORCH,
+    TORCH,
+    Figure,
+    Workspace,
+    import_seconds,
+    on_one_core,
+    python_with,
+)
 from benchmarks.peers import Peers, cases_of
 
 _QUANTILE = ("--stmt", "torch.quantile(x, 0.5)", "--cases", 16, "--max-numel", "64K")
 
 
-def _import_seconds(python: Path) -> float:
-    start = time.monotonic()
-    subprocess.run([python, "-c", "import torch"], check=True)
-    return time.monotonic() - start
-
-
 def quantile(work: Workspace) -> Iterator[Figure]:
     """A real change in 16 small cases, with its hunt, on every core."""
     ref, new = python_with(TORCH), python_with(NEXT_TORCH)
-    one = statistics.median(map(_import_seconds, 3 * [ref, new]))
+    one = statistics.median(map(import_seconds, 3 * [ref, new]))
     run = work.e2e("--ref", ref, "--new", new, *_QUANTILE, "--device", "cpu")
     counts = ", ".join(f"{n} {verdict}" for verdict, n in run.report["counts"].items() if n)
     hunted = len(run.report["hunted"])

@@ -29,11 +29,20 @@ def planted(base: Path, prefix: Path, slowdowns: Mapping[str, tuple[float, str]]
     The condition is Python, about the first argument `x`, the other `args` and `kwargs`. It can
     use the `library`.
     """
+    return _with_guest(base, prefix, "planted", slowdowns)
+
+
+def planted_kernel(base: Path, prefix: Path, operator: str, seconds: float) -> Path:
+    """Each call of an ATen operator such as `gelu.default` waits so long, whoever makes it."""
+    return _with_guest(base, prefix, "planted_kernel", [operator, seconds])
+
+
+def _with_guest(base: Path, prefix: Path, guest: str, settings: object) -> Path:
     python = layered(base, prefix)
     packages = site_packages(python)
-    shutil.copy(GUESTS / "planted.py", packages)
-    (packages / "planted.json").write_text(json.dumps(slowdowns))
-    (packages / "planted.pth").write_text("import planted\n")
+    shutil.copy(GUESTS / f"{guest}.py", packages)
+    (packages / f"{guest}.json").write_text(json.dumps(settings))
+    (packages / f"{guest}.pth").write_text(f"import {guest}\n")
     return python
 
 

@@ -130,6 +130,8 @@ class Cases:
     case_ids: tuple[str, ...] = ()
     # Of `runner compare`: the command whose results are the cases.
     command: tuple[str, ...] = ()
+    # Of `runner model`: the file whose step is the one case.
+    model: str | None = None
     # Of a night: so many more per operator from a seed of their own, and given ones.
     fresh: int = 0
     fresh_seed: int = 0

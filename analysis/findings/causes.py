@@ -15,18 +15,21 @@ def causes(diagnosis: Diagnosis, ratio: float | None) -> list[str]:
     """`ratio` is the case's time on new over its time on ref."""
     ref, new = diagnosis.ref, diagnosis.new
     moved = moved_time(ref, new, ratio) if ratio else None
-    lines = [
+    return [
         *filter(None, [moved]),
         *_calls("operators", ref.operators, new.operators),
         *_calls("kernels", ref.kernels, new.kernels),
+        *memory_causes(diagnosis),
     ]
+
+
+def memory_causes(diagnosis: Diagnosis) -> Iterator[str]:
+    ref, new = diagnosis.ref, diagnosis.new
     if _differ(ref.peak_bytes, new.peak_bytes, least=2**16):
-        lines.append(
-            f"peak memory {units.size(ref.peak_bytes)} on ref, {units.size(new.peak_bytes)} on new"
-        )
+        before, after = units.size(ref.peak_bytes), units.size(new.peak_bytes)
+        yield f"peak memory {before} on ref, {after} on new"
     if _differ(ref.page_faults, new.page_faults, least=16):
-        lines.append(f"page faults per call {ref.page_faults:,} on ref, {new.page_faults:,} on new")
-    return lines
+        yield f"page faults per call {ref.page_faults:,} on ref, {new.page_faults:,} on new"
 
 
 def _calls(what: str, ref: Mapping[str, int], new: Mapping[str, int]) -> Iterator[str]:

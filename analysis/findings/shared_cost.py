@@ -26,9 +26,9 @@ def shared_cost(results: Sequence[Result]) -> Finding | None:
     sign, longest = 0, 0.0
     for limit in _SHORT_CALLS:
         band = [each for each in timed if longest <= (each.ref_seconds or 0) < limit]
-        if not (leaning := _leaning(band)) or leaning == -sign:
+        if not (way := leaning(band, _FEWEST_OPERATORS)) or way == -sign:
             break
-        short, sign, longest = short + band, leaning, limit
+        short, sign, longest = short + band, way, limit
     if not (ratio := typical_ratio(short)):
         return None
     seconds = abs(statistics.median(map(added_seconds, short)))
@@ -59,16 +59,13 @@ def is_explained(finding: Finding, shared: Finding | None) -> bool:
     return all(abs(added_seconds(each)) <= most for each in finding.results)
 
 
-def _leaning(results: Sequence[Result]) -> int:
+def leaning(results: Sequence[Result], fewest_operators: int) -> int:
     """1 if nearly all operators got slower, -1 if they got faster, and otherwise 0."""
     by_operator = defaultdict(list)
     for each in results:
         by_operator[each.case.op].append(_log_ratio(each))
     changes = list(map(statistics.median, by_operator.values()))
-    if (
-        len(changes) < _FEWEST_OPERATORS
-        or abs(centre := statistics.median(changes)) < _LEAST_CHANGE
-    ):
+    if len(changes) < fewest_operators or abs(centre := statistics.median(changes)) < _LEAST_CHANGE:
         return 0
     agreeing = sum(each * centre > 0 for each in changes)
     return int(math.copysign(1, centre)) * (agreeing >= _AGREEING * len(changes))

@@ -26,9 +26,13 @@ class MissingPackage(UserError):
     pass
 
 
-def render(summary: "Summary", name: str) -> str:
+def check_format(name: str) -> None:
     if name not in FORMATS:
         raise UserError(f"unknown format {name!r}; the formats are {', '.join(FORMATS)}")
+
+
+def render(summary: "Summary", name: str) -> str:
+    check_format(name)
     try:
         return str(importlib.import_module(f"analysis.reports.as_{name}").render(summary))
     except ModuleNotFoundError as error:

@@ -6,30 +6,35 @@ from collections.abc import Iterable
 from typing import Any
 
 from analysis.errors import UserError
+from analysis.findings.model.workload import workload_cases
 from analysis.reports.summary import Summary
 from analysis.runs.cases import Case, Mode
 from analysis.runs.codec import to_plain
 from analysis.runs.inputs import Input
-from analysis.verdicts.results import Result
 
 # More stored values than this are written compressed.
 _MOST_LISTED = 100
 
 
 def render(summary: Summary) -> str:
-    return _lines(summary, summary.results)
+    """Of a model's run, the calls of its step."""
+    if summary.account:
+        return _lines(summary, workload_cases(summary.run, summary.account.step.case))
+    return _lines(summary, (each.case for each in summary.results))
 
 
 def render_finding(summary: Summary, number: int) -> str:
     """The cases of one finding. They are numbered from 1, in the order of the JSON report."""
+    if summary.account:
+        raise UserError("a model's run gives all the calls of its step; leave out --finding")
     if not 1 <= number <= len(summary.findings):
         raise UserError(f"there is no finding {number}; this run has {len(summary.findings)}")
-    return _lines(summary, summary.findings[number - 1].results)
+    return _lines(summary, (each.case for each in summary.findings[number - 1].results))
 
 
-def _lines(summary: Summary, results: Iterable[Result]) -> str:
+def _lines(summary: Summary, cases: Iterable[Case]) -> str:
     library = summary.manifest.ref.build.library
-    return "".join(json.dumps({"library": library, **_keys(e.case)}) + "\n" for e in results)
+    return "".join(json.dumps({"library": library, **_keys(each)}) + "\n" for each in cases)
 
 
 def _keys(case: Case) -> dict[str, Any]:

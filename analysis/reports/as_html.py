@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 from analysis.findings.builds import facts
 from analysis.findings.features import features
 from analysis.findings.finding import Finding
+from analysis.findings.model.account import Account
 from analysis.findings.wording import case_text, case_words
-from analysis.reports import cards, headline, noise, output_checks, rows, sweep
+from analysis.reports import cards, headline, model, noise, output_checks, rows, sweep
 from analysis.reports.pages import render_page
 from analysis.reports.summary import OperatorResults, Summary
 from analysis.runs.regions import Relation
@@ -24,28 +27,50 @@ _Names = Mapping[tuple[str, str], str]
 
 
 def render(summary: Summary) -> str:
-    results = rows.by_change(summary.results)
-    names = {(each.op, each.device): _operator_name(each) for each in summary.operators}
     ref, new = facts(summary.manifest.ref), facts(summary.manifest.new)
     both = {name: (ref.get(name, ""), new.get(name, "")) for name in ref | new}
     marked = {name: [_marked(a, b), _marked(b, a)] for name, (a, b) in both.items() if a or b}
-    return render_page(
-        "report.html",
-        _data(summary, results, names),
-        ids=[each.case.id for each in results],
+    page = partial(
+        render_page,
         summary=summary,
         differing={name: each for name, each in marked.items() if len(set(both[name])) > 1},
         common={name: each for name, each in marked.items() if len(set(both[name])) == 1},
-        names=names,
-        sections=cards.sections(summary),
         cards=cards,
         headline=headline,
-        noise=noise,
         output_checks=output_checks,
         rows=rows,
-        sweep=sweep,
         units=units,
     )
+    if account := summary.account:
+        return page("model.html", None, account=account, bars=_waterfall(account), model=model)
+    results = rows.by_change(summary.results)
+    names = {(each.op, each.device): _operator_name(each) for each in summary.operators}
+    return page(
+        "report.html",
+        _data(summary, results, names),
+        ids=[each.case.id for each in results],
+        names=names,
+        sections=cards.sections(summary),
+        noise=noise,
+        sweep=sweep,
+    )
+
+
+def _waterfall(account: Account) -> list[tuple[model.Row, dict[str, float]]]:
+    """Each row's bar starts where the last one ends. Places are percentages of the chart."""
+    found = model.rows(account)
+    levels = [0.0, *accumulate(each.seconds for each in found)]
+    bars = []
+    for row, (before, after) in zip(found, pairwise(levels), strict=True):
+        low, high = (before + each for each in row.interval or [row.seconds] * 2)
+        start, end = sorted([before, after])
+        bars.append({"zero": 0, "start": start, "end": end, "low": low, "high": high})
+    places = [0, *(seconds for each in bars for seconds in each.values())]
+    least, width = min(places), max(places) - min(places) or 1
+    return [
+        (row, {name: round(100 * (seconds - least) / width, 2) for name, seconds in bar.items()})
+        for row, bar in zip(found, bars, strict=True)
+    ]
 
 
 def _marked(value: str, other: str) -> list[tuple[str, bool]]:

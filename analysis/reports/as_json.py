@@ -6,7 +6,7 @@ from typing import Any
 from analysis.findings.builds import differences
 from analysis.findings.features import features
 from analysis.findings.finding import Finding
-from analysis.reports import cards, output_checks, sweep
+from analysis.reports import cards, model, output_checks, sweep
 from analysis.reports.summary import Summary, tally
 from analysis.runs.codec import to_plain
 from analysis.verdicts.decision import Verdict
@@ -52,11 +52,15 @@ def render(summary: Summary) -> str:
             "left_out": to_plain(summary.left_out),
             "smallest_caught": sweep.smallest_caught(summary),
         },
+        "model": summary.account and model.fields(summary.account),
         "differences": differences(manifest.ref, manifest.new),
         "findings": [_finding_fields(summary, each) for each in summary.findings],
         "suspects": [each.case.id for each in summary.suspects],
         "cases": list(map(_described, summary.results)),
         "hunted": list(map(_described, summary.hunted)),
+        "replayed": list(
+            map(_described, summary.account.replays.values() if summary.account else ())
+        ),
     }
     return json.dumps(report) + "\n"
 

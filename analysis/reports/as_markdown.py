@@ -4,9 +4,11 @@ import html
 from collections.abc import Iterator
 
 from analysis.findings.builds import differences
-from analysis.reports import cards, noise, output_checks, rows, sweep
+from analysis.findings.model.account import Account
+from analysis.reports import cards, model, noise, output_checks, rows, sweep
 from analysis.reports.headline import covered, headline
 from analysis.reports.summary import Summary
+from analysis.runs.records import Reproducer
 from analysis.text import units
 from analysis.text.tables import markdown_block, markdown_code, markdown_table, markdown_text
 from analysis.verdicts.decision import Verdict
@@ -49,7 +51,9 @@ def _sections(summary: Summary) -> Iterator[str]:
         (shown, rest), brief = cards.leading(summary, _MOST_FINDINGS), rows.Table([], [])
     yield f"### {_text(headline(summary))}"
     yield from map(_text, covered(summary))
-    for section in shown:
+    if summary.account:
+        yield from _account(summary.account)
+    for section in () if summary.account else shown:
         yield from _findings(section)
     yield markdown_table(brief.headers, brief.rows) if brief.rows else ""
     yield rest
@@ -61,7 +65,7 @@ def _sections(summary: Summary) -> Iterator[str]:
         *(f"Outputs: {each}" for each in output_checks.lines(summary)),
     ]
     yield _list([*about, *(f"Note: {each}" for each in summary.notes)])
-    for device, results in summary.by_device.items():
+    for device, results in () if summary.account else summary.by_device.items():
         if summary.timed:
             yield f"**{device}**: {rows.counts_line(results)}"
             operators = [each for each in summary.operators if each.device == device]
@@ -88,17 +92,30 @@ def _findings(section: cards.Section) -> Iterator[str]:
         verdict = f"{card.kind.upper()} {card.change}".strip()
         lines = list(filter(None, [card.support, *card.details]))
         yield f"**{verdict}**: {_text(card.inputs)}\n{_list(lines)}".strip()
-        yield _reproducer(card)
+        is_first = card.kind != "faster" and (card.number or 0) <= _MOST_OPEN
+        yield _reproducer(card.reproducer, is_first)
     yield _text(section.rest[:1].upper() + section.rest[1:])
 
 
-def _reproducer(card: cards.Card) -> str:
-    if not (found := card.reproducer):
+def _account(account: Account) -> Iterator[str]:
+    if failure := account.step.failure:
+        yield markdown_block(failure.reason, "text")
+    yield _text(model.step_line(account))
+    for place, row in enumerate(model.rows(account)):
+        interval = f" ({row.interval_text})" if row.interval else ""
+        yield f"**{row.amount}**{interval}: {_text(row.title)}\n{_list(list(row.details))}".strip()
+        yield _reproducer(row.reproducer, is_first=not place and row.seconds > 0)
+    if differing := model.differing_calls(account):
+        yield f"Calls that differ:\n{_list(differing)}"
+
+
+def _reproducer(found: Reproducer | None, is_first: bool) -> str:
+    if not found:
         return ""
     line = f"Reproduce: {cards.reproducer_line(found)}"
     if len(found.script) > _LONGEST_SCRIPT:
         return _text(line)
-    is_open = found.short and card.kind != "faster" and (card.number or 0) <= _MOST_OPEN
+    is_open = found.short and is_first
     summary = f"<summary>{html.escape(line, quote=False)}</summary>"
     script = markdown_block(found.script, "python")
     return f"<details{' open' * is_open}>{summary}\n\n{script}\n\n</details>"

@@ -3,10 +3,11 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from analysis.reports import FORMATS, cards, noise, output_checks, rows, sweep
+from analysis.findings.model.account import Account
+from analysis.reports import FORMATS, cards, model, noise, output_checks, rows, sweep
 from analysis.reports.headline import covered, headline
 from analysis.reports.summary import Summary
-from analysis.text.tables import WIDTH, one_line, paragraph, text_table
+from analysis.text.tables import WIDTH, one_line, paragraph, printable, text_table
 from analysis.verdicts.decision import Verdict
 from analysis.verdicts.results import Result
 
@@ -23,7 +24,9 @@ def _sections(summary: Summary) -> Iterator[str]:
     manifest, checks = summary.manifest, output_checks.lines(summary)
     yield "\n".join(paragraph(each, rest="  ") for each in [headline(summary), *covered(summary)])
     is_sweep = bool(summary.run.coverage)
-    if is_sweep:
+    if summary.account:
+        shown, rest = list[cards.Section](), "\n".join(_account(summary.account))
+    elif is_sweep:
         shown, brief, rest = sweep.leading(summary, _MOST_SWEEP_ROWS)
         rest = "\n".join(filter(None, [_table(brief) if brief.rows else "", rest]))
     else:
@@ -41,6 +44,9 @@ def _sections(summary: Summary) -> Iterator[str]:
             *(paragraph(each, "note  ") for each in summary.notes),
         ]
     )
+    if summary.account:
+        yield _workload(summary.account)
+        return
     for device, results in summary.by_device.items():
         if summary.timed:
             yield paragraph(rows.counts_line(results), f"{device}: ")
@@ -79,6 +85,29 @@ def _lines(section: cards.Section) -> Iterator[str]:
             yield paragraph(cards.reproducer_line(card.reproducer), f"{indent}reproduce: ")
     if section.rest:
         yield paragraph(section.rest, "  ", "    ")
+
+
+def _account(account: Account) -> Iterator[str]:
+    if failure := account.step.failure:
+        yield printable(failure.reason)
+    yield from filter(None, [paragraph(model.step_line(account), rest="  ")])
+    margin = " " * 12
+    for row in model.rows(account):
+        interval = f" ({row.interval_text})" if row.interval else ""
+        yield paragraph(row.title + interval, f"{row.amount:>10}  ")
+        yield from (paragraph(each, margin, margin + "  ") for each in row.details)
+        if row.reproducer:
+            yield paragraph(cards.reproducer_line(row.reproducer), f"{margin}reproduce: ")
+    if differing := model.differing_calls(account):
+        yield "\nCalls that differ:"
+        yield from (paragraph(each, "  ", "    ") for each in differing)
+
+
+def _workload(account: Account) -> str:
+    if not (line := model.workload_line(account)):
+        return ""
+    folder = shlex.quote(str(account.run.folder))
+    return f"{paragraph(line)}. To keep them:\n  runner report {folder} --format cases"
 
 
 def _table(table: rows.Table) -> str:

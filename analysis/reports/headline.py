@@ -1,15 +1,18 @@
 """A run's answer in one line, and what it covered."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
+from analysis.findings.cost import added_seconds
 from analysis.findings.finding import Kind
 from analysis.findings.shared_cost import MANY_OPERATORS
+from analysis.reports import model
 from analysis.reports.summary import Summary, tally
 from analysis.runs.manifest import Manifest, Side
 from analysis.text import units
 from analysis.verdicts.decision import Verdict
+from analysis.verdicts.results import Result
 
 _LONGEST_CALL = 60
 _MOST_NAMED = 6
@@ -19,12 +22,14 @@ _PREDICATES = {Kind.MISMATCH: "with wrong answers", Kind.FAILED: "failing"}
 
 def headline(summary: Summary) -> str:
     partial = "" if summary.run.complete else " (a partial run)"
-    return f"{versions(summary.manifest)}: {_answer(summary)}{partial}"
+    answer = model.answer(summary.account) if summary.account else _answer(summary)
+    return f"{versions(summary.manifest)}: {answer}{partial}"
 
 
 def title(summary: Summary) -> str:
     operators = len({each.op for each in summary.operators})
     subject = _only_call(summary) or units.plural(operators, _noun(summary))
+    subject = summary.account.step.case.op if summary.account else subject
     return f"{subject}, {versions(summary.manifest)}"
 
 
@@ -44,7 +49,28 @@ def versions(manifest: Manifest) -> str:
 
 
 def covered(summary: Summary) -> list[str]:
-    """A run that found nothing says where it looked."""
+    """A run that found nothing says where it looked, and weighted calls what they add up to."""
+    if summary.account:
+        return []
+    return [*_where(summary), *_weighted(summary.results)]
+
+
+def _weighted(results: Sequence[Result]) -> list[str]:
+    if all(each.case.weight == 1 for each in results) or not any(each.ratio for each in results):
+        return []
+    before = sum(each.case.weight * (each.ref_seconds or 0) for each in results if each.ratio)
+    after = sum(each.case.weight * (each.new_seconds or 0) for each in results)
+    added: dict[str, float] = defaultdict(float)
+    for each in results:
+        if each.verdict in (Verdict.SLOWER, Verdict.FASTER):
+            added[each.case.op] += each.case.weight * added_seconds(each)
+    largest = sorted(added, key=lambda op: -abs(added[op]))[:_MOST_NAMED]
+    named = ", ".join(f"{op} {units.seconds(added[op], signed=True)}" for op in largest)
+    times = f"{units.seconds(before)} -> {units.seconds(after)}"
+    return [f"By their weights, these calls take {times} a step{': ' * bool(named)}{named}."]
+
+
+def _where(summary: Summary) -> list[str]:
     cases = [e.case for e in summary.results if e.ratio or (e.outputs and e.outputs.compared)]
     if summary.findings or not cases:
         return []

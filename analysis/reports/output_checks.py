@@ -27,7 +27,7 @@ def agreement(check: OutputCheck | None) -> str:
 def lines(summary: Summary) -> list[str]:
     """The counts, then a line for each reason why cases were not checked, or only in part."""
     terms, results = summary.manifest.terms, summary.results
-    if terms.command:
+    if terms.command or summary.account:
         return []
     if not (terms.check_outputs or terms.check_only):
         return ["not compared (--no-check-outputs)"]
@@ -35,10 +35,10 @@ def lines(summary: Summary) -> list[str]:
         return []  # Nothing was measured, or the run is older than these records.
     checks = [each.outputs for each in results if each.outputs and each.outputs.compared]
     tally = ", ".join(
-        f"{len(own)} {_words(own[-1])}"
+        f"{len(own):,} {_words(own[-1])}"
         for own in (list(g) for _, g in groupby(sorted(checks, key=_looseness), _band))
     )
-    total = f"{len(checks)} of {units.plural(len(results), 'case')} checked"
+    total = f"{len(checks):,} of {units.plural(len(results), 'case')} checked"
     return [
         f"{total}: {tally}" if tally else total,
         *(

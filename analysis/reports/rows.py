@@ -46,6 +46,15 @@ def run_line(summary: Summary) -> str:
     gpus = "".join(f", {host.gpus.count(name)} x {name}" for name in dict.fromkeys(host.gpus))
     took = f", {units.duration(end.seconds)}" if end else ""
     threshold, seed = units.percent(summary.threshold), summary.manifest.terms.seed
+    if summary.account:
+        step = summary.account.step
+        where = (
+            "on the GPU"
+            if step.case.device == "cuda"
+            else units.plural(step.case.threads, "thread")
+        )
+        pairs = units.plural(step.pairs, "pair")
+        return f"{host.cpu}{gpus}; {where}, {pairs} of processes, threshold {threshold}{took}"
     cases = units.plural(len(summary.results), "case")
     terms = summary.manifest.terms
     cache = f", {terms.cache} caches" if terms.cache and not terms.command else ""
@@ -56,7 +65,8 @@ def run_line(summary: Summary) -> str:
 def counts_line(results: Sequence[Result]) -> str:
     counts = tally(results)
     return ", ".join(
-        f"{counts[each]} {each}" + (f" ({counts[each] / len(results):.0%})" if counts[each] else "")
+        f"{counts[each]:,} {each}"
+        + (f" ({counts[each] / len(results):.0%})" if counts[each] else "")
         for each in Verdict
     )
 
@@ -140,7 +150,7 @@ def build_differences(summary: Summary) -> list[str]:
     manifest = summary.manifest
     library = manifest.ref.build.library
     found = differences(manifest.ref, manifest.new)
-    shown = {library, "commit", "Python", "statement"}
+    shown = {library, "commit", "Python", "statement", "COMMIT_SHA", "TORCH_VERSION"}
     shown |= {f"package {library}"} if library in found else set()
     found = {name: values for name, values in found.items() if name not in shown}
     brief = [

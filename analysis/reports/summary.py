@@ -10,8 +10,10 @@ from analysis.findings.builds import build_warnings
 from analysis.findings.causes import causes
 from analysis.findings.find import Finder, worst_first
 from analysis.findings.finding import Finding
+from analysis.findings.model.account import Account
 from analysis.findings.shared_cost import is_explained, shared_cost
 from analysis.findings.wording import common_call
+from analysis.reports import model
 from analysis.runs.cases import Origin
 from analysis.runs.records import LeftOut, Reproducer
 from analysis.runs.run import Run
@@ -74,6 +76,12 @@ class Summary:
     def by_device(self) -> dict[str, list[Result]]:
         devices = sorted({each.case.device for each in self.results})
         return {d: [each for each in self.results if each.case.device == d] for d in devices}
+
+    @cached_property
+    def account(self) -> Account | None:
+        """Of a run that timed a model's step."""
+        is_step = len(self.results) == 1 and self.results[0].case.is_step
+        return Account(self.run, self.results[0]) if is_step else None
 
     @cached_property
     def hunted(self) -> list[Result]:
@@ -155,11 +163,8 @@ class Summary:
         """What the reader should know before trusting the figures."""
         run = self.run
         notes = []
-        resume = (
-            ""
-            if run.manifest.terms.command
-            else f"; go on with: runner e2e --resume --out {run.folder}"
-        )
+        command = f"runner {'model' if self.account else 'e2e'} --resume --out {run.folder}"
+        resume = "" if run.manifest.terms.command else f"; go on with: {command}"
         if run.end is None:
             notes.append(f"this run is partial{resume}")
         elif run.end.out_of_time:
@@ -182,6 +187,7 @@ class Summary:
         )
         remarks = Counter(note for e in self.results if e.outputs for note in e.outputs.notes)
         notes += [f"in {units.plural(count, 'case')}, {note}" for note, count in remarks.items()]
+        notes += dict.fromkeys(model.notes(self.account)) if self.account else ()
         return notes + build_warnings(run.manifest) + run.notes + self._gpu_notes()
 
     def _gpu_notes(self) -> list[str]:

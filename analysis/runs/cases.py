@@ -21,13 +21,15 @@ DEVICES = ("cpu", "cuda")
 
 class Origin(StrEnum):
     """`carried` cases come from earlier nights' findings. The hunt aims `hunted` cases at the edges
-    of regions, takes `sampled` ones from anywhere, and tests a region with `check` cases."""
+    of regions, takes `sampled` ones from anywhere, and tests a region with `check` cases.
+    `replayed` cases are calls of a model's step."""
 
     DRAWN = "drawn"
     CARRIED = "carried"
     HUNTED = "hunted"
     SAMPLED = "sampled"
     CHECK = "check"
+    REPLAYED = "replayed"
 
     @property
     def stage(self) -> "Origin":
@@ -69,12 +71,21 @@ class OutputRule:
 
 
 @dataclass(frozen=True)
+class ModelFile:
+    """A file that defines `build(device)`, and the working directory in which it runs."""
+
+    path: str
+    folder: str
+
+
+@dataclass(frozen=True)
 class Case:
     """`args` are the operator's own drawn arguments. The statement sees them by name.
 
     call    what `stmt` was written from, if anything. See `calling`.
     weight  how often one step of a model makes this call. It is no part of the id.
     makes   the dtype and any shape that a case with no inputs was drawn for, as that of `randn` is
+    model   what is built before the case, which is its step or a replayed call. No part of the id.
     """
 
     op: str
@@ -91,6 +102,7 @@ class Case:
     mode: Mode = Mode.FORWARD
     weight: float = 1.0
     makes: Input | None = None
+    model: ModelFile | None = None
 
     def calling(self, call: Call, mode: Mode = Mode.FORWARD) -> "Case":
         """This case with the code of a call, or a ValueError.
@@ -140,6 +152,10 @@ class Case:
         if not (self.call and self.mode is Mode.BACKWARD):
             return self.stmt
         return f"backward of {self.call.text([each.name for each in self.inputs])}"
+
+    @property
+    def is_step(self) -> bool:
+        return bool(self.model) and not self.call
 
     @property
     def is_benchmark(self) -> bool:

@@ -11,6 +11,7 @@ from functools import cached_property
 
 from analysis.runs.cases import Case
 from analysis.runs.regions import Regions
+from analysis.runs.steps import Trace
 
 # The standard error assumed for one timing of each side in turn, which shows no spread of its own.
 LONE_ROUND_ERROR = 0.02
@@ -18,10 +19,12 @@ LONE_ROUND_ERROR = 0.02
 
 def sample_of(ref: Sequence[float], new: Sequence[float], shared: bool) -> tuple[float, float]:
     """The median of the rounds' log ratios, and its standard error."""
-    rounds = [math.log(n / r) for r, n in zip(ref, new, strict=True)]
+    centre, error = median_with_error([math.log(n / r) for r, n in zip(ref, new, strict=True)])
+    return centre, LONE_ROUND_ERROR if len(ref) == 1 and not shared else error
+
+
+def median_with_error(rounds: Sequence[float]) -> tuple[float, float]:
     centre = statistics.median(rounds)
-    if len(rounds) == 1:
-        return centre, 0.0 if shared else LONE_ROUND_ERROR
     # For normal errors, 1.48 turns this into a deviation, and 1.25 is the cost of a median.
     deviation = statistics.median([abs(value - centre) for value in rounds])
     return centre, 1.48 * 1.25 * deviation / math.sqrt(len(rounds))
@@ -176,6 +179,8 @@ class Measurement:
     gpu: tuple[GpuReading, ...] = ()
     mismatch: str | None = None
     outputs: OutputCheck | None = None
+    # Of a model's step: ref's and new's.
+    traces: tuple[Trace, Trace] | None = None
 
     @property
     def shared(self) -> bool:

@@ -4,8 +4,8 @@ from analysis.runs.cases import Origin
 from analysis.runs.run import Run
 from analysis.verdicts.results import Result, results_of
 
-# A case that tests a region counts in a report, so one measurement will not do for it.
-_FEWEST, _MOST = {Origin.HUNTED: 1, Origin.CHECK: 2}, 4
+# A case that tests a region or an account counts in a report, so one measurement will not do.
+_FEWEST, _MOST = {Origin.HUNTED: 1, Origin.CHECK: 2, Origin.REPLAYED: 3}, 4
 
 
 def open_cases(run: Run, origin: Origin = Origin.DRAWN) -> list[Result]:

@@ -94,6 +94,7 @@ class Trials:
         self.made.append(self.resources.out / str(len(self.made) + 1))
         try:
             settings = settings_again(self.run, list(self.cases), before.make(), after.make())
+            settings = settings.but(hunt=False)
             outcome = compare(settings, replace(self.resources, out=self.made[-1]), self.display)
             if outcome.stopped_by:
                 raise outcome.stopped_by

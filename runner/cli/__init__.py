@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from analysis.errors import Exit, UserError
-from runner.cli import aggregate, bisect, doctor, e2e, envs, logs, nightly, ops, report
+from runner.cli import aggregate, bisect, doctor, e2e, envs, logs, model, nightly, ops, report
 
 app = typer.Typer(
     help="Did a change make anything slower, for which inputs, and how sure is that?",
@@ -20,6 +20,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command()(e2e.e2e)
+app.command()(model.model)
 app.command()(e2e.again)
 app.command()(report.report)
 app.add_typer(envs.app, name="envs")

@@ -2,10 +2,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Argument
 
 from analysis.errors import Exit, UserError
-from runner.cli.options import ExitZeroOption, takes_settings
+from runner.cli.options import ExitZeroOption, ResumeOption, takes_settings
 from runner.cli.terminal import Terminal, deliver, say
 from runner.settings import DECLARED, Settings, resources_of
 
@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 @takes_settings(*DECLARED)
 def e2e(
     given: dict[str, Any],
-    resume: Annotated[
-        bool, Option("--resume", help="Finish the run in --out, or the latest one.")
-    ] = False,
+    resume: ResumeOption = False,
     exit_zero: ExitZeroOption = False,
 ) -> None:
     """Time fuzzed operator calls in two environments, and say what got slower.

@@ -11,6 +11,9 @@ from typer import Option
 from runner.settings import DECLARED, Declared
 
 OutputOption = Annotated[Path | None, Option(metavar="FILE", help="[default: stdout]")]
+ResumeOption = Annotated[
+    bool, Option("--resume", help="Finish the run in --out, or the latest one.")
+]
 ExitZeroOption = Annotated[bool, Option("--exit-zero", help="Exit with 0 on a regression.")]
 CommandFunction = Callable[..., None]
 

@@ -15,7 +15,8 @@ from runner.compare.hosts import OpenHosts, Work
 from runner.compare.local_host import LocalHost
 from runner.compare.recording import RUNS, Outcome, Recording
 from runner.explain.evidence import undiagnosed, write_reproducers
-from runner.machine.devices import WantedDevices
+from runner.explain.step import account_for_step
+from runner.machine.devices import WantedDevices, one_device
 from runner.schedule.scheduler import Scheduler
 from runner.settings import Resources, Settings
 from runner.suites.selection import select
@@ -65,6 +66,7 @@ def _compare(
     earlier = recording.resumed.run.cases.values() if recording.resumed else ()
     begun = sorted({each.device for each in earlier})
     wanted = WantedDevices(begun or selection.devices, begun or settings.cases.devices)
+    wanted = one_device(wanted, resources.num_gpus) if selection.is_step else wanted
     cases = selection.cases(hosts.usable_devices(wanted), recording.warn)
     recipe_op = selection.recipe.op if selection.recipe else None
     reserved = hosts.reserve(Work(library, wanted, cases, recipe_op, deadline - time.monotonic()))
@@ -86,10 +88,15 @@ def _compare(
                 writer.append(case)
         links = reserved.start(writer.run.folder.absolute() / "logs")
         with Scheduler(links, reserved.check_builds, writer, display, deadline) as scheduler:
-            in_time = funnel.measure_all(scheduler, writer, fuzzers, deadline, steps)
-            summary = Summary(writer.run)
-            write_reproducers(writer, summary, scheduler.try_scripts)
-            scheduler.diagnose(undiagnosed(summary))
+            if selection.is_step:
+                display.stage("running the first steps")
+                in_time = scheduler.measure()
+                in_time &= not settings.method.hunt or account_for_step(scheduler, writer)
+            else:
+                in_time = funnel.measure_all(scheduler, writer, fuzzers, deadline, steps)
+                summary = Summary(writer.run)
+                write_reproducers(writer, summary, scheduler.try_scripts)
+                scheduler.diagnose(undiagnosed(summary))
         return End(time.monotonic() - started, not in_time, tuple(reserved.noise()))
 
     return recording.record(settings, reserved.booking, measure)

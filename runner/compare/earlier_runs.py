@@ -9,11 +9,13 @@ from analysis.errors import UserError
 from analysis.findings.builds import differences
 from analysis.runs.cases import Case, Origin
 from analysis.runs.manifest import Manifest
-from analysis.runs.run_folder import MANIFEST, read_manifest
+from analysis.runs.run_folder import MANIFEST, read_manifest, read_run
 from runner.compare.sides import environment_specs
 from runner.settings import ADJUSTABLE, Cases, Settings
+from runner.worker.statement import names_step
 
 _AFRESH = "start a new run with another --out"
+_SET_UPS = ("setup", "ref_setup", "new_setup")
 
 
 def latest_run(parent: Path) -> Path:
@@ -43,8 +45,11 @@ def settings_again(run: Path, ids: Sequence[str], ref: str | None, new: str | No
     """The settings that measure some cases of a run afresh, on its own sides or on others."""
     stored = Settings.from_stored(read_manifest(run).settings)
     own_ref, own_new = environment_specs(stored.sides)
-    cases = Cases(cases_from=str(run.absolute()), case_ids=tuple(ids))
-    return replace(stored, cases=cases).but(pr=None, ref=ref or own_ref, new=new or own_new)
+    cases = read_run(run).cases.values() if stored.cases.model else ()
+    if any(each.origin is Origin.REPLAYED and each.id.startswith(tuple(ids)) for each in cases):
+        stored = stored.but(**{name: "" for name in _SET_UPS if names_step(stored.flat()[name])})
+    again = Cases(cases_from=str(run.absolute()), case_ids=tuple(ids))
+    return replace(stored, cases=again).but(pr=None, ref=ref or own_ref, new=new or own_new)
 
 
 def check_same_builds(now: Manifest, before: Manifest) -> None:

@@ -8,6 +8,7 @@ from analysis.findings.finding import Kind
 from analysis.reports.summary import Summary
 from analysis.runs.cases import Case
 from analysis.runs.run_folder import RunWriter
+from analysis.verdicts.results import Result
 from runner.explain.reproducer import trials
 from runner.explain.reproducer.subject import Subject
 from runner.timing.scripts import Trial, Tried
@@ -32,19 +33,30 @@ def write_reproducers(writer: RunWriter, summary: Summary, try_scripts: TryScrip
         going = list(zip(asked, try_scripts(list(asked.values())), strict=True))
 
 
+def _witnesses(summary: Summary) -> list[tuple[Kind, Result]]:
+    """The case that shows each finding, or each part of a step's account."""
+    if not summary.account:
+        return [(each.kind, each.simplest) for each in summary.findings]
+    return [
+        (Kind.SLOWER if each.added.seconds > 0 else Kind.FASTER, each.witness)
+        for each in sorted(summary.account.parts, key=lambda each: -abs(each.added.seconds))
+        if each.witness
+    ]
+
+
 def _subjects(summary: Summary) -> Iterator[Subject]:
     """A resumed run tries the scripts that it had no time for, under the names that they have."""
     stored = summary.run.reproducers
     done = {case for case, each in stored.items() if each.shows is not None or not each.short}
     names = {case: each.name for case, each in stored.items()}
-    for finding in summary.findings:
-        case = finding.simplest.case
+    for kind, result in _witnesses(summary):
+        case = result.case
         if case.id not in done:
             done.add(case.id)
             stem = re.sub(r"\W+", "_", _called(case.stmt) if case.op == "stmt" else case.op)[:40]
             number = 1 + sum(each.startswith(f"{stem}-") for each in names.values())
             name = names.setdefault(case.id, f"{stem}-{number}.py")
-            yield Subject(name, finding.kind, finding.simplest, summary.manifest)
+            yield Subject(name, kind, result, summary.manifest)
 
 
 def _called(stmt: str) -> str:
@@ -60,8 +72,6 @@ def _called(stmt: str) -> str:
 
 def undiagnosed(summary: Summary) -> list[Case]:
     wanted = [
-        each.simplest.case
-        for each in summary.findings
-        if each.kind is not Kind.FAILED and summary.timed
+        e.case for kind, e in _witnesses(summary) if kind is not Kind.FAILED and summary.timed
     ]
     return [each for each in wanted[:_MOST_DIAGNOSES] if each.id not in summary.run.diagnoses]

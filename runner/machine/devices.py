@@ -30,6 +30,14 @@ class Devices:
     needs_gpu: bool
 
 
+def one_device(wanted: WantedDevices, num_gpus: int | None) -> WantedDevices:
+    """For a model: the one that was asked for, or else a GPU if the host has one."""
+    if len(wanted.possible) == 1:
+        return wanted
+    has_gpu = num_gpus != 0 and (num_gpus or not all(gpu.fault for gpu in discover().gpus))
+    return WantedDevices(["cuda" if has_gpu else "cpu"])
+
+
 def choose_devices(
     wanted: WantedDevices,
     num_gpus: int | None,

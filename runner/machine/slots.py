@@ -16,6 +16,8 @@ _MOST_GPU_CORES = 8
 _LEAST_CASES = 4
 _PAIR_MEMORY = 10**9
 _USABLE_MEMORY = 0.85
+# Each holds a model twice, and how large that is shows only once it is built.
+_SLOTS_FOR_STEP = 2
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,11 @@ class Demand:
         on_cpu = sum(case.device == "cpu" for case in cases)
         threads = max((case.threads for case in cases), default=1)
         memory = _PAIR_MEMORY + max(map(_memory, cases), default=0)
-        return cls(on_cpu, len(cases) - on_cpu, threads, memory, cpu_workers, num_gpus)
+        on_gpu = len(cases) - on_cpu
+        if any(case.is_step for case in cases):
+            on_cpu *= _SLOTS_FOR_STEP * _LEAST_CASES
+            num_gpus = num_gpus or _SLOTS_FOR_STEP
+        return cls(on_cpu, on_gpu, threads, memory, cpu_workers, num_gpus)
 
 
 def _memory(case: Case) -> int:

@@ -3,8 +3,10 @@
 import math
 import random
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
+from analysis.runs.records import Stage
 from runner.machine.slots import Slot
 from runner.timing.policy import Task
 from runner.timing.slot_timer import Batch
@@ -34,6 +36,7 @@ class Pass:
     """
 
     def __init__(self, tasks: Sequence[Task], seen: Seen) -> None:
+        tasks = [copy for each in tasks for copy in _copies(each, seen)]
         self._seen, self._share = seen, math.ceil(len(tasks) / len(seen))
         self._queues = {slot: deque[Task]() for slot in seen}
         for task in sorted(tasks, key=_place_in_line):
@@ -62,6 +65,14 @@ class Pass:
     def drop(self, slot: Slot) -> None:
         """Its tasks stay open, so the next pass has them."""
         del self._queues[slot]
+
+
+def _copies(task: Task, seen: Seen) -> Iterator[Task]:
+    """A model's step is its run's only case, so every fresh pair measures it at once."""
+    yield task
+    fresh = sum(task.case.id not in ids for ids in seen.values()) if task.case.is_step else 1
+    for number in range(1, fresh):
+        yield replace(task, stage=Stage.CONFIRM, pairs=task.pairs + number, has_workload=True)
 
 
 def _place_in_line(task: Task) -> tuple[float, ...]:

@@ -201,6 +201,8 @@ def _send(link: SlotLink, order: SlotOrder) -> None:
 
 
 def _stage_of(task: Task) -> str:
+    if task.case.model:
+        return "timing the step" if task.case.is_step else "replaying its calls"
     if task.is_hunted:
         return "hunting"
     return "confirming" if task.stage is Stage.CONFIRM else "screening"

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from analysis.errors import UserError
+from analysis.findings.model.workload import workload_cases
 from analysis.runs.calls import Call
 from analysis.runs.cases import (
     DEVICES,
@@ -17,6 +18,7 @@ from analysis.runs.cases import (
     Argument,
     Case,
     Mode,
+    ModelFile,
     Origin,
     OutputRule,
 )
@@ -29,6 +31,7 @@ from runner.suites import operator_sources, space
 from runner.suites.api import LIBRARIES, DoesNotApply, Operator
 from runner.suites.fuzzer import Fuzzer
 from runner.suites.given_inputs import GivenInput, GivenProduct, Natural, read_inputs
+from runner.worker.statement import STEP
 
 _LARGEST_FILE = 100 * 10**6
 _Positive = Annotated[int, Meta(ge=1)]
@@ -70,6 +73,7 @@ class Line(_CaseKeys, frozen=True):
     place: str
     call: Call | None = None
     makes: Input | None = None
+    model: ModelFile | None = None
 
     def case(self, operators: Sequence[Operator], device: str, threads: int, seed: int) -> Case:
         seed = seed if self.seed is None else self.seed
@@ -86,6 +90,7 @@ class Line(_CaseKeys, frozen=True):
         op = self.op or (self.call.function if self.call else "stmt")
         case = Case(op, self.stmt or "", self.inputs, self.args, self.setup, makes=self.makes)
         case = replace(case, outputs=self.outputs or OutputRule(), weight=self.weight)
+        case = replace(case, model=self.model)
         return case.calling(self.call, Mode(self.mode)) if self.call else case
 
     def _completed(self, fuzzer: Fuzzer, threads: int, seed: int) -> Case:
@@ -125,7 +130,10 @@ class Line(_CaseKeys, frozen=True):
 
 
 def read_lines(path: Path, ids: Sequence[str]) -> list[Line]:
-    """From a run folder, the cases whose ids start with one of `ids`, or all that it drew."""
+    """From a run folder, the cases whose ids start with one of `ids`, or else all that it drew.
+
+    Of a model's run, those are the calls of its step.
+    """
     if path.is_dir():
         return list(_of_run(path, ids))
     lines = []
@@ -145,6 +153,13 @@ def read_lines(path: Path, ids: Sequence[str]) -> list[Line]:
     return lines
 
 
+def step_line(file: Path) -> Line:
+    if not file.is_file():
+        raise UserError(f"there is no file {file}; it must define build(device)")
+    model = ModelFile(str(file), str(Path.cwd()))
+    return Line((), str(file), model=model, op=f"{file.stem} step", stmt=f"{STEP}()")
+
+
 def _of_run(folder: Path, ids: Sequence[str]) -> Iterator[Line]:
     run = read_run(folder)
     if run.manifest.terms.command:
@@ -152,6 +167,8 @@ def _of_run(folder: Path, ids: Sequence[str]) -> Iterator[Line]:
     cases = (
         [] if ids else [each for each in run.cases.values() if each.origin.stage is Origin.DRAWN]
     )
+    if cases and cases[0].is_step:
+        cases = workload_cases(run, cases[0])
     for wanted in ids:
         found = [case for known, case in run.cases.items() if known.startswith(wanted)]
         if len(found) != 1:
@@ -163,7 +180,8 @@ def _of_run(folder: Path, ids: Sequence[str]) -> Iterator[Line]:
     for case in cases:
         keys = {key: getattr(case, key) for key in _CaseKeys.__struct_fields__ if key != "library"}
         keys |= {"library": library, "setup": case.own_setup, "mode": case.mode.value}
-        yield Line(case.inputs, str(folder), case.call, case.makes, **keys)
+        model = case.model if case.is_step else None
+        yield Line(case.inputs, str(folder), case.call, case.makes, model, **keys)
 
 
 def _line(given: _GivenCase, place: str) -> Line:

@@ -13,7 +13,7 @@ from envs.build.recipes import Recipe, recipes
 from runner.settings import Cases, Settings
 from runner.suites import operator_sources, space
 from runner.suites.api import LIBRARIES, DoesNotApply, Operator
-from runner.suites.case_files import Line, read_lines
+from runner.suites.case_files import Line, read_lines, step_line
 from runner.suites.catalogue import choice
 from runner.suites.catalogue.choice import Catalogues
 from runner.suites.catalogue.operators import CatalogueFuzzer, CatalogueOperator
@@ -48,6 +48,10 @@ class Selection:
     def is_whole_suite(self) -> bool:
         s = self.asked
         return not (self.recipe or s.ops or s.stmt or s.suite or self.lines)
+
+    @property
+    def is_step(self) -> bool:
+        return len(self.lines) == 1 and bool(self.lines[0].model)
 
     def of_library(self, library: str) -> "Selection":
         operators = [each for each in self.operators if each.library == library]
@@ -181,6 +185,11 @@ def select(settings: Settings) -> Selection:
     """Raises every error that needs no environment, so that none comes after a long build."""
     check_settings(settings)
     asked, sides = settings.cases, settings.sides
+    if asked.model:
+        if len(asked.devices) > 1 or len(asked.threads) > 1:
+            raise UserError("a model runs on one --device, with one number of --threads")
+        libraries = [asked.library] if asked.library else list(LIBRARIES)
+        return Selection(asked, tuple(libraries), (), lines=(step_line(Path(asked.model)),))
     if asked.cases_from:
         return _select_exact(settings, Path(asked.cases_from))
     recipe = _recipe(asked, sides.pr)

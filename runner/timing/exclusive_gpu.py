@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from analysis.runs.records import Checked, Failure, GpuReading, Measurement, Timings
+from analysis.runs.steps import Trace
 from analysis.verdicts.results import LONG_CALL
 from runner.machine.gpu_watch import GpuWatch
 from runner.timing.blocks import Blocks, timings
@@ -19,6 +20,7 @@ from runner.timing.measure import IN_TURN
 from runner.timing.outputs import set_up_names_inputs
 from runner.timing.pair import CaseFailed, Pair
 from runner.timing.policy import BlockShape, Plan, Task
+from runner.timing.steps import trace
 from runner.timing.worker_process import WorkerError
 from runner.worker.main import Worker
 
@@ -33,6 +35,7 @@ class _Turn:
     restored: bool
     answers: Sequence[Answer]
     gpu: tuple[GpuReading, ...] = ()
+    trace: Trace | None = None
 
 
 def measure_in_turns(
@@ -65,6 +68,9 @@ def measure_in_turns(
                 )
                 try:
                     turn, readings = watch.around(take)
+                    if task.case.is_step and turn.timings:
+                        traced = trace(own.worker(), task, turn.timings.median)
+                        turn = replace(turn, trace=traced[side])
                     yield replace(turn, gpu=readings)
                 except CaseFailed as failed:
                     own.close()
@@ -83,6 +89,7 @@ def measure_in_turns(
             task.case.id, task.stage, letter * len(ref.timings.wall), ref.timings, new.timings,
             pair, restored=ref.restored or new.restored, gpu=ref.gpu + new.gpu,
             outputs=check if ref.answers else None,
+            traces=(ref.trace, new.trace) if ref.trace and new.trace else None,
         )  # fmt: skip
 
     firsts = list(turns(early, [None] * len(tasks)))

@@ -27,6 +27,8 @@ _UNEVEN = 0.15
 _LOOK, _LONGEST_BLOCK = 3, 2.0
 # Inputs are moved to another place in memory up to this often, if they are not larger than this.
 _MOST_LOADS, _MOST_MOVED = 6, 2**28
+# A model's step of so many seconds is warm after two.
+_LONG_STEP = 1.0
 
 
 def measure(pair: Pair, task: Task, inputs: InputBytes, plan: Plan) -> Measurement:
@@ -153,7 +155,9 @@ class _Measuring:
     def _begin(self, seconds: Mapping[str, float]) -> Rounds:
         """With the first round whose blocks had about the right length."""
         blocks, sides = self._blocks, self._lead.sides
-        if self._pair.slot.gpu and not _are_long(seconds):  # Its clocks and allocator start cold.
+        # A GPU's clocks and allocator start cold, and a model's second step may still compile.
+        is_cold = self._pair.slot.gpu and not _are_long(seconds)
+        if is_cold or (self._task.case.is_step and min(seconds.values()) < _LONG_STEP):
             seconds = blocks.settle(sides, seconds)
         while True:
             shapes = blocks.shapes_for(seconds)
@@ -182,7 +186,7 @@ class _Measuring:
         """Where inputs lie is worth some percent. Loading again may mean compiling again."""
         size = sum(each.allocated for each in self._task.case.inputs)
         is_cheap = size <= _MOST_MOVED and spent + self._load_seconds < self._plan.most_seconds
-        is_wanted = Trick.MOVE_INPUTS.is_on and not self._pair.slot.gpu
+        is_wanted = Trick.MOVE_INPUTS.is_on and not (self._pair.slot.gpu or self._task.case.is_step)
         return is_wanted and is_cheap and self._loads < _MOST_LOADS
 
     def _by_totals(self, rounds: Rounds) -> Rounds | None:

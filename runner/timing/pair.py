@@ -40,7 +40,8 @@ class CaseFailed(Exception):
         ref, new = self.errors["ref"], self.errors["new"]
         if ref.fatal != new.fatal:  # Refusing a case is in order, and crashing on it is not.
             return CaseFailed({"ref": ref} if ref.fatal else {"new": new}).record(case)
-        reason = str(ref) if str(ref) == str(new) else f"ref: {ref}; new: {new}"
+        between = "\n" if "\n" in str(ref) else "; "
+        reason = str(ref) if str(ref) == str(new) else f"ref: {ref}{between}new: {new}"
         return Failure(case.id, "both", reason, refused=not ref.fatal, fatal=ref.fatal)
 
 
@@ -127,6 +128,10 @@ class Pair:
 
         With `guard`, changes to inputs can be undone.
         """
+        self.build(case, sides)
+        if case.is_step:
+            self.each(lambda worker: worker.send(Worker.load_step)(SETUP_TIMEOUT), sides)
+            return
         gaps = [
             int(2 ** random.uniform(*_GAP_POWERS)) for _ in range(_GAPS * Trick.STIR_HEAP.is_on)
         ]
@@ -138,12 +143,23 @@ class Pair:
             filled = worker.send(Worker.fill, inputs.layouts)
             worker.write(inputs.buffers)
             filled(self.timeout)
-            setups = case.setups(*launch.setups)
+            setups = [] if case.model else case.setups(*launch.setups)
             worker.send(Worker.set_up, setups, case.args, case.device)(SETUP_TIMEOUT)
             stmt = launch.stmt or case.stmt
             worker.send(Worker.load, stmt, guard, case.forward_pass)(self.timeout)
 
         self.each(load_into, sides)
+
+    def build(self, case: Case, sides: Iterable[str] | None = None) -> None:
+        """The case's model, if it has one. The side's set-up runs as a part of that."""
+
+        def build_in(worker: WorkerProcess) -> None:
+            assert case.model
+            file, folder, setups = case.model.path, case.model.folder, list(worker.launch.setups)
+            worker.send(Worker.build, file, folder, setups, case.device)(SETUP_TIMEOUT)
+
+        if case.model:
+            self.each(build_in, sides)
 
     def ask(
         self,

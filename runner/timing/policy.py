@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from analysis.findings.model.workload import captured
 from analysis.runs.cases import Case, Origin
 from analysis.runs.records import Measurement, Stage
 from analysis.runs.run import Run
@@ -41,6 +42,9 @@ _WITNESSES = 3
 _LONG_SCREENS, _PLAIN_CHANGE = 4, 0.3
 # One pair screens a case at most this often.
 _MOST_VISITS = 3
+# A model's step is timed for so many seconds and steps. While it is unclear, it gets as long as its
+# pair took to start and to build it, within these limits.
+_STEP_SECONDS, _FEWEST_STEPS, _STEP_PATIENCE = 1.0, 2, (2.5, 60.0)
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,7 @@ class Task:
     uneven_calls     the calls per block that its total time needed, as some cost far more
     checked_after    its outputs were compared after repeated calls
     needs_new_pair   it must go to a pair that has not measured its case
+    has_workload     it is a model's step whose calls need not be captured
     """
 
     case: Case
@@ -71,10 +76,11 @@ class Task:
     uneven_calls: int | None = None
     checked_after: bool = False
     needs_new_pair: bool = True
+    has_workload: bool = False
 
     @property
     def is_hunted(self) -> bool:
-        return self.case.origin.stage is not Origin.DRAWN
+        return self.case.origin.stage in (Origin.HUNTED, Origin.CHECK)
 
 
 @dataclass(frozen=True)
@@ -91,11 +97,11 @@ class Plan:
     least_seconds: float
     least_calls: int
     most_seconds: float
-    cold: bool
-    check_outputs: bool
-    share_core: bool
-    time_first_call: bool
-    share_at_once: bool
+    cold: bool = False
+    check_outputs: bool = False
+    share_core: bool = False
+    time_first_call: bool = False
+    share_at_once: bool = False
 
     @property
     def limit(self) -> float:
@@ -185,6 +191,7 @@ def _task(result: Result, threshold: float) -> Task:
         shares_well=all(sharing) if sharing else None,
         uneven_calls=max((each.new.calls for each in taken if each.uneven), default=None),
         checked_after=any(each.outputs and each.ref.first is not None for each in taken),
+        has_workload=captured(taken) is not None,
     )
 
 
@@ -193,6 +200,8 @@ def _can_meet_a_pair_again(result: Result, threshold: float) -> bool:
     confirmed already, and for a noisy case in which two pairs have seen no change."""
     if result.case.origin.stage is not Origin.DRAWN:
         return True
+    if result.case.is_step:  # Tracing has left its mark on the pair.
+        return False
     if not result.ratio or abs(math.log(result.ratio.value)) > SUSPECT * math.log1p(threshold):
         return False
     last = result.measurements[-1].pair
@@ -236,7 +245,10 @@ class Planner:
         method, on_cpu = self._method, task.case.device == "cpu"
         cold = method.cache == "cold" or (method.flush_l2 and not on_cpu)
         screens = task.stage is Stage.SCREEN
-        cuts_corners = screens and on_cpu and not cold
+        if task.case.is_step:
+            patience = min(max(start_up, _STEP_PATIENCE[0]), _STEP_PATIENCE[1])
+            return Plan(method, _STEP_SECONDS, _FEWEST_STEPS, patience)
+        cuts_corners = screens and on_cpu and not (cold or task.case.model)
         share_core = cuts_corners and Trick.SHARE_CORE.is_on and task.shares_well is not False
         time_first = cuts_corners and Trick.TIME_FIRST_CALLS.is_on and self._needs_no_warm_up(task)
         one_call = time_first and min(task.seconds or [0]) >= LONG_CALL
@@ -248,7 +260,8 @@ class Planner:
             least_calls=0 if screens or task.confirmations else int(min(_CONFIRMING_CALLS, looked)),
             most_seconds=min(max(patience, _PATIENCE[0]), _PATIENCE[1]),
             cold=cold,
-            check_outputs=method.check_outputs and not (task.checked_after or one_call),
+            check_outputs=method.check_outputs
+            and not (task.checked_after or one_call or task.case.model),
             share_core=share_core,
             time_first_call=time_first,
             share_at_once=time_first and share_core and self._shares_well(task),

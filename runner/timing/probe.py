@@ -90,15 +90,18 @@ def _run_setups(pair: Pair, launch: Launch, cases: Sequence[Case]) -> None:
     for case in with_each_setup(cases):
         setups = case.setups(*launch.setups)
         try:
-            if setups:
+            if case.model:
+                pair.build(case, [launch.side])
+            elif setups:
                 pair.load(case, input_bytes(case), guard=False, sides=[launch.side])
         except CaseFailed as failed:
             [error] = failed.errors.values()
             own = {*case.args, *(each.name for each in case.inputs)}
             # Set-up that looks at the inputs may refuse one case and take the next.
             if error.fatal or not any(names_in(each) & own for each in setups):
+                what, gap = (case.model.path, "\n") if case.model else ("the set-up", " ")
                 raise (SetUpCrashed if error.fatal else UserError)(
-                    f"the set-up fails on {launch.side} ({launch.environment}): {error}"
+                    f"{what} fails on {launch.side} ({launch.environment}):{gap}{error}"
                 ) from None
 
 

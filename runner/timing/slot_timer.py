@@ -26,6 +26,7 @@ from runner.timing.policy import Plan, Planner, Task
 from runner.timing.probe import SetUpCrashed, describe
 from runner.timing.profiles import profile
 from runner.timing.scripts import Trial, Tried, try_script
+from runner.timing.steps import start_alike, trace
 from runner.worker.main import Worker
 
 # Seconds to start a pair.
@@ -154,8 +155,10 @@ class SlotTimer:
 
     def _attempt(self, task: Task, batch: Batch) -> Attempt:
         pair = self._pair_for(task.case.threads)
-        plan = self._plan(task, batch)
         try:
+            if task.case.is_step:
+                return self._step(pair, task, batch)
+            plan = self._plan(task, batch)
             inputs = self._inputs.get(task.case)
             if plan.method.check_only:
                 return check_only(pair, task.case, inputs, plan.method)
@@ -176,6 +179,14 @@ class SlotTimer:
             self._retire_pair()
         self._watch.check_present()
         return failure
+
+    def _step(self, pair: Pair, task: Task, batch: Batch) -> Measurement:
+        began, inputs = Pair.now(), self._inputs.get(task.case)
+        start_alike(pair, task.case)
+        plan = self._planner.plan(task, self._start_up + Pair.now() - began, batch.share)
+        timed, readings = self._watch.around(lambda: measure(pair, task, inputs, plan))
+        traces = trace(pair, task, max(timed.ref.median, timed.new.median))
+        return replace(timed, gpu=readings, traces=(traces["ref"], traces["new"]))
 
     def _plan(self, task: Task, batch: Batch) -> Plan:
         return self._planner.plan(task, self._start_up, batch.share)

@@ -20,6 +20,8 @@ _LONGEST_PREPARING = 0.001
 
 
 class LoadedCase:
+    """Garbage is collected between timings, unless the case `collects` as a real program does."""
+
     def __init__(
         self,
         library: Library,
@@ -28,8 +30,10 @@ class LoadedCase:
         inputs: Sequence[str],
         guard: bool,
         forward_pass: str,
+        collects: bool = False,
     ) -> None:
         self._library = library
+        self._stop_collecting: Callable[[], None] = (lambda: None) if collects else gc.disable
         self.checked = CheckedCalls(library, stmt, scopes, inputs, forward_pass)
         self._guards = self.checked.guards() if guard else {}
         self.arrays = [scopes[0][name] for name in inputs]
@@ -60,7 +64,7 @@ class LoadedCase:
     def sample(self) -> CodeSamples:
         from .sampler import sample  # Few workers get here, and every import slows them all.
 
-        gc.disable()
+        self._stop_collecting()
         try:
             return sample(self._run, self.restore if self._guards else None)
         finally:
@@ -87,7 +91,7 @@ class LoadedCase:
                     break
             return Reading.average(readings)
 
-        gc.disable()
+        self._stop_collecting()
         try:
             before = timed(lead_in).seconds if lead_in else 0.0
             readings = sorted((timed(calls) for _ in range(slices)), key=lambda e: e.seconds)

@@ -15,7 +15,7 @@ import traceback
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Sequence
+from typing import TYPE_CHECKING, Any, Sequence
 
 from . import library as libraries
 from . import scripts
@@ -26,18 +26,26 @@ from .inputs import laid_out, overwrite
 from .loaded_case import LoadedCase
 from .messages import (
     CallProfile,
+    Capture,
     CodeSamples,
     FirstCall,
     Imports,
     InputLayout,
+    OperatorTimes,
+    OutputHeader,
     Raised,
     Reading,
     Request,
     Returned,
     ScriptRun,
+    StepState,
 )
 from .packages import imported_packages
 from .set_up import SetUps
+from .statement import STEP
+
+if TYPE_CHECKING:  # Few workers get a model, and every import slows them all.
+    from .model.built import BuiltModel
 
 _PR_SET_PDEATHSIG = 1
 # After these the process cannot be trusted, and the case was not merely refused.
@@ -47,6 +55,7 @@ _FATAL = ("out of memory", "can't allocate memory", "cuda error", "cublas_status
 class Worker:
     library: libraries.Library
     case: LoadedCase
+    model: BuiltModel
     _code: CodePages
 
     def __init__(self, channel: Channel) -> None:
@@ -56,7 +65,7 @@ class Worker:
         self.payload: list[memoryview] = []
         self._inputs: dict[str, Any] = {}
         self._scopes: list[dict[str, Any]] = [{}]
-        self._ran_set_up = False
+        self._ran_set_up = self.runs_model = False
 
     def installed(self, names: Sequence[str]) -> list[str]:
         return [name for name in names if importlib.util.find_spec(name)]
@@ -104,6 +113,7 @@ class Worker:
 
     def set_up(self, setups: list[str], args: dict[str, Any], device: str) -> None:
         self._ran_set_up |= bool(setups)
+        self.runs_model = False
         self._scopes = self._set_ups.scopes(setups, {**args, **self._inputs}, device)
 
     def load(self, stmt: str, guard: bool, forward_pass: str = "") -> None:
@@ -148,6 +158,52 @@ class Worker:
 
     def block(self, calls: int, lead_in: int, slices: int, restore: bool, cold: bool) -> Reading:
         return self.case.block(calls, lead_in, slices, restore, cold)
+
+    def build(self, file: str, folder: str, setups: list[str], device: str) -> None:
+        """Once in a process."""
+        from .model.built import BuiltModel
+
+        self._ran_set_up = self.runs_model = True
+        if not hasattr(self, "model"):
+            self.model = BuiltModel(self.library, file, folder, setups, device)
+
+    def start_values(self) -> list[OutputHeader]:
+        return self.model.start.headers()
+
+    def give_start_value(self, name: str) -> None:
+        """Its bytes follow the answer."""
+        self.payload = [self.model.start.data(name)]
+
+    def take_start_value(self, array: OutputHeader) -> None:
+        """Its bytes follow this message."""
+        self.model.start.replace(array, self._channel.read_into)
+
+    def load_step(self) -> None:
+        self.model.begin()
+        scopes = [self.model.scope]
+        self.case = LoadedCase(self.library, f"{STEP}()", scopes, [], False, "", collects=True)
+
+    def step_state(self) -> StepState:
+        from .model.state import step_state
+
+        return step_state(self.library, self.model.on_gpu, self.model.start.replaced)
+
+    def time_operators(self, lead_in: bool) -> OperatorTimes:
+        from .model.operator_times import time_operators
+
+        if lead_in:
+            self.case.block(1, 0, 1, False, False)
+        return time_operators(self.model.step, self.model.on_gpu)
+
+    def time_functions(self) -> dict[str, float]:
+        from .model.function_times import time_functions
+
+        return time_functions(self.model.step)
+
+    def capture(self) -> Capture:
+        from .model.capture import capture
+
+        return capture(self.library, self.model.step, "cuda" if self.model.on_gpu else "cpu")
 
     def can_fork(self) -> bool:
         """A set-up may have changed the library, and a script would do that a second time."""
@@ -198,6 +254,10 @@ def _answer(worker: Worker, request: Request) -> object:
             traceback.print_exc()
         text = str(error).strip()
         fatal = isinstance(error, MemoryError) or any(each in text.lower() for each in _FATAL)
+        if worker.runs_model:
+            from .model.built import users_traceback
+
+            return Raised(users_traceback(error), fatal)
         name = "out of memory" if isinstance(error, MemoryError) else type(error).__name__
         return Raised(f"{name}: {text[:500]}".rstrip(": "), fatal)
 

@@ -154,3 +154,64 @@ class Imports:
     python: str
     library: LibraryBuild
     packages: dict[str, ImportedPackage]
+
+
+# Stands among a step's operators for the kernels that `torch.compile` generated.
+COMPILED = "compiled code"
+
+
+@dataclass(frozen=True)
+class OperatorTimes:
+    """One step of so many `seconds`. By operator: its calls, and their seconds by each clock."""
+
+    seconds: float
+    calls: dict[str, int]
+    host: dict[str, float]
+    device: dict[str, float]
+
+
+@dataclass(frozen=True)
+class StepState:
+    """The fields of `analysis.runs.steps.State`, which describes them."""
+
+    threads: int | None
+    openmp: Sequence[str]
+    defaults: dict[str, str]
+    graphs: int
+    graph_breaks: dict[str, int]
+    recompilations: dict[str, int]
+    replaced: Sequence[str]
+
+
+@dataclass(frozen=True)
+class CapturedArray:
+    """`name` is that of its parameter. `stored` are its values in row-major order, in base 64."""
+
+    name: str
+    dtype: str
+    shape: Sequence[int]
+    strides: Sequence[int]
+    bounds: Sequence[float] | None = None
+    stored: str | None = None
+
+
+@dataclass(frozen=True)
+class CapturedCall:
+    """It stands for `count` calls of one `signature`. An input is a number in `arrays`."""
+
+    signature: str
+    op: str
+    function: str
+    args: list[Any]
+    kwargs: dict[str, Any]
+    arrays: Sequence[CapturedArray]
+    count: int = 0
+    makes: CapturedArray | None = None
+
+
+@dataclass(frozen=True)
+class Capture:
+    """`left_out` counts the calls that cannot be data, by operator and reason."""
+
+    calls: Sequence[CapturedCall]
+    left_out: dict[str, int]

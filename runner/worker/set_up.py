@@ -40,12 +40,12 @@ class SetUps:
             snapshot.restore()
         else:
             shared = {"__name__": _MAIN, "device": device, **self._library.names}
-            _execute(key, shared)
+            execute(key, shared)
             self._done[key] = shared, _Snapshot(self._library, shared)
             self._library.reset()
         seed_other_generators(0)
         scope = {**shared, **own}
-        _execute(setups[once:], scope)
+        execute(setups[once:], scope)
         return [scope, shared]
 
 
@@ -56,7 +56,7 @@ def seed_other_generators(seed: int) -> None:
         sys.modules["numpy"].random.seed(seed)
 
 
-def _execute(setups: Sequence[str], scope: dict[str, Any]) -> None:
+def execute(setups: Sequence[str], scope: dict[str, Any]) -> None:
     for code in setups:
         exec(compile(code, "<set-up>", "exec"), scope)
 

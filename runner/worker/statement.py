@@ -9,12 +9,18 @@ from typing import Any, Callable, Sequence
 
 # Many cases share a statement, and compiling it takes longer than timing a tiny call.
 _REMEMBERED = 256
+# What set-up and statements call the function that a model's file builds.
+STEP = "step"
 TreeOf = Callable[[str, Sequence[str]], Any]
 
 
 @lru_cache(maxsize=_REMEMBERED)
 def names_in(code: str) -> frozenset[str]:
     return frozenset(node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name))
+
+
+def names_step(code: str) -> bool:
+    return STEP in names_in(code)
 
 
 def looped(code: str, arrays: Sequence[str], scope: dict[str, Any]) -> Callable[..., None]:

@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from tests.support import runner
+
 pytestmark = pytest.mark.gpu
 PYTHON = os.environ.get("RUNNER_GPU_PYTHON", sys.executable)
 ON_GPU = ("--ref", PYTHON, "--device", "cuda", "--num-gpus", 1, "--threshold", "25%")
@@ -60,3 +62,21 @@ def test_kernels_launches_and_failures_are_told_apart(e2e, tmp_path):
     assert any(each.gpu for each in ran.measurements)
     assert all(r.clock_mhz and r.celsius for each in ran.measurements for r in each.gpu)
     assert "cache was warm" in ran.notes
+
+
+def test_a_models_slower_kernel_is_found_by_its_time_on_the_gpu(tmp_path):
+    (file := tmp_path / "net.py").write_text(
+        "import os, torch\n"
+        "def build(device):\n"
+        "    x = torch.randn(4096, 4096, device=device)\n"
+        "    sorts = int(os.environ.get('SORTS', 1))\n"
+        "    return lambda: [(x @ x).relu(), *(x.sort() for _ in range(sorts))]\n"
+    )
+    ran = runner("model", *ON_GPU, "--new-var", "SORTS=6", "--out", tmp_path / "run", file)
+    ran.folder = tmp_path / "run"
+    found = ran.report["model"]
+    first = found["parts"][0]
+    assert (ran.status, first["op"], first["new_calls"]) == (1, "sort", 6)
+    assert first["seconds"] == pytest.approx(found["new_seconds"] - found["ref_seconds"], rel=0.25)
+    assert "waits for the GPU" in ran.notes
+    assert '"device": "cuda"' in runner("report", ran.folder, "--format", "cases").out

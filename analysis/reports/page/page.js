@@ -28,3 +28,9 @@ function grouped(items, key) {
   }
   return groups;
 }
+
+function onEach(attribute, act) {
+  for (const button of document.querySelectorAll(`[data-${attribute}]`)) {
+    button.onclick = () => act(button.dataset[attribute], button.parentNode);
+  }
+}

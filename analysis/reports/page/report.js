@@ -1,10 +1,4 @@
 // The buttons of the findings, and the start of the page.
-function onEach(attribute, act) {
-  for (const button of document.querySelectorAll(`[data-${attribute}]`)) {
-    button.onclick = () => act(button.dataset[attribute], button.parentNode);
-  }
-}
-
 onEach("finding", (finding) => {
   chooseFinding(finding);
   revealCases();
@@ -13,20 +7,5 @@ onEach("suspect", (operator) => {
   choose({ operator, filter: "suspect" });
   revealCases();
 });
-onEach("copy", async (_, reproducer) => {
-  const script = reproducer.querySelector("pre"), status = reproducer.querySelector("[role=status]");
-  try {
-    await navigator.clipboard.writeText(script.textContent);
-    status.textContent = "Copied.";
-  } catch { // A page served over plain HTTP has no clipboard.
-    getSelection().selectAllChildren(script);
-    status.textContent = "Selected. Copy it with the keyboard or the menu.";
-  }
-});
-onEach("save", (download, reproducer) => {
-  const href = "data:text/x-python;charset=utf-8," + encodeURIComponent(reproducer.querySelector("pre").textContent);
-  html("a", { href, download }).click();
-});
-
 setUpOverview();
 setUpCases();

@@ -11,7 +11,7 @@ from analysis.verdicts.results import Result
 from runner.settings import Settings
 from runner.timing.launch import threads_under
 from runner.timing.outputs import EXTREMES
-from runner.worker.statement import names_in
+from runner.worker.statement import names_in, names_step
 
 BySide = tuple[str, str]
 
@@ -46,7 +46,12 @@ class Subject:
         """In the order in which they run."""
         first = [(each, each) for each in (self.case.own_setup, self._settings.sides.setup)]
         own, last = (self.manifest.ref.setup, self.manifest.new.setup), self.case.forward_pass
-        return [each for each in (*first, own, (last, last)) if any(each)]
+        apart = [(self._apart(r), self._apart(n)) for r, n in (*first, own, (last, last))]
+        return list(filter(any, apart))
+
+    def _apart(self, setup: str) -> str:
+        """A replayed call has no step for set-up to change."""
+        return "" if self.case.model and names_step(setup) else setup
 
     @property
     def code(self) -> list[str]:

@@ -302,3 +302,20 @@ def test_doctor_shows_slots_states_and_what_an_environment_can_use(cards):
     ran = runner("doctor", PYTHON, env={"STAND_IN_CUDA": ""})
     assert ran.status == 3
     assert "without CUDA" in " ".join(ran.out.split())
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("mode", [0, 3], ids=["shared", "exclusive"])
+def test_a_models_step_runs_on_two_gpus_unless_told_otherwise(cards, tmp_path, mode):
+    cards.set(0, 1, 2, 3, mode=mode)
+    (file := tmp_path / "net.py").write_text(
+        "import os, torch\n"
+        "def build(device):\n"
+        "    assert device == 'cuda'\n"
+        "    return lambda: torch.work(float(os.environ.get('KERNEL', 0.004)))\n"
+    )
+    options = ("--ref", PYTHON, "--new-var", "KERNEL=0.016", "--out", tmp_path / "run")
+    ran = runner("model", *options, file)
+    assert ran.status == 1 and "the net step is" in ran.out, ran.err
+    assert cards.used() == [0, 1]
+    assert "could not time the operators" in ran.out  # The stand-in has no profiler of that kind.

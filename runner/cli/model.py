@@ -1,0 +1,48 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from analysis.errors import UserError
+from analysis.reports import FORMATS, check_format
+from runner.cli.e2e import finish
+from runner.cli.options import ExitZeroOption, OutputOption, ResumeOption, takes_settings
+from runner.cli.terminal import Terminal
+from runner.settings import Settings, resources_of
+
+_SIDES = ("pr", "ref", "new", "test_variance", "setup", "ref_setup", "new_setup")
+_MEASURING = ("library", "devices", "threads", "threshold", "timeout")
+_RESOURCES = ("out", "budget", "num_gpus", "cpu_workers")
+
+
+@takes_settings(*_SIDES, "ref_vars", "new_vars", *_MEASURING, *_RESOURCES)
+def model(
+    given: dict[str, Any],
+    file: Annotated[
+        Path | None,
+        Argument(metavar="FILE.py", help="Defines build(device), which returns one step."),
+    ] = None,
+    format: Annotated[str, Option(metavar="NAME", help=f"One of {', '.join(FORMATS)}.")] = "text",
+    output: OutputOption = None,
+    resume: ResumeOption = False,
+    exit_zero: ExitZeroOption = False,
+) -> None:
+    """Time a step of your model in two environments, and say what the difference is made of.
+
+    The step runs on a GPU if there is one. Set-up that names `step` runs after build(), as in
+    --new-setup "step = torch.compile(step)". The exit statuses are those of e2e.
+    """
+    from runner.compare import comparison
+    from runner.compare.local_host import LocalHost
+
+    check_format(format)
+    if file:
+        given["model"] = str(file.expanduser().absolute())
+    elif not resume:
+        raise UserError("name the model's file: runner model --ref A --new B FILE.py")
+    with Terminal() as terminal:
+        if resume:
+            outcome = comparison.resume(given, resources_of(given), terminal, LocalHost)
+        else:
+            outcome = comparison.compare(Settings.of(**given), resources_of(given), terminal)
+    finish(outcome, exit_zero, format, output)

@@ -1,0 +1,28 @@
+"""What follows the verdict on a model's step: the replays that its account rests on."""
+
+from analysis.reports.summary import Summary
+from analysis.runs.cases import Origin
+from analysis.runs.run_folder import RunWriter
+from runner.explain.evidence import undiagnosed, write_reproducers
+from runner.schedule.scheduler import Scheduler
+
+
+def account_for_step(scheduler: Scheduler, writer: RunWriter) -> bool:
+    """False if time ran out.
+
+    The pairs that timed the step last do all but the reproducers. That saves building the model
+    again, and replays meet its settings and its own operators.
+    """
+    run = writer.run
+    if not ((account := Summary(run).account) and account.has_changed):
+        return True
+    if account.step.case.id not in run.diagnoses:
+        scheduler.diagnose([account.step.case])
+    for case in account.wanted_replays():
+        if case.id not in run.cases:
+            writer.append(case)
+    in_time = scheduler.measure(Origin.REPLAYED)
+    summary = Summary(run)
+    scheduler.diagnose(undiagnosed(summary))
+    write_reproducers(writer, summary, scheduler.try_scripts)
+    return in_time

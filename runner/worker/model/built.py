@@ -1,0 +1,82 @@
+"""Imports a model's file as a script would be, and builds its step."""
+
+from __future__ import annotations
+
+import os
+import sys
+import traceback
+import types
+from pathlib import Path
+from typing import Any, Sequence
+
+from ..library import Library
+from ..set_up import execute, seed_other_generators
+from ..statement import STEP, names_step
+from .start_values import StartValues
+
+_OURS = (str(Path(__file__).parent.parent), "<statement>", "<frozen importlib")
+_LONGEST_TRACEBACK = 6000
+
+
+class BuiltModel:
+    """Set-up runs before the file is imported, unless it names the step."""
+
+    def __init__(
+        self, library: Library, file: str, folder: str, setups: Sequence[str], device: str
+    ) -> None:
+        self._library, self.on_gpu = library, device == "cuda"
+        self._on_step: list[str] | None = list(filter(names_step, setups))
+        self.scope: dict[str, Any] = {"__name__": "__main__", "device": device, **library.names}
+        os.chdir(folder)
+        sys.path.insert(0, str(Path(file).parent))
+        sys.argv = [file]
+        try:
+            execute([each for each in setups if not names_step(each)], self.scope)
+            self._seed()
+            module = _imported(Path(file))
+            if not callable(getattr(module, "build", None)):
+                raise TypeError("the file defines no function build(device)")
+            step = self.scope[STEP] = module.build(device)
+        except SystemExit as leaving:
+            raise RuntimeError("the file ends its process") from leaving
+        if not callable(step):
+            raise TypeError(
+                f"build(device) must return a function, one step, and not {type(step).__name__}"
+            )
+        self.start = StartValues(library, step, vars(module))
+
+    def step(self) -> None:
+        self.scope[STEP]()
+
+    def begin(self) -> None:
+        """Once, after the start values are settled: the remaining set-up, and the first step."""
+        setups, self._on_step = self._on_step, None
+        if setups is not None:
+            self.start.release()
+            execute(setups, self.scope)
+            self._seed()
+            self.step()
+
+    def _seed(self) -> None:
+        self._library.seed(0)
+        seed_other_generators(0)
+
+
+def _imported(file: Path) -> types.ModuleType:
+    """Under its own name, as pickling needs, unless that would hide a module that is in use."""
+    is_free = file.stem.isidentifier() and file.stem not in sys.modules
+    module = types.ModuleType(file.stem if is_free else "_model")
+    module.__file__ = str(file)
+    sys.modules[module.__name__] = module
+    exec(compile(file.read_bytes(), str(file), "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def users_traceback(error: BaseException) -> str:
+    """As Python prints it, without the worker's own frames."""
+    whole = traceback.TracebackException.from_exception(error)
+    link: traceback.TracebackException | None = whole
+    while link:
+        link.stack[:] = [each for each in link.stack if not each.filename.startswith(_OURS)]
+        link = link.__cause__ or link.__context__
+    return "".join(whole.format()).strip()[-_LONGEST_TRACEBACK:]

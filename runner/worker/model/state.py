@@ -1,0 +1,77 @@
+"""What bears on a step's speed beside its calls, as it is after the step has run."""
+
+from __future__ import annotations
+
+import re
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Callable
+
+from ..library import Library
+from ..messages import StepState
+
+_OPENMP = re.compile(r"/.*/(lib(?:gomp|iomp5|omp))[-.].*")
+_DEFAULTS: dict[str, Callable[[Any], object]] = {
+    "default dtype": lambda torch: torch.get_default_dtype(),
+    "float32 matmul precision": lambda torch: torch.get_float32_matmul_precision(),
+    "deterministic algorithms": lambda torch: torch.are_deterministic_algorithms_enabled(),
+    "anomaly detection": lambda torch: torch.is_anomaly_enabled(),
+    "gradients enabled": lambda torch: torch.is_grad_enabled(),
+    "oneDNN enabled": lambda torch: torch.backends.mkldnn.enabled,
+    "denormals flushed": lambda torch: not (torch.tensor(1e-38, device="cpu") * 0.01).item(),
+    "attention fast path": lambda torch: torch.backends.mha.get_fastpath_enabled(),
+    "flash attention": lambda torch: torch.backends.cuda.flash_sdp_enabled(),
+}
+_GPU_DEFAULTS: dict[str, Callable[[Any], object]] = {
+    "TF32 in matrix products": lambda torch: torch.backends.cuda.matmul.allow_tf32,
+    "TF32 in convolutions": lambda torch: torch.backends.cudnn.allow_tf32,
+    "float16 reductions in matrix products": (
+        lambda torch: torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction
+    ),
+    "cuDNN enabled": lambda torch: torch.backends.cudnn.enabled,
+    "cuDNN benchmark mode": lambda torch: torch.backends.cudnn.benchmark,
+    "cuDNN deterministic": lambda torch: torch.backends.cudnn.deterministic,
+    "memory-efficient attention": lambda torch: torch.backends.cuda.mem_efficient_sdp_enabled(),
+    "cuDNN attention": lambda torch: torch.backends.cuda.cudnn_sdp_enabled(),
+}
+
+
+def step_state(library: Library, on_gpu: bool, replaced: list[str]) -> StepState:
+    defaults = {}
+    if "torch" in library.names:
+        for name, read in {**_DEFAULTS, **(_GPU_DEFAULTS if on_gpu else {})}.items():
+            with suppress(AttributeError, RuntimeError):  # This release has no such switch.
+                defaults[name] = str(read(library.names["torch"]))
+    return StepState(library.threads(), _openmp_runtimes(), defaults, *_compilation(), replaced)
+
+
+def _openmp_runtimes() -> list[str]:
+    """One name for each copy that is loaded."""
+    with suppress(OSError):
+        maps = Path("/proc/self/maps").read_text(errors="replace")
+        return sorted({each[0]: each[1] for each in _OPENMP.finditer(maps)}.values())
+    return []
+
+
+def _compilation() -> tuple[int, dict[str, int], dict[str, int]]:
+    """The graphs that `torch.compile` made, and its graph breaks and recompilations by reason."""
+    dynamo = sys.modules.get("torch._dynamo.utils")
+    if not dynamo:
+        return 0, {}, {}
+    breaks: dict[str, int] = {}
+    for reason, count in dynamo.counters["graph_break"].items():
+        breaks[_first_line(reason)] = breaks.get(_first_line(reason), 0) + count
+    # Each recompilation fails the guards of all earlier ones, and each is listed under its number.
+    again = {
+        f"{code.co_name}: {_first_line(reasons[0]).partition(': ')[2]}": len(
+            {str(each).partition(":")[0] for each in reasons}
+        )
+        for code, reasons in dynamo.guard_failures.items()
+        if reasons
+    }
+    return dynamo.counters["stats"]["unique_graphs"], breaks, again
+
+
+def _first_line(text: object) -> str:
+    return str(text).strip().partition("\n")[0][:200]

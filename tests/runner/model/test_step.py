@@ -1,0 +1,117 @@
+"""The step itself. These models use NumPy, whose steps have no operators to look into."""
+
+import json
+
+import pytest
+
+from tests.support import PYTHON, measurements_in, runner, wait_for
+
+SORTING = """
+import os, time
+import numpy as np
+
+def bookkeeping():
+    time.sleep(float(os.environ.get("PAUSE", 0)))
+
+def build(device):
+    data = np.random.rand(50_000)
+    def step():
+        np.sort(data)
+        bookkeeping()
+    return step
+"""
+
+
+def test_time_added_in_python_is_traced_to_its_function(model):
+    ran = model(SORTING, "--new-var", "PAUSE=0.004", "--format", "json")
+    found = json.loads(ran.out)["model"]
+    assert (ran.status, found["verdict"], found["parts"]) == (1, "slower", [])
+    assert found["unexplained_seconds"] == found["new_seconds"] - found["ref_seconds"]
+    assert found["suspects"][0].endswith("in the Python function bookkeeping (train.py)")
+    assert "the train step is" in (ran.folder / "report.txt").read_text().splitlines()[0]
+    assert runner("report", ran.folder, "--format", "cases").refused(2, "holds no calls")
+
+
+def test_both_sides_start_from_the_same_values_whatever_generator_the_file_uses(model, tmp_path):
+    code = """
+    import os
+    import numpy as np
+    from helper import Net
+
+    DATA = np.random.default_rng().random(5)
+
+    def build(device):
+        net, seeded, log = Net(), np.random.rand(3), open(f"{os.getpid()}.seen", "w")
+        def step():
+            if not log.tell():
+                print(os.getppid(), device, net.layers["a"][0], DATA, seeded, file=log, flush=True)
+        return step
+    """
+    helper = "import numpy as np\nclass Net:\n def __init__(self):\n"
+    helper += "  self.layers = {'a': [np.random.default_rng().random(4)]}"
+    (tmp_path / "helper.py").write_text(helper)
+    (work := tmp_path / "elsewhere").mkdir()
+    ran = model(code, cwd=work)
+    seen = [each.read_text() for each in work.glob("*.seen")]
+    assert len(seen) >= 4 and all(seen.count(each) == 2 for each in seen)
+    assert "2 arrays, such as DATA, came out otherwise on new" in ran.notes
+    assert (ran.status, ran.report["model"]["suspects"]) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("import nothing_of_the_kind", ["line 1, in <module>", "ModuleNotFoundError"]),
+        ("def build(device:\n", ["train.py", "SyntaxError"]),
+        ("x = 1", ["defines no function build(device)"]),
+        ("def build(device): return 3", ["must return a function", "not int"]),
+        ("import sys; sys.exit('no GPU')", ["SystemExit: no GPU", "ends its process"]),
+    ],
+)
+def test_a_file_that_builds_no_step_is_wrong_usage(model, code, words):
+    ran = model(code)
+    assert ran.status == 2
+    assert all(each in ran.err for each in ["train.py fails on ref", *words]), ran.err
+    assert "runner/worker" not in ran.err and not ran.folder.exists()
+
+
+def test_a_step_that_fails_on_new_is_a_regression_with_the_users_traceback(model):
+    code = """
+    import itertools, os
+    def load(batch):
+        return 1 / (batch < int(os.environ.get("BATCHES", 10**9)))
+    def build(device):
+        batches = itertools.count()
+        return lambda: load(next(batches))
+    """
+    ran = model(code, "--new-var", "BATCHES=5")
+    assert ran.status == 1 and "the train step fails on new" in ran.out
+    assert 'train.py", line 4, in load\n    return 1 / ' in ran.out
+    assert "ZeroDivisionError" in ran.out and "runner/worker" not in ran.out
+    assert model(code, "--new-var", "BATCHES=0", "--ref-var", "BATCHES=0").status == 3
+
+
+def test_mistakes_are_refused_before_anything_is_built(model, tmp_path):
+    assert model(tmp_path / "absent.py").refused(2, "there is no file", "absent.py")
+    assert model(SORTING, "--threads", 1, "--threads", 2).refused(2, "one number of --threads")
+    assert model(SORTING, "--format", "pdf").refused(2, "unknown format")
+    assert runner("model", "--ref", PYTHON, "--new", PYTHON).refused(2, "name the model's file")
+
+
+@pytest.mark.heavy
+def test_a_killed_run_is_resumed_unless_the_file_has_changed(background, tmp_path):
+    (file := tmp_path / "train.py").write_text(SORTING)
+    out, slower = tmp_path / "run", "import time; inner = step; step = lambda: time.sleep(0.004)"
+    started = background("model", "--ref", PYTHON, "--new-setup", slower, "--out", out, file)
+    wait_for(lambda: measurements_in(out))
+    started.kill()
+    started.wait()
+    assert "runner model --resume" in runner("report", out).out
+    file.write_text(SORTING + "# edited\n")
+    assert runner("model", "--resume", "--out", out).refused(2, "package train")
+    file.write_text(SORTING)
+    ran = runner("model", "--resume", "--out", out, "--format", "json")
+    report = json.loads(ran.out)
+    assert (ran.status, report["complete"], report["model"]["verdict"]) == (1, True, "slower")
+    again = runner("again", out, report["cases"][0]["id"], "--out", tmp_path / "again")
+    assert again.status == 1 and "the train step is" in again.out

@@ -1,0 +1,131 @@
+"""The account of a step, on real PyTorch."""
+
+import json
+import subprocess
+
+import pytest
+
+from benchmarks.planting import planted_kernel
+from tests.support import ROOT, needs_compiler, runner
+
+pytestmark = pytest.mark.heavy
+
+LOOKUP = """
+import os
+import torch
+
+def build(device):
+    table, layer = torch.nn.Embedding(50, 64), torch.nn.Linear(64, 64)
+    layer.register_buffer("packed", torch.full([8], 31337, dtype=torch.int32))
+    torch.nn.init.constant_(layer.weight, 0.0123456)
+    tokens = torch.tensor([[7, 49, 0, 7] * 16] * 8)
+
+    def step():
+        x = layer(table(tokens)).tanh().transpose(0, 1)
+        for _ in range(3):
+            x = x.erfinv().tanh()
+        torch.arange(40000).index_select(0, layer.packed)
+        x.sum().backward()
+        if os.environ.get("EXTRA"):
+            torch.rand(300, 300).sort()
+
+    return step
+"""
+
+
+@pytest.fixture
+def torch_model(model, torch_python):
+    return lambda code, *options, **more: model(code, *options, python=torch_python, **more)
+
+
+def test_a_slower_kernel_is_named_and_its_workload_can_be_kept(model, torch_python, tmp_path, e2e):
+    slowed = planted_kernel(torch_python, tmp_path / "slowed", "erfinv.default", 0.003)
+    ran = model(LOOKUP, "--new", slowed, python=torch_python)
+    found = ran.report["model"]
+    first = found["parts"][0]
+    assert (ran.status, first["op"], first["calls"], first["replayed"]) == (1, "erfinv", 6, True)
+    assert first["low"] < first["seconds"] == pytest.approx(0.018, rel=0.3)
+    total = sum(each["seconds"] for each in found["parts"]) + found["unexplained_seconds"]
+    assert total == pytest.approx(found["new_seconds"] - found["ref_seconds"])
+    assert "mostly in erfinv" in " ".join(ran.out.split())
+    script = ran.folder / first["reproducer"]
+    assert b"us per call" in subprocess.check_output([torch_python, script])
+
+    text = runner("report", ran.folder, "--format", "cases").out
+    lines = [json.loads(each) for each in text.splitlines()]
+    [erfinv], [lookup] = ([e for e in lines if e["op"] == op] for op in ("erfinv", "embedding"))
+    assert (erfinv["weight"], erfinv["inputs"][0]["strides"]) == (6, [64, 4096, 1])
+    assert erfinv["inputs"][0]["bounds"] == [-1, 1]
+    indices = lookup["inputs"][1]
+    assert indices["name"] == "indices" and "stored" in indices
+    stored = {each["op"] for each in lines for x in each["inputs"] if "stored" in x}
+    assert stored == {"embedding", "embedding_dense_backward"}
+    assert "0123" not in text and str(tmp_path) not in text
+
+    (kept := tmp_path / "workload.jsonl").write_text(text)
+    again = e2e("--ref", torch_python, "--new", slowed, "--cases-from", kept, "--threshold", "90%")
+    assert "erfinv" in {each["op"] for each in again.report["findings"]}
+    assert not {"failed", "skipped"} & set(again.verdicts)
+    assert "By their weights" in again.out
+    [case] = [each for each in again.run.cases.values() if each.op == "embedding"]
+    assert case.inputs[1].stored.array(512).tolist() == [7, 49, 0, 7] * 128
+
+
+def test_calls_of_one_side_are_shown(torch_model):
+    ran = torch_model(LOOKUP, "--new-var", "EXTRA=1")
+    first = ran.report["model"]["parts"][0]
+    assert (first["op"], first["ref_calls"], first["new_calls"]) == ("sort", 0, 1)
+    assert "only on new: " in ran.out and "sort x1" in ran.out
+
+
+def test_python_around_an_operator_is_not_the_operators_fault(torch_model):
+    setup = """
+import time
+linear = F.linear
+def checked_linear(*args):
+    time.sleep(0.03)
+    return linear(*args)
+F.linear = checked_linear
+torch.set_float32_matmul_precision("high")
+"""
+    code = (ROOT / "examples" / "transformer.py").read_text().replace("range(4)", "range(1)")
+    found = torch_model(code, "--new-setup", setup, "--new-var", "X=1").report["model"]
+    assert found["verdict"] == "slower"
+    assert sum(each["seconds"] for each in found["parts"]) < 0.05 * found["unexplained_seconds"]
+    suspects = "\n".join(found["suspects"])
+    assert "function checked_linear" in suspects and "outside operators" in suspects
+    assert "float32 matmul precision: highest on ref, high on new" in suspects
+
+
+@needs_compiler
+def test_eager_against_compiled_tells_of_graph_breaks_and_recompilations(torch_model):
+    code = """
+    import itertools, time
+    import torch
+
+    def inner(x):
+        x = x.sin()
+        time.sleep(0.004 * torch.compiler.is_compiling())
+        return x.cos()
+
+    def build(device):
+        sizes = itertools.cycle([3, 4, 5])
+        return lambda f=inner: f(torch.ones(next(sizes)))
+    """
+    setup = "import train; f = torch.compile(train.inner, dynamic=False); "
+    setup += "plain = step; step = lambda: plain(f)"
+    found = torch_model(code, "--new-setup", setup).report["model"]
+    assert found["verdict"] == "slower"
+    assert {"op": "sin", "ref_calls": 1, "new_calls": 0} in found["differing_calls"]
+    assert "compiled code" in [each["op"] for each in found["differing_calls"]]
+    suspects = "\n".join(found["suspects"])
+    assert "graph breaks in torch.compile: 0 on ref" in suspects
+    assert "recompilations in torch.compile: 0 on ref" in suspects
+
+
+def test_the_example_that_trains_is_the_same_as_itself(torch_model):
+    ran = torch_model(ROOT / "examples" / "convnet.py")
+    found = ran.report["model"]
+    assert (ran.status, found["verdict"], found["parts"], found["suspects"]) == (0, "same", [], [])
+    assert not found["differing_calls"] and not found["left_out"]
+    assert "convolution_backward" in runner("report", ran.folder, "--format", "cases").out
