@@ -17,7 +17,7 @@ from analysis.findings.region_fit import (
     separating,
 )
 from analysis.findings.wording import case_text, region_text
-from analysis.runs.cases import Origin
+from analysis.runs.cases import Mode, Origin
 from analysis.runs.regions import Conditions, Features, Region, Regions, all_hold
 from analysis.runs.run import Run
 from analysis.verdicts.decision import Verdict
@@ -183,6 +183,7 @@ class Finder:
             return (
                 *unproven,
                 *atypical,
+                case.mode is Mode.BACKWARD,
                 not x.contiguous,
                 x.values != "random",
                 x.ndim,

@@ -161,6 +161,10 @@ def _among(name: str, values: Sequence[Argument], others: Sequence[Argument]) ->
     if " is " in name and len(values) == 1:
         size, quality = name.split(" is ")
         return f"{_NAMES[size]} is {'' if values[0] else 'not '}{quality}"
+    if name == "size(dim)" and [None] in (values, others):
+        return "with no dim" if values == [None] else "with a dim"
+    if name == "dtype":
+        values, others = _by_family(values, others), _by_family(others, values)
     inverted = bool(others) and len(values) > max(_MOST_LISTED - (name == "values"), len(others))
     words = [str(each) for each in (others if inverted else values)]
     words = [each.replace("_", "-") for each in words] if name == "values" else words
@@ -170,3 +174,11 @@ def _among(name: str, values: Sequence[Argument], others: Sequence[Argument]) ->
     if name == "pass":
         return f"{listed} pass"
     return listed if name in ("dtype", "layout") else f"{name}{' ' if inverted else '='}{listed}"
+
+
+def _by_family(dtypes: Sequence[Argument], others: Sequence[Argument]) -> list[Argument]:
+    """In a long list, one word stands for all the integer dtypes if the `others` have none."""
+    integers = [each for each in dtypes if "int" in str(each)]
+    if len(integers) <= _MOST_LISTED or any("int" in str(each) for each in others):
+        return list(dtypes)
+    return [*(each for each in dtypes if each not in integers), "integers"]

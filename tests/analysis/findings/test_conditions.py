@@ -44,6 +44,15 @@ def test_conditions_read_as_plain_words(conditions, text):
     assert region_text(parsed(*conditions), cases) == text
 
 
+def test_a_whole_family_of_dtypes_is_one_word():
+    integers = ("int8", "int16", "int32", "int64", "uint8")
+    others = ("float16", "bfloat16", "float64", "complex64", "complex128")
+    cases = [{"dtype": each} for each in ("float32", "bool", *integers, *others)]
+    wanted = parsed(("dtype", "in", ("float32", *integers, "bool")))
+    assert region_text(wanted, cases) == "float32/bool/integers"
+    assert "integers" not in region_text(parsed(("dtype", "in", integers[1:] + others)), cases)
+
+
 def test_a_case_reads_as_plain_words():
     x = Input("x", "float32", (257, 9), (8, 2056), "constant")
     text = case_text(Case("sort", "f(x)", (x,), {"dim": 1}, threads=2))
