@@ -9,7 +9,7 @@ from analysis.runs.cases import Case, Mode
 from analysis.runs.operator_names import stem
 from benchmarks.harness import NEXT_NUMPY, NEXT_TORCH, NUMPY, TORCH, Figure, Workspace, say, share
 from envs.build import requirements
-from runner.compare import catalogues, sides
+from runner.comparison import catalogues, sides
 from runner.machine.slots import Slot
 from runner.settings import Settings
 from runner.suites.selection import select

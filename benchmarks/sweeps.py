@@ -24,7 +24,7 @@ from benchmarks.harness import (
     say,
 )
 from benchmarks.planting import planted_pair
-from runner.compare import catalogues
+from runner.comparison import catalogues
 from runner.settings import Settings
 from runner.suites.catalogue.operators import CatalogueOperator
 

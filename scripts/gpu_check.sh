@@ -13,7 +13,7 @@ print(sys.executable)') || {
 }
 export RUNNER_GPU_PYTHON
 python=python3
-if ! python3 -c 'import pytest, rich, scipy, typer, yaml, runner.compare.comparison' 2>/dev/null; then
+if ! python3 -c 'import pytest, rich, scipy, typer, yaml, runner.comparison.comparison' 2>/dev/null; then
   use_venv test
   python=$bin/python
 fi

@@ -12,8 +12,8 @@ from analysis.text import units
 from analysis.text.tables import paragraph, text_table
 from runner.bisect.search import Answer, Search, Trial
 from runner.bisect.trials import Candidate, Trials, chosen_cases
-from runner.compare.display import Display
-from runner.compare.recording import unused_folder
+from runner.comparison.display import Display
+from runner.comparison.recording import unused_folder
 from runner.settings import Resources
 
 

@@ -18,9 +18,9 @@ from envs.environment import home, portable
 from envs.find import find
 from envs.tools import uv
 from runner.bisect.search import Showing, Trial, showing
-from runner.compare.comparison import compare
-from runner.compare.display import Display
-from runner.compare.earlier_runs import settings_again
+from runner.comparison.comparison import compare
+from runner.comparison.display import Display
+from runner.comparison.earlier_runs import settings_again
 from runner.settings import Resources
 
 _MOST_CASES = 5

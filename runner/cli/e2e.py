@@ -10,7 +10,7 @@ from runner.cli.terminal import Terminal, deliver, say
 from runner.settings import DECLARED, Settings, resources_of
 
 if TYPE_CHECKING:
-    from runner.compare.recording import Outcome
+    from runner.comparison.recording import Outcome
 
 
 @takes_settings(*DECLARED)
@@ -25,8 +25,8 @@ def e2e(
     130 interrupted.
     """
     from runner.cluster.hosts import hosts_for
-    from runner.compare import comparison
-    from runner.compare.funnel import sweep_defaults
+    from runner.comparison import comparison
+    from runner.comparison.funnel import sweep_defaults
 
     resources = resources_of(given)
     tls = resources.tls_ca_file or resources.tls_cert or resources.tls_key
@@ -52,8 +52,8 @@ def again(
 
     The sides are the run's own, unless --ref or --new names another.
     """
-    from runner.compare.comparison import compare
-    from runner.compare.earlier_runs import settings_again
+    from runner.comparison.comparison import compare
+    from runner.comparison.earlier_runs import settings_again
 
     settings = settings_again(run, ids, given.get("ref"), given.get("new"))
     with Terminal() as terminal:

@@ -82,7 +82,7 @@ def compare(
             raise UserError("give REF and NEW (quote globs), or --ref ENV --new ENV -- COMMAND")
         threshold = settings.method.threshold
         _compare_files(arguments, threshold, metric or [], only, format, output, exit_zero)
-    from runner.compare.command_comparison import compare_command
+    from runner.comparison.command_comparison import compare_command
     from runner.timing.command_pairs import BenchmarkCommand
 
     if metric or device not in ("cpu", "cuda"):

@@ -32,8 +32,8 @@ def model(
     The step runs on a GPU if there is one. Set-up that names `step` runs after build(), as in
     --new-setup "step = torch.compile(step)". The exit statuses are those of e2e.
     """
-    from runner.compare import comparison
-    from runner.compare.local_host import LocalHost
+    from runner.comparison import comparison
+    from runner.comparison.local_host import LocalHost
 
     check_format(format)
     if file:

@@ -29,7 +29,7 @@ def ops(
     if all != bool(env) or (all and suite) or (library and not all):
         raise UserError("a catalogue is listed with --all --env ENV, and no --suite")
     if env:
-        from runner.compare.catalogues import of_environment
+        from runner.comparison.catalogues import of_environment
 
         terminal = Terminal()
         found = of_environment(env, Settings.of(library=library), terminal.say, terminal.warn)

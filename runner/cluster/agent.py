@@ -19,8 +19,8 @@ import envs
 import runner
 from analysis.errors import CannotMeasure, UserError
 from envs import fingerprint
-from runner.compare.hosts import Booking, Work
-from runner.compare.local_host import LocalHost, LocalReservation
+from runner.comparison.hosts import Booking, Work
+from runner.comparison.local_host import LocalHost, LocalReservation
 from runner.machine.devices import WantedDevices
 from runner.schedule.slot_process import Retired, SlotProcess
 from runner.settings import Resources, Settings

@@ -16,9 +16,9 @@ from analysis.runs.run_folder import write_file
 from runner.cluster.agent import Agent, own_version
 from runner.cluster.connection import connect, workers_of
 from runner.cluster.link import HostLost, Link, RemoteSlot
-from runner.compare.display import Messages
-from runner.compare.hosts import Booking, Hosts, Work
-from runner.compare.local_host import LocalHost
+from runner.comparison.display import Messages
+from runner.comparison.hosts import Booking, Hosts, Work
+from runner.comparison.local_host import LocalHost
 from runner.machine.devices import WantedDevices
 from runner.machine.slots import Slot
 from runner.settings import Resources, Settings

@@ -13,7 +13,7 @@ from typing import Any
 from analysis.errors import CannotMeasure
 from runner.cluster import on_worker
 from runner.cluster.agent import SILENCE, Message
-from runner.compare.display import Messages
+from runner.comparison.display import Messages
 from runner.machine.slots import Slot
 from runner.schedule.slot_process import Retired
 

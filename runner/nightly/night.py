@@ -25,11 +25,11 @@ from analysis.reports.summary import Summary
 from analysis.runs.cases import DEVICES, Case
 from analysis.runs.run_folder import MANIFEST
 from runner.cluster.hosts import hosts_for
-from runner.compare.comparison import compare, resume
-from runner.compare.display import Display
-from runner.compare.earlier_runs import settings_again
-from runner.compare.hosts import OpenHosts
-from runner.compare.recording import Outcome
+from runner.comparison.comparison import compare, resume
+from runner.comparison.display import Display
+from runner.comparison.earlier_runs import settings_again
+from runner.comparison.hosts import OpenHosts
+from runner.comparison.recording import Outcome
 from runner.nightly import notify, refresh
 from runner.nightly.config import Config
 from runner.settings import ADJUSTABLE, Resources, Settings, resources_of

@@ -3,8 +3,8 @@ from dataclasses import fields
 import pytest
 
 from analysis.errors import UserError
-from runner.compare.earlier_runs import settings_again, settings_to_resume
-from runner.compare.sides import environment_specs
+from runner.comparison.earlier_runs import settings_again, settings_to_resume
+from runner.comparison.sides import environment_specs
 from runner.settings import Cases, Method, Resources, Settings, Sides
 from tests.analysis.made_up import case, made_up_run
 

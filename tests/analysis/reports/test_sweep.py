@@ -8,7 +8,7 @@ from analysis.errors import Exit
 from analysis.reports import render
 from analysis.reports.summary import Summary
 from analysis.runs.records import Coverage, Failure, LeftOut
-from runner.compare.funnel import sweep_defaults
+from runner.comparison.funnel import sweep_defaults
 from tests.analysis.made_up import case, made_up_run
 
 NAMES = [f"op{n}" for n in range(60)]

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from analysis.runs.cases import Case
 from analysis.runs.manifest import Host, Side
-from runner.compare.display import Messages
+from runner.comparison.display import Messages
 from runner.machine.devices import WantedDevices
 from runner.machine.slots import Slot
 from runner.schedule.slot_process import SlotLink

@@ -15,9 +15,9 @@ from analysis.runs import run_folder
 from analysis.runs.manifest import Manifest
 from analysis.runs.records import End
 from analysis.runs.run_folder import RunWriter
-from runner.compare import earlier_runs
-from runner.compare.display import Display
-from runner.compare.hosts import Booking
+from runner.comparison import earlier_runs
+from runner.comparison.display import Display
+from runner.comparison.hosts import Booking
 from runner.settings import Settings
 
 RUNS = Path("runs")

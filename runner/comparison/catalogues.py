@@ -7,8 +7,8 @@ from pathlib import Path
 
 from analysis.errors import UserError
 from envs.build import requirements
-from runner.compare import sides
-from runner.compare.hosts import Hosts
+from runner.comparison import sides
+from runner.comparison.hosts import Hosts
 from runner.machine import cores
 from runner.settings import Settings
 from runner.suites.catalogue.choice import Catalogues

@@ -10,7 +10,7 @@ from analysis.findings.builds import differences
 from analysis.runs.cases import Case, Origin
 from analysis.runs.manifest import Manifest
 from analysis.runs.run_folder import MANIFEST, read_manifest, read_run
-from runner.compare.sides import environment_specs
+from runner.comparison.sides import environment_specs
 from runner.settings import ADJUSTABLE, Cases, Settings
 from runner.worker.statement import names_step
 

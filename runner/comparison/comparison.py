@@ -9,11 +9,11 @@ from analysis.reports.summary import Summary
 from analysis.runs.records import End
 from analysis.runs.run_folder import RunWriter
 from analysis.text import units
-from runner.compare import catalogues, earlier_runs, funnel
-from runner.compare.display import Display
-from runner.compare.hosts import OpenHosts, Work
-from runner.compare.local_host import LocalHost
-from runner.compare.recording import RUNS, Outcome, Recording
+from runner.comparison import catalogues, earlier_runs, funnel
+from runner.comparison.display import Display
+from runner.comparison.hosts import OpenHosts, Work
+from runner.comparison.local_host import LocalHost
+from runner.comparison.recording import RUNS, Outcome, Recording
 from runner.explain.evidence import undiagnosed, write_reproducers
 from runner.explain.step import account_for_step
 from runner.machine.devices import WantedDevices, one_device

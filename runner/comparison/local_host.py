@@ -12,9 +12,9 @@ from analysis.runs.cases import Case
 from analysis.runs.manifest import Side
 from analysis.text import units
 from envs.build import requirements
-from runner.compare import catalogues, sides
-from runner.compare.display import Messages
-from runner.compare.hosts import Booking, Work
+from runner.comparison import catalogues, sides
+from runner.comparison.display import Messages
+from runner.comparison.hosts import Booking, Work
 from runner.machine import cores
 from runner.machine.claim import claim, release_all_but
 from runner.machine.devices import CURRENT_BUILDS, Devices, WantedDevices, choose_devices

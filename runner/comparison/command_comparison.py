@@ -15,11 +15,11 @@ from analysis.runs.records import End
 from analysis.runs.run_folder import RunWriter
 from envs.build.requirements import python_version
 from envs.environment import Environment
-from runner.compare import sides
-from runner.compare.display import Display
-from runner.compare.hosts import Booking
-from runner.compare.local_host import LocalHost
-from runner.compare.recording import Outcome, Recording
+from runner.comparison import sides
+from runner.comparison.display import Display
+from runner.comparison.hosts import Booking
+from runner.comparison.local_host import LocalHost
+from runner.comparison.recording import Outcome, Recording
 from runner.machine.devices import WantedDevices
 from runner.machine.host import describe_host
 from runner.machine.slots import Demand, Slot
