@@ -2,6 +2,9 @@
 
 import json
 import os
+import shlex
+import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,4 +63,12 @@ def portable(spec: str) -> str:
     """An environment's name as it would be written from any other working directory."""
     if (os.sep in spec or spec.endswith(".whl")) and Path(spec).expanduser().exists():
         return os.path.normpath(Path(spec).expanduser().absolute())
+    with suppress(ValueError):
+        if ".whl" in spec and len(words := shlex.split(spec)) > 1:
+            return shlex.join(portable(e) if e.endswith(".whl") else e for e in words)
     return spec
+
+
+def active() -> str:
+    """The environment that the user's shell has activated, or else runner's own."""
+    return os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX") or sys.executable

@@ -1,7 +1,8 @@
-"""Measuring. The public Python API is the names that suites are written with."""
+"""Measuring. The public Python API is these names: two to compare with, and four for suites."""
 
 from analysis.runs.calls import Call
 from analysis.runs.inputs import Input
+from runner.api import Error, Report, compare, load
 from runner.suites.api import Draw, operator
 
-__all__ = ["Call", "Draw", "Input", "operator"]
+__all__ = ["Call", "Draw", "Error", "Input", "Report", "compare", "load", "operator"]

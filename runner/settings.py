@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any, Self, TypeVar, get_args, get_origin
 
 from analysis.errors import UserError
+from analysis.runs.acceptance import Acceptance, read_acceptances
 from analysis.runs.cases import Case
 from analysis.runs.codec import from_plain, to_plain
 from analysis.text import parsers
-from envs.environment import portable
+from envs.environment import active, portable
 
 T = TypeVar("T")
 
@@ -45,6 +46,10 @@ def _setting(default: T, metavar: str | None, help: str, *flags: str, **more: An
 
 def _environment(spec: str, _name: str) -> str:
     return portable(spec)
+
+
+def _requirements(specs: Sequence[str], _name: str) -> tuple[str, ...]:
+    return tuple(map(portable, specs))
 
 
 def _file(path: str, _name: str) -> str | None:
@@ -83,8 +88,11 @@ class Sides:
 
     pr: int | None = _setting(None, "N", "Compare the environments ref_N and pr_N.", least=1)
     ref: str | None = _setting(
-        None, "ENV", "A conda name, prefix, interpreter or requirement.", parse=_environment)
+        None, "ENV", "A conda name, prefix, interpreter, requirement or git:REV. [default: active]",
+        parse=_environment)
     new: str | None = _setting(None, "ENV", "The build to judge against --ref.", parse=_environment)
+    require: tuple[str, ...] = _setting(
+        (), "REQUIREMENT", "Install this too, in sides that runner builds.", parse=_requirements)
     test_variance: bool = _setting(
         False, None, "Run ref against itself, to study noise.",
         "--test-variance", "--test_variance")
@@ -96,6 +104,11 @@ class Sides:
         {}, "K=V", "A variable for ref.", "--ref-var", parse=parsers.variables)
     new_vars: Mapping[str, str] = _setting(
         {}, "K=V", "A variable for new.", "--new-var", parse=parsers.variables)
+
+    @property
+    def differ_otherwise(self) -> bool:
+        """Than in their environments."""
+        return any((self.ref_vars, self.new_vars, self.ref_setup, self.new_setup, self.new_stmt))
 
 
 @dataclass(frozen=True)
@@ -145,6 +158,10 @@ class Method:
     threshold: float = _setting(
         0.05, "SHARE", "Smaller changes are `same`. [default: 5%, or with --all by the budget]",
         parse=_threshold, table="cases")
+    accept: str | None = _setting(
+        None, "FILE", "Slowdowns that do not fail the run, as TOML.", parse=_file, table="cases")
+    # What that file held when the run began.
+    accepted: tuple[Acceptance, ...] = ()
     check_outputs: bool = _setting(
         True, None, "Compare the sides' outputs. [default: on]", table="cases")
     check_only: bool = _setting(
@@ -209,6 +226,15 @@ class Settings:
         if unknown := values.keys() - self.flat().keys() - vars(Resources()).keys():
             raise TypeError(f"there is no setting {unknown.pop()}")
         return type(self)(*(_with(each, values) for each in vars(self).values()))
+
+    def for_new_run(self) -> Self:
+        """With what it takes from its surroundings, so that it can be resumed in others."""
+        s, accept = self.sides, self.method.accept
+        differ = s.new or s.test_variance or s.differ_otherwise
+        return self.but(
+            ref=active() if differ and not (s.ref or s.pr) else s.ref,
+            accepted=read_acceptances(Path(accept)) if accept else self.method.accepted,
+        )
 
     def flat(self) -> dict[str, Any]:
         return vars(self.sides) | vars(self.cases) | vars(self.method)

@@ -10,6 +10,7 @@ from functools import partial
 
 from analysis.errors import Exit, UserError
 from analysis.external.readers.entry import Better, Entry, Metric, Status, conversion
+from analysis.runs.acceptance import Acceptance, acceptance_of, unused
 from analysis.verdicts.decision import FALSE_ALARM_RATE, MIN_PAIRS, Verdict
 
 Key = tuple[str, str, str]
@@ -34,10 +35,15 @@ class ComparedMetric:
     reason: str | None = None
     newly_failing: bool = False
     logs: tuple[list[float], list[float]] | None = None
+    acceptance: Acceptance | None = None
+
+    @property
+    def is_accepted(self) -> bool:
+        return bool(self.acceptance and self.ratio and self.ratio <= self.acceptance.up_to)
 
     @property
     def regressed(self) -> bool:
-        return self.verdict is Verdict.SLOWER or self.newly_failing
+        return (self.verdict is Verdict.SLOWER and not self.is_accepted) or self.newly_failing
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,18 @@ class ComparedResults:
     fixed: list[Entry]
     only_in_ref: list[Entry]
     only_in_new: list[Entry]
+    notes: Sequence[str] = ()
+
+    def accepting(self, entries: Sequence[Acceptance]) -> "ComparedResults":
+        slower = [each for each in self.changes if each.verdict is Verdict.SLOWER]
+        changes = [
+            replace(each, acceptance=acceptance_of(each.entry.label, entries))
+            if each.verdict is Verdict.SLOWER
+            else each
+            for each in self.changes
+        ]
+        names = ({each.entry.label for each in own} for own in (changes, slower))
+        return replace(self, changes=changes, notes=list(unused(entries, *names)))
 
     @property
     def status(self) -> Exit:
@@ -55,7 +73,8 @@ class ComparedResults:
         # Benchmarks that fail on both sides are no fault of the comparison.
         open_ = sum(each.verdict is Verdict.UNDECIDED for each in self.changes)
         answered = len(self.fixed) + sum(
-            each.verdict in (Verdict.SAME, Verdict.FASTER) for each in self.changes
+            each.verdict in (Verdict.SAME, Verdict.FASTER) or each.is_accepted
+            for each in self.changes
         )
         return Exit.OK if answered and answered >= open_ else Exit.NOT_MEASURED
 

@@ -28,7 +28,7 @@ _KINDS = {1: Kind.SLOWER, -1: Kind.FASTER}
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda each: (list(Kind).index(each.kind), -each.weight))
+    return sorted(findings, key=lambda e: (list(Kind).index(e.kind), bool(e.accepted), -e.weight))
 
 
 class Finder:

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from analysis.findings.cost import Cost
 from analysis.findings.region_fit import RELIABLE
+from analysis.runs.acceptance import Acceptance
 from analysis.runs.regions import Conditions
 from analysis.verdicts.results import Ratio, Result
 
@@ -62,6 +63,18 @@ class Finding:
         """The least and the greatest of its cases' ratios."""
         ratios = [each.ratio.value for each in self.results if each.ratio]
         return (min(ratios), max(ratios)) if self.ratio else None
+
+    @property
+    def acceptance(self) -> Acceptance | None:
+        """The entry that names its operator, whether or not it is within the bound."""
+        is_own = self.kind is Kind.SLOWER and self.results[0].case.op == self.op
+        return self.results[0].acceptance if is_own else None
+
+    @property
+    def accepted(self) -> str | None:
+        """The reason, if none of its cases is past the bound."""
+        is_within = all(each.is_accepted for each in (*self.results, *self.strays))
+        return self.acceptance.reason if self.acceptance and is_within else None
 
     @property
     def weight(self) -> float:

@@ -10,6 +10,7 @@ from analysis.runs.cases import Argument, Case, Mode
 from analysis.runs.inputs import Input
 from analysis.runs.regions import Condition, Conditions, Features, Relation, is_number
 from analysis.text import units
+from analysis.verdicts.results import Result
 
 # What a feature counts, and where.
 _COUNTS = {
@@ -60,6 +61,16 @@ def case_text(case: Case) -> str:
     words += _arguments(case)
     words += [units.plural(case.threads, "thread")] * (case.threads > 1)
     return ", ".join(words) or "no inputs"
+
+
+def acceptance_text(results: Sequence[Result]) -> str:
+    """Of slower cases of one operator. Empty if no entry names it."""
+    if not (entry := results[0].acceptance):
+        return ""
+    if all(each.is_accepted for each in results):
+        return f"accepted {entry}"
+    worst = max(each.ratio.value for each in results if each.ratio)
+    return f"{units.times(worst)} is past its bound, as it is accepted only {entry}"
 
 
 def case_words(case: Case) -> list[str]:

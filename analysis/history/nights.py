@@ -24,7 +24,7 @@ class Completion(StrEnum):
 
 
 class State(StrEnum):
-    """`accepted` is no longer slower because the reference has moved."""
+    """`accepted` is no longer slower because the reference has moved, or is in an accept file."""
 
     NEW = "new"
     WORSE = "worse"

@@ -107,6 +107,16 @@ class Tracker:
             now, limit = _ratios_of(regression.cases, results), 1 + self.summary.threshold
             cleared = {id for id in cleared if regression.levels.get(id, inf) > now[id] * limit**2}
         closed = State.ACCEPTED if self._moved else State.FIXED
+        entries = {id: each.acceptance for id, each in results.items() if each.is_accepted}
+        if (
+            entries
+            and regression.kind is Kind.SLOWER
+            and len(cleared | entries.keys()) == len(regression.cases)
+        ):
+            rule = f"{regression.rule}; accepted {next(iter(entries.values()))}"
+            ratio = _mean(_ratios_of(regression.cases, results))
+            yield replace(regression, state=State.ACCEPTED, rule=rule, ratio=ratio)
+            return
         for state, wanted in ((State.OPEN, False), (closed, True)):
             cases = tuple(each for each in regression.cases if (each.id in cleared) == wanted)
             ratios = _ratios_of(cases, results)

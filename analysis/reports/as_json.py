@@ -18,8 +18,10 @@ _MOST_FUNCTIONS = 10
 
 def render(summary: Summary) -> str:
     manifest, end, coverage = summary.manifest, summary.run.end, summary.run.coverage
+    counts = tally(summary.results)
     report = {
         "format": 1,
+        "status": summary.status.value,
         "complete": summary.run.complete,
         "out_of_time": bool(end and end.out_of_time),
         "seconds": end.seconds if end else None,
@@ -31,7 +33,7 @@ def render(summary: Summary) -> str:
         "new": to_plain(manifest.new),
         "host": to_plain(manifest.host),
         "notes": summary.notes,
-        "counts": {verdict: tally(summary.results)[verdict] for verdict in Verdict},
+        "counts": {verdict: counts[verdict] for verdict in Verdict.listed(counts)},
         "outputs": output_checks.fields(summary),
         "operators": [
             {
@@ -87,6 +89,7 @@ def _finding_fields(summary: Summary, finding: Finding) -> dict[str, Any]:
         "reproducer_seconds": reproducer and reproducer.seconds,
         "simplest": finding.simplest.case.id,
         "reason": finding.reason,
+        "accepted": finding.accepted,
         "cost": cards.cost_text(finding),
         "agreement": test and {"agreeing": test.held, "fresh": test.tried},
         "others": ratio_fields(finding.others),
@@ -101,7 +104,11 @@ def _finding_fields(summary: Summary, finding: Finding) -> dict[str, Any]:
 
 
 def _described(result: Result) -> dict[str, Any]:
-    return case_fields(result) | {"metric": _METRIC, "features": features(result.case)}
+    return case_fields(result) | {
+        "metric": _METRIC,
+        "features": features(result.case),
+        "accepted": result.is_accepted,
+    }
 
 
 def ratio_fields(ratio: Ratio | None) -> dict[str, float | None]:

@@ -47,9 +47,11 @@ def _test(suite: str, result: Result) -> Element:
         message = printable(f"{verdict} on {result.failure.side}: {result.failure.reason}")
     if result.mismatch:
         SubElement(test, "failure", type="mismatch", message=printable(result.mismatch))
+    elif result.is_accepted:
+        SubElement(test, "system-out").text = printable(f"{message}; accepted {result.acceptance}")
     elif verdict in (Verdict.SLOWER, Verdict.FAILED):
         tag = "failure" if verdict is Verdict.SLOWER else "error"
         SubElement(test, tag, type=verdict.value, message=message).text = printable(case.stmt)
-    elif verdict in (Verdict.UNDECIDED, Verdict.SKIPPED):
+    elif verdict in (Verdict.UNDECIDED, Verdict.SKIPPED, Verdict.NEW):
         SubElement(test, "skipped", message=message)
     return test

@@ -60,6 +60,7 @@ def _sections(summary: Summary) -> Iterator[str]:
     about = [
         f"ref: {rows.side_line(manifest.ref)}",
         f"new: {rows.side_line(manifest.new)}",
+        *rows.import_lines(summary),
         rows.run_line(summary),
         *sweep.coverage_lines(summary),
         *(f"Outputs: {each}" for each in output_checks.lines(summary)),
@@ -92,7 +93,7 @@ def _findings(section: cards.Section) -> Iterator[str]:
         verdict = f"{card.kind.upper()} {card.change}".strip()
         lines = list(filter(None, [card.support, *card.details]))
         yield f"**{verdict}**: {_text(card.inputs)}\n{_list(lines)}".strip()
-        is_first = card.kind != "faster" and (card.number or 0) <= _MOST_OPEN
+        is_first = card.kind not in ("faster", cards.ACCEPTED) and (card.number or 0) <= _MOST_OPEN
         yield _reproducer(card.reproducer, is_first)
     yield _text(section.rest[:1].upper() + section.rest[1:])
 

@@ -37,6 +37,7 @@ def _sections(summary: Summary) -> Iterator[str]:
         [
             paragraph(rows.side_line(manifest.ref), "ref   "),
             paragraph(rows.side_line(manifest.new), "new   "),
+            *(f"code  {one_line(each)}" for each in rows.import_lines(summary)),
             paragraph(rows.run_line(summary), "on    "),
             *(paragraph(each, "swept ") for each in sweep.coverage_lines(summary)),
             *(paragraph(each, "check ") for each in checks[: 1 if is_sweep else None]),

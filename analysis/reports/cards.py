@@ -9,7 +9,7 @@ from analysis.external.readers.entry import SECONDS
 from analysis.findings.features import features
 from analysis.findings.finding import Finding, Kind
 from analysis.findings.shared_cost import MANY_OPERATORS
-from analysis.findings.wording import case_text
+from analysis.findings.wording import acceptance_text, case_text
 from analysis.reports.summary import Summary, tally
 from analysis.runs.cases import Case
 from analysis.runs.operator_names import stem
@@ -19,6 +19,7 @@ from analysis.text import units
 from analysis.verdicts.decision import Verdict
 from analysis.verdicts.results import Result
 
+ACCEPTED = "accepted"
 _FEWEST_GAINS = 2
 _MOST_SUSPECTS = 4
 _MOST_WORST = 3
@@ -127,6 +128,7 @@ def _card(summary: Summary, finding: Finding, number: int, call: str) -> Card:
     )
     details = [
         finding.reason,
+        acceptance_text([*finding.results, *finding.strays]) if finding.acceptance else "",
         _example(finding, f"{call} on " if call else ""),
         _worst_cases(finding),
         _exceptions(finding),
@@ -136,7 +138,7 @@ def _card(summary: Summary, finding: Finding, number: int, call: str) -> Card:
     ]
     return Card(
         number,
-        finding.kind,
+        ACCEPTED if finding.accepted else finding.kind,
         _change(finding),
         finding.condition,
         _support(finding),

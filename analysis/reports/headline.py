@@ -1,5 +1,6 @@
 """A run's answer in one line, and what it covered."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
@@ -17,7 +18,8 @@ from analysis.verdicts.results import Result
 _LONGEST_CALL = 60
 _MOST_NAMED = 6
 _VERBS = {Kind.MISMATCH: "gives other answers", Kind.FAILED: "fails"}
-_PREDICATES = {Kind.MISMATCH: "with wrong answers", Kind.FAILED: "failing"}
+_ACCEPTED = "slower but accepted"
+_PREDICATES: dict[str, str] = {Kind.MISMATCH: "with wrong answers", Kind.FAILED: "failing"}
 
 
 def headline(summary: Summary) -> str:
@@ -35,6 +37,8 @@ def title(summary: Summary) -> str:
 
 def versions(manifest: Manifest) -> str:
     """The library, and the first thing that tells the sides apart."""
+    if project := manifest.new.project or manifest.ref.project:
+        return f"{project}, {_revision(manifest.ref)} -> {_revision(manifest.new)}"
     ref, new = manifest.ref.build, manifest.new.build
     library = f"{ref.library} {ref.version}".strip()
     if ref.version != new.version:
@@ -88,6 +92,13 @@ def _where(summary: Summary) -> list[str]:
     return ["; ".join(parts) + "."]
 
 
+def _revision(side: Side) -> str:
+    if not side.project:
+        return _name(side)
+    revision = side.environment.partition(":")[2]
+    return revision[:10] if re.fullmatch("[0-9a-f]{40}", revision) else revision or "working tree"
+
+
 def _name(side: Side) -> str:
     """Of an environment that is given by a path, its folder's."""
     path = PurePath(side.environment)
@@ -115,8 +126,11 @@ def _in_one_line(call: str) -> str:
 
 def _answer(summary: Summary) -> str:
     results, call = summary.results, _only_call(summary)
-    answered = len(results) - summary.unanswered
-    if not any(each.regressed for each in results):
+    answered = len(summary.comparable) - summary.unanswered
+    if results and not summary.comparable:
+        added = units.plural(len(results), "new benchmark")
+        return f"nothing was compared, as ref can run none of {added}"
+    if not any(each.regressed or each.is_accepted for each in results):
         if not any(each.ratio or each.outputs for each in results):
             return f"nothing was measured{_why_not(summary)}"
         if summary.suspects:
@@ -125,11 +139,17 @@ def _answer(summary: Summary) -> str:
             return f"too little was measured: {answered:,} of {len(results):,} cases have a verdict"
     if not summary.findings:
         unchanged = f"no change above {units.percent(summary.threshold)}"
-        subject = call or units.plural(len({e.op for e in summary.operators}), _noun(summary))
-        return f"{unchanged if summary.timed else 'the same answers'} in {subject}"
+        subject = call or units.plural(len({e.case.op for e in summary.comparable}), _noun(summary))
+        answer = f"{unchanged if summary.timed else 'the same answers'} in {subject}"
+        return ", ".join([answer, *_new(summary)])
     if not call:
-        return ", ".join(_of_many(summary))
+        return ", ".join([*_of_many(summary), *_new(summary)])
     return f"{_in_one_line(summary.manifest.new.stmt or call)} {_of_one(summary)}"
+
+
+def _new(summary: Summary) -> list[str]:
+    count = len({each.case.op for each in summary.results if each.verdict is Verdict.NEW})
+    return [f"{count:,} new"] * bool(count)
 
 
 def _why_not(summary: Summary) -> str:
@@ -149,20 +169,20 @@ def _of_one(summary: Summary) -> str:
         is_whole = finding.conditions == () or len(finding.results) == len(summary.results)
         where = "" if is_whole else " on others" if parts else " on some inputs"
         what = f"is {units.change(finding.ratio.value)}" if finding.ratio else _VERBS[finding.kind]
-        parts.append(what + where)
+        parts.append(what + where + " (accepted)" * bool(finding.accepted))
     return ", and ".join(parts)
 
 
 def _of_many(summary: Summary) -> Iterator[str]:
     """An operator counts once, under the worst that it shows."""
-    worst = {each.op: each.kind for each in reversed(summary.findings)}
+    worst = {e.op: _ACCEPTED if e.accepted else e.kind for e in reversed(summary.findings)}
     worst.pop(MANY_OPERATORS, None)
     counts, noun = Counter(worst.values()), f" {_noun(summary)}"
-    for kind in filter(counts.get, Kind):
+    for kind in filter(counts.get, [*Kind, _ACCEPTED]):
         plural = "s" * bool(noun and counts[kind] != 1)
         yield f"{counts[kind]:,}{noun}{plural} {_PREDICATES.get(kind, kind)}"
         noun = ""
-    others = {each.case.op for each in summary.results} - worst.keys()
+    others = {each.case.op for each in summary.comparable} - worst.keys()
     same = others & {each.case.op for each in summary.results if each.verdict is Verdict.SAME}
     if same:
         unchanged = f"no change above {units.percent(summary.threshold)}"

@@ -10,7 +10,7 @@ from analysis.findings.model.account import Account, Part
 from analysis.findings.model.remainder import suspects
 from analysis.findings.model.workload import StepCall, captured
 from analysis.findings.shared_cost import MANY_OPERATORS
-from analysis.findings.wording import case_text
+from analysis.findings.wording import acceptance_text, case_text
 from analysis.runs.codec import to_plain
 from analysis.runs.records import Reproducer
 from analysis.text import units
@@ -51,7 +51,10 @@ def answer(account: Account) -> str:
         return f"no change above {units.percent(account.run.manifest.terms.threshold)} in {name}"
     if step.verdict is Verdict.UNDECIDED:
         return f"no verdict on {name}, which seems {units.change(step.ratio.value)}"
-    return f"{name} is {units.change(step.ratio.value)}{_main_part(account)}"
+    return (
+        f"{name} is {units.change(step.ratio.value)}{_main_part(account)}"
+        + " (accepted)" * step.is_accepted
+    )
 
 
 def _main_part(account: Account) -> str:
@@ -71,7 +74,9 @@ def step_line(account: Account) -> str:
     verdict = "" if step.verdict in (Verdict.SLOWER, Verdict.FASTER) else f"{step.verdict}, "
     change = f"{units.change(step.ratio.value)} ({units.interval(step.ratio.low, step.ratio.high)})"
     times = f"{units.seconds(step.ref_seconds)} -> {units.seconds(step.new_seconds)}"
-    return f"{step.case.op}: {verdict}{change}, {times}"
+    return "; ".join(
+        filter(None, [f"{step.case.op}: {verdict}{change}, {times}", acceptance_text([step])])
+    )
 
 
 def rows(account: Account) -> list[Row]:

@@ -14,7 +14,7 @@ from analysis.text import units
 from analysis.verdicts.decision import Verdict
 from analysis.verdicts.results import Ratio, Result
 
-_MOST_DIFFERENCES = 6
+_MOST_DIFFERENCES, _MOST_IMPORTS = 6, 2
 _LONGEST_VALUE, _LONGEST_LABEL = 60, 40
 
 
@@ -38,7 +38,29 @@ def by_change(results: Iterable[Result]) -> list[Result]:
 def side_line(side: Side) -> str:
     build = side.build
     commit = f" ({build.commit[:10]})" if build.commit else ""
-    return f"{side.environment}: {build.library} {build.version}{commit}, Python {build.python}"
+    library = f"{build.library} {build.version}{commit}" * (build.library != "python")
+    project = f"{side.project} {side.provenance}" * bool(side.project)
+    parts = filter(None, (project, library, f"Python {build.python}"))
+    return f"{side.environment}: {', '.join(parts)}"
+
+
+def import_lines(summary: Summary) -> list[str]:
+    """Where each side took the project's code from, or a command any code that differs."""
+    ref, new = summary.manifest.ref, summary.manifest.new
+    names = list(dict.fromkeys(new.modules + ref.modules))
+    if not names and summary.manifest.terms.command:
+        others = ref.build.packages
+        names = [
+            n for n, e in new.build.packages.items() if n in others and others[n].digest != e.digest
+        ]
+    return [
+        f"{which} imported {name} from {side.build.packages[name].paths[0]}"
+        for name in [each for each in names if each in ref.build.packages | new.build.packages][
+            :_MOST_IMPORTS
+        ]
+        for which, side in (("ref", ref), ("new", new))
+        if name in side.build.packages
+    ]
 
 
 def run_line(summary: Summary) -> str:
@@ -67,7 +89,7 @@ def counts_line(results: Sequence[Result]) -> str:
     return ", ".join(
         f"{counts[each]:,} {each}"
         + (f" ({counts[each] / len(results):.0%})" if counts[each] else "")
-        for each in Verdict
+        for each in Verdict.listed(counts)
     )
 
 
@@ -133,7 +155,11 @@ def failure_lines(results: Iterable[Result]) -> list[str]:
     groups = defaultdict(list)
     for each in results:
         if each.failure:
-            where = "" if each.failure.refused else f" on {each.failure.side}"
+            where = (
+                ""
+                if each.failure.refused or each.verdict is Verdict.NEW
+                else f" on {each.failure.side}"
+            )
             groups[not each.regressed, f"{each.verdict}{where}", each.failure.reason].append(
                 each.case
             )

@@ -14,6 +14,7 @@ from analysis.findings.model.account import Account
 from analysis.findings.shared_cost import is_explained, shared_cost
 from analysis.findings.wording import common_call
 from analysis.reports import model
+from analysis.runs.acceptance import unused
 from analysis.runs.cases import Origin
 from analysis.runs.records import LeftOut, Reproducer
 from analysis.runs.run import Run
@@ -142,9 +143,13 @@ class Summary:
         wanted = self.manifest.terms.test_variance and self.timed
         return study_noise(self.results, self.threshold) if wanted else None
 
+    @cached_property
+    def comparable(self) -> list[Result]:
+        return [each for each in self.results if each.verdict is not Verdict.NEW]
+
     @property
     def unanswered(self) -> int:
-        return sum(each.verdict not in _ANSWERS for each in self.results)
+        return sum(each.verdict not in _ANSWERS for each in self.comparable)
 
     @property
     def status(self) -> Exit:
@@ -156,7 +161,7 @@ class Summary:
     def measured_enough(self) -> bool:
         if not self.timed:
             return self.unanswered < len(self.results)
-        return bool(self.results) and 2 * self.unanswered <= len(self.results)
+        return bool(self.comparable) and 2 * self.unanswered <= len(self.comparable)
 
     @cached_property
     def notes(self) -> list[str]:
@@ -182,9 +187,12 @@ class Summary:
                 "this system does not let workers copy the library's code, so two installs of one "
                 "build may differ by up to 15% in every pair"
             )
+        sides = run.manifest.ref, run.manifest.new
         notes += dict.fromkeys(
-            s.provenance for s in (run.manifest.ref, run.manifest.new) if s.provenance
+            each.provenance for each in sides if each.provenance and not each.project
         )
+        slower = {each.case.op for each in self.results if each.verdict is Verdict.SLOWER}
+        notes += unused(run.manifest.terms.accepted, {e.case.op for e in self.results}, slower)
         remarks = Counter(note for e in self.results if e.outputs for note in e.outputs.notes)
         notes += [f"in {units.plural(count, 'case')}, {note}" for note, count in remarks.items()]
         notes += dict.fromkeys(model.notes(self.account)) if self.account else ()

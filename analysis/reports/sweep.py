@@ -24,6 +24,7 @@ _ROOM = {
     Kind.FAILED: (1, 2),
     Kind.SLOWER: (2, 4),
     _SUSPECT: (1, 1),
+    cards.ACCEPTED: (1, 2),
     Kind.FASTER: (0, 1),
 }
 _MOST_DETAILS, _MOST_NAMED, _LONGEST_CELL = 3, 3, 70

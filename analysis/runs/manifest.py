@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from analysis.runs.acceptance import Acceptance
 from analysis.runs.codec import from_plain
 
 FORMAT = 1
@@ -21,6 +22,7 @@ class Terms:
     check_outputs: bool = True
     check_only: bool = False
     cache: str | None = None
+    accepted: tuple[Acceptance, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,10 @@ class Build:
 
 @dataclass(frozen=True)
 class Side:
-    """`variables` are those that the user set for this side, and others known to affect speed."""
+    """`variables` are those that the user set for this side, and others known to affect speed.
+
+    A side that runner built from a git revision has that `project`, with its top-level `modules`.
+    """
 
     environment: str
     interpreter: str
@@ -58,6 +63,8 @@ class Side:
     setup: str = ""
     stmt: str | None = None
     provenance: str = ""
+    project: str = ""
+    modules: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

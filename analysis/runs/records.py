@@ -10,6 +10,7 @@ from enum import StrEnum
 from functools import cached_property
 
 from analysis.runs.cases import Case
+from analysis.runs.manifest import Package
 from analysis.runs.regions import Regions
 from analysis.runs.steps import Trace
 
@@ -281,6 +282,14 @@ class Coverage:
 
 
 @dataclass(frozen=True)
+class Imported:
+    """What a command imported on each side, which shows only once it has run."""
+
+    ref: dict[str, Package]
+    new: dict[str, Package]
+
+
+@dataclass(frozen=True)
 class Note:
     """Something that every report should say, such as what was not covered."""
 
@@ -305,6 +314,7 @@ Record = (
     | Diagnosis
     | Reproducer
     | Coverage
+    | Imported
     | Note
     | End
 )
@@ -317,6 +327,7 @@ KINDS: dict[str, type[Record]] = {
     "diagnosis": Diagnosis,
     "reproducer": Reproducer,
     "coverage": Coverage,
+    "imported": Imported,
     "note": Note,
     "end": End,
 }

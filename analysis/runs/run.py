@@ -1,17 +1,18 @@
 """A run in memory: its records, merged per case."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
 
 from analysis.runs.cases import Case
-from analysis.runs.manifest import Manifest
+from analysis.runs.manifest import Manifest, Package, Side
 from analysis.runs.records import (
     Checked,
     Coverage,
     Diagnosis,
     End,
     Failure,
+    Imported,
     Measurement,
     Note,
     OutputCheck,
@@ -70,7 +71,15 @@ class Run:
                 self.diagnoses[record.case] = record
             case Reproducer():
                 self.reproducers[record.case] = record
+            case Imported():
+                ref, new = self.manifest.ref, self.manifest.new
+                ref, new = _having(ref, record.ref), _having(new, record.new)
+                self.manifest = replace(self.manifest, ref=ref, new=new)
             case Note():
                 self.notes.append(record.text)
             case End():
                 self.end = record
+
+
+def _having(side: Side, packages: dict[str, Package]) -> Side:
+    return replace(side, build=replace(side.build, packages=side.build.packages | packages))

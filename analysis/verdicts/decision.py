@@ -1,7 +1,7 @@
 """The one verdict rule, and when a case needs another pair."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -38,6 +38,13 @@ class Verdict(StrEnum):
     UNDECIDED = "undecided"
     FAILED = "failed"
     SKIPPED = "skipped"
+    # Of a benchmark that a command runs on new alone.
+    NEW = "new"
+
+    @classmethod
+    def listed(cls, counts: Mapping["Verdict", int]) -> list["Verdict"]:
+        """Those that a tally shows, even if it has none of them."""
+        return [each for each in cls if each is not cls.NEW or counts.get(each)]
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from analysis.runs.acceptance import Acceptance, acceptance_of
 from analysis.runs.cases import Case, Origin
 from analysis.runs.records import Failure, Measurement, OutputCheck, Stage
 from analysis.runs.run import Run
@@ -50,6 +51,8 @@ class Result:
     next_stage: Stage | None = None
     outputs: OutputCheck | None = None
     is_strong_suspect: bool = False
+    # The entry that names it, if it is slower.
+    acceptance: Acceptance | None = None
 
     @property
     def pairs(self) -> int:
@@ -82,9 +85,15 @@ class Result:
         return self.outputs.mismatch if self.outputs else None
 
     @property
+    def is_accepted(self) -> bool:
+        return bool(self.acceptance and self.ratio and self.ratio.value <= self.acceptance.up_to)
+
+    @property
     def regressed(self) -> bool:
         broke = self.failure and self.failure.side == "new"
-        return bool(self.verdict is Verdict.SLOWER or broke or self.mismatch)
+        return bool(
+            (self.verdict is Verdict.SLOWER and not self.is_accepted) or broke or self.mismatch
+        )
 
 
 def results_of(run: Run, origin: Origin = Origin.DRAWN) -> list[Result]:
@@ -137,6 +146,8 @@ def _result(run: Run, case: Case, judgement: Judgement | None) -> Result:
     if judgement is None:
         failure = run.failures[case.id]
         verdict = Verdict.SKIPPED if failure.refused else Verdict.FAILED
+        if case.is_benchmark and failure.side == "ref" and not measurements:
+            verdict = Verdict.NEW
         return Result(case, verdict, None, measurements, failure, outputs=outputs)
     if check := run.checks.get(case.id):
         verdict = Verdict.SAME if check.compared and not check.mismatch else Verdict.UNDECIDED
@@ -153,8 +164,10 @@ def _result(run: Run, case: Case, judgement: Judgement | None) -> Result:
         verdict = Verdict.UNDECIDED
     is_large = max(ratio.value, 1 / ratio.value) > max(_STRONG, edge**2)
     is_strong = judgement.verdict is Verdict.UNDECIDED and is_large and not is_no_gain
+    entries = run.manifest.terms.accepted if verdict is Verdict.SLOWER else ()
+    entry = acceptance_of(case.op, entries)
     return Result(
-        case, verdict, ratio, measurements, None, judgement.next_stage, outputs, is_strong
+        case, verdict, ratio, measurements, None, judgement.next_stage, outputs, is_strong, entry
     )
 
 

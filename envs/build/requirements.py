@@ -12,7 +12,8 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 
 from analysis.errors import UserError
-from envs.build import whole_build
+from envs.build import project, whole_build
+from envs.build.checkout import PREFIX
 from envs.build.whole_build import Contents, Say
 from envs.environment import Environment, home
 from envs.find import find
@@ -22,32 +23,47 @@ _OLDEST_MINOR, _NEWEST_MINOR = 8, 15
 
 
 def is_requirement(spec: str) -> bool:
-    if spec.endswith(".whl"):
+    if re.search(r"\.whl['\"]?(\s|$)", spec):
         return True
-    return bool(re.match(r"[\w.\[\],-]+\s*([=!~]=|[<>@=])", spec)) and not Path(spec).exists()
+    has_version = re.match(r"([\w.\[\],-]+\s+)*[\w.\[\],-]+\s*([=!~]=|[<>@=])", spec)
+    return bool(has_version) and not Path(spec).exists()
 
 
 def parse(spec: str) -> list[str]:
-    """One requirement, several with spaces between, or a wheel's path."""
-    if spec.endswith(".whl") and "://" not in spec:
-        wheel = Path(spec).expanduser().absolute()
-        if not wheel.is_file():
-            raise UserError(f"there is no wheel {spec}")
-        with wheel.open("rb") as file:  # A rebuilt wheel of the same name is another build.
-            content = hashlib.file_digest(file, "sha256").hexdigest()
-        return [f"{wheel.name.split('-')[0]} @ {wheel.as_uri()}#sha256={content}"]
-    with suppress(InvalidRequirement):
-        return [str(Requirement(spec))]
+    """A requirement or a wheel's path, or several with spaces between."""
     try:
-        return [str(Requirement(each)) for each in shlex.split(spec)]
+        if spec.endswith(".whl") and Path(spec).expanduser().is_file():
+            return [_parsed(spec)]
+        with suppress(InvalidRequirement):
+            return [_parsed(spec) if len(spec.split()) == 1 else str(Requirement(spec))]
+        return list(map(_parsed, shlex.split(spec)))
     except ValueError:
         raise UserError(f"{spec!r} is not a requirement; write it like numpy==2.2.6") from None
 
 
-def resolve(specs: Sequence[str], say: Say) -> list[Environment]:
-    """An environment per spec. All that are requirements get one Python, which has their wheels."""
-    found = {spec: find(spec) for spec in specs if not is_requirement(spec)}
-    wanted = {spec: parse(spec) for spec in specs if spec not in found}
+def _parsed(word: str) -> str:
+    if not word.endswith(".whl") or "://" in word:
+        return str(Requirement(word))
+    wheel = Path(word).expanduser().absolute()
+    if not wheel.is_file():
+        raise UserError(f"there is no wheel {word}")
+    with wheel.open("rb") as file:  # A rebuilt wheel of the same name is another build.
+        content = hashlib.file_digest(file, "sha256").hexdigest()
+    return f"{wheel.name.split('-')[0]} @ {wheel.as_uri()}#sha256={content}"
+
+
+def is_built(spec: str) -> bool:
+    """Whether runner makes this environment, and so may install into it."""
+    return spec.startswith(PREFIX) or is_requirement(spec)
+
+
+def resolve(specs: Sequence[str], say: Say, require: Sequence[str] = ()) -> list[Environment]:
+    """An environment per spec. All that runner builds get one Python, and what they `require`."""
+    extras = list(filter(project.EXTRAS.fullmatch, require))
+    more = [each for spec in require if spec not in extras for each in parse(spec)]
+    revisions = [spec for spec in dict.fromkeys(specs) if spec.startswith(PREFIX)]
+    found = {spec: find(spec) for spec in specs if not is_built(spec)}
+    wanted = {spec: parse(spec) + more for spec in specs if spec not in (*found, *revisions)}
     if wanted:
         preferred = [python_version(each) for each in found.values()]
         python = _common_python(list(wanted.values()), preferred)
@@ -55,6 +71,10 @@ def resolve(specs: Sequence[str], say: Say) -> list[Environment]:
             prefix, record = _place(requirements, python)
             built = Contents(record, python, uv.wheels(requirements)).build(prefix, say)
             found[spec] = replace(built, name=spec)
+    if revisions:
+        beside = list(found.values())
+        python = python_version(beside[0]) if beside else uv.OWN_PYTHON
+        found |= project.environments(revisions, extras + more, python, beside, say)
     return [found[spec] for spec in specs]
 
 

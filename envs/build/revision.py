@@ -125,7 +125,7 @@ def compile_into(
     for name in ("requirements-build.txt", "requirements.txt"):
         if (checkout / name).exists():
             needs += ["--requirements", checkout / name]
-    variables = activated(environment) | _ccache(checkout) | dict(options.variables)
+    variables = activated(environment) | ccache_variables(checkout) | dict(options.variables)
     for arguments in (needs, ["--verbose", "--no-build-isolation", str(checkout)]):
         uv.install(environment, arguments, log, variables, checkout)
 
@@ -139,7 +139,7 @@ def _build_requirements(checkout: Path) -> list[str]:
     return list(declared.get("build-system", {}).get("requires", ["setuptools", "wheel"]))
 
 
-def _ccache(checkout: Path) -> dict[str, str]:
+def ccache_variables(checkout: Path) -> dict[str, str]:
     if not (ccache := shutil.which("ccache")):
         return {}
     launchers = {f"CMAKE_{each}_COMPILER_LAUNCHER": ccache for each in ("C", "CXX", "CUDA")}

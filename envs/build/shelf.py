@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,6 +41,12 @@ class Shelf:
 
         holds = f"commit {commit[:10]} {options}".strip()
         return self._build(holds, install, commit, provenance=f"built from commit {commit[:10]}")
+
+    def pinned(self, holds: str, pins: Sequence[str], record: Mapping[str, str]) -> Environment:
+        def install(environment: Environment, log: Path) -> None:
+            uv.install(environment, ["--no-deps", *pins], log)
+
+        return self._build(holds, install, " ".join(pins), **record)
 
     def prune(self, keep: int, spared: Collection[Path]) -> None:
         """Removes all but the `keep` that were last asked for, and the `spared`."""

@@ -62,7 +62,7 @@ def build(
     Conda environments cannot be moved, so it is built in place, under a marker that outlives a
     killed build. `record["holds"]` says in words what is in it.
     """
-    with _only_builder(prefix, say):
+    with only_builder(prefix, say):
         if force or not is_ready(prefix, record):
             check_replaceable(prefix, record, force)
             say(f"building {prefix} with {record['holds']}")
@@ -82,7 +82,7 @@ def build(
     return Environment.at(prefix)
 
 
-def _only_builder(prefix: Path, say: Say) -> AbstractContextManager[object]:
+def only_builder(prefix: Path, say: Say) -> AbstractContextManager[object]:
     lock = FileLock(home() / "locks" / prefix.name)
     try:
         return lock.acquire(blocking=False)

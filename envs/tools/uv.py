@@ -63,17 +63,42 @@ def create(prefix: Path, python: str, log: Path) -> None:
 
 def why_no_wheels(requirements: Sequence[str], python: str) -> str | None:
     """None if these requirements, and all that they need, have wheels for this Python."""
-    done = _resolve(requirements, python, os.environ)
+    done = _resolve(requirements, python, os.environ, *_WHEELS_ONLY)
     return done.stderr if done.returncode else None
 
 
 def newest(requirements: Sequence[str], python: str, variables: Mapping[str, str]) -> list[str]:
     """The versions that these requirements stand for now, with all that they need."""
-    done = _resolve(requirements, python, variables, "--refresh", "--no-header", "--no-annotate")
+    done = _resolve(requirements, python, variables, "--refresh", *_WHEELS_ONLY)
     if done.returncode:
         wanted = " ".join(requirements)
         raise commands.failure(f"no wheels for {wanted} on Python {python}", done.stderr)
     return done.stdout.strip().splitlines()
+
+
+def pinned(requirements: Sequence[str], python: str, preferred: Sequence[str]) -> list[str]:
+    """With all that they need, in the `preferred` versions as far as they allow."""
+    with tempfile.TemporaryDirectory() as folder:
+        pins = Path(folder, "pins.txt")  # uv keeps to the versions that its output file has.
+        pins.write_text("\n".join(dict.fromkeys(each for each in preferred if "==" in each)))
+        done = _resolve(requirements, python, os.environ, "--output-file", str(pins))
+        if done.returncode:
+            raise commands.failure(f"cannot install {' '.join(requirements)}", done.stderr)
+        return pins.read_text().strip().splitlines()
+
+
+def installed(environment: Environment) -> list[str]:
+    command = _uv("pip", "list", "--quiet", "--format", "freeze", "--python", environment.python)
+    return commands.output(command, _variables()).splitlines()
+
+
+def build_wheel(
+    source: Path, out: Path, python: str, log: Path, variables: Mapping[str, str]
+) -> None:
+    command = _uv("build", "--wheel", "--python", installed_python(python) or python)
+    commands.logged(
+        [*command, "--out-dir", out], log, _variables({**os.environ, **variables}), source
+    )
 
 
 def _resolve(
@@ -82,7 +107,8 @@ def _resolve(
     with tempfile.TemporaryDirectory() as folder:
         wanted = Path(folder, "requirements.in")
         wanted.write_text("\n".join(requirements))
-        target = ["--python", sys.executable, "--python-version", python, *_WHEELS_ONLY]
+        target = ["--python", sys.executable, "--python-version", python]
+        target += ["--no-header", "--no-annotate"]
         command = _uv("pip", "compile", "--quiet", *target, *options, wanted)
         done = commands.attempt(command, _variables(variables))
     if done.returncode and "No solution found" not in done.stderr:

@@ -11,6 +11,7 @@ from analysis.findings.finding import Kind
 from analysis.reports.summary import Summary
 from analysis.verdicts.results import Result
 from envs.build import requirements
+from envs.build.checkout import PREFIX, Checkout
 from envs.build.revision import BuildOptions, Repository
 from envs.build.shelf import Shelf
 from envs.build.whole_build import Say
@@ -36,9 +37,19 @@ class Candidate:
 
 def listed_builds(specs: Sequence[str]) -> list[Candidate]:
     """A mistyped name is an error now, and not a skipped build later."""
-    for each in specs:
-        (requirements.parse if requirements.is_requirement(each) else find)(each)
-    return [Candidate(each, partial(portable, each)) for each in specs]
+    return [candidate for each in specs for candidate in _candidates(each)]
+
+
+def _candidates(spec: str) -> list[Candidate]:
+    """`git:A..B` stands for each commit of that range."""
+    if not spec.startswith(PREFIX):
+        (requirements.parse if requirements.is_requirement(spec) else find)(spec)
+        return [Candidate(spec, partial(portable, spec))]
+    checkout, (first, dots, last) = Checkout.here(), spec.removeprefix(PREFIX).partition("..")
+    if not dots:
+        return [Candidate(spec, partial(str, PREFIX + (first and checkout.commit(first))))]
+    commits = checkout.commits(first, last or "HEAD")
+    return [Candidate(PREFIX + each[:10], partial(str, PREFIX + each)) for each in commits]
 
 
 def git_builds(
@@ -94,7 +105,7 @@ class Trials:
         self.made.append(self.resources.out / str(len(self.made) + 1))
         try:
             settings = settings_again(self.run, list(self.cases), before.make(), after.make())
-            settings = settings.but(hunt=False)
+            settings = settings.but(hunt=False, accepted=())
             outcome = compare(settings, replace(self.resources, out=self.made[-1]), self.display)
             if outcome.stopped_by:
                 raise outcome.stopped_by

@@ -9,7 +9,19 @@ from typing import Annotated
 import typer
 
 from analysis.errors import Exit, UserError
-from runner.cli import aggregate, bisect, doctor, e2e, envs, logs, model, nightly, ops, report
+from runner.cli import (
+    aggregate,
+    bisect,
+    doctor,
+    e2e,
+    envs,
+    github,
+    logs,
+    model,
+    nightly,
+    ops,
+    report,
+)
 
 app = typer.Typer(
     help="Did a change make anything slower, for which inputs, and how sure is that?",
@@ -32,6 +44,7 @@ app.command()(aggregate.aggregate)
 app.command()(nightly.nightly)
 app.command()(nightly.history)
 app.command()(bisect.bisect)
+app.add_typer(github.app, name="github", hidden=True)
 
 
 def _print_version(asked: bool) -> None:

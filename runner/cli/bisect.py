@@ -6,18 +6,20 @@ from typer import Argument, Option
 
 from analysis.errors import Exit, UserError
 from analysis.text import parsers
-from runner.cli.options import takes_settings
+from runner.cli.options import SLOTS, takes_settings
 from runner.cli.terminal import Terminal, emit
 from runner.settings import resources_of
 
 
-@takes_settings("num_gpus", "cpu_workers")
+@takes_settings(*SLOTS)
 def bisect(
     given: dict[str, Any],
     run: Annotated[Path, Argument(metavar="RUN", help="The run that found the regression.")],
     builds: Annotated[
         list[str],
-        Argument(metavar="BUILD...", help="Environments or requirements, oldest first; or A..B."),
+        Argument(
+            metavar="BUILD...", help="Environments or requirements, oldest first; or git:A..B."
+        ),
     ],
     finding: Annotated[
         int | None, Option(min=1, metavar="N", help="Its place in the report. [default: 1]")

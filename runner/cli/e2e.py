@@ -5,7 +5,15 @@ import typer
 from typer import Argument
 
 from analysis.errors import Exit, UserError
-from runner.cli.options import ExitZeroOption, ResumeOption, takes_settings
+from analysis.reports import check_format
+from runner.cli.options import (
+    SLOTS,
+    ExitZeroOption,
+    FormatOption,
+    OutputOption,
+    ResumeOption,
+    takes_settings,
+)
 from runner.cli.terminal import Terminal, deliver, say
 from runner.settings import DECLARED, Settings, resources_of
 
@@ -17,6 +25,8 @@ if TYPE_CHECKING:
 def e2e(
     given: dict[str, Any],
     resume: ResumeOption = False,
+    format: FormatOption = "text",
+    output: OutputOption = None,
     exit_zero: ExitZeroOption = False,
 ) -> None:
     """Time fuzzed operator calls in two environments, and say what got slower.
@@ -28,6 +38,7 @@ def e2e(
     from runner.comparison import comparison
     from runner.comparison.funnel import sweep_defaults
 
+    check_delivery(format, output)
     resources = resources_of(given)
     tls = resources.tls_ca_file or resources.tls_cert or resources.tls_key
     if not resources.scheduler and (resources.hosts > 1 or tls):
@@ -38,14 +49,16 @@ def e2e(
         else:
             settings = Settings.of(**sweep_defaults(given) | given)
             outcome = comparison.compare(settings, resources, terminal, hosts_for)
-    finish(outcome, exit_zero)
+    finish(outcome, exit_zero, format, output)
 
 
-@takes_settings("ref", "new", "out")
+@takes_settings("ref", "new", "out", "budget", *SLOTS)
 def again(
     given: dict[str, Any],
     run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
     ids: Annotated[list[str], Argument(metavar="ID...", help="Case ids, or their beginnings.")],
+    format: FormatOption = "text",
+    output: OutputOption = None,
     exit_zero: ExitZeroOption = False,
 ) -> None:
     """Measure cases of a run again, as a new run. This runs the code that the run holds.
@@ -55,15 +68,21 @@ def again(
     from runner.comparison.comparison import compare
     from runner.comparison.earlier_runs import settings_again
 
+    check_delivery(format, output)
     settings = settings_again(run, ids, given.get("ref"), given.get("new"))
     with Terminal() as terminal:
         outcome = compare(settings, resources_of(given), terminal)
-    finish(outcome, exit_zero)
+    finish(outcome, exit_zero, format, output)
 
 
-def finish(
-    outcome: "Outcome", exit_zero: bool, format: str = "text", output: Path | None = None
-) -> None:
+def check_delivery(format: str, output: Path | None) -> None:
+    """Before a run, which may take hours."""
+    check_format(format)
+    if output and (output.is_dir() or not output.absolute().parent.is_dir()):
+        raise UserError(f"--output {output} is a folder, or lies in none that exists")
+
+
+def finish(outcome: "Outcome", exit_zero: bool, format: str, output: Path | None) -> None:
     from analysis.reports import render
 
     summary = outcome.summary
@@ -71,5 +90,6 @@ def finish(
     if isinstance(outcome.stopped_by, UserError):
         say(f"error: {outcome.stopped_by}")
     elif outcome.status(exit_zero) is Exit.NOT_MEASURED:
-        say(f"error: {summary.unanswered} of {len(summary.results)} cases have no answer")
+        unanswered = len(summary.results) - len(summary.comparable) + summary.unanswered
+        say(f"error: {unanswered} of {len(summary.results)} cases have no answer")
     raise typer.Exit(outcome.status(exit_zero))

@@ -7,9 +7,9 @@ from typer import Argument, Option
 from analysis.errors import Exit, UserError
 from analysis.text import parsers
 from runner.cli.e2e import finish
-from runner.cli.options import ExitZeroOption, OutputOption, takes_settings
+from runner.cli.options import SLOTS, ExitZeroOption, OutputOption, takes_settings
 from runner.cli.terminal import Terminal, deliver, say
-from runner.settings import Settings, resources_of
+from runner.settings import Method, Settings, resources_of
 
 if TYPE_CHECKING:
     from analysis.external.readers.files import ReadFiles
@@ -40,7 +40,9 @@ def logs(
     raise typer.Exit(Exit.USAGE if reading.errors else Exit.OK)
 
 
-@takes_settings("ref", "new", "ref_vars", "new_vars", "threshold", "budget", "out")
+@takes_settings(
+    "ref", "new", "ref_vars", "new_vars", "require", "threshold", "accept", "budget", "out", *SLOTS
+)
 def compare(
     given: dict[str, Any],
     arguments: Annotated[
@@ -66,8 +68,9 @@ def compare(
         str, Option(metavar="1h", help="A command that takes longer has hung.")
     ] = "1h",
     device: Annotated[
-        str, Option(metavar="cpu|cuda", help="cuda gives the command one GPU.")
-    ] = "cpu",
+        str | None,
+        Option(metavar="cpu|cuda", help="cuda gives the command a GPU. [default: by --num-gpus]"),
+    ] = None,
     threads: Annotated[
         int, Option(min=1, metavar="N", help="Cores and threads for the command.")
     ] = 1,
@@ -77,14 +80,15 @@ def compare(
     if format not in ("text", "json", "csv", "markdown"):
         raise UserError(f"unknown format {format!r}; the formats are text, json, csv, markdown")
     settings = Settings.of(**given)
-    if not (settings.sides.ref or settings.sides.new):
+    if not (settings.sides.ref or settings.sides.new or settings.sides.differ_otherwise):
         if len(arguments) != 2:
             raise UserError("give REF and NEW (quote globs), or --ref ENV --new ENV -- COMMAND")
-        threshold = settings.method.threshold
-        _compare_files(arguments, threshold, metric or [], only, format, output, exit_zero)
+        method = settings.for_new_run().method
+        _compare_files(arguments, method, metric or [], only, format, output, exit_zero)
     from runner.comparison.command_comparison import compare_command
     from runner.timing.command_pairs import BenchmarkCommand
 
+    device = device or ("cuda" if given.get("num_gpus") else "cpu")
     if metric or device not in ("cpu", "cuda"):
         raise UserError("--metric goes with files" if metric else "--device is cpu or cuda")
     seconds = parsers.duration(timeout, "--timeout")
@@ -97,7 +101,7 @@ def compare(
 
 def _compare_files(
     sides: list[str],
-    threshold: float,
+    method: Method,
     metrics: list[str],
     only: str | None,
     format: str,
@@ -110,7 +114,7 @@ def _compare_files(
     ref, new = (_read([each], only) for each in sides)
     if not (ref.entries and new.entries):
         raise UserError(f"{sides[bool(ref.entries)]} gave no result to compare")
-    matched = match(ref.entries, new.entries, threshold, metrics)
+    matched = match(ref.entries, new.entries, method.threshold, metrics).accepting(method.accepted)
     deliver(render(matched, format), output)
     status = Exit.OK if exit_zero and matched.status is Exit.REGRESSION else matched.status
     if status is Exit.NOT_MEASURED:

@@ -1,18 +1,24 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 from analysis.errors import UserError
-from analysis.reports import FORMATS, check_format
-from runner.cli.e2e import finish
-from runner.cli.options import ExitZeroOption, OutputOption, ResumeOption, takes_settings
+from runner.cli.e2e import check_delivery, finish
+from runner.cli.options import (
+    SLOTS,
+    ExitZeroOption,
+    FormatOption,
+    OutputOption,
+    ResumeOption,
+    takes_settings,
+)
 from runner.cli.terminal import Terminal
 from runner.settings import Settings, resources_of
 
-_SIDES = ("pr", "ref", "new", "test_variance", "setup", "ref_setup", "new_setup")
-_MEASURING = ("library", "devices", "threads", "threshold", "timeout")
-_RESOURCES = ("out", "budget", "num_gpus", "cpu_workers")
+_SIDES = ("pr", "ref", "new", "require", "test_variance", "setup", "ref_setup", "new_setup")
+_MEASURING = ("library", "devices", "threads", "threshold", "accept", "timeout")
+_RESOURCES = ("out", "budget", *SLOTS)
 
 
 @takes_settings(*_SIDES, "ref_vars", "new_vars", *_MEASURING, *_RESOURCES)
@@ -22,7 +28,7 @@ def model(
         Path | None,
         Argument(metavar="FILE.py", help="Defines build(device), which returns one step."),
     ] = None,
-    format: Annotated[str, Option(metavar="NAME", help=f"One of {', '.join(FORMATS)}.")] = "text",
+    format: FormatOption = "text",
     output: OutputOption = None,
     resume: ResumeOption = False,
     exit_zero: ExitZeroOption = False,
@@ -35,7 +41,7 @@ def model(
     from runner.comparison import comparison
     from runner.comparison.local_host import LocalHost
 
-    check_format(format)
+    check_delivery(format, output)
     if file:
         given["model"] = str(file.expanduser().absolute())
     elif not resume:

@@ -7,11 +7,11 @@ import typer
 from typer import Argument, Option
 
 from analysis.errors import UserError
-from runner.cli.options import OutputOption, takes_settings
+from runner.cli.options import SLOTS, OutputOption, takes_settings
 from runner.cli.terminal import Terminal, deliver, emit
 
 
-@takes_settings("scheduler")
+@takes_settings("scheduler", "accept", *SLOTS)
 def nightly(
     given: dict[str, Any],
     file: Annotated[Path | None, Argument(metavar="CONFIG.toml", help="See --example.")] = None,

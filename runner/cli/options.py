@@ -8,13 +8,16 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from analysis.reports import FORMATS
 from runner.settings import DECLARED, Declared
 
 OutputOption = Annotated[Path | None, Option(metavar="FILE", help="[default: stdout]")]
 ResumeOption = Annotated[
     bool, Option("--resume", help="Finish the run in --out, or the latest one.")
 ]
+FormatOption = Annotated[str, Option(metavar="NAME", help=f"One of {', '.join(FORMATS)}.")]
 ExitZeroOption = Annotated[bool, Option("--exit-zero", help="Exit with 0 on a regression.")]
+SLOTS = ("num_gpus", "cpu_workers")
 CommandFunction = Callable[..., None]
 
 

@@ -4,14 +4,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from analysis.errors import UserError
-from analysis.reports import FORMATS
-from runner.cli.options import OutputOption
+from runner.cli.options import FormatOption, OutputOption
 from runner.cli.terminal import deliver
 
 
 def report(
     run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
-    format: Annotated[str, Option(metavar="NAME", help=f"One of {', '.join(FORMATS)}.")] = "text",
+    format: FormatOption = "text",
     output: OutputOption = None,
     finding: Annotated[
         int | None, Option(metavar="N", help="With --format cases: only this one's.")

@@ -24,6 +24,7 @@ from runner.machine.devices import WantedDevices
 from runner.machine.host import describe_host
 from runner.machine.slots import Demand, Slot
 from runner.settings import Resources, Settings
+from runner.suites.api import NO_LIBRARY
 from runner.timing.command_pairs import BenchmarkCommand, CommandPairs
 from runner.timing.launch import Launch
 from runner.timing.probe import installed_libraries, probe
@@ -33,7 +34,7 @@ def compare_command(
     settings: Settings, command: BenchmarkCommand, resources: Resources, display: Display
 ) -> Outcome:
     check_name(command.only)
-    settings = settings.but(command=tuple(command.arguments))
+    settings = settings.but(command=tuple(command.arguments)).for_new_run()
     with Recording(resources.out, display) as recording:
         host = LocalHost(settings, resources, recording, recording)
         started, budget = time.monotonic(), resources.budget or math.inf
@@ -42,25 +43,31 @@ def compare_command(
                 recording.warn(warning)
         devices = host.devices(WantedDevices(settings.cases.devices, settings.cases.devices))
         on_gpu, [threads] = devices.needs_gpu, settings.cases.threads
-        demand = Demand(int(not on_gpu), int(on_gpu), threads, cpu_workers=1, num_gpus=1)
-        [slot] = host.claim(demand, devices, budget)
-        ref, new = map(_described, host.launches, host.environments)
+        count = (resources.num_gpus if on_gpu else resources.cpu_workers) or 1
+        if count > 1 and command.collect:
+            recording.warn(f"one slot instead of {count}, as all would write {command.collect[0]}")
+            count = 1
+        demand = Demand(int(not on_gpu), int(on_gpu), threads, cpu_workers=count, num_gpus=count)
+        slots = host.claim(demand, devices, budget)
+        described = map(_described, host.launches, host.environments)
+        ref, new = map(sides.built_as, described, host.environments)
         watched = list(map(sides.watching, host.launches, (ref, new)))
 
         def measure(writer: RunWriter) -> End:
             display.stage("running the command")
             timeout, deadline = settings.method.timeout, started + budget
-            pairs = CommandPairs(writer, command, watched, slot, threads, timeout, deadline)
+            pairs = CommandPairs(writer, command, watched, slots, threads, timeout, deadline)
             in_time = pairs.run(display.say)
             return End(time.monotonic() - started, not in_time)
 
-        return recording.record(settings, Booking([slot], ref, new, describe_host([slot])), measure)
+        return recording.record(settings, Booking(slots, ref, new, describe_host(slots)), measure)
 
 
 def _check_program(program: str, launch: Launch) -> Iterator[str]:
     found = shutil.which(program, path={**launch.inherited, **launch.own}["PATH"])
     if not found:
-        raise UserError(f"{launch.side} ({launch.environment}) has no program {program}")
+        advice = "; --require installs one" * bool(launch.modules)
+        raise UserError(f"{launch.side} ({launch.environment}) has no program {program}{advice}")
     with suppress(OSError), Path(found).open("rb") as file:
         first = file.readline(300)
         is_python = Path(found).name.startswith("python") or (
@@ -78,6 +85,6 @@ def _described(launch: Launch, environment: Environment) -> Side:
     return Side(
         environment.name,
         str(environment.python),
-        Build("python", version, "", version),
+        Build(NO_LIBRARY, version, "", version),
         dict(launch.own),
     )

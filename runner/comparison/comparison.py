@@ -28,6 +28,7 @@ WHOLE_SUITE_BUDGET = 600.0
 def compare(
     settings: Settings, resources: Resources, display: Display, open_hosts: OpenHosts = LocalHost
 ) -> Outcome:
+    settings = settings.for_new_run()
     with Recording(resources.out, display) as recording:
         return _compare(settings, resources, display, open_hosts, recording)
 

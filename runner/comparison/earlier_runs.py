@@ -32,7 +32,7 @@ def settings_to_resume(run: Path, given: Mapping[str, Any]) -> Settings:
         raise UserError(f"a run of `runner compare` cannot be resumed; {_AFRESH}")
     asked, before, defaults = Settings.of(**given), stored.flat(), Settings().flat()
     says_all = asked.sides.ref or asked.sides.pr
-    for name, now in asked.flat().items():
+    for name, now in asked.but(accepted=stored.method.accepted).flat().items():
         if name not in ADJUSTABLE and now != before[name] and (says_all or now != defaults[name]):
             raise UserError(
                 f"cannot resume with other settings: {name} was {before[name]!r} and is now "
@@ -49,7 +49,9 @@ def settings_again(run: Path, ids: Sequence[str], ref: str | None, new: str | No
     if any(each.origin is Origin.REPLAYED and each.id.startswith(tuple(ids)) for each in cases):
         stored = stored.but(**{name: "" for name in _SET_UPS if names_step(stored.flat()[name])})
     again = Cases(cases_from=str(run.absolute()), case_ids=tuple(ids))
-    return replace(stored, cases=again).but(pr=None, ref=ref or own_ref, new=new or own_new)
+    return replace(stored, cases=again).but(
+        accept=None, pr=None, ref=ref or own_ref, new=new or own_new
+    )
 
 
 def check_same_builds(now: Manifest, before: Manifest) -> None:

@@ -26,6 +26,7 @@ from runner.settings import Resources, Settings
 from runner.suites.catalogue.choice import Catalogues
 from runner.timing.launch import Launch
 from runner.timing.probe import GpuUnusable, probe, with_each_setup
+from runner.timing.same_code import check_not_same_code
 from runner.timing.slot_timer import Describe, Imported, Renew, SlotConfig
 
 
@@ -65,7 +66,10 @@ class LocalHost:
         self._stack, self._prefix, self._sharers = stack, prefix, sharers
         messages.stage("preparing the environments")
         specs = sides.environment_specs(settings.sides)
-        self.environments = requirements.resolve(specs, messages.say)
+        self.environments = requirements.resolve(specs, messages.say, settings.sides.require)
+        for each in specs if settings.sides.require else ():
+            if not requirements.is_built(each):
+                messages.warn(f"--require installs nothing into {each}, which is yours")
         self._activity = Activity.now()
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="runner-")))
         self.launches = sides.launches_for(settings.sides, self.environments, scratch)
@@ -120,10 +124,8 @@ class LocalHost:
             own = (case.threads for case in cases if case.device == each.slot.device)
             each.connection.send(Renew(min(own, default=1)))
         found = found or self._described(processes[0], [e for e in cases if e.device == "cpu"])
-        ref, new = (
-            replace(side, provenance=environment.provenance)
-            for side, environment in zip(found, self.environments, strict=True)
-        )
+        check_not_same_code(launches, [each.build.packages for each in found])
+        ref, new = map(sides.built_as, found, self.environments)
         config = SlotConfig(tuple(map(sides.watching, launches, found)), self._method)
         booking = Booking(slots, ref, new, describe_host(slots))
         return LocalReservation(booking, processes, config, self._activity)

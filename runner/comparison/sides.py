@@ -11,12 +11,12 @@ from envs import fingerprint
 from envs.activation import activated
 from envs.environment import Environment
 from runner.settings import Sides
+from runner.suites.api import NO_LIBRARY
 from runner.timing.launch import Launch
 from runner.timing.probe import installed_libraries
 
 
 def environment_specs(s: Sides) -> tuple[str, str]:
-    differ_otherwise = s.ref_vars or s.new_vars or s.ref_setup or s.new_setup or s.new_stmt
     if s.test_variance and (s.new_vars or s.new_setup or s.new_stmt):
         raise UserError(
             "--test-variance runs ref against itself, so new takes no settings of its own"
@@ -29,7 +29,7 @@ def environment_specs(s: Sides) -> tuple[str, str]:
         return f"ref_{s.pr}", f"ref_{s.pr}" if s.test_variance else f"pr_{s.pr}"
     if not s.ref:
         raise UserError("say what to compare: --pr N, or --ref ENV --new ENV")
-    if not (s.new or s.test_variance or differ_otherwise):
+    if not (s.new or s.test_variance or s.differ_otherwise):
         raise UserError("--ref needs --new, or --test-variance to compare it with itself")
     return s.ref, s.new or s.ref
 
@@ -50,6 +50,7 @@ def launches_for(s: Sides, environments: Sequence[Environment], scratch: Path) -
             own=own[side][0],
             setups=(s.setup, own[side][1]),
             stmt=own[side][2],
+            modules=tuple(environment.record.get("modules", "").split()),
         )
         for side, environment in zip(own, environments, strict=True)
     ]
@@ -57,7 +58,7 @@ def launches_for(s: Sides, environments: Sequence[Environment], scratch: Path) -
 
 def choose_library(candidates: Sequence[str], launches: Sequence[Launch]) -> str:
     """The first candidate that both sides have. A side named `numpy==2.2.6` means NumPy."""
-    installed = [installed_libraries(each) for each in launches]
+    installed = [[*installed_libraries(each), NO_LIBRARY] for each in launches]
     shared = [each for each in candidates if all(each in side for side in installed)]
     if not shared:
         lacking = next(
@@ -75,6 +76,14 @@ def choose_library(candidates: Sequence[str], launches: Sequence[Launch]) -> str
         )
     required = re.match(r"(\w+)\s*[=<>~!@]", launches[0].environment)
     return required[1] if required and required[1] in shared else shared[0]
+
+
+def built_as(side: Side, environment: Environment) -> Side:
+    """With what runner knows from having built it."""
+    project, modules = (environment.record.get(each, "") for each in ("project", "modules"))
+    return replace(
+        side, provenance=environment.provenance, project=project, modules=tuple(modules.split())
+    )
 
 
 def watching(launch: Launch, side: Side) -> Launch:

@@ -45,7 +45,7 @@ def run_night(config: Config, given: Mapping[str, Any], display: Display) -> tup
     """`given` settings outrank the configuration's. Its paths start from the working directory."""
     os.environ.update(config.variables)
     given = {**config.given(), **given}
-    select(Settings.of(**given))
+    select(Settings.of(**given).for_new_run())
     history = Path(config.history).expanduser().absolute()
     with _alone(history, config):
         return _Night(config, given, history, display).run()
@@ -183,7 +183,7 @@ class _Night:
         if against:
             if not ref:
                 return {}
-            settings = settings.but(ref_vars=settings.sides.new_vars)
+            settings = settings.but(ref_vars=settings.sides.new_vars, accepted=())
         self._display.say(f"measuring again, against {ref or 'the reference'}")
         number = 1 + len(list(self._folder.glob("confirm-*")))
         try:

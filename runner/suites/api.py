@@ -14,6 +14,8 @@ from analysis.runs.inputs import check_dtype as check_dtype
 from runner.suites.space import MAX_ALLOCATED, Space, log_uniform, row_major, strides_for
 
 LIBRARIES = ("torch", "numpy")
+# Stands for the library of sides that have neither, which can run cases with no inputs.
+NO_LIBRARY = "python"
 A = TypeVar("A", bound=Argument)
 
 

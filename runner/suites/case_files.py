@@ -28,7 +28,7 @@ from analysis.runs.run_folder import read_run
 from analysis.text import units
 from analysis.text.files import read_text
 from runner.suites import operator_sources, space
-from runner.suites.api import LIBRARIES, DoesNotApply, Operator
+from runner.suites.api import LIBRARIES, NO_LIBRARY, DoesNotApply, Operator
 from runner.suites.fuzzer import Fuzzer
 from runner.suites.given_inputs import GivenInput, GivenProduct, Natural, read_inputs
 from runner.worker.statement import STEP
@@ -42,7 +42,7 @@ class _CaseKeys(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     stmt: str | None = None
     args: dict[str, Argument] = {}
     setup: str = ""
-    library: Literal[LIBRARIES] | None = None  # type: ignore[valid-type]
+    library: Literal[(*LIBRARIES, NO_LIBRARY)] | None = None  # type: ignore[valid-type]
     device: Literal[DEVICES] | None = None  # type: ignore[valid-type]
     threads: _Positive | None = None
     seed: Natural | None = None

@@ -12,7 +12,7 @@ from analysis.runs.records import Coverage, LeftOut
 from envs.build.recipes import Recipe, recipes
 from runner.settings import Cases, Settings
 from runner.suites import operator_sources, space
-from runner.suites.api import LIBRARIES, DoesNotApply, Operator
+from runner.suites.api import LIBRARIES, NO_LIBRARY, DoesNotApply, Operator
 from runner.suites.case_files import Line, read_lines, step_line
 from runner.suites.catalogue import choice
 from runner.suites.catalogue.choice import Catalogues
@@ -188,7 +188,7 @@ def select(settings: Settings) -> Selection:
     if asked.model:
         if len(asked.devices) > 1 or len(asked.threads) > 1:
             raise UserError("a model runs on one --device, with one number of --threads")
-        libraries = [asked.library] if asked.library else list(LIBRARIES)
+        libraries = [asked.library] if asked.library else [*LIBRARIES, NO_LIBRARY]
         return Selection(asked, tuple(libraries), (), lines=(step_line(Path(asked.model)),))
     if asked.cases_from:
         return _select_exact(settings, Path(asked.cases_from))
@@ -210,6 +210,11 @@ def select(settings: Settings) -> Selection:
     if asked.stmt:
         code = [sides.setup, sides.ref_setup, sides.new_setup, sides.new_stmt or ""]
         operators += [operator_sources.from_statement(asked.stmt, each, code) for each in libraries]
+        if len(libraries) == len(operators) == len(LIBRARIES) and not (
+            operators[0].fuzzed or others
+        ):
+            libraries = [*libraries, NO_LIBRARY]
+            operators.append(replace(operators[-1], library=NO_LIBRARY))
     return Selection(
         asked,
         tuple(ready or libraries),
@@ -246,6 +251,8 @@ def _select_exact(settings: Settings, path: Path) -> Selection:
     ) + operator_sources.built_in()
     operators = {(each.library, each.name): each for each in reversed(offered)}
     libraries = _libraries(settings, None)
+    if len(libraries) == len(LIBRARIES) and all(e.stmt and not e.inputs for e in lines):
+        libraries.append(NO_LIBRARY)
     for line in lines:
         named = (
             {line.library} if line.library else operator_sources.libraries_named(line.stmt or "")

@@ -9,8 +9,8 @@ import signal
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,13 +20,16 @@ from analysis.external.compare import Key, grouped, repeats_of
 from analysis.external.readers.entry import SECONDS, Better, Entry, Status
 from analysis.external.readers.files import read_all
 from analysis.runs.cases import Argument, Case
-from analysis.runs.records import Failure, Measurement, Stage, Timings
+from analysis.runs.manifest import Package
+from analysis.runs.records import Failure, Imported, Measurement, Stage, Timings
 from analysis.runs.run_folder import RunWriter
 from runner.machine import cores
 from runner.machine.slots import Slot
+from runner.timing.command_imports import ImportWatch
 from runner.timing.launch import Launch
 from runner.timing.measure import IN_TURN
 from runner.timing.policy import open_tasks
+from runner.timing.same_code import check_not_same_code
 from runner.worker.main import die_with
 
 
@@ -36,10 +39,11 @@ class _Output:
 
     entries: dict[Key, list[Entry]]
     ending: str
+    problems: Sequence[str]
 
-    def failure(self, key: Key) -> str | None:
+    def failure(self, key: Key, side: str) -> str | None:
         if key not in self.entries:
-            return f"no result: {self.ending}"
+            return f"no result on {side}: {self.ending}"
         return next((e.reason or "" for e in self.entries[key] if e.status is not Status.OK), None)
 
 
@@ -58,34 +62,80 @@ class CommandPairs:
     writer: RunWriter
     command: BenchmarkCommand
     launches: Sequence[Launch]
-    slot: Slot
+    slots: Sequence[Slot]
     threads: int
     timeout: float
     deadline: float
 
     def run(self, say: Callable[[str], None]) -> bool:
-        """Until no case is open. False if time ran out."""
+        """Until no case is open, with a pair on each slot at once. False if time ran out."""
         by_side = {each.side: each for each in self.launches}
         letters = (each for _ in itertools.count() for each in random.sample(IN_TURN, 2))
-        for number, letter in zip(range(1, self.command.most_pairs + 1), letters, strict=False):
+        done = 0
+        while done < self.command.most_pairs:
             stages = {each.case.id: each.stage for each in open_tasks(self.writer.run)}
-            if number > 1 and not stages:
+            if done and not stages:
                 break
-            say(f"pair {number}" + f", {len(stages)} open" * (number > 1))
-            outputs = {}
-            for side in letter.sides:
-                outputs[side] = self._output(by_side[side], number)
+            # The first pair runs alone, and shows what the command imports.
+            count = min(len(self.slots), self.command.most_pairs - done) if done else 1
+            orders = {done + 1 + n: next(letters) for n in range(count)}
+            watches = {} if done else {e: ImportWatch(by_side[e].scratch / "site") for e in by_side}
+            say(f"pair {', '.join(map(str, orders))}" + f", {len(stages)} open" * bool(done))
+            outputs: dict[tuple[int, str], _Output] = {}
+            for turn in range(2):
+                launches = {number: by_side[each.sides[turn]] for number, each in orders.items()}
+                outputs |= self._outputs(launches, watches)
                 if time.monotonic() >= self.deadline:
                     return False
-                by_side[side].check_unchanged()
-            self._record(outputs["ref"], outputs["new"], stages, str(number), letter.value)
+                for each in launches.values():
+                    each.check_unchanged()
+            if watches:
+                self._record_imports(watches["ref"].packages(), watches["new"].packages())
+            for slot, (number, letter) in zip(self.slots, orders.items(), strict=False):
+                ref, new = outputs[number, "ref"], outputs[number, "new"]
+                self._record(ref, new, stages, str(number), letter.value, slot)
+            done += count
         return True
 
-    def _output(self, launch: Launch, number: int) -> _Output:
-        kept = self.writer.run.folder / "outputs" / f"{number:02}-{launch.side}"
-        kept.mkdir(parents=True)
+    def _outputs(
+        self, launches: Mapping[int, Launch], watches: Mapping[str, ImportWatch]
+    ) -> dict[tuple[int, str], _Output]:
+        """By the number of its pair and its side."""
         before = {file: _stamp(file) for file in self.command.collect}
-        ending = self._execute(launch, kept / "output.log")
+        limit, started = min(self.deadline, time.monotonic() + self.timeout), {}
+        with ExitStack() as running:
+            for slot, (number, launch) in zip(self.slots, launches.items(), strict=False):
+                kept = self.writer.run.folder / "outputs" / f"{number:02}-{launch.side}"
+                process = self._start(launch, slot, kept, watches.get(launch.side))
+                running.callback(_end, process)
+                started[number, launch.side] = kept, process
+            endings = {key: self._ending(process, limit) for key, (_, process) in started.items()}
+        return {key: self._read(kept, endings[key], before) for key, (kept, _) in started.items()}
+
+    def _start(
+        self, launch: Launch, slot: Slot, kept: Path, watch: ImportWatch | None
+    ) -> subprocess.Popen[bytes]:
+        variables = launch.variables(self.threads, slot.gpu.uuid if slot.gpu else None)
+        variables |= {"PYTHONUNBUFFERED": "1"}
+        kept.mkdir(parents=True)
+        with (kept / "output.log").open("wb") as file:
+            return subprocess.Popen(
+                self.command.arguments,
+                stdin=subprocess.DEVNULL,
+                stdout=file,
+                stderr=file,
+                env=watch.added_to(variables) if watch else variables,
+                start_new_session=True,
+                preexec_fn=partial(_confine, os.getpid(), slot.timing_cpus(self.threads)),
+            )
+
+    def _ending(self, process: subprocess.Popen[bytes], limit: float) -> str:
+        try:
+            return f"the command exited with {process.wait(limit - time.monotonic())}"
+        except subprocess.TimeoutExpired:
+            return f"timeout: the command took over {self.timeout:g} s (--timeout)"
+
+    def _read(self, kept: Path, ending: str, before: Mapping[Path, object]) -> _Output:
         for index, file in enumerate(self.command.collect, start=1):
             if _stamp(file) not in (None, before[file]):  # An old file is the other side's.
                 shutil.copyfile(file, kept / f"{index}-{file.name}")
@@ -93,48 +143,43 @@ class CommandPairs:
                 ending += f", without writing {file}"
         reading = read_all([str(kept)], self.command.only)
         problems = [each for each in reading.errors if "output.log" not in each] or reading.errors
-        ending = "; ".join([ending, *problems[:1]])
-        return _Output(grouped(reading.entries), f"{ending} (see {kept})")
+        return _Output(grouped(reading.entries), f"{ending} (see {kept})", problems[:1])
 
-    def _execute(self, launch: Launch, log: Path) -> str:
-        gpu, cpus = self.slot.gpu, self.slot.timing_cpus(self.threads)
-        with log.open("wb") as file:
-            process = subprocess.Popen(
-                self.command.arguments,
-                stdin=subprocess.DEVNULL,
-                stdout=file,
-                stderr=file,
-                env=launch.variables(self.threads, gpu.uuid if gpu else None)
-                | {"PYTHONUNBUFFERED": "1"},
-                start_new_session=True,
-                preexec_fn=partial(_confine, os.getpid(), cpus),
-            )
+    def _record_imports(self, ref: dict[str, Package], new: dict[str, Package]) -> None:
+        self.writer.append(Imported(ref, new))
         try:
-            status = process.wait(min(self.timeout, self.deadline - time.monotonic()))
-            return f"the command exited with {status}"
-        except subprocess.TimeoutExpired:
-            return f"timeout: the command took over {self.timeout:g} s (--timeout)"
-        finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+            check_not_same_code(self.launches, [ref, new])
+        except CannotMeasure as error:
+            self.writer.note(str(error))
+            raise
+        for launch, packages in zip(self.launches, (ref, new), strict=True):
+            if launch.modules and packages.keys().isdisjoint(launch.modules):
+                modules = " or ".join(launch.modules)
+                self.writer.note(f"the command was not seen to import {modules} on {launch.side}")
 
     def _record(
-        self, ref: _Output, new: _Output, stages: dict[str, Stage], pair: str, letter: str
+        self,
+        ref: _Output,
+        new: _Output,
+        stages: dict[str, Stage],
+        pair: str,
+        letter: str,
+        slot: Slot,
     ) -> None:
         writer, run, stmt = self.writer, self.writer.run, shlex.join(self.command.arguments)
         if not (ref.entries or new.entries):
-            raise CannotMeasure(f"{stmt} gave no readable result: {ref.ending}")
+            why = "; ".join([ref.ending, *ref.problems])
+            raise CannotMeasure(f"{stmt} gave no readable result: {why}")
         for key in ref.entries | new.entries:
             entries = [*ref.entries.get(key, ()), *new.entries.get(key, ())]
-            failing = {"ref": ref.failure(key), "new": new.failure(key)}
+            failing = {"ref": ref.failure(key, "ref"), "new": new.failure(key, "new")}
             reasons = {side: reason for side, reason in failing.items() if reason is not None}
             for name, unit in _timed_metrics(entries).items() or (
                 [("result", "")] if reasons else []
             ):
                 args: dict[str, Argument] = {"metric": name, "unit": unit}
                 case = Case(
-                    entries[0].label, stmt, (), args, device=self.slot.device, threads=self.threads
+                    entries[0].label, stmt, (), args, device=slot.device, threads=self.threads
                 )
                 if case.id not in run.cases:
                     writer.append(case)
@@ -147,8 +192,15 @@ class CommandPairs:
                     earlier = run.measurements[case.id]
                     stage = stages.get(case.id) or (earlier[-1].stage if earlier else Stage.SCREEN)
                     was, now = (Timings(1, (each,)) for each in costs)
-                    taken = Measurement(case.id, stage, letter, was, now, pair, slot=self.slot.name)
-                    writer.append(taken)
+                    writer.append(
+                        Measurement(case.id, stage, letter, was, now, pair, slot=slot.name)
+                    )
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
 
 
 def _timed_metrics(entries: Sequence[Entry]) -> dict[str, str]:

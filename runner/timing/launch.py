@@ -32,7 +32,8 @@ class Launch:
     """`inherited` comes from activation; `own` variables were set for this side, and win.
 
     `scratch` is the side's neutral working directory, and holds its compilers' caches. `stamp` is
-    that of the code under `watched` when the run began.
+    that of the code under `watched` when the run began. `modules` are those of the project
+    that runner built into the environment.
     """
 
     side: str
@@ -47,6 +48,7 @@ class Launch:
     stmt: str | None = None
     watched: tuple[str, ...] = ()
     stamp: str = ""
+    modules: tuple[str, ...] = ()
 
     def variables(self, threads: int, gpu: str | None) -> dict[str, str]:
         return {

@@ -156,7 +156,8 @@ class Pair:
         def build_in(worker: WorkerProcess) -> None:
             assert case.model
             file, folder, setups = case.model.path, case.model.folder, list(worker.launch.setups)
-            worker.send(Worker.build, file, folder, setups, case.device)(SETUP_TIMEOUT)
+            modules = worker.launch.modules
+            worker.send(Worker.build, file, folder, setups, case.device, modules)(SETUP_TIMEOUT)
 
         if case.model:
             self.each(build_in, sides)

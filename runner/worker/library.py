@@ -101,6 +101,10 @@ def load(name: str, threads: int) -> Library:
         from .torch_adapter import TorchAdapter
 
         return TorchAdapter(threads)
-    from .numpy_adapter import NumpyAdapter
+    if name == "numpy":
+        from .numpy_adapter import NumpyAdapter
 
-    return NumpyAdapter(threads)
+        return NumpyAdapter(threads)
+    from .plain_adapter import PlainAdapter
+
+    return PlainAdapter(threads)

@@ -159,13 +159,15 @@ class Worker:
     def block(self, calls: int, lead_in: int, slices: int, restore: bool, cold: bool) -> Reading:
         return self.case.block(calls, lead_in, slices, restore, cold)
 
-    def build(self, file: str, folder: str, setups: list[str], device: str) -> None:
+    def build(
+        self, file: str, folder: str, setups: list[str], device: str, modules: Sequence[str]
+    ) -> None:
         """Once in a process."""
         from .model.built import BuiltModel
 
         self._ran_set_up = self.runs_model = True
         if not hasattr(self, "model"):
-            self.model = BuiltModel(self.library, file, folder, setups, device)
+            self.model = BuiltModel(self.library, file, folder, setups, device, modules)
 
     def start_values(self) -> list[OutputHeader]:
         return self.model.start.headers()

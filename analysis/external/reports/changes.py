@@ -19,7 +19,8 @@ def render(matched: ComparedResults, name: str) -> str:
         report = {
             "format": 1,
             "threshold": matched.threshold,
-            "cases": list(map(_fields, matched.changes)),
+            "cases": [_fields(e) | {"accepted": e.is_accepted} for e in matched.changes],
+            "notes": list(matched.notes),
             **{title: [each.label for each in own] for title, own in _lists(matched).items()},
         }
         return json.dumps(report) + "\n"
@@ -57,7 +58,7 @@ def _sections(matched: ComparedResults, as_text: bool) -> Iterator[str]:
     table = text_table if as_text else markdown_table
     prose = paragraph if as_text else markdown_text
     counts = Counter(each.verdict for each in matched.changes)
-    tally = ", ".join(f"{counts[each]} {each}" for each in Verdict)
+    tally = ", ".join(f"{counts[each]} {each}" for each in Verdict.listed(counts))
     yield prose(f"{tally}; threshold {units.percent(matched.threshold)}")
     shown = measured = [each for each in matched.changes if each.ref is not None]
     if len(measured) > _MOST_ROWS:
@@ -71,9 +72,13 @@ def _sections(matched: ComparedResults, as_text: bool) -> Iterator[str]:
             legend.append("Those that are the same are left out; --format csv has every row.")
         yield prose(" ".join(legend))
     for each in matched.changes:
+        if each.acceptance:
+            what = "Accepted" if each.is_accepted else "PAST ITS BOUND, as it is accepted only"
+            yield prose(f"{what} {each.acceptance} ({each.entry.label}: {each.metric})")
         if each.reason:
             what = "NEW FAILURE" if each.regressed else each.verdict
             yield prose(f"{what}: {each.entry.label}: {each.reason}")
+    yield from (prose(f"Note: {each}") for each in matched.notes)
     for title, entries in _lists(matched).items():
         if entries:
             labels = "; ".join(each.label for each in entries)

@@ -1,6 +1,6 @@
 // A row for each operator and a column for each dtype. A cell is its worst case, and leads to all.
 const FIRST_OPERATORS = 15;
-const WORST_FIRST = ["mismatch", "failed", "slower", "faster", "undecided", "same", "skipped"];
+const WORST_FIRST = ["mismatch", "failed", "slower", "faster", "undecided", "same", "skipped", "new"];
 const SIGNS = { same: "=", undecided: "?" };
 
 const departure = (c) => Math.abs(Math.log(c.ratio?.[0] ?? 1));
@@ -10,7 +10,7 @@ const worstOf = (own) => own.reduce((worst, c) => (worseFirst(c, worst) < 0 ? c 
 function overviewCell(operator, dtype, own) {
   if (!own) return html("td");
   const worst = worstOf(own), changed = ["slower", "faster"].includes(worst.verdict);
-  const strength = changed ? Math.min(45, 16 + 20 * departure(worst)) : { same: 7, skipped: 0, undecided: 14 }[worst.verdict] ?? 35;
+  const strength = changed ? Math.min(45, 16 + 20 * departure(worst)) : { same: 7, skipped: 0, new: 0, undecided: 14 }[worst.verdict] ?? 35;
   const counts = [...grouped(own, (c) => c.verdict)].map(([verdict, { length }]) => `${length} ${verdict}`);
   const onclick = () => {
     choose({ operator, filter: `dtype=${dtype}` });

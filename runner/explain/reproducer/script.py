@@ -11,6 +11,7 @@ from runner.explain.reproducer.header import header
 from runner.explain.reproducer.inputs import Inputs
 from runner.explain.reproducer.source import bound_in, embedded, indented, literal
 from runner.explain.reproducer.subject import BySide, Subject
+from runner.suites.api import NO_LIBRARY
 from runner.timing.input_bytes import renewed
 from runner.worker.statement import names_in
 
@@ -51,7 +52,7 @@ class _Script:
         early = []
         if subject.takes_side:
             early.append(f'{self._free("NEW")} = {self._module("sys")}.argv[1:] != ["ref"]')
-        if not self._is_torch:
+        if subject.library == "numpy":
             early.append(f'{self._module("os")}.environ["OMP_NUM_THREADS"] = {threads}')
         imports = [
             f"import {module}" + f" as {name}" * (name != module)
@@ -63,6 +64,8 @@ class _Script:
 
     def _library_imports(self) -> list[str]:
         names = self._subject.names
+        if self._subject.library == NO_LIBRARY:
+            return []
         if not self._is_torch:
             return ["import numpy as np", *["import numpy"] * ("numpy" in names)]
         functional = ["import torch.nn.functional as F"] * ("F" in names)
@@ -75,7 +78,7 @@ class _Script:
         if self._is_torch:
             lines.append(f"torch.set_num_threads({self._either(list(map(str, subject.threads)))})")
             lines.append("torch.manual_seed(0)")
-        elif any("random" in each for each in subject.code):
+        elif subject.library == "numpy" and any("random" in each for each in subject.code):
             lines.append("np.random.seed(0)")
         if "random" in subject.names:
             lines.append(f"{self._module('random')}.seed(0)")
@@ -191,6 +194,7 @@ class _Script:
 
     def _print(self, text: str, more: str = "") -> str:
         version = "torch {torch.__version__}" if self._is_torch else "numpy {np.__version__}"
+        version = "this side" if self._subject.library == NO_LIBRARY else version
         line = f"{version}: {text}".rstrip()
         return f'print(f"{line}"{more})'
 

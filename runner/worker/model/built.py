@@ -6,6 +6,7 @@ import os
 import sys
 import traceback
 import types
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any, Sequence
 
@@ -19,15 +20,26 @@ _LONGEST_TRACEBACK = 6000
 
 
 class BuiltModel:
-    """Set-up runs before the file is imported, unless it names the step."""
+    """Set-up runs before the file is imported, unless it names the step.
+
+    The file's folder comes first on the path, but may be a checkout of the project that is being
+    compared. So the project's `modules` are still found where they are installed.
+    """
 
     def __init__(
-        self, library: Library, file: str, folder: str, setups: Sequence[str], device: str
+        self,
+        library: Library,
+        file: str,
+        folder: str,
+        setups: Sequence[str],
+        device: str,
+        modules: Sequence[str],
     ) -> None:
         self._library, self.on_gpu = library, device == "cuda"
         self._on_step: list[str] | None = list(filter(names_step, setups))
         self.scope: dict[str, Any] = {"__name__": "__main__", "device": device, **library.names}
         os.chdir(folder)
+        sys.meta_path.insert(0, _AsInstalled(modules, list(sys.path)))
         sys.path.insert(0, str(Path(file).parent))
         sys.argv = [file]
         try:
@@ -60,6 +72,14 @@ class BuiltModel:
     def _seed(self) -> None:
         self._library.seed(0)
         seed_other_generators(0)
+
+
+class _AsInstalled:
+    def __init__(self, modules: Sequence[str], path: list[str]) -> None:
+        self._modules, self._path = modules, path
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, self._path) if name in self._modules else None
 
 
 def _imported(file: Path) -> types.ModuleType:

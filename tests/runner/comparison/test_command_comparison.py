@@ -1,6 +1,8 @@
+from functools import partial
+
 import pytest
 
-from benchmarks.planting import layered
+from benchmarks.planting import layered, site_packages
 from tests.support import PYTHON, runner
 
 HARNESS = """
@@ -61,3 +63,29 @@ def test_a_pytest_benchmark_suite_on_two_numpy_releases(tmp_path, monkeypatch):
     # NumPy 2 made the string functions ufuncs.
     verdicts = {each["op"]: each["verdict"] for each in ran.cases}
     assert (ran.status, verdicts) == (0, {"test_speed.py::test_strings": "faster"})
+
+
+@pytest.mark.all_cores
+def test_slot_options_mean_what_they_do_for_e2e(tmp_path):
+    (tmp_path / "harness.py").write_text("print('cuda eval steady 2.000x')")
+    options = ("compare", "--new-var", "A=1", "--ref", PYTHON, "--out", "run")
+    command = ("--", "python", "harness.py")
+    assert runner(*options, "--cpu-workers", 0, *command, cwd=tmp_path).refused(2, "no slot")
+    assert runner(*options, "--num-gpus", 1, *command, cwd=tmp_path).refused(3, "1 GPU asked for")
+    ran = runner(*options, "--cpu-workers", 2, *command, cwd=tmp_path)
+    ran.folder = tmp_path / "run"
+    assert (ran.status, {each.slot for each in ran.measurements}) == (0, {"cpu0", "cpu1"})
+
+
+def test_one_editable_install_on_both_sides_is_no_pass(tmp_path):
+    (source := tmp_path / "source").mkdir()
+    (source / "mylib.py").touch()
+    (source / "sitecustomize.py").write_text("import builtins; builtins.SPEED = '2.000x'")
+    ref, new = (layered(PYTHON, tmp_path / side) for side in ("ref", "new"))
+    for each in (ref, new):
+        (site_packages(each) / "mylib.pth").write_text(str(source))
+    command = ("--", "python", "-c", "import mylib; print('cuda eval steady', SPEED)")
+    compare = partial(runner, "compare", "--ref", ref, "--new", new, cwd=tmp_path)
+    path = {"PYTHONPATH": str(source)}
+    assert compare(*command, env=path).refused(3, "both sides imported mylib", "editable install")
+    assert compare("--new-var", "MYLIB_FAST=1", *command, env=path).status == 0

@@ -111,3 +111,20 @@ def test_only_the_last_nights_keep_their_timings(configured, tmp_path):
     assert runner("report", old).refused(2, "keep_timings", "report.html")
     assert (old / "report.html").exists()
     assert "2 runs" in runner("history", tmp_path / "history").out
+
+
+@pytest.mark.heavy
+def test_an_accepted_regression_is_closed_and_alerts_again_past_its_bound(configured, tmp_path):
+    file, entry = configured(end='accept = "a.toml"\n'), '[[accept]]\nop = "stmt"\nreason = "why"\n'
+    (tmp_path / "new").write_text("12")
+
+    def night(accepted):
+        (tmp_path / "a.toml").write_text(accepted)
+        ran = runner("nightly", file, "--format", "json")
+        return ran.status, [
+            (e["state"], "why" in e["rule"]) for e in json.loads(ran.out)["regressions"]
+        ]
+
+    assert night("") == (1, [("new", False)])
+    assert night(f"{entry}up_to = 50") == (0, [("accepted", True)])
+    assert night(f"{entry}up_to = 2") == (1, [("new", False)])

@@ -1,0 +1,91 @@
+"""Keeps one comment on a pull request up to date."""
+
+import hashlib
+import itertools
+import json
+import urllib.error
+import urllib.parse
+import urllib.request
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from analysis.errors import CannotMeasure
+from analysis.reports.as_markdown import GITHUB_LIMIT
+from runner.github import workflow
+from runner.github.result import Result
+
+_PAGE, _SECONDS = 100, 30
+_OWN_TOKEN = "github-actions[bot]"
+
+
+class _Refused(CannotMeasure):
+    """The token may not do that."""
+
+
+def comment(folder: Path, name: str) -> str:
+    """Says what it did. `name` tells apart the comments of several jobs."""
+    if not (number := _pull_request()):
+        return "no comment: this is no open pull request's latest commit"
+    result, repository = Result(folder), workflow.variable("GITHUB_REPOSITORY")
+    mark = f"<!-- runner {hashlib.sha256(name.encode()).hexdigest()[:8]} "
+    first_line = f"{mark}{result.gist} -->\n"
+    body = {"body": (first_line + result.markdown)[:GITHUB_LIMIT]}
+    comments, author = f"repos/{repository}/issues/{number}/comments", _author()
+    own = (each for each in _all(comments) if (each["user"] or {}).get("login") == author)
+    earlier = next((each for each in own if each["body"].startswith(mark)), None)
+    if earlier["body"].startswith(first_line) if earlier else not result.has_news:
+        return "no comment: there is nothing new to say"
+    try:
+        if earlier:
+            _ask("PATCH", f"repos/{repository}/issues/comments/{earlier['id']}", body)
+        else:
+            _ask("POST", comments, body)
+    except _Refused:
+        if "workflow_run" in workflow.event():
+            raise
+        return "no comment: the token is read-only, as a fork's is; a second workflow can post it"
+    return "updated the comment" if earlier else "posted a comment"
+
+
+def _pull_request() -> int | None:
+    """From GitHub's own word, and never from the artifact."""
+    match workflow.event():
+        case {"pull_request": {"number": int(number)}}:
+            return number
+        case {"workflow_run": {"event": "pull_request"} as run}:
+            head = f"{run['head_repository']['owner']['login']}:{run['head_branch']}"
+            pulls = _all(f"repos/{workflow.variable('GITHUB_REPOSITORY')}/pulls", head=head)
+            return next((e["number"] for e in pulls if e["head"]["sha"] == run["head_sha"]), None)
+    return None
+
+
+def _author() -> str:
+    with suppress(_Refused):  # A workflow's own token is no user's.
+        return str(_ask("GET", "user")["login"])
+    return _OWN_TOKEN
+
+
+def _all(path: str, **filters: str) -> Iterator[Any]:
+    for page in itertools.count(1):
+        query = urllib.parse.urlencode({**filters, "per_page": _PAGE, "page": page})
+        yield from (items := _ask("GET", f"{path}?{query}"))
+        if len(items) < _PAGE:
+            return
+
+
+def _ask(method: str, path: str, body: object = None) -> Any:
+    headers = {"Accept": "application/vnd.github+json", "Content-Type": "application/json"}
+    data = None if body is None else json.dumps(body).encode()
+    address = f"{workflow.variable('GITHUB_API_URL')}/{path}"
+    request = urllib.request.Request(address, data, headers, method=method)
+    request.add_unredirected_header("Authorization", f"Bearer {workflow.variable('GITHUB_TOKEN')}")
+    try:
+        with urllib.request.urlopen(request, timeout=_SECONDS) as answer:
+            return json.load(answer)
+    except urllib.error.HTTPError as error:
+        kind = _Refused if error.code == 403 else CannotMeasure
+        raise kind(f"GitHub answered {method} {path} with {error.code} {error.reason}") from None
+    except (OSError, ValueError) as error:
+        raise CannotMeasure(f"cannot ask GitHub to {method} {path}: {error}") from None

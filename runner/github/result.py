@@ -1,0 +1,79 @@
+"""What the measuring job leaves in its artifact, and the words that are made of that.
+
+A fork's code has had its hands on the artifact. So nothing in it is posted as it is: the report is
+made anew from the stored measurements, with all text escaped.
+"""
+
+import hashlib
+import json
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from analysis.errors import Exit
+from analysis.reports import render
+from analysis.reports.summary import Summary
+from analysis.runs.codec import to_plain
+from analysis.runs.run_folder import MANIFEST, read_run, read_versioned, write_file
+from analysis.text.tables import markdown_block
+
+RUN, _ENDING = "run", "ending.json"
+_LONGEST_ERROR = 3000
+# A comment is written anew once a ratio has moved by about this factor.
+_NOTICEABLE = 1.25
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: int
+    error: str = ""
+    format: int = 1
+
+
+class Result:
+    def __init__(self, folder: Path) -> None:
+        self._run, self._ending = folder / RUN, read_versioned(folder / _ENDING, Ending, 1)
+
+    @classmethod
+    def write(cls, folder: Path, ending: Ending) -> "Result":
+        write_file(folder / _ENDING, json.dumps(to_plain(ending)))
+        return cls(folder)
+
+    @property
+    def word(self) -> str:
+        words: dict[int, str] = {Exit.OK: "passed", Exit.REGRESSION: "regression"}
+        return words.get(self._ending.status, "unmeasured")
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self._summary and self._summary.findings)
+
+    @property
+    def gist(self) -> str:
+        """Equal for two results that would tell a reader the same."""
+        told = [
+            (
+                each.op,
+                each.kind,
+                each.accepted or "",
+                math.log(each.ratio.value) if each.ratio else 0,
+            )
+            for each in (self._summary.findings if self._summary else ())
+        ]
+        rounded = sorted((*each[:3], round(each[3] / math.log(_NOTICEABLE))) for each in told)
+        return hashlib.sha256(json.dumps([self.word, rounded]).encode()).hexdigest()[:12]
+
+    @property
+    def markdown(self) -> str:
+        parts = []
+        if self.word == "unmeasured":
+            parts += ["### Could not measure", "This is no verdict on the change's speed."]
+            parts.append(markdown_block(self._ending.error[-_LONGEST_ERROR:], "text"))
+        if self._summary and (self.word != "unmeasured" or self._summary.results):
+            parts.append(render(self._summary, "markdown"))
+        return "\n\n".join(parts)
+
+    @cached_property
+    def _summary(self) -> Summary | None:
+        return Summary(read_run(self._run)) if (self._run / MANIFEST).exists() else None

@@ -1,0 +1,99 @@
+"""docs/pull-requests.md, on a real repository."""
+
+import json
+
+import pytest
+
+from tests.projects import SLOWER, block, make_project, shell
+from tests.support import runner
+
+COMPARE = "runner compare --ref git:main --new git: --require pytest-benchmark --threshold 100% "
+PYTEST = "--collect b.json -- pytest --benchmark-json=b.json --benchmark-max-time=0.02"
+
+
+@pytest.fixture
+def project(tmp_path):
+    return make_project(tmp_path)
+
+
+def state_of(project):
+    return {e: e.read_bytes() for e in (project / ".git").rglob("*") if e.is_file()}
+
+
+@pytest.mark.heavy
+def test_the_recipe_finds_the_slowdown_and_then_accepts_it(project):
+    before = state_of(project)
+    ran = shell(block("sh", "> src/words.py\nrunner compare"), project)
+    assert (ran.status, ran.verdicts) == (1, ["slower"]), ran.err
+    assert ran.out.startswith("words, main -> working tree: tests/test_speed.py::test_count is")
+    assert "code  new imported words from " in ran.out and "src/words.py" not in ran.out
+    assert [e for e in ran.report["differences"] if e.startswith("package")] == ["package words"]
+    assert state_of(project) == before
+    assert not [*project.rglob("*.egg-info"), *project.glob("build")]
+
+    ran = shell(block("sh", "accept.toml"), project)
+    assert (ran.status, ran.verdicts) == (0, ["slower"]), ran.err
+    assert "ACCEPTED" in ran.out and "no longer needs hashable words" in ran.out
+    assert "from commit" not in ran.err  # It was kept.
+
+    ran = shell(block("sh", "runner e2e"), project)
+    assert (ran.status, ran.verdicts) == (1, ["slower"]), ran.err
+    assert ran.report["findings"][0]["reproducer_seconds"]
+
+
+@pytest.mark.heavy
+def test_sides_that_both_import_the_checkout_do_not_pass(project):
+    (project / "src" / "words.py").write_text(SLOWER)
+    ran = shell(f"{COMPARE} {PYTEST} -o pythonpath=src", project)
+    assert ran.refused(3, "both sides imported words from", "src/words.py", "-o pythonpath=")
+    assert ran.report["status"] == 3 and "both sides imported" in ran.notes
+    e2e = "runner e2e --ref git:main --new git: --setup 'import words' --stmt 'words.count([])'"
+    assert shell(f"PYTHONPATH=src {e2e}", project).refused(3, "both sides imported words")
+
+
+@pytest.mark.heavy
+def test_a_benchmark_that_the_base_cannot_run_is_new(project):
+    with (project / "src" / "words.py").open("a") as file:
+        file.write("def longest(words): return max(words, key=len)\n")
+    test = "from words import longest\ndef test_longest(benchmark): benchmark(longest, ['a'])"
+    (project / "tests" / "test_longest.py").write_text(test)
+    ran = shell(f"{COMPARE} {PYTEST} --continue-on-collection-errors", project)
+    assert (ran.status, sorted(ran.verdicts)) == (0, ["new", "same"]), ran.err
+    assert "in 1 benchmark, 1 new" in ran.out and "FAILED" not in ran.out
+    ran = shell(f"{COMPARE} {PYTEST}", project)
+    assert (ran.status, ran.verdicts) == (3, ["new", "new"]), ran.err
+    assert "nothing was compared" in ran.out and "no known format" not in ran.out
+
+
+@pytest.mark.heavy
+def test_a_model_beside_the_projects_source_uses_each_sides_copy_and_is_bisected(project):
+    model = "import words\ndef build(device): return lambda: words.count(list(range(300)))"
+    (project / "src" / "step.py").write_text(model)
+    history = "git add . && git commit -qm 1; git commit -q --allow-empty -m 2; "
+    history += (
+        f"echo '{SLOWER}' > src/words.py; git commit -qam 3; git commit -q --allow-empty -m 4"
+    )
+    (project / "pyproject.toml").write_text(
+        '[project]\nname = "words"\nversion = "1"\n[tool.setuptools]\npy-modules = ["words"]\n'
+        'package-dir = {"" = "src"}\n'
+    )
+    shell(history, project)
+    ran = shell("runner model --ref git:HEAD~3 --new git: --threshold 90% src/step.py", project)
+    assert ran.status == 1 and "in the Python function <listcomp> (words.py)" in ran.out, ran.err
+    found = runner("bisect", ran.folder, "git:HEAD~3..", "--format", "json", cwd=project)
+    culprit = shell("git rev-parse HEAD~1", project).out[:10]
+    assert json.loads(found.out)["first_slow"] == f"git:{culprit}", found.err
+
+
+def test_what_cannot_be_built_from_is_named(project, tmp_path):
+    def refusal(folder, revision="main"):
+        return runner("e2e", "--ref", f"git:{revision}", "--new", "git:", "--stmt", "1", cwd=folder)
+
+    shell(f"git clone -q --depth 1 file://{project} shallow; git clone -q words whole", tmp_path)
+    assert refusal(tmp_path / "shallow").refused(2, "shallow clone", "fetch-depth: 0")
+    assert refusal(tmp_path).refused(2, "needs a git repository")
+    shell("git checkout -qb other; git branch -qD main", tmp_path / "whole")
+    assert refusal(tmp_path / "whole").refused(2, "did you mean git:origin/main?")
+    assert refusal(project, "--help").refused(2, "has no revision --help")
+    (project / "pyproject.toml").unlink()
+    assert refusal(project / "src").refused(2, "no pyproject.toml or setup.py")
