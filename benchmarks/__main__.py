@@ -17,6 +17,7 @@ from benchmarks import (
     history,
     latency,
     logs,
+    metrics,
     models,
     regions,
     releases,
@@ -37,6 +38,7 @@ SWEEPS = [
     sweeps.numpy_planted,
     sweeps.torch_unchanged,
     sweeps.numpy_unchanged,
+    sweeps.memory_unchanged,
 ]
 MODELS = [models.convnet, models.transformer, models.pretrained, models.model_releases]
 ON_CPU = [
@@ -64,6 +66,10 @@ ON_CPU = [
     catalogues.numpy_catalogue,
     *SWEEPS,
     *MODELS,
+    metrics.memory_planted,
+    metrics.memory_releases,
+    metrics.compile_time,
+    metrics.compiled_once,
 ]
 ON_GPU = [gpu.gpu_operators, gpu.gpu_false_alarms, gpu.gpu_power, gpu.gpu_agreement, gpu.gpu_cost]
 GROUPS = {"cpu": ON_CPU, "gpu": ON_GPU, "tricks": TRICKS, "sweeps": SWEEPS, "models": MODELS} | {

@@ -59,6 +59,12 @@ def numpy_unchanged(work: Workspace) -> Iterator[Figure]:
     return _unchanged(work, "numpy")
 
 
+def memory_unchanged(work: Workspace) -> Iterator[Figure]:
+    """Its times are what memory adds to those of `torch_unchanged` and `numpy_unchanged`."""
+    for library in _RELEASES:
+        yield from _unchanged(work, library, "memory")
+
+
 def _sweep(work: Workspace, library: str, *sides: object, seed: int = 0) -> Finished:
     return work.e2e(*sides, "--all", "--library", library, "--device", "cpu", seed=seed)
 
@@ -114,7 +120,7 @@ def _microseconds(python: Path, script: Path) -> float:
 def _planted(work: Workspace, library: str) -> Iterator[Figure]:
     """Random functions take 1.5 times as long on one random dtype each."""
     python, rng = python_with(_RELEASES[library][0]), random.Random(work.seed)
-    operators = _plantable(python, library)
+    operators = plantable(python, library)
     chosen = {
         function: rng.choice(operators[function][0].templates.dtypes("cpu"))
         for function in rng.sample(sorted(operators), _PLANTED)
@@ -142,7 +148,7 @@ def _planted(work: Workspace, library: str) -> Iterator[Figure]:
     yield Figure("Planted slowdowns found on their dtype", value, str(_TO_FIND), found >= _TO_FIND)
 
 
-def _plantable(python: Path, library: str) -> dict[str, list[CatalogueOperator]]:
+def plantable(python: Path, library: str) -> dict[str, list[CatalogueOperator]]:
     """By function, the operators that a wrapper can slow by the dtype of its first argument."""
     found: dict[str, list[CatalogueOperator]] = {}
     selection = catalogues.of_environment(str(python), Settings.of(library=library), say, say)
@@ -159,13 +165,13 @@ def _plantable(python: Path, library: str) -> dict[str, list[CatalogueOperator]]
     return found
 
 
-def _unchanged(work: Workspace, library: str) -> Iterator[Figure]:
+def _unchanged(work: Workspace, library: str, metric: str = "time") -> Iterator[Figure]:
     """Three A/A sweeps. The second is against another install."""
     ref, findings = python_with(_RELEASES[library][0]), 0
     for seed, new in enumerate((ref, work.second_install(ref), ref)):
-        run = _sweep(work, library, "--ref", ref, "--new", new, seed=seed)
+        run = _sweep(work, library, "--ref", ref, "--new", new, "--metric", metric, seed=seed)
         findings += len(run.report["findings"])
-        yield _extent(f"{library} against itself", run)
+        yield _extent(f"{library} against itself, {metric}", run)
     yield Figure(f"Findings in three A/A sweeps of {library}", str(findings), "none", not findings)
 
 
@@ -175,7 +181,7 @@ def _extent(name: str, run: Finished) -> Figure:
         f"{run.report['seconds']:.0f} s",
         f"{coverage['measured']} of {coverage['operators']} operators",
         f"{len(run.cases()):,} cases, {len(run.cases('undecided')):,} undecided",
-        f"would catch {coverage['smallest_caught']:.2f}x",
+        *(f"would catch {each:.2f}x" for each in [coverage["smallest_caught"]] if each),
         "findings: " + (", ".join(f"{n} {kind}" for kind, n in kinds.items()) or "none"),
     ]
     say(f"{name}: {run.folder}")

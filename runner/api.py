@@ -34,6 +34,8 @@ class Case:
     high: float | None
     ref_seconds: float | None
     new_seconds: float | None
+    ref_bytes: float | None
+    new_bytes: float | None
     reason: str | None
     mismatch: str | None
     accepted: bool

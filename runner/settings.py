@@ -15,6 +15,7 @@ from analysis.errors import UserError
 from analysis.runs.acceptance import Acceptance, read_acceptances
 from analysis.runs.cases import Case
 from analysis.runs.codec import from_plain, to_plain
+from analysis.runs.metrics import Metric
 from analysis.text import parsers
 from envs.environment import active, portable
 
@@ -75,6 +76,12 @@ def _tolerance(text: str, name: str) -> float:
     raise UserError(f"{name} is a number from 0 up, such as 1e-3, not {text!r}")
 
 
+def _metrics(names: Sequence[str], name: str) -> tuple[Metric, ...]:
+    if unknown := set(names) - set(Metric):
+        raise UserError(f"{name} is time, memory or first-call, not {unknown.pop()!r}")
+    return tuple(each for each in Metric if each in names)
+
+
 def _cache(state: str, name: str) -> str:
     if state not in ("warm", "cold"):
         raise UserError(f"{name} is warm or cold, not {state!r}")
@@ -126,6 +133,9 @@ class Cases:
         None, "FILE", "Exact cases, as JSON lines.", parse=_file, table="cases")
     recipe: int | None = _setting(None, "N", "The cases of PR N's recipe, on any builds.")
     library: str | None = _setting(None, "torch|numpy", "For sides that have both.", table="cases")
+    metrics: tuple[Metric, ...] = _setting(
+        (), "time|memory|first-call", "What is compared. [default: time]", "--metric",
+        parse=_metrics, table="cases")
     devices: tuple[str, ...] = _setting(
         (), "cpu|cuda", "[default: all there are]", "--device", table="cases")
     threads: tuple[int, ...] = _setting(

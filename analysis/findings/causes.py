@@ -3,12 +3,23 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from analysis.findings.first_calls import changed_phase
 from analysis.findings.moved_time import moved_time
+from analysis.runs.metrics import Metric
 from analysis.runs.records import Diagnosis
 from analysis.text import units
+from analysis.verdicts.results import Result
 
 _MOST_NAMES = 6
 _LONGEST_NAME = 90
+
+
+def causes_of(result: Result, diagnosis: Diagnosis | None) -> list[str]:
+    if not diagnosis:
+        return list(changed_phase(result))
+    if result.case.metric is Metric.TIME:
+        return causes(diagnosis, result.ratio.value if result.ratio else None)
+    return list(_calls("operators", diagnosis.ref.operators, diagnosis.new.operators))
 
 
 def causes(diagnosis: Diagnosis, ratio: float | None) -> list[str]:

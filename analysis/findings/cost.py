@@ -1,4 +1,4 @@
-"""Whether a change is a fixed time per call, or grows with the input."""
+"""Whether a change is a fixed amount per call, or grows with the input."""
 
 import statistics
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from analysis.verdicts.results import Result
 
 # Telling the two apart takes a few cases whose sizes differ by this factor.
 _FEWEST_CASES, _LEAST_SPAN = 3, 8
-# A fixed time grows less than with this power of the size, and its quartiles lie this close.
+# A fixed amount grows less than with this power of the size, and its quartiles lie this close.
 _FLAT, _TIGHT = 0.15, 2.5
 # A case that gains or loses this many times a fixed cost has another cause.
 BEYOND_FIXED = 3
@@ -18,14 +18,14 @@ BEYOND_FIXED = 3
 
 @dataclass(frozen=True)
 class Cost:
-    """`seconds` is the time that every call gains or loses, or None if that grows."""
+    """`fixed` is the seconds or bytes that every call gains or loses, or None if that grows."""
 
-    seconds: float | None
+    fixed: float | None
 
 
 def cost_of(results: Sequence[Result]) -> Cost | None:
     """Of cases that changed the same way. None where they cannot tell."""
-    known = [(max(1, each.case.elements), abs(added_seconds(each))) for each in results]
+    known = [(max(1, each.case.elements), abs(each.added)) for each in results]
     known = [each for each in known if each[1]]
     if len(known) < _FEWEST_CASES:
         return None
@@ -36,7 +36,3 @@ def cost_of(results: Sequence[Result]) -> Cost | None:
         return Cost(None)
     low, high = np.quantile(gaps, [0.25, 0.75])
     return Cost(statistics.median(gap for _, gap in known)) if high - low < np.log(_TIGHT) else None
-
-
-def added_seconds(result: Result) -> float:
-    return (result.new_seconds or 0) - (result.ref_seconds or 0)

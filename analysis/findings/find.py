@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
-from analysis.findings.cost import BEYOND_FIXED, added_seconds, cost_of
+from analysis.findings.cost import BEYOND_FIXED, cost_of
 from analysis.findings.features import features
 from analysis.findings.finding import Finding, Kind, Validation
 from analysis.findings.region_fit import (
@@ -32,14 +32,14 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
 
 
 class Finder:
-    """`results` are one operator's on one device. Hunted cases shape and test the regions, but only
-    the run's own make a finding."""
+    """`results` are those of one track. Hunted cases shape and test the regions, but only the
+    run's own make a finding."""
 
     def __init__(self, run: Run, results: Sequence[Result]) -> None:
         self._run, self.results = run, results
         self._threshold = run.manifest.terms.threshold
-        self._key = results[0].case.op, results[0].case.device
-        self._stored = run.regions.get(self._key)
+        self._track = results[0].case.track
+        self._stored = run.regions.get(self._track)
         self.spent = self._stored.spent if self._stored else ()
         self._drawn = [each for each in results if each.case.origin.stage is Origin.DRAWN]
 
@@ -59,7 +59,7 @@ class Finder:
         regions = tuple(fit_regions(self.results, self._threshold))
         if not regions or set(regions) == set(self.regions):
             return None
-        return Regions(*self._key, regions, tuple(each.case.id for each in self._checks))
+        return Regions.of(self._track, regions, (each.case.id for each in self._checks))
 
     @property
     def _checks(self) -> list[Result]:
@@ -121,7 +121,7 @@ class Finder:
     def validation(self, region: Region) -> Validation | None:
         """A case that the budget left without its two measurements does not count."""
         inside = self._inside(region.conditions, self._checks)
-        tried = [each for each in inside if len(each.measurements) > 1]
+        tried = [e for e in inside if len(e.measurements) > 1 or (e.ratio and not e.next_stage)]
         held = sum(changed(each, region.sign, self._threshold) for each in tried)
         return Validation(held, len(tried)) if tried else None
 
@@ -144,10 +144,10 @@ class Finder:
         """Whether the cases outside the regions tell `by` times more than those of their kind
         inside, in their sum or in their worst. A fixed cost tells only of losses of its size."""
         kin = [each for each in ruled if each.kind is _KINDS[sign]]
-        fixed = [each.cost.seconds if each.cost and each.cost.seconds else 0 for each in kin]
+        fixed = [each.cost.fixed if each.cost and each.cost.fixed else 0 for each in kin]
         told = [_size(e) for each, s in zip(kin, fixed, strict=True) if not s for e in each.results]
         least = BEYOND_FIXED * max(fixed, default=0)
-        left = [_size(e) for e in self._left_over(sign, ruled) if abs(added_seconds(e)) > least]
+        left = [_size(e) for e in self._left_over(sign, ruled) if abs(e.added) > least]
         return sum(left) > by * sum(told) or max(left, default=0) > by * max(told, default=0)
 
     def _change(
@@ -192,7 +192,8 @@ class Finder:
 
         simplest = min(showing, key=plainness)
         text = self._words(conditions, own, bool(exceptions))
-        return Finding(*self._key, kind, conditions, text, list(own), simplest, tuple(exceptions))
+        op, device, _ = self._track
+        return Finding(op, device, kind, conditions, text, list(own), simplest, tuple(exceptions))
 
     def _words(self, conditions: Conditions | None, own: Sequence[Result], partly: bool) -> str:
         first = own[0].case

@@ -7,6 +7,7 @@ from enum import StrEnum
 from analysis.findings.cost import Cost
 from analysis.findings.region_fit import RELIABLE
 from analysis.runs.acceptance import Acceptance
+from analysis.runs.metrics import Metric, Track
 from analysis.runs.regions import Conditions
 from analysis.verdicts.results import Ratio, Result
 
@@ -57,6 +58,14 @@ class Finding:
     others: Ratio | None = None
     cost: Cost | None = None
     validation: Validation | None = None
+
+    @property
+    def metric(self) -> Metric:
+        return self.simplest.case.metric
+
+    @property
+    def track(self) -> Track:
+        return Track(self.op, self.device, self.metric)
 
     @property
     def extent(self) -> tuple[float, float] | None:

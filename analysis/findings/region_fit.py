@@ -59,8 +59,8 @@ def fit_regions(results: Sequence[Result], threshold: float) -> list[Region]:
             cost_of([results[each] for each in np.flatnonzero(mask & (targets[one.sign] > 0))])
             for mask in (*masks, masks[0] | masks[1])
         ]
-        if any(each and each.seconds for each in costs):
-            return bool(costs[-1] and costs[-1].seconds)
+        if any(each and each.fixed for each in costs):
+            return bool(costs[-1] and costs[-1].fixed)
         return bool(abs(typical[0] - typical[1]) < math.log(_ALIKE))
 
     def coverage(regions: Sequence[Region]) -> float:

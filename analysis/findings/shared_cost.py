@@ -5,9 +5,10 @@ import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 
-from analysis.findings.cost import BEYOND_FIXED, Cost, added_seconds
+from analysis.findings.cost import BEYOND_FIXED, Cost
 from analysis.findings.find import typical_ratio
 from analysis.findings.finding import Finding, Kind
+from analysis.runs.metrics import Metric
 from analysis.text import units
 from analysis.verdicts.results import Result
 
@@ -21,7 +22,7 @@ _LEAST_CHANGE = math.log(1.03)
 
 def shared_cost(results: Sequence[Result]) -> Finding | None:
     """Of one device's cases. So many cases show a change that is far below the threshold."""
-    timed = [each for each in results if each.ratio and not each.mismatch]
+    timed = [e for e in results if e.ratio and not e.mismatch and e.case.metric is Metric.TIME]
     short: list[Result] = []
     sign, longest = 0, 0.0
     for limit in _SHORT_CALLS:
@@ -31,9 +32,9 @@ def shared_cost(results: Sequence[Result]) -> Finding | None:
         short, sign, longest = short + band, way, limit
     if not (ratio := typical_ratio(short)):
         return None
-    seconds = abs(statistics.median(map(added_seconds, short)))
+    seconds = abs(statistics.median([each.added for each in short]))
     most = BEYOND_FIXED * seconds
-    own = [each for each in short if 0 < sign * added_seconds(each) <= most]
+    own = [each for each in short if 0 < sign * each.added <= most]
     if not own:
         return None
     simplest = min(own, key=lambda each: abs(_log_ratio(each) - math.log(ratio.value)))
@@ -53,10 +54,12 @@ def shared_cost(results: Sequence[Result]) -> Finding | None:
 
 def is_explained(finding: Finding, shared: Finding | None) -> bool:
     """Whether an operator's finding is no more than the shared cost."""
-    if not (shared and shared.cost and shared.cost.seconds and finding.kind is shared.kind):
+    if not (shared and shared.cost and shared.cost.fixed and finding.kind is shared.kind):
         return False
-    most = BEYOND_FIXED * shared.cost.seconds
-    return all(abs(added_seconds(each)) <= most for each in finding.results)
+    if finding.metric is not Metric.TIME:
+        return False
+    most = BEYOND_FIXED * shared.cost.fixed
+    return all(abs(each.added) <= most for each in finding.results)
 
 
 def leaning(results: Sequence[Result], fewest_operators: int) -> int:

@@ -41,7 +41,7 @@ def as_data(folder: Path, night: Night) -> dict[str, Any]:
         "regressions": [
             {
                 **{key: getattr(each, key) for key in ("id", "state", "kind", "op", "device")},
-                **{key: getattr(each, key) for key in ("rule", "ratio", "since")},
+                **{key: getattr(each, key) for key in ("rule", "ratio", "since", "metric")},
                 "cases": [case.id for case in each.cases],
             }
             for each in night.regressions
@@ -51,6 +51,6 @@ def as_data(folder: Path, night: Night) -> dict[str, Any]:
 
 def _line(regression: Regression) -> str:
     r = regression
-    size = units.change(r.ratio) if r.ratio and r.kind is Kind.SLOWER else r.kind
+    size = r.metric.change(r.ratio) + r.metric.when if r.ratio and r.kind is Kind.SLOWER else r.kind
     about = f"{units.plural(len(r.cases), 'case')}, such as {r.id}; since {r.since[:10]}"
     return paragraph(f"{r.op} on {r.device} {size}: {r.rule} ({about})", f"{r.state.upper():12}")

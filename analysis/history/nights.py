@@ -10,6 +10,7 @@ from analysis.errors import Exit, UserError
 from analysis.findings.finding import Kind
 from analysis.runs.cases import Case
 from analysis.runs.codec import to_plain
+from analysis.runs.metrics import Metric, Track
 from analysis.runs.run_folder import NIGHT, read_versioned, write_file
 
 FORMAT = 1
@@ -61,6 +62,14 @@ class Regression:
     ratio: float | None = None
     levels: dict[str, float] = field(default_factory=dict)
     environment: str = ""
+
+    @property
+    def metric(self) -> Metric:
+        return self.cases[0].metric if self.cases else Metric.TIME
+
+    @property
+    def track(self) -> Track:
+        return Track(self.op, self.device, self.metric)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ from urllib.parse import quote
 from analysis.history.run_ratios import RunRatios
 from analysis.history.series import Trend
 from analysis.history.timeline import Event, History
-from analysis.text import units
 from analysis.text.tables import paragraph, printable, text_table
 
 _BARS = "_.-=#"
@@ -21,7 +20,7 @@ _MOST_EVENTS = 20
 _NOTHING = "No alert, no step and no creep. Finding a step takes six nights or more."
 _NOW = (
     "`now` is the trend of the cases that nights repeat, against the first night's reference. "
-    "In `trend`, higher is slower."
+    "In `trend`, higher is worse."
 )
 
 
@@ -43,7 +42,7 @@ def _as_text(history: History) -> str:
     ]
     tables = defaultdict(list)
     for each in history.series:
-        now, bars = units.change(math.exp(each.fit.trend[-1])), _bars(each.levels.tolist())
+        now, bars = each.metric.change(math.exp(each.fit.trend[-1])), _bars(each.levels.tolist())
         place = each.name, each.device, each.hardware
         tables[place].append([each.label, str(len(each.nights)), now, bars])
     for place, rows in tables.items():
@@ -76,7 +75,10 @@ def _as_data(history: History) -> dict[str, Any]:
         "passed_over": history.passed_over,
         "series": [
             {
-                **{key: getattr(each, key) for key in ("name", "op", "device", "hardware")},
+                **{
+                    key: getattr(each, key)
+                    for key in ("name", "op", "device", "metric", "hardware")
+                },
                 "runs": [measured.folder for measured in each.nights],
                 "ratios": [round(math.exp(level), 5) for level in each.levels],
                 "trend": [round(math.exp(level), 5) for level in each.fit.trend],
@@ -116,7 +118,7 @@ def _points(history: History, series: Trend) -> Iterator[list[object]]:
     numbers = {each.folder: number for number, each in enumerate(history.nights)}
     events = defaultdict(list)
     for each in history.events:
-        if (each.op, each.device) == (series.op, series.device):
+        if each.track == series.track:
             shown = {"label": each.label, "text": printable(each.text)}
             events[each.night.folder].append(shown)
     columns = (series.nights, series.levels, series.fit.trend, series.reported)
@@ -124,7 +126,7 @@ def _points(history: History, series: Trend) -> Iterator[list[object]]:
         yield [
             numbers[night.folder],
             *(float(f"{math.exp(each):.5g}") for each in (level, trend)),
-            units.change(math.exp(level)),
-            units.change(reported) if reported else "",
+            series.metric.change(math.exp(level)),
+            series.metric.change(reported) if reported else "",
             events[night.folder],
         ]

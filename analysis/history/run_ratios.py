@@ -16,6 +16,7 @@ from analysis.reports.rows import counts_line
 from analysis.reports.summary import Summary
 from analysis.runs.cases import Origin
 from analysis.runs.codec import from_plain, to_plain
+from analysis.runs.metrics import Metric, Track
 from analysis.runs.run_folder import MANIFEST, NIGHT, RECORDS, is_thinned, read_run, write_file
 
 SUMMARY = "summary.json"
@@ -35,6 +36,11 @@ class OperatorRatios:
     ratios: dict[str, float]
     reported: float | None = None
     label: str = ""
+    metric: Metric = Metric.TIME
+
+    @property
+    def track(self) -> Track:
+        return Track(self.op, self.device, self.metric)
 
 
 @dataclass(frozen=True)
@@ -126,7 +132,9 @@ def _build(folder: Path, stamp: str) -> RunRatios:
         reported = each.pooled.value if each.pooled else None
         if ratios:
             groups.append(
-                OperatorRatios(each.op, each.device, hardware, ratios, reported, each.label)
+                OperatorRatios(
+                    each.op, each.device, hardware, ratios, reported, each.label, each.metric
+                )
             )
     name = read_night(folder).name if (folder / NIGHT).exists() else manifest.ref.build.library
     return RunRatios(

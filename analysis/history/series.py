@@ -1,4 +1,4 @@
-"""One series per configuration, operator, device and hardware, unbroken by moves of reference."""
+"""One series per configuration, track and hardware, unbroken by moves of the reference."""
 
 import statistics
 from collections import Counter, defaultdict
@@ -9,6 +9,7 @@ import numpy as np
 
 from analysis.history.change_points import Fit, fit, noise_of
 from analysis.history.run_ratios import OperatorRatios, RunRatios
+from analysis.runs.metrics import Metric, Track
 from analysis.verdicts.posterior import Array
 
 _NEIGHBOURS = 5
@@ -22,6 +23,7 @@ class Trend:
     name: str
     op: str
     device: str
+    metric: Metric
     hardware: str
     nights: list[RunRatios]
     levels: Array
@@ -30,7 +32,11 @@ class Trend:
 
     @property
     def label(self) -> str:
-        return self.nights[-1].label_of(self.op)
+        return self.metric.naming(self.nights[-1].label_of(self.op))
+
+    @property
+    def track(self) -> Track:
+        return Track(self.op, self.device, self.metric)
 
 
 def trends_of(measured_runs: Sequence[RunRatios]) -> list[Trend]:
@@ -38,7 +44,7 @@ def trends_of(measured_runs: Sequence[RunRatios]) -> list[Trend]:
     grouped = defaultdict(list)
     for measured in measured_runs:
         for each in measured.groups:
-            grouped[measured.name, each.op, each.device, each.hardware].append((measured, each))
+            grouped[measured.name, *each.track, each.hardware].append((measured, each))
     found = []
     for key, points in sorted(grouped.items()):
         levels = _levels(points)

@@ -28,7 +28,7 @@ def thin(nights: Sequence[tuple[Path, Night]], keep: int, warn: Callable[[str], 
 
 def _identity(regression: Regression) -> tuple[str, ...]:
     """Its id changes when a part of it is fixed."""
-    return regression.op, regression.device, regression.kind, regression.since
+    return *regression.track, regression.kind, regression.since
 
 
 def _thin(folder: Path) -> None:

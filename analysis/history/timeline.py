@@ -14,6 +14,7 @@ from analysis.history.change_points import LEAST_STEP, ChangePoint
 from analysis.history.nights import Completion, Night, Regression, State, read_night
 from analysis.history.run_ratios import RunRatios, read_history
 from analysis.history.series import Trend, trends_of
+from analysis.runs.metrics import Metric, Track
 from analysis.text import units
 
 # A change undoes another if it leaves less than this share of it.
@@ -26,8 +27,7 @@ class Event:
     """What happened to an operator on a night: a regression's state, or a change of its trend."""
 
     night: RunRatios
-    op: str
-    device: str
+    track: Track
     label: str
     text: str
     detail: str
@@ -50,9 +50,9 @@ class History:
         for each in nights:
             with suppress(UserError):  # Any run can be part of a history.
                 judged[each.folder] = read_night(folder / each.folder)
-        alerted = {(r.op, r.device) for night in judged.values() for r in night.regressions}
+        alerted = {r.track for night in judged.values() for r in night.regressions}
         series = trends_of(nights)
-        series.sort(key=lambda each: not (each.fit.changes or (each.op, each.device) in alerted))
+        series.sort(key=lambda each: not (each.fit.changes or each.track in alerted))
         return cls(folder, nights, judged, series, passed_over)
 
     @property
@@ -62,10 +62,15 @@ class History:
         if self.judged:
             parts.append(f"{units.plural(len(self.open), 'regression')} open")
             parts += [f"{counts[e]} {e}" for e in (State.FIXED, State.ACCEPTED) if counts[e]]
-        moved = [each.fit.trend[-1] - each.fit.trend[0] for each in self.series if each.fit.changes]
-        for word, sign in (("slower", 1), ("faster", -1)):
-            if number := sum(sign * each >= LEAST_STEP for each in moved):
-                parts.append(f"{units.plural(number, 'operator')} {word} than at first")
+        moved = Counter(
+            (each.metric, size < 0)
+            for each in self.series
+            if each.fit.changes
+            and abs(size := each.fit.trend[-1] - each.fit.trend[0]) >= LEAST_STEP
+        )
+        for (metric, is_gain), number in sorted(moved.items(), key=lambda each: each[0][1]):
+            how = metric.state(units.SPEED[int(is_gain)])
+            parts.append(f"{units.plural(number, 'operator')} {how} than at first")
         names = ", ".join(dict.fromkeys(each.name for each in self.nights))
         return f"{names}: {', '.join(parts) or 'no lasting change'}"
 
@@ -126,13 +131,13 @@ def _regression_event(run: RunRatios, regression: Regression, state: State) -> E
     elif state is State.ACCEPTED:
         what = f"matches a new reference on {cases}, after the alert of {since}"
     else:
-        symptom = _SYMPTOMS.get(r.kind) or f"is {units.change(r.ratio) if r.ratio else 'slower'}"
+        symptom = _SYMPTOMS.get(r.kind) or r.metric.predicate(r.ratio)
         what = f"{symptom} on {cases}" + ("" if state is State.NEW else f", since {since}")
-    text = f"{run.label_of(r.op)} on {r.device} {what}: {r.rule}"
+    name = run.label_of(r.op)
+    text = f"{name if state.is_open else r.metric.naming(name)} on {r.device} {what}: {r.rule}"
     return Event(
         run,
-        r.op,
-        r.device,
+        r.track,
         "open" if state is State.OPEN else state,
         text,
         f"{run.new} against {run.ref}",
@@ -141,9 +146,10 @@ def _regression_event(run: RunRatios, regression: Regression, state: State) -> E
 
 def _trend_event(series: Trend, change: ChangePoint) -> Event:
     before, after = series.nights[change.before], series.nights[change.after]
-    size = units.change(math.exp(change.size))
+    size = series.metric.change(math.exp(change.size))
     if change.kind == "step":
-        what = f"became {size} on average, in one step"
+        verb = "came to take" if series.metric is Metric.MEMORY else "became"
+        what = f"{verb} {size} on average, in one step"
     else:
         nights = change.after - change.before + 1
         what = f"crept to {size} on average, over {nights} nights from {before.started[:10]}"
@@ -153,8 +159,7 @@ def _trend_event(series: Trend, change: ChangePoint) -> Event:
             what += f", which undoes the {each.kind} of {series.nights[each.after].started[:10]}"
     return Event(
         after,
-        series.op,
-        series.device,
+        series.track,
         "slower" if change.size > 0 else "faster",
         f"{series.label} on {series.device} {what}",
         f"from {before.new} to {after.new}; {series.name}, {series.hardware}",

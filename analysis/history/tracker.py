@@ -15,6 +15,7 @@ from analysis.findings.wording import case_text, region_text
 from analysis.history.nights import Memory, Regression, State
 from analysis.reports.summary import Summary
 from analysis.runs.cases import Case
+from analysis.runs.metrics import Track
 from analysis.verdicts.decision import Verdict
 from analysis.verdicts.results import Result
 
@@ -191,8 +192,8 @@ class Tracker:
                 yield id, self._earlier_ratios[id]
 
 
-def _key(each: Finding | Regression) -> tuple[str, str, Kind]:
-    return each.op, each.device, each.kind
+def _key(each: Finding | Regression) -> tuple[Track, Kind]:
+    return each.track, each.kind
 
 
 def _part(regression: Regression, ids: set[str]) -> str:

@@ -11,6 +11,7 @@ from analysis.reports.summary import Summary
 from analysis.runs.cases import Case, Mode
 from analysis.runs.codec import to_plain
 from analysis.runs.inputs import Input
+from analysis.runs.metrics import Metric
 
 # More stored values than this are written compressed.
 _MOST_LISTED = 100
@@ -20,12 +21,14 @@ def render(summary: Summary) -> str:
     """Of a model's run, the calls of its step."""
     if summary.account:
         return _lines(summary, workload_cases(summary.run, summary.account.step.case))
+    if any(each.case.is_step for each in summary.results):
+        raise UserError("a step's calls are captured only under --metric time")
     return _lines(summary, (each.case for each in summary.results))
 
 
 def render_finding(summary: Summary, number: int) -> str:
     """The cases of one finding. They are numbered from 1, in the order of the JSON report."""
-    if summary.account:
+    if any(each.case.is_step for each in summary.results):
         raise UserError("a model's run gives all the calls of its step; leave out --finding")
     if not 1 <= number <= len(summary.findings):
         raise UserError(f"there is no finding {number}; this run has {len(summary.findings)}")
@@ -51,6 +54,7 @@ def _keys(case: Case) -> dict[str, Any]:
     rare = {
         "outputs": {k: v for k, v in to_plain(case.outputs).items() if v not in (None, [])},
         "mode": case.mode is Mode.BACKWARD and plain["mode"],
+        "metric": case.metric is not Metric.TIME and plain["metric"],
         "makes": case.makes and {"dtype": case.makes.dtype, "shape": case.makes.shape},
     }
     keys |= {key: value for key, value in rare.items() if value}

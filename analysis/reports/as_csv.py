@@ -1,8 +1,9 @@
 """The complete table: a row per case, with the JSON report's fields."""
 
-from analysis.reports.as_json import case_fields
+from analysis.reports.as_json import case_fields, metric_fields
 from analysis.reports.rows import by_change
 from analysis.reports.summary import Summary
+from analysis.runs.metrics import Metric
 from analysis.text.tables import csv_records
 
 
@@ -10,6 +11,7 @@ def render(summary: Summary) -> str:
     rows = []
     for result in by_change(summary.results):
         fields = case_fields(result)
+        fields |= metric_fields(result) if summary.metrics != [Metric.TIME] else {}
         for name, value in fields.pop("params").items():
             column = f"arg_{name}" if name in fields else name
             fields[column] = "x".join(map(str, value)) if isinstance(value, list) else value

@@ -9,11 +9,13 @@ from typing import Any
 from analysis.findings.builds import facts
 from analysis.findings.features import features
 from analysis.findings.finding import Finding
+from analysis.findings.first_calls import apart_text
 from analysis.findings.model.account import Account
 from analysis.findings.wording import case_text, case_words
 from analysis.reports import cards, headline, model, noise, output_checks, rows, sweep
 from analysis.reports.pages import render_page
 from analysis.reports.summary import OperatorResults, Summary
+from analysis.runs.metrics import Track
 from analysis.runs.regions import Relation
 from analysis.text import units
 from analysis.text.tables import printable
@@ -22,8 +24,7 @@ from analysis.verdicts.results import Result
 # Those that the chart can colour by, beside any by whose values a finding picks its cases.
 _COLOURINGS = ("values", "dtype", "contiguous", "layout", "pass", "threads")
 _BETWEEN_FLAGS = re.compile(r"([\s,;]+)")
-# Of operators, by operator and device.
-_Names = Mapping[tuple[str, str], str]
+_Names = Mapping[Track, str]
 
 
 def render(summary: Summary) -> str:
@@ -42,9 +43,10 @@ def render(summary: Summary) -> str:
         units=units,
     )
     if account := summary.account:
-        return page("model.html", None, account=account, bars=_waterfall(account), model=model)
+        bars, sections = _waterfall(account), cards.beside_account(summary)
+        return page("model.html", None, account=account, bars=bars, model=model, sections=sections)
     results = rows.by_change(summary.results)
-    names = {(each.op, each.device): _operator_name(each) for each in summary.operators}
+    names = {each.track: _operator_name(each) for each in summary.operators}
     return page(
         "report.html",
         _data(summary, results, names),
@@ -82,7 +84,7 @@ def _marked(value: str, other: str) -> list[tuple[str, bool]]:
 
 def _operator_name(operator: OperatorResults) -> str:
     device = "" if operator.device == "cpu" else f" on {operator.device}"
-    return printable(operator.label + device)
+    return printable(operator.metric.naming(operator.label + device))
 
 
 def _data(summary: Summary, results: Sequence[Result], names: _Names) -> dict[str, Any]:
@@ -98,7 +100,7 @@ def _data(summary: Summary, results: Sequence[Result], names: _Names) -> dict[st
         "operators": [
             {"name": _operator_name(each), "change": change, "interval": interval}
             for each in summary.operators
-            for change, interval in [rows.ratio_cells(each.pooled)]
+            for change, interval in [rows.ratio_cells(each.pooled, each.metric)]
         ],
     }
 
@@ -113,10 +115,10 @@ def _findings(
     """A finding selects every case in its region, also those that did not change."""
     places = {each.case.id: place for place, each in enumerate(results)}
     for finding in summary.findings:
-        name = names.get((finding.op, finding.device), "many operators")
+        name = names.get(finding.track, "many operators")
         own = [each.case for each in (*finding.results, *finding.exceptions)]
         yield {
-            "label": printable(f"{name} {finding.kind}: {finding.condition}"),
+            "label": printable(f"{name} {finding.metric.word(finding.kind)}: {finding.condition}"),
             "operator": name if all(each.op == finding.op for each in own) else "",
             "colour": next((e for e in colourings if e in _picked_by(finding)), "verdict"),
             "cases": [places[each.id] for each in own if each.id in places],
@@ -125,11 +127,11 @@ def _findings(
 
 def _case(result: Result, names: _Names, colourings: Sequence[str]) -> dict[str, Any]:
     case, ratio, described = result.case, result.ratio, features(result.case)
-    change, interval = rows.ratio_cells(ratio)
-    times, kernels = cards.times_text(result), result.device_ratio
+    change, interval = rows.ratio_cells(ratio, case.metric)
+    times, kernels = cards.amounts_text(result), result.device_ratio
     inputs = str(case.args["metric"]) if case.is_benchmark else case_text(case)
     texts = {
-        "operator": names[case.op, case.device],
+        "operator": names[case.track],
         "verdict": "mismatch" if result.mismatch else result.verdict.value,
         "change": change,
         "interval": interval,
@@ -140,6 +142,8 @@ def _case(result: Result, names: _Names, colourings: Sequence[str]) -> dict[str,
         "words": ", ".join([*case_words(case), *["suspect"] * result.is_strong_suspect]),
         "remark": _remark(result),
     }
+    if result.is_memory:
+        texts["word"] = case.metric.word(result.verdict.value)
     return {
         **{name: printable(text) for name, text in texts.items()},
         "ratio": list(map(_rounded, (ratio.value, ratio.low, ratio.high))) if ratio else None,
@@ -157,5 +161,6 @@ def _rounded(value: float) -> float:
 def _remark(result: Result) -> str:
     if failure := result.failure:
         return f"on {failure.side}: {failure.reason}"
-    check = result.outputs
-    return "; ".join(filter(None, (check.mismatch, check.unchecked, *check.notes))) if check else ""
+    if not (check := result.outputs):
+        return apart_text(result)
+    return "; ".join(filter(None, (check.mismatch, check.unchecked, *check.notes)))

@@ -6,13 +6,13 @@ from typing import Any
 from analysis.findings.builds import differences
 from analysis.findings.features import features
 from analysis.findings.finding import Finding
+from analysis.findings.first_calls import apart
 from analysis.reports import cards, model, output_checks, sweep
 from analysis.reports.summary import Summary, tally
 from analysis.runs.codec import to_plain
 from analysis.verdicts.decision import Verdict
 from analysis.verdicts.results import Ratio, Result
 
-_METRIC = "time"
 _MOST_FUNCTIONS = 10
 
 
@@ -39,6 +39,7 @@ def render(summary: Summary) -> str:
             {
                 "op": each.op,
                 "device": each.device,
+                "metric": each.metric,
                 "cases": len(each.results),
                 **ratio_fields(each.pooled),
             }
@@ -75,7 +76,7 @@ def _finding_fields(summary: Summary, finding: Finding) -> dict[str, Any]:
         "op": finding.op,
         "device": finding.device,
         "kind": finding.kind,
-        "metric": _METRIC,
+        "metric": finding.metric,
         "rule": finding.condition,
         "conditions": to_plain(finding.conditions),
         "validation": to_plain(test),
@@ -87,6 +88,7 @@ def _finding_fields(summary: Summary, finding: Finding) -> dict[str, Any]:
         "strays": [each.case.id for each in finding.strays],
         "reproducer": reproducer and reproducer.path,
         "reproducer_seconds": reproducer and reproducer.seconds,
+        "reproducer_bytes": reproducer and reproducer.peaks,
         "simplest": finding.simplest.case.id,
         "reason": finding.reason,
         "accepted": finding.accepted,
@@ -104,11 +106,16 @@ def _finding_fields(summary: Summary, finding: Finding) -> dict[str, Any]:
 
 
 def _described(result: Result) -> dict[str, Any]:
-    return case_fields(result) | {
-        "metric": _METRIC,
-        "features": features(result.case),
-        "accepted": result.is_accepted,
-    }
+    more = {"features": features(result.case), "accepted": result.is_accepted}
+    return case_fields(result) | metric_fields(result) | more
+
+
+def metric_fields(result: Result) -> dict[str, Any]:
+    ref, new = (result.before, result.after) if result.is_memory else (None, None)
+    fields = {"metric": result.case.metric, "ref_bytes": ref, "new_bytes": new}
+    for part, sides in apart(result).items():
+        fields[f"ref_{part}_seconds"], fields[f"new_{part}_seconds"] = sides
+    return fields
 
 
 def ratio_fields(ratio: Ratio | None) -> dict[str, float | None]:

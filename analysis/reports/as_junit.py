@@ -1,4 +1,4 @@
-"""JUnit XML: a suite per operator and device, and a test per case.
+"""JUnit XML: a suite per operator, device and metric, and a test per case.
 
 Slower or mismatching is a failure, failed is an error, and undecided is skipped.
 """
@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 from analysis.reports import rows
 from analysis.reports.summary import Summary
+from analysis.runs.metrics import Metric
 from analysis.text.tables import printable
 from analysis.verdicts.decision import Verdict
 from analysis.verdicts.results import Result
@@ -24,7 +25,8 @@ def render(summary: Summary) -> str:
         "complete": str(summary.run.complete).lower(),
     }
     for operator in summary.operators:
-        name = printable(f"{operator.op}.{operator.device}")
+        metric = f".{operator.metric}" * (operator.metric is not Metric.TIME)
+        name = printable(f"{operator.op}.{operator.device}{metric}")
         suite = SubElement(root, "testsuite", name=name, timestamp=manifest.started[:19])
         properties = SubElement(suite, "properties")
         for key, value in about.items():
@@ -42,7 +44,8 @@ def _test(suite: str, result: Result) -> Element:
     case, verdict = result.case, result.verdict
     name = printable(f"{case.summary} [{case.id}]")
     test = Element("testcase", classname=suite, name=name, time=f"{result.new_seconds or 0:.9f}")
-    message = printable(", ".join(filter(None, [verdict, *rows.ratio_cells(result.ratio)])))
+    cells = [case.metric.word(verdict), *rows.ratio_cells(result.ratio, case.metric)]
+    message = printable(", ".join(filter(None, cells)))
     if result.failure:
         message = printable(f"{verdict} on {result.failure.side}: {result.failure.reason}")
     if result.mismatch:

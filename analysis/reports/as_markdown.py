@@ -53,7 +53,7 @@ def _sections(summary: Summary) -> Iterator[str]:
     yield from map(_text, covered(summary))
     if summary.account:
         yield from _account(summary.account)
-    for section in () if summary.account else shown:
+    for section in cards.beside_account(summary) if summary.account else shown:
         yield from _findings(section)
     yield markdown_table(brief.headers, brief.rows) if brief.rows else ""
     yield rest
@@ -66,10 +66,9 @@ def _sections(summary: Summary) -> Iterator[str]:
         *(f"Outputs: {each}" for each in output_checks.lines(summary)),
     ]
     yield _list([*about, *(f"Note: {each}" for each in summary.notes)])
-    for device, results in () if summary.account else summary.by_device.items():
+    for name, results, operators in () if summary.account else rows.parts(summary):
         if summary.timed:
-            yield f"**{device}**: {rows.counts_line(results)}"
-            operators = [each for each in summary.operators if each.device == device]
+            yield f"**{name}**: {rows.counts_line(results)}"
             yield (
                 "" if summary.run.coverage else _folded("Operators", rows.operator_table(operators))
             )
@@ -90,7 +89,7 @@ def _findings(section: cards.Section) -> Iterator[str]:
     heading = " on ref, ".join(markdown_code(_clipped(each)) for each in calls)
     yield f"#### {heading}{' on new' * bool(section.new_call)} {_text(section.remark)}".strip()
     for card in section.cards:
-        verdict = f"{card.kind.upper()} {card.change}".strip()
+        verdict = f"{section.metric.word(card.kind).upper()} {card.change}".strip()
         lines = list(filter(None, [card.support, *card.details]))
         yield f"**{verdict}**: {_text(card.inputs)}\n{_list(lines)}".strip()
         is_first = card.kind not in ("faster", cards.ACCEPTED) and (card.number or 0) <= _MOST_OPEN

@@ -9,7 +9,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from analysis.reports.summary import Summary
+from analysis.runs.metrics import Metric
 from analysis.verdicts.results import Result
+
+# A metric's name, its unit, and how many of those a second or a byte is.
+_NAMES = {
+    Metric.TIME: ("latency", "us", 1e6),
+    Metric.MEMORY: ("peak memory", "MB", 1e-6),
+    Metric.FIRST_CALL: ("first call latency", "s", 1),
+}
 
 
 def render(summary: Summary) -> str:
@@ -50,10 +58,11 @@ def _records(summary: Summary, result: Result) -> Iterator[dict[str, Any]]:
         },
     }
     judged = {"verdict": result.verdict.value, "low": result.ratio.low, "high": result.ratio.high}
+    what, unit, scale = _NAMES[case.metric]
     for name, values in (
-        ("latency (us)", [1e6 * each.new.median for each in taken]),
-        ("reference latency (us)", [1e6 * each.ref.median for each in taken]),
-        ("latency ratio", [math.exp(each.sample[0]) for each in taken]),
+        (f"{what} ({unit})", [scale * each.amounts[1] for each in taken]),
+        (f"reference {what} ({unit})", [scale * each.amounts[0] for each in taken]),
+        (f"{what} ratio", [math.exp(each.sample[0]) for each in taken]),
     ):
         metric = {"name": name, "benchmark_values": values, "extra_info": _strings(judged)}
         yield {**common, "metric": metric}

@@ -25,7 +25,8 @@ def _sections(summary: Summary) -> Iterator[str]:
     yield "\n".join(paragraph(each, rest="  ") for each in [headline(summary), *covered(summary)])
     is_sweep = bool(summary.run.coverage)
     if summary.account:
-        shown, rest = list[cards.Section](), "\n".join(_account(summary.account))
+        yield "\n".join(_account(summary.account))
+        shown, rest = cards.beside_account(summary), ""
     elif is_sweep:
         shown, brief, rest = sweep.leading(summary, _MOST_SWEEP_ROWS)
         rest = "\n".join(filter(None, [_table(brief) if brief.rows else "", rest]))
@@ -48,13 +49,13 @@ def _sections(summary: Summary) -> Iterator[str]:
     if summary.account:
         yield _workload(summary.account)
         return
-    for device, results in summary.by_device.items():
+    for name, results, operators in rows.parts(summary):
         if summary.timed:
-            yield paragraph(rows.counts_line(results), f"{device}: ")
+            yield paragraph(rows.counts_line(results), f"{name}: ")
         if is_sweep:
             continue
         if summary.timed:
-            yield _table(rows.operator_table([e for e in summary.operators if e.device == device]))
+            yield _table(rows.operator_table(operators))
         yield _failures(results)
         for title, table in rows.extremes(results, _MOST_ROWS):
             yield f"{title}:\n{_table(table)}"
@@ -71,9 +72,10 @@ def _lines(section: cards.Section) -> Iterator[str]:
         yield from (paragraph(call, "ref: "), paragraph(section.new_call, "new: "))
     else:
         yield paragraph(call, rest="    ")
-    margin = 2 + max(len(each.kind) for each in section.cards) + 2
+    word = section.metric.word
+    margin = 2 + max(len(word(each.kind)) for each in section.cards) + 2
     for card in section.cards:
-        lead, indent = f"  {card.kind.upper()}".ljust(margin), " " * margin
+        lead, indent = f"  {word(card.kind).upper()}".ljust(margin), " " * margin
         lead += f"{card.change}   " if card.change else ""
         whole = f"{lead}{one_line(card.inputs)}   {card.support}".rstrip()
         if len(whole) <= WIDTH:

@@ -8,10 +8,12 @@ from dataclasses import dataclass, replace
 from analysis.external.readers.entry import SECONDS
 from analysis.findings.features import features
 from analysis.findings.finding import Finding, Kind
+from analysis.findings.first_calls import apart_text
 from analysis.findings.shared_cost import MANY_OPERATORS
 from analysis.findings.wording import acceptance_text, case_text
 from analysis.reports.summary import Summary, tally
 from analysis.runs.cases import Case
+from analysis.runs.metrics import Metric, Track
 from analysis.runs.operator_names import stem
 from analysis.runs.records import Reproducer
 from analysis.runs.regions import all_hold
@@ -44,31 +46,37 @@ class Section:
 
     op: str
     device: str
+    metric: Metric
     call: str
     new_call: str | None
     cards: list[Card]
     rest: str
 
     @property
+    def track(self) -> Track:
+        return Track(self.op, self.device, self.metric)
+
+    @property
     def remark(self) -> str:
-        """Follows the call: the operator, where the call does not name it, and a GPU."""
+        """Follows the call: the operator, where the call does not name it, a GPU and a metric."""
         is_evident = self.op in ("stmt", MANY_OPERATORS) or self.op.split(".")[0] in self.call
         remarks = [self.op] * (not is_evident) + [f"on {self.device}"] * (self.device != "cpu")
-        return f"({' '.join(remarks)})" if remarks else ""
+        text = ", ".join(filter(None, [" ".join(remarks), self.metric.label]))
+        return f"({text})" if text else ""
 
 
 def sections(summary: Summary) -> list[Section]:
     """Strong suspects lead. Then each operator stands where the worst of its variants does."""
-    operators = {(each.op, each.device): each for each in summary.operators}
+    operators = {each.track: each for each in summary.operators}
     common = {key: each.call for key, each in operators.items()}
-    calls = {(MANY_OPERATORS, device): "many operators" for device in summary.by_device}
+    calls = {Track(MANY_OPERATORS, device): "many operators" for device in summary.by_device}
     shown = defaultdict(list)
     for case, card in _suspect_cards(summary):
-        key = case.op, case.device
+        key = case.track
         calls[key] = common[key] or case.text
         shown[key].append(card)
     for number, each in enumerate(summary.findings, 1):
-        key, text = (each.op, each.device), each.simplest.case.text
+        key, text = each.track, each.simplest.case.text
         is_named = calls.setdefault(key, common.get(key) or text) == text or common.get(key)
         shown[key].append(_card(summary, each, number, "" if is_named else text))
     found, new_call = defaultdict(list), summary.manifest.new.stmt
@@ -78,8 +86,13 @@ def sections(summary: Summary) -> list[Section]:
         section = Section(
             *key, calls[key], None if new_call == calls[key] else new_call, cards, rest
         )
-        found[stem(key[0])].append(section)
+        found[stem(key.op)].append(section)
     return [each for variants in found.values() for each in variants]
+
+
+def beside_account(summary: Summary) -> list[Section]:
+    """A step's account tells of its time alone."""
+    return [each for each in sections(summary) if each.metric is not Metric.TIME]
 
 
 def leading(summary: Summary, most: int) -> tuple[list[Section], str]:
@@ -102,6 +115,7 @@ def leading(summary: Summary, most: int) -> tuple[list[Section], str]:
 
 def reproducer_line(reproducer: Reproducer) -> str:
     times = [" -> ".join(map(units.seconds, reproducer.seconds))] if reproducer.seconds else []
+    times += [" -> ".join(map(units.size, reproducer.peaks))] if reproducer.peaks else []
     doubt = ["which does not show the change"] * (reproducer.shows is False)
     return ", ".join([reproducer.path, *times, *doubt])
 
@@ -109,16 +123,16 @@ def reproducer_line(reproducer: Reproducer) -> str:
 def cost_text(finding: Finding) -> str | None:
     if not finding.cost:
         return None
-    seconds = finding.cost.seconds
-    return f"a fixed {units.seconds(seconds)} per call" if seconds else "grows with size"
+    fixed = finding.cost.fixed
+    return f"a fixed {finding.metric.amount(fixed)} per call" if fixed else "grows with size"
 
 
-def times_text(result: Result) -> str:
+def amounts_text(result: Result) -> str:
     """Before and after. Of a rate, only the ratio means anything."""
     is_rate = result.case.is_benchmark and result.case.args["unit"] not in SECONDS
-    if is_rate or not (result.ref_seconds and result.new_seconds):
+    if is_rate or result.before is None or result.after is None:
         return ""
-    return f"{units.seconds(result.ref_seconds)} -> {units.seconds(result.new_seconds)}"
+    return " -> ".join(map(result.case.metric.amount, (result.before, result.after)))
 
 
 def _card(summary: Summary, finding: Finding, number: int, call: str) -> Card:
@@ -134,6 +148,7 @@ def _card(summary: Summary, finding: Finding, number: int, call: str) -> Card:
         _exceptions(finding),
         _gpu_split(finding),
         *summary.causes(finding),
+        _gauge(finding.simplest),
         *dict.fromkeys(notes),
     ]
     return Card(
@@ -145,6 +160,12 @@ def _card(summary: Summary, finding: Finding, number: int, call: str) -> Card:
         list(filter(None, details)),
         summary.reproducer(finding),
     )
+
+
+def _gauge(result: Result) -> str:
+    if result.by_pages:
+        return "counted in resident pages, as much of it bypasses the library's allocator"
+    return f"counted apart: {text}" if (text := apart_text(result)) else ""
 
 
 def _change(finding: Finding) -> str:
@@ -166,7 +187,7 @@ def _support(finding: Finding) -> str:
 
 def _example(finding: Finding, call: str) -> str:
     case = finding.simplest.case
-    if not (finding.ratio and (times := times_text(finding.simplest))):
+    if not (finding.ratio and (times := amounts_text(finding.simplest))):
         is_told = finding.conditions is None and case is finding.results[0].case and not call
         return "" if is_told or case.is_benchmark else f"such as {call}{case_text(case)}"
     parts = [
@@ -174,7 +195,7 @@ def _example(finding: Finding, call: str) -> str:
     ]
     if finding.cost:
         what = "the loss" if finding.kind is Kind.SLOWER else "the gain"
-        parts.append(f"{what}{' is' * bool(finding.cost.seconds)} {cost_text(finding)}")
+        parts.append(f"{what}{' is' * bool(finding.cost.fixed)} {cost_text(finding)}")
     return "; ".join(parts)
 
 
@@ -228,7 +249,8 @@ def _counted(results: Sequence[Result]) -> str:
     parts: list[str] = []
     is_untimed = any(each.outputs and not each.measurements for each in results)
     for verdict, count in tally(results).most_common():
-        word = "not compared" if verdict is Verdict.UNDECIDED and is_untimed else verdict
+        word = results[0].case.metric.word(verdict)
+        word = "not compared" if verdict is Verdict.UNDECIDED and is_untimed else word
         text = f"{count:,} {word}" if parts else f"{units.plural(count, 'case')} {word}"
         own = [(e.ratio.value, e.case) for e in results if e.verdict is verdict and e.ratio]
         if verdict in (Verdict.SLOWER, Verdict.FASTER):
@@ -244,13 +266,13 @@ def _suspect_cards(summary: Summary) -> Iterator[tuple[Case, Card]]:
     confirmed = [each for each in summary.results if each.verdict is Verdict.SLOWER]
     by_operator = defaultdict(list)
     for each in summary.suspects:
-        by_operator[each.case.op, each.case.device].append(each)
+        by_operator[each.case.track].append(each)
     for key, (worst, *rest) in by_operator.items():
-        own = [e.ratio.value for e in confirmed if e.ratio and (e.case.op, e.case.device) == key]
+        own = [e.ratio.value for e in confirmed if e.ratio and e.case.track == key]
         if worst.ratio and worst.ratio.value > 2 * max(own, default=0):
             others = f"; {units.plural(len(rest), 'more case')} like it" if rest else ""
             support = f"not confirmed after {units.plural(worst.pairs, 'pair')}{others}"
             again = f"runner again {shlex.quote(str(summary.run.folder))} {worst.case.id}"
-            details = list(filter(None, [times_text(worst), f"to settle it: {again}"]))
-            change = units.change(worst.ratio.value)
+            details = list(filter(None, [amounts_text(worst), f"to settle it: {again}"]))
+            change = key.metric.change(worst.ratio.value)
             yield worst.case, Card(None, "suspect", change, case_text(worst.case), support, details)

@@ -5,12 +5,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
-from analysis.findings.cost import added_seconds
+from analysis.errors import Exit
 from analysis.findings.finding import Kind
+from analysis.findings.first_calls import apart_text
 from analysis.findings.shared_cost import MANY_OPERATORS
 from analysis.reports import model
+from analysis.reports.cards import amounts_text
 from analysis.reports.summary import Summary, tally
 from analysis.runs.manifest import Manifest, Side
+from analysis.runs.metrics import Metric
 from analysis.text import units
 from analysis.verdicts.decision import Verdict
 from analysis.verdicts.results import Result
@@ -24,8 +27,13 @@ _PREDICATES: dict[str, str] = {Kind.MISMATCH: "with wrong answers", Kind.FAILED:
 
 def headline(summary: Summary) -> str:
     partial = "" if summary.run.complete else " (a partial run)"
-    answer = model.answer(summary.account) if summary.account else _answer(summary)
-    return f"{versions(summary.manifest)}: {answer}{partial}"
+    parts = sorted(summary.by_metric.values(), key=lambda each: each.status is not Exit.REGRESSION)
+    if len({each.metric for each in summary.findings}) == 1 and not any(
+        e.ratio for e in summary.results
+    ):
+        parts = parts[:1]  # What fails does so under every metric.
+    answers = (model.answer(each.account) if each.account else _answer(each) for each in parts)
+    return f"{versions(summary.manifest)}: {'; '.join(dict.fromkeys(answers))}{partial}"
 
 
 def title(summary: Summary) -> str:
@@ -54,9 +62,26 @@ def versions(manifest: Manifest) -> str:
 
 def covered(summary: Summary) -> list[str]:
     """A run that found nothing says where it looked, and weighted calls what they add up to."""
-    if summary.account:
-        return []
-    return [*_where(summary), *_weighted(summary.results)]
+    first = next(iter(summary.by_metric.values()))
+    lines = [] if summary.account or summary.findings else _where(first)
+    return [*lines, *_weighted(summary.of_time), *_unchanged_amounts(summary)]
+
+
+def _unchanged_amounts(summary: Summary) -> Iterator[str]:
+    """Where no card gives them: a step's peak, and the longest first call with what went before."""
+    for metric, own in summary.by_metric.items():
+        measured = [each for each in own.results if each.ratio]
+        largest = max(measured, key=lambda each: each.before or 0, default=None)
+        if largest and not (own.findings or metric is Metric.TIME):
+            which = (
+                "The"
+                if len(measured) == 1
+                else "The largest"
+                if largest.is_memory
+                else "The longest"
+            )
+            apart = f"; counted apart: {text}" if (text := apart_text(largest)) else ""
+            yield f"{which} {metric.label}: {amounts_text(largest)}{apart}."
 
 
 def _weighted(results: Sequence[Result]) -> list[str]:
@@ -67,7 +92,7 @@ def _weighted(results: Sequence[Result]) -> list[str]:
     added: dict[str, float] = defaultdict(float)
     for each in results:
         if each.verdict in (Verdict.SLOWER, Verdict.FASTER):
-            added[each.case.op] += each.case.weight * added_seconds(each)
+            added[each.case.op] += each.case.weight * each.added
     largest = sorted(added, key=lambda op: -abs(added[op]))[:_MOST_NAMED]
     named = ", ".join(f"{op} {units.seconds(added[op], signed=True)}" for op in largest)
     times = f"{units.seconds(before)} -> {units.seconds(after)}"
@@ -76,7 +101,7 @@ def _weighted(results: Sequence[Result]) -> list[str]:
 
 def _where(summary: Summary) -> list[str]:
     cases = [e.case for e in summary.results if e.ratio or (e.outputs and e.outputs.compared)]
-    if summary.findings or not cases:
+    if not cases:
         return []
     names = list(dict.fromkeys(each.op for each in cases))
     subject = _only_call(summary) or _listed(names, _noun(summary))
@@ -125,7 +150,9 @@ def _in_one_line(call: str) -> str:
 
 
 def _answer(summary: Summary) -> str:
-    results, call = summary.results, _only_call(summary)
+    """Of one metric."""
+    results, call, [metric] = summary.results, _only_call(summary), summary.metrics
+    about = f" of {metric.label}" * bool(metric.label)
     answered = len(summary.comparable) - summary.unanswered
     if results and not summary.comparable:
         added = units.plural(len(results), "new benchmark")
@@ -134,11 +161,13 @@ def _answer(summary: Summary) -> str:
         if not any(each.ratio or each.outputs for each in results):
             return f"nothing was measured{_why_not(summary)}"
         if summary.suspects:
-            return f"no slowdown confirmed, but {units.plural(len(summary.suspects), 'suspect')}"
+            loss = f"rise{about}" if about else "slowdown"
+            return f"no {loss} confirmed, but {units.plural(len(summary.suspects), 'suspect')}"
         if not summary.measured_enough:
-            return f"too little was measured: {answered:,} of {len(results):,} cases have a verdict"
+            share = f"{answered:,} of {len(results):,} cases{about}"
+            return f"too little was measured: {share} have a verdict"
     if not summary.findings:
-        unchanged = f"no change above {units.percent(summary.threshold)}"
+        unchanged = f"no change{about} above {units.percent(summary.threshold)}"
         subject = call or units.plural(len({e.case.op for e in summary.comparable}), _noun(summary))
         answer = f"{unchanged if summary.timed else 'the same answers'} in {subject}"
         return ", ".join([answer, *_new(summary)])
@@ -168,9 +197,17 @@ def _of_one(summary: Summary) -> str:
     for finding in (worst[kind] for kind in Kind if kind in worst):
         is_whole = finding.conditions == () or len(finding.results) == len(summary.results)
         where = "" if is_whole else " on others" if parts else " on some inputs"
-        what = f"is {units.change(finding.ratio.value)}" if finding.ratio else _VERBS[finding.kind]
+        ratio = finding.ratio
+        what = finding.metric.predicate(ratio.value) if ratio else _VERBS[finding.kind]
         parts.append(what + where + " (accepted)" * bool(finding.accepted))
     return ", and ".join(parts)
+
+
+def _predicate(kind: str, metric: Metric) -> str:
+    if kind in _PREDICATES:
+        return _PREDICATES[kind]
+    word, but, rest = kind.partition(" but ")
+    return metric.state(word) + but + rest
 
 
 def _of_many(summary: Summary) -> Iterator[str]:
@@ -180,7 +217,7 @@ def _of_many(summary: Summary) -> Iterator[str]:
     counts, noun = Counter(worst.values()), f" {_noun(summary)}"
     for kind in filter(counts.get, [*Kind, _ACCEPTED]):
         plural = "s" * bool(noun and counts[kind] != 1)
-        yield f"{counts[kind]:,}{noun}{plural} {_PREDICATES.get(kind, kind)}"
+        yield f"{counts[kind]:,}{noun}{plural} {_predicate(kind, summary.metrics[0])}"
         noun = ""
     others = {each.case.op for each in summary.comparable} - worst.keys()
     same = others & {each.case.op for each in summary.results if each.verdict is Verdict.SAME}

@@ -8,6 +8,7 @@ from typing import Any
 
 from analysis.findings.wording import case_text
 from analysis.reports.summary import Summary
+from analysis.runs.metrics import Metric
 from analysis.runs.records import OutputCheck
 from analysis.text import units
 from analysis.verdicts.results import Result
@@ -26,9 +27,11 @@ def agreement(check: OutputCheck | None) -> str:
 
 def lines(summary: Summary) -> list[str]:
     """The counts, then a line for each reason why cases were not checked, or only in part."""
-    terms, results = summary.manifest.terms, summary.results
-    if terms.command or summary.account:
+    terms, results = summary.manifest.terms, summary.of_time
+    if terms.command or any(each.case.is_step for each in summary.results):
         return []
+    if summary.results and not results:
+        return ["not compared (only --metric time does that)"]
     if not (terms.check_outputs or terms.check_only):
         return ["not compared (--no-check-outputs)"]
     if not (terms.check_only or any(each.outputs for each in results)):
@@ -49,7 +52,7 @@ def lines(summary: Summary) -> list[str]:
 
 
 def fields(summary: Summary) -> dict[str, Any]:
-    results = summary.results
+    results = summary.of_time
     counts = Counter(agreement(each.outputs) for each in results)
     agreed = (each.outputs for each in results if each.outputs and not each.mismatch)
     return {
@@ -80,7 +83,7 @@ def why_unchecked(result: Result) -> str | None:
         return None if result.mismatch else result.outputs.unchecked
     if result.failure:
         return "both sides refused the case" if result.failure.refused else "the case failed"
-    return "no comparison was recorded"
+    return "no comparison was recorded" if result.case.metric is Metric.TIME else "it is not timed"
 
 
 def _looseness(check: OutputCheck) -> tuple[bool, float, bool]:

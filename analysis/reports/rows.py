@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from analysis.findings.builds import differences
 from analysis.findings.wording import case_text
-from analysis.reports.cards import times_text
+from analysis.reports.cards import amounts_text
 from analysis.reports.summary import OperatorResults, Summary, tally
 from analysis.runs.cases import Case
 from analysis.runs.manifest import Side
+from analysis.runs.metrics import Metric
 from analysis.text import units
 from analysis.verdicts.decision import Verdict
 from analysis.verdicts.results import Ratio, Result
@@ -79,22 +80,35 @@ def run_line(summary: Summary) -> str:
         return f"{host.cpu}{gpus}; {where}, {pairs} of processes, threshold {threshold}{took}"
     cases = units.plural(len(summary.results), "case")
     terms = summary.manifest.terms
-    cache = f", {terms.cache} caches" if terms.cache and not terms.command else ""
+    cache = (
+        f", {terms.cache} caches" if terms.cache and summary.of_time and not terms.command else ""
+    )
     judged = f"{cache}, threshold {threshold}" if summary.timed else ", outputs only"
     return f"{host.cpu}{gpus}; {cases}{judged}, seed {seed}{took}"
 
 
 def counts_line(results: Sequence[Result]) -> str:
-    counts = tally(results)
+    counts, metrics = tally(results), {each.case.metric for each in results}
+    metric = metrics.pop() if len(metrics) == 1 else Metric.TIME
     return ", ".join(
-        f"{counts[each]:,} {each}"
+        f"{counts[each]:,} {metric.word(each)}"
         + (f" ({counts[each] / len(results):.0%})" if counts[each] else "")
         for each in Verdict.listed(counts)
     )
 
 
-def ratio_cells(ratio: Ratio | None) -> list[str]:
-    return [units.change(ratio.value), units.interval(ratio.low, ratio.high)] if ratio else ["", ""]
+def ratio_cells(ratio: Ratio | None, metric: Metric) -> list[str]:
+    if not ratio:
+        return ["", ""]
+    return [metric.change(ratio.value), units.interval(ratio.low, ratio.high, metric.words)]
+
+
+def parts(summary: Summary) -> Iterator[tuple[str, list[Result], list[OperatorResults]]]:
+    """By metric and device, with a title."""
+    for metric, own in summary.by_metric.items():
+        for device, results in own.by_device.items():
+            operators = [e for e in summary.operators if (e.device, e.metric) == (device, metric)]
+            yield metric.naming(device), results, operators
 
 
 def extremes(results: Sequence[Result], most: Mapping[Verdict, int]) -> Iterator[tuple[str, Table]]:
@@ -110,17 +124,23 @@ def extremes(results: Sequence[Result], most: Mapping[Verdict, int]) -> Iterator
                 f"the {count} largest changes of {len(own)}" if len(own) > count else "every case"
             )
             yield (
-                f"{verdict.capitalize()}, {title}",
+                f"{own[0].case.metric.word(verdict).capitalize()}, {title}",
                 case_table(by_change(own[:count]), several_operators),
             )
 
 
 def case_table(results: Sequence[Result], name_operators: bool) -> Table:
-    headers = ["change", "95% interval", "ref -> new", "in kernels", "case"]
+    headers = [
+        "change",
+        _interval_title(results[0].case.metric),
+        "ref -> new",
+        "in kernels",
+        "case",
+    ]
     rows = [
         [
-            *ratio_cells(each.ratio),
-            times_text(each),
+            *ratio_cells(each.ratio, each.case.metric),
+            amounts_text(each),
             units.change(each.device_ratio) if each.device_ratio else "",
             _case_cell(each.case, name_operators),
         ]
@@ -140,14 +160,18 @@ def operator_table(operators: Sequence[OperatorResults]) -> Table:
     rows = [
         [
             units.clipped(each.label, _LONGEST_LABEL),
-            *ratio_cells(each.pooled),
+            *ratio_cells(each.pooled, each.metric),
             *(str(tally(each.results)[v] or "") for v in Verdict),
         ]
         for each in ordered
     ]
-    return Table(
-        ["operator", "over all cases", "95% interval", *Verdict], rows
-    ).without_empty_columns()
+    metric = operators[0].metric
+    headers = ["operator", "over all cases", _interval_title(metric), *map(metric.word, Verdict)]
+    return Table(headers, rows).without_empty_columns()
+
+
+def _interval_title(metric: Metric) -> str:
+    return "range over pairs" if metric is Metric.MEMORY else "95% interval"
 
 
 def failure_lines(results: Iterable[Result]) -> list[str]:

@@ -1,21 +1,22 @@
 """Everything that reports say about a run, worked out once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from analysis.errors import Exit
 from analysis.findings.builds import build_warnings
-from analysis.findings.causes import causes
+from analysis.findings.causes import causes_of
 from analysis.findings.find import Finder, worst_first
-from analysis.findings.finding import Finding
+from analysis.findings.finding import Finding, Kind
 from analysis.findings.model.account import Account
 from analysis.findings.shared_cost import is_explained, shared_cost
 from analysis.findings.wording import common_call
 from analysis.reports import model
 from analysis.runs.acceptance import unused
 from analysis.runs.cases import Origin
+from analysis.runs.metrics import Metric, Track
 from analysis.runs.records import LeftOut, Reproducer
 from analysis.runs.run import Run
 from analysis.text import units
@@ -29,12 +30,17 @@ _ANSWERS = (Verdict.SLOWER, Verdict.FASTER, Verdict.SAME)
 
 @dataclass(frozen=True)
 class OperatorResults:
-    """One operator on one device."""
+    """One operator on one device, in one metric."""
 
     op: str
     device: str
+    metric: Metric
     results: list[Result]
     pooled: Ratio | None
+
+    @property
+    def track(self) -> Track:
+        return Track(self.op, self.device, self.metric)
 
     @cached_property
     def call(self) -> str | None:
@@ -52,10 +58,10 @@ def tally(results: Iterable[Result]) -> Counter[Verdict]:
     return Counter(each.verdict for each in results)
 
 
-def _by_operator(results: Iterable[Result]) -> dict[tuple[str, str], list[Result]]:
+def _by_track(results: Iterable[Result]) -> dict[Track, list[Result]]:
     groups = defaultdict(list)
     for each in results:
-        groups[each.case.op, each.case.device].append(each)
+        groups[each.case.track].append(each)
     return groups
 
 
@@ -65,13 +71,40 @@ def _is_pooled(result: Result) -> bool:
     return result.case.origin is Origin.DRAWN and not withheld
 
 
+def _without_repeated_failures(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """A call that fails does so under every metric."""
+    first: dict[object, Metric] = {}
+    for each in findings:
+        key = each.op, each.device, each.reason
+        if each.kind is not Kind.FAILED or first.setdefault(key, each.metric) is each.metric:
+            yield each
+
+
 class Summary:
-    def __init__(self, run: Run) -> None:
+    """Of all the run's own cases, unless some `results` are given."""
+
+    def __init__(self, run: Run, results: list[Result] | None = None) -> None:
         self.run = run
         self.manifest = run.manifest
         self.threshold = run.manifest.terms.threshold
         self.timed = not run.manifest.terms.check_only
-        self.results = results_of(run)
+        self.results = results_of(run) if results is None else results
+        present = {each.case.metric for each in self.results}
+        self.metrics = [each for each in Metric if each in present] or [Metric.TIME]
+
+    @cached_property
+    def by_metric(self) -> "dict[Metric, Summary]":
+        if len(self.metrics) == 1:
+            return {self.metrics[0]: self}
+        parts = {}
+        for metric in self.metrics:
+            parts[metric] = Summary(self.run, [e for e in self.results if e.case.metric is metric])
+            parts[metric].findings = [each for each in self.findings if each.metric is metric]
+        return parts
+
+    @cached_property
+    def of_time(self) -> list[Result]:
+        return [each for each in self.results if each.case.metric is Metric.TIME]
 
     @cached_property
     def by_device(self) -> dict[str, list[Result]]:
@@ -81,17 +114,16 @@ class Summary:
     @cached_property
     def account(self) -> Account | None:
         """Of a run that timed a model's step."""
-        is_step = len(self.results) == 1 and self.results[0].case.is_step
-        return Account(self.run, self.results[0]) if is_step else None
+        is_step = len(self.of_time) == 1 and self.of_time[0].case.is_step
+        return Account(self.run, self.of_time[0]) if is_step else None
 
     @cached_property
     def hunted(self) -> list[Result]:
         return results_of(self.run, Origin.HUNTED) + results_of(self.run, Origin.CHECK)
 
     @cached_property
-    def finders(self) -> dict[tuple[str, str], Finder]:
-        """By operator and device."""
-        groups = _by_operator(self.results + self.hunted)
+    def finders(self) -> dict[Track, Finder]:
+        groups = _by_track(self.results + self.hunted)
         return {key: Finder(self.run, own) for key, own in groups.items()}
 
     @cached_property
@@ -99,7 +131,7 @@ class Summary:
         shared = {device: shared_cost(own) for device, own in self.by_device.items()}
         found = (each for finder in self.finders.values() for each in finder.findings())
         own = [each for each in found if not is_explained(each, shared[each.device])]
-        return worst_first([*own, *filter(None, shared.values())])
+        return worst_first([*_without_repeated_failures(own), *filter(None, shared.values())])
 
     @cached_property
     def left_out(self) -> list[LeftOut]:
@@ -127,21 +159,19 @@ class Summary:
         return self.run.reproducers.get(finding.simplest.case.id)
 
     def causes(self, finding: Finding) -> list[str]:
-        diagnosis = self.run.diagnoses.get(finding.simplest.case.id)
-        ratio = finding.simplest.ratio
-        return causes(diagnosis, ratio.value if ratio else None) if diagnosis else []
+        return causes_of(finding.simplest, self.run.diagnoses.get(finding.simplest.case.id))
 
     @cached_property
     def operators(self) -> list[OperatorResults]:
         return [
             OperatorResults(*key, own, pooled_ratio(list(filter(_is_pooled, own))))
-            for key, own in _by_operator(self.results).items()
+            for key, own in _by_track(self.results).items()
         ]
 
     @cached_property
     def noise(self) -> NoiseStudy | None:
-        wanted = self.manifest.terms.test_variance and self.timed
-        return study_noise(self.results, self.threshold) if wanted else None
+        wanted = self.manifest.terms.test_variance and self.timed and Metric.TIME in self.metrics
+        return study_noise(self.of_time, self.threshold) if wanted else None
 
     @cached_property
     def comparable(self) -> list[Result]:
@@ -159,6 +189,8 @@ class Summary:
 
     @property
     def measured_enough(self) -> bool:
+        if len(self.metrics) > 1:
+            return all(each.measured_enough for each in self.by_metric.values())
         if not self.timed:
             return self.unanswered < len(self.results)
         return bool(self.comparable) and 2 * self.unanswered <= len(self.comparable)
@@ -168,7 +200,8 @@ class Summary:
         """What the reader should know before trusting the figures."""
         run = self.run
         notes = []
-        command = f"runner {'model' if self.account else 'e2e'} --resume --out {run.folder}"
+        verb = "model" if self.account or run.manifest.settings.get("model") else "e2e"
+        command = f"runner {verb} --resume --out {run.folder}"
         resume = "" if run.manifest.terms.command else f"; go on with: {command}"
         if run.end is None:
             notes.append(f"this run is partial{resume}")
@@ -191,15 +224,17 @@ class Summary:
         notes += dict.fromkeys(
             each.provenance for each in sides if each.provenance and not each.project
         )
-        slower = {each.case.op for each in self.results if each.verdict is Verdict.SLOWER}
-        notes += unused(run.manifest.terms.accepted, {e.case.op for e in self.results}, slower)
+        slower = {each.case.track for each in self.results if each.verdict is Verdict.SLOWER}
+        notes += unused(run.manifest.terms.accepted, {e.case.track for e in self.results}, slower)
         remarks = Counter(note for e in self.results if e.outputs for note in e.outputs.notes)
         notes += [f"in {units.plural(count, 'case')}, {note}" for note, count in remarks.items()]
         notes += dict.fromkeys(model.notes(self.account)) if self.account else ()
         return notes + build_warnings(run.manifest) + run.notes + self._gpu_notes()
 
     def _gpu_notes(self) -> list[str]:
-        taken = [m for each in self.by_device.get("cuda", []) for m in each.measurements]
+        taken = [
+            m for each in self.of_time if each.case.device == "cuda" for m in each.measurements
+        ]
         if not taken or self.manifest.terms.command:
             return []
         flushed = self.manifest.terms.flush_l2 or self.manifest.terms.cache == "cold"

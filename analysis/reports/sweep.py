@@ -45,7 +45,7 @@ def leading(summary: Summary, most_rows: int) -> tuple[list[cards.Section], Tabl
             room[kind] -= 1
             full.append(_shortened(each))
         else:
-            families[kind][stem(each.op)].append(each)
+            families[kind][each.metric.naming(stem(each.op))].append(each)
     places = [(n, kind) for kind, own in families.items() for n in range(len(own))]
     kept = set(sorted(places, key=lambda each: each[0] / _ROOM[each[1]][1])[:most_rows])
     rows = [
@@ -90,7 +90,7 @@ def left_out(summary: Summary) -> dict[str, list[str]]:
 
 def smallest_caught(summary: Summary) -> float | None:
     """The threshold, and the error that a first measurement exceeds in one case of ten."""
-    repeats = [each.measurements[:2] for each in summary.results if len(each.measurements) > 1]
+    repeats = [each.measurements[:2] for each in summary.of_time if len(each.measurements) > 1]
     if len(repeats) < _FEWEST_REPEATS:
         return None
     errors = [abs(one.sample[0] - other.sample[0]) / math.sqrt(2) for one, other in repeats]
@@ -113,7 +113,9 @@ def _row(variants: Sequence[cards.Section]) -> list[str]:
     names = "many" if first.op == MANY_OPERATORS else _listed([each.op for each in variants])
     where = "" if first.device == "cpu" else f" on {first.device}"
     change = card.change.partition(" ")[0]
-    return [card.kind.upper(), change, names + where, units.clipped(card.inputs, _LONGEST_CELL)]
+    kind = first.metric.word(card.kind)
+    names = first.metric.naming(names + where) if kind == card.kind else names + where
+    return [kind.upper(), change, names, units.clipped(card.inputs, _LONGEST_CELL)]
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -13,6 +13,7 @@ from analysis.runs.codec import to_plain
 from analysis.runs.inputs import ITEMSIZE as ITEMSIZE
 from analysis.runs.inputs import PATTERNS as PATTERNS
 from analysis.runs.inputs import Input as Input
+from analysis.runs.metrics import Metric, Track
 
 Argument = bool | int | float | str | None
 
@@ -86,6 +87,7 @@ class Case:
     weight  how often one step of a model makes this call. It is no part of the id.
     makes   the dtype and any shape that a case with no inputs was drawn for, as that of `randn` is
     model   what is built before the case, which is its step or a replayed call. No part of the id.
+    metric  what is compared. The same call under another metric is another case.
     """
 
     op: str
@@ -103,6 +105,7 @@ class Case:
     weight: float = 1.0
     makes: Input | None = None
     model: ModelFile | None = None
+    metric: Metric = Metric.TIME
 
     def calling(self, call: Call, mode: Mode = Mode.FORWARD) -> "Case":
         """This case with the code of a call, or a ValueError.
@@ -154,6 +157,10 @@ class Case:
         return f"backward of {self.call.text([each.name for each in self.inputs])}"
 
     @property
+    def track(self) -> Track:
+        return Track(self.op, self.device, self.metric)
+
+    @property
     def is_step(self) -> bool:
         return bool(self.model) and not self.call
 
@@ -168,6 +175,7 @@ class Case:
         inputs = [each.identity for each in self.inputs]
         identity = [self.stmt, self.setup, inputs, self.args, self.device, self.threads, self.seed]
         identity += [] if self.inputs else [self.op]
+        identity += [] if self.metric is Metric.TIME else [self.metric]
         return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
 
     @property

@@ -11,6 +11,7 @@ from functools import cached_property
 
 from analysis.runs.cases import Case
 from analysis.runs.manifest import Package
+from analysis.runs.metrics import FIRST_CALL_FLOOR, PeakPair, Start
 from analysis.runs.regions import Regions
 from analysis.runs.steps import Trace
 
@@ -182,6 +183,10 @@ class Measurement:
     outputs: OutputCheck | None = None
     # Of a model's step: ref's and new's.
     traces: tuple[Trace, Trace] | None = None
+    # Of a case of memory, whose timings are only those of its warm-up.
+    peaks: PeakPair | None = None
+    # Of a case of the first call: ref's and new's.
+    starts: tuple[Start, Start] | None = None
 
     @property
     def shared(self) -> bool:
@@ -190,7 +195,16 @@ class Measurement:
     @cached_property
     def sample(self) -> tuple[float, float]:
         """The log of new / ref, and its standard error as the rounds alone suggest."""
+        if self.peaks:
+            return self.peaks.log_ratio, 0.0
+        if self.starts and abs(self.new.median - self.ref.median) < FIRST_CALL_FLOOR:
+            return 0.0, LONE_ROUND_ERROR
         return sample_of(self.ref.seconds, self.new.seconds, self.shared)
+
+    @property
+    def amounts(self) -> tuple[float, float]:
+        """The seconds or the bytes of a call, on ref and on new."""
+        return self.peaks.amounts if self.peaks else (self.ref.median, self.new.median)
 
     def __post_init__(self) -> None:
         if len(self.ref.wall) != len(self.new.wall):
@@ -248,6 +262,7 @@ class Reproducer:
 
     seconds  per call, as it printed them on ref and on new; None if it was not run or timed nothing
     short    it makes its inputs as a person would, and not byte for byte as they were measured
+    peaks    likewise the bytes, for a case of memory
     shows    whether it showed the finding when it was run on both sides; None if it was not run
     """
 
@@ -257,6 +272,7 @@ class Reproducer:
     seconds: tuple[float, float] | None = None
     short: bool = False
     shows: bool | None = None
+    peaks: tuple[float, float] | None = None
 
     @property
     def path(self) -> str:

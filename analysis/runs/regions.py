@@ -1,11 +1,12 @@
 """A region: the inputs of one operator that meet some conditions."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TypeGuard
+from typing import Self, TypeGuard
 
 from analysis.runs.cases import Argument
+from analysis.runs.metrics import Metric, Track
 
 Features = Mapping[str, Argument]
 
@@ -63,3 +64,8 @@ class Regions:
     device: str
     regions: tuple[Region, ...]
     spent: tuple[str, ...] = ()
+    metric: Metric = Metric.TIME
+
+    @classmethod
+    def of(cls, track: Track, regions: Iterable[Region], spent: Iterable[str] = ()) -> Self:
+        return cls(track.op, track.device, tuple(regions), tuple(spent), track.metric)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from analysis.runs.cases import Case
 from analysis.runs.manifest import Manifest, Package, Side
+from analysis.runs.metrics import Track
 from analysis.runs.records import (
     Checked,
     Coverage,
@@ -30,7 +31,7 @@ class Run:
     measurements: dict[str, list[Measurement]] = field(default_factory=dict)
     checks: dict[str, OutputCheck] = field(default_factory=dict)
     failures: dict[str, Failure] = field(default_factory=dict)
-    regions: dict[tuple[str, str], Regions] = field(default_factory=dict)
+    regions: dict[Track, Regions] = field(default_factory=dict)
     diagnoses: dict[str, Diagnosis] = field(default_factory=dict)
     reproducers: dict[str, Reproducer] = field(default_factory=dict)
     coverage: Coverage | None = None
@@ -64,7 +65,7 @@ class Run:
             case Failure():
                 self.failures[record.case] = record
             case Regions():
-                self.regions[record.op, record.device] = record
+                self.regions[Track(record.op, record.device, record.metric)] = record
             case Coverage():
                 self.coverage = record
             case Diagnosis():

@@ -1,5 +1,7 @@
 """Numbers as people read them."""
 
+SPEED = ("slower", "faster")
+
 
 def seconds(value: float, *, signed: bool = False) -> str:
     scaled = _in_fitting_unit(value, {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9})
@@ -26,10 +28,10 @@ def percent(share: float) -> str:
     return f"{round(100 * share, 1):g}%"
 
 
-def change(ratio: float) -> str:
-    """A ratio of times, new over ref. Every report says it this way."""
+def change(ratio: float, words: tuple[str, str] = SPEED) -> str:
+    """A ratio, new over ref. Every report says it this way."""
     size = times(ratio)
-    return size if size == times(1) else f"{size} {'slower' if ratio > 1 else 'faster'}"
+    return size if size == times(1) else f"{size} {words[ratio < 1]}"
 
 
 def times(ratio: float) -> str:
@@ -41,10 +43,10 @@ def factor(ratio: float) -> str:
     return f"{ratio:.{2 if ratio < 2.995 else 1 if ratio < 99.95 else 0}f}"
 
 
-def interval(low: float, high: float) -> str:
+def interval(low: float, high: float, words: tuple[str, str] = SPEED) -> str:
     """The ratios around a change. Only a span that includes 1 needs to name its directions."""
     if low < 1 < high:
-        return f"{change(low)} to {change(high)}"
+        return f"{change(low, words)} to {change(high, words)}"
     return " to ".join(map(times, (high, low) if high <= 1 else (low, high)))
 
 

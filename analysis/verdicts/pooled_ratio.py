@@ -20,10 +20,13 @@ def pooled_ratio(results: Sequence[Result]) -> Ratio | None:
 
     Cases timed by one pair share its bias, so the pair is the unit: each gives one value, from all
     the cases that it timed. Only measurements that every case got are used, since later ones go to
-    the cases that looked changed. Very long calls give just their two.
+    the cases that looked changed. Very long calls give just their two. Memory has no such bias.
     """
     from scipy.special import stdtrit
 
+    if ratios := [each.ratio for each in results if each.ratio and each.is_memory]:
+        columns = zip(*((each.value, each.low, each.high) for each in ratios), strict=True)
+        return Ratio(*map(statistics.geometric_mean, columns))
     timed = [each.measurements for each in results if each.ratio and len(each.measurements) > 1]
     if not timed:
         return None

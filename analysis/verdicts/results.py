@@ -8,9 +8,11 @@ from functools import cached_property
 
 from analysis.runs.acceptance import Acceptance, acceptance_of
 from analysis.runs.cases import Case, Origin
+from analysis.runs.metrics import Metric
 from analysis.runs.records import Failure, Measurement, OutputCheck, Stage
 from analysis.runs.run import Run
 from analysis.verdicts.decision import FEWEST_PAIRS, Judgement, Verdict, judge
+from analysis.verdicts.memory_rule import judge_peaks
 from analysis.verdicts.posterior import Estimate, Series
 
 # From this many seconds a call is timed alone, and a warm-up is a cost worth saving.
@@ -60,15 +62,39 @@ class Result:
         return len({each.pair or number for number, each in enumerate(self.measurements)})
 
     @cached_property
-    def ref_seconds(self) -> float | None:
+    def before(self) -> float | None:
+        """The seconds or the bytes of a call on ref."""
         in_turn = [each for each in self.measurements if not each.shared]
-        return _median([each.ref.median for each in in_turn or self.measurements])
+        return _median([each.amounts[0] for each in in_turn or self.measurements])
+
+    @property
+    def after(self) -> float | None:
+        """A time is ref's, scaled by the paired ratio, so that drift cannot contradict that."""
+        if self.before is None or not self.ratio:
+            return None
+        if self.is_memory or not any(each.sample[0] for each in self.measurements):
+            return _median([each.amounts[1] for each in self.measurements])
+        return self.before * self.ratio.value
+
+    @property
+    def added(self) -> float:
+        return (self.after or 0) - (self.before or 0)
+
+    @property
+    def is_memory(self) -> bool:
+        return self.case.metric is Metric.MEMORY
+
+    @property
+    def by_pages(self) -> bool:
+        return any(each.peaks and each.peaks.by_pages for each in self.measurements)
+
+    @property
+    def ref_seconds(self) -> float | None:
+        return None if self.is_memory else self.before
 
     @property
     def new_seconds(self) -> float | None:
-        """ref's time scaled by the paired ratio, so that drift cannot contradict the verdict."""
-        ref = self.ref_seconds
-        return ref * self.ratio.value if ref and self.ratio else None
+        return None if self.is_memory else self.after
 
     def gpu_seconds(self, side: str, clock: str) -> float | None:
         """A side's time per call by the `host` or `device` clock."""
@@ -99,11 +125,18 @@ class Result:
 def results_of(run: Run, origin: Origin = Origin.DRAWN) -> list[Result]:
     """Cases of different origins are judged apart, so that hunting cannot move a verdict."""
     cases = [case for case in run.cases.values() if case.origin.stage is origin]
-    timed = [case for case in cases if case.id not in run.failures]
-    series = [series_of(case, run.measurements[case.id]) for case in timed]
-    judged = zip(timed, judge(series, run.manifest.terms.threshold), strict=True)
-    judgements = {case.id: judgement for case, judgement in judged}
+    judgements: dict[str, Judgement] = {}
+    for metric in Metric:
+        own = [each for each in cases if each.metric is metric and each.id not in run.failures]
+        judgements.update(zip((each.id for each in own), _judged(run, own, metric), strict=True))
     return [_result(run, case, judgements.get(case.id)) for case in cases]
+
+
+def _judged(run: Run, cases: Sequence[Case], metric: Metric) -> list[Judgement]:
+    threshold, taken = run.manifest.terms.threshold, run.measurements
+    if metric is Metric.MEMORY:
+        return [judge_peaks([m.sample[0] for m in taken[each.id]], threshold) for each in cases]
+    return judge([series_of(each, taken[each.id]) for each in cases], threshold)
 
 
 def series_of(case: Case, measurements: Sequence[Measurement]) -> Series:
@@ -158,14 +191,13 @@ def _result(run: Run, case: Case, judgement: Judgement | None) -> Result:
     edge = 1 + run.manifest.terms.threshold
     # A wrong answer is no gain, however soon it comes.
     is_no_gain = bool(outputs and outputs.mismatch) and ratio.value < 1
-    if (is_no_gain and verdict is Verdict.FASTER) or _totals_contradict(
-        measurements, verdict, edge
-    ):
+    is_belied = case.metric is Metric.TIME and _totals_contradict(measurements, verdict, edge)
+    if (is_no_gain and verdict is Verdict.FASTER) or is_belied:
         verdict = Verdict.UNDECIDED
     is_large = max(ratio.value, 1 / ratio.value) > max(_STRONG, edge**2)
     is_strong = judgement.verdict is Verdict.UNDECIDED and is_large and not is_no_gain
     entries = run.manifest.terms.accepted if verdict is Verdict.SLOWER else ()
-    entry = acceptance_of(case.op, entries)
+    entry = acceptance_of(case.track, entries)
     return Result(
         case, verdict, ratio, measurements, None, judgement.next_stage, outputs, is_strong, entry
     )

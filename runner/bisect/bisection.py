@@ -8,9 +8,9 @@ from pathlib import Path
 from analysis.errors import UserError
 from analysis.reports.summary import Summary
 from analysis.runs import run_folder
-from analysis.text import units
+from analysis.runs.metrics import Metric
 from analysis.text.tables import paragraph, text_table
-from runner.bisect.search import Answer, Search, Trial
+from runner.bisect.search import Answer, Search, Showing, Trial
 from runner.bisect.trials import Candidate, Trials, chosen_cases
 from runner.comparison.display import Display
 from runner.comparison.recording import unused_folder
@@ -22,11 +22,15 @@ class Bisection:
     names: list[str]
     answer: Answer
     trials: list[tuple[Trial, Path]]
+    metric: Metric = Metric.TIME
 
     def as_text(self) -> str:
         names, answer = self.names, self.answer
         if answer.first_slow is not None:
-            verdict = f"{names[answer.first_slow]} is the first slow build"
+            worse = (
+                f"build that {self.metric.predicate(None)}" if self.metric.label else "slow build"
+            )
+            verdict = f"{names[answer.first_slow]} is the first {worse}"
         else:
             suspects = " or ".join(names[each] for each in answer.suspects)
             verdict = f"undecided: {answer.reason}{f'; it may be {suspects}' if suspects else ''}"
@@ -36,11 +40,12 @@ class Bisection:
             [
                 names[each.new],
                 "itself" if each.ref == each.new else names[each.ref],
-                units.change(each.ratio) if each.ratio else "",
-                each.showing,
+                self.metric.change(each.ratio) if each.ratio else "",
+                self.metric.words[0] if is_more else each.showing,
                 each.reason or str(run),
             ]
             for each, run in self.trials
+            for is_more in [each.showing is Showing.SLOW and self.metric is Metric.MEMORY]
         )
         table = text_table(["build", "against", "change", "result", "run"], rows)
         return f"{paragraph(verdict)}\n\n{table}\n"
@@ -61,7 +66,10 @@ class Bisection:
             "suspects": list(map(name, answer.suspects)),
             "reason": answer.reason,
         }
-        return json.dumps({"format": 1, **found, "trials": trials}, indent=2) + "\n"
+        return (
+            json.dumps({"format": 1, "metric": self.metric, **found, "trials": trials}, indent=2)
+            + "\n"
+        )
 
 
 def bisect(
@@ -85,4 +93,5 @@ def bisect(
     likely = next((names.index(each) for each in own if each in names), None)
     search = Search(len(builds), trials.measure, likely)
     answer = search.run()
-    return Bisection(names, answer, list(zip(search.trials, trials.made, strict=True)))
+    metric = next(iter(cases.values())).case.metric
+    return Bisection(names, answer, list(zip(search.trials, trials.made, strict=True)), metric)

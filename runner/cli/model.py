@@ -17,7 +17,7 @@ from runner.cli.terminal import Terminal
 from runner.settings import Settings, resources_of
 
 _SIDES = ("pr", "ref", "new", "require", "test_variance", "setup", "ref_setup", "new_setup")
-_MEASURING = ("library", "devices", "threads", "threshold", "accept", "timeout")
+_MEASURING = ("library", "metrics", "devices", "threads", "threshold", "accept", "timeout")
 _RESOURCES = ("out", "budget", *SLOTS)
 
 

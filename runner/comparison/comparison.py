@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from analysis.reports.summary import Summary
+from analysis.runs.metrics import Metric
 from analysis.runs.records import End
 from analysis.runs.run_folder import RunWriter
 from analysis.text import units
@@ -76,6 +77,8 @@ def _compare(
     cases = [each for each in cases if each.device in devices]
     earlier_runs.check_same_cases(cases, earlier)
     fuzzers = selection.fuzzers(devices) if settings.method.hunt else []
+    # A hunt takes a hundred measurements or more, which first calls make too dear.
+    fuzzers = [each for each in fuzzers if each.metric is not Metric.FIRST_CALL]
 
     def measure(writer: RunWriter) -> End:
         display.say(

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from analysis.findings.finding import Kind
 from analysis.reports.summary import Summary
 from analysis.runs.cases import Case
+from analysis.runs.metrics import Metric
 from analysis.runs.run_folder import RunWriter
 from analysis.verdicts.results import Result
 from runner.explain.reproducer import trials
@@ -35,13 +36,14 @@ def write_reproducers(writer: RunWriter, summary: Summary, try_scripts: TryScrip
 
 def _witnesses(summary: Summary) -> list[tuple[Kind, Result]]:
     """The case that shows each finding, or each part of a step's account."""
+    found = [(each.kind, each.simplest) for each in summary.findings]
     if not summary.account:
-        return [(each.kind, each.simplest) for each in summary.findings]
+        return found
     return [
         (Kind.SLOWER if each.added.seconds > 0 else Kind.FASTER, each.witness)
         for each in sorted(summary.account.parts, key=lambda each: -abs(each.added.seconds))
         if each.witness
-    ]
+    ] + [each for each in found if each[1].case.metric is not Metric.TIME]
 
 
 def _subjects(summary: Summary) -> Iterator[Subject]:
@@ -51,10 +53,11 @@ def _subjects(summary: Summary) -> Iterator[Subject]:
     names = {case: each.name for case, each in stored.items()}
     for kind, result in _witnesses(summary):
         case = result.case
-        if case.id not in done:
+        if case.id not in done and not case.is_step:
             done.add(case.id)
             stem = re.sub(r"\W+", "_", _called(case.stmt) if case.op == "stmt" else case.op)[:40]
-            number = 1 + sum(each.startswith(f"{stem}-") for each in names.values())
+            stem += f"-{case.metric}" * (case.metric is not Metric.TIME)
+            number = 1 + sum(each.rpartition("-")[0] == stem for each in names.values())
             name = names.setdefault(case.id, f"{stem}-{number}.py")
             yield Subject(name, kind, result, summary.manifest)
 
@@ -74,4 +77,9 @@ def undiagnosed(summary: Summary) -> list[Case]:
     wanted = [
         e.case for kind, e in _witnesses(summary) if kind is not Kind.FAILED and summary.timed
     ]
-    return [each for each in wanted[:_MOST_DIAGNOSES] if each.id not in summary.run.diagnoses]
+    return [
+        each
+        for metric in (Metric.TIME, Metric.MEMORY)  # A profile shows nothing of a first call.
+        for each in [each for each in wanted if each.metric is metric][:_MOST_DIAGNOSES]
+        if each.id not in summary.run.diagnoses
+    ]

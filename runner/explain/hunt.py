@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from analysis.reports.summary import Summary
 from analysis.runs.cases import Case, Origin
+from analysis.runs.metrics import Track
 from analysis.runs.regions import Regions
 from analysis.runs.run_folder import RunWriter
 from runner.explain.hunting_ground import HuntingGround
@@ -33,7 +34,7 @@ def hunt(
                 writer.append(case)
         return measure(origin)
 
-    def test(keys: Sequence[tuple[str, str]]) -> bool:
+    def test(keys: Sequence[Track]) -> bool:
         for _ in range(2):  # The second time adds cases where the score is close.
             finders = Summary(run).finders
             if not take(Origin.CHECK, (c for k in keys for c in grounds[k].checks(finders[k]))):
@@ -42,8 +43,8 @@ def hunt(
 
     if not fuzzers:
         return True
-    summary, by_key = Summary(run), {(each.operator.name, each.device): each for each in fuzzers}
-    changed = dict.fromkeys((each.op, each.device) for each in summary.findings if each.ratio)
+    summary, by_key = Summary(run), {each.track: each for each in fuzzers}
+    changed = dict.fromkeys(each.track for each in summary.findings if each.ratio)
     keys = [each for each in changed if each in by_key][:most_operators]
     if not (grounds := {each: HuntingGround(by_key[each], run.cases) for each in keys}):
         return True
@@ -61,7 +62,7 @@ def hunt(
         ]
     for key in keys:
         if key not in run.regions:
-            writer.append(Regions(*key, tuple(summary.finders[key].regions)))
+            writer.append(Regions.of(key, summary.finders[key].regions))
     if not test(keys):
         return False
     if time.monotonic() >= late:

@@ -15,6 +15,7 @@ def account_for_step(scheduler: Scheduler, writer: RunWriter) -> bool:
     """
     run = writer.run
     if not ((account := Summary(run).account) and account.has_changed):
+        scheduler.diagnose(undiagnosed(Summary(run)))
         return True
     if account.step.case.id not in run.diagnoses:
         scheduler.diagnose([account.step.case])

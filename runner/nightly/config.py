@@ -13,6 +13,7 @@ from msgspec import UNSET, Meta, Struct, defstruct, field, structs
 
 from analysis.errors import UserError
 from analysis.runs.codec import from_plain
+from analysis.runs.metrics import Metric
 from analysis.text import parsers
 from analysis.text.files import read_text
 from runner.settings import DECLARED, Declared
@@ -112,8 +113,9 @@ class Config(_Table, frozen=True):
             for each in DECLARED.values()
             if written.get(each.name, UNSET) is not UNSET
         }
+        fixed = None if given.get("metrics") == (Metric.FIRST_CALL,) else _FIXED_CASES
         return given | {
-            "cases": None if given.get("cases_from") else given.get("cases", _FIXED_CASES),
+            "cases": None if given.get("cases_from") else given.get("cases", fixed),
             "fresh": self.cases.fresh,
             "ref_vars": self.ref.variables,
             "new_vars": self.new.variables,

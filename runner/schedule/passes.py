@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from analysis.runs.metrics import Metric
 from analysis.runs.records import Stage
 from runner.machine.slots import Slot
 from runner.timing.policy import Task
@@ -52,9 +53,10 @@ class Pass:
         # Where the sides take turns by process, each batch costs two start-ups.
         whole = slot.gpu and slot.gpu.exclusive
         size = len(queue) if whole else max(1, min(_LARGEST_BATCH, len(queue) // 8))
+        size = 1 if queue and queue[0].case.metric is Metric.FIRST_CALL else size
         tasks: list[Task] = []
         for task in queue:
-            if len(tasks) == size or (tasks and task.case.threads != tasks[0].case.threads):
+            if len(tasks) == size or (tasks and task.kind != tasks[0].kind):
                 break
             if not (task.needs_new_pair and task.case.id in self._seen[slot]):
                 tasks.append(task)
@@ -68,13 +70,14 @@ class Pass:
 
 
 def _copies(task: Task, seen: Seen) -> Iterator[Task]:
-    """A model's step is its run's only case, so every fresh pair measures it at once."""
+    """A model's step is all that its run measures, so every fresh pair times it at once."""
     yield task
-    fresh = sum(task.case.id not in ids for ids in seen.values()) if task.case.is_step else 1
-    for number in range(1, fresh):
+    is_spread = task.case.is_step and task.case.metric is not Metric.MEMORY
+    fresh = sum(task.case.id not in ids or not task.needs_new_pair for ids in seen.values())
+    for number in range(1, fresh * is_spread):
         yield replace(task, stage=Stage.CONFIRM, pairs=task.pairs + number, has_workload=True)
 
 
 def _place_in_line(task: Task) -> tuple[float, ...]:
     urgency = -task.urgency * task.looks_slower, -task.urgency
-    return task.case.threads, *urgency, task.case.elements * 4 ** random.random()
+    return *task.kind, *urgency, task.case.elements * 4 ** random.random()

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from analysis.runs.metrics import Metric
 from analysis.runs.records import Stage
 from analysis.verdicts.decision import AGREEMENTS, FEWEST_PAIRS
 from runner.timing.policy import Task
@@ -52,9 +53,12 @@ class Forecast:
 
 
 def _pairs_left(task: Task) -> int:
+    if task.case.metric is Metric.MEMORY:
+        return 1
     return max(1, (1 + AGREEMENTS if task.stage is Stage.CONFIRM else FEWEST_PAIRS) - task.pairs)
 
 
 def _cost(task: Task) -> float:
     """Roughly in seconds: a fixed cost, moving the inputs, and the calls if they are known."""
-    return 0.02 + 1e-8 * task.case.elements + sum(task.seconds or ())
+    fixed = 5 if task.case.metric is Metric.FIRST_CALL else 0.02
+    return fixed + 1e-8 * task.case.elements + sum(task.seconds or ())

@@ -10,6 +10,7 @@ from typing import Protocol, Self
 
 from analysis.errors import CannotMeasure, UserError
 from analysis.runs.cases import Case, Origin
+from analysis.runs.metrics import Metric
 from analysis.runs.records import Checked, Diagnosis, Note, Stage
 from analysis.runs.run_folder import RunWriter
 from runner.schedule.passes import Pass, slots_to_renew
@@ -201,6 +202,8 @@ def _send(link: SlotLink, order: SlotOrder) -> None:
 
 
 def _stage_of(task: Task) -> str:
+    if task.case.metric is not Metric.TIME and not task.is_hunted:
+        return f"measuring the {task.case.metric.label}"
     if task.case.model:
         return "timing the step" if task.case.is_step else "replaying its calls"
     if task.is_hunted:

@@ -48,6 +48,7 @@ class _CaseKeys(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     seed: Natural | None = None
     outputs: OutputRule | None = None
     mode: Literal["forward", "backward"] = "forward"
+    metric: Literal["time", "memory", "first-call"] = "time"
     weight: Annotated[float, Meta(ge=0, le=1e15)] = 1.0
 
 
@@ -180,6 +181,7 @@ def _of_run(folder: Path, ids: Sequence[str]) -> Iterator[Line]:
     for case in cases:
         keys = {key: getattr(case, key) for key in _CaseKeys.__struct_fields__ if key != "library"}
         keys |= {"library": library, "setup": case.own_setup, "mode": case.mode.value}
+        keys["metric"] = case.metric.value
         model = case.model if case.is_step else None
         yield Line(case.inputs, str(folder), case.call, case.makes, model, **keys)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from analysis.errors import UserError
 from analysis.runs.cases import Case, Origin
+from analysis.runs.metrics import Metric, Track
 from runner.suites.api import DoesNotApply, Operator
 from runner.suites.operator_sources import blame
 from runner.suites.space import Space
@@ -15,7 +16,7 @@ from runner.suites.space import Space
 
 @dataclass(frozen=True)
 class Fuzzer:
-    """One operator on one device. Its cases take the dtypes, threads and shapes in turn."""
+    """The cases of one track. They take the dtypes, threads and shapes in turn."""
 
     operator: Operator
     device: str
@@ -24,6 +25,11 @@ class Fuzzer:
     threads: Sequence[int] = (1,)
     shapes: Sequence[Sequence[int]] = ()
     seed: int = 0
+    metric: Metric = Metric.TIME
+
+    @property
+    def track(self) -> Track:
+        return Track(self.operator.name, self.device, self.metric)
 
     @property
     def cases_for_all_dtypes(self) -> int:
@@ -55,4 +61,4 @@ class Fuzzer:
         except Exception as error:
             place = blame(error, op.function.__code__.co_filename)
             raise UserError(f"the operator {op.name} is broken: {place}") from None
-        return replace(case, threads=fixed["threads"], origin=origin)
+        return replace(case, threads=fixed["threads"], origin=origin, metric=self.metric)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from analysis.errors import UserError
 from analysis.runs.cases import DEVICES, Case, Origin
+from analysis.runs.metrics import Metric
 from analysis.runs.records import Coverage, LeftOut
 from envs.build.recipes import Recipe, recipes
 from runner.settings import Cases, Settings
@@ -24,6 +25,8 @@ MOST_CASES = 200_000
 # Cases per operator and device by default: a few operators get more each than a whole suite.
 _CASES_IN_ALL, _FEWEST_CASES, _MOST_CASES_EACH = 600, 32, 96
 _FEWEST_IN_SWEEP = 8
+# Each measurement of one takes two new processes, and perhaps two compilations.
+_FIRST_CALLS_IN_ALL = 4
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ class Selection:
 
     @property
     def is_step(self) -> bool:
-        return len(self.lines) == 1 and bool(self.lines[0].model)
+        return bool(self.lines) and all(each.model for each in self.lines)
 
     def of_library(self, library: str) -> "Selection":
         operators = [each for each in self.operators if each.library == library]
@@ -124,14 +127,14 @@ class Selection:
                         fuzzers.append(CatalogueFuzzer(op, device, drawn_from, dtypes, *rest))
                 elif device in op.devices:
                     fuzzers.append(Fuzzer(op, device, drawn_from, dtypes, *rest))
-        return fuzzers
+        return [replace(e, metric=m) for m in asked.metrics or [Metric.TIME] for e in fuzzers]
 
     def cases(self, devices: Sequence[str], note: Callable[[str], None]) -> list[Case]:
         if self.lines:
             exact = {each.id: each for each in self._exact(devices)}
             return self._with_carried(list(exact.values()), devices)
         asked, fuzzers = self.asked, self.fuzzers(devices)
-        if (total := sum(self._count(each) + asked.fresh for each in fuzzers)) > MOST_CASES:
+        if (total := sum(self._count(each) + self._fresh(each) for each in fuzzers)) > MOST_CASES:
             raise UserError(f"{total:,} cases are more than the {MOST_CASES:,} that a run can hold")
         if not fuzzers and asked.dtypes:
             first = self.operators[0]
@@ -146,7 +149,7 @@ class Selection:
             draws = [(fuzzer, index) for index in range(self._count(fuzzer))]
             fresh = replace(fuzzer, seed=asked.fresh_seed)
             # From another index each night, or the first dtypes would get every fresh case.
-            draws += [(fresh, asked.fresh_seed + index) for index in range(asked.fresh)]
+            draws += [(fresh, asked.fresh_seed + index) for index in range(self._fresh(fuzzer))]
             for source, index in draws:
                 try:
                     cases.append(source.case(index))
@@ -163,14 +166,24 @@ class Selection:
         return cases + [replace(e, origin=Origin.CARRIED) for e in carried if e.id not in drawn]
 
     def _exact(self, devices: Sequence[str]) -> Iterator[Case]:
-        """A line that names no device, or no thread count, runs with each of the run's."""
+        """A line that names no device, or no thread count, runs with each of the run's. The run's
+        metrics replace the line's."""
         for line, device in itertools.product(self.lines, devices):
             counts = self.asked.threads if device == "cpu" else ()
             for threads in [line.threads] if line.threads else counts or [1]:
                 if line.device in (None, device):
-                    yield line.case(self.operators, device, threads, abs(self.asked.seed))
+                    case = line.case(self.operators, device, threads, abs(self.asked.seed))
+                    for metric in self.asked.metrics or [Metric(line.metric)]:
+                        yield replace(case, metric=metric)
+
+    def _fresh(self, fuzzer: Fuzzer) -> int:
+        return 0 if fuzzer.metric is Metric.FIRST_CALL else self.asked.fresh
 
     def _count(self, fuzzer: Fuzzer) -> int:
+        if fuzzer.metric is Metric.FIRST_CALL:
+            # Beside other metrics, --cases is meant for those.
+            given = self.asked.cases if len(self.asked.metrics) == 1 else None
+            return given or max(1, _FIRST_CALLS_IN_ALL // len(self.operators))
         if self.asked.cases:
             return self.asked.cases
         if self.asked.all:

@@ -4,6 +4,7 @@ import ast
 
 from analysis.errors import UserError
 from analysis.runs.cases import DEVICES
+from analysis.runs.metrics import Metric
 from runner.settings import Settings
 from runner.suites.api import LIBRARIES, check_dtype
 
@@ -12,6 +13,8 @@ def check_settings(settings: Settings) -> None:
     asked = settings.cases
     if settings.method.check_only and not settings.method.check_outputs:
         raise UserError("--check-only with --no-check-outputs leaves nothing to do")
+    if settings.method.check_only and set(asked.metrics) - {Metric.TIME}:
+        raise UserError("--check-only measures nothing, so it goes with no --metric")
     try:
         for dtype in asked.dtypes:
             check_dtype(dtype)

@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 
+from analysis.runs.metrics import Metric, PeakPair, Peaks
 from analysis.runs.records import Checked, Failure, GpuReading, Measurement, Timings
 from analysis.runs.steps import Trace
 from analysis.verdicts.results import LONG_CALL
@@ -19,6 +20,7 @@ from runner.timing.launch import Launch
 from runner.timing.measure import IN_TURN
 from runner.timing.outputs import set_up_names_inputs
 from runner.timing.pair import CaseFailed, Pair
+from runner.timing.peaks import first_calls, peaks_of
 from runner.timing.policy import BlockShape, Plan, Task
 from runner.timing.steps import trace
 from runner.timing.worker_process import WorkerError
@@ -36,6 +38,7 @@ class _Turn:
     answers: Sequence[Answer]
     gpu: tuple[GpuReading, ...] = ()
     trace: Trace | None = None
+    peaks: Peaks | None = None
 
 
 def measure_in_turns(
@@ -67,6 +70,9 @@ def measure_in_turns(
                     else partial(taking.time, plan_for(task), model)
                 )
                 try:
+                    if task.case.metric is Metric.MEMORY:
+                        yield taking.weigh()
+                        continue
                     turn, readings = watch.around(take)
                     if task.case.is_step and turn.timings:
                         traced = trace(own.worker(), task, turn.timings.median)
@@ -90,6 +96,7 @@ def measure_in_turns(
             pair, restored=ref.restored or new.restored, gpu=ref.gpu + new.gpu,
             outputs=check if ref.answers else None,
             traces=(ref.trace, new.trace) if ref.trace and new.trace else None,
+            peaks=PeakPair(ref.peaks, new.peaks) if ref.peaks and new.peaks else None,
         )  # fmt: skip
 
     firsts = list(turns(early, [None] * len(tasks)))
@@ -153,6 +160,11 @@ class _Taking:
         readings = [blocks.in_turn([side], {side: BlockShape(calls)})[side] for _ in range(rounds)]
         answers += [self.holder.later(worker, task.case, self.new_values)] if check else []
         return _Turn(timings(readings, calls, first), restore, answers)
+
+    def weigh(self) -> _Turn:
+        [side] = self.worker.workers
+        first, restore = first_calls(self.worker, self.task, self.inputs)
+        return _Turn(first[side], restore, [], peaks=peaks_of(self.worker)[side])
 
     def check(self) -> _Turn:
         worker, case, holder = self.worker, self.task.case, self.holder

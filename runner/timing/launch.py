@@ -1,7 +1,7 @@
 """How to start a worker for one side."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from analysis.errors import CannotMeasure
@@ -17,6 +17,10 @@ _CACHE_VARIABLES = {
     "TRITON_CACHE_DIR": "triton",
     "TORCHINDUCTOR_CACHE_DIR": "inductor",
 }
+# These also start empty for a first call. Otherwise they are the user's own, and spare the wait.
+COLD_CACHE_VARIABLES = (
+    *_CACHE_VARIABLES, "CUDA_CACHE_PATH", "PYTORCH_KERNEL_CACHE_PATH", "NUMBA_CACHE_DIR",
+)  # fmt: skip
 # A worker does not inherit these.
 REPLACED_VARIABLES = (*_THREAD_VARIABLES, *_CACHE_VARIABLES, "TORCHINDUCTOR_COMPILE_THREADS")
 
@@ -60,6 +64,10 @@ class Launch:
             **self.own,
             "CUDA_VISIBLE_DEVICES": gpu or "",
         }
+
+    def with_caches_in(self, empty: Path) -> "Launch":
+        caches = dict.fromkeys(COLD_CACHE_VARIABLES, str(empty))
+        return replace(self, scratch=empty, inherited=self.inherited | caches)
 
     def threads(self, wanted: int) -> int:
         return threads_under(self.own, wanted)

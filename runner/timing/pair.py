@@ -123,14 +123,17 @@ class Pair:
         guard: bool,
         sides: Iterable[str] | None = None,
         elsewhere: bool = False,
+        first_step: bool = True,
     ) -> None:
         """Put the case in place of the last, or `elsewhere` in memory.
 
-        With `guard`, changes to inputs can be undone.
+        With `guard`, changes to inputs can be undone. A model takes its `first_step` here.
         """
         self.build(case, sides)
         if case.is_step:
-            self.each(lambda worker: worker.send(Worker.load_step)(SETUP_TIMEOUT), sides)
+            self.each(
+                lambda worker: worker.send(Worker.load_step, first_step)(SETUP_TIMEOUT), sides
+            )
             return
         gaps = [
             int(2 ** random.uniform(*_GAP_POWERS)) for _ in range(_GAPS * Trick.STIR_HEAP.is_on)

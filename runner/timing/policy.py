@@ -8,10 +8,11 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from analysis.findings.model.workload import captured
 from analysis.runs.cases import Case, Origin
+from analysis.runs.metrics import Metric
 from analysis.runs.records import Measurement, Stage
 from analysis.runs.run import Run
 from analysis.verdicts.decision import FEWEST_PAIRS, SUSPECT
@@ -77,6 +78,11 @@ class Task:
     checked_after: bool = False
     needs_new_pair: bool = True
     has_workload: bool = False
+
+    @property
+    def kind(self) -> tuple[int, int]:
+        """Tasks of one kind can share a pair. A pass takes the kinds in this order."""
+        return list(Metric).index(self.case.metric), self.case.threads
 
     @property
     def is_hunted(self) -> bool:
@@ -165,8 +171,22 @@ def open_tasks(run: Run, origin: Origin = Origin.DRAWN) -> list[Task]:
 
 
 def _task(result: Result, threshold: float) -> Task:
-    if not (taken := result.measurements):
-        return Task(result.case)
+    case, taken, ratio = result.case, result.measurements, result.ratio
+    # A first call has processes of its own.
+    task = Task(case, needs_new_pair=case.metric is not Metric.FIRST_CALL)
+    if not taken:
+        return task
+    task = replace(
+        task,
+        pairs=len(taken),
+        confirmations=sum(each.stage is Stage.CONFIRM for each in taken),
+        urgency=abs(math.log(ratio.value)) if ratio and result.is_strong_suspect else 0,
+        looks_slower=bool(ratio and ratio.value > 1),
+        seconds=(min(e.ref.median for e in taken), min(e.new.median for e in taken)),
+    )
+    if case.metric is not Metric.TIME:
+        needs_new_pair = task.needs_new_pair and not task.is_hunted
+        return replace(task, stage=result.next_stage or Stage.SCREEN, needs_new_pair=needs_new_pair)
     warmed = [_first_call_excess(each) for each in taken if each.ref.first is not None]
     # Once a case has been a suspect, nothing more is to be learnt from a shared core.
     sharing = [
@@ -175,17 +195,10 @@ def _task(result: Result, threshold: float) -> Task:
         if each.shared or each.sharing_distorts or each.stage is Stage.CONFIRM
     ]
     again = _can_meet_a_pair_again(result, threshold)
-    return Task(
-        result.case,
-        Stage.SCREEN if again else _stage(result, threshold),
+    return replace(
+        task,
+        stage=Stage.SCREEN if again else _stage(result, threshold),
         needs_new_pair=not again,
-        pairs=len(taken),
-        confirmations=sum(each.stage is Stage.CONFIRM for each in taken),
-        urgency=abs(math.log(result.ratio.value))
-        if result.ratio and result.is_strong_suspect
-        else 0,
-        looks_slower=bool(result.ratio and result.ratio.value > 1),
-        seconds=(min(e.ref.median for e in taken), min(e.new.median for e in taken)),
         restore=any(each.restored for each in taken),
         first_call_free=min(warmed) < _FIRST_CALL_EXCESS if warmed else None,
         shares_well=all(sharing) if sharing else None,

@@ -6,6 +6,7 @@ from operator import itemgetter
 from pathlib import Path
 
 from analysis.runs.cases import Case
+from analysis.runs.metrics import Metric, Peaks
 from analysis.runs.records import NativeFunction, Profile
 from runner.timing.input_bytes import InputBytes
 from runner.timing.native_names import function_name, kernel_name, library_name
@@ -22,15 +23,17 @@ def profile(pair: Pair, side: str, case: Case, inputs: InputBytes) -> Profile:
     pair.load(case, inputs, guard=True, sides=[side])
     pair.ask([side], Worker.first_call, keep=False)
     # Sampling comes first, since measuring memory disturbs the heap.
-    samples = _by_function(_sample(pair, side)) if case.device == "cpu" else Counter()
+    is_sampled = case.device == "cpu" and case.metric is Metric.TIME
+    samples = _by_function(_sample(pair, side)) if is_sampled else Counter()
     call = pair.ask([side], Worker.profile)[side]
     kernels: dict[tuple[str, str], float] = defaultdict(float)
     for kernel, seconds in call.kernel_seconds.items():
         kernels[kernel_name(kernel), "GPU"] += seconds
+    peaks = Peaks((call.allocated,), (call.resident,))
     return Profile(
         call.operators,
         call.kernels,
-        call.peak_bytes,
+        int(peaks.typical(peaks.bypasses_allocator)),
         call.page_faults,
         _shares(samples or kernels),
         samples.total(),

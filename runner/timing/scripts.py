@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from analysis.runs.metrics import Metric
 from analysis.verdicts.output_check.outputs import Output
 from runner.timing.outputs import read_values
-from runner.timing.pair import Pair
+from runner.timing.pair import SETUP_TIMEOUT, Pair
 from runner.timing.worker_process import WorkerProcess
 from runner.worker.main import Worker
 from runner.worker.messages import ScriptRun
@@ -30,6 +31,7 @@ class Trial:
     device: str
     threads: int
     compared: tuple[str, ...] = ()
+    metric: Metric = Metric.TIME
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,8 @@ def try_script(pair: Pair, trial: Trial) -> Tried:
     """One side after the other. The script gets the side's name as its argument."""
 
     def run(worker: WorkerProcess) -> tuple[ScriptRun, list[Output]]:
-        side, limit = worker.launch.side, pair.timeout
+        side = worker.launch.side
+        limit = SETUP_TIMEOUT if trial.metric is Metric.FIRST_CALL else pair.timeout
         answer = worker.send(Worker.run_script, trial.script, side, trial.compared, limit)
         ran = answer(limit + _LEEWAY)
         outputs = [Output(**vars(each)) for each in ran.outputs]

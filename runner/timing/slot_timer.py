@@ -11,17 +11,20 @@ from typing import Self
 
 from analysis.errors import CannotMeasure, UserError
 from analysis.runs.cases import Case
+from analysis.runs.metrics import Metric
 from analysis.runs.records import Checked, Diagnosis, Failure, Measurement, Note
 from runner.machine.gpu_watch import GpuWatch
 from runner.machine.nvml import GpuLost
 from runner.machine.slots import Slot
 from runner.settings import Method
 from runner.timing.exclusive_gpu import measure_in_turns
+from runner.timing.first_calls import measure_first_call
 from runner.timing.input_bytes import InputCache
 from runner.timing.launch import Launch
 from runner.timing.measure import measure
 from runner.timing.outputs import check_only
 from runner.timing.pair import CaseFailed, Pair, WorkerDied
+from runner.timing.peaks import measure_peaks
 from runner.timing.policy import Plan, Planner, Task
 from runner.timing.probe import SetUpCrashed, describe
 from runner.timing.profiles import profile
@@ -68,7 +71,7 @@ class Imported:
 
 @dataclass(frozen=True)
 class Batch:
-    """Tasks with one thread count, each answered by a record.
+    """Tasks of one kind, each answered by a record.
 
     `share` is about how many tasks the slot can expect in this pass.
     """
@@ -99,6 +102,8 @@ class SlotTimer:
         self._inputs = InputCache(slot.cache)
         self._watch = GpuWatch(slot.gpu)
         self._pair: Pair | None = None
+        # What the pair has measured. Memory leaves it unfit for timing, and timing stirs its heap.
+        self._metric: Metric | None = None
         self._spare: list[Pair] = []
         self._planner = Planner(config.method)
         self._start_up = 0.0
@@ -144,7 +149,7 @@ class SlotTimer:
             yield record
 
     def _attempts(self, batch: Batch) -> Iterator[Attempt]:
-        if not self._is_exclusive:
+        if not self._is_exclusive or batch.tasks[0].case.metric is Metric.FIRST_CALL:
             return (self._attempt(task, batch) for task in batch.tasks)
         start = partial(self._open_side, threads=batch.tasks[0].case.threads)
         plan_for = partial(self._plan, batch=batch)
@@ -154,15 +159,8 @@ class SlotTimer:
         return iter(list(turns))  # Whole, so that the device is free for a second attempt.
 
     def _attempt(self, task: Task, batch: Batch) -> Attempt:
-        pair = self._pair_for(task.case.threads)
         try:
-            if task.case.is_step:
-                return self._step(pair, task, batch)
-            plan = self._plan(task, batch)
-            inputs = self._inputs.get(task.case)
-            if plan.method.check_only:
-                return check_only(pair, task.case, inputs, plan.method)
-            measurement, readings = self._watch.around(lambda: measure(pair, task, inputs, plan))
+            return self._measured(task, batch)
         except CaseFailed as failed:
             failure = failed.record(task.case)
         except MemoryError:
@@ -172,13 +170,29 @@ class SlotTimer:
         except Exception as error:  # A statement can do anything, even to the line to its worker.
             reason = "".join(traceback.format_exception_only(error)).strip()
             failure = Failure(task.case.id, "both", f"its slot raised {reason}", fatal=True)
-        else:
-            self._planner.note(task, measurement)
-            return replace(measurement, gpu=readings)
         if failure.fatal:
             self._retire_pair()
         self._watch.check_present()
         return failure
+
+    def _measured(self, task: Task, batch: Batch) -> Measurement | Checked:
+        case, method = task.case, self._config.method
+        if case.metric is Metric.FIRST_CALL:
+            if self._slot.gpu:
+                self._retire_pair()
+            launches, inputs = self._config.launches, self._inputs.get(case)
+            return measure_first_call(launches, self._slot, method.timeout, task, inputs)
+        pair = self._pair_for(case.threads, case.metric)
+        if case.is_step and case.metric is Metric.TIME:
+            return self._step(pair, task, batch)
+        plan, inputs = self._plan(task, batch), self._inputs.get(case)
+        if case.metric is Metric.MEMORY:
+            return measure_peaks(pair, task, inputs)
+        if method.check_only:
+            return check_only(pair, case, inputs, method)
+        measurement, readings = self._watch.around(lambda: measure(pair, task, inputs, plan))
+        self._planner.note(task, measurement)
+        return replace(measurement, gpu=readings)
 
     def _step(self, pair: Pair, task: Task, batch: Batch) -> Measurement:
         began, inputs = Pair.now(), self._inputs.get(task.case)
@@ -199,21 +213,22 @@ class SlotTimer:
     def _tried(self, trial: Trial) -> Tried | None:
         """It is a help, and never a reason to fail the run."""
         try:
-            return try_script(self._pair_to_fork(trial.threads), trial)
+            return try_script(self._pair_to_fork(trial), trial)
         except (CannotMeasure, CaseFailed):
             self._retire_pair()
             while self._spare:
                 self._spare.pop().close()
             return None
 
-    def _pair_to_fork(self, threads: int) -> Pair:
+    def _pair_to_fork(self, trial: Trial) -> Pair:
         """One that has only imported is the closest to a new process, and stays fit to be opened.
 
         Where importing is slow, the pair that has been measuring will do if it is safe to fork.
         """
-        pair = self._pair
+        pair, threads = self._pair, trial.threads
         saves_time = self._start_up > _SLOW_START and not self._slot.gpu
-        if saves_time and pair and pair.threads == threads and _can_fork(pair):
+        is_fit = trial.metric is Metric.TIME and self._metric is not Metric.MEMORY
+        if saves_time and is_fit and pair and pair.threads == threads and _can_fork(pair):
             return pair
         self._retire_pair()
         pair = self._waiting(self._config.launches, threads)[0]
@@ -230,17 +245,19 @@ class SlotTimer:
                     if self._is_exclusive:
                         self._retire_pair()
                         self._pair = self._open_side(side, case.threads)
-                    pair = self._pair_for(case.threads)
+                    pair = self._pair_for(case.threads, case.metric)
                     profiles[side] = profile(pair, side, case, self._inputs.get(case))
                 return Diagnosis(case.id, **profiles)
             except CaseFailed:
                 self._retire_pair()
         return None
 
-    def _pair_for(self, threads: int) -> Pair:
-        if self._pair is None or self._pair.threads != threads:
+    def _pair_for(self, threads: int, metric: Metric | None = None) -> Pair:
+        is_unfit = metric and self._metric not in (None, metric)
+        if self._pair is None or self._pair.threads != threads or is_unfit:
             self._retire_pair()
             self._pair = self._open(self._config.launches, threads)
+        self._metric = metric or self._metric
         return self._pair
 
     def _open_side(self, side: str, threads: int) -> Pair:
@@ -289,7 +306,7 @@ class SlotTimer:
     def _retire_pair(self) -> None:
         if self._pair:
             self._pair.close()
-        self._pair, self._planner = None, Planner(self._config.method)
+        self._pair, self._metric, self._planner = None, None, Planner(self._config.method)
 
 
 def _can_fork(pair: Pair) -> bool:

@@ -1,10 +1,12 @@
 """One worker process, seen from outside."""
 
 import os
+import re
 import select
 import signal
 import socket
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -19,7 +21,7 @@ from runner.machine import cores, limits
 from runner.machine.slots import Slot
 from runner.timing.launch import Launch
 from runner.worker.channel import Channel
-from runner.worker.main import Worker
+from runner.worker.main import SHOW_STACKS, Worker
 from runner.worker.messages import Raised, Request
 
 # Loads the worker package by its path, so that nothing else of ours can be imported by accident.
@@ -30,11 +32,20 @@ import importlib.util as util
 spec = util.spec_from_file_location("_runner_worker", sys.argv[1])
 sys.modules[spec.name] = util.module_from_spec(spec)
 from _runner_worker.main import serve
-serve(int(sys.argv[2]), int(sys.argv[3]))
+serve(*map(int, sys.argv[2:]))
 """
 _POLL_SECONDS = 0.25
 _BRIEFLY = 60
 _LONGEST_LOG = 8 * 2**20
+# Files that are on a stack while code is compiled or tuned, and not while that code runs.
+_COMPILERS = re.compile(
+    r"/torch/_dynamo/(convert_frame|symbolic_convert|output_graph|variables/)"
+    r"|/torch/_inductor/(compile_fx|graph|scheduler|codecache|codegen/|async_compile|lowering|ir\."
+    r"|select_algorithm|fx_passes/|runtime/benchmarking)"
+    r"|/torch/(_functorch/partitioners|fx/experimental/|utils/cpp_extension)"
+    r"|/triton/(compiler/|testing)|/numba/core/|/jax/_src/compiler"
+)
+_LONGEST_COMPILING = 3600.0
 _running: set[int] = set()
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -55,8 +66,10 @@ class WorkerProcess:
         self._memory = slot.memory
         ours, theirs = socket.socketpair()
         self._channel = Channel(ours)
-        arguments = [runner.worker.__file__, str(theirs.fileno()), str(os.getpid())]
         try:
+            self._stacks = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            passed = [theirs.fileno(), self._stacks.fileno()]
+            arguments = [runner.worker.__file__, *map(str, [*passed, os.getpid()])]
             launch.scratch.mkdir(parents=True, exist_ok=True)
             launch.logs.mkdir(parents=True, exist_ok=True)
             with theirs, self.log.open("ab") as log:
@@ -67,7 +80,7 @@ class WorkerProcess:
                     stderr=log,
                     cwd=launch.scratch,
                     env=launch.variables(threads, slot.gpu.uuid if slot.gpu else None),
-                    pass_fds=[theirs.fileno()],
+                    pass_fds=passed,
                     start_new_session=True,
                 )
         except OSError as error:
@@ -92,12 +105,16 @@ class WorkerProcess:
                 self._channel.socket.sendall(each)
 
     def _receive(self, timeout: float) -> Any:
-        deadline = time.monotonic() + timeout
+        """Time spent compiling does not count. Each half of the timeout ends in a look at that."""
+        began = since = looked = time.monotonic()
         while not select.select([self._channel.socket], [], [], _POLL_SECONDS)[0]:
             if self._process.poll() is not None:  # A child of its own may hold the socket open.
                 raise self._death()
-            if time.monotonic() > deadline:
-                raise self._stopped(f"timeout: no answer within {timeout:g} s (--timeout)")
+            if (now := time.monotonic()) > looked + timeout / 2:
+                looked = now
+                since = now if self._is_compiling() and now < began + _LONGEST_COMPILING else since
+                if now > since + timeout:
+                    raise self._stopped(f"timeout: no answer within {timeout:g} s (--timeout)")
             if self._is_exhausting_memory():
                 raise self._stopped("out of memory: it was stopped before the machine ran out")
         try:
@@ -145,6 +162,16 @@ class WorkerProcess:
         self._process.wait()
         _running.discard(self.pid)
         self._channel.socket.close()
+        self._stacks.close()
+
+    def _is_compiling(self) -> bool:
+        self._stacks.seek(0)
+        self._stacks.truncate()
+        with suppress(ProcessLookupError):
+            os.kill(self.pid, SHOW_STACKS)
+        select.select([self._channel.socket], [], [], _POLL_SECONDS)
+        stacks = os.pread(self._stacks.fileno(), _LONGEST_LOG, 0)
+        return bool(_COMPILERS.search(stacks.decode(errors="replace")))
 
     def _is_exhausting_memory(self) -> bool:
         with suppress(psutil.Error):

@@ -86,6 +86,12 @@ class Library(Protocol):
     def export(self, value: Any) -> tuple[list[int], str, memoryview] | None:
         """An array's shape, dtype and row-major bytes, with bfloat16 as float32."""
 
+    def allocated_peak(self, call: Callable[[], None]) -> int:
+        """The most bytes that the call holds at once, by the statistics of the allocator."""
+
+    def resident_peak(self, call: Callable[[], None]) -> int:
+        """The same by the pages of the process, or 0 if its arrays lie elsewhere."""
+
     def profile(self, call: Callable[[], None]) -> CallProfile:
         """As much of it as only the library knows."""
 

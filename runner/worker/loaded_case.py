@@ -6,7 +6,7 @@ import gc
 import itertools
 import time
 from dataclasses import replace
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Sequence, TypeVar
 
 from . import memory
 from .checked_calls import CheckedCalls
@@ -17,6 +17,7 @@ from .statement import looped
 # A slice of calls that are prepared one by one ends early once that has taken this long, and
 # longer than the calls.
 _LONGEST_PREPARING = 0.001
+T = TypeVar("T")
 
 
 class LoadedCase:
@@ -41,25 +42,34 @@ class LoadedCase:
 
     def first_call(self, keep: bool) -> FirstCall:
         """Time one call, and keep the guards of what it changed. With `keep`, its outputs too."""
-        if keep:
-            reading = self.checked.call(self._guards, seed=1)
-        else:
-            reading = self._library.clock.time(lambda: None, self._run, 1)
+        reading = self.checked.call(self._guards, seed=1) if keep else self.cold_call()
         self._guards = {name: each for name, each in self._guards.items() if each.changed()}
         return FirstCall(reading, mutates=bool(self._guards))
 
+    def cold_call(self) -> Reading:
+        return self._library.clock.time(lambda: None, self._run, 1)
+
+    def peaks(self, calls: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """By the allocator, and by resident pages, which tracing the allocator would add to."""
+        gauges = self._library.allocated_peak, self._library.resident_peak
+        gc.disable()  # Or the peak would depend on when a collection happens to fall.
+        try:
+            allocated, resident = (tuple(self._under(e) for _ in range(calls)) for e in gauges)
+        finally:
+            gc.enable()
+        return allocated, resident
+
     def profile(self) -> CallProfile:
-        def call() -> None:
-            self._run(1)
+        faults = sorted(self._under(memory.page_faults) for _ in range(3))[1]
+        [allocated], [resident] = self.peaks(1)
+        found = self._under(self._library.profile)
+        return replace(found, allocated=allocated, resident=resident, page_faults=faults)
 
-        def prepared(measure: Callable[[Callable[[], None]], Any]) -> Any:
-            self.restore()
-            return measure(call)
-
-        faults = sorted(prepared(memory.page_faults) for _ in range(3))[1]
-        on_host = prepared(memory.peak_bytes)
-        found: CallProfile = prepared(self._library.profile)
-        return replace(found, peak_bytes=found.peak_bytes or on_host, page_faults=faults)
+    def _under(self, gauge: Callable[[Callable[[], None]], T]) -> T:
+        """Both sides draw the same numbers, on which the size of a result may depend."""
+        self.restore()
+        self._library.seed(1)
+        return gauge(lambda: self._run(1))
 
     def sample(self) -> CodeSamples:
         from .sampler import sample  # Few workers get here, and every import slows them all.

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Sequence
 
 from . import library as libraries
-from . import scripts
+from . import memory, scripts
 from .channel import Channel
 from .code_pages import CodePages
 from .forks import ForkWatch
@@ -47,6 +47,8 @@ from .statement import STEP
 if TYPE_CHECKING:  # Few workers get a model, and every import slows them all.
     from .model.built import BuiltModel
 
+# A process that has no handler for this signal ignores it.
+SHOW_STACKS = signal.SIGURG
 _PR_SET_PDEATHSIG = 1
 # After these the process cannot be trusted, and the case was not merely refused.
 _FATAL = ("out of memory", "can't allocate memory", "cuda error", "cublas_status", "cudnn_status")
@@ -124,6 +126,19 @@ class Worker:
         answer = self.case.first_call(keep)
         return replace(answer, code_copied=self._code.copy())
 
+    def cold_call(self) -> tuple[Reading, dict[str, float]]:
+        """Also the seconds in each phase of compiling."""
+        before = _compiling_phases()
+        reading = self.case.cold_call()
+        return reading, {name: e - before.get(name, 0) for name, e in _compiling_phases().items()}
+
+    def return_memory_at_once(self) -> None:
+        """After this the process is unfit for timing."""
+        memory.return_at_once()
+
+    def peaks(self, calls: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        return self.case.peaks(calls)
+
     def outputs(self) -> Returned:
         """Those of the first call."""
         return self.case.checked.returned()
@@ -180,8 +195,8 @@ class Worker:
         """Its bytes follow this message."""
         self.model.start.replace(array, self._channel.read_into)
 
-    def load_step(self) -> None:
-        self.model.begin()
+    def load_step(self, first_step: bool) -> None:
+        self.model.begin(first_step)
         scopes = [self.model.scope]
         self.case = LoadedCase(self.library, f"{STEP}()", scopes, [], False, "", collects=True)
 
@@ -225,6 +240,11 @@ class Worker:
         self.library.free()
 
 
+def _compiling_phases() -> dict[str, float]:
+    times = getattr(sys.modules.get("torch._dynamo.utils"), "compilation_time_metrics", {})
+    return {name: sum(each) for name, each in times.items()}
+
+
 def _keep_bytecode(library: str, folder: str) -> None:
     """Compiling torch takes longer than importing it. If the environment has no bytecode and may
     get none, the first worker leaves it in `folder` for the others."""
@@ -235,10 +255,12 @@ def _keep_bytecode(library: str, folder: str) -> None:
         sys.pycache_prefix, sys.dont_write_bytecode = folder, False
 
 
-def serve(descriptor: int, parent: int) -> None:
+def serve(descriptor: int, stacks: int, parent: int) -> None:
     die_with(parent)
     faulthandler.enable()
+    faulthandler.register(SHOW_STACKS, stacks)
     os.set_inheritable(descriptor, False)
+    os.set_inheritable(stacks, False)
     channel = Channel(socket.socket(fileno=descriptor))
     worker, forks = Worker(channel), ForkWatch()
     with suppress(EOFError, ConnectionError):

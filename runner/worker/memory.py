@@ -10,6 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Callable
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _PR_SET_THP_DISABLE = -1, -3, 41
+_LARGE_BLOCK = 2**17
+
 
 def page_faults(call: Callable[[], None]) -> int:
     before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
@@ -17,20 +20,36 @@ def page_faults(call: Callable[[], None]) -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
 
 
-def peak_bytes(call: Callable[[], None]) -> int:
-    """By tracemalloc, which sees NumPy's arrays, or by Linux, which sees everyone's pages."""
-    before = None
-    with suppress(OSError, AttributeError):
+def traced_peak(call: Callable[[], None]) -> int:
+    """Of Python's objects and NumPy's arrays."""
+    tracemalloc.stop()
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def resident_peak(call: Callable[[], None]) -> int:
+    """By how much the process grows, whoever allocates. 0 where the system cannot tell."""
+    try:
         ctypes.CDLL(None).malloc_trim(0)  # Or the call would reuse pages that are resident.
         Path("/proc/self/clear_refs").write_text("5")
-        before = _high_water_mark()
-    tracemalloc.start()
+    except (OSError, AttributeError):
+        return 0
+    before = _high_water_mark()
     call()
-    traced = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    # The kernel counts pages in batches, so it is believed only about large amounts.
-    resident = 0 if before is None else _high_water_mark() - before
-    return max(traced, resident if resident > 2**20 else 0)
+    return max(0, _high_water_mark() - before)
+
+
+def return_at_once() -> None:
+    """From now on, resident pages follow the blocks in use, and not the history of the heap."""
+    with suppress(AttributeError):
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, _LARGE_BLOCK)
+        libc.mallopt(_M_TRIM_THRESHOLD, _LARGE_BLOCK)
+        libc.prctl(_PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
 
 def _high_water_mark() -> int:

@@ -109,7 +109,8 @@ class CallProfile:
 
     operators: dict[str, int]
     kernels: dict[str, int]
-    peak_bytes: int = 0
+    allocated: int = 0
+    resident: int = 0
     page_faults: int = 0
     kernel_seconds: dict[str, float] = field(default_factory=dict)
 

@@ -10,6 +10,7 @@ import numpy as np
 from . import cpu_cache
 from .cpu_clock import CpuClock
 from .library import Clock, Guard
+from .memory import resident_peak, traced_peak
 from .messages import CallProfile, LibraryBuild
 
 # NumPy aligns to 16 bytes. Left to chance, an input's place in a cache line would decide the race.
@@ -107,6 +108,12 @@ class NumpyAdapter:
 
     def export(self, value: Any) -> tuple[list[int], str, memoryview] | None:
         return export_array(value)
+
+    def allocated_peak(self, call: Callable[[], None]) -> int:
+        return traced_peak(call)
+
+    def resident_peak(self, call: Callable[[], None]) -> int:
+        return resident_peak(call)
 
     def profile(self, call: Callable[[], None]) -> CallProfile:
         return CallProfile({}, {})

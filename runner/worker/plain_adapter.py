@@ -9,6 +9,7 @@ from typing import Any, Callable, NoReturn
 from . import cpu_cache
 from .cpu_clock import CpuClock
 from .library import Clock, Guard
+from .memory import resident_peak, traced_peak
 from .messages import CallProfile, LibraryBuild
 
 
@@ -45,6 +46,12 @@ class PlainAdapter:
 
     def is_serial(self) -> bool:
         return self._threads == 1
+
+    def allocated_peak(self, call: Callable[[], None]) -> int:
+        return traced_peak(call)
+
+    def resident_peak(self, call: Callable[[], None]) -> int:
+        return resident_peak(call)
 
     def profile(self, call: Callable[[], None]) -> CallProfile:
         return CallProfile({}, {})

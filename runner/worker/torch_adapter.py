@@ -15,6 +15,7 @@ import torch
 from . import cpu_cache
 from .cpu_clock import CpuClock
 from .library import Clock, Guard
+from .memory import resident_peak
 from .messages import CallProfile, LibraryBuild
 
 # As Triton's do_bench: several times the largest L2.
@@ -170,6 +171,14 @@ class TorchAdapter:
         dense = self.empty("float32" if dtype == "bfloat16" else dtype, value.numel())
         dense.view(value.shape).copy_(value.detach())
         return list(value.shape), dtype, self.memory(dense)
+
+    def allocated_peak(self, call: Callable[[], None]) -> int:
+        from .torch_memory import peak_on_cpu, peak_on_gpu
+
+        return peak_on_gpu(call) if self._device == "cuda" else peak_on_cpu(call)
+
+    def resident_peak(self, call: Callable[[], None]) -> int:
+        return 0 if self._device == "cuda" else resident_peak(call)
 
     def profile(self, call: Callable[[], None]) -> CallProfile:
         from .torch_profile import profile

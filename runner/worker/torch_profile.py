@@ -11,12 +11,6 @@ from .messages import CallProfile
 
 
 def profile(call: Callable[[], None], on_gpu: bool) -> CallProfile:
-    peak_bytes = 0
-    if on_gpu:
-        torch.cuda.reset_peak_memory_stats()
-        before = torch.cuda.memory_allocated()
-        call()
-        peak_bytes = torch.cuda.max_memory_allocated() - before
     # The old profiler sees no kernels, but every release has it.
     modern = on_gpu and hasattr(torch, "profiler")
     with (torch.profiler.profile if modern else torch.autograd.profiler.profile)() as profiler:
@@ -32,4 +26,4 @@ def profile(call: Callable[[], None], on_gpu: bool) -> CallProfile:
             seconds[event.name] += event.time_range.elapsed_us() / 1e6
         elif not modern or event.name.startswith("aten::"):
             operators[event.name.replace("aten::", "")] += 1  # Before 1.7 there is no prefix.
-    return CallProfile(dict(operators), dict(kernels), peak_bytes, kernel_seconds=dict(seconds))
+    return CallProfile(dict(operators), dict(kernels), kernel_seconds=dict(seconds))

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from analysis.findings.cost import BEYOND_FIXED, added_seconds
+from analysis.findings.cost import BEYOND_FIXED
 from analysis.findings.model.step_times import Added, StepTimes
 from analysis.findings.model.workload import StepCall, step_calls
 from analysis.findings.shared_cost import MANY_OPERATORS, leaning
@@ -51,7 +51,7 @@ class Account:
     def __init__(self, run: Run, step: Result) -> None:
         self.run, self.step, self.times = run, step, StepTimes(step)
         self.calls = step_calls(step.measurements)
-        self.seconds = added_seconds(step)
+        self.seconds = step.added
         self.least = max(_OF_STEP * (step.ref_seconds or 0), _OF_CHANGE * abs(self.seconds))
 
     @property
@@ -139,7 +139,7 @@ class Account:
         if not alone.least or sign * alone.seconds < _ENOUGH * scale * abs(added.seconds):
             return None
         changed = [each for each in replays if sign * _change(each[1]) > 0]
-        worst = max(changed, key=lambda e: sign * e[0].new * added_seconds(e[1]), default=None)
+        worst = max(changed, key=lambda e: sign * e[0].new * e[1].added, default=None)
         return Part(op, calls, added, True, worst[1] if worst else None)
 
     @cached_property
@@ -162,7 +162,7 @@ class Account:
         timed = [each for each in found if each and each.ratio]
         if not leaning(timed, _FEWEST_SHORT):
             return None
-        low, middle, high = statistics.quantiles(map(added_seconds, timed), n=4)
+        low, middle, high = statistics.quantiles([each.added for each in timed], n=4)
         reach = 1.57 * (high - low) / math.sqrt(len(timed))  # The 95% interval of a median.
         return Added(middle, middle - reach, middle + reach) if reach < abs(middle) else None
 

@@ -14,10 +14,10 @@ const ACROSS = {
 };
 // A column shows `text`, with `below` under it, and sorts by `value` or else by its text.
 const COLUMNS = [
-  { name: "verdict", kind: "kind", text: (c) => c.verdict },
+  { name: "verdict", kind: "kind", text: (c) => c.word ?? c.verdict },
   { name: "change", text: (c) => c.change, below: (c) => c.interval, value: (c) => c.ratio?.[0] },
   { name: "kernels", kind: "kernels", text: (c) => c.kernels, value: (c) => c.kernel_ratio },
-  { name: "time, ref -> new", text: (c) => c.times, value: (c) => c.seconds },
+  { name: cases.some((c) => c.word) ? "ref -> new" : "time, ref -> new", text: (c) => c.times, value: (c) => c.seconds },
   { name: "elements", kind: "elements", text: (c) => c.elements && number(c.elements), value: (c) => c.elements },
   { name: "call", kind: "long", text: (c) => c.call, below: (c) => [c.inputs, c.remark].filter(Boolean).join("; ") },
   { name: "id", kind: "dim", text: (c) => c.id },
@@ -47,7 +47,7 @@ function matcher(query) {
   const terms = plain(query).replace(/,(\s|$)/g, " ").match(/(not +)?\S+/g) ?? [];
   const literal = (term) => term.replace(/[.*+?^${}()|[\]\\]/g, "\\$&").replace(/ +/, " ");
   const patterns = terms.map((term) => new RegExp((/^\w/.test(term) ? "(?<!\\w|\\bnot )" : "") + literal(term)));
-  const words = (c) => plain([c.verdict, c.operator, c.call, c.inputs, c.words, `dtype=${dtypeOf(c)}`, c.remark, c.id].join(" "));
+  const words = (c) => plain([c.verdict, c.word, c.operator, c.call, c.inputs, c.words, `dtype=${dtypeOf(c)}`, c.remark, c.id].join(" "));
   return (c) => patterns.every((each) => each.test((c.searched ??= words(c))));
 }
 
@@ -76,10 +76,11 @@ function drawChart(own) {
   const chosen = new Set(selected), shown = placed.filter((c) => chosen.has(c));
   pointOf.clear();
   for (const c of shown) pointOf.set(c, point(c));
-  const band = 1 + threshold;
+  const band = 1 + threshold, ofMemory = placed.filter((c) => c.word).length;
+  const words = !ofMemory ? SPEED : ofMemory === placed.length ? MEMORY : ["worse", "better"];
   chart.show({
     x: { ...amountAxis(placed.length ? placed.map(across.of) : [1], across.units), title: across.title },
-    y: ratioAxis([...placed.map((c) => c.ratio[0]), band, 1 / band]),
+    y: ratioAxis([...placed.map((c) => c.ratio[0]), band, 1 / band], words),
     points: [...pointOf.values()], context: placed.filter((c) => !chosen.has(c)).map(point), band, histogram: true,
   });
   const counts = grouped(shown, group), others = placed.length - shown.length;
@@ -90,7 +91,7 @@ function drawChart(own) {
   );
   const missing = selected.length - shown.length;
   byId("readout").replaceChildren(html("span", { class: "dim" },
-    "A point is a case, and its line is the 95% interval. Times within the grey band count as the same.",
+    "A point is a case, and its line is the 95% interval. Changes within the grey band count as the same.",
     missing && ` Only in the table, for want of a time or a size: ${number(missing)}.`,
   ));
 }

@@ -1,6 +1,7 @@
-// Ratios of times as points in SVG. An axis is {low, high, place(value), ticks(most), label(value)}.
+// Ratios as points in SVG. An axis is {low, high, place(value), ticks(most), label(value)}.
 const MARGIN = { left: 88, right: 12, top: 10, bottom: 24 };
 const REACH = 24; // Pixels within which the pointer picks a point.
+const SPEED = ["slower", "faster"], MEMORY = ["more", "less"];
 const BAR = 5; // The height of a bar of the histogram.
 
 const extent = (values) => values.reduce(([a, b], v) => [Math.min(a, v), Math.max(b, v)], [Infinity, -Infinity]);
@@ -18,7 +19,7 @@ function logAxis(values, choices, label) {
   return { low, high, place: Math.log, ticks, label };
 }
 
-function ratioAxis(ratios) {
+function ratioAxis(ratios, [above, below]) {
   const [least, most] = extent([...ratios, 1 / 1.03, 1.03]), largest = Math.max(most, 1 / least);
   const even = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5].filter((step) => largest < 1 + 12 * step && largest < 3);
   const factors = [
@@ -26,7 +27,7 @@ function ratioAxis(ratios) {
     [1.5, ...decades([1, 2, 3, 4, 5, 7])], [1.5, ...decades([1, 2, 3, 5])],
     decades([1, 2, 5]), decades([1, 3]), decades([1]), decades([1], 2),
   ].map((set) => set.filter((each) => each > 1));
-  const label = (r) => (r === 1 ? "same" : r > 1 ? `${short(r)}x slower` : `${short(1 / r)}x faster`);
+  const label = (r) => (r === 1 ? "same" : r > 1 ? `${short(r)}x ${above}` : `${short(1 / r)}x ${below}`);
   return logAxis([least, most], factors.map((set) => [1, ...set, ...set.map((each) => 1 / each)]), label);
 }
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from analysis.findings.finding import Kind
 from analysis.runs.manifest import Side
-from analysis.text import units
 from runner.explain.reproducer.source import comment, imported_in
 from runner.explain.reproducer.subject import Subject
 from runner.timing.launch import REPLACED_VARIABLES
@@ -40,7 +39,8 @@ def _claim(subject: Subject) -> str:
     if subject.kind is Kind.MISMATCH or not subject.result.ratio:
         return f"{other} gives another answer {new} than {ref}."
     cold = ", with cold caches" * subject.is_cold
-    return f"{other} is {units.change(subject.result.ratio.value)} {new} than {ref}{cold}."
+    change = subject.case.metric.predicate(subject.result.ratio.value)
+    return f"{other} {change} {new} than {ref}{cold}."
 
 
 def _labels(subject: Subject) -> tuple[str, str]:

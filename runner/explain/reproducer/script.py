@@ -1,10 +1,11 @@
-"""Writes the script for one case: imports, inputs, set-up, and the statement timed or called."""
+"""Writes the script for one case: imports, inputs, set-up, and the statement measured or called."""
 
 import math
 from collections.abc import Callable, Sequence
 
 from analysis.findings.finding import Kind
-from runner.explain.reproducer import source
+from analysis.runs.metrics import Metric
+from runner.explain.reproducer import gauges, source
 from runner.explain.reproducer.dialects import Dialect, Numpy, Torch
 from runner.explain.reproducer.exact_inputs import ExactInputs
 from runner.explain.reproducer.header import header
@@ -45,11 +46,13 @@ class _Script:
 
     def text(self, shown: str) -> str:
         subject = self._subject
-        body = self._timed() if subject.is_timed else self._called(shown)
+        measured = {Metric.MEMORY: self._peak, Metric.FIRST_CALL: self._first_call}
+        metric = self._case.metric
+        body = measured.get(metric, self._timed)() if subject.is_timed else self._called(shown)
         body[0][:0] = self._preamble() + self._say.preamble()
         paragraphs = [*self._maker.definitions(), *body]
         threads = self._either([literal(str(each)) for each in subject.threads])
-        early = []
+        early = gauges.empty_caches(self._module, self._free) if metric is Metric.FIRST_CALL else []
         if subject.takes_side:
             early.append(f'{self._free("NEW")} = {self._module("sys")}.argv[1:] != ["ref"]')
         if subject.library == "numpy":
@@ -73,7 +76,7 @@ class _Script:
 
     def _preamble(self) -> list[str]:
         subject, case = self._subject, self._case
-        is_large = case.elements >= _LARGE_ELEMENTS
+        is_large = case.elements >= _LARGE_ELEMENTS and case.metric is Metric.TIME
         lines = [_WARM_HEAP] * (subject.is_timed and is_large and case.device == "cpu")
         if self._is_torch:
             lines.append(f"torch.set_num_threads({self._either(list(map(str, subject.threads)))})")
@@ -103,14 +106,33 @@ class _Script:
         lines += self._by_side(subject.stmts, lambda each: embedded(source.assigning(RESULT, each)))
         return [made, [*lines, self._print("", f", {literal(f'{shown} =')}, {shown}")]]
 
+    def _peak(self) -> list[list[str]]:
+        once, before_each = self._making()
+        call, prepare = f"{self._free('call')}()", f"{self._free('prepare')}()"
+        preparing = [f"def {prepare}:", *indented(*before_each)] * bool(before_each)
+        again = [prepare] * bool(before_each)
+        warm_up = [*again, f"{call}  # A first call may fill caches.", *again]
+        gauged = gauges.peak_lines(self._subject, call, self._module)
+        printed = self._print("{peak:,} bytes at the peak")
+        return [once, preparing, self._function(), [*warm_up, *gauged, printed]]
+
+    def _first_call(self) -> list[list[str]]:
+        wait = ["torch.cuda.synchronize()"] * (self._case.device == "cuda")
+        now, start = f"{self._module('time')}.perf_counter()", self._free("start")
+        timing = [*wait, f"{start} = {now}", f"{self._free('call')}()", *wait]
+        printed = self._print(f"{{{now} - {start}:.6f}} s for the first call")
+        return [self._making()[0], self._function(), [*timing, printed]]
+
+    def _making(self) -> tuple[list[str], list[str]]:
+        """The inputs and the set-up: what runs once, and what before each call."""
+        made = self._maker.lines(self._case)
+        if self._subject.is_in_place:
+            return self._remaking(made)
+        return made + self._setups(self._subject.setups), []
+
     def _timed(self) -> list[list[str]]:
-        subject, made = self._subject, self._maker.lines(self._case)
-        paragraphs, before_each, options = [], list[str](), []
-        if subject.is_in_place:
-            once, before_each = self._remaking(made)
-            paragraphs.append(once)
-        else:
-            paragraphs.append(made + self._setups(subject.setups))
+        subject, (once, before_each) = self._subject, self._making()
+        paragraphs, options = [once], []
         if subject.is_cold:
             ballast, flush = self._flushing()
             paragraphs[-1].append(ballast)
@@ -163,6 +185,10 @@ class _Script:
         subject = self._subject
         if all(each.isprintable() and not bound_in(each) for each in subject.stmts):
             return [], self._either(list(map(literal, subject.stmts)))
+        return self._function(), self._free("call")
+
+    def _function(self) -> list[str]:
+        subject = self._subject
         outside = set(self._case.args).union(*(bound_in(e) for s in subject.setups for e in s))
         inputs = set(self._inputs)
 
@@ -174,7 +200,7 @@ class _Script:
             defaults = ", ".join(f"{each}={each}" for each in sorted(fresh))
             return "\n".join([f"def {self._free('call')}({defaults}):", *indented(*body)])
 
-        return self._by_side(subject.stmts, function), self._free("call")
+        return self._by_side(subject.stmts, function)
 
     def _counts(self) -> tuple[int, int]:
         """The calls of one timing, and the timings. Short ones escape a busy machine's noise."""

@@ -7,6 +7,7 @@ from functools import cached_property
 from analysis.findings.finding import Kind
 from analysis.runs.cases import Case
 from analysis.runs.manifest import Manifest
+from analysis.runs.metrics import Metric
 from analysis.verdicts.results import Result
 from runner.settings import Settings
 from runner.timing.launch import threads_under
@@ -80,7 +81,8 @@ class Subject:
     @property
     def is_cold(self) -> bool:
         terms = self.manifest.terms
-        return terms.cache == "cold" or (terms.flush_l2 and self.case.device == "cuda")
+        is_flushed = terms.cache == "cold" or (terms.flush_l2 and self.case.device == "cuda")
+        return is_flushed and self.case.metric is Metric.TIME
 
     @property
     def is_in_place(self) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Generator
 from dataclasses import replace
 
 from analysis.findings.finding import Kind
+from analysis.runs.metrics import Metric, log_of_bytes
 from analysis.runs.records import Reproducer
 from runner.explain.reproducer.inputs import has_plain_form
 from runner.explain.reproducer.script import RESULT, script
@@ -18,7 +19,7 @@ Trials = Generator[Trial, Tried | None, Reproducer]
 # A script shows a change if it finds this share of it, on a log scale.
 _ENOUGH = 0.5
 _AS_EXPECTED, _MOST_TRIES = 1.3, 2
-_TIME = re.compile(r": ([\d.]+) us per call\n\Z")
+_AMOUNT = re.compile(r": ([\d.,]+) (us|s|bytes) [a-z ]+\n\Z")
 # Running these again would take the whole time limit, or the machine's memory.
 _NOT_REPEATED = ("timeout:", "out of memory")
 
@@ -36,7 +37,7 @@ def tried(subject: Subject) -> Trials:
     if first.shows is not False or not (first.short and subject.case.inputs):
         return first
     exact = yield from attempt(subject, _written(subject, exact=True))
-    return first if exact.shows is False and first.seconds else exact
+    return first if exact.shows is False and (first.seconds or first.peaks) else exact
 
 
 def _written(subject: Subject, exact: bool, shown: str = RESULT) -> Reproducer:
@@ -44,7 +45,8 @@ def _written(subject: Subject, exact: bool, shown: str = RESULT) -> Reproducer:
 
 
 def _trial(subject: Subject, reproducer: Reproducer, compared: tuple[str, ...] = ()) -> Trial:
-    return Trial(reproducer.script, subject.case.device, subject.case.threads, compared)
+    case = subject.case
+    return Trial(reproducer.script, case.device, case.threads, compared, case.metric)
 
 
 def _change(subject: Subject, reproducer: Reproducer) -> Trials:
@@ -53,19 +55,27 @@ def _change(subject: Subject, reproducer: Reproducer) -> Trials:
     for _ in range(_MOST_TRIES):
         if not (ran := (yield _trial(subject, reproducer))):
             break
-        ref, new = min(ref, _seconds(ran.ref.printed)), min(new, _seconds(ran.new.printed))
-        if not (ref and new and subject.result.ratio):
-            return replace(reproducer, seconds=None, shows=False)
-        share = math.log(new / ref) / math.log(subject.result.ratio.value)
-        reproducer = replace(reproducer, seconds=(ref, new), shows=share >= _ENOUGH)
+        before, after = _amount(ran.ref.printed), _amount(ran.new.printed)
+        if before is None or after is None or not subject.result.ratio:
+            return replace(reproducer, seconds=None, peaks=None, shows=False)
+        ref, new = min(ref, before), min(new, after)
+        if subject.case.metric is Metric.MEMORY:
+            reproducer, change = replace(reproducer, peaks=(ref, new)), log_of_bytes(ref, new)
+        else:
+            reproducer, change = replace(reproducer, seconds=(ref, new)), math.log(new / ref)
+        share = change / math.log(subject.result.ratio.value)
+        reproducer = replace(reproducer, shows=share >= _ENOUGH)
         if 1 / _AS_EXPECTED <= share <= _AS_EXPECTED:
             break
     return reproducer
 
 
-def _seconds(printed: str) -> float:
-    found = _TIME.search(printed)
-    return 1e-6 * float(found[1]) if found else 0.0
+def _amount(printed: str) -> float | None:
+    """In seconds or bytes. A call can take no bytes, but a time of 0 measures nothing."""
+    if not (found := _AMOUNT.search(printed)):
+        return None
+    amount = float(found[1].replace(",", "")) * (1e-6 if found[2] == "us" else 1)
+    return amount if amount or found[2] == "bytes" else None
 
 
 def _failure(subject: Subject, reproducer: Reproducer) -> Trials:

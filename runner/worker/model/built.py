@@ -60,14 +60,15 @@ class BuiltModel:
     def step(self) -> None:
         self.scope[STEP]()
 
-    def begin(self) -> None:
+    def begin(self, first_step: bool) -> None:
         """Once, after the start values are settled: the remaining set-up, and the first step."""
         setups, self._on_step = self._on_step, None
         if setups is not None:
             self.start.release()
             execute(setups, self.scope)
             self._seed()
-            self.step()
+            if first_step:
+                self.step()
 
     def _seed(self) -> None:
         self._library.seed(0)

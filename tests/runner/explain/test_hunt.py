@@ -93,7 +93,7 @@ def test_a_change_everywhere_is_all_inputs_and_its_cost_is_told(tmp_path):
         tmp_path, lambda f: 1 + 1 / (1 + f["numel"] / 100), False, max_numel=500
     ).findings
     assert finding.condition == "all inputs"
-    assert finding.cost.seconds == pytest.approx(1e-6, rel=0.05)
+    assert finding.cost.fixed == pytest.approx(1e-6, rel=0.05)
 
 
 def test_a_fixed_cost_is_told_apart_from_one_that_grows(tmp_path):
@@ -102,13 +102,13 @@ def test_a_fixed_cost_is_told_apart_from_one_that_grows(tmp_path):
         return 1 + 0.6 * growing + 3 / (1 + case["numel"] / 100)
 
     findings = hunted(tmp_path, ratio_of).findings
-    [growing], [fixed] = ([e for e in findings if bool(e.cost.seconds) == f] for f in (False, True))
+    [growing], [fixed] = ([e for e in findings if bool(e.cost.fixed) == f] for f in (False, True))
     assert {each.feature: each.value for each in growing.conditions} == {
         "dtype": ("float64",),
         "numel": pytest.approx(30_000, rel=0.4),
     }
     assert [(each.feature, each.test) for each in fixed.conditions] == [("numel", "<")]
-    assert fixed.cost.seconds == pytest.approx(3e-6, rel=0.05)
+    assert fixed.cost.fixed == pytest.approx(3e-6, rel=0.05)
 
 
 def test_a_few_gains_within_a_slowdown_are_its_exceptions(tmp_path):
@@ -148,7 +148,7 @@ def test_a_region_that_failed_is_fitted_again_and_tested_on_other_cases(tmp_path
         return 3 if case["numel"] >= 1000 or case in drawn else 1
 
     summary = hunted(tmp_path / "b", ratio_of, cases=4)
-    stored = read_run(tmp_path / "b").regions[OPERATOR, "cpu"]
+    stored = read_run(tmp_path / "b").regions[OPERATOR, "cpu", "time"]
     finding = summary.findings[0]
     assert [each.feature for each in finding.conditions] in (["numel"], ["bytes"])
     checks = {each.case.id for each in summary.hunted}
@@ -160,7 +160,7 @@ def test_a_region_that_failed_is_fitted_again_and_tested_on_other_cases(tmp_path
 def test_each_region_is_tested_on_its_own_new_cases_and_stays_as_stored(tmp_path):
     summary = hunted(tmp_path, lambda case: {"int8": 4, "bool": 0.5}.get(case["dtype"], 1))
     assert [each.validation for each in summary.findings] == [Validation(12, 12)] * 2
-    stored = read_run(tmp_path).regions[OPERATOR, "cpu"].regions
+    stored = read_run(tmp_path).regions[OPERATOR, "cpu", "time"].regions
     assert [each.conditions for each in stored] == [each.conditions for each in summary.findings]
 
 

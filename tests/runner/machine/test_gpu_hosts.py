@@ -319,3 +319,14 @@ def test_a_models_step_runs_on_two_gpus_unless_told_otherwise(cards, tmp_path, m
     assert ran.status == 1 and "the net step is" in ran.out, ran.err
     assert cards.used() == [0, 1]
     assert "could not time the operators" in ran.out  # The stand-in has no profiler of that kind.
+
+
+@pytest.mark.parametrize("mode", [0, 3])
+def test_memory_and_first_calls_are_measured_on_shared_and_exclusive_devices(cards, e2e, mode):
+    cards.set(0, 1, 2, 3, mode=mode)
+    statements = ("--stmt", "torch.borrow(10**6)", "--new-stmt", "torch.borrow(3 * 10**6)")
+    ran = e2e(*ON_GPU, *statements, "--metric=memory", "--metric=first-call", "--num-gpus", 1)
+    memory, first_call = ran.cases
+    assert (memory["ref_bytes"], memory["new_bytes"], memory["verdict"]) == (1e6, 3e6, "slower")
+    assert first_call["verdict"] == "same"
+    assert ran.report["findings"][0]["reproducer_bytes"] == [1e6, 3e6]

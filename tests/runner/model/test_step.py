@@ -115,3 +115,24 @@ def test_a_killed_run_is_resumed_unless_the_file_has_changed(background, tmp_pat
     assert (ran.status, report["complete"], report["model"]["verdict"]) == (1, True, "slower")
     again = runner("again", out, report["cases"][0]["id"], "--out", tmp_path / "again")
     assert again.status == 1 and "the train step is" in again.out
+
+
+def test_a_steps_memory_and_first_call_are_judged_beside_its_time(model):
+    code = """
+    import os, time
+    import numpy as np
+    def build(device):
+        waiting = [float(os.environ.get("COMPILING", 0.1))]
+        size = int(os.environ.get("SIZE", 10**5))
+        def step():
+            time.sleep(waiting.pop() if waiting else 0.003)
+            np.empty(size)
+        return step
+    """
+    metrics = ("--metric=time", "--metric=memory", "--metric=first-call")
+    ran = model(code, "--new-var=SIZE=300000", "--new-var=COMPILING=0.5", *metrics, threshold="60%")
+    assert (ran.status, ran.verdicts) == (1, ["same", "slower", "slower"])
+    assert ran.cases[1]["new_bytes"] == pytest.approx(2.4e6, rel=0.01)
+    assert ran.cases[2]["ref_seconds"] >= 0.1
+    for file in ("report.txt", "report.md", "report.html"):
+        assert "2.40 MB" in (ran.folder / file).read_text()

@@ -19,7 +19,7 @@ optim = SimpleNamespace(Optimizer=type("Optimizer", (), {}))
 Generator = type("Generator", (), {})
 default_generator = SimpleNamespace(manual_seed=lambda seed: None)
 int8, uint8, float32, float64 = np.int8, np.uint8, np.float32, np.float64
-_state = SimpleNamespace(threads=1, busy_from=0.0, busy_until=0.0, traced=None)
+_state = SimpleNamespace(threads=1, busy_from=0.0, busy_until=0.0, traced=None, peak=0)
 _uuid = os.environ["CUDA_VISIBLE_DEVICES"]
 card = Path(os.environ["STAND_IN_GPUS"], _uuid[4:5])
 
@@ -103,6 +103,11 @@ def work(seconds, kernel="stand_in_kernel"):
     _state.busy_until = max(now, _state.busy_until) + seconds
 
 
+def borrow(size):
+    """Allocates so many bytes on the device, and frees them."""
+    _state.peak = max(_state.peak, size)
+
+
 def topk(x, dim, k):
     work(0.001)
 
@@ -137,9 +142,13 @@ def _profile():
 
 profiler = SimpleNamespace(profile=_profile)
 cuda = SimpleNamespace(
-    reset_peak_memory_stats=lambda: None,
+    reset_peak_memory_stats=lambda: setattr(_state, "peak", 0),
     memory_allocated=lambda: 0,
-    max_memory_allocated=lambda: 0,
+    max_memory_allocated=lambda: _state.peak,
+    memory_stats=lambda: {
+        "requested_bytes.all.current": 0,
+        "requested_bytes.all.peak": _state.peak,
+    },
     is_available=lambda: bool(_uuid),
     get_device_properties=lambda index: SimpleNamespace(
         name="Stand-in", major=9, uuid=os.environ.get("STAND_IN_OPENS", _uuid[4:])

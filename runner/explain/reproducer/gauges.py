@@ -1,0 +1,51 @@
+"""The lines with which a script measures the peak memory of a call, or starts with empty caches."""
+
+from collections.abc import Callable
+
+from runner.explain.reproducer.subject import Subject
+from runner.timing.launch import COLD_CACHE_VARIABLES
+
+# Gives the name under which the script may use a module, or a variable of its own.
+Namer = Callable[[str], str]
+
+
+def peak_lines(subject: Subject, call: str, module: Namer) -> list[str]:
+    """They leave the bytes in `peak`, by the gauge that the run used."""
+    if subject.case.device == "cuda":
+        return [
+            "torch.cuda.reset_peak_memory_stats()",
+            "before = torch.cuda.memory_allocated()",
+            call,
+            "peak = torch.cuda.max_memory_allocated() - before",
+        ]
+    if subject.result.by_pages:
+        status = 'open("/proc/self/status").read()'
+        highest = f'1024 * int({status}.split("VmHWM:")[1].split()[0])'
+        return [
+            "# The call takes memory straight from malloc, so this counts Linux's pages.",
+            f"{module('ctypes')}.CDLL(None).malloc_trim(0)",
+            'with open("/proc/self/clear_refs", "w") as marks:',
+            '    marks.write("5")',
+            f"before = {highest}",
+            call,
+            f"peak = {highest} - before",
+        ]
+    if subject.library == "torch":
+        return [
+            "with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as trace:",
+            f"    {call}",
+            'sizes = [e.nbytes() for e in trace.kineto_results.events() if e.name() == "[memory]"]',
+            f"peak = sorted({module('itertools')}.accumulate([0, *sizes]))[-1]",
+        ]
+    traced = module("tracemalloc")
+    return [f"{traced}.start()", call, f"peak = {traced}.get_traced_memory()[1]"]
+
+
+def empty_caches(module: Namer, free: Namer) -> list[str]:
+    """Before the library is imported. Inductor also keeps files in the temporary folder."""
+    folder, variables = free("caches"), f"{module('os')}.environ"
+    return [
+        f"{folder} = {module('tempfile')}.TemporaryDirectory()  # Compilers start from nothing.",
+        f"{module('tempfile')}.tempdir = {folder}.name",
+        *(f'{variables}["{each}"] = {folder}.name' for each in COLD_CACHE_VARIABLES),
+    ]
