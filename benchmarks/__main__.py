@@ -24,6 +24,7 @@ from benchmarks import (
     rules,
     scale,
     simulation,
+    source_build,
     sweeps,
     tricks,
 )
@@ -70,8 +71,17 @@ ON_CPU = [
     metrics.memory_releases,
     metrics.compile_time,
     metrics.compiled_once,
+    source_build.numpy_pull_request,
 ]
-ON_GPU = [gpu.gpu_operators, gpu.gpu_false_alarms, gpu.gpu_power, gpu.gpu_agreement, gpu.gpu_cost]
+ON_GPU = [
+    gpu.gpu_operators,
+    gpu.gpu_false_alarms,
+    gpu.gpu_power,
+    gpu.gpu_agreement,
+    gpu.gpu_cost,
+    gpu.gpu_sweep,
+    gpu.gpu_model,
+]
 GROUPS = {"cpu": ON_CPU, "gpu": ON_GPU, "tricks": TRICKS, "sweeps": SWEEPS, "models": MODELS} | {
     each.__name__: [each] for each in ON_CPU + ON_GPU
 }

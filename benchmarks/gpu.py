@@ -61,6 +61,32 @@ def gpu_cost(work: Workspace) -> Iterator[Figure]:
     yield Figure("Times less wall time than the baseline", f"{times:.1f}", "5", times >= 5)
 
 
+def gpu_sweep(work: Workspace) -> Iterator[Figure]:
+    """The catalogue is exported first, outside the budget."""
+    sides = planted_pair(PYTHON, work.new_folder("planted"), {"torch.erfinv": (1.0, "True")})
+    options = ("--all", "--library", "torch", "--device", "cuda", "--max-numel", "1M")
+    run = work.e2e(*sides, *options, "--budget", "5m")
+    coverage, found = run.report["coverage"], {each["op"] for each in run.report["findings"]}
+    value = f"{coverage['measured']} of {coverage['operators']}, in {run.seconds:.0f} s"
+    yield Figure("Operators swept", value, "500", coverage["measured"] >= 500)
+    yield Figure("Operators with findings", ", ".join(found), "erfinv", found == {"erfinv"})
+
+
+def gpu_model(work: Workspace) -> Iterator[Figure]:
+    file = Path(__file__).parent.parent / "examples" / "transformer.py"
+    options = ("model", "--ref", PYTHON, *_ONE_GPU, "--metric=time", "--metric=memory", file)
+    same = work.run(*options, "--new", PYTHON)
+    verdicts = [each["verdict"] for each in same.cases()]
+    yield Figure("A/A, a model's time and memory", str(verdicts), "same", set(verdicts) == {"same"})
+    sorting = (
+        "x = torch.rand(2**25, device=device); plain = step; step = lambda: (plain(), x.sort())"
+    )
+    run = work.run(*options, "--new-setup", sorting)
+    first = next((each["op"] for each in run.report["model"]["parts"]), "none")
+    is_found = first == "sort" and len(run.cases("slower")) == 2
+    yield Figure("A sort added to its step", f"{first} comes first", "sort; more memory", is_found)
+
+
 def _mask_of(run: Finished) -> dict[str, str]:
     """Shows a peer the GPU that the run had."""
     [slot] = run.report["host"]["slots"]

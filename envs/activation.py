@@ -7,6 +7,7 @@ output and can leave its child alive.
 import json
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 
 from analysis.errors import CannotMeasure
@@ -24,10 +25,10 @@ exec "$runner_python" -I -S -c 'import json, os; print(json.dumps(dict(os.enviro
 """
 
 
-def activated(environment: Environment) -> dict[str, str]:
+def activated(environment: Environment, withheld: Sequence[str] = ()) -> dict[str, str]:
     """Everything inherited, with the environment's own on top."""
-    prefix = environment.prefix
-    variables = {k: v for k, v in os.environ.items() if k not in ("PYTHONHOME", "VIRTUAL_ENV")}
+    prefix, dropped = environment.prefix, ("PYTHONHOME", "VIRTUAL_ENV", *withheld)
+    variables = {k: v for k, v in os.environ.items() if k not in dropped}
     variables["PATH"] = (
         f"{environment.python.parent}{os.pathsep}{variables.get('PATH', os.defpath)}"
     )

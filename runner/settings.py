@@ -53,7 +53,10 @@ def _requirements(specs: Sequence[str], _name: str) -> tuple[str, ...]:
     return tuple(map(portable, specs))
 
 
-def _file(path: str, _name: str) -> str | None:
+def _file(path: str, name: str) -> str | None:
+    """In a configuration, an empty name stands for none."""
+    if not path and name.startswith("--"):
+        raise UserError(f"the file name of {name} is empty")
     return str(Path(path).expanduser().absolute()) if path else None
 
 

@@ -58,6 +58,7 @@ class RunRatios:
     groups: tuple[OperatorRatios, ...]
     counts: str = ""
     folder: str = ""
+    damage: str = ""
 
     def label_of(self, op: str) -> str:
         """The operator of `stmt` is known by its statement."""
@@ -140,5 +141,5 @@ def _build(folder: Path, stamp: str) -> RunRatios:
     return RunRatios(
         stamp, manifest.started, name, label(manifest.ref), label(manifest.new),
         identity(manifest.ref), identity(manifest.new), run.complete, tuple(groups),
-        counts_line(summary.results),
+        counts_line(summary.results), damage=run.damage,
     )  # fmt: skip

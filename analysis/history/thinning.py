@@ -33,7 +33,9 @@ def _identity(regression: Regression) -> tuple[str, ...]:
 
 def _thin(folder: Path) -> None:
     """The page and the summary cannot be made later, so nothing goes until both are written."""
-    write_file(folder / "report.html", render(Summary(read_run(folder)), "html"))
+    if (run := read_run(folder)).damage:
+        raise UserError(run.damage)
+    write_file(folder / "report.html", render(Summary(run), "html"))
     write_summary(folder)
     for each in (*folder.glob("confirm-*"), *folder.glob("logs")):
         shutil.rmtree(each)

@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +14,7 @@ from analysis.history.nights import Completion, Night, Regression, State, read_n
 from analysis.history.run_ratios import RunRatios, read_history
 from analysis.history.series import Trend, trends_of
 from analysis.runs.metrics import Metric, Track
+from analysis.runs.run_folder import NIGHT
 from analysis.text import units
 
 # A change undoes another if it leaves less than this share of it.
@@ -48,8 +48,12 @@ class History:
         passed_over: list[str] = []
         nights, judged = read_history(folder, passed_over.append), {}
         for each in nights:
-            with suppress(UserError):  # Any run can be part of a history.
-                judged[each.folder] = read_night(folder / each.folder)
+            passed_over += [f"{folder / each.folder}: {each.damage}"] * bool(each.damage)
+            try:
+                if (folder / each.folder / NIGHT).exists():  # Any run can be part of a history.
+                    judged[each.folder] = read_night(folder / each.folder)
+            except UserError as error:
+                passed_over.append(f"{error}; that night's alerts are left out")
         alerted = {r.track for night in judged.values() for r in night.regressions}
         series = trends_of(nights)
         series.sort(key=lambda each: not (each.fit.changes or each.track in alerted))
@@ -80,7 +84,7 @@ class History:
         span = f"from {nights[0].started[:10]} to {nights[-1].started[:10]}"
         parts = [f"{units.plural(len(nights), 'run')} {span}"]
         parts += [f"{partial} partial"] * bool(partial)
-        parts += [f"{len(self.passed_over)} passed over"] * bool(self.passed_over)
+        parts += [f"{len(self.passed_over)} passed over, or in part"] * bool(self.passed_over)
         return ", ".join(parts)
 
     @cached_property

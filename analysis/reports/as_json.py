@@ -65,7 +65,10 @@ def render(summary: Summary) -> str:
             map(_described, summary.account.replays.values() if summary.account else ())
         ),
     }
-    return json.dumps(report) + "\n"
+    text = json.dumps(report)
+    if "NaN" in text or "Infinity" in text:  # JSON has no such numbers, so they become text.
+        text = json.dumps(json.loads(text, parse_constant=str))
+    return text + "\n"
 
 
 def _finding_fields(summary: Summary, finding: Finding) -> dict[str, Any]:

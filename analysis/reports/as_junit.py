@@ -32,10 +32,12 @@ def render(summary: Summary) -> str:
         for key, value in about.items():
             SubElement(properties, "property", name=key, value=printable(value))
         suite.extend(_test(name, each) for each in operator.results)
-        suite.set("time", f"{sum(each.new_seconds or 0 for each in operator.results):.9f}")
+        # The schema junit-10.xsd allows three decimals here, and no `skipped` on the root.
+        suite.set("time", f"{sum(each.new_seconds or 0 for each in operator.results):.3f}")
     for element in (root, *root):
         for attribute, tag in _COUNTED.items():
             element.set(attribute, str(sum(1 for _ in element.iter(tag))))
+    del root.attrib["skipped"]
     ElementTree.indent(root)
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(root, "unicode") + "\n"
 

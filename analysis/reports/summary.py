@@ -199,7 +199,7 @@ class Summary:
     def notes(self) -> list[str]:
         """What the reader should know before trusting the figures."""
         run = self.run
-        notes = []
+        notes = [run.damage] * bool(run.damage)
         verb = "model" if self.account or run.manifest.settings.get("model") else "e2e"
         command = f"runner {verb} --resume --out {run.folder}"
         resume = "" if run.manifest.terms.command else f"; go on with: {command}"

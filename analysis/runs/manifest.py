@@ -1,5 +1,6 @@
 """What `run.json` holds: the settings, the two sides and the host."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -23,6 +24,10 @@ class Terms:
     check_only: bool = False
     cache: str | None = None
     accepted: tuple[Acceptance, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not 0 < self.threshold < math.inf:
+            raise ValueError(f"its threshold is {self.threshold}, and must be above 0")
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,8 @@ class Run:
     coverage: Coverage | None = None
     notes: list[str] = field(default_factory=list)
     end: End | None = None
+    # What could not be read of its records.
+    damage: str = ""
 
     @property
     def complete(self) -> bool:

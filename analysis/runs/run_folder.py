@@ -2,14 +2,15 @@
 
 import fcntl
 import json
+import mmap
 import os
-import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO, NoReturn
+from typing import Any, BinaryIO
 
 from analysis.errors import CannotMeasure, UserError
+from analysis.runs import record_stream
 from analysis.runs.codec import T, from_plain, to_plain
 from analysis.runs.manifest import FORMAT, Manifest
 from analysis.runs.records import KINDS, Note, Record
@@ -20,13 +21,6 @@ RECORDS = "measurements.pkl"
 # What `runner nightly` keeps beside a run, from before the run begins.
 NIGHT = "night.json"
 _KIND_OF = {kind: name for name, kind in KINDS.items()}
-# Every record opens with these bytes: protocol 4, then a frame.
-_RECORD_START = b"\x80\x04\x95"
-
-
-class _PlainUnpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> NoReturn:
-        raise PermissionError(f"it asks to load {module}.{name}, and a run holds only plain values")
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -57,48 +51,50 @@ def read_run(folder: Path) -> Run:
 
 
 def _read(folder: Path) -> tuple[Run, int]:
-    """The run, and the offset at which its last whole record ends."""
+    """The run, and the offset after which there is only a record that was cut short."""
     run = Run(folder, read_manifest(folder))
     if is_thinned(folder):
         raise UserError(
             f"{folder} no longer has its timings, which `keep_timings` deletes from old nights; "
             "its report.html, report.txt and reproducers remain"
         )
-    path = folder / RECORDS
-    whole = 0
+    path, whole, intact, lost = folder / RECORDS, 0, 0, 0
     try:
-        with path.open("rb") as file:
-            for stored, end in _stored_records(file):
-                if kind := KINDS.get(stored["kind"]):
-                    run.add(from_plain(kind, stored))
-                whole = end
+        for piece in _pieces(path):
+            if _added(run, piece.stored):
+                intact += 1
+            else:
+                lost += piece.end - whole
+            whole = piece.end
     except FileNotFoundError:
         raise UserError(f"{folder} is damaged: {RECORDS} is missing") from None
-    except (OSError, KeyError, TypeError, ValueError, OverflowError) as error:
+    except OSError as error:
         raise UserError(f"{path} is damaged at byte {whole}: {error}") from None
+    if lost and not intact:
+        raise UserError(f"{path} is damaged: it holds no record that can be read")
+    if lost:
+        run.damage = (
+            f"{RECORDS} is damaged: {lost:,} of its {whole:,} bytes are lost, with any cases and "
+            "measurements that they held; all the rest was read"
+        )
     return run, whole
 
 
-def _stored_records(file: BinaryIO) -> Iterator[tuple[Any, int]]:
-    """Each with the offset of its end."""
-    offset = 0
-    while True:
-        try:
-            stored = _PlainUnpickler(file).load()
-        except PermissionError:
-            raise
-        except Exception as error:  # Arbitrary bytes make pickle raise almost anything.
-            file.seek(offset)
-            if _is_torn(file.read()):
-                return
-            raise ValueError(f"a record cannot be read ({error})") from None
-        offset = file.tell()
-        yield stored, offset
+def _pieces(path: Path) -> Iterator[record_stream.Piece]:
+    with path.open("rb") as file:
+        if os.fstat(file.fileno()).st_size:
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                yield from record_stream.pieces(data)
 
 
-def _is_torn(rest: bytes) -> bool:
-    """Whether this is one record cut short. A power cut may leave zeros in place of its end."""
-    return _RECORD_START.startswith(rest.rstrip(b"\0")[:3]) and _RECORD_START not in rest[1:]
+def _added(run: Run, stored: Any) -> bool:
+    """A measurement whose case was lost is lost too. A later release's kinds are passed over."""
+    try:
+        if kind := KINDS.get(stored["kind"]):
+            run.add(from_plain(kind, stored))
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return False
+    return True
 
 
 def write_file(path: Path, text: str, make_folder: bool = False) -> None:
@@ -135,7 +131,7 @@ class RunWriter:
         self._file = file
 
     def append(self, record: Record) -> None:
-        data = pickle.dumps({"kind": _KIND_OF[type(record)], **to_plain(record)}, protocol=4)
+        data = record_stream.encoded({"kind": _KIND_OF[type(record)], **to_plain(record)})
         try:
             while data:
                 data = data[self._file.write(data) :]

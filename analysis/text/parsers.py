@@ -1,11 +1,15 @@
 """Parsers for the values that options and configurations take."""
 
+import math
 import re
 from collections.abc import Iterable
+from pathlib import Path
 
 from analysis.errors import UserError
+from analysis.text import units
 
 _NUMBER = r"(\d+\.?\d*|\.\d+)"
+_MOST_ELEMENTS, _MOST_DIMENSIONS = 10**11, 64
 
 
 def threshold(text: str) -> float:
@@ -20,8 +24,8 @@ def threshold(text: str) -> float:
 def duration(text: str, flag: str) -> float:
     """Seconds, from `90`, `90s`, `10m` or `1h30m`."""
     part = rf"{_NUMBER} ?(h|min|m|s|$) ?"
-    units = {"h": 3600, "min": 60, "m": 60, "s": 1, "": 1}
-    seconds = sum(float(number) * units[unit] for number, unit in re.findall(part, text))
+    scales = {"h": 3600, "min": 60, "m": 60, "s": 1, "": 1}
+    seconds = sum(float(number) * scales[unit] for number, unit in re.findall(part, text))
     if not re.fullmatch(f"({part})+", text) or not seconds:
         raise UserError(f"{flag} takes a time such as 90s, 10m or 1h30m, not {text!r}")
     return seconds
@@ -30,7 +34,13 @@ def duration(text: str, flag: str) -> float:
 def shape(text: str) -> tuple[int, ...]:
     if not re.fullmatch(r"[1-9]\d*([x,][1-9]\d*)*", text):
         raise UserError(f"--shape takes sizes such as 32x128, not {text!r}")
-    return tuple(map(int, re.split("[x,]", text)))
+    sizes = re.split("[x,]", text)
+    if len(sizes) > _MOST_DIMENSIONS or math.prod(map(float, sizes)) > _MOST_ELEMENTS:
+        raise UserError(
+            f"--shape {units.clipped(text, 60)} is past the limit of {_MOST_ELEMENTS:,} elements "
+            f"in {_MOST_DIMENSIONS} dimensions"
+        )
+    return tuple(map(int, sizes))
 
 
 def count(text: str, flag: str) -> int:
@@ -40,6 +50,13 @@ def count(text: str, flag: str) -> int:
     if value < 1:
         raise UserError(f"{flag} takes a number above 0, such as 100000 or 2M, not {text!r}")
     return value
+
+
+def path(text: str) -> Path:
+    """`Path("")` would be the working directory, and an unset variable gives just that."""
+    if not text:
+        raise UserError("a file name is empty")
+    return Path(text)
 
 
 def variables(assignments: Iterable[str] | None, flag: str) -> dict[str, str]:

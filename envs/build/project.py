@@ -3,7 +3,6 @@
 import hashlib
 import re
 import shutil
-import tempfile
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,11 +10,12 @@ from pathlib import Path
 
 from analysis.errors import CannotMeasure
 from envs.build.checkout import PREFIX, Checkout
-from envs.build.revision import ccache_variables
+from envs.build.compiling import ccache_variables
 from envs.build.shelf import Shelf
 from envs.build.whole_build import Say, only_builder
 from envs.environment import Environment, home
 from envs.tools import uv
+from envs.tools.janitor import scratch_folder
 
 # As a requirement, the project's own extras.
 EXTRAS = re.compile(r"\.(\[[\w.,\s-]+\])")
@@ -88,7 +88,7 @@ def _wheel(checkout: Checkout, commit: str | None, python: str, say: Say) -> _Wh
         if not folder.exists():
             log = uv.log_for(folder.name)
             say(f"building a wheel from {origin}; the log is {log}")
-            with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
+            with scratch_folder(folder.parent) as scratch:
                 tree, out = Path(scratch, "tree"), Path(scratch, "out")
                 checkout.copy(commit, tree)
                 try:

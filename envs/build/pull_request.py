@@ -1,18 +1,26 @@
 """Builds `ref_N` and `pr_N`, from the releases either side of a PR or from its source."""
 
+import os
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
-from analysis.errors import UserError
+from packaging.version import Version
+
+from analysis.errors import CannotMeasure, UserError
+from analysis.text import units
+from analysis.text.tables import printable
 from envs import find
-from envs.build import revision, whole_build
-from envs.build.recipes import recipes
+from envs.build import compiling, preflight, python_only, pytorch, whole_build
+from envs.build.compiling import BuildOptions
+from envs.build.preflight import CardsUnsupported
+from envs.build.recipes import Recipe, recipes
+from envs.build.revision import Change, Repository
 from envs.build.whole_build import Contents, Say
 from envs.environment import Environment, home
 from envs.tools import conda, uv
 
 _SIDES = ("ref", "pr")
+_MOST_FILES = 20
 _RELEASES = "these are the releases either side of the PR, which hold other changes too"
 
 
@@ -20,7 +28,7 @@ _RELEASES = "these are the releases either side of the PR, which hold other chan
 class SourceOptions:
     repo: str
     target: str | None
-    build: revision.BuildOptions
+    build: BuildOptions
 
 
 def prepare(
@@ -32,10 +40,32 @@ def prepare(
     say: Say,
 ) -> list[Environment]:
     """From source if there are `options`, else from the recipe's releases."""
-    recipe = recipes().get(pr) if not options or options.repo == revision.PYTORCH else None
+    recipe = recipes().get(pr) if not options or options.repo == pytorch.URL else None
+    try:
+        return _prepare(pr, recipe, options, python, use_conda, force, say)
+    except CardsUnsupported as error:
+        cases = f"--recipe {pr}" if recipe else "--all"
+        raise CannotMeasure(
+            f"{error}. To run its cases on two builds that can use these GPUs: "
+            f"runner e2e --ref A --new B {cases} --device cuda"
+        ) from None
+
+
+def _prepare(
+    pr: int,
+    recipe: Recipe | None,
+    options: SourceOptions | None,
+    python: str | None,
+    use_conda: bool,
+    force: bool,
+    say: Say,
+) -> list[Environment]:
     python = python or (recipe.python if recipe else uv.OWN_PYTHON)
+    tool = conda.tool() if use_conda else None
     if options:
-        sides = _from_source(pr, options, python, say)
+        if options.repo == pytorch.URL and not all(find.lookup(f"{e}_{pr}") for e in _SIDES):
+            _check_host(recipe, options.build, tool)
+        sides = _from_source(pr, options, python, recipe.toolchain if recipe else [], say)
     elif recipe and recipe.releases:
         sides = [_from_wheels(recipe.releases[side], python) for side in _SIDES]
     else:
@@ -46,7 +76,6 @@ def prepare(
             "--source to compile it, which takes hours for PyTorch, or compare builds that you "
             f"have: runner e2e --ref A --new B --op {op} --num-gpus 4"
         )
-    tool = conda.tool() if use_conda else None
     placed = {_prefix(f"{name}_{pr}", tool): side for name, side in zip(_SIDES, sides, strict=True)}
     for prefix, side in placed.items():
         whole_build.check_replaceable(prefix, side.record, force)
@@ -64,21 +93,71 @@ def _from_wheels(requirements: list[str], python: str) -> Contents:
     return Contents(record, python, uv.wheels(requirements))
 
 
-def _from_source(pr: int, options: SourceOptions, python: str, say: Say) -> list[Contents]:
+def _check_host(recipe: Recipe | None, build: BuildOptions, tool: Path | None) -> None:
+    """Before even fetching PyTorch, which takes minutes."""
+    variables, cards = {**os.environ, **build.variables}, build.wanted_cards
+    if recipe and recipe.newest_cuda and cards:
+        only = f"PR {recipe.pr} compiles with no CUDA after {recipe.newest_cuda}"
+        for card in cards:
+            if recipe.newest_card and list(card.capability) > recipe.newest_card:
+                raise CardsUnsupported(f"{only}, which cannot use {card}")
+        if (release := preflight.cuda_release(variables)) > Version(recipe.newest_cuda):
+            raise CardsUnsupported(f"{only}, and {preflight.nvcc(variables)} is {release}")
+    if recipe and recipe.toolchain and not tool:
+        raise UserError(
+            f"PR {recipe.pr} is built with {', '.join(recipe.toolchain)} from conda-forge; "
+            "install micromamba or conda, and leave out --venv"
+        )
+    pytorch.check_room(len(_SIDES), bool(cards))
+    if not (recipe and recipe.toolchain):  # Otherwise the compiler is yet to be installed.
+        preflight.check_tools(variables, cards, {})
+
+
+def _from_source(
+    pr: int, options: SourceOptions, python: str, toolchain: list[str], say: Say
+) -> list[Contents]:
     say(f"fetching pull request {pr} from {options.repo}")
-    repository = revision.Repository(options.repo)
-    base, head = repository.pull_request(pr, options.target)
-    provenance = f"built from source: PR {pr} at {head[:10]} against its merge-base {base[:10]}"
+    repository, build = Repository(options.repo), options.build
+    change = repository.pull_request(pr, options.target)
+    _show(repository, change, say)
+    ref, new = (home() / "checkouts" / f"{each}_{pr}" for each in _SIDES)
 
-    def install(commit: str, environment: Environment, log: Path) -> None:
-        checkout = home() / "checkouts" / environment.name
-        say(f"compiling in {checkout}; the log is {log}")
-        repository.check_out(commit, checkout, log)
-        revision.compile_into(environment, checkout, options.build, log)
+    def install_ref(environment: Environment, log: Path) -> None:
+        say(f"compiling in {ref}; the log is {log}")
+        repository.check_out(change.base, ref, log)
+        compiling.compile_into(environment, ref, build, log, say)
 
-    def contents(commit: str) -> Contents:
-        holds = f"{repository.url} at {commit[:10]} on Python {python} {options.build}".strip()
-        labelled = {"provenance": provenance} if commit == head else {}
-        return Contents({"holds": holds, **labelled}, python, partial(install, commit))
+    def install_new(environment: Environment, log: Path) -> None:
+        repository.check_out(change.head, new, log)
+        wheel = next(compiling.wheels_of(ref).glob("*.whl"), None)
+        if wheel and (placed := python_only.places(change.files, ref, wheel)) is not None:
+            say("the PR changes only Python, so nothing is compiled again")
+            compiling.install_needs(environment, new, build, log)
+            compiling.install_wheel(environment, wheel, new, build, log, say)
+            python_only.overlay(environment, new, placed)
+        else:
+            say(f"compiling in {new}; the log is {log}")
+            compiling.compile_into(environment, new, build, log, say)
 
-    return [contents(base), contents(head)]
+    def holds(commit: str) -> dict[str, str]:
+        return {"holds": f"{repository.url} at {commit[:10]} on Python {python} {build}".strip()}
+
+    at, against = ("as it landed in", "parent") if change.has_landed else ("at", "merge-base")
+    provenance = (
+        f"built from source: PR {pr} {at} {change.head[:10]} against its {against} "
+        f"{change.base[:10]}"
+    )
+    return [
+        Contents(holds(change.base), python, install_ref, toolchain),
+        Contents(holds(change.head) | {"provenance": provenance}, python, install_new, toolchain),
+    ]
+
+
+def _show(repository: Repository, change: Change, say: Say) -> None:
+    for side, commit in zip(_SIDES, (change.base, change.head), strict=True):
+        say(printable(f"{side:4}{repository.git('log', '-1', '--format=%h %cs %s', commit)}"))
+    more = len(change.files[_MOST_FILES:])
+    names = [*change.files[:_MOST_FILES], *[f"and {more:,} more"] * bool(more)]
+    say(printable("\n  ".join([f"{units.plural(len(change.files), 'file')} changed:", *names])))
+    if change.doubt:
+        say(f"warning: {change.doubt}")

@@ -1,33 +1,28 @@
-"""Builds from a git repository: finds a PR's two commits, checks them out and compiles them."""
+"""A git repository to build from: finds a PR's two commits, and checks them out."""
 
 import hashlib
 import os
 import re
-import shlex
 import shutil
-import tomllib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from analysis.errors import CannotMeasure, UserError
-from envs.activation import activated
-from envs.environment import Environment, home
-from envs.tools import commands, uv
-
-PYTORCH = "https://github.com/pytorch/pytorch.git"
+from envs.environment import home
+from envs.tools import commands
 
 
 @dataclass(frozen=True)
-class BuildOptions:
-    """What to install before compiling, and the variables to compile with."""
+class Change:
+    """What a PR does is the difference from `base` to `head`. `doubt` says why it may be more."""
 
-    requirements: Sequence[str] = ()
-    variables: Mapping[str, str] = field(default_factory=dict)
-
-    def __str__(self) -> str:
-        return shlex.join([*self.requirements, *(f"{k}={v}" for k, v in self.variables.items())])
+    base: str
+    head: str
+    files: Sequence[str]
+    has_landed: bool = False
+    doubt: str = ""
 
 
 class Repository:
@@ -74,13 +69,12 @@ class Repository:
         later = self.git("rev-list", "--first-parent", "--reverse", f"{start}..{end}")
         return [start, *later.split()]
 
-    def pull_request(self, number: int, target: str | None) -> tuple[str, str]:
-        """The merge-base with the PR's target, and the PR's head."""
+    def pull_request(self, number: int, target: str | None) -> Change:
         pull = f"refs/pull/{number}"
         references = self.references(f"{pull}/*", "refs/heads/gh/*/head")
         if f"{pull}/head" not in references:
             raise UserError(f"{self.url} has no pull request {number} (no {pull}/head)")
-        head = self.fetch(f"{pull}/head")
+        head, doubt = self.fetch(f"{pull}/head"), ""
         stacked = [n for n, commit in references.items() if commit == head and n != f"{pull}/head"]
         if target:
             tip = self.fetch(target)
@@ -88,15 +82,47 @@ class Repository:
             tip = self.fetch(re.sub("head$", "base", stacked[0]))
         elif f"{pull}/merge" in references:
             tip = self.fetch(f"{pull}/merge") + "^1"
+        elif landed := self._landed(number):
+            base = self.git("rev-parse", f"{landed}^1")
+            return Change(base, landed, self._changed(base, landed), has_landed=True)
         else:
             tip = self.fetch("HEAD")
+            doubt = (
+                "its target is not on record, so the default branch was taken; if the PR is part "
+                "of a stack or is against another branch, give --target"
+            )
         base = self.git("merge-base", tip, head)
         if base == head:
             raise UserError(
                 f"pull request {number} is already part of its target; "
                 "give a commit of the target from before the merge with --target"
             )
-        return base, head
+        return Change(base, head, self._changed(base, head), doubt=doubt)
+
+    def _landed(self, number: int) -> str | None:
+        """The newest commit that says it is this PR: on the default branch, or else a release's."""
+        if found := self._landed_on(number, self.fetch("HEAD")):
+            return found
+        releases = "+refs/heads/release/*:refs/releases/*"
+        self.git("fetch", "--quiet", "--no-tags", "--", self.url, releases)
+        return self._landed_on(number, "--glob=refs/releases")
+
+    def _landed_on(self, number: int, branches: str) -> str | None:
+        """By the line that PyTorch's bot adds, or the subjects that GitHub writes."""
+        resolved = re.compile(rf"^Pull Request resolved: \S*/{number}\s*$", re.MULTILINE)
+        merged = re.compile(rf"Merge pull request #{number} .*|.* \(#{number}\)")
+        mentions = ("--first-parent", "-z", "--format=%H %B", "-E", f"--grep=[#/]{number}")
+        found = []
+        for entry in filter(None, self.git("log", *mentions, branches).split("\0")):
+            commit, _, message = entry.partition(" ")
+            if resolved.search(message) or merged.fullmatch(message.partition("\n")[0]):
+                # A revert quotes what it undoes, but the PR may also be a revert itself.
+                found.append((message.startswith(("Revert ", "Back out ")), commit))
+        return min(found, key=lambda each: each[0])[1] if found else None
+
+    def _changed(self, base: str, head: str) -> list[str]:
+        names = self.git("diff", "--name-only", "--no-renames", "-z", base, head)
+        return list(filter(None, names.split("\0")))
 
     def check_out(self, commit: str, folder: Path, log: Path) -> None:
         """A checkout of its own, with submodules, so that no build sees another's leftovers."""
@@ -115,33 +141,3 @@ class Repository:
 
 def _git_variables() -> dict[str, str]:
     return {**os.environ, "GIT_TERMINAL_PROMPT": "0"}
-
-
-def compile_into(
-    environment: Environment, checkout: Path, options: BuildOptions, log: Path
-) -> None:
-    """Install what the build needs, then build without isolation, as PyTorch asks."""
-    needs: list[str | Path] = [*_build_requirements(checkout), *options.requirements]
-    for name in ("requirements-build.txt", "requirements.txt"):
-        if (checkout / name).exists():
-            needs += ["--requirements", checkout / name]
-    variables = activated(environment) | ccache_variables(checkout) | dict(options.variables)
-    for arguments in (needs, ["--verbose", "--no-build-isolation", str(checkout)]):
-        uv.install(environment, arguments, log, variables, checkout)
-
-
-def _build_requirements(checkout: Path) -> list[str]:
-    project = checkout / "pyproject.toml"
-    try:
-        declared = tomllib.loads(project.read_text()) if project.exists() else {}
-    except ValueError as error:
-        raise CannotMeasure(f"cannot read {project}: {error}") from None
-    return list(declared.get("build-system", {}).get("requires", ["setuptools", "wheel"]))
-
-
-def ccache_variables(checkout: Path) -> dict[str, str]:
-    if not (ccache := shutil.which("ccache")):
-        return {}
-    launchers = {f"CMAKE_{each}_COMPILER_LAUNCHER": ccache for each in ("C", "CXX", "CUDA")}
-    # With paths relative to the checkout, the second side reuses the first one's objects.
-    return launchers | {"CCACHE_BASEDIR": str(checkout), "CCACHE_NOHASHDIR": "1"}

@@ -8,7 +8,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from envs.build.revision import BuildOptions, Repository, compile_into
+from envs.build.compiling import BuildOptions, compile_into
+from envs.build.revision import Repository
 from envs.build.whole_build import Contents, Say
 from envs.environment import RECORD, Environment, unfinished_marker
 from envs.tools import uv
@@ -23,9 +24,15 @@ class Shelf:
     python: str
     say: Say
 
+    @property
+    def _cache(self) -> Path:
+        """uv never drops a wheel by itself, and the user's own cache is not ours to clean."""
+        return self.folder / ".uv-cache"
+
     def newest(self, requirements: Sequence[str], pre: bool, index: str | None) -> Environment:
         # In variables, since command lines are logged and an index's address may hold a password.
         chosen = {"UV_PRERELEASE": "allow" if pre else None, "UV_INDEX": index}
+        chosen["UV_CACHE_DIR"] = str(self._cache)
         variables = {**os.environ, **{name: value for name, value in chosen.items() if value}}
         pins = uv.newest(requirements, self.python, variables)
         self.say(f"{' '.join(requirements)} is now {' '.join(pins)}")
@@ -36,7 +43,7 @@ class Shelf:
             checkout = environment.prefix / "checkout"
             self.say(f"compiling {commit[:10]}; the log is {log}")
             repository.check_out(commit, checkout, log)
-            compile_into(environment, checkout, options, log)
+            compile_into(environment, checkout, options, log, self.say)
             shutil.rmtree(checkout)
 
         holds = f"commit {commit[:10]} {options}".strip()
@@ -59,6 +66,9 @@ class Shelf:
         for prefix in own[keep:]:
             if prefix.resolve() not in {each.resolve() for each in spared}:
                 self.say(f"removing {prefix}")
+                if self._cache.exists():
+                    outdated = _pins(prefix) - _pins(own[0])
+                    uv.forget(sorted(each.partition("==")[0] for each in outdated), self._cache)
                 unfinished_marker(prefix).touch()
                 shutil.rmtree(prefix)
                 unfinished_marker(prefix).unlink()
@@ -72,3 +82,7 @@ class Shelf:
         environment = Contents(record, self.python, install).build(self.folder / name, self.say)
         (environment.prefix / RECORD).touch()
         return environment
+
+
+def _pins(prefix: Path) -> set[str]:
+    return {each for each in Environment.at(prefix).record["holds"].split() if "==" in each}

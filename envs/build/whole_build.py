@@ -2,10 +2,9 @@
 
 import json
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -19,21 +18,23 @@ Say = Callable[[str], None]
 
 @dataclass(frozen=True)
 class Contents:
-    """An environment that is made from nothing: by the conda `tool`, if one is given."""
+    """An environment that is made from nothing: by the conda `tool`, if one is given, and then
+    with the `toolchain` from conda-forge."""
 
     record: Mapping[str, str]
     python: str
     install: uv.Installer
+    toolchain: Sequence[str] = ()
 
     def build(
         self, prefix: Path, say: Say, force: bool = False, tool: Path | None = None
     ) -> Environment:
         def fill() -> None:
-            create, log = (
-                partial(conda.create, tool) if tool else uv.create,
-                uv.log_for(prefix.name),
-            )
-            create(prefix, self.python, log)
+            log = uv.log_for(prefix.name)
+            if tool:
+                conda.create(tool, prefix, self.python, log, self.toolchain)
+            else:
+                uv.create(prefix, self.python, log)
             self.install(Environment.at(prefix), log)
 
         return build(prefix, self.record, fill, say, force)

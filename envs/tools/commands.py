@@ -2,15 +2,13 @@
 
 import shlex
 import subprocess
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from subprocess import DEVNULL
+from subprocess import DEVNULL, PIPE
 from typing import Any
 
-import psutil
-
 from analysis.errors import CannotMeasure
+from envs.tools.janitor import entrusted, kill_tree
 
 Command = Sequence[str | Path]
 
@@ -18,10 +16,7 @@ Command = Sequence[str | Path]
 def attempt(
     command: Command, variables: Mapping[str, str] | None = None, cwd: Path | None = None
 ) -> subprocess.CompletedProcess[str]:
-    with _starting(command):
-        return subprocess.run(
-            command, stdin=DEVNULL, capture_output=True, errors="replace", env=variables, cwd=cwd
-        )
+    return _run(command, stdout=PIPE, stderr=PIPE, errors="replace", env=variables, cwd=cwd)
 
 
 def output(
@@ -41,34 +36,26 @@ def logged(
     with log.open("a+", errors="replace") as file:
         print("$", _shown(command), file=file, flush=True)
         start = file.tell()
-        if _call(command, stdout=file, stderr=file, env=variables, cwd=cwd):
+        if _run(command, stdout=file, stderr=file, env=variables, cwd=cwd).returncode:
             file.seek(start)
             raise CannotMeasure(
                 f"{Path(command[0]).name} failed:\n{last_lines(file.read())}\nthe full log is {log}"
             )
 
 
-def _call(command: Command, **options: Any) -> int:
-    """If the wait is interrupted, the command ends with all that it started, such as compilers."""
-    with _starting(command):
+def _run(command: Command, **options: Any) -> subprocess.CompletedProcess[str]:
+    """However this process stops, the command ends with all that it started, such as compilers."""
+    try:
         process = subprocess.Popen(command, stdin=DEVNULL, **options)
-    try:
-        return process.wait()
-    except BaseException:
-        with suppress(psutil.Error):
-            root = psutil.Process(process.pid)
-            for each in [root, *root.children(recursive=True)]:
-                with suppress(psutil.Error):
-                    each.kill()
-        raise
-
-
-@contextmanager
-def _starting(command: Command) -> Iterator[None]:
-    try:
-        yield
     except OSError as error:
         raise CannotMeasure(f"cannot run {command[0]}: {error.strerror}") from None
+    with process, entrusted(process.pid):
+        try:
+            printed = process.communicate()
+        except BaseException:
+            kill_tree(process.pid)
+            raise
+    return subprocess.CompletedProcess(command, process.returncode, *printed)
 
 
 def failure(what: str, printed: str) -> CannotMeasure:

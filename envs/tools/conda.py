@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -73,8 +74,8 @@ def _writable(folder: Path) -> bool:
     return os.access(next(each for each in (folder, *folder.parents) if each.exists()), os.W_OK)
 
 
-def create(program: Path, prefix: Path, python: str, log: Path) -> None:
-    contents = ["--override-channels", "--channel", "conda-forge", f"python={python}"]
+def create(program: Path, prefix: Path, python: str, log: Path, tools: Sequence[str] = ()) -> None:
+    contents = ["--override-channels", "--channel", "conda-forge", f"python={python}", *tools]
     commands.logged([program, "create", "--yes", "--prefix", prefix, *contents], log)
     # Packages in the user's home would otherwise hide those of the environment.
     state = {"env_vars": {"PYTHONNOUSERSITE": "1"}}

@@ -4,24 +4,18 @@ import os
 import subprocess
 import sys
 import sysconfig
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from analysis.errors import CannotMeasure
 from envs.environment import Environment, home
 from envs.tools import commands, conda
+from envs.tools.janitor import scratch_folder
 
 # Installs into an environment, and writes to a log.
 Installer = Callable[[Environment, Path], None]
 OWN_PYTHON = sysconfig.get_python_version()
 _WHEELS_ONLY = ("--only-binary", ":all:")
-# uv reads none of pip's settings, and a machine behind a mirror often has only those.
-_FROM_PIP = {
-    "PIP_INDEX_URL": "UV_DEFAULT_INDEX",
-    "PIP_EXTRA_INDEX_URL": "UV_EXTRA_INDEX_URL",
-    "PIP_FIND_LINKS": "UV_FIND_LINKS",
-}
 
 
 def _uv(*arguments: str | Path) -> list[str | Path]:
@@ -31,8 +25,16 @@ def _uv(*arguments: str | Path) -> list[str | Path]:
 
 
 def _variables(base: Mapping[str, str] = os.environ) -> dict[str, str]:
-    # Under cron, no variable points to the certificate of a company's proxy.
-    own = {"UV_SYSTEM_CERTS": "1"} | {uv: base[pip] for pip, uv in _FROM_PIP.items() if pip in base}
+    """uv reads none of pip's settings, and a machine behind a mirror often has only those."""
+    own = {"UV_SYSTEM_CERTS": "1"}  # Under cron, no variable points to a company's certificate.
+    if base.get("PIP_INDEX_URL") and "UV_INDEX_URL" not in base:
+        own["UV_DEFAULT_INDEX"] = base["PIP_INDEX_URL"]
+    if base.get("PIP_EXTRA_INDEX_URL") and "UV_EXTRA_INDEX_URL" not in base:
+        own["UV_EXTRA_INDEX_URL"] = base["PIP_EXTRA_INDEX_URL"]
+        # pip takes the best version of any index. uv would stop at the first that has the name.
+        own["UV_INDEX_STRATEGY"] = "unsafe-best-match"
+    if links := base.get("PIP_FIND_LINKS", "").split():
+        own["UV_FIND_LINKS"] = ",".join(links)
     return own | dict(base)
 
 
@@ -78,7 +80,7 @@ def newest(requirements: Sequence[str], python: str, variables: Mapping[str, str
 
 def pinned(requirements: Sequence[str], python: str, preferred: Sequence[str]) -> list[str]:
     """With all that they need, in the `preferred` versions as far as they allow."""
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         pins = Path(folder, "pins.txt")  # uv keeps to the versions that its output file has.
         pins.write_text("\n".join(dict.fromkeys(each for each in preferred if "==" in each)))
         done = _resolve(requirements, python, os.environ, "--output-file", str(pins))
@@ -93,18 +95,28 @@ def installed(environment: Environment) -> list[str]:
 
 
 def build_wheel(
-    source: Path, out: Path, python: str, log: Path, variables: Mapping[str, str]
+    source: Path, out: Path, python: str | Environment, log: Path, variables: Mapping[str, str]
 ) -> None:
-    command = _uv("build", "--wheel", "--python", installed_python(python) or python)
-    commands.logged(
-        [*command, "--out-dir", out], log, _variables({**os.environ, **variables}), source
+    """With what an environment holds, or else in isolation on that version of Python."""
+    within: list[str | Path] = (
+        ["--python", python.python, "--no-build-isolation"]
+        if isinstance(python, Environment)
+        else ["--python", installed_python(python) or python]
     )
+    command = _uv("build", "--wheel", *within, "--out-dir", out)
+    commands.logged(command, log, _variables({**os.environ, **variables}), source)
+
+
+def forget(packages: Sequence[str], cache: Path) -> None:
+    """Environments keep their own links to the files."""
+    if packages:
+        commands.attempt(_uv("cache", "clean", "--cache-dir", cache, *packages), _variables())
 
 
 def _resolve(
     requirements: Sequence[str], python: str, variables: Mapping[str, str], *options: str
 ) -> subprocess.CompletedProcess[str]:
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         wanted = Path(folder, "requirements.in")
         wanted.write_text("\n".join(requirements))
         target = ["--python", sys.executable, "--python-version", python]

@@ -12,7 +12,8 @@ from analysis.reports.summary import Summary
 from analysis.verdicts.results import Result
 from envs.build import requirements
 from envs.build.checkout import PREFIX, Checkout
-from envs.build.revision import BuildOptions, Repository
+from envs.build.compiling import BuildOptions
+from envs.build.revision import Repository
 from envs.build.shelf import Shelf
 from envs.build.whole_build import Say
 from envs.environment import home, portable

@@ -66,6 +66,9 @@ def _options(
 def main() -> None:
     # By default, a fifth of reading a large run goes on finding no garbage.
     gc.set_threshold(50_000)
+    sys.setrecursionlimit(
+        5000
+    )  # Writing a reproducer takes several frames for a level of its code.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:  # Under nohup, a hang-up stays ignored.
             signal.signal(number, signal.default_int_handler)

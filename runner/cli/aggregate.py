@@ -15,7 +15,9 @@ def _flag(name: str, metavar: str, help: str) -> Any:
 
 
 def aggregate(
-    output: Annotated[Path, Argument(metavar="OUT.xlsx", help="The workbook to write.")],
+    output: Annotated[
+        Path, Argument(parser=parsers.path, metavar="OUT.xlsx", help="The workbook to write.")
+    ],
     inputs: Annotated[
         list[str], Argument(metavar="INPUT...", help="CSVs, zips, dynamo logs, folders or globs.")
     ],

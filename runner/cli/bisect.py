@@ -14,7 +14,10 @@ from runner.settings import resources_of
 @takes_settings(*SLOTS)
 def bisect(
     given: dict[str, Any],
-    run: Annotated[Path, Argument(metavar="RUN", help="The run that found the regression.")],
+    run: Annotated[
+        Path,
+        Argument(parser=parsers.path, metavar="RUN", help="The run that found the regression."),
+    ],
     builds: Annotated[
         list[str],
         Argument(
@@ -31,7 +34,10 @@ def bisect(
     build_var: Annotated[list[str] | None, Option(metavar="K=V", help="A build variable.")] = None,
     budget: Annotated[str, Option(metavar="10m", help="For measuring each build.")] = "10m",
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="For the trials' runs. [default: runs/DATE]")
+        Path | None,
+        Option(
+            parser=parsers.path, metavar="DIR", help="For the trials' runs. [default: runs/DATE]"
+        ),
     ] = None,
     format: Annotated[Literal["text", "json"], Option(help="Of the answer.")] = "text",
 ) -> None:
@@ -39,8 +45,9 @@ def bisect(
 
     Exit status: 0 a build is named, 2 wrong usage, 3 undecided.
     """
-    from envs.build.revision import BuildOptions
+    from envs.build.compiling import BuildOptions
     from runner.bisect import bisection, trials
+    from runner.machine.gpus import cards
 
     if not repo and (python or require or build_var):
         raise UserError("--python, --require and --build-var go with --repo")
@@ -48,7 +55,8 @@ def bisect(
     resources = resources_of({**given, "out": out, "budget": seconds})
     with Terminal() as terminal:
         if repo:
-            options = BuildOptions(require or (), parsers.variables(build_var, "--build-var"))
+            variables = parsers.variables(build_var, "--build-var")
+            options = BuildOptions(require or (), variables, cards())
             listed = trials.git_builds(repo, " ".join(builds), python, options, terminal.say)
         else:
             listed = trials.listed_builds(builds)

@@ -6,6 +6,7 @@ from typer import Argument
 
 from analysis.errors import Exit, UserError
 from analysis.reports import check_format
+from analysis.text import parsers
 from runner.cli.options import (
     SLOTS,
     ExitZeroOption,
@@ -55,7 +56,7 @@ def e2e(
 @takes_settings("ref", "new", "out", "budget", *SLOTS)
 def again(
     given: dict[str, Any],
-    run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
+    run: Annotated[Path, Argument(parser=parsers.path, metavar="RUN", help="A run folder.")],
     ids: Annotated[list[str], Argument(metavar="ID...", help="Case ids, or their beginnings.")],
     format: FormatOption = "text",
     output: OutputOption = None,

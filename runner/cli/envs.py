@@ -37,13 +37,15 @@ def prepare(
     force: Annotated[bool, Option("--force", help="Replace environments of these names.")] = False,
 ) -> None:
     """Build ref_PR and pr_PR, from the releases either side of the PR or from source."""
+    from envs.build import pytorch
+    from envs.build.compiling import BuildOptions
     from envs.build.pull_request import SourceOptions, prepare
-    from envs.build.revision import PYTORCH, BuildOptions
+    from runner.machine.gpus import cards
 
     options = None
     if source or repo or target or require or build_var:
-        build = BuildOptions(require or (), parsers.variables(build_var, "--build-var"))
-        options = SourceOptions(repo or PYTORCH, target, build)
+        build = BuildOptions(require or (), parsers.variables(build_var, "--build-var"), cards())
+        options = SourceOptions(repo or pytorch.URL, target, build)
     environments = prepare(pr, options, python, not venv, force, say)
     for each in environments:
         emit(f"{each.name} is ready: {each.record['holds']}, in {each.prefix}\n")

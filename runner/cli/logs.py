@@ -59,7 +59,11 @@ def compare(
     output: OutputOption = None,
     collect: Annotated[
         list[Path] | None,
-        Option(metavar="FILE", help="A result or trace file that the command writes."),
+        Option(
+            parser=parsers.path,
+            metavar="FILE",
+            help="A result or trace file that the command writes.",
+        ),
     ] = None,
     pairs: Annotated[
         int, Option(min=1, max=24, metavar="N", help="The most runs on each side.")

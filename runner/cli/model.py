@@ -4,6 +4,7 @@ from typing import Annotated, Any
 from typer import Argument
 
 from analysis.errors import UserError
+from analysis.text import parsers
 from runner.cli.e2e import check_delivery, finish
 from runner.cli.options import (
     SLOTS,
@@ -26,7 +27,11 @@ def model(
     given: dict[str, Any],
     file: Annotated[
         Path | None,
-        Argument(metavar="FILE.py", help="Defines build(device), which returns one step."),
+        Argument(
+            parser=parsers.path,
+            metavar="FILE.py",
+            help="Defines build(device), which returns one step.",
+        ),
     ] = None,
     format: FormatOption = "text",
     output: OutputOption = None,

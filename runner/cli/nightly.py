@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from analysis.errors import UserError
+from analysis.text import parsers
 from runner.cli.options import SLOTS, OutputOption, takes_settings
 from runner.cli.terminal import Terminal, deliver, emit
 
@@ -14,7 +15,9 @@ from runner.cli.terminal import Terminal, deliver, emit
 @takes_settings("scheduler", "accept", *SLOTS)
 def nightly(
     given: dict[str, Any],
-    file: Annotated[Path | None, Argument(metavar="CONFIG.toml", help="See --example.")] = None,
+    file: Annotated[
+        Path | None, Argument(parser=parsers.path, metavar="CONFIG.toml", help="See --example.")
+    ] = None,
     example: Annotated[bool, Option("--example", help="Print a commented configuration.")] = False,
     crontab: Annotated[bool, Option("--crontab", help="Print the line for a crontab.")] = False,
     format: Annotated[Literal["text", "json"], Option(help="Of the summary.")] = "text",
@@ -46,7 +49,7 @@ def nightly(
 
 
 def history(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A folder of runs.")],
+    folder: Annotated[Path, Argument(parser=parsers.path, metavar="DIR", help="A folder of runs.")],
     format: Annotated[Literal["text", "json", "html"], Option(help="Of the report.")] = "text",
     output: OutputOption = None,
 ) -> None:

@@ -4,13 +4,15 @@ from typing import Annotated
 from typer import Option
 
 from analysis.errors import UserError
+from analysis.text import parsers
 from runner.cli.terminal import Terminal, emit
 from runner.settings import Settings
 
 
 def ops(
     suite: Annotated[
-        Path | None, Option(metavar="FILE.py", help="List this file's instead.")
+        Path | None,
+        Option(parser=parsers.path, metavar="FILE.py", help="List this file's instead."),
     ] = None,
     all: Annotated[bool, Option("--all", help="List the catalogue of --env instead.")] = False,
     env: Annotated[

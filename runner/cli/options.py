@@ -9,9 +9,12 @@ from typing import Annotated, Any
 from typer import Option
 
 from analysis.reports import FORMATS
+from analysis.text import parsers
 from runner.settings import DECLARED, Declared
 
-OutputOption = Annotated[Path | None, Option(metavar="FILE", help="[default: stdout]")]
+OutputOption = Annotated[
+    Path | None, Option(parser=parsers.path, metavar="FILE", help="[default: stdout]")
+]
 ResumeOption = Annotated[
     bool, Option("--resume", help="Finish the run in --out, or the latest one.")
 ]
@@ -52,6 +55,7 @@ def _keywords(parameters: Iterable[inspect.Parameter], but: str) -> list[inspect
 def _parameter(setting: Declared) -> inspect.Parameter:
     s, item = setting.spelling, setting.item
     option = Option(*s.flags, metavar=s.metavar, help=s.help, min=s.least, show_default=False)
+    option.parser = parsers.path if item is Path else None
     kind: Any = (list[item] if setting.repeats else item) | None  # type: ignore[valid-type]
     return inspect.Parameter(
         setting.name,

@@ -4,12 +4,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from analysis.errors import UserError
+from analysis.text import parsers
 from runner.cli.options import FormatOption, OutputOption
 from runner.cli.terminal import deliver
 
 
 def report(
-    run: Annotated[Path, Argument(metavar="RUN", help="A run folder.")],
+    run: Annotated[Path, Argument(parser=parsers.path, metavar="RUN", help="A run folder.")],
     format: FormatOption = "text",
     output: OutputOption = None,
     finding: Annotated[

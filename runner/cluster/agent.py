@@ -1,79 +1,112 @@
-"""A host's process for one run. It holds the host's locks and slots, and ends with the run."""
+"""A host's part in one run: a Dask actor that holds the host's locks and slots."""
 
+import asyncio
+import multiprocessing
 import os
-import pickle
-import queue
-import signal
-import tempfile
-import threading
-import traceback
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 import analysis
 import envs
 import runner
-from analysis.errors import CannotMeasure, UserError
 from envs import fingerprint
+from envs.tools.janitor import scratch_folder
 from runner.comparison.hosts import Booking, Work
 from runner.comparison.local_host import LocalHost, LocalReservation
 from runner.machine.devices import WantedDevices
 from runner.schedule.slot_process import Retired, SlotProcess
 from runner.settings import Resources, Settings
 from runner.suites.catalogue.choice import Catalogues
-from runner.timing.worker_process import kill_workers, log_tail
+from runner.timing.slot_timer import SlotOrder
+from runner.timing.worker_process import log_tail
 
-# A run that has been silent for this long was killed, or cut off.
-SILENCE = 30
-
-
-@dataclass(frozen=True)
-class Message:
-    """`about` is `call`, `answer`, `say`, `warn`, `stage` or `end`, or the name of a slot."""
-
-    about: str
-    body: Any = None
-
-
-def own_version() -> str:
-    return fingerprint.digest(str(Path(e.__file__ or "").parent) for e in (analysis, envs, runner))
+# Taken on import, as a Dask worker keeps the code that it first imported.
+VERSION = fingerprint.digest(str(Path(e.__file__ or "").parent) for e in (analysis, envs, runner))
+_agents: dict[str, "Agent"] = {}
 
 
 @dataclass(frozen=True)
+class Answer:
+    """Dask carries it as one object, so that no list or tuple in it changes its type."""
+
+    value: Any
+    warnings: Sequence[str] = ()
+
+
 class _Relay:
-    send: Callable[[str, Any], None]
+    """Progress goes out at once, as Dask's events. Warnings must not come late, and so wait for
+    the answer that they belong to."""
+
+    def __init__(self, topic: str) -> None:
+        from distributed import get_worker
+
+        self._worker, self._topic = get_worker(), topic
+        self.warnings: list[str] = []
 
     def say(self, text: str) -> None:
-        self.send("say", text)
-
-    def warn(self, text: str) -> None:
-        self.send("warn", text)
+        self._worker.log_event(self._topic, ["say", text])
 
     def stage(self, name: str) -> None:
-        self.send("stage", name)
+        self._worker.log_event(self._topic, ["stage", name])
+
+    def warn(self, text: str) -> None:
+        self.warnings.append(text)
 
 
 class Agent:
-    """The run calls its public methods, in the order in which they stand here."""
+    """A run has `call` carry out the plain methods, in the order in which they stand here."""
 
     _host: LocalHost
     _reserved: LocalReservation
+    _logs: Path
 
-    def __init__(self, send: Callable[[str, Any], None], stack: ExitStack) -> None:
-        self._send, self._stack = send, stack
-        self._logs = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        self.slots: dict[str, SlotProcess] = {}
+    def __init__(self, name: str) -> None:
+        # The nanny starts its worker as a daemon, which multiprocessing allows no children.
+        multiprocessing.current_process().daemon = False
+        self._relay, self._stack = _Relay(name), ExitStack()
+        # Dask has one thread for all actors, and another run's may be waiting for these cores.
+        self._thread = ThreadPoolExecutor(1)
+        self._slots: dict[str, SlotProcess] = {}
+        _agents[name] = self
+
+    async def call(self, method: Callable[..., Any], *arguments: Any) -> Answer:
+        value = await asyncio.wrap_future(self._thread.submit(method, self, *arguments))
+        warnings, self._relay.warnings = self._relay.warnings, []
+        return Answer(value, warnings)
+
+    async def order(self, slot: str, order: SlotOrder) -> None:
+        with suppress(OSError):  # `answers` reports a dead slot.
+            await asyncio.to_thread(self._slots[slot].connection.send, order)
+
+    async def answers(self, slot: str) -> Answer:
+        """All that the slot has to say, once it has anything."""
+        connection, loop = self._slots[slot].connection, asyncio.get_running_loop()
+        ready, messages = asyncio.Event(), []
+        try:
+            loop.add_reader(descriptor := os.dup(connection.fileno()), ready.set)
+            try:
+                await ready.wait()
+            finally:
+                loop.remove_reader(descriptor)
+                os.close(descriptor)
+            while connection.poll():
+                messages.append(connection.recv())
+        except (EOFError, OSError):
+            messages.append(Retired("its process died"))
+        return Answer(messages)
 
     def version(self) -> str:
-        return own_version()
+        return VERSION
 
     def begin(self, settings: Settings, resources: Resources, prefix: str, sharers: int) -> None:
-        relay = _Relay(self._send)
-        self._host = LocalHost(settings, resources, relay, self._stack, prefix, sharers)
+        self._logs = self._stack.enter_context(scratch_folder())
+        self._host = LocalHost(
+            settings, resources, self._relay, self._stack, prefix, sharers, _set_by_nanny()
+        )
 
     def shared_library(self, candidates: Sequence[str]) -> str:
         return self._host.shared_library(candidates)
@@ -89,67 +122,46 @@ class Agent:
         return self._reserved.booking
 
     def start(self) -> None:
-        self.slots = {each.slot.name: each for each in self._reserved.start(self._logs)}
-        for each in self.slots.values():
-            threading.Thread(target=self._forward, args=[each], daemon=True).start()
+        self._slots = {each.slot.name: each for each in self._reserved.start(self._logs)}
 
     def check_builds(self) -> None:
         self._reserved.check_builds()
 
-    def stop(self) -> dict[str, str]:
-        """Ends the slots, and returns the ends of their workers' logs."""
-        for each in self.slots.values():
-            each.stop()
-        return {each.name: log_tail(each) for each in self._logs.iterdir()}
-
     def noise(self) -> list[str]:
         return self._reserved.noise()
 
-    def _forward(self, process: SlotProcess) -> None:
-        with suppress(EOFError, OSError):
-            while True:
-                self._send(process.slot.name, process.connection.recv())
-        self._send(process.slot.name, Retired("its process died"))
+    def stop(self) -> dict[str, str]:
+        """Ends the slots, and returns the ends of their workers' logs."""
+        for each in self._slots.values():
+            each.stop()
+        return {each.name: log_tail(each) for each in self._logs.iterdir()}
+
+    def release(self) -> None:
+        self._stack.close()
+
+    def end(self) -> None:
+        self._thread.submit(self.release)
+        self._thread.shutdown()
 
 
-def serve(descriptor: int) -> None:
-    os.set_inheritable(descriptor, False)
-    connection, sending = Connection(descriptor), threading.Lock()
-    calls: queue.Queue[Any] = queue.Queue()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+def attend(name: str, lease: Any) -> None:
+    """A task that lasts for as long as the run holds its lease, which lapses if the run is killed.
 
-    def send(about: str, body: Any) -> None:
-        with sending, suppress(OSError):
-            connection.send(Message(about, body))
+    To Dask it is work in progress. So the cluster is not idle, and `adapt` leaves this host alone.
+    """
+    from distributed import secede
 
-    with suppress(KeyboardInterrupt), ExitStack() as stack:
-        stack.callback(kill_workers)
-        agent = Agent(send, stack)
-        threading.Thread(target=_listen, args=[connection, agent, calls], daemon=True).start()
-        while True:
-            send("answer", _answer(agent, *calls.get()))
-
-
-def _answer(agent: Agent, method: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    secede()
     try:
-        return method(agent, *arguments)
-    except UserError as error:
-        return error
-    except Exception:
-        return CannotMeasure(traceback.format_exc())
+        with lease:
+            pass
+    finally:
+        _agents.pop(name).end()
 
 
-def _listen(connection: Connection, agent: Agent, calls: queue.Queue[Any]) -> None:
-    with suppress(EOFError, OSError):
-        while connection.poll(SILENCE):
-            if not (data := connection.recv_bytes()):
-                continue
-            message = pickle.loads(data)
-            if message.about == "end":
-                break
-            if message.about == "call":
-                calls.put(message.body)
-            else:
-                with suppress(OSError):  # A dead slot is reported by its own thread.
-                    agent.slots[message.about].connection.send(message.body)
-    signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+def _set_by_nanny() -> list[str]:
+    """`MALLOC_TRIM_THRESHOLD_` among them makes a call that allocates many times slower."""
+    import dask
+
+    given = {"PYTHONHASHSEED": 6640, **dask.config.get("distributed.nanny.pre-spawn-environ")}
+    return [name for name, value in given.items() if os.environ.get(name) == str(value)]

@@ -1,9 +1,9 @@
 """Reaches a Dask scheduler, and waits for its workers."""
 
+import importlib.util
 import logging
 import platform
 import re
-import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,8 +15,8 @@ from analysis.text import units
 from runner.settings import Resources
 
 _CONNECTING = 15
-# For one worker, and for a number that was asked for, which a batch system may have to queue.
-_WAITING = {False: 60, True: 3600}
+# A batch system may have to queue the jobs.
+_WAITING = 3600
 
 
 @dataclass(frozen=True)
@@ -49,24 +49,39 @@ def connect(address: str, tls: Resources) -> Any:
             **{"scheduler_file" if is_file else "address": address},
             security=Security(require_encryption=True, **given) if given else None,
             timeout=_CONNECTING,
-            set_as_default=False,
         )
     except (OSError, RuntimeError, TypeError, ValueError) as error:
         raise CannotMeasure(f"cannot reach the Dask scheduler {address}: {error}") from None
 
 
-def workers_of(client: Any, wanted: int, say: Callable[[str], None]) -> list[DaskWorker]:
-    seconds = _WAITING[wanted > 1]
-    deadline = time.monotonic() + seconds
+def lease_of(client: Any) -> Any:
+    """Dask renews it for as long as this process lives."""
+    from distributed import Semaphore
+
+    return Semaphore(scheduler_rpc=client.scheduler, loop=client.loop)
+
+
+def workers_of(
+    client: Any, wanted: int, warn: Callable[[str], None], say: Callable[[str], None]
+) -> list[DaskWorker]:
     if len(client.nthreads()) < wanted:
-        say(f"waiting for {units.plural(wanted, 'Dask worker')}")
-    while (found := len(client.nthreads())) < wanted:
-        if time.monotonic() > deadline:
-            raise CannotMeasure(
-                f"after {units.duration(seconds)} the scheduler has {found} of {wanted} workers"
-            )
-        time.sleep(0.2)
-    machines = sorted(client.run(platform.node, on_error="ignore").items())
+        say(f"waiting up to an hour for {units.plural(wanted, 'Dask worker')}")
+    try:
+        client.wait_for_workers(wanted, _WAITING)
+    except TimeoutError:
+        found = len(client.nthreads())
+        raise CannotMeasure(
+            f"after an hour the scheduler has {found} of {wanted} workers"
+        ) from None
+    has_runner = client.run(lambda: bool(importlib.util.find_spec("runner")), on_error="ignore")
+    machines = []
+    for address, machine in sorted(client.run(platform.node, on_error="ignore").items()):
+        if has_runner.get(address):
+            machines.append((address, machine))
+        else:
+            warn(f"{machine} was left out: runner is not installed beside its Dask worker")
+    if not machines:
+        raise CannotMeasure("runner is installed beside none of the Dask workers")
     counts, numbers = Counter(name for _, name in machines), Counter[str]()
     workers = []
     for address, machine in machines:

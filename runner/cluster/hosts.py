@@ -13,8 +13,8 @@ from analysis.findings.builds import code_differences
 from analysis.runs.cases import DEVICES
 from analysis.runs.manifest import Host
 from analysis.runs.run_folder import write_file
-from runner.cluster.agent import Agent, own_version
-from runner.cluster.connection import connect, workers_of
+from runner.cluster.agent import VERSION, Agent
+from runner.cluster.connection import connect, lease_of, workers_of
 from runner.cluster.link import HostLost, Link, RemoteSlot
 from runner.comparison.display import Messages
 from runner.comparison.hosts import Booking, Hosts, Work
@@ -32,18 +32,23 @@ def hosts_for(
     if not resources.scheduler:
         return LocalHost(settings, resources, messages, stack)
     client = stack.enter_context(connect(resources.scheduler, resources))
-    workers = workers_of(client, resources.hosts, messages.say)
-    links = [Link(client, each.address, each.name, messages) for each in workers]
+    workers = workers_of(client, resources.hosts, messages.warn, messages.say)
+    lease = stack.enter_context(lease_of(client))
+    links = [Link(client, each, lease, messages) for each in workers]
     for link in links:
         stack.callback(link.end)
     cluster = Cluster(links, messages)
     for link, version in cluster.survivors(_ask(links, Agent.version)).items():
-        if version != own_version():
-            raise UserError(f"{link.name} has another version of runner; install this one")
-    sharers = {each.name: each.sharers for each in workers}
-    for link in cluster.links:
-        link.ask(Agent.begin, settings, resources, f"{link.name}-", sharers[link.name])
-    cluster.survivors({link: link.answer() for link in cluster.links})
+        if version != VERSION:
+            raise UserError(
+                f"{link.name} has another version of runner; install this one, and restart its "
+                "Dask worker"
+            )
+    begun = {
+        link: link.ask(Agent.begin, settings, resources, f"{link.name}-", link.sharers)
+        for link in cluster.links
+    }
+    cluster.survivors({link: answer() for link, answer in begun.items()})
     return cluster
 
 
@@ -145,9 +150,8 @@ class ClusterReservation:
 
 
 def _ask(links: Sequence[Link], method: Callable[..., object], *arguments: Any) -> dict[Link, Any]:
-    for link in links:
-        link.ask(method, *arguments)
-    return {link: link.answer() for link in links}
+    asked = {link: link.ask(method, *arguments) for link in links}
+    return {link: answer() for link, answer in asked.items()}
 
 
 def _check_same_builds(bookings: dict[Link, Booking]) -> None:

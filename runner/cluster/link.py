@@ -1,24 +1,24 @@
-"""The run's end of the line to one host's agent."""
+"""The run's hold on one host's agent."""
 
+import asyncio
 import multiprocessing
-import pickle
-import queue
 import threading
 import uuid
 from collections.abc import Callable
+from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
 from contextlib import suppress
-from multiprocessing.connection import Connection, wait
+from multiprocessing.connection import Connection
 from typing import Any
 
-from analysis.errors import CannotMeasure
-from runner.cluster import on_worker
-from runner.cluster.agent import SILENCE, Message
+from analysis.errors import CannotMeasure, UserError
+from runner.cluster.agent import Agent, attend
+from runner.cluster.connection import DaskWorker
 from runner.comparison.display import Messages
 from runner.machine.slots import Slot
 from runner.schedule.slot_process import Retired
 
-# How long the scheduler gets to answer a slot, before the next exchange leaves without its batch.
-_TURNAROUND = 0.02
+# For an agent to give its host back, before the run leaves that to its lease.
+_RELEASING = 10
 
 
 class HostLost(CannotMeasure):
@@ -32,89 +32,92 @@ class RemoteSlot:
         self.slot, self.connection, self._stop = slot, connection, stop
 
     def stop(self) -> None:
-        self.connection.close()  # First, so that the link is never stuck on a full pipe.
+        self.connection.close()
 
     def join(self) -> None:
         self._stop()
 
 
 class Link:
-    """A thread carries every message once and in order. Any failure ends the link for good, so
-    that work which has moved to another host cannot come back from this one."""
+    """Any failure ends it for good, so that work which has moved to another host cannot come back
+    from this one."""
 
-    def __init__(self, client: Any, address: str, name: str, messages: Messages) -> None:
-        self.name = name
-        self.lost: HostLost | None = None
-        self._client, self._address = client, address
-        self._tell = {"say": messages.say, "warn": messages.warn, "stage": messages.stage}
-        self._run = uuid.uuid4().hex
-        self._outbox: queue.Queue[Message] = queue.Queue()
-        self._answers: queue.Queue[Any] = queue.Queue()
-        self._slots: dict[Connection, str] = {}
-        self._thread = threading.Thread(target=self._carry, daemon=True)
-        self._thread.start()
+    def __init__(self, client: Any, worker: DaskWorker, lease: Any, messages: Messages) -> None:
+        self.name, self.sharers = worker.name, worker.sharers
+        self._client, self._messages = client, messages
+        self._lost: Future[HostLost] = Future()
+        name, there = f"runner-{uuid.uuid4().hex}", {"workers": [worker.address], "pure": False}
+        client.subscribe_topic(name, self._tell)
+        client.subscribe_topic(worker.address, self._watch)
+        made = client.submit(Agent, name, actor=True, **there)
+        self._agent = self._result(self._later(asyncio.to_thread(made.result)))
+        if not self._lost.done():
+            self._attending = client.submit(attend, name, lease, **there)
+        self._made = made  # Dask drops an actor whose future is gone.
 
-    def ask(self, method: Callable[..., object], *arguments: Any) -> None:
-        """Have the agent call a method of its own."""
-        self._outbox.put(Message("call", (method, arguments)))
+    def ask(self, method: Callable[..., object], *arguments: Any) -> Callable[[], Any]:
+        """Gives a function that waits for the answer. An error is returned, not raised."""
+        asked = self._send("call", method, *arguments)
 
-    def answer(self) -> Any:
-        """To the oldest call. An error is returned, not raised."""
-        answer = self._answers.get()
-        if isinstance(answer, HostLost):
-            self._answers.put(answer)
+        def answer() -> Any:
+            if isinstance(found := self._result(asked), UserError):
+                return found
+            for each in found.warnings:
+                self._messages.warn(f"{self.name}: {each}")
+            return found.value
+
         return answer
 
     def attach(self, slot: Slot, stop: Callable[[], None]) -> RemoteSlot:
         theirs, ours = multiprocessing.Pipe()
-        self._slots = {**self._slots, ours: slot.name}
-        if self.lost:
-            ours.send(Retired(str(self.lost)))
+        for carry in (self._carry_orders, self._carry_answers):
+            threading.Thread(target=carry, args=[slot.name, ours], daemon=True).start()
         return RemoteSlot(slot, theirs, stop)
 
     def end(self) -> None:
-        self._outbox.put(Message("end"))
-        self._thread.join(5)
+        wait([self._send("call", Agent.release), self._lost], _RELEASING, FIRST_COMPLETED)
 
-    def _carry(self) -> None:
-        try:
-            self._on_worker(on_worker.launch)
+    def _carry_orders(self, slot: str, connection: Connection) -> None:
+        with suppress(EOFError, OSError):
             while True:
-                sent = list(map(pickle.dumps, self._outgoing()))
-                for data in self._on_worker(on_worker.exchange, sent):
-                    self._deliver(pickle.loads(data))
-        except Exception as error:  # Dask reports a lost worker in many ways.
-            lacks = isinstance(error, ModuleNotFoundError)
-            self.lost = HostLost(
-                f"runner is not installed beside its Dask worker ({error})"
-                if lacks
-                else f"its host was lost ({type(error).__name__})"
-            )
-        self._answers.put(self.lost)
-        for name in self._slots.values():
-            self._deliver(Message(name, Retired(str(self.lost))))
+                self._result(self._send("order", slot, connection.recv()))
 
-    def _on_worker(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        options = {"workers": [self._address], "callback_timeout": SILENCE}
-        return self._client.run(function, self._run, *arguments, **options)[self._address]
+    def _carry_answers(self, slot: str, connection: Connection) -> None:
+        message = None
+        with suppress(OSError):
+            while not isinstance(message, Retired):
+                found = self._result(self._send("answers", slot))
+                for message in [Retired(str(found))] if self._lost.done() else found.value:
+                    connection.send(message)
 
-    def _outgoing(self) -> list[Message]:
-        ready = wait(list(self._slots), _TURNAROUND)
-        messages = [self._outbox.get() for _ in range(self._outbox.qsize())]
-        for connection, name in self._slots.items():
+    def _send(self, method: str, *arguments: Any) -> "Future[Any]":
+        async def call() -> Any:
+            return await getattr(self._agent, method)(*arguments)
+
+        return self._lost if self._lost.done() else self._later(call())
+
+    def _later(self, coroutine: Any) -> "Future[Any]":
+        return asyncio.run_coroutine_threadsafe(coroutine, self._client.loop.asyncio_loop)
+
+    def _result(self, future: "Future[Any]") -> Any:
+        wait([future, self._lost], return_when=FIRST_COMPLETED)
+        if not self._lost.done():
             try:
-                if connection in ready:
-                    messages.append(Message(name, connection.recv()))
-            except (EOFError, OSError):
-                self._slots = {k: v for k, v in self._slots.items() if k is not connection}
-        return messages
+                return future.result()
+            except UserError as error:
+                return error
+            except Exception as error:  # Dask reports a lost worker in many ways.
+                self._lose(f"its host was lost ({type(error).__name__}: {error})")
+        return self._lost.result()
 
-    def _deliver(self, message: Message) -> None:
-        if message.about == "answer":
-            self._answers.put(message.body)
-        elif message.about in self._tell:
-            self._tell[message.about](f"{self.name}: {message.body}")
-        for connection, name in self._slots.items():
-            if name == message.about:
-                with suppress(OSError):
-                    connection.send(message.body)
+    def _lose(self, reason: str) -> None:
+        with suppress(InvalidStateError):
+            self._lost.set_result(HostLost(reason))
+
+    def _tell(self, event: tuple[float, list[str]]) -> None:
+        kind, text = event[1]
+        (self._messages.say if kind == "say" else self._messages.stage)(f"{self.name}: {text}")
+
+    def _watch(self, event: tuple[float, dict[str, Any]]) -> None:
+        if event[1].get("action") == "remove-worker":
+            self._lose("its host was lost (Dask removed its worker)")

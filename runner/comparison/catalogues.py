@@ -1,12 +1,11 @@
 """The library of a run, and the operators that it takes from that library's catalogue."""
 
-import tempfile
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from analysis.errors import UserError
 from envs.build import requirements
+from envs.tools.janitor import scratch_folder
 from runner.comparison import sides
 from runner.comparison.hosts import Hosts
 from runner.machine import cores
@@ -57,8 +56,8 @@ def of_environment(spec: str, settings: Settings, say: Say, warn: Say) -> Select
     settings = settings.but(ref=spec, new=spec, all=True)
     selection = select(settings)
     environments = requirements.resolve([spec, spec], say)
-    with tempfile.TemporaryDirectory(prefix="runner-") as scratch:
-        launches = sides.launches_for(settings.sides, environments, Path(scratch))
+    with scratch_folder() as scratch:
+        launches = sides.launches_for(settings.sides, environments, scratch)
         library = sides.choose_library(selection.libraries, launches[:1])
         selection = selection.of_library(library)
         found = of_sides(launches, library, selection.patterns, None, say)

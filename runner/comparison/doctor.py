@@ -1,10 +1,8 @@
 """What a run on this host would get, without taking it."""
 
-import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from analysis.errors import Exit, UserError
 from analysis.runs.cases import DEVICES
@@ -12,6 +10,7 @@ from analysis.runs.manifest import Host
 from envs.activation import activated
 from envs.build import requirements
 from envs.build.whole_build import Say
+from envs.tools.janitor import scratch_folder
 from runner.machine import nvml
 from runner.machine.claim import try_claim
 from runner.machine.devices import WantedDevices, choose_devices
@@ -62,8 +61,8 @@ def _state(gpu: Gpu) -> str:
     if gpu.fault:
         return gpu.fault
     try:
-        processes = nvml.process_count(nvml.handle(gpu.uuid))
-        reading = nvml.reading(nvml.handle(gpu.card_uuid), processes)
+        processes = nvml.processes(nvml.handle(gpu.uuid))
+        reading = nvml.reading(nvml.handle(gpu.card_uuid), None)
     except nvml.GpuLost as error:
         return f"lost ({error})"
     slowdowns = "unknown" if reading.slowdowns is None else ", ".join(reading.slowdowns) or "none"
@@ -73,19 +72,20 @@ def _state(gpu: Gpu) -> str:
         f"{reading.celsius} C" if reading.celsius is not None else "temperature unknown",
         f"slowdown: {slowdowns}",
     ]
+    facts += [f"graphics processes: {gpu.graphics}"] * bool(gpu.graphics)
     return ", ".join(facts + ["exclusive-process mode"] * gpu.exclusive)
 
 
 def _check_environment(spec: str, slots: Sequence[Slot], say: Say) -> list[str]:
     [environment] = requirements.resolve([spec], say)
-    with tempfile.TemporaryDirectory(prefix="runner-") as folder:
+    with scratch_folder() as folder:
         launch = Launch(
             "environment",
             spec,
             environment.python,
             activated(environment),
-            Path(folder),
-            Path(folder),
+            folder,
+            folder,
         )
         if not (libraries := installed_libraries(launch)):
             raise UserError("it has neither torch nor numpy")

@@ -1,5 +1,6 @@
 """Taking up an earlier run: resuming it as it began, or measuring some of its cases again."""
 
+import platform
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -61,7 +62,9 @@ def check_same_builds(now: Manifest, before: Manifest) -> None:
                 f"cannot resume: {name} ({new.environment}) has changed ({what} was "
                 f"{was or 'absent'} and is now {has_become or 'absent'}); {_AFRESH}"
             )
-    if now.host.cpu != before.host.cpu or not set(now.host.gpus) <= set(before.host.gpus):
+    # A run may know an Arm processor by its architecture alone.
+    is_same_cpu = before.host.cpu in (now.host.cpu, platform.machine(), platform.processor())
+    if not is_same_cpu or not set(now.host.gpus) <= set(before.host.gpus):
         raise UserError(
             f"cannot resume on other hardware than that of {before.host.name}; {_AFRESH}"
         )

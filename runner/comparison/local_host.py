@@ -1,6 +1,5 @@
 """This host's part in a comparison: its copies of the two sides, and its slots."""
 
-import tempfile
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -12,6 +11,7 @@ from analysis.runs.cases import Case
 from analysis.runs.manifest import Side
 from analysis.text import units
 from envs.build import requirements
+from envs.tools.janitor import scratch_folder
 from runner.comparison import catalogues, sides
 from runner.comparison.display import Messages
 from runner.comparison.hosts import Booking, Work
@@ -51,7 +51,10 @@ class LocalReservation:
 
 
 class LocalHost:
-    """In a cluster, `prefix` sets its slots' names apart, and `sharers` divide one machine."""
+    """In a cluster, `prefix` sets its slots' names apart, and `sharers` divide one machine.
+
+    Workers do not inherit the `withheld` variables.
+    """
 
     def __init__(
         self,
@@ -61,6 +64,7 @@ class LocalHost:
         stack: ExitStack,
         prefix: str = "",
         sharers: int = 1,
+        withheld: Sequence[str] = (),
     ) -> None:
         self._method, self._resources, self._messages = settings.method, resources, messages
         self._stack, self._prefix, self._sharers = stack, prefix, sharers
@@ -71,8 +75,8 @@ class LocalHost:
             if not requirements.is_built(each):
                 messages.warn(f"--require installs nothing into {each}, which is yours")
         self._activity = Activity.now()
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="runner-")))
-        self.launches = sides.launches_for(settings.sides, self.environments, scratch)
+        scratch = stack.enter_context(scratch_folder())
+        self.launches = sides.launches_for(settings.sides, self.environments, scratch, withheld)
         self._locks = stack.enter_context(Locks())
 
     def shared_library(self, candidates: Sequence[str]) -> str:
@@ -146,7 +150,7 @@ class LocalHost:
     def _cores_for(self, threads: int) -> int:
         """A side's own variables may ask for more threads than the cases do."""
         wanted = max(each.cores(threads) for each in self.launches)
-        if wanted > (most := max(threads, len(cores.allowed_cores()))):
+        if wanted > (most := max(threads, len(cores.of_one_kind(cores.allowed_cores(), wanted)))):
             self._messages.warn(
                 f"a side is told to run {wanted} threads, but gets only "
                 f"{units.plural(most, 'core')}, all that this process may use"

@@ -34,11 +34,13 @@ def environment_specs(s: Sides) -> tuple[str, str]:
     return s.ref, s.new or s.ref
 
 
-def launches_for(s: Sides, environments: Sequence[Environment], scratch: Path) -> list[Launch]:
+def launches_for(
+    s: Sides, environments: Sequence[Environment], scratch: Path, withheld: Sequence[str] = ()
+) -> list[Launch]:
     own = {"ref": (s.ref_vars, s.ref_setup, None), "new": (s.new_vars, s.new_setup, s.new_stmt)}
     if s.test_variance:
         own["new"] = own["ref"]
-    variables = {each: activated(each) for each in set(environments)}
+    variables = {each: activated(each, withheld) for each in set(environments)}
     return [
         Launch(
             side,

@@ -1,6 +1,7 @@
 """Takes slots on this host, so that no other run has them."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -9,7 +10,7 @@ from analysis.text import units
 from runner.machine import cores, limits
 from runner.machine.gpus import Gpu, Inventory, why_busy
 from runner.machine.locks import Locks
-from runner.machine.slots import Demand, Slot, divide
+from runner.machine.slots import Demand, Slot, check_fit, divide
 
 _TAKEN = "taken by another run"
 
@@ -44,16 +45,17 @@ def claim(
 
 
 def try_claim(demand: Demand, inventory: Inventory, needs_gpu: bool, locks: Locks) -> Claim:
-    allowed = cores.allowed_cores()
-    if demand.threads > len(allowed):
+    allowed = cores.of_one_kind(cores.allowed_cores(), demand.threads)
+    most = min(len(allowed), cores.slurm_share() or len(allowed))
+    if demand.threads > most:
         raise CannotMeasure(
             f"{demand.threads} threads need as many physical cores, and this process may use "
-            f"{len(allowed)}; lower --threads"
+            f"{most}; lower --threads"
         )
     slots: list[Slot] = []
     locks.take("choosing", wait=True)  # Two runs that start together must not split what is free.
     try:
-        free = [core for core in allowed if locks.take(f"core-{core.id}")]
+        free = [core for core in allowed if locks.take(f"core-{core.id}")][:most]
         gpus, skipped = _free_gpus(demand, inventory, locks)
         warnings = [f"{gpu.label} is {reason}" for gpu, reason in skipped.items()]
         if len(free) < demand.threads:
@@ -62,8 +64,17 @@ def try_claim(demand: Demand, inventory: Inventory, needs_gpu: bool, locks: Lock
             if needs_gpu or _TAKEN in skipped.values():
                 return Claim([], warnings)
             demand = replace(demand, gpu_cases=0)
+        check_fit(demand, gpus)
         slots, compromises = divide(demand, free, gpus, limits.cpu_quota(), limits.free_memory())
         warnings = [f"{each}, so it was skipped" for each in warnings] + compromises
+        warnings += [
+            f"{gpu.label} also has {gpu.graphics} graphics process{'es' * (gpu.graphics > 1)}, "
+            "which adds noise"
+            for gpu in gpus
+            if gpu.graphics
+        ]
+        if others := len(cores.allowed_cores()) - len(allowed):
+            warnings.append(f"{units.plural(others, 'core')} of another kind stayed unused")
         if not cores.can_pin():
             warnings.append("this system cannot pin processes to cores, so they ran unpinned")
         return Claim(slots, warnings)
@@ -80,10 +91,12 @@ def release_all_but(slots: list[Slot], locks: Locks) -> None:
 def _free_gpus(
     demand: Demand, inventory: Inventory, locks: Locks
 ) -> tuple[list[Gpu], dict[Gpu, str]]:
-    free: list[Gpu] = []
+    """All of one model, since a ratio holds for one kind of hardware: that with the most free."""
+    models: dict[str, list[Gpu]] = defaultdict(list)
     skipped = {}
-    for gpu in inventory.gpus if demand.gpu_cases else ():
-        if len(free) == demand.num_gpus:
+    for gpu in sorted(inventory.gpus, key=lambda e: bool(e.graphics)) if demand.gpu_cases else ():
+        free = models[gpu.name]
+        if demand.num_gpus in map(len, models.values()):
             break
         if gpu.fault:
             skipped[gpu] = f"unusable: {gpu.fault}"
@@ -91,4 +104,9 @@ def _free_gpus(
             skipped[gpu] = reason
         else:
             free.append(gpu)
-    return free, skipped
+    chosen = max(models.values(), key=len, default=[])
+    if not demand.num_gpus and not all(gpu.graphics for gpu in chosen):
+        skipped |= {gpu: "driving a display" for gpu in chosen if gpu.graphics}
+    for gpu in (gpu for free in models.values() if free is not chosen for gpu in free):
+        skipped[gpu] = f"another model than {chosen[0].name}"
+    return [gpu for gpu in chosen if gpu not in skipped], skipped

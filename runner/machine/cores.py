@@ -1,6 +1,8 @@
 """Physical cores, and pinning to them."""
 
+import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,11 +15,15 @@ from runner.machine.limits import ROOT, read
 
 @dataclass(frozen=True, order=True)
 class Core:
-    """`id` is the same for every process; `cpu` is the one thread of it that gets work."""
+    """`id` is the same for every process; `cpu` is the one thread of it that gets work.
 
-    package: int
+    `node` is its NUMA node. Cores of one `kind` are alike, and the higher kind is the faster.
+    """
+
+    node: int
     id: int
     cpu: int
+    kind: tuple[int, str] = (0, "")
 
 
 def can_pin() -> bool:
@@ -31,14 +37,42 @@ def allowed_cores() -> list[Core]:
 
 
 def cores_of(cpus: Iterable[int], root: Path = ROOT) -> list[Core]:
-    """Sorted by socket, so that a slot of several cores tends to stay on one."""
+    """Sorted by NUMA node."""
     cores: dict[int, Core] = {}
+    efficient = _listed(read(root / "sys/devices/cpu_atom/cpus"))
     for cpu in sorted(cpus):
-        topology = root / f"sys/devices/system/cpu/cpu{cpu}/topology"
-        siblings = read(topology / "core_cpus_list") or read(topology / "thread_siblings_list")
-        first = min(map(int, re.findall(r"\d+", siblings)), default=cpu)
-        cores.setdefault(first, Core(int(read(topology / "physical_package_id") or 0), first, cpu))
+        own = root / f"sys/devices/system/cpu/cpu{cpu}"
+        siblings = (read(own / "topology" / e) for e in ("core_cpus_list", "thread_siblings_list"))
+        first = min(_listed(next(filter(None, siblings), "")), default=cpu)
+        nodes = [int(each.name.removeprefix("node")) for each in own.glob("node[0-9]*")]
+        node = nodes[0] if nodes else int(read(own / "topology/physical_package_id") or 0)
+        # Intel lists its efficiency cores. On Arm, each design has an id and a capacity.
+        design = read(own / "regs/identification/midr_el1")
+        rank = int(read(own / "cpu_capacity") or 0) if design else -(cpu in efficient)
+        cores.setdefault(first, Core(node, first, cpu, (rank, design)))
     return sorted(cores.values())
+
+
+def of_one_kind(cores: Sequence[Core], least: int) -> list[Core]:
+    """The fastest kind that has so many, or else the commonest. A ratio holds for one kind."""
+    counts = Counter(each.kind for each in cores)
+    kind = max(counts, key=lambda each: (min(counts[each], least), each))
+    return [each for each in cores if each.kind == kind]
+
+
+def slurm_share() -> int | None:
+    """The cores of a Slurm job, where Slurm leaves it to the job to keep to them."""
+    given = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE") or ""
+    if not (given.isdigit() and can_pin()):
+        return None
+    cpus = psutil.Process().cpu_affinity()
+    return max(1, int(given) * len(cores_of(cpus)) // len(cpus))
+
+
+def _listed(text: str) -> set[int]:
+    """Such as `0-3,8`."""
+    spans = re.findall(r"(\d+)(?:-(\d+))?", text)
+    return {cpu for first, last in spans for cpu in range(int(first), int(last or first) + 1)}
 
 
 def pin(pid: int, cpus: Sequence[int]) -> None:

@@ -41,7 +41,7 @@ class GpuWatch:
             return action(), ()
         for _ in range(1 if self._disturbed_in_a_row >= _HOPELESS else _ATTEMPTS):
             before, result, after = self._read(self._gpu), action(), self._read(self._gpu)
-            if not before.disturbances and not after.disturbances:
+            if self._is_usual(before) and self._is_usual(after):
                 self._disturbed_in_a_row = 0
                 break
         else:
@@ -53,8 +53,15 @@ class GpuWatch:
         if self._gpu:
             self._read(self._gpu)
 
+    def _is_usual(self, reading: GpuReading) -> bool:
+        """Many cards reach their power cap under any load, and no repeat removes a desktop."""
+        residents = self._gpu.graphics if self._gpu else 0
+        is_slowed = set(reading.slowdowns or ()) - {nvml.POWER_CAP}
+        return not is_slowed and (reading.foreign_processes or 0) <= residents
+
     def _processes(self) -> int | None:
-        return nvml.process_count(nvml.handle(self._gpu.uuid)) if self._gpu else None
+        found = nvml.processes(nvml.handle(self._gpu.uuid)) if self._gpu else None
+        return found.total if found else None
 
     def _read(self, gpu: Gpu) -> GpuReading:
         # A driver that lists not even our workers would not list anyone else.

@@ -9,6 +9,7 @@ from typing import Any
 import pynvml
 
 from analysis.errors import UserError
+from envs.build.preflight import Card
 from runner.machine import nvml
 from runner.machine.nvml import GpuLost, ask
 
@@ -19,7 +20,10 @@ _UTILISATION_LAG = 1.1
 
 @dataclass(frozen=True)
 class Gpu:
-    """A card, or a MIG instance of the card `card_uuid`. `fault` is why it cannot be used."""
+    """A card, or a MIG instance of the card `card_uuid`. `fault` is why it cannot be used.
+
+    `memory` was free, and `graphics` processes were there, when it was discovered.
+    """
 
     index: int
     uuid: str = ""
@@ -29,6 +33,9 @@ class Gpu:
     exclusive: bool = False
     fault: str | None = None
     mig_path: str = ""
+    capability: tuple[int, int] | None = None
+    memory: int | None = None
+    graphics: int = 0
 
     @property
     def label(self) -> str:
@@ -54,19 +61,25 @@ def discover() -> Inventory:
     mask = os.environ.get("CUDA_VISIBLE_DEVICES")
     if reason := nvml.unavailable():
         return Inventory(remark=reason)
-    cards = [_card(index) for index in range(ask(pynvml.nvmlDeviceGetCount) or 0)]
+    found = [_card(index) for index in range(ask(pynvml.nvmlDeviceGetCount) or 0)]
     if mask is None:
-        return Inventory(tuple(device for card in cards for device in card))
+        return Inventory(tuple(device for card in found for device in card))
     remark = f"CUDA_VISIBLE_DEVICES is {mask!r}"
     chosen: list[Gpu] = []
     for entry in mask.split(","):
-        devices = _named(entry.strip(), cards)
+        devices = _named(entry.strip(), found)
         if not devices:  # An invalid entry ends the list.
             break
         if set(devices) & set(chosen):
             return Inventory(remark=f"{remark}, which repeats a device")
         chosen += devices
     return Inventory(tuple(chosen), remark)
+
+
+def cards() -> list[Card]:
+    """The models that a build for this host must support."""
+    known = (Card(gpu.name, gpu.capability) for gpu in discover().gpus if gpu.capability)
+    return list(dict.fromkeys(known))
 
 
 def _named(entry: str, cards: list[list[Gpu]]) -> list[Gpu]:
@@ -110,6 +123,9 @@ def _card(index: int) -> list[Gpu]:
             near_cpus=frozenset(n for n in range(64 * len(words)) if words[n // 64] >> n % 64 & 1),
             exclusive=mode == pynvml.NVML_COMPUTEMODE_EXCLUSIVE_PROCESS,
             fault="compute is prohibited" if mode == pynvml.NVML_COMPUTEMODE_PROHIBITED else None,
+            capability=ask(pynvml.nvmlDeviceGetCudaComputeCapability, card),
+            memory=nvml.free_memory(card),
+            graphics=present.graphics if (present := nvml.processes(card)) else 0,
         )
         if not (ask(pynvml.nvmlDeviceGetMigMode, card) or [0])[0]:
             return [gpu]
@@ -127,16 +143,20 @@ def _instances(gpu: Gpu, card: Any) -> list[Gpu]:
             inner = ask(pynvml.nvmlDeviceGetComputeInstanceId, instance)
             name = ask(pynvml.nvmlDeviceGetName, instance) or gpu.name
             path = f"MIG-{gpu.uuid}/{outer}/{inner}"
-            instances.append(replace(gpu, uuid=uuid, name=name, mig_path=path))
+            memory = nvml.free_memory(instance)
+            instances.append(replace(gpu, uuid=uuid, name=name, mig_path=path, memory=memory))
     return instances
 
 
 def why_busy(gpu: Gpu) -> str | None:
-    """Asked before any worker starts. In a container, only utilisation may give others away."""
+    """Asked before any worker starts. In a container, only utilisation may give others away.
+
+    A desktop never leaves, so it makes a card busy only while it uses it.
+    """
     try:
         device = nvml.handle(gpu.uuid)
-        if processes := nvml.process_count(device):
-            return f"busy with {processes} other process{'es' if processes > 1 else ''}"
+        if (found := nvml.processes(device)) and found.compute:
+            return f"busy with {found.compute} other process{'es' * (found.compute > 1)}"
         if _utilisation(device) > _BUSY_PERCENT:
             time.sleep(_UTILISATION_LAG)
             if (percent := _utilisation(device)) > _BUSY_PERCENT:

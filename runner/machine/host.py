@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,19 +11,35 @@ from pathlib import Path
 import psutil
 
 from analysis.runs.manifest import Host
+from envs.tools import commands
+from runner.machine.cores import cores_of
 from runner.machine.limits import ROOT, counters, cpu_quota, groups, read
 from runner.machine.slots import Slot
 
 
 def describe_host(slots: Sequence[Slot]) -> Host:
-    model = re.search(r"model name\s*: (.*)", read(ROOT / "proc/cpuinfo"))
     return Host(
         name=platform.node(),
         system=f"{platform.system()} {platform.release()}",
-        cpu=model[1] if model else platform.processor() or platform.machine(),
+        cpu=processor(next((slot.cpus[0] for slot in slots if slot.cpus), 0)),
         gpus=tuple(slot.gpu.name for slot in slots if slot.gpu),
         slots=tuple(map(str, slots)),
     )
+
+
+def processor(cpu: int, root: Path = ROOT) -> str:
+    """The model of one CPU. Arm's have numbers, and no name."""
+    blocks = read(root / "proc/cpuinfo").split("\n\n")
+    own = next((each for each in blocks if re.match(rf"processor\s*: {cpu}\n", each)), blocks[0])
+    facts = dict(re.findall(r"^(.+?)\s*: (.*)$", own, re.MULTILINE))
+    if "CPU part" in facts:
+        return f"Arm implementer {facts.get('CPU implementer')} part {facts['CPU part']}"
+    if "model name" in facts:
+        is_efficient = cores_of([cpu], root)[0].kind[0] < 0
+        return str(facts["model name"]) + " (efficiency cores)" * is_efficient
+    if sys.platform == "darwin":
+        return commands.output(["sysctl", "-n", "machdep.cpu.brand_string"])
+    return platform.processor() or platform.machine()
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Questions to the NVIDIA driver. Nothing here changes a device's settings."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -9,8 +10,9 @@ import pynvml
 from analysis.runs.records import GpuReading
 
 # Idleness, and clocks that an administrator has set, are not slowdowns.
+POWER_CAP = "power cap"
 _SLOWDOWNS = {
-    0x4: "power cap",
+    0x4: POWER_CAP,
     0x8: "hardware slowdown",
     0x20: "thermal slowdown",
     0x40: "thermal slowdown",
@@ -41,6 +43,8 @@ def ask(function: Callable[..., Any], *arguments: Any) -> Any:
         if error.value in _LOST:
             raise GpuLost(str(error)) from None
         return None
+    except pynvml.NVMLLibraryMismatchError:  # The driver is older than the function.
+        return None
 
 
 def handle(uuid: str) -> Any:
@@ -50,10 +54,42 @@ def handle(uuid: str) -> Any:
     return found
 
 
-def process_count(device: Any) -> int | None:
-    """Counted, never matched by id: in a container the ids may be the host's."""
-    processes = ask(pynvml.nvmlDeviceGetComputeRunningProcesses, device)
-    return None if processes is None else len(processes)
+@dataclass(frozen=True)
+class Processes:
+    """Counted, never matched with ours by id: in a container the ids may be the host's.
+
+    `compute` has the clients of an MPS server, and not the server, which is idle without them.
+    `graphics` are those of a desktop, which may compute too.
+    """
+
+    compute: int
+    graphics: int
+
+    @property
+    def total(self) -> int:
+        return self.compute + self.graphics
+
+
+def processes(device: Any) -> Processes | None:
+    compute, graphics, clients = (
+        _first([f"Get{kind}RunningProcesses{version}" for version in ("", "_v2")], device)
+        for kind in ("Compute", "Graphics", "MPSCompute")
+    )
+    if compute is None:
+        return None
+    drawing = {each.pid for each in graphics or ()}
+    own = [each.pid for each in compute if each.pid not in drawing and not _is_mps(each.pid)]
+    served = [each for each in clients or () if each.pid not in own]
+    return Processes(len(own) + len(served), len(graphics or ()))
+
+
+def _is_mps(pid: int) -> bool:
+    return str(ask(pynvml.nvmlSystemGetProcessName, pid)).endswith("nvidia-cuda-mps-server")
+
+
+def free_memory(device: Any) -> int | None:
+    memory = ask(pynvml.nvmlDeviceGetMemoryInfo, device)
+    return int(memory.free) if memory else None
 
 
 def reading(card: Any, foreign_processes: int | None) -> GpuReading:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from analysis.errors import CannotMeasure
 from analysis.runs.cases import Case
 from analysis.text import units
 from runner.machine.cores import Core
@@ -16,6 +17,8 @@ _MOST_GPU_CORES = 8
 _LEAST_CASES = 4
 _PAIR_MEMORY = 10**9
 _USABLE_MEMORY = 0.85
+# What a process takes of a GPU before its first tensor.
+_CUDA_CONTEXT = 6 * 10**8
 # Each holds a model twice, and how large that is shows only once it is built.
 _SLOTS_FOR_STEP = 2
 
@@ -45,7 +48,8 @@ class Slot:
 
 @dataclass(frozen=True)
 class Demand:
-    """`memory` is what a slot needs for the largest case. None asks for as many as are free."""
+    """`memory` is what a slot needs for the largest case, and `gpu_inputs` are the bytes of the
+    largest inputs on a GPU. None asks for as many as are free."""
 
     cpu_cases: int
     gpu_cases: int
@@ -53,6 +57,7 @@ class Demand:
     memory: int = _PAIR_MEMORY
     cpu_workers: int | None = None
     num_gpus: int | None = None
+    gpu_inputs: int = 0
 
     @classmethod
     def of(cls, cases: Sequence[Case], cpu_workers: int | None, num_gpus: int | None) -> "Demand":
@@ -63,7 +68,8 @@ class Demand:
         if any(case.is_step for case in cases):
             on_cpu *= _SLOTS_FOR_STEP * _LEAST_CASES
             num_gpus = num_gpus or _SLOTS_FOR_STEP
-        return cls(on_cpu, on_gpu, threads, memory, cpu_workers, num_gpus)
+        sizes = (sum(x.allocated for x in each.inputs) for each in cases if each.device != "cpu")
+        return cls(on_cpu, on_gpu, threads, memory, cpu_workers, num_gpus, max(sizes, default=0))
 
 
 def _memory(case: Case) -> int:
@@ -73,13 +79,21 @@ def _memory(case: Case) -> int:
     return 2 * (sum(each.allocated for each in case.inputs) + 24 * case.elements)
 
 
+def check_fit(demand: Demand, gpus: Sequence[Gpu]) -> None:
+    for gpu in gpus:
+        if gpu.memory is not None and _CUDA_CONTEXT + demand.gpu_inputs > gpu.memory:
+            raise CannotMeasure(
+                f"the largest inputs take {units.size(demand.gpu_inputs)}, and do not fit in the "
+                f"{units.size(gpu.memory)} that {gpu.label} has free; --max-numel limits them"
+            )
+
+
 def divide(
     demand: Demand, cores: Sequence[Core], gpus: Sequence[Gpu], quota: float | None, memory: int
 ) -> tuple[list[Slot], list[str]]:
     """Slots from what is free, and a warning for each compromise."""
     warnings = []
-    cpus = [core.cpu for core in cores]
-    usable = len(cpus) if quota is None else min(len(cpus), max(demand.threads, int(quota)))
+    usable = len(cores) if quota is None else min(len(cores), max(demand.threads, int(quota)))
     if quota is not None and quota < demand.threads:
         warnings.append(
             f"the CPU quota of {quota:g} cores will stall measurements, which adds noise"
@@ -107,31 +121,66 @@ def divide(
         warnings.append(
             f"the largest case may not fit in {units.size(memory)}; --max-numel limits it"
         )
+    both = 2 * (_CUDA_CONTEXT + 3 * demand.gpu_inputs)  # With a copy, and an output.
+    if small := next((gpu for gpu in gpus if gpu.memory is not None and gpu.memory < both), None):
+        warnings.append(
+            f"both sides together may need {units.size(both)}, and {small.label} has "
+            f"{units.size(small.memory or 0)} free; they take turns on any case that does not fit"
+        )
     if workers * demand.threads > spare:
         free = units.plural(usable, "free core")
         warnings.append(f"{workers + len(gpus)} slots share {free}, which adds noise")
 
     share = memory // max(1, workers + len(gpus))
     cache = max(0, min(share - demand.memory, share // 2))
-    near = _near_cpus(gpus, cpus, each_gpu)
+    near = _near_cpus(gpus, cores, each_gpu, demand.threads)
     slots = [Slot(f"gpu{n}", near[n], gpu, share, cache) for n, gpu in enumerate(gpus)]
     taken = set(itertools.chain(*near))
-    rest = [cpu for cpu in cpus if cpu not in taken]
-    pool = itertools.cycle(rest if len(rest) >= demand.threads else rest + sorted(taken))
-    for number in range(workers):
-        slots.append(
-            Slot(f"cpu{number}", tuple(itertools.islice(pool, demand.threads)), None, share, cache)
-        )
+    rest = [core for core in cores if core.cpu not in taken]
+    shared = [each for each in cores if each.cpu in taken] * (len(rest) < demand.threads)
+    groups = _groups(rest + shared, demand.threads)
+    if not demand.cpu_workers:
+        workers = min(workers, max(1, len(_within_nodes(rest, demand.threads))))
+    for number, group in zip(range(workers), itertools.cycle(groups)):
+        slots.append(Slot(f"cpu{number}", group, None, share, cache))
+    nodes = {core.cpu: core.node for core in cores}
+    if any(len({nodes[cpu] for cpu in each.timing_cpus(demand.threads)}) > 1 for each in slots):
+        warnings.append("a slot spans several NUMA nodes, which adds noise")
     return slots, warnings
 
 
-def _near_cpus(gpus: Sequence[Gpu], cpus: Sequence[int], count: int) -> list[tuple[int, ...]]:
-    """Dealt one at a time, so that each GPU gets its nearest before any gets a far one."""
-    uses = dict.fromkeys(cpus, 0)
-    dealt: list[list[int]] = [[] for _ in gpus]
+def _within_nodes(cores: Sequence[Core], size: int) -> list[tuple[int, ...]]:
+    """As many groups of CPUs as fit, each within one NUMA node."""
+    nodes = dict.fromkeys(each.node for each in cores)
+    return [e for n in nodes for e in _chunks([c.cpu for c in cores if c.node == n], size)]
+
+
+def _groups(cores: Sequence[Core], size: int) -> list[tuple[int, ...]]:
+    """Those within a node, and then those of the cores that are left over."""
+    within = _within_nodes(cores, size)
+    used = set(itertools.chain(*within))
+    return within + _chunks([each.cpu for each in cores if each.cpu not in used], size)
+
+
+def _chunks(cpus: Sequence[int], size: int) -> list[tuple[int, ...]]:
+    return list(zip(*[iter(cpus)] * size, strict=False))
+
+
+def _near_cpus(
+    gpus: Sequence[Gpu], cores: Sequence[Core], count: int, least: int
+) -> list[tuple[int, ...]]:
+    """Dealt one at a time, so that each GPU gets its nearest before any gets a far one. Beyond the
+    `least`, a slot takes fewer cores sooner than those of a second node."""
+    uses = dict.fromkeys(cores, 0)
+    dealt: list[list[Core]] = [[] for _ in gpus]
     for _ in range(count):
         for gpu, own in zip(gpus, dealt, strict=True):
-            _, _, cpu = min((uses[c], c not in gpu.near_cpus, c) for c in cpus if c not in own)
-            uses[cpu] += 1
-            own.append(cpu)
-    return [tuple(own) for own in dealt]
+            _, is_apart, _, core = min(
+                (uses[e], bool(own) and e.node != own[0].node, e.cpu not in gpu.near_cpus, e)
+                for e in cores
+                if e not in own
+            )
+            if len(own) < least or not is_apart:
+                uses[core] += 1
+                own.append(core)
+    return [tuple(each.cpu for each in own) for own in dealt]

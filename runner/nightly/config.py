@@ -7,7 +7,7 @@ import shlex
 import sys
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, defstruct, field, structs
 
@@ -58,6 +58,7 @@ _SOURCES = {
 class Notify(_Table, frozen=True):
     command: tuple[str, ...] = ()
     webhook: Annotated[str, Meta(pattern="^(https?://|$)")] | None = None
+    service: Literal["slack", "discord", "teams", "json"] | None = None
     only_changes: bool = False
 
 
@@ -142,6 +143,8 @@ def _as_name(text: str) -> str:
 def crontab_line(path: Path, config: Config) -> str:
     """cron mails what a command prints, and takes a bare % for the end of its line."""
     command = [sys.executable, "-m", "runner", "nightly", str(path.absolute()), "--quiet"]
+    if not all(each.isprintable() for each in command):
+        raise UserError(f"a crontab cannot hold a line break or the like, as in {command!r}")
     return f"{config.schedule} {shlex.join(command)}".replace("%", r"\%")
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from analysis.errors import CannotMeasure, Exit
 from analysis.history import bulletin
 from analysis.history.nights import Night, State, write_night
+from runner.nightly import webhooks
 from runner.nightly.config import Notify
 
 _SECONDS = 60
@@ -64,9 +65,10 @@ class _NoRedirect(urllib.request.HTTPRedirectHandler):
 
 
 def _post(notify: Notify, folder: Path, night: Night) -> None:
-    data = bulletin.as_data(folder, night)
-    data["text"] = data["text"].replace("<", "<\u2060").replace("@", "@\u2060")  # No mentions.
-    headers = {"Content-Type": "application/json"}
+    service = notify.service or webhooks.service_of(notify.webhook or "")
+    data = webhooks.body(service, bulletin.as_data(folder, night))
+    # Discord turns urllib's own name away.
+    headers = {"Content-Type": "application/json", "User-Agent": "regression-runner"}
     request = urllib.request.Request(notify.webhook or "", json.dumps(data).encode(), headers)
     urllib.request.build_opener(_NoRedirect).open(request, timeout=_SECONDS).close()
 

@@ -8,11 +8,13 @@ from pathlib import Path
 from analysis.errors import CannotMeasure
 from analysis.history.nights import Memory
 from envs.build import requirements
-from envs.build.revision import BuildOptions, Repository
+from envs.build.compiling import BuildOptions
+from envs.build.revision import Repository
 from envs.build.shelf import Shelf
 from envs.build.whole_build import Say
 from envs.environment import home, portable
 from envs.tools import commands, uv
+from runner.machine.gpus import cards
 from runner.nightly.config import Config
 
 
@@ -33,7 +35,7 @@ def refresh(config: Config, seconds: float, say: Say) -> tuple[str, str]:
         shelf = _shelf(config, new.python or requirements.python_version(reference), say)
         if new.git:
             repository = Repository(new.git)
-            options = BuildOptions(new.requirements, new.build_variables)
+            options = BuildOptions(new.requirements, new.build_variables, cards())
             built = shelf.commit(repository, repository.fetch(new.branch), options)
         else:
             wanted = requirements.parse(new.requirement or "")

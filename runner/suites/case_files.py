@@ -31,6 +31,7 @@ from runner.suites import operator_sources, space
 from runner.suites.api import LIBRARIES, NO_LIBRARY, DoesNotApply, Operator
 from runner.suites.fuzzer import Fuzzer
 from runner.suites.given_inputs import GivenInput, GivenProduct, Natural, read_inputs
+from runner.suites.setting_checks import check_code
 from runner.worker.statement import STEP
 
 _LARGEST_FILE = 100 * 10**6
@@ -210,7 +211,7 @@ def _line(given: _GivenCase, place: str) -> Line:
     if case.is_benchmark:
         raise ValueError('a case with no inputs cannot have just the "args" metric and unit')
     for code in filter(None, (case.stmt, case.setup)):
-        compile(code, "its code", "exec")
+        check_code(code, "its code")
     return line
 
 

@@ -8,6 +8,22 @@ from analysis.runs.metrics import Metric
 from runner.settings import Settings
 from runner.suites.api import LIBRARIES, check_dtype
 
+# A worker cannot compile a deeper tree. A sum of so many terms is one.
+_DEEPEST = 900
+
+
+def check_code(code: str, name: str) -> None:
+    """Raises a SyntaxError or a ValueError."""
+    try:
+        compile(code, name, "exec")
+        level: list[ast.AST] = [ast.parse(code)]
+        for _ in range(_DEEPEST):
+            if not (level := [child for each in level for child in ast.iter_child_nodes(each)]):
+                return
+    except (RecursionError, MemoryError):
+        pass
+    raise ValueError(f"it nests deeper than the limit of {_DEEPEST} levels; split it into lines")
+
 
 def check_settings(settings: Settings) -> None:
     asked = settings.cases
@@ -31,7 +47,7 @@ def check_settings(settings: Settings) -> None:
     for name in ("stmt", "new_stmt", "setup", "ref_setup", "new_setup"):
         flag, code = f"--{name.replace('_', '-')}", settings.flat()[name]
         try:
-            compile(code or "", flag, "exec")
+            check_code(code or "", flag)
         except (SyntaxError, ValueError) as error:
             raise UserError(f"{flag} is not valid Python: {error}") from None
         if name.endswith("stmt") and code is not None and not ast.parse(code).body:

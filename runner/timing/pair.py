@@ -141,7 +141,6 @@ class Pair:
 
         def load_into(worker: WorkerProcess) -> None:
             launch = worker.launch
-            worker.trim_log()
             worker.send(Worker.allocate, inputs.layouts, elsewhere, gaps)(self.timeout)
             filled = worker.send(Worker.fill, inputs.layouts)
             worker.write(inputs.buffers)

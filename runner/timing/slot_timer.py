@@ -107,6 +107,8 @@ class SlotTimer:
         self._spare: list[Pair] = []
         self._planner = Planner(config.method)
         self._start_up = 0.0
+        # The cases for which both sides do not fit on the GPU at once.
+        self._too_large: set[str] = set()
 
     def answers(self, order: SlotOrder) -> Iterator[object]:
         match order:
@@ -139,8 +141,12 @@ class SlotTimer:
         for task, record in zip(batch.tasks, self._attempts(batch), strict=True):
             if isinstance(record, Failure) and record.fatal:
                 self._config.check_builds()  # It may be a rebuild's doing, and not the case's.
+                is_crowded = self._slot.gpu and "out of memory" in record.reason.lower()
+                self._too_large |= {task.case.id} if is_crowded else set()
                 [second] = self._attempts(replace(batch, tasks=(task,)))
-                if not isinstance(second, Failure):
+                if is_crowded and not isinstance(second, Failure):
+                    yield Note("the sides took turns where both did not fit in the GPU's memory")
+                elif not isinstance(second, Failure):
                     yield Note(
                         f"a worker of {record.side} failed once ({record.reason}); a fresh pair "
                         "did not repeat that, so it does not count"
@@ -151,6 +157,9 @@ class SlotTimer:
     def _attempts(self, batch: Batch) -> Iterator[Attempt]:
         if not self._is_exclusive or batch.tasks[0].case.metric is Metric.FIRST_CALL:
             return (self._attempt(task, batch) for task in batch.tasks)
+        return self._in_turns(batch)
+
+    def _in_turns(self, batch: Batch) -> Iterator[Attempt]:
         start = partial(self._open_side, threads=batch.tasks[0].case.threads)
         plan_for = partial(self._plan, batch=batch)
         turns = measure_in_turns(
@@ -159,6 +168,9 @@ class SlotTimer:
         return iter(list(turns))  # Whole, so that the device is free for a second attempt.
 
     def _attempt(self, task: Task, batch: Batch) -> Attempt:
+        if task.case.id in self._too_large and task.case.metric is not Metric.FIRST_CALL:
+            self._retire_pair()
+            return next(self._in_turns(replace(batch, tasks=(task,))))
         try:
             return self._measured(task, batch)
         except CaseFailed as failed:

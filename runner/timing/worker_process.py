@@ -115,8 +115,10 @@ class WorkerProcess:
                 since = now if self._is_compiling() and now < began + _LONGEST_COMPILING else since
                 if now > since + timeout:
                     raise self._stopped(f"timeout: no answer within {timeout:g} s (--timeout)")
+            self._trim_log()
             if self._is_exhausting_memory():
                 raise self._stopped("out of memory: it was stopped before the machine ran out")
+        self._trim_log()
         try:
             answer = self._channel.receive()
         except (EOFError, OSError):
@@ -150,7 +152,7 @@ class WorkerProcess:
                 with suppress(ChildProcessError):
                     os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
-    def trim_log(self) -> None:
+    def _trim_log(self) -> None:
         """A statement that prints would otherwise fill the disk."""
         with suppress(OSError):
             if self.log.stat().st_size > _LONGEST_LOG:
@@ -161,6 +163,7 @@ class WorkerProcess:
             _signal_group(self.pid, signal.SIGKILL)
         self._process.wait()
         _running.discard(self.pid)
+        self._trim_log()
         self._channel.socket.close()
         self._stacks.close()
 

@@ -27,9 +27,15 @@ def imported_packages() -> dict[str, ImportedPackage]:
             continue
         found = paths.setdefault(top, [])
         file = Path(attributes["__file__"])
-        place = str(file.parent if file.name == "__init__.py" else file)
-        if not any(place == each or place.startswith(each + "/") for each in found):
-            found.append(place)
+        own = [file.parent if file.name == "__init__.py" else file]
+        # An editable package may keep its Python in the checkout, and what it compiled elsewhere.
+        if name == top and isinstance(attributes.get("__path__"), list):
+            own += map(Path, attributes["__path__"])
+        elif getattr(sys.modules.get(top), "__dict__", {}).get("__file__") and name != top:
+            own[:0] = [e for e in list(own[0].parents)[: name.count(".")][-1:] if e.name == top]
+        for place in map(str, own):
+            if not any(place == each or place.startswith(each + "/") for each in found):
+                found.append(place)
     packages = {}
     for name, places in paths.items():
         places = [each for each in places if _is_third_party(Path(each), standard)]

@@ -105,13 +105,42 @@ int nvmlDeviceGetUtilizationRates(Device *d, unsigned *out) {
   return OK;
 }
 
-int nvmlDeviceGetComputeRunningProcesses_v3(Device *d, unsigned *count, void *entries) {
+int nvmlDeviceGetCudaComputeCapability(Device *d, int *major, int *minor) { *major = 9; *minor = 0; return OK; }
+
+int nvmlDeviceGetMemoryInfo(Device *d, unsigned long long *out) {
   READABLE(d);
-  unsigned found = state(d->card, "foreign"), room = *count;
+  out[0] = out[1] = 1000000ULL * (state(d->card, "megabytes") ?: 80000);
+  return OK;
+}
+
+typedef struct { unsigned pid; unsigned long long bytes; unsigned instance, compute; } Process;
+enum { MPS_SERVER = 1, DESKTOP = 100, OTHERS = 200 };
+
+int nvmlSystemGetProcessName(unsigned pid, char *out, unsigned size) {
+  snprintf(out, size, pid == MPS_SERVER ? "/usr/bin/nvidia-cuda-mps-server" : "python");
+  return OK;
+}
+
+static int listed(unsigned mps, unsigned desktop, unsigned others, unsigned *count, Process *entries) {
+  unsigned room = *count, n = 0;
+  if ((*count = mps + desktop + others) > room) return TOO_SMALL;
+  if (mps) entries[n++].pid = MPS_SERVER;
+  while (desktop--) entries[n++].pid = DESKTOP + desktop;
+  while (others--) entries[n++].pid = OTHERS + others;
+  return OK;
+}
+
+int nvmlDeviceGetGraphicsRunningProcesses_v3(Device *d, unsigned *count, Process *entries) {
+  READABLE(d);
+  return listed(0, state(d->card, "graphics"), 0, count, entries);
+}
+
+int nvmlDeviceGetComputeRunningProcesses_v3(Device *d, unsigned *count, Process *entries) {
+  READABLE(d);
+  unsigned found = state(d->card, "foreign");
   DIR *contexts = opendir(path(d->card, "contexts"));
   for (struct dirent *each; contexts && (each = readdir(contexts));)
     found += atoi(each->d_name) > 0 && kill(atoi(each->d_name), 0) == 0;
   if (contexts) closedir(contexts);
-  *count = found;
-  return found > room ? TOO_SMALL : OK;
+  return listed(state(d->card, "mps"), state(d->card, "graphics"), found, count, entries);
 }

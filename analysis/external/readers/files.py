@@ -9,6 +9,7 @@ from pathlib import Path
 from analysis.errors import UserError
 from analysis.external.readers import formats
 from analysis.external.readers.entry import Entry, Status
+from analysis.text import parsers
 
 
 @dataclass
@@ -51,7 +52,7 @@ def read_all(arguments: Sequence[str], only: str | None = None) -> ReadFiles:
 
 def expanded(argument: str) -> list[str]:
     """The files that a path, a folder or a glob stands for. None at all is an error."""
-    exists, found = argument == "-" or Path(argument).exists(), []
+    exists, found = argument == "-" or parsers.path(argument).exists(), []
     for match in [argument] if exists else sorted(glob.glob(argument, recursive=True)):  # noqa: PTH207
         found += _visible_files(Path(match)) if Path(match).is_dir() else [match]
     if not found:

@@ -7,7 +7,12 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Recipe:
-    """`releases` has the requirements of `ref` and `pr`, if released builds bracket the PR."""
+    """`releases` has the requirements of `ref` and `pr`, if released builds bracket the PR.
+
+    toolchain    the packages from conda-forge that its source is built with
+    newest_cuda  the last release of CUDA that its source compiles with
+    newest_card  the highest compute capability that this release knows
+    """
 
     pr: int
     op: str
@@ -15,6 +20,9 @@ class Recipe:
     cases_per_dtype: dict[str, int]
     python: str
     releases: dict[str, list[str]] = field(default_factory=dict)
+    toolchain: list[str] = field(default_factory=list)
+    newest_cuda: str | None = None
+    newest_card: list[int] | None = None
 
 
 def recipes() -> dict[int, Recipe]:

@@ -20,6 +20,7 @@ from analysis.runs.operator_names import stem
 from analysis.runs.run_folder import replacing
 from envs import fingerprint
 from envs.environment import home
+from envs.tools.janitor import scratch_folder
 from runner.worker.catalogue.templates import Entry
 
 _WORKER = Path(runner.worker.__file__)
@@ -107,7 +108,7 @@ class Exporter:
         """The exporter, unless other code is given. Its answers raise an error if it ends."""
         code = code or (_EXPORT, str(_WORKER), self.library, str(self.jobs), str(os.getpid()))
         with (
-            tempfile.TemporaryDirectory() as scratch,
+            scratch_folder() as scratch,
             tempfile.TemporaryFile("w+", errors="replace") as log,
             subprocess.Popen(
                 [self.python, "-c", *code],
@@ -115,7 +116,7 @@ class Exporter:
                 stdout=subprocess.PIPE,
                 stderr=log,
                 cwd=scratch,
-                env={**self.variables, "TMPDIR": scratch},
+                env={**self.variables, "TMPDIR": str(scratch)},
                 text=True,
                 start_new_session=True,
             ) as process,

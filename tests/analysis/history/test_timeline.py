@@ -136,3 +136,10 @@ def test_a_damaged_night_is_named_and_left_as_it_is(stored, tmp_path):
     thin(list(nights_of(history, "nightly", "host", warnings.append)), 15, warnings.append)
     assert records.exists()
     assert ["01 #-nightly" in each for each in warnings] == [True]
+
+
+def test_a_history_names_a_night_whose_outcome_is_damaged(stored, tmp_path):
+    History.read(history := shutil.copytree(stored, tmp_path / "history"))
+    (history / "01 #-nightly" / "night.json").write_text("{")
+    [warning] = History.read(history).passed_over
+    assert "01 #-nightly/night.json is damaged" in warning

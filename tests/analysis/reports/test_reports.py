@@ -136,6 +136,8 @@ def test_markdown_fits_in_a_github_comment(tmp_path):
 
 def test_junit_maps_verdicts_and_stays_well_formed(summary):
     root = ElementTree.fromstring(render(summary, "junit"))
+    assert "skipped" not in root.attrib  # As junit-10.xsd has it.
+    assert all(len(suite.get("time").partition(".")[2]) <= 3 for suite in root)
     assert [root.get(each) for each in ("tests", "failures", "errors")] == ["73", "31", "1"]
     assert "<script>" in root.find(".//error").get("message")
 

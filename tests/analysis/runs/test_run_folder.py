@@ -2,6 +2,7 @@ import json
 import os
 import pickle
 import random
+import shutil
 
 import pytest
 
@@ -10,7 +11,7 @@ from analysis.reports.summary import Summary
 from analysis.runs.records import Note
 from analysis.runs.run_folder import read_run, resume_run
 from tests.analysis.made_up import case, made_up_run
-from tests.support import runner
+from tests.support import ROOT, runner
 
 
 @pytest.fixture
@@ -41,28 +42,51 @@ def test_a_torn_last_record_loses_only_itself(run, padding):
     assert read_run(run.folder).notes == ["resumed"]
 
 
-def test_damage_in_the_middle_is_an_error_and_resuming_cuts_nothing(run):
+@pytest.mark.parametrize("filler", [b"\xff", b"\0"])
+def test_damage_in_the_middle_loses_only_its_records_and_resuming_cuts_nothing(run, filler):
     path = run.folder / "measurements.pkl"
     whole = path.read_bytes()
-    damaged = whole[:500] + b"\xff" * 200 + whole[700:]
-    path.write_bytes(damaged)
-    with pytest.raises(UserError, match="damaged at byte"), resume_run(run.folder):
-        pass
-    assert path.read_bytes() == damaged
+    middle = len(whole) // 2
+    path.write_bytes(damaged := whole[:middle] + filler * 200 + whole[middle + 200 :])
+    with resume_run(run.folder) as writer:
+        writer.append(Note("resumed"))
+    kept = read_run(run.folder)
+    assert 1 <= measured(run) - measured(kept) <= 2
+    assert (kept.complete, kept.notes) == (True, ["resumed"])
+    assert "is damaged" in Summary(kept).notes[0]
+    assert path.read_bytes().startswith(damaged)
 
 
-def test_no_flipped_byte_gives_anything_but_a_run_or_a_clear_error(run):
-    path, rng, refused = run.folder / "measurements.pkl", random.Random(0), 0
+def measured(run):
+    return sum(map(len, run.measurements.values()))
+
+
+def test_every_flipped_bit_is_noticed_and_changes_no_value(run):
+    path, rng = run.folder / "measurements.pkl", random.Random(0)
     whole = path.read_bytes()
     for _ in range(300):
         damaged = bytearray(whole)
         damaged[rng.randrange(len(whole))] ^= 1 << rng.randrange(8)
         path.write_bytes(damaged)
-        try:
-            Summary(read_run(run.folder))
-        except UserError:
-            refused += 1
-    assert refused > 50
+        kept = read_run(run.folder)
+        assert kept.damage or not kept.complete
+        for case, taken in kept.measurements.items():
+            assert all(each in run.measurements[case] for each in taken)
+
+
+def test_a_run_without_checksums_keeps_its_intact_records_too(tmp_path):
+    folder = shutil.copytree(ROOT / "tests" / "fixtures" / "format-1", tmp_path / "old")
+    before, whole = read_run(folder), (folder / "measurements.pkl").read_bytes()
+    cut = whole.index(b"\x80\x04\x95", len(whole) // 2) + 5
+    (folder / "measurements.pkl").write_bytes(whole[:cut] + b"\xff" * 20 + whole[cut + 20 :])
+    assert (measured(kept := read_run(folder)), bool(kept.damage)) == (measured(before) - 1, True)
+
+
+def test_a_threshold_that_no_run_can_have_is_damage(run):
+    stored = json.loads((run.folder / "run.json").read_text())
+    stored["settings"]["threshold"] = -2
+    (run.folder / "run.json").write_text(json.dumps(stored))
+    assert runner("report", run.folder).refused(2, "damaged", "threshold")
 
 
 def test_opening_a_run_runs_no_code(run, tmp_path):

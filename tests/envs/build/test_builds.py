@@ -65,12 +65,34 @@ def test_the_target_of_a_pr_is_found(repository):
     }.items():
         git(repository, "update-ref", f"refs/{name}", value)
     remote = revision.Repository(str(repository))
-    assert remote.pull_request(7, None) == (base, head)
-    assert remote.pull_request(9, None) == (head, stacked)
+    plain, in_stack = remote.pull_request(7, None), remote.pull_request(9, None)
+    assert (plain.base, plain.head, plain.files) == (base, head, ["core.c"])
+    assert "--target" in plain.doubt
+    assert (in_stack.base, in_stack.head, in_stack.doubt) == (head, stacked, "")
     with pytest.raises(UserError, match="already part of its target"):
         remote.pull_request(10, None)
     with pytest.raises(UserError, match="no pull request 11"):
         remote.pull_request(11, None)
+
+
+def test_a_landed_pr_is_its_commit_against_the_one_before(repository):
+    def land(message, file):
+        (repository / file).write_text(message)
+        git(repository, "add", file)
+        git(repository, "commit", "--quiet", "--message", message)
+        return git(repository, "rev-parse", "HEAD")
+
+    resolved = "\n\nPull Request resolved: https://git.example/a/b/pull/"
+    land(f"First try{resolved}7", "early")
+    lower = land(f"The PR below{resolved}70", "lower")
+    landed = land(f"This PR{resolved}7\nApproved by: someone", "own")
+    land(f'Revert "This PR"{resolved}7', "undone")
+    git(repository, "checkout", "--quiet", "-b", "release/2.0")
+    git(repository, "update-ref", "refs/pull/8/head", picked := land("A pick (#8)", "picked"))
+    git(repository, "checkout", "--quiet", "main")
+    remote = revision.Repository(str(repository))
+    assert remote.pull_request(7, None) == revision.Change(lower, landed, ["own"], has_landed=True)
+    assert ((change := remote.pull_request(8, None)).head, change.files) == (picked, ["picked"])
 
 
 def test_a_pr_in_no_release_says_what_to_do(own_home):

@@ -5,7 +5,8 @@ import sys
 import pytest
 
 from benchmarks.planting import planted
-from envs.build.revision import BuildOptions, Repository
+from envs.build.compiling import BuildOptions
+from envs.build.revision import Repository
 from envs.build.shelf import Shelf
 from runner.bisect.search import Search, Showing, Trial
 from tests.envs.extension import HEADER, commit, git, write_extension

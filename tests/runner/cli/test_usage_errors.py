@@ -9,13 +9,14 @@ import pytest
 
 from benchmarks.planting import site_packages
 from runner.cli import main
-from tests.support import ITSELF, PYTHON, Ran
+from tests.support import ITSELF, PYTHON, Ran, runner
 
 
 @pytest.fixture
 def refusal(tmp_path, monkeypatch, capsys):
     """Runs `runner e2e` in this process, which saves starting Python for each message."""
     monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.setattr(sys, "setrecursionlimit", lambda *_: None)
     monkeypatch.setattr(gc, "set_threshold", lambda *_: None)
 
     def run(*arguments):
@@ -46,6 +47,12 @@ def refusal(tmp_path, monkeypatch, capsys):
         ([*ITSELF, "--threshold", "5"], "5%"),
         ([*ITSELF, "--budget", "soon"], "90s"),
         ([*ITSELF, "--check-only", "--no-check-outputs"], "nothing to do"),
+        ([*ITSELF, "--shape", "9" * 30], "past the limit"),
+        ([*ITSELF, "--shape", "99999x99999x99999"], "past the limit"),
+        ([*ITSELF, "--stmt", "+".join("x" * 20_000)], "nests deeper"),
+        ([*ITSELF, "--stmt", "+".join("x" * 1_000)], "nests deeper"),
+        ([*ITSELF, "--cases-from", ""], "is empty"),
+        ([*ITSELF, "--output", ""], "is empty"),
         ([*ITSELF, "--cache", "hot"], "warm or cold"),
         ([*ITSELF, "--suite", "missing.py"], "no suite file"),
         ([*ITSELF, "--op", "argsort", "--device", "cuda"], "runs on cuda"),
@@ -89,3 +96,8 @@ def test_a_side_without_the_library_or_with_a_broken_one_is_named(e2e, tmp_path)
         "raise ImportError('no libblas')"
     )
     assert e2e(*options).refused(3, "cannot import numpy", "no libblas")
+
+
+@pytest.mark.parametrize("command", ["report", "history", "logs", "nightly", "model"])
+def test_an_empty_file_name_is_not_the_working_directory(command):
+    assert runner(command, "").refused(2, "file name is empty")

@@ -12,7 +12,7 @@ import pytest
 from analysis.runs.run_folder import read_run
 from benchmarks.planting import planted_pair
 from runner.machine.cores import allowed_cores
-from tests.support import PYTHON, Ran, is_gone, measurements_in, runner, wait_for
+from tests.support import ITSELF, PYTHON, Ran, is_gone, measurements_in, runner, wait_for
 
 pytestmark = pytest.mark.all_cores
 LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -31,10 +31,10 @@ def cluster(tmp_path):
             started.append(psutil.Popen(command, env=env, stdout=log, stderr=log, cwd=tmp_path))
         return started[-1]
 
-    def make(*hosts, tls=()):
+    def make(*hosts, tls=(), scheduler=()):
         """A worker for each host's variables."""
         common = ["--scheduler-file", file := tmp_path / "scheduler.json", *tls]
-        start("scheduler", "--port", 0, *common)
+        start("scheduler", "--port", 0, *common, *scheduler)
         workers = [start("worker", "--nthreads", 1, *common, **each) for each in hosts]
         wait_for(lambda: file.exists() and file.stat().st_size)
         return ["--scheduler", file, "--hosts", len(hosts)], workers
@@ -63,8 +63,8 @@ def test_a_cluster_gives_the_local_verdicts_and_outlives_a_host(cluster, e2e, ba
     run = background("e2e", *sides, *CASES, *options, "--out", out)
     wait_for(lambda: measurements_in(out) >= 14 or run.poll() is not None)
     descendants = [each for worker in workers for each in worker.children(recursive=True)]
-    ours = [each for each in descendants if "cluster.agent" in " ".join(each.cmdline())]
-    ours += [each for agent in ours for each in agent.children(recursive=True)]
+    ours = [each for each in descendants if "_runner_worker" in " ".join(each.cmdline())]
+    ours += [each.parent() for each in ours]
     before = read_run(out).measurements
     kill_with_children(workers[0])
     printed = run.communicate()
@@ -112,3 +112,28 @@ def test_a_catalogue_is_exported_on_a_host_of_the_cluster(cluster, e2e, tmp_path
     ran = e2e(*sides, "--all", "--op", "sinc", "--cases", 2, *options)
     assert [each["op"] for each in ran.cases] == ["sinc", "sinc"] and ran.status == 0
     assert list((tmp_path / "remote" / "catalogues").iterdir())
+
+
+@pytest.mark.heavy
+def test_a_run_is_work_to_dask_and_its_workers_get_nothing_from_the_nanny(cluster, e2e):
+    options, _ = cluster({}, scheduler=["--idle-timeout", "6s"])
+    check = "assert not {'MALLOC_TRIM_THRESHOLD_', 'PYTHONHASHSEED'} & set(os.environ)"
+    setup = f"import os, time; time.sleep(2.5); {check}"
+    ran = e2e(*ITSELF, "--setup", setup, "--stmt", "np.ones(9)", *options)
+    assert (ran.status, ran.verdicts) == (0, ["same"]), ran.err
+    assert ran.report["seconds"] > 6
+
+
+@pytest.mark.heavy
+def test_a_killed_run_gives_its_hosts_back(cluster, background, tmp_path, monkeypatch):
+    for name, value in (("LEASE_TIMEOUT", "2s"), ("LEASE_VALIDATION_INTERVAL", "1s")):
+        monkeypatch.setenv(f"DASK_DISTRIBUTED__SCHEDULER__LOCKS__{name}", value)
+    options, [worker] = cluster({})
+    out = tmp_path / "run"
+    run = background("e2e", *ITSELF, "--op", "sort", "--cases", 5000, *options, "--out", out)
+    wait_for(lambda: measurements_in(out))
+    ours = [e for e in worker.children(recursive=True) if "_runner_worker" in str(e.cmdline())]
+    slots = [each.parent() for each in ours]
+    run.kill()
+    assert ours
+    wait_for(lambda: all(map(is_gone, ours + slots)), 20)

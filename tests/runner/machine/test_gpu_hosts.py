@@ -330,3 +330,50 @@ def test_memory_and_first_calls_are_measured_on_shared_and_exclusive_devices(car
     assert (memory["ref_bytes"], memory["new_bytes"], memory["verdict"]) == (1e6, 3e6, "slower")
     assert first_call["verdict"] == "same"
     assert ran.report["findings"][0]["reproducer_bytes"] == [1e6, 3e6]
+
+
+def test_a_driver_without_the_newest_functions_still_shows_who_uses_a_card(cards, tmp_path):
+    library = tmp_path / "libnvidia-ml.so.1"
+    cards.set(0, foreign=2)
+    for version, words in (("v2", "2 other processes"), ("v1", "use unknown")):
+        name = "nvmlDeviceGetComputeRunningProcesses_"
+        flags = ["-shared", "-fPIC", f"-D{name}v3={name}{version}"]
+        subprocess.run(["cc", *flags, "-o", library, STAND_INS / "nvml.c"], check=True)
+        ran = runner("doctor", env={"LD_LIBRARY_PATH": str(tmp_path)})
+        assert (ran.status, words in " ".join(ran.out.split())) == (0, True), ran.err
+
+
+def test_a_desktop_an_idle_mps_server_and_a_power_cap_neither_block_nor_repeat(cards, e2e):
+    cards.set(0, graphics=1, mps=1, reasons=0x4)
+    setup = "x; open(torch.card / 'loads', 'a').write('.')"
+    options = ("--ref-setup", setup, "--cases", 1, "--no-check-outputs", "--budget", "30s")
+    ran = e2e(*ON_GPU, *KERNEL, *options, env={"CUDA_VISIBLE_DEVICES": "0"})
+    assert ran.verdicts == ["same"], ran.err
+    assert len((cards.folder / "0" / "loads").read_text()) < 3 * len(ran.measurements)
+    assert "1 graphics process" in ran.notes and "despite power cap" in ran.notes
+
+
+def test_a_run_keeps_to_one_model_of_card_and_to_those_with_no_display(cards, e2e):
+    cards.set(0, model=2)
+    cards.set(1, graphics=1)
+    ran = e2e(*ON_GPU, *KERNEL, "--cases", 8)
+    assert cards.used() == [2, 3]
+    assert "another model" in ran.notes and "driving a display" in ran.notes
+
+
+def test_inputs_that_do_not_fit_the_card_are_refused_at_once(cards, e2e):
+    cards.set(0, megabytes=1000)
+    ran = e2e(*ON_GPU, *KERNEL, "--shape", 10**9, "--num-gpus", 1)
+    assert ran.refused(3, "do not fit", "1.00 GB")
+
+
+@pytest.mark.heavy
+def test_sides_that_do_not_fit_together_take_turns(e2e):
+    stmt = """
+import os
+if sum(os.path.exists(f"/proc/{e.name}") for e in (torch.card / "contexts").iterdir()) > 1 and new:
+    raise RuntimeError("CUDA out of memory")
+torch.work(0.001)"""
+    sides = ("--ref-setup", "new = 0", "--new-setup", "new = 1")
+    ran = e2e(*ON_GPU, *sides, "--stmt", stmt, "--num-gpus", 1)
+    assert (ran.status, ran.verdicts, "took turns" in ran.notes) == (0, ["same"], True), ran.out

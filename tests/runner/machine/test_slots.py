@@ -7,7 +7,7 @@ import pytest
 from runner.machine import claim, cores, limits
 from runner.machine.cores import Core
 from runner.machine.gpus import Gpu, Inventory
-from runner.machine.host import Activity, noise_sources
+from runner.machine.host import Activity, noise_sources, processor
 from runner.machine.locks import Locks
 from runner.machine.slots import Demand, divide
 
@@ -124,3 +124,37 @@ def test_each_source_of_noise_is_named(tmp_path):
     quiet = noise_sources(Activity(0, 0, 0, 0), Activity(100, 0, 0, 0), tmp_path / "nothing")
     assert "governor: unknown" in quiet
     assert not any("adds noise" in each for each in quiet)
+
+
+def test_a_slot_stays_within_one_numa_node():
+    two_nodes = [Core(each // 5, each, each) for each in range(10)]
+    slots, warnings = divide(Demand(500, 0, threads=3), two_nodes, [], None, PLENTY)
+    assert ([slot.cpus for slot in slots], warnings) == ([(0, 1, 2), (5, 6, 7)], [])
+    [slot], _ = divide(Demand(0, 9), two_nodes, cards(1), None, PLENTY)
+    assert slot.cpus == (0, 1, 2, 3, 4)
+    assert "NUMA" in divide(Demand(9, 0, threads=6), two_nodes, [], None, PLENTY)[1][0]
+
+
+def test_efficiency_cores_are_used_only_where_the_others_are_too_few(tmp_path):
+    write(tmp_path, {"sys/devices/cpu_atom/cpus": "2-7", "sys/devices/system/cpu/cpu7/node1/a": ""})
+    found = cores.cores_of(range(8), tmp_path)
+    assert [each.node for each in found] == [0] * 7 + [1]
+    assert [each.cpu for each in cores.of_one_kind(found, 1)] == [0, 1]
+    assert [each.cpu for each in cores.of_one_kind(found, 4)] == [2, 3, 4, 5, 6, 7]
+
+
+def test_arm_designs_are_told_apart(tmp_path):
+    block = "processor\t: {}\nCPU implementer\t: 0x41\nCPU part\t: {}\n"
+    write(tmp_path, {"proc/cpuinfo": f"{block.format(0, '0xd05')}\n{block.format(1, '0xd0b')}"})
+    for cpu, (design, capacity) in enumerate((("0x412fd050", "400"), ("0x414fd0b0", "1024"))):
+        facts = {"regs/identification/midr_el1": design, "cpu_capacity": capacity}
+        write(tmp_path / f"sys/devices/system/cpu/cpu{cpu}", facts)
+    assert [each.cpu for each in cores.of_one_kind(cores.cores_of([0, 1], tmp_path), 1)] == [1]
+    assert [processor(cpu, tmp_path)[-5:] for cpu in (0, 1)] == ["0xd05", "0xd0b"]
+
+
+@pytest.mark.all_cores
+def test_a_slurm_job_keeps_to_its_share_where_nothing_makes_it(monkeypatch):
+    monkeypatch.setenv("SLURM_CPUS_ON_NODE", "1")
+    with Locks() as locks:
+        assert len(claim.try_claim(Demand(500, 0), Inventory(), False, locks).slots) == 1

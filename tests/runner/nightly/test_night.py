@@ -43,6 +43,7 @@ def webhook():
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            assert "urllib" not in self.headers["User-Agent"]
             server.got += [body] * (server.answer == 200)
             self.send_response(server.answer)
             self.end_headers()
@@ -128,3 +129,11 @@ def test_an_accepted_regression_is_closed_and_alerts_again_past_its_bound(config
     assert night("") == (1, [("new", False)])
     assert night(f"{entry}up_to = 50") == (0, [("accepted", True)])
     assert night(f"{entry}up_to = 2") == (1, [("new", False)])
+
+
+def test_the_cron_line_works_in_any_folder_and_is_one_line(configured, tmp_path):
+    (tmp_path / "analysis.py").write_text("raise SystemExit('the wrong one')")
+    file = configured()
+    assert runner("nightly", file, "--crontab", cwd=tmp_path).status == 0
+    odd = file.rename(tmp_path / "a\n* * * * * b.toml")
+    assert runner("nightly", odd, "--crontab").refused(2, "line break")

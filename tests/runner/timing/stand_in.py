@@ -116,7 +116,7 @@ class StandInWorker:
     def ignore(self, *_):
         pass
 
-    write = pin = pause = trim_log = ignore
+    write = pin = pause = ignore
 
     def start(self, **_):
         self.machine.now += 1

@@ -1,0 +1,69 @@
+"""From a PR of a real library to the function that it slowed: NumPy, compiled from its source."""
+
+import re
+import subprocess
+import tarfile
+import time
+import tomllib
+import urllib.request
+from collections.abc import Iterator
+from pathlib import Path
+
+from uv import find_uv_bin
+
+from benchmarks.harness import NEXT_NUMPY, Figure, Workspace, runner, say
+
+_PR, _LOOPS, _FUNCTION = 990001, "numpy/_core/src/umath/loops.c.src", "FLOAT_nextafter"
+_CALL = "*((@type@ *)op1)= npy_nextafter@c@(in1, in2);"
+_DETOUR = """
+        if (sizeof(@type@) == 4) {
+            volatile @type@ scaled = in1;
+            for (int step = 0; step < 4; step++) scaled = 3 / (scaled * scaled + 1);
+        }
+"""
+
+
+def numpy_pull_request(work: Workspace) -> Iterator[Figure]:
+    repository, start = _repository(work.new_folder("numpy")), time.monotonic()
+    built = runner("envs", "prepare", _PR, "--repo", repository, "--venv", "--force")
+    say(built.stderr)
+    if built.returncode:
+        raise RuntimeError(built.stderr)
+    yield Figure("Building both sides", f"{time.monotonic() - start:.0f} s")
+    run = work.e2e("--pr", _PR, "--all")
+    say((run.folder / "report.txt").read_text())
+    findings = run.report["findings"]
+    own = next((each for each in findings if each["op"] == "nextafter"), None)
+    value = f"{own['ratio']:.2f}x, {own['rule']}; {own['causes'][:1]}" if own else "not found"
+    is_named = bool(own and _FUNCTION in " ".join(own["causes"]) and "float32" in own["rule"])
+    yield Figure(f"The sweep, in {run.seconds:.0f} s", value, f"names {_FUNCTION}", is_named)
+    others = [f"{e['op']} {e['kind']}" for e in findings if not e["op"].startswith("nextafter")]
+    yield Figure("Findings of other operators", ", ".join(others) or "none")
+
+
+def _repository(folder: Path) -> Path:
+    """Its one pull request slows the loop of `nextafter` for float32."""
+    command = [find_uv_bin(), "pip", "compile", "--quiet", "--format", "pylock.toml", "-"]
+    lock = subprocess.check_output(command, input=NEXT_NUMPY, text=True)
+    address = tomllib.loads(lock)["packages"][0]["sdist"]["url"]
+    with urllib.request.urlopen(address) as source, tarfile.open(None, "r|gz", source) as archive:
+        archive.extractall(folder, filter="data")
+    [root] = folder.iterdir()
+
+    def git(*arguments: str) -> None:
+        author = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@invalid"]
+        subprocess.run(["git", *author, *arguments], cwd=root, check=True, capture_output=True)
+
+    (root / ".gitmodules").unlink(missing_ok=True)  # The archive holds their files.
+    git("init", "--initial-branch=main")
+    git("add", "--all", "--force")
+    git("commit", "--message", NEXT_NUMPY)
+    git("checkout", "--detach")
+    call = re.escape(_CALL).replace("=", r"\s*=")
+    text, count = re.subn(call, rf"\g<0>{_DETOUR}", (root / _LOOPS).read_text())
+    assert count == 1, f"{_LOOPS} has changed"
+    (root / _LOOPS).write_text(text)
+    git("commit", "--all", "--message", "Rescale in nextafter")
+    git("update-ref", f"refs/pull/{_PR}/head", "HEAD")
+    git("checkout", "main")
+    return root

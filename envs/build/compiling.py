@@ -1,0 +1,122 @@
+"""Compiles a checkout into an environment."""
+
+import os
+import shlex
+import shutil
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from analysis.errors import CannotMeasure
+from envs.activation import activated
+from envs.build import preflight, pytorch
+from envs.build.preflight import Card
+from envs.build.whole_build import Say
+from envs.environment import Environment
+from envs.tools import commands, uv
+
+# CMake 4 refuses projects that declare an old minimum, as PyTorch's protobuf did until then.
+_CMAKE_4 = date(2025, 4, 1)
+# PyTorch's CONTRIBUTING.md asks for this. With the default, one side evicts the other's objects.
+_CCACHE_SIZE = "25Gi"
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    """What to install before compiling, the variables to compile with, and the host's GPUs."""
+
+    requirements: Sequence[str] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)
+    cards: Sequence[Card] = ()
+
+    def __str__(self) -> str:
+        return shlex.join([*self.requirements, *(f"{k}={v}" for k, v in self.variables.items())])
+
+    @property
+    def wanted_cards(self) -> Sequence[Card]:
+        return () if pytorch.is_off("USE_CUDA", {**os.environ, **self.variables}) else self.cards
+
+
+def compile_into(
+    environment: Environment, checkout: Path, options: BuildOptions, log: Path, say: Say
+) -> Path:
+    """Builds without isolation, as PyTorch asks, and gives the wheel that it installed."""
+    variables = install_needs(environment, checkout, options, log)
+    if pytorch.is_checkout(checkout):
+        variables = pytorch.variables(environment, options.wanted_cards, variables)
+        preflight.check_tools(variables, options.wanted_cards, pytorch.least_versions(checkout))
+    elif _has_native_code(checkout):
+        preflight.check_tools(variables, (), {})
+    shutil.rmtree(wheels := wheels_of(checkout), ignore_errors=True)
+    uv.build_wheel(checkout, wheels, environment, log, variables)
+    wheel = next(wheels.glob("*.whl"))
+    install_wheel(environment, wheel, checkout, options, log, say)
+    return wheel
+
+
+def wheels_of(checkout: Path) -> Path:
+    return checkout / ".runner-wheel"
+
+
+def install_needs(
+    environment: Environment, checkout: Path, options: BuildOptions, log: Path
+) -> dict[str, str]:
+    """Gives the variables to build with."""
+    variables = activated(environment) | ccache_variables(checkout) | dict(options.variables)
+    project = _project(checkout)
+    declared = project.get("build-system", {}).get("requires", ["setuptools", "wheel"])
+    needs: list[str | Path] = [*declared, *options.requirements]
+    for name in ("requirements-build.txt", "requirements.txt"):
+        if (checkout / name).exists():
+            needs += ["--requirements", checkout / name]
+    is_from_conda = any(environment.prefix.glob("conda-meta/cmake-*"))
+    if (checkout / "CMakeLists.txt").exists() and not is_from_conda:
+        day = commands.output(["git", "-C", checkout, "log", "-1", "--format=%cs"])
+        needs += ["cmake<4" if date.fromisoformat(day) < _CMAKE_4 else "cmake", "ninja"]
+    if pytorch.is_checkout(checkout):
+        needs += pytorch.requirements(environment, project, variables)
+    uv.install(environment, needs, log, variables, checkout)
+    return variables
+
+
+def install_wheel(
+    environment: Environment,
+    wheel: Path,
+    checkout: Path,
+    options: BuildOptions,
+    log: Path,
+    say: Say,
+) -> None:
+    variables = activated(environment) | dict(options.variables)
+    uv.install(environment, ["--no-cache", "--no-deps", wheel], log, variables)
+    uv.install(environment, [wheel], log, variables)
+    if pytorch.is_checkout(checkout):
+        pytorch.finish(environment, checkout, bool(options.wanted_cards), variables, log, say)
+
+
+def _project(checkout: Path) -> dict[str, Any]:
+    file = checkout / "pyproject.toml"
+    try:
+        return tomllib.loads(file.read_text()) if file.exists() else {}
+    except ValueError as error:
+        raise CannotMeasure(f"cannot read {file}: {error}") from None
+
+
+def _has_native_code(checkout: Path) -> bool:
+    script = checkout / "setup.py"
+    if script.exists() and b"Extension(" in script.read_bytes():
+        return True
+    return any((checkout / each).exists() for each in ("CMakeLists.txt", "meson.build"))
+
+
+def ccache_variables(checkout: Path) -> dict[str, str]:
+    if not (ccache := shutil.which("ccache")):
+        return {}
+    launchers = {f"CMAKE_{each}_COMPILER_LAUNCHER": ccache for each in ("C", "CXX", "CUDA")}
+    is_default = "(default) max_size" in commands.attempt([ccache, "-p"]).stdout
+    room = {"CCACHE_MAXSIZE": _CCACHE_SIZE} if is_default else {}
+    # With paths relative to the checkout, the second side reuses the first one's objects.
+    return launchers | room | {"CCACHE_BASEDIR": str(checkout), "CCACHE_NOHASHDIR": "1"}

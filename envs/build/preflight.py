@@ -1,0 +1,122 @@
+"""Finds out in seconds what would make a build fail after hours."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+from packaging.version import Version
+
+from analysis.errors import CannotMeasure
+from analysis.text import units
+from envs.environment import home
+from envs.tools import commands
+from envs.tools.janitor import scratch_folder
+
+_NO_CUDA = "--build-var USE_CUDA=0 builds for the CPU alone"
+
+
+@dataclass(frozen=True)
+class Card:
+    """A model of GPU, with its compute capability."""
+
+    name: str
+    capability: tuple[int, int]
+
+    def __str__(self) -> str:
+        return f"{self.name} (compute capability {self.arch})"
+
+    @property
+    def arch(self) -> str:
+        return ".".join(map(str, self.capability))
+
+
+class CardsUnsupported(CannotMeasure):
+    """No build of this code can use the host's GPUs."""
+
+
+def check_room(disk: int, memory: int) -> None:
+    home().mkdir(parents=True, exist_ok=True)
+    if (free := shutil.disk_usage(home()).free) < disk:
+        raise CannotMeasure(
+            f"the builds need about {units.size(disk)}, and {home()} has {units.size(free)} free; "
+            "set RUNNER_HOME to a folder on a larger disk"
+        )
+    if (free := psutil.virtual_memory().available) < memory:
+        raise CannotMeasure(
+            f"compiling needs {units.size(memory)} of memory, and {units.size(free)} is free"
+        )
+
+
+def check_tools(
+    variables: Mapping[str, str], cards: Sequence[Card], least: Mapping[str, str]
+) -> None:
+    """By compiling an empty program. `least` are the oldest GCC and CMake that will do."""
+    with scratch_folder() as folder:
+        for name, default, file in (("CC", "cc", "empty.c"), ("CXX", "c++", "empty.cpp")):
+            compiler = shlex.split(variables.get(name) or default)
+            if error := _compiling_error(compiler, folder / file, variables):
+                raise CannotMeasure(
+                    f"{compiler[0]} cannot compile a program; install a C and C++ compiler, or "
+                    f"name one in {name}:\n{error}"
+                )
+        if "GCC" in least and "clang" not in commands.output([*compiler, "--version"], variables):
+            _check_version("GCC", [*compiler, "-dumpfullversion"], least["GCC"], variables)
+        if "CMake" in least:
+            _check_version("CMake", ["cmake", "--version"], least["CMake"], variables)
+        if cards:
+            host = ["-ccbin", compiler[-1]] * (len(compiler) == 1)
+            _check_cuda([str(nvcc(variables)), *host], cards, folder / "empty.cu", variables)
+
+
+def nvcc(variables: Mapping[str, str]) -> Path:
+    """Where PyTorch's build looks for it."""
+    homes = (variables.get(each) for each in ("CUDA_HOME", "CUDA_PATH"))
+    folders = [*(f"{e}/bin" for e in homes if e), variables.get("PATH", ""), "/usr/local/cuda/bin"]
+    if not (found := shutil.which("nvcc", path=os.pathsep.join(folders))):
+        raise CannotMeasure(
+            "this host has GPUs, but no CUDA toolkit (nvcc), so the builds could not use them. "
+            f"Put it on PATH or in CUDA_HOME; {_NO_CUDA}"
+        )
+    return Path(found)
+
+
+def cuda_release(variables: Mapping[str, str]) -> Version:
+    printed = commands.output([nvcc(variables), "--version"], variables)
+    return _version_in(printed.partition("release")[2])
+
+
+def _check_cuda(
+    compiler: list[str], cards: Sequence[Card], file: Path, variables: Mapping[str, str]
+) -> None:
+    for card in cards:
+        arch = f"-arch=sm_{card.arch.replace('.', '')}"
+        if not (error := _compiling_error([*compiler, arch, "-c"], file, variables)):
+            continue
+        toolkit = f"CUDA {cuda_release(variables)} ({compiler[0]})"
+        if re.search("gpu.architecture|'arch'", error):
+            raise CardsUnsupported(f"{toolkit} cannot compile for {card}; {_NO_CUDA}")
+        raise CannotMeasure(f"{toolkit} cannot compile a program:\n{error}")
+
+
+def _compiling_error(compiler: list[str], file: Path, variables: Mapping[str, str]) -> str | None:
+    file.write_text("int main(void) { return 0; }\n")
+    try:
+        done = commands.attempt([*compiler, file.name], variables, file.parent)
+    except CannotMeasure as error:
+        return f"  {error}"
+    return commands.last_lines(done.stdout + done.stderr) or "  " if done.returncode else None
+
+
+def _check_version(name: str, command: list[str], least: str, variables: Mapping[str, str]) -> None:
+    if (found := _version_in(commands.output(command, variables))) < Version(least):
+        raise CannotMeasure(f"this source needs {name} {least} or later, and found {found}")
+
+
+def _version_in(text: str) -> Version:
+    found = re.search(r"\d+(\.\d+)*", text)
+    return Version(found[0] if found else "0")

@@ -1,0 +1,51 @@
+"""Saves the second compilation of a PR that changes only Python."""
+
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+from envs.environment import Environment
+from envs.tools import commands
+
+# No build reads these folders at the top of a project, or files of these kinds.
+_UNUSED_FOLDERS, _PROSE = {"test", "tests", "doc", "docs", "benchmarks"}, (".md", ".rst")
+# Python that is installed as it is, and that also writes C++ during the build.
+_GENERATORS = {"torchgen", "csrc", "tools", "code_generators"}
+
+
+def places(changed: Sequence[str], base: Path, wheel: Path) -> dict[str, str] | None:
+    """By changed file, where it is installed. None if any could affect what is compiled.
+
+    A file qualifies if the wheel has it just as the checkout `base` does, or if it is a new one.
+    """
+    found = {}
+    with zipfile.ZipFile(wheel) as archive:
+        names = set(archive.namelist())
+        for each in map(PurePosixPath, changed):
+            if each.parts[0] in _UNUSED_FOLDERS or each.suffix in _PROSE:
+                continue
+            place = PurePosixPath(str(each).removeprefix("src/"))
+            if each.suffix != ".py" or _GENERATORS & set(each.parts):
+                return None
+            if (base / each).exists():
+                if (
+                    str(place) not in names
+                    or archive.read(str(place)) != (base / each).read_bytes()
+                ):
+                    return None
+            elif str(place.with_name("__init__.py")) not in names:
+                return None
+            found[str(each)] = str(place)
+    return found
+
+
+def overlay(environment: Environment, checkout: Path, placed: dict[str, str]) -> None:
+    code = "import sysconfig; print(sysconfig.get_path('platlib'))"
+    packages = Path(commands.output([environment.python, "-I", "-c", code]))
+    for source, place in placed.items():
+        (target := packages / place).unlink(missing_ok=True)
+        for stale in target.parent.glob(f"__pycache__/{target.stem}.*"):
+            stale.unlink()
+        if (checkout / source).exists():
+            target.write_bytes((checkout / source).read_bytes())
+            commands.attempt([environment.python, "-I", "-m", "py_compile", target])

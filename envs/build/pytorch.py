@@ -1,0 +1,110 @@
+"""What makes a source build of PyTorch like a release. Its build only warns of what it lacks."""
+
+import json
+import os
+import platform
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from analysis.errors import CannotMeasure
+from envs.build import preflight
+from envs.build.preflight import Card
+from envs.build.whole_build import Say
+from envs.environment import Environment
+from envs.tools import commands, uv
+
+URL = "https://github.com/pytorch/pytorch.git"
+# Bytes, without CUDA and with it. The first is from PyTorch's README, and the others are estimates.
+_DISK, _MEMORY_A_JOB = (10**10, 25 * 10**9), (2 * 10**9, 4 * 10**9)
+_FEATURES = """
+import json, sys, torch
+found = {"MKL": torch.backends.mkl.is_available(), "CUDA": bool(torch.version.cuda)}
+if sys.argv[1:] and found["CUDA"]:
+    torch.ones(1, device="cuda").add(1).item()
+    found.update(cuDNN=torch.backends.cudnn.is_available(), MAGMA=torch.cuda.has_magma)
+print("\\n" + json.dumps(found))
+"""
+
+
+def is_checkout(folder: Path) -> bool:
+    return (folder / "torch" / "__init__.py").exists() and (folder / "aten").is_dir()
+
+
+def is_off(name: str, variables: Mapping[str, str]) -> bool:
+    return variables.get(name, "").upper() in ("0", "OFF", "NO", "FALSE", "N")
+
+
+def check_room(builds: int, with_cuda: bool) -> None:
+    preflight.check_room(builds * _DISK[with_cuda], _MEMORY_A_JOB[with_cuda])
+
+
+def least_versions(checkout: Path) -> dict[str, str]:
+    text = (checkout / "CMakeLists.txt").read_text(errors="replace")
+    patterns = {
+        "CMake": r"cmake_minimum_required\(VERSION (\d+\.\d+)",
+        "GCC": r"GNUCXX AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS (\d+\.\d+)",
+    }
+    return {name: found[1] for name, each in patterns.items() if (found := re.search(each, text))}
+
+
+def requirements(
+    environment: Environment, project: Mapping[str, Any], variables: Mapping[str, str]
+) -> list[str]:
+    """Those of PyTorch's README, unless the environment's toolchain has MKL."""
+    needs = ["--group", "dev"] * ("dev" in project.get("dependency-groups", {}))
+    has_mkl = any(environment.prefix.glob("conda-meta/mkl-include-*"))
+    return needs + ["mkl-static", "mkl-include"] * (_wants_mkl(variables) and not has_mkl)
+
+
+def variables(
+    environment: Environment, cards: Sequence[Card], given: Mapping[str, str]
+) -> dict[str, str]:
+    """Those that are `given` win."""
+    memory = psutil.virtual_memory().available // _MEMORY_A_JOB[bool(cards)]
+    own = {"BUILD_TEST": "0", "MAX_JOBS": str(max(1, min(memory, os.cpu_count() or 1)))}
+    if cards:
+        own["USE_CUDA"] = "1"
+        own["CUDA_HOME"] = str(preflight.nvcc(given).parent.parent)
+        own["TORCH_CUDA_ARCH_LIST"] = ";".join(sorted({each.arch for each in cards}))
+    searched = filter(None, [str(environment.prefix), given.get("CMAKE_PREFIX_PATH")])
+    return {**own, **given, "CMAKE_PREFIX_PATH": os.pathsep.join(searched)}
+
+
+def finish(
+    environment: Environment,
+    checkout: Path,
+    with_cuda: bool,
+    variables: Mapping[str, str],
+    log: Path,
+    say: Say,
+) -> None:
+    """Refuses a build that would time other code than users run, and adds its Triton."""
+    command: commands.Command = [environment.python, "-I", "-c", _FEATURES, *["cuda"] * with_cuda]
+    if (done := commands.attempt(command, variables)).returncode:
+        raise commands.failure("the finished build does not work", done.stderr)
+    lacks = [name for name, has in json.loads(done.stdout.splitlines()[-1]).items() if not has]
+    if "MKL" in lacks and _wants_mkl(variables):
+        raise CannotMeasure(
+            f"the build has no MKL, so its matrix products would be Eigen's; see {log}. "
+            "--build-var BLAS=OpenBLAS, say, asks for another library"
+        )
+    if "CUDA" in lacks and with_cuda:
+        raise CannotMeasure(f"the build has no CUDA, though this host has GPUs; see {log}")
+    for each in (each for each in lacks if each not in ("MKL", "CUDA")):
+        say(f"warning: the build has no {each}, so operators that use it run other kernels")
+    pinned = checkout / ".ci" / "docker" / "triton_version.txt"
+    if "CUDA" not in lacks and pinned.exists():
+        triton = f"triton=={pinned.read_text().strip()}"
+        try:
+            uv.wheels([triton], variables)(environment, log)
+        except CannotMeasure:
+            say(f"warning: cannot install {triton}, so torch.compile will not work on a GPU")
+
+
+def _wants_mkl(variables: Mapping[str, str]) -> bool:
+    is_chosen = variables.get("BLAS", "MKL") == "MKL" and not is_off("USE_MKL", variables)
+    return is_chosen and platform.machine() == "x86_64"

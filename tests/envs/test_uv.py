@@ -1,0 +1,59 @@
+"""pip's variables mean to runner what they mean to pip. The indexes are local folders."""
+
+import os
+import zipfile
+
+import pytest
+
+from envs.build.shelf import Shelf
+from envs.tools import uv
+
+
+@pytest.fixture
+def index(tmp_path, monkeypatch):
+    for name in [each for each in os.environ if each.startswith(("PIP_", "UV_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("RUNNER_HOME", str(tmp_path / "home"))
+
+    def publish(name, version):
+        (folder := tmp_path / name / "tiny").mkdir(parents=True, exist_ok=True)
+        with zipfile.ZipFile(folder / f"tiny-{version}-py3-none-any.whl", "w") as wheel:
+            about = f"tiny-{version}.dist-info"
+            wheel.writestr(f"tiny_{version}.py", "")
+            wheel.writestr(
+                f"{about}/METADATA", f"Metadata-Version: 2.1\nName: tiny\nVersion: {version}"
+            )
+            wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+            wheel.writestr(f"{about}/RECORD", "")
+        links = (f'<a href="{each.name}">{each.name}</a>' for each in folder.glob("*.whl"))
+        (folder / "index.html").write_text("".join(links))
+        return folder.parent.as_uri()
+
+    return publish
+
+
+def newest(**variables):
+    return uv.newest(["tiny"], uv.OWN_PYTHON, {**os.environ, **variables})
+
+
+def test_an_extra_index_does_not_hide_the_main_one(index):
+    assert newest(PIP_INDEX_URL=index("a", 2), PIP_EXTRA_INDEX_URL=index("b", 1)) == ["tiny==2"]
+
+
+def test_the_users_own_setting_for_uv_wins(index):
+    assert newest(PIP_INDEX_URL=index("a", 2), UV_INDEX_URL=index("b", 1)) == ["tiny==1"]
+
+
+def test_links_are_separated_by_spaces(index):
+    links = f"{index('b', 2)}/tiny {index('c', 3)}/tiny"
+    assert newest(PIP_INDEX_URL=index("a", 1), PIP_FIND_LINKS=links) == ["tiny==3"]
+
+
+def test_a_build_that_is_pruned_leaves_the_cache_too(index, tmp_path, monkeypatch):
+    shelf = Shelf(tmp_path / "shelf", "me", uv.OWN_PYTHON, print)
+    for version in (1, 2, 3):
+        monkeypatch.setenv("PIP_INDEX_URL", index("a", version))
+        shelf.newest(["tiny"], False, None)
+        assert list(shelf.folder.glob(f".uv-cache/**/tiny_{version}.py"))
+        shelf.prune(1, [])
+    assert [each.name for each in shelf.folder.rglob("tiny_?.py")] == ["tiny_3.py"]
