@@ -1,27 +1,30 @@
 """Compares two sets of other harnesses' results, which nothing pairs."""
 
-import math
 import statistics
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 from analysis.errors import Exit, UserError
-from analysis.external.readers.entry import Better, Entry, Metric, Status, conversion
+from analysis.external.configurations import separated
+from analysis.external.readers import dynamo
+from analysis.external.readers.entry import Entry, Key, Metric, Status, conversion
+from analysis.external.unpaired import Samples, judge
 from analysis.runs.acceptance import Acceptance, acceptance_of, unused
-from analysis.verdicts.decision import FALSE_ALARM_RATE, MIN_PAIRS, Verdict
+from analysis.runs.metrics import Track
+from analysis.text import units
+from analysis.verdicts.decision import MIN_PAIRS, Verdict
 
-Key = tuple[str, str, str]
+# These write nothing of a benchmark that fails.
+_OMIT_FAILURES = ("pytest-benchmark", "pyperf", "operator_benchmark", "hyperfine")
+# Runs that lie this far apart are unlikely to be repeats.
+_APART = 1.5
 
 
 @dataclass(frozen=True)
 class ComparedMetric:
-    """`ratio` is that of the costs, new over ref: above 1 is worse, whatever the metric.
-
-    `logs` are those of ref's and new's costs, if each side has enough repeats for a test.
-    """
+    """`ratio` is that of the costs, new over ref: above 1 is worse, whatever the metric."""
 
     entry: Entry
     verdict: Verdict
@@ -34,8 +37,12 @@ class ComparedMetric:
     p_value: float | None = None
     reason: str | None = None
     newly_failing: bool = False
-    logs: tuple[list[float], list[float]] | None = None
+    samples: Samples | None = None
     acceptance: Acceptance | None = None
+
+    @property
+    def track(self) -> Track:
+        return Track(self.entry.label, "")
 
     @property
     def is_accepted(self) -> bool:
@@ -58,13 +65,13 @@ class ComparedResults:
     def accepting(self, entries: Sequence[Acceptance]) -> "ComparedResults":
         slower = [each for each in self.changes if each.verdict is Verdict.SLOWER]
         changes = [
-            replace(each, acceptance=acceptance_of(each.entry.label, entries))
+            replace(each, acceptance=acceptance_of(each.track, entries))
             if each.verdict is Verdict.SLOWER
             else each
             for each in self.changes
         ]
-        names = ({each.entry.label for each in own} for own in (changes, slower))
-        return replace(self, changes=changes, notes=list(unused(entries, *names)))
+        tracks = ({each.track for each in own} for own in (changes, slower))
+        return replace(self, changes=changes, notes=[*self.notes, *unused(entries, *tracks)])
 
     @property
     def status(self) -> Exit:
@@ -82,55 +89,119 @@ class ComparedResults:
 def grouped(entries: Sequence[Entry]) -> dict[Key, list[Entry]]:
     groups = defaultdict(list)
     for each in entries:
-        groups[each.producer, each.name, repr(sorted(each.params.items()))].append(each)
+        groups[each.key].append(each)
     return dict(groups)
 
 
 def match(
-    ref: Sequence[Entry], new: Sequence[Entry], threshold: float, metrics: Sequence[str] = ()
+    ref: Sequence[Entry],
+    new: Sequence[Entry],
+    threshold: float,
+    metrics: Sequence[str] = (),
+    allow_missing: bool = False,
 ) -> ComparedResults:
     known = dict.fromkeys(name for each in new for name in each.metrics)
     if unknown := [each for each in metrics if each not in known]:
         raise UserError(f"no result has the metric {unknown[0]!r}; they have {', '.join(known)}")
+    (ref, new), notes = separated(ref, new)
     before, after = (grouped([each for each in side if each.name]) for side in (ref, new))
     _adopt_failures(before, after)
     _adopt_failures(after, before)
-    changes, fixed = [], []
+    changes, fixed = list[ComparedMetric](), []
     for key in (each for each in after if each in before):
         was, now = _outcome(before[key]), _outcome(after[key])
-        whole = partial(ComparedMetric, now)
-        if now.status is Status.FAILED:
-            newly = was.status is Status.OK
-            changes.append(whole(Verdict.FAILED, reason=now.reason, newly_failing=newly))
-        elif was.status is Status.FAILED and now.status is Status.OK:
+        if was.status is Status.FAILED and now.status is Status.OK:
             fixed.append(now)
-        elif Status.UNKNOWN in (was.status, now.status):
-            changes.append(whole(Verdict.UNDECIDED, reason=now.reason or f"on ref: {was.reason}"))
-        elif was.details.get("version") != now.details.get("version"):
-            changes.append(whole(Verdict.SKIPPED, reason="the benchmark's own code changed"))
         else:
-            changes += list(_changes(before[key], after[key], metrics)) or [whole(Verdict.SAME)]
-    # A crash that names no benchmark matches nothing, but more of them is still a regression.
-    crashes = [
-        [each for each in side if not each.name and each.status is Status.FAILED]
-        for side in (ref, new)
-    ]
-    changes += [
-        ComparedMetric(each, Verdict.FAILED, reason=each.reason, newly_failing=True)
-        for each in crashes[1][len(crashes[0]) :]
-    ]
-    judged = _judged(_tested(changes), threshold)
-    worst_first = sorted(judged, key=lambda each: (not each.regressed, -(each.ratio or 1)))
+            changes += _compared(before[key], after[key], metrics)
     only_in_ref = [own[0] for key, own in before.items() if key not in after]
     only_in_new = [own[0] for key, own in after.items() if key not in before]
-    return ComparedResults(threshold, worst_first, fixed, only_in_ref, only_in_new)
+    changes += [] if allow_missing else _vanished(only_in_ref, changes)
+    changes += _more_crashes(ref, new)
+    notes += _doubts([*before.values(), *after.values()], [*ref, *new])
+    judged = iter(judge([each.samples for each in changes if each.samples], threshold))
+    changes = [replace(each, **vars(next(judged))) if each.samples else each for each in changes]
+    changes.sort(key=lambda each: (not each.regressed, -(each.ratio or 1)))
+    return ComparedResults(threshold, changes, fixed, only_in_ref, only_in_new, notes)
+
+
+def _compared(
+    before: Sequence[Entry], after: Sequence[Entry], wanted: Sequence[str]
+) -> list[ComparedMetric]:
+    was, now = _outcome(before), _outcome(after)
+    whole, worked = partial(ComparedMetric, now), was.status is Status.OK
+    if now.status is Status.FAILED or (worked and now.status is Status.UNKNOWN):
+        return [whole(Verdict.FAILED, reason=now.reason, newly_failing=worked)]
+    if not worked:
+        return [whole(Verdict.UNDECIDED, reason=now.reason or f"on ref: {was.reason}")]
+    if was.details.get("version") != now.details.get("version"):
+        return [whole(Verdict.SKIPPED, reason="the benchmark's own code changed")]
+    if changes := list(_changes(before, after, wanted)):
+        return changes
+    if not wanted and all(dynamo.is_pass(each.details.get("result")) for each in (was, now)):
+        return [whole(Verdict.SAME)]
+    names = ", ".join(list(now.metrics)[:5])
+    why = f"no better direction is known for {names}; --metric takes lower as better"
+    why = f"it has no {' or '.join(wanted)}" if wanted else why if names else "it has no figure"
+    return [whole(Verdict.SKIPPED, reason=f"not compared: {why}")]
+
+
+def _vanished(
+    only_in_ref: Sequence[Entry], compared: Sequence[ComparedMetric]
+) -> list[ComparedMetric]:
+    """A configuration that new lacks altogether was not run, and did not fail."""
+
+    def configuration(entry: Entry) -> object:
+        return entry.producer, repr([entry.params.get(each) for each in entry.configuration])
+
+    ran = {configuration(each.entry) for each in compared}
+    return [
+        ComparedMetric(
+            each,
+            Verdict.FAILED,
+            reason=f"it is gone, and {each.producer} leaves out what fails; if it was removed, "
+            "add --allow-missing",
+            newly_failing=True,
+        )
+        for each in only_in_ref
+        if each.producer in _OMIT_FAILURES and each.status is Status.OK
+        if configuration(each) in ran
+    ]
+
+
+def _more_crashes(ref: Sequence[Entry], new: Sequence[Entry]) -> list[ComparedMetric]:
+    """A crash that names no benchmark matches nothing, but more of them is still a regression."""
+    before, after = ([e for e in s if not e.name and e.status is Status.FAILED] for s in (ref, new))
+    return [
+        ComparedMetric(each, Verdict.FAILED, reason=each.reason, newly_failing=True)
+        for each in after[len(before) :]
+    ]
+
+
+def _doubts(groups: Sequence[Sequence[Entry]], entries: Sequence[Entry]) -> Iterator[str]:
+    if nameless := sum(not each.name and each.status is not Status.FAILED for each in entries):
+        yield f"not compared: {units.plural(nameless, 'result')} with no benchmark's name"
+    apart = []
+    for own in (each for each in groups if len(each) > 1):
+        name, first = next(((k, m) for k, m in own[0].metrics.items() if m.better), ("", None))
+        runs = [repeats_of([each], name, first.unit) for each in own] if first else []
+        values = [statistics.median(each) for each in runs if each]
+        apart += [own[0].label] * bool(values and max(values) > _APART * min(values) > 0)
+    if labels := list(dict.fromkeys(apart)):
+        yield (
+            f"{units.plural(len(labels), 'benchmark')}, such as {labels[0]}, ran several times "
+            "with results far apart. Nothing tells those runs apart, so they were taken for "
+            "repeats; if they are configurations, compare them one by one"
+        )
 
 
 def _adopt_failures(side: dict[Key, list[Entry]], other: dict[Key, list[Entry]]) -> None:
     """A run that failed early lacks some parameters. It matches the other side's that have them."""
     by_name = defaultdict(list)
-    for key in other.keys() - side.keys():
-        by_name[key[:2]].append(key)
+    for key in (each for each in other if each not in side):
+        # asv writes a benchmark's parameters after its name.
+        for name in {key[1], key[1].partition("(")[0] if key[0] == "asv" else key[1]}:
+            by_name[key[0], name].append(key)
     failed = [key for key, own in side.items() if key not in other and own[0].status != Status.OK]
     for key in failed:
         known = {(name, value) for name, value in side[key][0].params.items() if value}
@@ -165,68 +236,18 @@ def _changes(
     before: Sequence[Entry], after: Sequence[Entry], wanted: Sequence[str]
 ) -> Iterator[ComparedMetric]:
     entry = _outcome(after)
-    for name, metric in entry.metrics.items():
+    metrics = {name: metric for each in (*before, *after) for name, metric in each.metrics.items()}
+    for name, metric in metrics.items():
         if not (name in wanted if wanted else metric.better):
             continue
         ref, new = (repeats_of(each, name, metric.unit) for each in (before, after))
-        if not (ref and new):
-            continue
-        sign = -1 if metric.better is Better.HIGHER else 1
-        medians = statistics.median(ref), statistics.median(new)
-        change = ComparedMetric(entry, Verdict.UNDECIDED, name, metric.unit, *medians)
-        if min(*ref, *new) <= 0:  # Counts, such as graph breaks, have no ratio to zero.
-            worse = sign * (medians[1] - medians[0])
-            verdict = Verdict.SLOWER if worse > 0 else Verdict.FASTER if worse else Verdict.SAME
-            yield replace(change, verdict=verdict)
-            continue
-        old, now = ([sign * math.log(each) for each in side] for side in (ref, new))
-        if min(len(ref), len(new)) < MIN_PAIRS:
-            yield replace(change, ratio=_exp(statistics.median(now) - statistics.median(old)))
-        else:
-            yield replace(change, logs=(old, now))
-
-
-def _tested(changes: list[ComparedMetric]) -> list[ComparedMetric]:
-    """Yuen's test on the logs: Welch's, with a fifth trimmed at each end against heavy tails."""
-    from scipy.stats import ttest_ind
-
-    # A call takes over a millisecond, so samples of the same sizes share one.
-    batches: dict[tuple[int, ...], dict[int, tuple[list[float], list[float]]]] = defaultdict(dict)
-    for at, each in enumerate(changes):
-        if each.logs:
-            batches[tuple(map(len, each.logs))][at] = each.logs
-    tested = list(changes)
-    for batch in batches.values():
-        ref, new = zip(*batch.values(), strict=True)
-        with warnings.catch_warnings(action="ignore"):  # SciPy warns of constant samples.
-            test = ttest_ind(new, ref, axis=1, trim=0.2, equal_var=False)
-        for at, p, low, high in zip(batch, test.pvalue, *test.confidence_interval(), strict=True):
-            tested[at] = replace(
-                changes[at],
-                ratio=_exp((low + high) / 2),
-                interval=(_exp(low), _exp(high)),
-                p_value=1.0 if math.isnan(p) else float(p),  # Equal constants have none.
-            )
-    return tested
-
-
-def _exp(value: float) -> float:
-    return math.exp(max(-100, min(100, value)))
-
-
-def _judged(changes: list[ComparedMetric], threshold: float) -> Iterator[ComparedMetric]:
-    """Benjamini and Hochberg's procedure allows for the number of tests."""
-    from scipy.stats import false_discovery_control
-
-    p_values = [each.p_value for each in changes if each.p_value is not None]
-    adjusted = dict(zip(p_values, false_discovery_control(p_values).flat, strict=True))
-    for each in changes:
-        if each.ratio is None:
-            yield each
-            continue
-        low, high = each.interval or (each.ratio, each.ratio)
-        verdict = Verdict.SAME if max(high, 1 / low) <= 1 + threshold else Verdict.UNDECIDED
-        significant = each.p_value is None or adjusted[each.p_value] <= 5 * FALSE_ALARM_RATE
-        if significant and max(each.ratio, 1 / each.ratio) > 1 + threshold:
-            verdict = Verdict.SLOWER if each.ratio > 1 else Verdict.FASTER
-        yield replace(each, verdict=verdict)
+        change = partial(ComparedMetric, entry, metric=name, unit=metric.unit)
+        if ref and new:
+            medians = statistics.median(ref), statistics.median(new)
+            samples = Samples(ref, new, metric.better)
+            yield change(Verdict.UNDECIDED, ref=medians[0], new=medians[1], samples=samples)
+        elif ref and any(name in each.metrics for each in after):
+            yield change(Verdict.FAILED, reason=f"its {name} is no number", newly_failing=True)
+        elif ref or new:
+            lacking = f"{'new' if ref else 'ref'} has no {name} in {metric.unit}"
+            yield change(Verdict.SKIPPED, reason=f"not compared: {lacking}")

@@ -54,6 +54,9 @@ def compare(
     metric: Annotated[
         list[str] | None, Option(metavar="NAME", help="With files: compare only these.")
     ] = None,
+    allow_missing: Annotated[
+        bool, Option("--allow-missing", help="With files: a benchmark that is gone has not failed.")
+    ] = False,
     format: Annotated[str, Option(metavar="NAME", help="text, json, csv or markdown.")] = "text",
     only: FromOption = None,
     output: OutputOption = None,
@@ -88,13 +91,17 @@ def compare(
         if len(arguments) != 2:
             raise UserError("give REF and NEW (quote globs), or --ref ENV --new ENV -- COMMAND")
         method = settings.for_new_run().method
-        _compare_files(arguments, method, metric or [], only, format, output, exit_zero)
+        _compare_files(
+            arguments, method, metric or [], allow_missing, only, format, output, exit_zero
+        )
     from runner.comparison.command_comparison import compare_command
     from runner.timing.command_pairs import BenchmarkCommand
 
     device = device or ("cuda" if given.get("num_gpus") else "cpu")
-    if metric or device not in ("cpu", "cuda"):
-        raise UserError("--metric goes with files" if metric else "--device is cpu or cuda")
+    if metric or allow_missing:
+        raise UserError(f"{'--metric' if metric else '--allow-missing'} goes with files")
+    if device not in ("cpu", "cuda"):
+        raise UserError("--device is cpu or cuda")
     seconds = parsers.duration(timeout, "--timeout")
     settings = settings.but(devices=(device,), threads=(threads,), timeout=seconds)
     command = BenchmarkCommand(arguments, collect or (), only, pairs)
@@ -107,23 +114,31 @@ def _compare_files(
     sides: list[str],
     method: Method,
     metrics: list[str],
+    allow_missing: bool,
     only: str | None,
     format: str,
     output: Path | None,
     exit_zero: bool,
 ) -> None:
     from analysis.external.compare import match
+    from analysis.external.readers.files import lost_results
     from analysis.external.reports.changes import render
+    from analysis.text.tables import printable
 
     ref, new = (_read([each], only) for each in sides)
     if not (ref.entries and new.entries):
         raise UserError(f"{sides[bool(ref.entries)]} gave no result to compare")
-    matched = match(ref.entries, new.entries, method.threshold, metrics).accepting(method.accepted)
+    for each in (lost := lost_results(ref, new)):
+        say(f"error: {printable(each)}, though the other set's file of that name holds results")
+    matched = match(ref.entries, new.entries, method.threshold, metrics, allow_missing)
+    matched = matched.accepting(method.accepted)
     deliver(render(matched, format), output)
     status = Exit.OK if exit_zero and matched.status is Exit.REGRESSION else matched.status
     if status is Exit.NOT_MEASURED:
         say("error: too few results could be matched and judged")
-    raise typer.Exit(Exit.USAGE if status is Exit.OK and (ref.errors or new.errors) else status)
+    raise typer.Exit(
+        Exit.USAGE if status is Exit.OK and (ref.errors or new.errors or lost) else status
+    )
 
 
 def _read(files: list[str], only: str | None) -> "ReadFiles":

@@ -11,13 +11,14 @@ import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 from analysis.errors import CannotMeasure
-from analysis.external.compare import Key, grouped, repeats_of
-from analysis.external.readers.entry import SECONDS, Better, Entry, Status
+from analysis.external.compare import grouped, repeats_of
+from analysis.external.configurations import separated
+from analysis.external.readers.entry import SECONDS, Better, Entry, Key, Status
 from analysis.external.readers.files import read_all
 from analysis.runs.cases import Argument, Case
 from analysis.runs.manifest import Package
@@ -143,7 +144,11 @@ class CommandPairs:
                 ending += f", without writing {file}"
         reading = read_all([str(kept)], self.command.only)
         problems = [each for each in reading.errors if "output.log" not in each] or reading.errors
-        return _Output(grouped(reading.entries), f"{ending} (see {kept})", problems[:1])
+        # The names of the kept files are runner's own, and tell nothing.
+        entries = [
+            replace(e, configuration=e.configuration | {"file": None}) for e in reading.entries
+        ]
+        return _Output(grouped(separated(entries)[0][0]), f"{ending} (see {kept})", problems[:1])
 
     def _record_imports(self, ref: dict[str, Package], new: dict[str, Package]) -> None:
         self.writer.append(Imported(ref, new))

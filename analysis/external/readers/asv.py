@@ -2,7 +2,9 @@
 
 import itertools
 import math
+import re
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from analysis.external.readers.entry import Better, Entry, Metric, Status, finite
@@ -14,6 +16,9 @@ _KINDS = {
     "mem": ("memory", "B"),
     "peakmem": ("memory", "B"),
 }
+_PREFIX = re.compile(r"(timeraw|time|mem|peakmem)_|(Timeraw|Time|Mem|PeakMem)[A-Z_]")
+# A machine's name stands for these, which change with an update of its system.
+_OF_MACHINE = {"arch", "cpu", "num_cpu", "os", "ram"}
 
 
 def is_document(document: Any) -> bool:
@@ -32,6 +37,8 @@ def read_document(document: Any) -> Iterator[Entry]:
         else:
             row = stored if isinstance(stored, dict) else {"result": stored}
         params, results = row.get("params") or [], row.get("result")
+        if params and results is None and math.prod(map(len, params)) < 10**5:
+            results = [None] * math.prod(map(len, params))  # asv writes one for them all.
         if not isinstance(results, list):
             yield _entry(name, results, row, document)
             continue
@@ -44,11 +51,20 @@ def read_document(document: Any) -> Iterator[Entry]:
 
 def _entry(name: str, result: Any, row: dict[str, Any], document: Any) -> Entry:
     details = {"commit": str(document["commit_hash"]), "version": row.get("version")}
+    entry = partial(Entry, "asv", name, 1, details=details, configuration=_configuration(document))
     if result is None:
-        return Entry("asv", name, 1, Status.FAILED, "failed", details=details)
+        return entry(Status.FAILED, "failed")
     if not (values := finite([result])):
-        return Entry("asv", name, 1, Status.UNKNOWN, "skipped", details=details)
-    prefix = name.partition("(")[0].rpartition(".")[2].partition("_")[0]
-    kind, unit = _KINDS.get(prefix, ("value", "unknown"))
-    metric = Metric(unit, values, Better.LOWER if prefix in _KINDS else None)
-    return Entry("asv", name, 1, metrics={kind: metric}, details=details)
+        return entry(Status.UNKNOWN, "skipped")
+    prefix = _PREFIX.match(name.partition("(")[0].rpartition(".")[2])
+    kind, unit = _KINDS[(prefix[1] or prefix[2]).lower()] if prefix else ("value", "unknown")
+    return entry(metrics={kind: Metric(unit, values, Better.LOWER if prefix else None)})
+
+
+def _configuration(document: Any) -> dict[str, Any]:
+    """The name of an environment only repeats the rest, apart from its tool, such as conda."""
+    given = {"python": document.get("python"), "commit": str(document["commit_hash"])[:8]}
+    given["environment"] = str(document.get("env_name") or "").partition("-py")[0]
+    for key in ("requirements", "env_vars", "params"):
+        given |= document.get(key) or {}
+    return {name: str(each) for name, each in given.items() if each and name not in _OF_MACHINE}

@@ -3,13 +3,22 @@
 import re
 import tomllib
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from analysis.external.readers.entry import Better, Metric, Status
+from analysis.runs.cases import Argument
 
 SCRIPT = re.compile(r"(torchbench|huggingface|timm_models)")
 # The result of a performance run, for which the benchmarks print figures and no word.
 MEASURED = "measured"
+DTYPE = re.compile(r"b?float\d+|amp")
+MODES = {"train": "train", "training": "train", "eval": "eval", "inference": "eval"}
+TESTS = ("accuracy", "performance")
+_NO_BACKEND = re.compile(
+    rf"{DTYPE.pattern}|{'|'.join([*MODES, *TESTS])}|torchbench|huggingface|hf|timm|models|tb|cuda|cpu"
+    r"|xpu|perf|speedup|output|results?|(shard|run|rep|repeat|trial|attempt)?\d*|csv|log|txt|gz"
+)
+_VARIANTS = {"dynamic-shapes", "disable-cudagraphs", "freezing", "export", "export-aot-inductor"}
 _PASSES = ("pass", "pass_due_to_skip")
 _FAILURE = re.compile(r"(?i)fail|oom$|^timeout$|^error$|^eager_(two_runs_differ|variation)$")
 # Unit and direction. The phases of compilation have none: they are short, and noisy.
@@ -28,8 +37,37 @@ _METRICS = {
 }
 
 
+def is_pass(word: object) -> bool:
+    return str(word).lower() in _PASSES
+
+
+def settings_in_name(source: str) -> dict[str, Argument]:
+    """A name such as inductor_huggingface_amp_inference_cuda_accuracy.csv holds what rows do not.
+
+    `file` is the rest of it, which usually names the backend.
+    """
+    words = re.split(r"[\W_]+", PurePath(source).name.lower())
+    return {
+        "dtype": next(filter(DTYPE.fullmatch, words), None),
+        "mode": next(filter(None, map(MODES.get, words)), None),
+        "test": next((each for each in words if each in TESTS), None),
+        "file": "_".join(each for each in words if not _NO_BACKEND.fullmatch(each)) or None,
+    }
+
+
+def settings_in_command(command: str) -> dict[str, Argument]:
+    options = dict(re.findall(r"--([\w-]+)(?:[= ](?!-)(\S+))?", command[:10_000]))
+    backend = options.get("backend") or ("inductor" if "inductor" in options else None)
+    found = {
+        "dtype": next(filter(DTYPE.fullmatch, options), None),
+        "test": next((each for each in options if each in TESTS), None),
+        "backend": backend and "_".join([backend, *sorted(_VARIANTS & options.keys())]),
+    }
+    return {name: each for name, each in found.items() if each}
+
+
 def status_of(word: str) -> Status:
-    if word == MEASURED or word.lower() in _PASSES:
+    if word == MEASURED or is_pass(word):
         return Status.OK
     return Status.FAILED if _FAILURE.search(word) else Status.UNKNOWN
 

@@ -1,61 +1,44 @@
 """The CSVs of PyTorch's dynamo benchmarks: those that runs write, and those of expected results."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import PurePath
 
-from analysis.errors import UserError
 from analysis.external.readers import dynamo
 from analysis.external.readers.entry import Entry, Status, number
+from analysis.external.readers.tables import Row, Table
 from analysis.runs.cases import Argument
 
 _DTYPE = re.compile(r"b?float\d+|amp(_\w+)?")
 _TELLING = {"accuracy", "speedup", "graph_breaks", "captured_ops", "compilation_latency"}
-_NOT_METRICS = {"dev", "name", "batch_size", "tag", "accuracy"}
-_LINES_BEFORE_HEADER = 20
+TEXT_COLUMNS = {"dev", "name", "batch_size", "tag", "accuracy"}
 
 
-def find_header(text: str) -> tuple[int, str] | None:
-    """The header's line, counted from 0, and its delimiter."""
-    for index, line in enumerate(text[:50_000].split("\n")[:_LINES_BEFORE_HEADER]):
-        for delimiter in ",;\t":
-            names = {_column(each) for each in line.split(delimiter)}
-            if "name" in names and (names & _TELLING or any(map(_DTYPE.fullmatch, names))):
-                return index, delimiter
-    return None
+def is_header(names: set[str]) -> bool:
+    return "name" in names and bool(names & _TELLING or any(map(_DTYPE.fullmatch, names)))
 
 
-def _column(text: str) -> str:
-    return text.strip().strip('"').strip().lower().replace(" ", "_")
-
-
-def read(text: str, source: str) -> Iterator[Entry]:
-    if not (found := find_header(text)):
-        raise UserError("it has no header with `name` and a column such as `accuracy` or `speedup`")
-    skipped, delimiter = found
-    table = io.StringIO(text.split("\n", skipped)[-1], newline="")
-    rows = csv.reader(table, delimiter=delimiter, skipinitialspace=True)
-    header = list(map(_column, next(rows)))
-    word_columns = [each for each in header if each == "accuracy" or _DTYPE.fullmatch(each)]
-    script = dynamo.SCRIPT.search(PurePath(source).name)
-    for cells in rows:
-        cells = [each.strip() for each in cells]
-        if any(cells) and not cells[0].startswith("#") and list(map(_column, cells)) != header:
-            if delimiter != ",":
-                cells = [re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", each) for each in cells]
-            row = dict(zip(header, cells, strict=False))
-            suite = dynamo.suite_of(row.get("name", ""), script[1] if script else None)
-            yield from _entries(row, word_columns, skipped + rows.line_num, suite)
+def read_table(table: Table, source: str) -> Iterator[Entry]:
+    word_columns = [each for each in table.header if each == "accuracy" or _DTYPE.fullmatch(each)]
+    script, settings = dynamo.SCRIPT.search(PurePath(source).name), dynamo.settings_in_name(source)
+    if word_columns or "speedup" in table.header:
+        settings["test"] = "accuracy" if word_columns else "performance"
+    for row in table.rows:
+        suite = dynamo.suite_of(row.cells.get("name", ""), script[1] if script else None)
+        yield from _entries(row, word_columns, suite, settings)
 
 
 def _entries(
-    row: dict[str, str], word_columns: list[str], line: int, suite: str | None
+    given_row: Row, word_columns: list[str], suite: str | None, settings: dict[str, Argument]
 ) -> Iterator[Entry]:
-    values = {name: number(cell) for name, cell in row.items() if name not in _NOT_METRICS}
+    row, line, batch = given_row.cells, given_row.line, given_row.count("batch_size")
+    values = {name: given_row.number(name) for name in row if name not in TEXT_COLUMNS}
     metrics = {key: dynamo.metric(key, value) for key, value in values.items() if value is not None}
-    batch = number(row.get("batch_size", ""))
+    for name in (
+        each for each in values if re.fullmatch(r"(?i)[-+]?(inf|infinity|nan)", row[each])
+    ):
+        metrics[name] = replace(dynamo.metric(name, 0), values=[])
     given = (("device", row.get("dev")), ("batch_size", batch), ("tag", row.get("tag")))
     params: dict[str, Argument] = {name: value for name, value in given if value}
     # A load failure or a timeout leaves a row of zeros, or a word where the speed-up belongs.
@@ -77,4 +60,5 @@ def _entries(
             {**params, "dtype": column} if _DTYPE.fullmatch(column) else params,
             metrics if measured else {},
             {"suite": suite, "result": word},
+            configuration=settings,
         )

@@ -43,6 +43,7 @@ class _ModelRun:
     line: int
     params: dict[str, Argument] = field(default_factory=dict)
     suite: str | None = None
+    settings: dict[str, Argument] = field(default_factory=dict)
     word: str | None = None
     hint: str | None = None
     crashes: list[Crash] = field(default_factory=list)
@@ -70,7 +71,8 @@ class DynamoLog(LineReader):
     )
     WORDS = ("PASS", "FAIL", " failed", BEGINNING, "//gist.", "s]c", "s]x")
 
-    def __init__(self) -> None:
+    def __init__(self, source: str) -> None:
+        self._named = self._settings = dynamo.settings_in_name(source)
         self._runs: list[_ModelRun] = []
         self._tracebacks = Tracebacks()
         self._unclaimed: Crash | None = None
@@ -107,13 +109,14 @@ class DynamoLog(LineReader):
         if text.lstrip("+$ ").startswith("python"):
             script = re.search(rf"{dynamo.SCRIPT.pattern}\.py", text)
             self._suite = script[1] if script else None
+            self._settings = self._named | (dynamo.settings_in_command(text) if script else {})
 
     def _begin(self, start: re.Match[str], at: int) -> None:
         self._tracebacks.abandon()
         self._flush()
         self._recognised = True
         params: dict[str, Argument] = {"device": start[1], "mode": start[2]}
-        self._runs.append(_ModelRun(start[3], at, params, self._suite))
+        self._runs.append(_ModelRun(start[3], at, params, self._suite, self._settings))
 
     def _crashed(self, crash: Crash) -> None:
         last = self._runs[-1] if self._runs else None
@@ -140,7 +143,7 @@ class DynamoLog(LineReader):
     def _add_unstarted(self, name: str, at: int, suite: str | None, word: str) -> None:
         """A run that ended before it printed its first line. Any unclaimed crash is its own."""
         crashes, self._unclaimed = [self._unclaimed] if self._unclaimed else [], None
-        self._runs.append(_ModelRun(name, at, suite=suite, word=word, crashes=crashes))
+        self._runs.append(_ModelRun(name, at, {}, suite, self._settings, word, crashes=crashes))
 
     def _failed_to_load(self, name: str, at: int) -> None:
         if (run := self._open) and run.name == name:
@@ -215,7 +218,10 @@ class DynamoLog(LineReader):
             details |= {"exception": crash.text, "place": crash.place}
             details["source_line"] = "" if crash.is_generated else crash.source
         reason = None if status is Status.OK else f"{word}: {crash.text}" if crash else word
-        return Entry("dynamo", run.name, run.line, status, reason, run.params, run.metrics, details)
+        return Entry(
+            "dynamo", run.name, run.line, status, reason, run.params, run.metrics, details,
+            configuration=run.settings,
+        )  # fmt: skip
 
 
 def _script(crash: Crash) -> str | None:

@@ -13,6 +13,8 @@ SECONDS = {
 }  # fmt: skip
 # Possessive, so that a long run of digits is never scanned twice.
 NUMBER = r"[-+]?+(?:\d{1,30}+\.?+\d{0,30}+|\.\d{1,30}+)(?:[eE][-+]?+\d{1,2}+)?+"
+GROUPED = rf"\d{{1,3}}(?:,\d{{3}}){{1,9}}+(?!\d)(?:\.\d{{1,30}}+)?+|{NUMBER}"
+Key = tuple[str, str, str]
 
 
 class Status(StrEnum):
@@ -42,7 +44,10 @@ class Metric:
 
 @dataclass(frozen=True)
 class Entry:
-    """One benchmark's result. `name` and `params` identify it; `details` only describe it."""
+    """One benchmark's result. `name` and `params` identify it; `details` only describe it.
+
+    `configuration` has the settings that it ran under, which identify it where they vary.
+    """
 
     producer: str
     name: str
@@ -53,6 +58,11 @@ class Entry:
     metrics: dict[str, Metric] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
     source: str = ""
+    configuration: dict[str, Argument] = field(default_factory=dict)
+
+    @property
+    def key(self) -> Key:
+        return self.producer, self.name, repr(sorted(self.params.items()))
 
     @property
     def label(self) -> str:

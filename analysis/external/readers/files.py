@@ -9,6 +9,7 @@ from pathlib import Path
 from analysis.errors import UserError
 from analysis.external.readers import formats
 from analysis.external.readers.entry import Entry, Status
+from analysis.external.readers.pytorch_records import PRODUCER
 from analysis.text import parsers
 
 
@@ -17,37 +18,69 @@ class ReadFiles:
     entries: list[Entry] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # By file, why it is in no known format. It lay beside results, as a harness's side files do.
+    passed_over: dict[str, str] = field(default_factory=dict)
 
 
 def read_all(arguments: Sequence[str], only: str | None = None) -> ReadFiles:
     formats.check_name(only)
     reading = ReadFiles()
-    sources: dict[Path, str] = {}
+    seen: set[Path] = set()
     for argument in arguments:
         try:
-            for each in expanded(argument):  # A file that is named twice is still no repeat.
-                sources.setdefault(Path(each).resolve(), each)
+            # A file that is named twice is still no repeat.
+            sources = {Path(each).resolve(): each for each in reversed(expanded(argument))}
         except UserError as error:
             reading.errors.append(str(error))
-    for source in sources.values():
+            continue
+        _read_together(
+            [e for path, e in reversed(sources.items()) if path not in seen], only, reading
+        )
+        seen |= sources.keys()
+    if unknown := sum(each.status is Status.UNKNOWN for each in reading.entries):
+        total = len(reading.entries)
+        reading.warnings.append(f"{unknown} of {total} results could not be classified: unknown")
+    return reading
+
+
+def _read_together(sources: Sequence[str], only: str | None, reading: ReadFiles) -> None:
+    """The files of one folder or glob."""
+    found: dict[str, list[Entry]] = {}
+    unrecognised = {}
+    for source in sources:
         try:
             is_stdin = source == "-"
             with open(
                 sys.stdin.fileno() if is_stdin else source, "rb", closefd=not is_stdin
             ) as file:
-                entries = formats.read_file(file, source, only, reading.warnings.append)
+                found[source] = formats.read_file(file, source, only, reading.warnings.append)
+        except formats.Unrecognised as error:
+            unrecognised[source] = f"{source}: {error}"
         except UserError as error:
             reading.errors.append(f"{source}: {error}")
         except OSError as error:
             reading.errors.append(f"{source}: {error.strerror or error}")
-        else:
-            reading.entries += entries
-            if not entries:
-                reading.warnings.append(f"{source} holds no result")
-    if unknown := sum(each.status is Status.UNKNOWN for each in reading.entries):
-        total = len(reading.entries)
-        reading.warnings.append(f"{unknown} of {total} results could not be classified: unknown")
-    return reading
+    for source, entries in found.items():
+        # dynamo writes each result to a CSV, and again as a record beside it.
+        is_copy = source.endswith(".json") and found.get(f"{source.removesuffix('json')}csv")
+        reading.entries += [e for e in entries if not (is_copy and e.producer == PRODUCER)]
+        reading.warnings += [f"{source} holds no result"] * (not entries)
+    if any(found.values()):
+        reading.passed_over |= unrecognised
+        reading.warnings += [f"passed over {each}" for each in unrecognised.values()]
+    else:
+        reading.errors += unrecognised.values()
+
+
+def lost_results(ref: ReadFiles, new: ReadFiles) -> list[str]:
+    """A file that holds results in one set is no side file in the other."""
+    return [
+        why
+        for one, other in ((ref, new), (new, ref))
+        for names in [{Path(each.source).name for each in other.entries}]
+        for source, why in one.passed_over.items()
+        if Path(source).name in names
+    ]
 
 
 def expanded(argument: str) -> list[str]:

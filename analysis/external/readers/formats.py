@@ -1,12 +1,11 @@
-"""Tells a file's format from its content, and reads it."""
+"""Tells a file's format from all of its content, and reads it."""
 
 import csv
 import itertools
 import json
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from io import BufferedReader
 from types import ModuleType
 from typing import Any
@@ -14,11 +13,17 @@ from typing import Any
 from analysis.errors import UserError
 from analysis.external.readers import (
     asv,
+    documents,
     dynamo_csv,
     google_benchmark,
+    hyperfine,
+    nvbench,
+    operator_benchmark,
     pyperf,
     pytest_benchmark,
+    pytorch_records,
     stream,
+    tables,
     traces,
 )
 from analysis.external.readers.dynamo_log import DynamoLog
@@ -29,20 +34,31 @@ from analysis.external.readers.tf_cnn import TfCnnLog
 from analysis.text import units
 
 LOGS: dict[str, Callable[[str], LineReader]] = {
-    "dynamo": lambda _: DynamoLog(),
+    "dynamo": DynamoLog,
     "tf_cnn_benchmarks": TfCnnLog,
     "glow": lambda _: GlowLog(),
 }
+# Each has `is_document` and `read_document`.
 DOCUMENTS: dict[str, ModuleType] = {
     "pytest-benchmark": pytest_benchmark,
     "google-benchmark": google_benchmark,
     "pyperf": pyperf,
     "asv": asv,
     "glow": traces,
+    "operator_benchmark": operator_benchmark,
+    "pytorch-records": pytorch_records,
+    "nvbench": nvbench,
+    "hyperfine": hyperfine,
+}
+# Each has `is_header`, `TEXT_COLUMNS` and `read_table`.
+TABLES: dict[str, ModuleType] = {
+    "dynamo": dynamo_csv,
+    "google-benchmark": google_benchmark,
+    "operator_benchmark": operator_benchmark,
+    "hyperfine": hyperfine,
 }
 NAMES = list(dict.fromkeys([*LOGS, *DOCUMENTS]))
 LARGEST_DOCUMENT = 64 * 10**6
-DEEPEST_NESTING = 100
 _MISSHAPEN = (AttributeError, IndexError, KeyError, TypeError, ValueError, OverflowError, csv.Error)
 
 
@@ -61,15 +77,8 @@ def read_file(
     """With `only`, no other format is tried."""
     pieces = stream.decoded(file)
     first = next(pieces, "")
-    head = stream.cleaned("\n" + first[:100_000])[1:]
-    pieces = itertools.chain([first], pieces)
     try:
-        if _is_document(head) and only in (None, *DOCUMENTS):
-            entries = _read_document(_whole(pieces), only)
-        elif only in (None, "dynamo") and dynamo_csv.find_header(head):
-            entries = list(dynamo_csv.read(_whole(pieces).replace("\n\r", "\n"), source))
-        else:
-            entries = _read_log(pieces, source, only, warn)
+        entries = _Reading(source, only, warn).entries(itertools.chain([first], pieces))
     except _MISSHAPEN as error:
         problem = f"{type(error).__name__}: {error}"
         raise UserError(f"it does not follow its format ({problem})") from None
@@ -81,87 +90,109 @@ def read_file(
     return [replace(each, source=source) for each in entries]
 
 
-def _is_document(head: str) -> bool:
-    """Whether this is one JSON value, as against JSON lines or a trace with an event per line."""
-    if not re.match(r'\s*+(\{\s*+("|$)|\[\s*+[\[{])', head):
-        return False
-    line, _, rest = head.lstrip("[ \t\n").partition("\n")
-    if line.rstrip(", ").endswith("}") and line.count('"ph"') == 1 and "traceEvents" not in line:
-        return False
-    with suppress(ValueError, RecursionError):
-        return not ("metric" in json.loads(line) or rest.strip("] \n"))
-    return True
+@dataclass
+class _Reading:
+    """A file may come from a pipe, and its telling line last. So it is read once, as a log, and
+    kept meanwhile in case it shows a sign of JSON or of a table."""
 
+    source: str
+    only: str | None
+    warn: Callable[[str], None]
+    _kept: list[str] = field(default_factory=list)
+    _size: int = 0
+    _cuts: int = 0
+    _has_json: bool = False
+    _has_table: bool = False
 
-def _whole(pieces: Iterator[str]) -> str:
-    kept, size = ["\n"], 0
-    for piece in pieces:
-        kept.append(piece)
-        if (size := size + len(piece)) > LARGEST_DOCUMENT:
+    def entries(self, pieces: Iterator[str]) -> list[Entry] | None:
+        logged = self._log(self._watched(stream.whole_lines(self._keeping(pieces), self._cut)))
+        found: list[list[Entry]] = []
+        if self._size > LARGEST_DOCUMENT and (self._has_json or self._has_table) and not logged:
             limit = units.size(LARGEST_DOCUMENT)
             raise UserError(f"it is past the limit of {limit} for JSON and CSV")
-    return stream.cleaned("".join(kept))[1:]
+        if self._kept and (self._has_json or self._has_table):
+            text = stream.cleaned("\n" + "".join(self._kept))
+            found, text = self._documents(text) if self._has_json else (found, text)
+            logged = self._log([text]) if found else logged
+            found += self._tables(text, logged or []) if self._has_table else []
+        if self._cuts and not found:
+            limit = units.size(stream.LONGEST_LINE)
+            self.warn(
+                f"{self.source} has a line of over {limit}, of which only the two ends were read"
+            )
+        if logged is None and not found:
+            return None
+        return sorted(itertools.chain(logged or (), *found), key=lambda each: each.line)
+
+    def _wanted(self, readers: dict[str, Any]) -> list[Any]:
+        return [each for name, each in readers.items() if self.only in (None, name)]
+
+    def _cut(self) -> None:
+        self._cuts += 1
+
+    def _keeping(self, pieces: Iterable[str]) -> Iterator[str]:
+        for each in pieces:
+            self._size += len(each)
+            self._kept.append(each)
+            if self._size > LARGEST_DOCUMENT:
+                self._kept.clear()
+            yield each
+
+    def _watched(self, pieces: Iterable[str]) -> Iterator[str]:
+        for number, each in enumerate(pieces):
+            if self._kept or not number:
+                self._has_json = self._has_json or bool(documents.SIGN.search(each))
+                self._has_table = self._has_table or tables.has_header(each, self._wanted(TABLES))
+            yield each
+
+    def _log(self, pieces: Iterable[str]) -> list[Entry] | None:
+        readers = [make(self.source) for make in self._wanted(LOGS)]
+        scan(pieces, readers)
+        found = [entries for each in readers if (entries := each.finish()) is not None]
+        return list(itertools.chain(*found)) if found else None
+
+    def _documents(self, text: str) -> tuple[list[list[Entry]], str]:
+        """Also the text with only line breaks in place of the documents."""
+        text, found, rest, done, line = documents.repaired(text), [], [], 0, 0
+        for each in documents.documents_in(text) if self._wanted(DOCUMENTS) else ():
+            if module := next((m for m in self._wanted(DOCUMENTS) if _takes(m, each.value)), None):
+                own = text[each.start : each.end]
+                line += text.count("\n", done, each.start)
+                found.append(_located(list(module.read_document(each.value)), own, line))
+                rest += [text[done : each.start], "\n" * own.count("\n")]
+                done, line = each.end, line + own.count("\n")
+        return found, "".join([*rest, text[done:]])
+
+    def _tables(self, text: str, logged: list[Entry]) -> list[list[Entry]]:
+        """Where a log prints its own results as a table too, the log's account of a run stands."""
+        told = {(each.producer, each.name) for each in logged}
+        return [
+            [
+                e
+                for e in each.module.read_table(each, self.source)
+                if (e.producer, e.name) not in told
+            ]
+            for each in tables.tables_in(text[1:], self._wanted(TABLES))
+        ]
 
 
-def _read_document(text: str, only: str | None) -> list[Entry] | None:
-    document = _parsed(text.strip())
-    for name, module in DOCUMENTS.items():
-        recognised = False
-        with suppress(*_MISSHAPEN):
-            recognised = only in (None, name) and module.is_document(document)
-        if recognised:
-            return _located(list(module.read_document(document)), text)
-    return None
+def _takes(module: ModuleType, document: Any) -> bool:
+    with suppress(*_MISSHAPEN):
+        return bool(module.is_document(document))
+    return False
 
 
-def _parsed(text: str) -> Any:
-    # Old traces have a comma too many, or lack their last bracket.
-    if text.startswith("[") and '"ph"' in text:
-        text = text.removesuffix("]").rstrip(", \t\r\n") + "]"
-    too_deep = UserError(f"its JSON is nested past the limit of {DEEPEST_NESTING} levels")
-    try:
-        document = json.loads(text)
-    except json.JSONDecodeError as error:
-        where = f"line {error.lineno}: {error.msg}"
-        raise UserError(f"its JSON is cut off or damaged at {where}") from None
-    except RecursionError:
-        raise too_deep from None
-    level = [document]
-    for _ in range(DEEPEST_NESTING):
-        inner = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [value for each in inner for value in each if isinstance(value, dict | list)]
-    if level:
-        raise too_deep
-    return document
-
-
-def _located(entries: list[Entry], text: str) -> list[Entry]:
+def _located(entries: list[Entry], text: str, first: int) -> list[Entry]:
     """Each at the first line that has its name as a string."""
-    if "\n" not in text.strip():
-        return entries
     lines: dict[str, int] = {}
     wanted = {json.dumps(_stem(e) if e.producer == "asv" else e.name)[1:-1] for e in entries}
-    for number, line in enumerate(text.split("\n"), start=1):
+    for number, line in enumerate(text.split("\n") if "\n" in text else (), start=first):
         for name in wanted.intersection(line.split('"')):
             lines.setdefault(name, number)
-    found = (lines.get(json.dumps(e.name)[1:-1]) or lines.get(_stem(e), 1) for e in entries)
+    found = (lines.get(json.dumps(e.name)[1:-1]) or lines.get(_stem(e), first) for e in entries)
     return [replace(each, line=line) for each, line in zip(entries, found, strict=True)]
 
 
 def _stem(entry: Entry) -> str:
     """The name without the parameters that asv's reader appends."""
     return entry.name.partition("(")[0]
-
-
-def _read_log(
-    pieces: Iterator[str], source: str, only: str | None, warn: Callable[[str], None]
-) -> list[Entry] | None:
-    """Every reader sees the one stream, since the telling line may come last, and from a pipe."""
-    readers = [make(source) for name, make in LOGS.items() if only in (None, name)]
-    cuts = itertools.count()
-    scan(stream.whole_lines(pieces, lambda: next(cuts)), readers)
-    if next(cuts):
-        limit = units.size(stream.LONGEST_LINE)
-        warn(f"{source} has a line of over {limit}, of which only the two ends were read")
-    found = [entries for each in readers if (entries := each.finish()) is not None]
-    return sorted(itertools.chain(*found), key=lambda each: each.line) if found else None

@@ -6,6 +6,7 @@ from collections import Counter
 from typing import Any
 
 from analysis.external.readers.entry import (
+    GROUPED,
     NUMBER,
     SECONDS,
     Better,
@@ -27,7 +28,7 @@ _INT8_FIELDS = {"GemmBench": 13, "GemmParallelBench": 12}
 _SUMMARY = ("median runtime", "minimum runtime", "median throughput", "maximum throughput")
 _REPRO = re.compile(
     rf"(Total inference duration|Avg inference duration|Avg inference per second)"
-    rf"(?: \((\w{{1,9}})\))?: *+({NUMBER})"
+    rf"(?: \((\w{{1,9}})\))?: *+({GROUPED})"
 )
 _WALL_TIME = re.compile(r"(Card|Host) wall time \(us\)([p\d, ]{1,80}):(.*)")
 _HEADING = re.compile(
@@ -80,7 +81,13 @@ class GlowLog(LineReader):
         elif repro := _REPRO.search(text):
             name, unit, value = repro.groups()
             better = Better.LOWER if unit else Better.HIGHER
-            _add(self._entry("repro", "Repro", at), name, unit or "scalar", value, better)
+            _add(
+                self._entry("repro", "Repro", at),
+                name,
+                unit or "scalar",
+                value.replace(",", ""),
+                better,
+            )
         elif heading := _WALL_TIME.search(text):
             self._read_wall_time(heading, heading[3], at)
         elif self._wall_time:

@@ -1,12 +1,13 @@
-"""Google Benchmark's result files."""
+"""Google Benchmark's result files, as JSON and as CSV."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
 from analysis.external.readers.entry import SECONDS, Better, Entry, Metric, Status, finite
+from analysis.external.readers.tables import Row, Table
 
 _AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)")
 _RATES = {"bytes_per_second": "B/s", "items_per_second": "items/s"}
@@ -17,7 +18,9 @@ _BOOKKEEPING = {
     "repetition_index",
     "threads",
     "iterations",
+    "line",
 }
+TEXT_COLUMNS = {"name", "time_unit", "label", "error_occurred", "error_message"}
 
 
 def is_document(document: Any) -> bool:
@@ -25,28 +28,62 @@ def is_document(document: Any) -> bool:
 
 
 def read_document(document: Any) -> Iterator[Entry]:
-    rows = document["benchmarks"]
+    context = document["context"]
+    keys = {"machine": context.get("host_name"), "executable": context.get("executable")}
+    settings = {name: str(each).rpartition("/")[2] for name, each in keys.items() if each}
+    return _entries(document["benchmarks"], settings)
+
+
+def is_header(names: set[str]) -> bool:
+    return {"name", "iterations", "real_time", "cpu_time"} <= names
+
+
+def read_table(table: Table, _source: str) -> Iterator[Entry]:
+    return _entries(list(map(_as_json, table.rows)), {})
+
+
+def _as_json(row: Row) -> dict[str, Any]:
+    """`error_occurred` is false for a benchmark that was skipped, and blank for one that ran."""
+    cells, outcome = row.cells, row.cells.get("error_occurred", "").lower()
+    given = {k: v if k in TEXT_COLUMNS else row.number(k) for k, v in cells.items() if v}
+    skipping = {"skipped": outcome == "false", "skip_message": cells.get("error_message", "")}
+    return given | skipping | {"error_occurred": outcome == "true", "line": row.line}
+
+
+def _entries(rows: list[Any], settings: dict[str, Any]) -> Iterator[Entry]:
     names = {str(each["name"]) for each in rows}
-    repetitions: dict[str, list[Any]] = defaultdict(list)
-    aggregates: dict[str, dict[str, Any]] = defaultdict(dict)
+    repetitions: dict[tuple[str, object], list[Any]] = defaultdict(list)
+    aggregates: dict[tuple[str, object], dict[str, Any]] = defaultdict(dict)
+    repeated = {each.removesuffix("_mean") for each in names if each.endswith("_mean")}
     for row in rows:
         name = str(row["name"])
-        # Old versions mark an aggregate by its name alone.
+        # Two benchmarks may have one name. Where rows have no numbers, only a label tells.
+        family = row.get("family_index"), row.get("per_family_instance_index")
+        which = repr(family) if family[0] is not None or name in repeated else row.get("label")
+        # Old versions, and CSVs, mark an aggregate by its name alone.
         suffixed = _AGGREGATE.fullmatch(name) if "run_type" not in row else None
         if row.get("aggregate_name"):
-            aggregates[str(row.get("run_name", name))][row["aggregate_name"]] = row
-        elif suffixed and (suffixed[1] in names or f"{suffixed[1]}_stddev" in names):
-            aggregates[suffixed[1]][suffixed[2]] = row
+            aggregates[str(row.get("run_name", name)), which][row["aggregate_name"]] = row
+        elif suffixed and (
+            suffixed[2] in ("BigO", "RMS") or names & {suffixed[1], f"{suffixed[1]}_stddev"}
+        ):
+            aggregates[suffixed[1], repr(family)][suffixed[2]] = row
         else:
-            repetitions[name].append(row)
-    for name, found in aggregates.items():  # As --benchmark_report_aggregates_only leaves them.
-        if name not in repetitions and (row := found.get("median") or found.get("mean")):
-            repetitions[name] = [row]
-    return (_entry(name, own) for name, own in repetitions.items())
+            repetitions[name, which].append(row)
+    plain = {name for name, _ in repetitions}
+    for key, found in aggregates.items():  # As --benchmark_report_aggregates_only leaves them.
+        if key[0] not in plain and (row := found.get("median") or found.get("mean")):
+            repetitions[key] = [row]
+    seen = Counter[tuple[str, object]]()
+    for (name, _), own in repetitions.items():
+        label = str(own[0].get("label") or "") or None
+        seen[name, label] += 1
+        yield _entry(name, own, settings | {"label": label, "occurrence": seen[name, label]})
 
 
-def _entry(name: str, rows: list[Any]) -> Entry:
-    entry = partial(Entry, "google-benchmark", name, 1)
+def _entry(name: str, rows: list[Any], settings: dict[str, Any]) -> Entry:
+    line = rows[0].get("line") if type(rows[0].get("line")) is int else 1
+    entry = partial(Entry, "google-benchmark", name, line, configuration=settings)
     for row in rows:
         if row.get("error_occurred"):
             return entry(Status.FAILED, str(row.get("error_message", "error")))
@@ -55,7 +92,7 @@ def _entry(name: str, rows: list[Any]) -> Entry:
     unit, metrics = rows[0].get("time_unit", "ns"), {}
     for key in [each for each in rows[0] if each not in _BOOKKEEPING]:
         values = finite(each.get(key) for each in rows)
-        if values and key in ("real_time", "cpu_time"):
+        if key in ("real_time", "cpu_time"):
             values = [
                 v * (SECONDS[row.get("time_unit", "ns")] / SECONDS[unit])
                 for row in rows

@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from analysis.external.readers.entry import Better, Entry, Metric, Status, finite
@@ -17,9 +18,12 @@ def read_document(document: Any) -> Iterator[Entry]:
         name, unit = str(metadata.get("name", "")), str(metadata.get("unit", "second"))
         # Calibration runs have no values. Before format 1.0 they were called samples.
         runs = [finite(run.get("values") or run.get("samples") or []) for run in benchmark["runs"]]
+        keys = {"machine": "hostname", "python": "python_version"}
+        settings: dict[str, Any] = {k: str(metadata[v]) for k, v in keys.items() if v in metadata}
+        entry = partial(Entry, "pyperf", name, 1, configuration=settings)
         if values := [value for run in runs for value in run]:
             medians = [statistics.median(run) for run in runs if run]
             metric = Metric(unit, values, Better.LOWER, medians)
-            yield Entry("pyperf", name, 1, metrics={"time" if unit == "second" else "size": metric})
+            yield entry(metrics={"time" if unit == "second" else "size": metric})
         else:
-            yield Entry("pyperf", name, 1, Status.UNKNOWN, "only calibration runs")
+            yield entry(Status.UNKNOWN, "only calibration runs")

@@ -15,11 +15,17 @@ def is_document(document: Any) -> bool:
 
 
 def read_document(document: Any) -> Iterator[Entry]:
+    host = document["machine_info"] or {}
+    python = f"{host.get('python_implementation', '')} {host.get('python_version', '')}".strip()
+    settings: dict[str, Any] = {
+        "machine": str(host.get("node") or "") or None,
+        "python": python or None,
+    }
     for benchmark in document["benchmarks"]:
         name = str(benchmark.get("fullname") or benchmark["name"])
         stats = benchmark.get("stats") or {}
         details = {"group": benchmark.get("group"), "params": benchmark.get("params")}
-        entry = partial(Entry, "pytest-benchmark", name, 1, details=details)
+        entry = partial(Entry, "pytest-benchmark", name, 1, details=details, configuration=settings)
         if times := finite(stats.get("data") or [stats.get("median", stats.get("mean"))]):
             rest = {k: Metric(unit, finite([stats[k]])) for k, unit in _UNITS.items() if k in stats}
             yield entry(metrics={"time": Metric("s", times, Better.LOWER), **rest})

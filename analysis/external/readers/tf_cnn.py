@@ -4,7 +4,16 @@ import re
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
-from analysis.external.readers.entry import NUMBER, Better, Entry, Metric, Status, finite, number
+from analysis.external.readers.entry import (
+    GROUPED,
+    NUMBER,
+    Better,
+    Entry,
+    Metric,
+    Status,
+    finite,
+    number,
+)
 from analysis.external.readers.line_scanner import LineReader
 from analysis.external.readers.tracebacks import BEGINNING, CHAINED, Crash, Tracebacks
 from analysis.runs.cases import Argument
@@ -16,10 +25,11 @@ _KEYS = (
 )
 # Ranks glue their lines together, so a value ends where the next key begins.
 _HEADER = re.compile(rf"({_KEYS}):[ \t]++")
+_STRAY_HEADER = re.compile(r"Batch size:\s++\d++ global")
 _STEP = re.compile(
     rf"(\d{{1,9}})\s++images/sec: ({NUMBER}) \+/- {NUMBER} \(jitter = {NUMBER}\)\s*+(\S*+)"
 )
-_TOTAL = re.compile(rf"total images/sec: ({NUMBER})")
+_TOTAL = re.compile(rf"total images/sec: ({GROUPED})")
 _VARIABLE = re.compile(r"""\b(TF_XLA_FLAGS|TF_ROCM_FUSION_ENABLE)(?:=("[^"]*+"|'[^']*+'|\S*+))?""")
 _OPTION = re.compile(r"--(no)?(use_fp16|xla|xla_compile|model|batch_size)\b(?:[= ]([\w.]++))?")
 _XLA_ON = re.compile(r"--tf_xla_cpu_global_jit(?!=[fF0])|--tf_xla_auto_jit=[12]")
@@ -41,6 +51,8 @@ class _TrainingRun:
     trained: bool = False
     out_of_memory: bool = False
     crash: Crash | None = None
+    # A line of a header that stands behind a prefix of an unknown kind.
+    unread: int | None = None
 
     @property
     def devices(self) -> list[str]:
@@ -77,7 +89,7 @@ class TfCnnLog(LineReader):
     )
     WORDS = (
         "total images/", _SCRIPT, "Compiled cluster", "ResourceExhaustedError",
-        "[FindRecordUnsafe]", BEGINNING,
+        "[FindRecordUnsafe]", BEGINNING, " global",
     )  # fmt: skip
 
     def __init__(self, source: str) -> None:
@@ -111,8 +123,9 @@ class TfCnnLog(LineReader):
             run = self._unfinished(at)
             run.crash = run.crash or crash
         elif total := _TOTAL.search(text):
-            run = last if last and last.expects(number(total[1])) else self._begin(at)
-            run.total, run.totals = run.total or number(total[1]), run.totals + 1
+            value = number(total[1].replace(",", ""))
+            run = last if last and last.expects(value) else self._begin(at)
+            run.total, run.totals = run.total or value, run.totals + 1
         elif steps := list(_STEP.finditer(text[:10_000])):
             run = last if last and last.ranks > 1 else self._unfinished(at)
             run.steps += finite(number(each[2]) for each in steps)
@@ -120,6 +133,8 @@ class TfCnnLog(LineReader):
         elif _HEADER.match(text):
             self._tracebacks.abandon()
             self._read_header(text, at)
+        elif _STRAY_HEADER.search(text[:2000]):
+            self._unfinished(at).unread = at
         elif text.endswith(" per device") and last:
             last.header.setdefault("per device", text.split()[0])
         elif "ResourceExhaustedError" in text:
@@ -200,7 +215,15 @@ class TfCnnLog(LineReader):
             **{key.lower(): header[key] for key in _DESCRIBING if key in header},
         }
         status, reason = (Status.OK, None) if run.is_over else (Status.FAILED, _reason(run))
-        return Entry("tf_cnn_benchmarks", model, run.line, status, reason, params, metrics, details)
+        if run.is_over and run.unread and "Batch size" not in header:
+            status, reason = Status.UNKNOWN, f"its header was not understood (line {run.unread})"
+        settings: dict[str, Argument] = {
+            key.lower().replace(" ", "_"): header.get(key) for key in (*_DESCRIBING, "TensorFlow")
+        }
+        return Entry(
+            "tf_cnn_benchmarks", model, run.line, status, reason, params, metrics, details,
+            configuration=settings,
+        )  # fmt: skip
 
     def _flags_in_name(self) -> set[str]:
         words = re.findall(

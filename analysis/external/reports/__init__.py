@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from analysis.errors import UserError
+from analysis.external.configurations import separated
 from analysis.external.readers.entry import Entry
 from analysis.external.reports import dynamo, fai_pep, listing, overview, tf_tables
 
@@ -31,4 +32,5 @@ def render(entries: Sequence[Entry], name: str, warn: Callable[[str], None]) -> 
         raise UserError(f"{name} is for {_ONLY[name]} results, and these are from {found}")
     if left_out := len(entries) - len(own):
         warn(f"{left_out} results are not from {_ONLY[name]}, so {name} leaves them out")
-    return FORMATS[name](own)
+    # Reports for people, and tables that take a mean, keep configurations apart.
+    return FORMATS[name](separated(own)[0][0] if name in ("text", "markdown", "tf-tables") else own)

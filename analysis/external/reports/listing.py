@@ -22,7 +22,8 @@ def as_json(entries: Sequence[Entry]) -> str:
             name: {"unit": metric.unit, "values": metric.values, "better": metric.better}
             for name, metric in each.metrics.items()
         }
-        rows.append({**_fields(each), "metrics": metrics, "details": each.details})
+        about = {"metrics": metrics, "details": each.details, "configuration": each.configuration}
+        rows.append(_fields(each) | about)
     # Reading it back turns any NaN among the details into null, which every parser takes.
     return json.dumps(json.loads(json.dumps(rows), parse_constant=lambda _: None)) + "\n"
 

@@ -51,8 +51,14 @@ def _title(entry: Entry) -> str:
     kind = " (synthetic)" if params["synthetic"] else ""
     dataset = f"{params['dataset'] or 'unknown dataset'}{kind}"
     count = params["devices"]
+    settings = (f"{name}={params[name]}" for name in entry.configuration if params.get(name))
     devices = count and f"{count} device{'' if count == 1 else 's'}"
-    parts = (f"{str(params['device'] or 'unknown').upper()} {dataset}", params["mode"], devices)
+    parts = (
+        f"{str(params['device'] or 'unknown').upper()} {dataset}",
+        params["mode"],
+        devices,
+        *settings,
+    )
     return one_line(" / ".join(map(str, filter(None, parts)))).replace(",", " ")
 
 

@@ -6,6 +6,8 @@ from functools import cached_property
 
 import polars as pl
 
+from analysis.external.readers.entry import Better
+from analysis.external.unpaired import Samples, judge
 from analysis.external.workbook import keys, sheets
 from analysis.external.workbook.columns import BLANK, CONFIGURATION, MODEL, VERSIONS
 from analysis.external.workbook.figures import FIGURES, summarise
@@ -54,6 +56,17 @@ class BaselineComparison:
         return self._joined(self.new.rows[names], self.old.rows[names], list(MODEL))
 
     @cached_property
+    def _verdicts(self) -> pl.Series:
+        both = self._models.select("speedup_base", "speedup").rows()
+        samples = [
+            Samples([old], [new], Better.HIGHER) for old, new in both if None not in (old, new)
+        ]
+        judged = iter(judge(samples, self.threshold))
+        return pl.Series(
+            [None if None in e else next(judged).verdict.value for e in both], dtype=pl.String
+        )
+
+    @cached_property
     def changes(self) -> pl.DataFrame:
         """Speed is judged by the speed-up over eager mode, which cancels the machine's drift."""
         ratio = pl.col("speedup") / pl.col("speedup_base")
@@ -65,8 +78,8 @@ class BaselineComparison:
             "broke": ran & ~running,
             "inaccurate": was_accurate & ~accurate,
             "fixed": (running & ~ran) | (accurate & ~was_accurate),
-            "slower": ratio < 1 / (1 + self.threshold),
-            "faster": ratio > 1 + self.threshold,
+            "slower": pl.lit(self._verdicts == "slower"),
+            "faster": pl.lit(self._verdicts == "faster"),
         }
         change = pl.coalesce(pl.when(met).then(pl.lit(word)) for word, met in conditions.items())
         measures = ("speedup", "time_latency", "discrepancies_abs")

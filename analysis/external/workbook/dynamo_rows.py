@@ -11,44 +11,43 @@ from analysis.external.workbook.columns import BLANK, FILE
 from analysis.external.workbook.ledger import Ledger
 from analysis.external.workbook.sources import Source
 
-# File names such as inductor_huggingface_amp_inference_cuda_accuracy.csv hold what rows do not.
-_DTYPE = re.compile(r"b?float\d+|amp")
-_TRAINING = {"train": "True", "training": "True", "eval": "False", "inference": "False"}
-_NO_BACKEND = re.compile(
-    rf"{_DTYPE.pattern}|{'|'.join(_TRAINING)}|torchbench|huggingface|hf|timm|models|tb|cuda|cpu"
-    r"|xpu|accuracy|performance|perf|speedup|output|results?|shard\d*|\d*|csv|log|txt|gz"
-)
 Row = dict[str, str | float | None]
 
 
 def dynamo_rows(files: Sequence[tuple[Source, list[Entry]]], ledger: Ledger) -> pl.DataFrame:
     """One row per model and day, from its latest accuracy run and its latest performance run."""
     runs: dict[tuple[object, ...], dict[bool, tuple[Source, Entry]]] = defaultdict(dict)
+    batches: dict[object, object] = {}
     for source, entries in sorted(files, key=lambda each: each[0].modified):
         timed_file = any(each.value("speedup") for each in entries)
         for entry in entries:
-            own = runs[tuple(_identity(source, entry).items())]
+            identity = tuple(_identity(source, entry).items())
             timed = timed_file and not re.match("pass|fail_accuracy", entry.details["result"])
+            # An accuracy run has a batch size of its own, and goes with the first that is timed.
+            batch = entry.params.get("batch_size") if timed else None
+            is_further = batch and batches.setdefault(identity, batch) != batch
+            own = runs[identity, batch if is_further else None]
             ledger.rows += 1
             if timed in own:
                 ledger.dropped["repeated later that day"] += 1
             own[timed] = source, entry
-    rows = [_row(each) for each in runs.values()]
+    rows = [
+        _row(own) | ({"strategy": f"batch size {batch}"} if batch else {})
+        for (_, batch), own in runs.items()
+    ]
     return pl.DataFrame(rows, infer_schema_length=None)
 
 
 def _identity(source: Source, entry: Entry) -> Row:
-    words = re.split(r"[\W_]+", source.name.lower())
-    backend = "_".join(each for each in words if not _NO_BACKEND.fullmatch(each))
-    params = {name: str(value) for name, value in entry.params.items()}
-    modes = (_TRAINING.get(each) for each in (params.get("mode", ""), *words))
+    params = {k: str(v) for k, v in (entry.configuration | entry.params).items() if v}
+    backend = params.get("tag") or params.get("backend") or params.get("file")
     return {
         "suite": entry.details["suite"] or BLANK,
         "model_name": entry.name or f"unnamed at {source.name}:{entry.line}",
-        "exporter": params.get("tag") or backend or "dynamo",
-        "dtype": params.get("dtype") or next(filter(_DTYPE.fullmatch, words), None),
+        "exporter": backend or "dynamo",
+        "dtype": params.get("dtype"),
         "device": params.get("device"),
-        "flag_training": next(filter(None, modes), None),
+        "flag_training": str(params["mode"] == "train") if "mode" in params else None,
         "DATE": source.modified.date().isoformat(),
     }
 

@@ -11,14 +11,11 @@ from analysis.errors import UserError
 from analysis.external.workbook.columns import DATES, MEASURED, TEXT
 from analysis.external.workbook.csv_file import LINE
 from analysis.external.workbook.ledger import Ledger
+from analysis.text.numbers import SPELLINGS, decimal_mark
 
 MISSING = ["nan", "-nan", "none", "null", "n/a", "na", "#n/a", "nat", "<na>", "-"]
-_NUMBERS = {
-    ".": r"^[-+]?(\d{1,3}([, \xa0\u202f']\d{3})+|\d*)(\.\d*)?([eE][-+]?\d+)?$",
-    ",": r"^[-+]?(\d{1,3}([. \xa0\u202f']\d{3})+|\d*)(,\d*)?([eE][-+]?\d+)?$",
-}
-# Looks the same as a decimal and with its thousands apart.
-_EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+# An infinite discrepancy does mean something.
+_FINITE = re.compile(r"(speedup|time|TIME)(_.*)?")
 _EXCEL_EPOCH = date(1899, 12, 30)
 
 
@@ -45,6 +42,11 @@ def typed(cells: pl.DataFrame, source: str, day_first: bool | None, ledger: Ledg
                 if re.search(r"^\W?\d", value):
                     raise UserError(f"{problem}; write it plainly, as in 1234.5")
                 ledger.notes.append(f"{problem}; {unread.sum()} such taken as blank")
+        if _FINITE.fullmatch(name) and (endless := values.is_infinite().fill_null(False)).any():
+            line = cells.filter(endless)[LINE][0]
+            problem = f"{source}, line {line}: {name} is infinite, which is no measurement"
+            ledger.notes.append(f"{problem}; {endless.sum()} such taken as blank")
+            values = values.set(endless, None)
         numbers.append(values)
     days = [_days(cells[each], source, day_first) for each in DATES if each in cells.columns]
     return cells.with_columns(*numbers, *days).fill_nan(None)
@@ -55,18 +57,10 @@ def _decimal_mark(cells: pl.DataFrame, measured: list[str], source: str) -> str:
     values = values.drop_nulls().str.strip_chars_end("% ")
     if not values.str.contains(",", literal=True).any():
         return "."
-    fits = {mark: values.str.contains(pattern) for mark, pattern in _NUMBERS.items()}
-    clear = ~values.str.contains(_EITHER)
-    points = values.filter(clear & fits["."] & ~fits[","] & ~values.str.contains("^-?0,"))
-    commas = values.filter(clear & fits[","] & (~fits["."] | values.str.contains("^-?0,")))
-    if len(points) and len(commas):
-        raise UserError(f"{source} has both {points[0]} and {commas[0]}; use one decimal mark")
-    if not (len(points) or len(commas)) and not clear.all():
-        raise UserError(
-            f"{source}: {values.filter(~clear)[0]} may have a decimal comma or a thousands "
-            "separator; save it with decimal points and no separators"
-        )
-    return "," if len(commas) else "."
+    try:
+        return decimal_mark(values.unique(maintain_order=True))
+    except UserError as error:
+        raise UserError(f"{source}: {error}") from None
 
 
 def _numbers(text: pl.Series, mark: str) -> pl.Series:
@@ -74,7 +68,7 @@ def _numbers(text: pl.Series, mark: str) -> pl.Series:
     bare = cell.str.strip_chars_end("% ")
     digits = bare.str.replace_all(rf"[^-+\deE{mark}]", "").str.replace(",", ".", literal=True)
     is_word = bare.str.contains(r"^[-+]?[A-Za-z]+$")
-    spelled = pl.when(is_word).then(bare).when(bare.str.contains(_NUMBERS[mark])).then(digits)
+    spelled = pl.when(is_word).then(bare).when(bare.str.contains(SPELLINGS[mark])).then(digits)
     scale = pl.when(cell.str.ends_with("%")).then(100).otherwise(1)
     return text.to_frame().select(spelled.cast(pl.Float64, strict=False) / scale).to_series()
 

@@ -1,0 +1,44 @@
+"""PyTorch's operator_benchmark: --output-csv and --output-json. Its times are in microseconds."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from analysis.external.readers.entry import Better, Entry, Metric, finite
+from analysis.external.readers.tables import Table
+
+TEXT_COLUMNS = {"benchmarking_framework", "benchmarking_module_name", "case_name", "tag"}
+
+
+def is_document(document: Any) -> bool:
+    return {"test_name", "latency"} <= document[0].keys()
+
+
+def read_document(document: Any) -> Iterator[Entry]:
+    for each in document:
+        figures = (each.get(key) for key in ("latency", "peak memory", "memory bandwidth"))
+        runtime = each.get("runtime") or each.get("mode")
+        yield _entry(str(each["test_name"]), each.get("run") == "Backward", 1, runtime, *figures)
+
+
+def is_header(names: set[str]) -> bool:
+    return {"case_name", "execution_time"} <= names
+
+
+def read_table(table: Table, _source: str) -> Iterator[Entry]:
+    for row in table.rows:
+        name, backward = row.cells.get("case_name", ""), row.cells.get("run_backward", "")
+        figures = map(row.number, ("execution_time", "peak_memory_(kb)", "memory_bandwidth_(gb/s)"))
+        is_backward = backward.lower() == "true" or name.endswith("_BACKWARD")
+        yield _entry(name.removesuffix("_BACKWARD"), is_backward, row.line, None, *figures)
+
+
+def _entry(name: str, is_backward: bool, line: int, runtime: str | None, *figures: Any) -> Entry:
+    """A figure that it lacks is written as 0. On a CPU, its peak memory is the whole process's."""
+    latency, memory, bandwidth = (finite([each or None]) for each in figures)
+    metrics = {"latency": Metric("us", latency, Better.LOWER)}
+    metrics |= {"peak memory": Metric("kB", memory)} if memory else {}
+    metrics |= {"memory bandwidth": Metric("GB/s", bandwidth)} if bandwidth else {}
+    return Entry(
+        "operator_benchmark", name, line, params={"run": "backward" if is_backward else "forward"},
+        metrics=metrics, configuration={"runtime": runtime},
+    )  # fmt: skip

@@ -1,0 +1,40 @@
+"""Records for PyTorch's benchmark database, one for each metric: a list of them, or one a line."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from analysis.external.readers import dynamo
+from analysis.external.readers.entry import Better, Entry, Metric, Status, finite
+
+PRODUCER = "pytorch-records"
+_SETTINGS = ("device", "arch", "use_compile", "quantization", "batch_size")
+
+
+def is_document(document: Any) -> bool:
+    first = document[0] if isinstance(document, list) else document
+    return "name" in first["benchmark"] and "name" in first["model"] and "name" in first["metric"]
+
+
+def read_document(document: Any) -> Iterator[Entry]:
+    return map(_entry, document if isinstance(document, list) else [document])
+
+
+def _entry(record: Any) -> Entry:
+    benchmark, model, given = record["benchmark"], record["model"], record["metric"]
+    name, extra = str(given["name"]), benchmark.get("extra_info") or {}
+    settings = {key: benchmark.get(key) for key in ("mode", "dtype")}
+    settings |= {"backend": model.get("backend")} | {key: extra.get(key) for key in _SETTINGS}
+    about: dict[str, Any] = {
+        "params": {"metric": name},
+        "configuration": {key: str(each) for key, each in settings.items() if each is not None},
+    }
+    # A word, such as the outcome of an accuracy test, stands in `extra_info`.
+    words = (given.get("extra_info") or {}).get("benchmark_values") or ()
+    if word := next((each for each in words if isinstance(each, str)), None):
+        status = dynamo.status_of(word)
+        reason, about["details"] = None if status is Status.OK else word, {"result": word}
+        return Entry(PRODUCER, str(model["name"]), 1, status, reason, **about)
+    known, values = dynamo.metric(name, 0, ""), finite(given.get("benchmark_values") or ())
+    better = known.better or (Better.LOWER if name.split()[0] == "latency" else None)
+    metric = Metric(str(given.get("unit") or known.unit), values, better)
+    return Entry(PRODUCER, str(model["name"]), 1, metrics={name: metric}, **about)
