@@ -15,8 +15,9 @@ DTYPE = re.compile(r"b?float\d+|amp")
 MODES = {"train": "train", "training": "train", "eval": "eval", "inference": "eval"}
 TESTS = ("accuracy", "performance")
 _NO_BACKEND = re.compile(
-    rf"{DTYPE.pattern}|{'|'.join([*MODES, *TESTS])}|torchbench|huggingface|hf|timm|models|tb|cuda|cpu"
-    r"|xpu|perf|speedup|output|results?|(shard|run|rep|repeat|trial|attempt)?\d*|csv|log|txt|gz"
+    rf"{DTYPE.pattern}|{'|'.join([*MODES, *TESTS])}|torchbench|huggingface|hf|timm|models|tb"
+    r"|cuda|cpu|xpu|perf|speedup|output|results?|csv|log|txt|gz"
+    r"|(shard|run|rep|repeat|trial|attempt)?\d*"
 )
 _VARIANTS = {"dynamic-shapes", "disable-cudagraphs", "freezing", "export", "export-aot-inductor"}
 _PASSES = ("pass", "pass_due_to_skip")

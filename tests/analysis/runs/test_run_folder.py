@@ -70,8 +70,8 @@ def test_every_flipped_bit_is_noticed_and_changes_no_value(run):
         path.write_bytes(damaged)
         kept = read_run(run.folder)
         assert kept.damage or not kept.complete
-        for case, taken in kept.measurements.items():
-            assert all(each in run.measurements[case] for each in taken)
+        for case_id, taken in kept.measurements.items():
+            assert all(each in run.measurements[case_id] for each in taken)
 
 
 def test_a_run_without_checksums_keeps_its_intact_records_too(tmp_path):

@@ -17,7 +17,8 @@ V100, H100 = Card("V100", (7, 0)), Card("H100", (9, 0))
 NVCC = """#!/bin/sh
 case "$*" in
   --version) echo "Cuda compilation tools, release {release}, V{release}.89" ;;
-  *sm_{unknown}*) echo "nvcc fatal : Unsupported gpu architecture 'compute_{unknown}'" >&2; exit 1 ;;
+  *sm_{unknown}*)
+    echo "nvcc fatal : Unsupported gpu architecture 'compute_{unknown}'" >&2; exit 1 ;;
 esac
 """
 SETUP = """
@@ -73,7 +74,7 @@ def test_what_the_host_lacks_is_named_before_anything_is_fetched(toolkit, monkey
     monkeypatch.setattr(pytorch, "_MEMORY_A_JOB", (1, 1))
     with pytest.raises(CannotMeasure, match=r"CUDA 11\.0 .* cannot compile for H100.*--all"):
         prepare(170000, V100, H100)
-    with pytest.raises(CannotMeasure, match="no-such-c.. cannot compile"):
+    with pytest.raises(CannotMeasure, match=r"no-such-c\+\+ cannot compile"):
         prepare(170000, CXX="no-such-c++")
     monkeypatch.setattr(preflight.shutil, "disk_usage", lambda _: namedtuple("Use", "free")(0))
     with pytest.raises(CannotMeasure, match="larger disk"):
