@@ -70,7 +70,7 @@ def memory_planted(work: Workspace) -> Iterator[Figure]:
 
 def _scored(report: dict[str, Any], op: str, dtype: str) -> Counter[str]:
     findings = [each for each in report["findings"] if each["op"] == op and each["conditions"]]
-    regions = [from_plain(Conditions, each["conditions"]) for each in findings]  # type: ignore[arg-type]
+    regions = [from_plain(Conditions, each["conditions"]) for each in findings]
     named = [any(e.feature == "dtype" and e.value == (dtype,) for e in own) for own in regions]
     counts = Counter({"regions": int(bool(named) and all(named))})
     for case in (each for each in report["cases"] if each["op"] == op and each["ratio"]):

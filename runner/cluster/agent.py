@@ -10,9 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import analysis
-import envs
-import runner
 from envs import fingerprint
 from envs.tools.janitor import scratch_folder
 from runner.comparison.hosts import Booking, Work
@@ -25,7 +22,8 @@ from runner.timing.slot_timer import SlotOrder
 from runner.timing.worker_process import log_tail
 
 # Taken on import, as a Dask worker keeps the code that it first imported.
-VERSION = fingerprint.digest(str(Path(e.__file__ or "").parent) for e in (analysis, envs, runner))
+_SOURCE = Path(__file__).parents[2]
+VERSION = fingerprint.digest(str(_SOURCE / each) for each in ("analysis", "envs", "runner"))
 _agents: dict[str, "Agent"] = {}
 
 

@@ -96,7 +96,7 @@ def _free_gpus(
     skipped = {}
     for gpu in sorted(inventory.gpus, key=lambda e: bool(e.graphics)) if demand.gpu_cases else ():
         free = models[gpu.name]
-        if demand.num_gpus in map(len, models.values()):
+        if any(len(each) == demand.num_gpus for each in models.values()):
             break
         if gpu.fault:
             skipped[gpu] = f"unusable: {gpu.fault}"

@@ -20,7 +20,8 @@ def measure_first_call(
     launches: Sequence[Launch], slot: Slot, timeout: float, task: Task, inputs: InputBytes
 ) -> Measurement:
     order = IN_TURN[(int(task.case.id, 16) + task.pairs) % 2]
-    by_side, taken, errors = {each.side: each for each in launches}, {}, {}
+    by_side, taken = {each.side: each for each in launches}, {}
+    errors: dict[str, WorkerError] = {}
     for side in order.sides:
         try:
             taken[side] = _of_side(by_side[side], slot, timeout, task, inputs)

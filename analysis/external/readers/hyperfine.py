@@ -10,7 +10,7 @@ TEXT_COLUMNS = {"command"}
 
 
 def is_document(document: Any) -> bool:
-    return {"command", "mean"} <= document["results"][0].keys()
+    return {"command", "mean"} <= set(document["results"][0])
 
 
 def read_document(document: Any) -> Iterator[Entry]:

@@ -10,7 +10,7 @@ TEXT_COLUMNS = {"benchmarking_framework", "benchmarking_module_name", "case_name
 
 
 def is_document(document: Any) -> bool:
-    return {"test_name", "latency"} <= document[0].keys()
+    return {"test_name", "latency"} <= set(document[0])
 
 
 def read_document(document: Any) -> Iterator[Entry]:
