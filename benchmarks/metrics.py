@@ -15,9 +15,9 @@ _PLANTED, _LEAST_BYTES = 8, 64_000
 _COPYING = """
 import pkgutil, {library} as library
 def copying(function, dtype):
-    def call(x, *args, **kwargs):
-        held = library.empty_like(x) if getattr(x, "dtype", None) == dtype else None
-        return function(x, *args, **kwargs)
+    def call(first, *args, **kwargs):
+        held = library.empty_like(first) if getattr(first, "dtype", None) == dtype else None
+        return function(first, *args, **kwargs)
     for method in ("reduce", "accumulate", "at", "outer"):
         setattr(call, method, getattr(function, method, None))
     return call

@@ -133,7 +133,7 @@ def compare(**options: Any) -> Report:
     try:
         out = Path(str(given.get("out") or (latest_run(RUNS) if resume else unused_folder())))
         status, error = _run(["e2e", *resume, *arguments, f"--out={out}"])
-    except (OSError, ValueError) as problem:
+    except OSError as problem:
         raise Error(f"cannot run the comparison: {problem}") from None
     if status == Exit.INTERRUPTED:
         raise KeyboardInterrupt
@@ -172,6 +172,8 @@ def _words(setting: Declared, value: Any) -> Iterator[str]:
     for each in [value] if is_one else value:
         if not isinstance(each, str | int | float | os.PathLike):
             raise Error(f"{setting.name} takes text, a number or a path, not {each!r}")
+        if "\0" in str(each):
+            raise Error(f"{setting.name} holds a null byte")
         yield f"{setting.flag}={each}"
 
 

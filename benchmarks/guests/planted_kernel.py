@@ -19,8 +19,8 @@ def _plant(operator: str, seconds: float) -> Any:
 
     def slowed(keys: Any, *args: Any, **kwargs: Any) -> Any:
         result = kernel.call_boxed(keys, *args, **kwargs)
-        end = time.perf_counter() + seconds
-        while time.perf_counter() < end:
+        end = time.thread_time() + seconds  # As much work, however the core is shared.
+        while time.thread_time() < end:
             pass
         return result
 

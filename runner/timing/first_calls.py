@@ -13,6 +13,7 @@ from runner.timing.launch import Launch
 from runner.timing.measure import IN_TURN
 from runner.timing.pair import CaseFailed, Pair
 from runner.timing.policy import Task
+from runner.timing.worker_process import WorkerError
 from runner.worker.main import Worker
 
 

@@ -168,6 +168,8 @@ class WorkerProcess:
         self._stacks.close()
 
     def _is_compiling(self) -> bool:
+        if self._is_asleep():  # The signal would wake it, and turn a hang into a short call.
+            return False
         self._stacks.seek(0)
         self._stacks.truncate()
         with suppress(ProcessLookupError):
@@ -175,6 +177,15 @@ class WorkerProcess:
         select.select([self._channel.socket], [], [], _POLL_SECONDS)
         stacks = os.pread(self._stacks.fileno(), _LONGEST_LOG, 0)
         return bool(_COMPILERS.search(stacks.decode(errors="replace")))
+
+    def _is_asleep(self) -> bool:
+        with suppress(psutil.Error):
+            process = psutil.Process(self.pid)
+            before = process.cpu_times(), process.num_ctx_switches()
+            select.select([self._channel.socket], [], [], _POLL_SECONDS)
+            is_still = before == (process.cpu_times(), process.num_ctx_switches())
+            return is_still and not process.children()
+        return True
 
     def _is_exhausting_memory(self) -> bool:
         with suppress(psutil.Error):

@@ -20,7 +20,7 @@ def imported_packages() -> dict[str, ImportedPackage]:
         attributes = getattr(module, "__dict__", {})
         # An editable install's import hook holds paths, and no code that is measured.
         if (
-            top == __package__
+            top in (__package__, "__main__")
             or "_editable" in top
             or not isinstance(attributes.get("__file__"), str)
         ):

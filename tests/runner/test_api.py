@@ -30,7 +30,7 @@ def test_the_manuals_test_passes(tmp_path):
     [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     exec(code, scope := {})
     scope["test_the_kernel_is_no_slower_than_its_reference"](tmp_path)
-    assert {each.verdict for each in runner.load(tmp_path).cases} == {"faster"}
+    assert {each.verdict for each in runner.load(tmp_path / "run").cases} == {"faster"}
 
 
 def test_a_report_displays_and_gives_rows_of_one_type_a_column(tmp_path):

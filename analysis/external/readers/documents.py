@@ -55,7 +55,9 @@ def documents_in(text: str) -> Iterator[Document]:
                 raise UserError(f"its JSON is cut off or damaged at {where}") from None
             at, broken = max(start + 1, text.rfind("\n", 0, error.pos)), broken + 1
         except RecursionError:
-            raise too_deep from None
+            if not text[:start].strip() or _TELLING.search(text, start, start + 5000):
+                raise too_deep from None
+            at, broken = text.find("\n", start) % (len(text) + 1), broken + 1
         else:
             if _is_too_deep(value):
                 raise too_deep

@@ -7,13 +7,13 @@ raw events are read, since building its table of them takes longer than most ste
 from __future__ import annotations
 
 import re
-import time
 from collections import Counter, defaultdict
 from functools import lru_cache
 from typing import Any, Callable, Iterator, NamedTuple
 
 import torch
 
+from ..cpu_clock import CpuClock
 from ..messages import COMPILED, OperatorTimes
 
 _OPERATOR = re.compile(r"\w+::\w+")
@@ -29,12 +29,16 @@ class _Span(NamedTuple):
 
 
 def time_operators(step: Callable[[], None], on_gpu: bool) -> OperatorTimes:
-    with _profiler(on_gpu) as profiler:
-        start = time.perf_counter()
+    def run(_: int) -> None:
         step()
         if on_gpu:
             torch.cuda.synchronize()
-        seconds = time.perf_counter() - start
+
+    clock = CpuClock(torch.get_num_threads())
+    with _profiler(on_gpu) as profiler:
+        reading = clock.time(lambda: None, run, 1)
+    # The step's own time leaves out what other processes took of its core, and events do not.
+    kept = 1.0 if on_gpu or reading.cpu is None else min(1.0, reading.cpu / reading.wall)
     events = profiler.kineto_results.events()
     calls: Counter[str] = Counter()
     host: dict[str | None, float] = defaultdict(float)
@@ -50,9 +54,9 @@ def time_operators(step: Callable[[], None], on_gpu: bool) -> OperatorTimes:
         if str(event.device_type()).endswith("CUDA") and not _is_annotation(event):
             device[owners.get(event.linked_correlation_id())] += _times(event)[1] / 1e9
     return OperatorTimes(
-        seconds,
+        kept * reading.wall,
         dict(calls),
-        {name: host[name] for name in calls},
+        {name: kept * host[name] for name in calls},
         {name: device[name] for name in calls if on_gpu},
     )
 

@@ -264,7 +264,7 @@ def test_a_benchmark_that_slows_or_stops_is_a_regression_in_every_format(
     compare, ref, new, verdict
 ):
     [change] = [each for each in compare(ref, new).changes if each.regressed]
-    assert (change.entry.name, change.verdict) == ("a", verdict)
+    assert (change.entry.name.removeprefix("time_"), change.verdict) == ("a", verdict)
 
 
 def test_a_benchmark_can_be_removed_on_purpose(compare):

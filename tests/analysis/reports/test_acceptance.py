@@ -6,6 +6,7 @@ from analysis.errors import UserError
 from analysis.reports import render
 from analysis.reports.summary import Summary
 from analysis.runs.acceptance import Acceptance, read_acceptances
+from analysis.runs.metrics import Track
 from analysis.runs.run_folder import read_run
 from tests.analysis.made_up import case, made_up_run
 from tests.support import runner
@@ -48,8 +49,8 @@ def test_a_regression_stands_before_a_larger_one_that_is_accepted(tmp_path):
 
 @pytest.mark.parametrize("op", ["test_a[8]", "test_a[[]8]", "*test_a*", "t/x.py::test_a[8]"])
 def test_a_pytest_id_is_matched_as_people_write_it(op):
-    assert Acceptance(op, 2, "why").names("t/x.py::test_a[8]")
-    assert not Acceptance(op, 2, "why").names("t/x.py::test_b[8]")
+    assert Acceptance(op, 2, "why").names(Track("t/x.py::test_a[8]", "cpu"))
+    assert not Acceptance(op, 2, "why").names(Track("t/x.py::test_b[8]", "cpu"))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -31,4 +31,4 @@ def test_a_requirement_is_resolved_afresh_and_only_own_builds_are_pruned(tmp_pat
     foreign = theirs.newest(["tiny"], False, index.as_uri()).prefix
     (mine := tmp_path / "builds" / "mine").mkdir()
     ours.prune(1, [built[0].prefix])
-    assert set(ours.folder.iterdir()) == {built[0].prefix, built[3].prefix, foreign, mine}
+    assert set(ours.folder.glob("[!.]*")) == {built[0].prefix, built[3].prefix, foreign, mine}

@@ -16,8 +16,8 @@ SIDES = ("--ref-setup", "new = False", "--new-setup", "new = True")
 SPIN = """import itertools, time
 calls = itertools.count(1)
 def spin(seconds):
-    end = time.perf_counter() + seconds
-    while time.perf_counter() < end: pass"""
+    end = time.thread_time() + seconds
+    while time.thread_time() < end: pass"""
 
 
 @pytest.mark.heavy

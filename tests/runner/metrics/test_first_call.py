@@ -12,7 +12,9 @@ import os, pathlib, time
 def compiled():
     kernel = pathlib.Path(os.environ["TORCHINDUCTOR_CACHE_DIR"], "kernel")
     if not kernel.exists():
-        time.sleep(float(os.environ["COMPILING"]))
+        end = time.monotonic() + float(os.environ["COMPILING"])
+        while time.monotonic() < end:
+            time.sleep(0.002)
         kernel.parent.mkdir(exist_ok=True)
         kernel.touch()
         with open(os.environ["LOG"], "a") as log:
@@ -65,7 +67,7 @@ def test_a_first_call_that_is_stuck_elsewhere_has_hung(compiling):
 
 @pytest.mark.heavy
 def test_a_real_compilation_is_no_hang_and_its_slower_phase_is_named(e2e, torch_python):
-    setup = "import os, time\ndef backend(g, _): time.sleep(int(os.environ['PAUSE'])); return g"
+    setup = "import os\ndef backend(g, _): os.system('sleep $PAUSE'); return g"
     setup += "\nf = torch.compile(lambda x: x.sin(), backend=backend)"
     sides = ("--ref", torch_python, "--ref-var=PAUSE=0", "--new-var=PAUSE=3", "--timeout", "2s")
     options = ("--metric", "first-call", "--cases", 1, "--max-numel", 100, "--threshold", "30%")

@@ -15,9 +15,9 @@ SIDES = ("--ref", PYTHON, "--new", PYTHON, "--metric", "memory")
 ONE = ("--shape", 100_000, "--dtype", "float64", "--cases", 1)
 EXTRA_COPY = """
 plain = {0}.sin
-def sin(x):
-    held = x * 1 if x.dtype == {0}.float32 else None
-    return plain(x)
+def sin(array):
+    held = array * 1 if array.dtype == {0}.float32 else None
+    return plain(array)
 {0}.sin = sin
 """
 

@@ -101,7 +101,8 @@ def test_mistakes_are_refused_before_anything_is_built(model, tmp_path):
 @pytest.mark.heavy
 def test_a_killed_run_is_resumed_unless_the_file_has_changed(background, tmp_path):
     (file := tmp_path / "train.py").write_text(SORTING)
-    out, slower = tmp_path / "run", "import time; inner = step; step = lambda: time.sleep(0.004)"
+    out = tmp_path / "run"
+    slower = "import time; inner = step; step = lambda: (inner(), time.sleep(0.02))"
     started = background("model", "--ref", PYTHON, "--new-setup", slower, "--out", out, file)
     wait_for(lambda: measurements_in(out))
     started.kill()

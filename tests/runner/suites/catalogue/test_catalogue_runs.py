@@ -66,6 +66,7 @@ def test_the_catalogue_of_numpy_has_every_ufunc_and_250_names():
 
 @pytest.mark.heavy
 def test_a_slowdown_in_a_catalogue_operator_is_hunted_to_its_dtype(e2e, tmp_path):
+    runner("ops", "--all", "--env", PYTHON)  # The catalogue would pass over a wrapped function.
     sides = planted_pair(PYTHON, tmp_path, {"numpy.sinc": (3.0, "x.dtype == 'float64'")})
     dtypes = ("--dtype", "float32", "--dtype", "float64")
     options = ("--op", "sinc", "--cases", 8, "--max-numel", "8K", "--threshold", "50%", "--hunt")

@@ -18,6 +18,7 @@ nn = SimpleNamespace(functional=None, Module=type("Module", (), {}))
 optim = SimpleNamespace(Optimizer=type("Optimizer", (), {}))
 Generator = type("Generator", (), {})
 default_generator = SimpleNamespace(manual_seed=lambda seed: None)
+manual_seed = default_generator.manual_seed
 int8, uint8, float32, float64 = np.int8, np.uint8, np.float32, np.float64
 _state = SimpleNamespace(threads=1, busy_from=0.0, busy_until=0.0, traced=None, peak=0)
 _uuid = os.environ["CUDA_VISIBLE_DEVICES"]
