@@ -27,7 +27,8 @@ _FEWER_AGREEMENTS = ((3.0, 2), (1.5, 3))
 # other case is open.
 _MOST_STRAGGLERS, _STRAGGLING = 0.04, (4, 7)
 # A case that lies within the threshold but too near it to prove so is given up after this many
-# sharp samples: the fewer if its interval is narrower than the threshold.
+# sharp samples: the fewer if its interval is narrower than the threshold, unless it is the only
+# case, as a model's step is, without which the run has no answer.
 _TOO_NEAR = (6, 12)
 
 
@@ -67,7 +68,7 @@ def judge(series: Sequence[Series], threshold: float) -> list[Judgement]:
         [each.evidence for each, yes in zip(estimates, changed, strict=True) if yes], suspects
     )
     judged = [
-        _judgement(each, found, yes and found.evidence >= needed, limit)
+        _judgement(each, found, yes and found.evidence >= needed, limit, len(series) == 1)
         for each, found, yes in zip(measured, estimates, changed, strict=True)
     ]
     judgements = iter(_without_stragglers(measured, judged, limit))
@@ -113,7 +114,9 @@ def _needed_evidence(evidence: list[float], suspects: int) -> float:
     return suspects / (FALSE_ALARM_RATE * passed)
 
 
-def _judgement(series: Series, found: Estimate, changed: bool, limit: float) -> Judgement:
+def _judgement(
+    series: Series, found: Estimate, changed: bool, limit: float, is_alone: bool
+) -> Judgement:
     pairs = len(series.samples)
     if changed:
         return Judgement(Verdict.SLOWER if found.centre > 0 else Verdict.FASTER, found, None)
@@ -121,7 +124,7 @@ def _judgement(series: Series, found: Estimate, changed: bool, limit: float) -> 
     if pairs >= enough and -limit < found.low and found.high < limit:
         return Judgement(Verdict.SAME, found, None)
     is_near = series.sharp and abs(found.centre) < limit
-    if pairs >= (_TOO_NEAR[found.high - found.low > limit] if is_near else MAX_PAIRS):
+    if pairs >= (_TOO_NEAR[is_alone or found.high - found.low > limit] if is_near else MAX_PAIRS):
         return Judgement(Verdict.UNDECIDED, found, None)
     suspect = series.confirmations or abs(found.centre) > SUSPECT * limit
     return Judgement(Verdict.UNDECIDED, found, Stage.CONFIRM if suspect else Stage.SCREEN)

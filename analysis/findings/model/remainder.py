@@ -87,7 +87,11 @@ def _native(account: Account) -> Iterator[str]:
     if diagnosis and ratio:
         is_told = account.parts or account.threads_differ
         moved = None if is_told else moved_time(diagnosis.ref, diagnosis.new, ratio.value)
-        yield from (f"in the whole step, {e}" for e in [moved, *memory_causes(diagnosis)] if e)
+        # These differ by chance between processes, and cost time only inside operators.
+        outside = account.times.outside
+        is_outside = outside and outside.seconds / account.unexplained > 1 - _OF_REMAINDER
+        memory = () if is_outside else memory_causes(diagnosis)
+        yield from (f"in the whole step, {e}" for e in [moved, *memory] if e)
 
 
 def _bundled(account: Account) -> Iterator[str]:
