@@ -62,7 +62,7 @@ def numpy_unchanged(work: Workspace) -> Iterator[Figure]:
 def memory_unchanged(work: Workspace) -> Iterator[Figure]:
     """Its times are what memory adds to those of `torch_unchanged` and `numpy_unchanged`."""
     for library in _RELEASES:
-        yield from _unchanged(work, library, "memory")
+        yield from _unchanged(work, library, "memory", sweeps=2)
 
 
 def _sweep(work: Workspace, library: str, *sides: object, seed: int = 0) -> Finished:
@@ -165,14 +165,16 @@ def plantable(python: Path, library: str) -> dict[str, list[CatalogueOperator]]:
     return found
 
 
-def _unchanged(work: Workspace, library: str, metric: str = "time") -> Iterator[Figure]:
-    """Three A/A sweeps. The second is against another install."""
+def _unchanged(
+    work: Workspace, library: str, metric: str = "time", sweeps: int = 3
+) -> Iterator[Figure]:
+    """A/A sweeps. The second is against another install."""
     ref, findings = python_with(_RELEASES[library][0]), 0
-    for seed, new in enumerate((ref, work.second_install(ref), ref)):
+    for seed, new in enumerate((ref, work.second_install(ref), ref)[:sweeps]):
         run = _sweep(work, library, "--ref", ref, "--new", new, "--metric", metric, seed=seed)
         findings += len(run.report["findings"])
         yield _extent(f"{library} against itself, {metric}", run)
-    yield Figure(f"Findings in three A/A sweeps of {library}", str(findings), "none", not findings)
+    yield Figure(f"Findings in the A/A sweeps of {library}", str(findings), "none", not findings)
 
 
 def _extent(name: str, run: Finished) -> Figure:

@@ -14,6 +14,7 @@ def test_a_digest_follows_the_code_and_not_its_place(tmp_path):
     assert fingerprint.digest(one) != fingerprint.digest(two)
 
 
+@pytest.mark.heavy
 def test_an_editable_packages_compiled_half_is_part_of_it(e2e, tmp_path):
     """As PyTorch's: the Python in the checkout, and `_C` and `lib/` in site-packages."""
     checkout, installed = tmp_path / "checkout" / "mine", tmp_path / "site-packages" / "mine"

@@ -13,6 +13,7 @@ from tests.support import runner as command
 SLOWER = {"stmt": "np.sort(x)", "new_stmt": "[np.sort(x) for _ in range(9)][0]", "hunt": False}
 
 
+@pytest.mark.heavy
 def test_a_script_with_no_main_guard_runs_once(tmp_path):
     options = SLOWER | {"shape": (20, 30), "cases": 2, "new_var": {"A": 1}, "threshold": 0.5}
     script = f"import runner\nprint('begins')\nfound = runner.compare(**{options})\n"

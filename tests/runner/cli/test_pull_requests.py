@@ -85,6 +85,7 @@ def test_a_model_beside_the_projects_source_uses_each_sides_copy_and_is_bisected
     assert json.loads(found.out)["first_slow"] == f"git:{culprit}", found.err
 
 
+@pytest.mark.heavy
 def test_what_cannot_be_built_from_is_named(project, tmp_path):
     def refusal(folder, revision="main"):
         return runner("e2e", "--ref", f"git:{revision}", "--new", "git:", "--stmt", "1", cwd=folder)

@@ -66,6 +66,7 @@ def test_a_pytest_benchmark_suite_on_two_numpy_releases(tmp_path, monkeypatch):
 
 
 @pytest.mark.all_cores
+@pytest.mark.heavy
 def test_slot_options_mean_what_they_do_for_e2e(tmp_path):
     (tmp_path / "harness.py").write_text("print('cuda eval steady 2.000x')")
     options = ("compare", "--new-var", "A=1", "--ref", PYTHON, "--out", "run")
@@ -77,6 +78,7 @@ def test_slot_options_mean_what_they_do_for_e2e(tmp_path):
     assert (ran.status, {each.slot for each in ran.measurements}) == (0, {"cpu0", "cpu1"})
 
 
+@pytest.mark.heavy
 def test_one_editable_install_on_both_sides_is_no_pass(tmp_path):
     (source := tmp_path / "source").mkdir()
     (source / "mylib.py").touch()

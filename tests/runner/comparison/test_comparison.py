@@ -23,6 +23,7 @@ def test_a_planted_slowdown_is_found_for_its_inputs_alone(e2e, tmp_path):
     assert [each["verdict"] for each in rows] == 2 * ["slower"] + 8 * ["same"]
 
 
+@pytest.mark.heavy
 def test_exit_zero_hides_a_regression_and_nothing_else(e2e):
     slower = ("--stmt", "np.sort(x)", "--new-stmt", "[np.sort(x) for _ in range(5)][0]")
     ran = e2e(*ITSELF, *slower, "--cases", 1, "--exit-zero")

@@ -322,6 +322,7 @@ def test_a_models_step_runs_on_two_gpus_unless_told_otherwise(cards, tmp_path, m
 
 
 @pytest.mark.parametrize("mode", [0, 3])
+@pytest.mark.heavy
 def test_memory_and_first_calls_are_measured_on_shared_and_exclusive_devices(cards, e2e, mode):
     cards.set(0, 1, 2, 3, mode=mode)
     statements = ("--stmt", "torch.borrow(10**6)", "--new-stmt", "torch.borrow(3 * 10**6)")

@@ -54,12 +54,14 @@ def test_first_calls_that_differ_by_a_few_milliseconds_are_the_same(compiling):
     assert "counted apart: imports" in ran.out
 
 
+@pytest.mark.heavy
 def test_under_time_each_side_compiles_once_and_may_outlast_the_timeout(compiling, tmp_path):
     ran = compiling(1.4, 1.5, "--timeout", "0.6s", "--threshold", "100%")
     assert (ran.verdicts, ran.cases[0]["pairs"] > 1) == (["same"], True)
     assert sorted((tmp_path / "log").read_text().split()) == ["1.4", "1.5"]
 
 
+@pytest.mark.heavy
 def test_a_first_call_that_is_stuck_elsewhere_has_hung(compiling):
     ran = compiling(0, 60, "--timeout", "0.5s", file="torch/_dynamo/eval_frame.py")
     assert (ran.verdicts, "timeout" in ran.cases[0]["reason"]) == (["failed"], True)

@@ -61,6 +61,7 @@ def test_it_is_found_in_pytorch_far_below_a_megabyte(e2e, torch_python):
     assert "mul" in finding["causes"][0]
 
 
+@pytest.mark.heavy
 def test_memory_that_native_code_takes_from_malloc_is_counted_in_pages(e2e):
     setup = "import mmap\ndef work(size): mmap.mmap(-1, size)[::4096] = bytes(size // 4096)"
     statements = ("--stmt", "work(2**23)", "--new-stmt", "work(2**25)", "--library", "numpy")
@@ -86,6 +87,7 @@ def test_working_in_place_is_less_memory(e2e):
     assert "LESS MEMORY" in ran.out
 
 
+@pytest.mark.heavy
 def test_time_and_memory_are_judged_apart_in_one_run_and_in_every_format(e2e, tmp_path):
     statements = ("--stmt", "np.sort(x)", "--new-stmt", "held = np.empty(10**7); np.sort(x)")
     ran = e2e(*SIDES, "--metric", "time", *ONE, *statements, "--threshold", "100%")
@@ -106,6 +108,7 @@ def test_time_and_memory_are_judged_apart_in_one_run_and_in_every_format(e2e, tm
 
 
 @pytest.mark.parametrize(("line", "status"), [("", 0), ("memory", 0), ("time", 1)])
+@pytest.mark.heavy
 def test_an_accept_entry_covers_every_metric_unless_it_names_one(e2e, tmp_path, line, status):
     entry = '[[accept]]\nop = "stmt"\nup_to = 3\nreason = "a workspace"\n'
     (file := tmp_path / "accept.toml").write_text(entry + f'metric = "{line}"' * bool(line))
@@ -114,6 +117,7 @@ def test_an_accept_entry_covers_every_metric_unless_it_names_one(e2e, tmp_path, 
     assert (ran.status, "matches nothing" in ran.notes) == (status, bool(status))
 
 
+@pytest.mark.heavy
 def test_a_call_that_fails_is_one_finding_whatever_is_measured(e2e):
     ran = e2e(*SIDES, "--metric", "time", *ONE, "--stmt", "x + 1", "--new-stmt", "x.nothing")
     assert (ran.status, [each["kind"] for each in ran.report["findings"]]) == (1, ["failed"])

@@ -118,6 +118,7 @@ def test_a_killed_run_is_resumed_unless_the_file_has_changed(background, tmp_pat
     assert again.status == 1 and "the train step is" in again.out
 
 
+@pytest.mark.heavy
 def test_a_steps_memory_and_first_call_are_judged_beside_its_time(model):
     code = """
     import os, time
