@@ -1,5 +1,7 @@
 """Telling one build's code from another's."""
 
+import pytest
+
 from envs import fingerprint
 from tests.support import ITSELF
 
