@@ -84,7 +84,9 @@ def _trials(work: Workspace, python: Path, file: Path) -> Iterator[Figure]:
     calls = Counter[tuple[str, str]]()
     for each in workload_cases(run, case):
         assert each.call
-        calls[each.op, each.call.function.removeprefix("torch.ops.aten.")] += round(each.weight)
+        # A kernel in Python cannot pass on a number that stands for a tensor, as in `x * 0.9`.
+        if not (each.call.function.endswith(".Tensor") and len(each.inputs) == 1):
+            calls[each.op, each.call.function.removeprefix("torch.ops.aten.")] += round(each.weight)
     # An operator that others call would slow those, and rightly have them blamed.
     plantable = sorted((*key, n) for key, n in calls.items() if everywhere.get(key[0]) == n)
     yield from _planted(work, python, file, plantable, added)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from analysis.errors import UserError
 from analysis.external.readers.entry import SECONDS, Better, Entry, Metric, Status, finite
 from analysis.external.readers.tables import Row, Table
 
@@ -39,12 +40,14 @@ def is_header(names: set[str]) -> bool:
 
 
 def read_table(table: Table, _source: str) -> Iterator[Entry]:
-    return _entries(list(map(_as_json, table.rows)), {})
+    return _entries([_as_json(each) for each in table.rows if each.cells.get("name")], {})
 
 
 def _as_json(row: Row) -> dict[str, Any]:
     """`error_occurred` is false for a benchmark that was skipped, and blank for one that ran."""
     cells, outcome = row.cells, row.cells.get("error_occurred", "").lower()
+    if (unit := cells.get("time_unit")) and unit not in SECONDS:
+        raise UserError(f"line {row.line}: time_unit is {unit[:40]!r}, and not ns, us, ms or s")
     given = {k: v if k in TEXT_COLUMNS else row.number(k) for k, v in cells.items() if v}
     skipping = {"skipped": outcome == "false", "skip_message": cells.get("error_message", "")}
     return given | skipping | {"error_occurred": outcome == "true", "line": row.line}

@@ -25,8 +25,8 @@ def is_header(names: set[str]) -> bool:
 
 
 def read_table(table: Table, _source: str) -> Iterator[Entry]:
-    for row in table.rows:
-        name, backward = row.cells.get("case_name", ""), row.cells.get("run_backward", "")
+    for row in (each for each in table.rows if each.cells.get("case_name")):
+        name, backward = row.cells["case_name"], row.cells.get("run_backward", "")
         figures = map(row.number, ("execution_time", "peak_memory_(kb)", "memory_bandwidth_(gb/s)"))
         is_backward = backward.lower() == "true" or name.endswith("_BACKWARD")
         yield _entry(name.removesuffix("_BACKWARD"), is_backward, row.line, None, *figures)

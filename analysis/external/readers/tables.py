@@ -63,7 +63,9 @@ def _lines_with_signs(text: str) -> Iterator[str]:
 
 def tables_in(text: str, modules: Sequence[ModuleType]) -> Iterator[Table]:
     """Each header rules until the next."""
-    lines = text.replace("\n\r", " \r").split("\n")
+    joined = text.replace("\n\r", " \r")
+    # A return alone redraws a progress bar, unless it is the file's only kind of line end.
+    lines = joined.split("\n") if "\n" in joined.strip() else text.split("\n\r")
     headers = [(at, found) for at, line in enumerate(lines) if (found := _header(line, modules))]
     for (at, (module, header, delimiter)), end in zip(
         headers, [*(at for at, _ in headers[1:]), len(lines)], strict=False
@@ -94,7 +96,7 @@ def _rows(
     texts = [(at + 1, lines[at].rpartition("\r")[2]) for at in places]
     texts = [(at, each) for at, each in texts if each.strip(f' "{delimiter}')]
     is_printed = any(delimiter not in each and " " in each.strip() for _, each in texts)
-    for at, text in (each for each in texts if not each[1].lstrip('"').startswith("#")):
+    for at, text in (each for each in texts if not each[1].lstrip('"').startswith(("#", "```"))):
         [cells] = csv.reader([text], delimiter=delimiter, skipinitialspace=True)
         cells = [each.strip() for each in cells]
         is_prose = " " in cells[0] and not text.startswith('"')

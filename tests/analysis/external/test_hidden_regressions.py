@@ -267,6 +267,18 @@ def test_a_benchmark_that_slows_or_stops_is_a_regression_in_every_format(
     assert (change.entry.name.removeprefix("time_"), change.verdict) == ("a", verdict)
 
 
+@pytest.mark.parametrize("name", ["gb-refused/results.csv", "other-formats/operator_benchmark.csv"])
+@pytest.mark.parametrize(
+    "saved",
+    [lambda text: text.replace("\n", "\r"), "```csv\n{}```\n".format, "{},9\n".format],
+    ids=["returns", "fenced", "a nameless row"],
+)
+def test_a_table_is_read_alike_however_it_was_saved(name, saved, tmp_path):
+    (tmp_path / "saved.csv").write_text(saved((FILES / name).read_text()))
+    found, plain = entries(tmp_path / "saved.csv"), entries(name)
+    assert [(e.name, e.metrics) for e in found] == [(e.name, e.metrics) for e in plain]
+
+
 def test_a_benchmark_can_be_removed_on_purpose(compare):
     compared = compare(pytest_benchmark("a", "b"), pytest_benchmark("b"), allow_missing=True)
     assert (compared.status, [each.name for each in compared.only_in_ref]) == (0, ["a"])
