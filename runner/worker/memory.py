@@ -6,9 +6,9 @@ import ctypes
 import re
 import resource
 import tracemalloc
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Iterator
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _PR_SET_THP_DISABLE = -1, -3, 41
 _LARGE_BLOCK = 2**17
@@ -33,14 +33,32 @@ def traced_peak(call: Callable[[], None]) -> int:
 
 def resident_peak(call: Callable[[], None]) -> int:
     """By how much the process grows, whoever allocates. 0 where the system cannot tell."""
-    try:
-        ctypes.CDLL(None).malloc_trim(0)  # Or the call would reuse pages that are resident.
-        Path("/proc/self/clear_refs").write_text("5")
-    except (OSError, AttributeError):
+    libc = ctypes.CDLL(None)
+    if not hasattr(libc, "malloc_trim"):
         return 0
-    before = _high_water_mark()
-    call()
-    return max(0, _high_water_mark() - before)
+    with _holes_filled(libc):
+        libc.malloc_trim(0)  # Or the call would reuse pages that are resident.
+        try:
+            Path("/proc/self/clear_refs").write_text("5")
+        except OSError:
+            return 0
+        before = _high_water_mark()
+        call()
+        return max(0, _high_water_mark() - before)
+
+
+@contextmanager
+def _holes_filled(libc: ctypes.CDLL) -> Iterator[None]:
+    """A large block in a hole of the heap stays resident once it is freed, and would count on."""
+    libc.sbrk.restype = libc.malloc.restype = ctypes.c_void_p
+    end, plugs = libc.sbrk(ctypes.c_long(0)), [libc.malloc(_LARGE_BLOCK)]
+    while plugs[-1] and plugs[-1] + _LARGE_BLOCK <= end:
+        plugs.append(libc.malloc(_LARGE_BLOCK))
+    try:
+        yield
+    finally:
+        for each in plugs:
+            libc.free(ctypes.c_void_p(each))
 
 
 def return_at_once() -> None:

@@ -72,6 +72,13 @@ def test_memory_that_native_code_takes_from_malloc_is_counted_in_pages(e2e):
     assert "resident pages" in ran.out
 
 
+def test_holes_in_the_heap_add_nothing_to_a_peak(e2e):
+    holes = "blocks = [bytearray(60_000) for _ in range(150)]; del blocks[:-20]"
+    stmt = "a = np.ones(800_000); del a; b = np.ones(1_300_000)"
+    ran = e2e(*SIDES, "--stmt", stmt, "--new-setup", holes)
+    assert (ran.verdicts, ran.cases[0]["new_bytes"]) == (["same"], pytest.approx(10.4e6, rel=0.02))
+
+
 def test_a_cache_that_the_first_call_fills_is_no_peak(e2e):
     setup = "from functools import cache; table = cache(lambda: np.ones(10**6))"
     ran = e2e(*SIDES, *ONE, "--setup", setup, "--stmt", "x + 1", "--new-stmt", "table(); x + 1")
