@@ -1,10 +1,12 @@
 """Feeds a text log's telling lines to line readers, and skips the rest at the speed of C."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import ClassVar, Protocol
 
 from analysis.external.readers.entry import Entry
+
+_LONG_LOG = 100_000  # lines
 
 
 class LineReader(Protocol):
@@ -26,21 +28,40 @@ class LineReader(Protocol):
 
 
 def scan(pieces: Iterable[str], readers: Sequence[LineReader]) -> None:
-    starts = [re.compile(rf"\n[\r \t]*+(?:{each.STARTS})", re.MULTILINE) for each in readers]
-    number = 0
+    """One search serves all readers, since each search costs as much as the lines that it skips."""
+    starts = [_line_that_starts(each.STARTS) for each in readers]
+    any_start, number = _line_that_starts("|".join(each.STARTS for each in readers)), 0
+    words = [word for each in readers for word in each.WORDS]
     for text in pieces:
+        found = [match.start() for match in any_start.finditer(text)] if readers else []
+        # Polars seeks all words at once, but only a long log repays its import.
+        present = _words_in(text, words) if readers and number > _LONG_LOG else set(words)
         for reader, pattern in zip(readers, starts, strict=True):
-            _scan_piece(text, number, reader, pattern)
+            breaks = {at for at in found if pattern.match(text, at)}
+            breaks.update(_lines_with(text, present.intersection(reader.WORDS)))
+            _scan_piece(text, number, reader, breaks)
         number += _lines(text, 0, len(text))
 
 
-def _scan_piece(text: str, number: int, reader: LineReader, starts: re.Pattern[str]) -> None:
-    breaks = {match.start() for match in starts.finditer(text)}
-    for word in reader.WORDS:
+def _line_that_starts(pattern: str) -> re.Pattern[str]:
+    return re.compile(rf"\n[\r \t]*+(?={pattern})", re.MULTILINE)
+
+
+def _words_in(text: str, words: list[str]) -> set[str]:
+    import polars
+
+    return set(polars.Series([text]).str.extract_many(words, overlapping=True)[0].unique())
+
+
+def _lines_with(text: str, words: Iterable[str]) -> Iterator[int]:
+    for word in words:
         at = text.find(word)
         while at >= 0:
-            breaks.add(max(0, text.rfind("\n", 0, at)))
+            yield max(0, text.rfind("\n", 0, at))
             at = text.find(word, _line_end(text, at))
+
+
+def _scan_piece(text: str, number: int, reader: LineReader, breaks: set[int]) -> None:
     done = 0
     for wanted in (*sorted(breaks), len(text)):
         while done < len(text) and (start := done if reader.wants_next else wanted) <= wanted:

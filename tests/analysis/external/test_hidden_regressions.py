@@ -279,6 +279,15 @@ def test_a_table_is_read_alike_however_it_was_saved(name, saved, tmp_path):
     assert [(e.name, e.metrics) for e in found] == [(e.name, e.metrics) for e in plain]
 
 
+@pytest.mark.parametrize("name", ["prefixes/tf-plain.log", "prefixes/dynamo-plain.log"])
+def test_results_at_the_end_of_a_long_log_are_read_alike(name, tmp_path):
+    (tmp_path / "long.log").write_text("é, and no more\n" * 250_000 + (FILES / name).read_text())
+    found, plain = entries(tmp_path / "long.log"), entries(name)
+    assert [(e.name, e.metrics, e.reason) for e in found] == [
+        (e.name, e.metrics, e.reason) for e in plain
+    ]
+
+
 def test_a_benchmark_can_be_removed_on_purpose(compare):
     compared = compare(pytest_benchmark("a", "b"), pytest_benchmark("b"), allow_missing=True)
     assert (compared.status, [each.name for each in compared.only_in_ref]) == (0, ["a"])
