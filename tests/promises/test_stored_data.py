@@ -261,6 +261,7 @@ def test_a_nightly_configuration_still_loads(stored, name, schedule):
     assert (line.startswith(schedule), f"{name}.toml" in line) == (True, True)
 
 
+@pytest.mark.heavy
 def test_a_bisection_that_names_no_build_keeps_its_json_and_exits_with_3(stored, tmp_path):
     venv.create(tmp_path / "no-numpy", symlinks=True)
     builds = [PYTHON, str(tmp_path / "no-numpy")]

@@ -6,6 +6,8 @@ import re
 import subprocess
 from contextlib import suppress
 
+import pytest
+
 from runner.cli import terminal
 from tests.support import ITSELF, command, runner, wait_for
 
@@ -34,6 +36,7 @@ def test_ops_lists_both_libraries():
     assert sum(each.startswith("numpy ") for each in lines) >= 12
 
 
+@pytest.mark.heavy
 def test_a_log_names_each_stage(e2e):
     statements = ("--stmt", "np.sort(x)", "--new-stmt", "[np.sort(x) for _ in range(9)][0]")
     ran = e2e(*ITSELF, *statements, "--cases", 1, "--hunt")

@@ -17,6 +17,7 @@ json.dump([{"name": "copy", "ph": "X", "dur": (90 - 60 * new) * noise()}], open(
 """
 
 
+@pytest.mark.heavy
 def test_a_command_runs_in_balanced_pairs_and_leaves_a_run(tmp_path):
     (tmp_path / "harness.py").write_text(HARNESS)
     sides = [

@@ -33,6 +33,7 @@ def test_exit_zero_hides_a_regression_and_nothing_else(e2e):
     assert ran.verdicts == ["skipped", "skipped"]
 
 
+@pytest.mark.heavy
 def test_every_built_in_numpy_operator_runs_and_equal_builds_are_flagged(e2e):
     ran = e2e(*ITSELF, "--library", "numpy", "--cases", 7)
     assert ran.status == 0

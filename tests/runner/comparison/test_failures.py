@@ -35,6 +35,7 @@ def breaking(code, side="new"):
         ("raise SystemExit(7)", "status 7"),
     ],
 )
+@pytest.mark.heavy
 def test_a_case_that_breaks_on_new_fails_and_the_run_goes_on(e2e, code, reason):
     ran = e2e(*breaking(code), "--timeout", "2s")
     assert (ran.status, ran.verdicts) == (1, ["same", "failed", "same"])

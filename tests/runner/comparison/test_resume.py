@@ -85,6 +85,7 @@ def test_a_build_that_changes_mid_run_stops_it(background, with_extension, tmp_p
     assert "partial" in out
 
 
+@pytest.mark.heavy
 def test_a_full_disk_gives_a_clear_error_and_a_run_that_resumes(e2e):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))

@@ -108,6 +108,7 @@ d = harmless("erratic", "np.add(x, time.time() % 1e-3 * 1e6)")
 """
 
 
+@pytest.mark.heavy
 def test_ties_reordered_sums_and_random_results_are_no_mismatch(e2e, tmp_path):
     (tmp_path / "suite.py").write_text(HARMLESS)
     sides = ("--ref-setup", "new = False", "--new-setup", "new = True")

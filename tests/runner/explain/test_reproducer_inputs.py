@@ -123,6 +123,7 @@ def check_pattern(x, values, sent, code):
 
 
 @pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.heavy
 def test_numpy_inputs_have_the_layout_and_the_values_of_the_case(exact):
     check(PYTHON, "numpy", sorted(ITEMSIZE.keys() - {"bfloat16"}), exact)
 

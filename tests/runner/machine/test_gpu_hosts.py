@@ -119,6 +119,7 @@ def test_asynchronous_work_is_timed_and_told_apart_from_launching_it(e2e):
     assert "cache was warm" in ran.out
 
 
+@pytest.mark.heavy
 def test_kernels_are_named_with_their_shares_of_the_time(e2e):
     ref = "torch.work(0.001, 'copy'); torch.work(0.003, 'void ns::radix<float, 4>(float*)')"
     new = "torch.work(0.001, 'copy'); torch.work(0.009, 'void ns::bitonic<float>(float*)')"
@@ -148,6 +149,7 @@ def test_cpu_and_gpu_slots_run_together_and_only_gpu_slots_see_a_device(e2e):
     }
 
 
+@pytest.mark.heavy
 def test_busy_and_lost_devices_are_named_and_the_rest_used(cards, e2e):
     cards.set(0, foreign=1)
     cards.set(1, utilisation=90)
@@ -177,6 +179,7 @@ def test_zero_gpus_means_none(cards, e2e):
 
 
 @pytest.mark.parametrize(("cuda", "words"), [("", "without CUDA"), ("10.2", "no kernels")])
+@pytest.mark.heavy
 def test_a_build_that_cannot_use_the_card_is_reported_before_measuring(e2e, cuda, words):
     ran = e2e(*ON_GPU, "--recipe", 39850, "--new-var", f"STAND_IN_CUDA={cuda}")
     assert ran.refused(3, "new (", words, "--ref A --new B --op topk --num-gpus 4")
@@ -191,6 +194,7 @@ def test_a_worker_that_opens_another_device_stops_the_run(e2e):
     assert ran.refused(3, "but opened")
 
 
+@pytest.mark.heavy
 def test_a_gpu_that_drops_out_hands_its_work_to_the_others(e2e):
     stmt = "x; torch.work(0.001)\nif torch.card.name == '1': (torch.card / 'lost').write_text('1')"
     ran = e2e(*ON_GPU, "--stmt", stmt, "--cases", 8, "--num-gpus", 2)

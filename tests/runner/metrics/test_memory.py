@@ -72,6 +72,7 @@ def test_memory_that_native_code_takes_from_malloc_is_counted_in_pages(e2e):
     assert "resident pages" in ran.out
 
 
+@pytest.mark.heavy
 def test_holes_in_the_heap_add_nothing_to_a_peak(e2e):
     holes = "blocks = [bytearray(60_000) for _ in range(150)]; del blocks[:-20]"
     stmt = "a = np.ones(800_000); del a; b = np.ones(1_300_000)"

@@ -22,6 +22,7 @@ def build(device):
 """
 
 
+@pytest.mark.heavy
 def test_time_added_in_python_is_traced_to_its_function(model):
     ran = model(SORTING, "--new-var", "PAUSE=0.004", "--format", "json")
     found = json.loads(ran.out)["model"]

@@ -81,6 +81,7 @@ def test_a_declaration_survives_a_case_file_and_is_no_part_of_the_id(tmp_path):
         assert cases(cases_from=str(tmp_path / source)) == drawn
 
 
+@pytest.mark.heavy
 def test_a_check_alone_names_the_values_and_can_be_resumed(e2e):
     options = (*ITSELF, "--check-only", "--stmt", "abs(x)", "--new-stmt", "+x", "--cases", 2)
     ran = e2e(*options)

@@ -15,6 +15,7 @@ def test_the_budget_is_a_deadline_and_leaves_honest_undecideds(e2e):
     assert "budget ended" in ran.out
 
 
+@pytest.mark.heavy
 def test_a_short_budget_covers_cases_before_it_repeats_them(e2e):
     ran = e2e(*ITSELF, "--op", "add", "--library", "numpy", "--cases", 3000, "--budget", "4s")
     unchanged = [e for e in ran.run.measurements.values() if not e or abs(e[0].sample[0]) < 0.5]

@@ -24,6 +24,7 @@ numpy.sinc = sinc
 """
 
 
+@pytest.mark.heavy
 def test_a_name_that_only_torch_has_built_in_comes_from_the_catalogue_of_numpy(e2e):
     ran = e2e(*ITSELF, "--op", "unique", "--op", "argsort", "--cases", 2)
     assert {each.op for each in ran.run.cases.values() if each.call} == {"unique"}
