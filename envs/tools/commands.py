@@ -8,7 +8,7 @@ from subprocess import DEVNULL, PIPE
 from typing import Any
 
 from analysis.errors import CannotMeasure
-from envs.tools.janitor import entrusted, kill_tree
+from envs.tools.janitor import entrusted, kill_tree, stand_by
 
 Command = Sequence[str | Path]
 
@@ -45,6 +45,7 @@ def logged(
 
 def _run(command: Command, **options: Any) -> subprocess.CompletedProcess[str]:
     """However this process stops, the command ends with all that it started, such as compilers."""
+    stand_by()
     try:
         process = subprocess.Popen(command, stdin=DEVNULL, **options)
     except OSError as error:

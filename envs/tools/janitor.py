@@ -32,6 +32,12 @@ def entrusted(item: int | str) -> Iterator[None]:
         _tell(False, item)
 
 
+def stand_by() -> None:
+    """Before a command starts, or it would run unwatched while the janitor is being started."""
+    with suppress(OSError):
+        _janitor()
+
+
 def kill_tree(pid: int) -> None:
     import psutil
 
