@@ -1,6 +1,8 @@
 """Builds `ref_N` and `pr_N`, from the releases either side of a PR or from its source."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,30 +43,12 @@ def prepare(
 ) -> list[Environment]:
     """From source if there are `options`, else from the recipe's releases."""
     recipe = recipes().get(pr) if not options or options.repo == pytorch.URL else None
-    try:
-        return _prepare(pr, recipe, options, python, use_conda, force, say)
-    except CardsUnsupported as error:
-        cases = f"--recipe {pr}" if recipe else "--all"
-        raise CannotMeasure(
-            f"{error}. To run its cases on two builds that can use these GPUs: "
-            f"runner e2e --ref A --new B {cases} --device cuda"
-        ) from None
-
-
-def _prepare(
-    pr: int,
-    recipe: Recipe | None,
-    options: SourceOptions | None,
-    python: str | None,
-    use_conda: bool,
-    force: bool,
-    say: Say,
-) -> list[Environment]:
     python = python or (recipe.python if recipe else uv.OWN_PYTHON)
     tool = conda.tool() if use_conda else None
     if options:
         if options.repo == pytorch.URL and not all(find.lookup(f"{e}_{pr}") for e in _SIDES):
-            _check_host(recipe, options.build, tool)
+            with _advice_on_cards(recipe):
+                _check_host(recipe, options.build, tool)
         sides = _from_source(pr, options, python, recipe.toolchain if recipe else [], say)
     elif recipe and recipe.releases:
         sides = [_from_wheels(recipe.releases[side], python) for side in _SIDES]
@@ -79,7 +63,20 @@ def _prepare(
     placed = {_prefix(f"{name}_{pr}", tool): side for name, side in zip(_SIDES, sides, strict=True)}
     for prefix, side in placed.items():
         whole_build.check_replaceable(prefix, side.record, force)
-    return [side.build(prefix, say, force, tool) for prefix, side in placed.items()]
+    with _advice_on_cards(recipe):
+        return [side.build(prefix, say, force, tool) for prefix, side in placed.items()]
+
+
+@contextmanager
+def _advice_on_cards(recipe: Recipe | None) -> Iterator[None]:
+    try:
+        yield
+    except CardsUnsupported as error:
+        cases = f"--recipe {recipe.pr}" if recipe else "--all"
+        raise CannotMeasure(
+            f"{error}. To run its cases on two builds that can use these GPUs: "
+            f"runner e2e --ref A --new B {cases} --device cuda"
+        ) from None
 
 
 def _prefix(name: str, tool: Path | None) -> Path:

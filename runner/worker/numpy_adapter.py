@@ -7,21 +7,17 @@ from typing import Any, Callable, Sequence
 
 import numpy as np
 
-from . import cpu_cache
-from .cpu_clock import CpuClock
-from .library import Clock, Guard
-from .memory import resident_peak, traced_peak
-from .messages import CallProfile, LibraryBuild
+from .cpu_adapter import CpuAdapter
+from .library import Guard
+from .messages import LibraryBuild
 
 # NumPy aligns to 16 bytes. Left to chance, an input's place in a cache line would decide the race.
 _ALIGNMENT = 64
 
 
-class NumpyAdapter:
+class NumpyAdapter(CpuAdapter):
     def __init__(self, threads: int) -> None:
-        self._threads = threads
-        self.names = {"np": np, "numpy": np}
-        self.clock: Clock = CpuClock(threads)
+        super().__init__(threads, {"np": np, "numpy": np})
 
     def describe(self) -> LibraryBuild:
         built = getattr(np.__config__, "CONFIG", {})
@@ -47,9 +43,6 @@ class NumpyAdapter:
 
     def open_gpu(self) -> str:
         raise RuntimeError("NumPy runs on the CPU alone")
-
-    def flush_cache(self) -> None:
-        cpu_cache.flush()
 
     def empty(self, dtype: str, count: int) -> Any:
         size = count * np.dtype(dtype).itemsize
@@ -103,20 +96,8 @@ class NumpyAdapter:
     def seed(self, seed: int) -> None:
         np.random.seed(seed)
 
-    def is_serial(self) -> bool:
-        return self._threads == 1
-
     def export(self, value: Any) -> tuple[list[int], str, memoryview] | None:
         return export_array(value)
-
-    def allocated_peak(self, call: Callable[[], None]) -> int:
-        return traced_peak(call)
-
-    def resident_peak(self, call: Callable[[], None]) -> int:
-        return resident_peak(call)
-
-    def profile(self, call: Callable[[], None]) -> CallProfile:
-        return CallProfile({}, {})
 
     def free(self) -> None:
         pass

@@ -6,18 +6,14 @@ import platform
 import sys
 from typing import Any, Callable, NoReturn
 
-from . import cpu_cache
-from .cpu_clock import CpuClock
-from .library import Clock, Guard
-from .memory import resident_peak, traced_peak
-from .messages import CallProfile, LibraryBuild
+from .cpu_adapter import CpuAdapter
+from .library import Guard
+from .messages import LibraryBuild
 
 
-class PlainAdapter:
+class PlainAdapter(CpuAdapter):
     def __init__(self, threads: int) -> None:
-        self._threads = threads
-        self.names: dict[str, Any] = {}
-        self.clock: Clock = CpuClock(threads)
+        super().__init__(threads, {})
 
     def describe(self) -> LibraryBuild:
         return LibraryBuild(platform.python_version(), sys.executable, "", False, "", {})
@@ -32,9 +28,6 @@ class PlainAdapter:
 
     threads = seed = export = soil = free = reset = _nothing
 
-    def flush_cache(self) -> None:
-        cpu_cache.flush()
-
     def converted(self, value: Any, precision: str) -> Any:
         return value
 
@@ -43,15 +36,3 @@ class PlainAdapter:
 
     def snapshot(self, value: Any) -> list[Callable[[], object]]:
         return []
-
-    def is_serial(self) -> bool:
-        return self._threads == 1
-
-    def allocated_peak(self, call: Callable[[], None]) -> int:
-        return traced_peak(call)
-
-    def resident_peak(self, call: Callable[[], None]) -> int:
-        return resident_peak(call)
-
-    def profile(self, call: Callable[[], None]) -> CallProfile:
-        return CallProfile({}, {})

@@ -6,6 +6,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 import venv
 from functools import cache
@@ -283,3 +284,14 @@ def test_a_comparison_of_files_keeps_its_json_and_its_exit_statuses(stored, monk
     assert_same_keys(now, released)
     assert_same_values(now, released)
     assert as_json("compare", "ref.log", "new.log", "--exit-zero") == now
+
+
+@every_run
+def test_a_run_stored_without_a_metric_is_of_time(name):
+    report = report_of(name)
+    assert {each["metric"] for each in report["cases"] + report["findings"]} == {"time"}
+
+
+def test_a_history_stored_without_a_metric_is_of_time(stored):
+    history = printed("history", stored / "history", "--format", "json")
+    assert set(re.findall(r'"metric": ?"(.*?)"', history)) == {"time"}

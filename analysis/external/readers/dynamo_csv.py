@@ -12,6 +12,7 @@ from analysis.runs.cases import Argument
 
 _DTYPE = re.compile(r"b?float\d+|amp(_\w+)?")
 _TELLING = {"accuracy", "speedup", "graph_breaks", "captured_ops", "compilation_latency"}
+NAME_COLUMN = "name"
 TEXT_COLUMNS = {"dev", "name", "batch_size", "tag", "accuracy"}
 
 
@@ -25,7 +26,7 @@ def read_table(table: Table, source: str) -> Iterator[Entry]:
     if word_columns or "speedup" in table.header:
         settings["test"] = "accuracy" if word_columns else "performance"
     for row in table.rows:
-        suite = dynamo.suite_of(row.cells.get("name", ""), script[1] if script else None)
+        suite = dynamo.suite_of(row.cells["name"], script[1] if script else None)
         yield from _entries(row, word_columns, suite, settings)
 
 

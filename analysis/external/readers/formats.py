@@ -50,7 +50,7 @@ DOCUMENTS: dict[str, ModuleType] = {
     "nvbench": nvbench,
     "hyperfine": hyperfine,
 }
-# Each has `is_header`, `TEXT_COLUMNS` and `read_table`.
+# Each has `is_header`, `NAME_COLUMN`, `TEXT_COLUMNS` and `read_table`.
 TABLES: dict[str, ModuleType] = {
     "dynamo": dynamo_csv,
     "google-benchmark": google_benchmark,

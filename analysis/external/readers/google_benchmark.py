@@ -21,6 +21,7 @@ _BOOKKEEPING = {
     "iterations",
     "line",
 }
+NAME_COLUMN = "name"
 TEXT_COLUMNS = {"name", "time_unit", "label", "error_occurred", "error_message"}
 
 
@@ -40,7 +41,7 @@ def is_header(names: set[str]) -> bool:
 
 
 def read_table(table: Table, _source: str) -> Iterator[Entry]:
-    return _entries([_as_json(each) for each in table.rows if each.cells.get("name")], {})
+    return _entries(list(map(_as_json, table.rows)), {})
 
 
 def _as_json(row: Row) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 from analysis.external.readers.entry import Better, Entry, Metric, Status, finite
 from analysis.external.readers.tables import Table
 
+NAME_COLUMN = "command"
 TEXT_COLUMNS = {"command"}
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from analysis.external.readers.entry import Better, Entry, Metric, finite
 from analysis.external.readers.tables import Table
 
+NAME_COLUMN = "case_name"
 TEXT_COLUMNS = {"benchmarking_framework", "benchmarking_module_name", "case_name", "tag"}
 
 
@@ -25,7 +26,7 @@ def is_header(names: set[str]) -> bool:
 
 
 def read_table(table: Table, _source: str) -> Iterator[Entry]:
-    for row in (each for each in table.rows if each.cells.get("case_name")):
+    for row in table.rows:
         name, backward = row.cells["case_name"], row.cells.get("run_backward", "")
         figures = map(row.number, ("execution_time", "peak_memory_(kb)", "memory_bandwidth_(gb/s)"))
         is_backward = backward.lower() == "true" or name.endswith("_BACKWARD")

@@ -62,7 +62,7 @@ def _lines_with_signs(text: str) -> Iterator[str]:
 
 
 def tables_in(text: str, modules: Sequence[ModuleType]) -> Iterator[Table]:
-    """Each header rules until the next."""
+    """Each header rules until the next. A row without a name is no result."""
     joined = text.replace("\n\r", " \r")
     # A return alone redraws a progress bar, unless it is the file's only kind of line end.
     lines = joined.split("\n") if "\n" in joined.strip() else text.split("\n\r")
@@ -75,7 +75,7 @@ def tables_in(text: str, modules: Sequence[ModuleType]) -> Iterator[Table]:
         cells = {row[n] for _, row in rows for n in figures if n < len(row)}
         mark = numbers.decimal_mark(sorted(cells), "," if delimiter == ";" else None)
         named = [Row(line, dict(zip(header, row, strict=False)), mark) for line, row in rows]
-        yield Table(module, header, named)
+        yield Table(module, header, [e for e in named if e.cells.get(module.NAME_COLUMN)])
 
 
 def _header(line: str, modules: Sequence[ModuleType]) -> tuple[ModuleType, list[str], str] | None:

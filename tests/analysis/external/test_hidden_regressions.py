@@ -267,10 +267,17 @@ def test_a_benchmark_that_slows_or_stops_is_a_regression_in_every_format(
     assert (change.entry.name.removeprefix("time_"), change.verdict) == ("a", verdict)
 
 
-@pytest.mark.parametrize("name", ["gb-refused/results.csv", "other-formats/operator_benchmark.csv"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "gb-refused/results.csv",
+        "other-formats/operator_benchmark.csv",
+        "dynamo-csv-thousands/ref.csv",
+    ],
+)
 @pytest.mark.parametrize(
     "saved",
-    [lambda text: text.replace("\n", "\r"), "```csv\n{}```\n".format, "{},9\n".format],
+    [lambda text: text.replace("\n", "\r"), "```csv\n{}```\n".format, "{},,9\n".format],
     ids=["returns", "fenced", "a nameless row"],
 )
 def test_a_table_is_read_alike_however_it_was_saved(name, saved, tmp_path):

@@ -20,7 +20,7 @@ def test_after_kill_9_no_temporary_folder_stays(background, tmp_path):
 def test_after_kill_9_no_install_goes_on(background, tmp_path):
     (file := tmp_path / "night.toml").write_text(
         f'history = "history"\n[ref]\nenvironment = "{PYTHON}"\n[new]\nenvironment = "{PYTHON}"\n'
-        'command = ["sh", "-c", "sleep 100 & sleep 0.5; echo $! > pid; wait"]'
+        'command = ["sh", "-c", "sleep 100 & echo $! > pid; wait"]'
     )
     process, pid = background("nightly", file), tmp_path / "pid"
     compiler = psutil.Process(int(wait_for(lambda: pid.exists() and pid.read_text())))
