@@ -277,7 +277,7 @@ def test_a_benchmark_that_slows_or_stops_is_a_regression_in_every_format(
 )
 @pytest.mark.parametrize(
     "saved",
-    [lambda text: text.replace("\n", "\r"), "```csv\n{}```\n".format, "{},,9\n".format],
+    [lambda text: text.replace("\n", "\r"), "```csv\n{}```\n".format, "{},,,9\n".format],
     ids=["returns", "fenced", "a nameless row"],
 )
 def test_a_table_is_read_alike_however_it_was_saved(name, saved, tmp_path):
