@@ -74,8 +74,8 @@ def test_memory_that_native_code_takes_from_malloc_is_counted_in_pages(e2e):
 
 @pytest.mark.heavy
 def test_holes_in_the_heap_add_nothing_to_a_peak(e2e):
-    holes = "blocks = [bytearray(60_000) for _ in range(150)]; del blocks[:-20]"
-    stmt = "a = np.ones(800_000); del a; b = np.ones(1_300_000)"
+    holes = "blocks = [bytes(60_000) for _ in range(170)]; del blocks[:-20]"
+    stmt = "a = np.ones(500_000); del a; b = np.ones(1_300_000)"
     ran = e2e(*SIDES, "--stmt", stmt, "--new-setup", holes)
     assert (ran.verdicts, ran.cases[0]["new_bytes"]) == (["same"], pytest.approx(10.4e6, rel=0.02))
 
