@@ -72,6 +72,7 @@ ON_CPU = [
     metrics.compile_time,
     metrics.compiled_once,
     source_build.numpy_pull_request,
+    source_build.numpy_unaligned,
 ]
 ON_GPU = [
     gpu.gpu_operators,

@@ -24,8 +24,17 @@ _DETOUR = """
 
 
 def numpy_pull_request(work: Workspace) -> Iterator[Figure]:
+    yield from _built_and_swept(work, "none")
+
+
+def numpy_unaligned(work: Workspace) -> Iterator[Figure]:
+    """The same, with functions aligned as GCC does by itself."""
+    yield from _built_and_swept(work, "", "--build-var", "CPPFLAGS=-falign-functions=16")
+
+
+def _built_and_swept(work: Workspace, others_wanted: str, *options: str) -> Iterator[Figure]:
     repository, start = _repository(work.new_folder("numpy")), time.monotonic()
-    built = runner("envs", "prepare", _PR, "--repo", repository, "--venv", "--force")
+    built = runner("envs", "prepare", _PR, "--repo", repository, "--venv", "--force", *options)
     say(built.stderr)
     if built.returncode:
         raise RuntimeError(built.stderr)
@@ -37,8 +46,10 @@ def numpy_pull_request(work: Workspace) -> Iterator[Figure]:
     value = f"{own['ratio']:.2f}x, {own['rule']}; {own['causes'][:1]}" if own else "not found"
     is_named = bool(own and _FUNCTION in " ".join(own["causes"]) and "float32" in own["rule"])
     yield Figure(f"The sweep, in {run.seconds:.0f} s", value, f"names {_FUNCTION}", is_named)
-    others = [f"{e['op']} {e['kind']}" for e in findings if not e["op"].startswith("nextafter")]
-    yield Figure("Findings of other operators", ", ".join(others) or "none")
+    others = [each for each in findings if not each["op"].startswith("nextafter")]
+    value = ", ".join(f"{each['op']} {each['kind']}" for each in others) or "none"
+    is_met = not others if others_wanted else None
+    yield Figure("Findings of other operators", value, others_wanted, is_met)
 
 
 def _repository(folder: Path) -> Path:

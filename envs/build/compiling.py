@@ -13,6 +13,7 @@ from typing import Any
 from analysis.errors import CannotMeasure
 from envs.activation import activated
 from envs.build import preflight, pytorch
+from envs.build.compiler_variables import ccache_variables, with_aligned_functions
 from envs.build.preflight import Card
 from envs.build.whole_build import Say
 from envs.environment import Environment
@@ -20,8 +21,6 @@ from envs.tools import commands, uv
 
 # CMake 4 refuses projects that declare an old minimum, as PyTorch's protobuf did until then.
 _CMAKE_4 = date(2025, 4, 1)
-# PyTorch's CONTRIBUTING.md asks for this. With the default, one side evicts the other's objects.
-_CCACHE_SIZE = "25Gi"
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ def compile_into(
     elif _has_native_code(checkout):
         preflight.check_tools(variables, (), {})
     shutil.rmtree(wheels := wheels_of(checkout), ignore_errors=True)
-    uv.build_wheel(checkout, wheels, environment, log, variables)
+    uv.build_wheel(checkout, wheels, environment, log, with_aligned_functions(checkout, variables))
     wheel = next(wheels.glob("*.whl"))
     install_wheel(environment, wheel, checkout, options, log, say)
     return wheel
@@ -110,13 +109,3 @@ def _has_native_code(checkout: Path) -> bool:
     if script.exists() and b"Extension(" in script.read_bytes():
         return True
     return any((checkout / each).exists() for each in ("CMakeLists.txt", "meson.build"))
-
-
-def ccache_variables(checkout: Path) -> dict[str, str]:
-    if not (ccache := shutil.which("ccache")):
-        return {}
-    launchers = {f"CMAKE_{each}_COMPILER_LAUNCHER": ccache for each in ("C", "CXX", "CUDA")}
-    is_default = "(default) max_size" in commands.attempt([ccache, "-p"]).stdout
-    room = {"CCACHE_MAXSIZE": _CCACHE_SIZE} if is_default else {}
-    # With paths relative to the checkout, the second side reuses the first one's objects.
-    return launchers | room | {"CCACHE_BASEDIR": str(checkout), "CCACHE_NOHASHDIR": "1"}

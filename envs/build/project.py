@@ -1,6 +1,7 @@
 """Environments with the user's own project, at a revision or as it is in the working tree."""
 
 import hashlib
+import os
 import re
 import shutil
 import zipfile
@@ -10,7 +11,7 @@ from pathlib import Path
 
 from analysis.errors import CannotMeasure
 from envs.build.checkout import PREFIX, Checkout
-from envs.build.compiling import ccache_variables
+from envs.build.compiler_variables import ccache_variables, with_aligned_functions
 from envs.build.shelf import Shelf
 from envs.build.whole_build import Say, only_builder
 from envs.environment import Environment, home
@@ -91,10 +92,10 @@ def _wheel(checkout: Checkout, commit: str | None, python: str, say: Say) -> _Wh
             with scratch_folder(folder.parent) as scratch:
                 tree, out = Path(scratch, "tree"), Path(scratch, "out")
                 checkout.copy(commit, tree)
+                project = tree / checkout.project
+                variables = with_aligned_functions(project, os.environ | ccache_variables(tree))
                 try:
-                    uv.build_wheel(
-                        tree / checkout.project, out, python, log, ccache_variables(tree)
-                    )
+                    uv.build_wheel(project, out, python, log, variables)
                 except CannotMeasure as error:
                     raise CannotMeasure(f"cannot build {origin}: {error}") from None
                 out.rename(folder)

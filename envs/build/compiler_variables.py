@@ -1,0 +1,35 @@
+"""The variables that every build from source is compiled with."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from envs.build import pytorch
+from envs.tools import commands
+
+# PyTorch's CONTRIBUTING.md asks for this. With the default, one side evicts the other's objects.
+_CCACHE_SIZE = "25Gi"
+_ALIGN, _CACHE_LINE = "-falign-functions", 64
+_FLAGS = ("CPPFLAGS", "CFLAGS", "CXXFLAGS")
+
+
+def ccache_variables(checkout: Path) -> dict[str, str]:
+    if not (ccache := shutil.which("ccache")):
+        return {}
+    launchers = {f"CMAKE_{each}_COMPILER_LAUNCHER": ccache for each in ("C", "CXX", "CUDA")}
+    is_default = "(default) max_size" in commands.attempt([ccache, "-p"]).stdout
+    room = {"CCACHE_MAXSIZE": _CCACHE_SIZE} if is_default else {}
+    # With paths relative to the checkout, the second side reuses the first one's objects.
+    return launchers | room | {"CCACHE_BASEDIR": str(checkout), "CCACHE_NOHASHDIR": "1"}
+
+
+def with_aligned_functions(project: Path, variables: Mapping[str, str]) -> dict[str, str]:
+    """An edit moves all the functions after it, and a loop's speed depends on where it lies in a
+    cache line. If every function starts a line, those that did not change keep their speed."""
+    if any(_ALIGN in variables.get(each, "") for each in _FLAGS):
+        return dict(variables)
+    # CMake ignores CPPFLAGS. But setuptools takes CFLAGS in place of its own, and would lose -O3.
+    is_cmake = (project / "CMakeLists.txt").exists() and not (project / "setup.py").exists()
+    names = _FLAGS if is_cmake or pytorch.is_checkout(project) else _FLAGS[:1]
+    aligned = {e: f"{variables.get(e, '')} {_ALIGN}={_CACHE_LINE}".strip() for e in names}
+    return {**variables, **aligned}
