@@ -20,6 +20,12 @@ _EACH, _TOGETHER = 0.15, 0.5
 # The share of the faster side's call that makes a place worth naming for that side.
 _MAJOR = 0.2
 _UNNAMED = "unnamed code"
+# A small loop that comes to straddle two cache lines needs two fetches where it needed one.
+_CACHE_LINE, _MOST_FROM_PLACEMENT = 64, 2
+_PLACEMENT = (
+    "; it kept its size but moved within a cache line, which can change its speed; "
+    f"to rule that out, compile both sides with -falign-functions={_CACHE_LINE}"
+)
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,9 @@ def moved_time(ref: Profile, new: Profile, ratio: float) -> str | None:
         grown = [each for each in changes if each.added >= _EACH * added][:_MOST_NAMED]
         left = [e for e in changes[::-1] if e.fast >= _MAJOR and -e.added >= e.fast / 2]
         if sum(each.added for each in grown) > _TOGETHER * added and not _stripped(grown, left):
-            return _sentence(grown, left[:_MOST_NAMED], is_slower)
+            sentence = _sentence(grown, left[:_MOST_NAMED], is_slower)
+            may_be_placement = factor <= _MOST_FROM_PLACEMENT and _is_one_function(grown, left)
+            return sentence + _PLACEMENT * (may_be_placement and _shifted(grown[0].place, ref, new))
     return None
 
 
@@ -112,12 +120,23 @@ def _stripped(grown: Sequence[_Change], left: Sequence[_Change]) -> bool:
     )
 
 
+def _is_one_function(grown: Sequence[_Change], left: Sequence[_Change]) -> bool:
+    first, *others = grown
+    return not (left or others) and first.fast >= _MAJOR and first.place.is_function
+
+
+def _shifted(place: _Place, *profiles: Profile) -> bool:
+    ref, new = (
+        next((e for e in each.functions if _function(e) == place), None) for each in profiles
+    )
+    return bool(ref and new and ref.size == new.size and (ref.start - new.start) % _CACHE_LINE)
+
+
 def _sentence(grown: Sequence[_Change], left: Sequence[_Change], is_slower: bool) -> str:
     if left:
         on_ref, on_new = (left, grown) if is_slower else (grown, left)
         return f"time moved from {_listed(on_ref)} to {_listed(on_new)}"
-    first, *others = grown
-    if not others and first.fast >= _MAJOR and first.place.is_function:
+    if _is_one_function(grown, left):
         return f"the same function got {'slower' if is_slower else 'faster'}: {_listed(grown)}"
     if is_slower:
         return f"most of the added time is in {_listed(grown)}"

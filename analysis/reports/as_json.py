@@ -10,6 +10,7 @@ from analysis.findings.first_calls import apart
 from analysis.reports import cards, model, output_checks, sweep
 from analysis.reports.summary import Summary, tally
 from analysis.runs.codec import to_plain
+from analysis.runs.records import Profile
 from analysis.verdicts.decision import Verdict
 from analysis.verdicts.results import Ratio, Result
 
@@ -100,12 +101,15 @@ def _finding_fields(summary: Summary, finding: Finding) -> dict[str, Any]:
         "others": ratio_fields(finding.others),
         "causes": summary.causes(finding),
         "functions": {
-            side: to_plain(getattr(diagnosis, side).functions[:_MOST_FUNCTIONS])
-            if diagnosis
-            else []
+            side: _functions(getattr(diagnosis, side)) if diagnosis else []
             for side in ("ref", "new")
         },
     }
+
+
+def _functions(profile: Profile) -> list[dict[str, Any]]:
+    largest = profile.functions[:_MOST_FUNCTIONS]
+    return [{"name": each.name, "library": each.library, "share": each.share} for each in largest]
 
 
 def _described(result: Result) -> dict[str, Any]:

@@ -225,11 +225,16 @@ class Failure:
 
 @dataclass(frozen=True)
 class NativeFunction:
-    """`share` is that of a call's time. `name` is empty where the library has no symbols."""
+    """`share` is that of a call's time. `name` is empty where the library has no symbols.
+
+    Its machine code is `size` bytes from the address `start`. Both are 0 where they are not known.
+    """
 
     name: str
     library: str
     share: float
+    start: int = 0
+    size: int = 0
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,7 @@
 """Profiles one case on one side, apart from its timing."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from pathlib import Path
 
 from analysis.runs.cases import Case
@@ -11,12 +10,14 @@ from analysis.runs.records import NativeFunction, Profile
 from runner.timing.input_bytes import InputBytes
 from runner.timing.native_names import function_name, kernel_name, library_name
 from runner.timing.pair import CaseFailed, Pair
-from runner.timing.symbols import symbols_at
+from runner.timing.symbols import Symbol, symbols_at
 from runner.worker.main import Worker
 from runner.worker.messages import CodeSamples
 
 # Where the sampler finds itself, as it pauses and resumes.
 _SAMPLERS_OWN = ("timer_settime", "setitimer")
+# Samples or seconds: by a function's short name and its library, and then by symbol.
+_Amounts = dict[tuple[str, str], dict[Symbol, float]]
 
 
 def profile(pair: Pair, side: str, case: Case, inputs: InputBytes) -> Profile:
@@ -24,11 +25,11 @@ def profile(pair: Pair, side: str, case: Case, inputs: InputBytes) -> Profile:
     pair.ask([side], Worker.first_call, keep=False)
     # Sampling comes first, since measuring memory disturbs the heap.
     is_sampled = case.device == "cpu" and case.metric is Metric.TIME
-    samples = _by_function(_sample(pair, side)) if is_sampled else Counter()
+    samples = _by_function(_sample(pair, side)) if is_sampled else {}
     call = pair.ask([side], Worker.profile)[side]
-    kernels: dict[tuple[str, str], float] = defaultdict(float)
+    kernels: _Amounts = defaultdict(dict)
     for kernel, seconds in call.kernel_seconds.items():
-        kernels[kernel_name(kernel), "GPU"] += seconds
+        kernels[kernel_name(kernel), "GPU"][Symbol(kernel)] = seconds
     peaks = Peaks((call.allocated,), (call.resident,))
     return Profile(
         call.operators,
@@ -36,8 +37,8 @@ def profile(pair: Pair, side: str, case: Case, inputs: InputBytes) -> Profile:
         int(peaks.typical(peaks.bypasses_allocator)),
         call.page_faults,
         _shares(samples or kernels),
-        samples.total(),
-        sum(kernels.values()),
+        int(_total(samples)),
+        _total(kernels),
     )
 
 
@@ -51,18 +52,29 @@ def _sample(pair: Pair, side: str) -> CodeSamples:
         return CodeSamples({})
 
 
-def _by_function(samples: CodeSamples) -> Counter[tuple[str, str]]:
-    functions: Counter[tuple[str, str]] = Counter()
+def _by_function(samples: CodeSamples) -> _Amounts:
+    functions: _Amounts = defaultdict(dict)
     for path, counts in filter(itemgetter(1), samples.counts.items()):
-        symbols = symbols_at(Path(path), [offset for offset, _ in counts])
-        names = {symbol: function_name(symbol) for symbol in set(symbols)}
+        symbols, by_symbol = symbols_at(Path(path), [at for at, _ in counts]), Counter[Symbol]()
         for symbol, (_, count) in zip(symbols, counts, strict=True):
-            if names[symbol] not in _SAMPLERS_OWN:
-                functions[names[symbol], library_name(path)] += count
+            by_symbol[symbol] += count
+        for symbol, count in by_symbol.items():
+            if (name := function_name(symbol.name)) not in _SAMPLERS_OWN:
+                own = functions[name, library_name(path)]
+                own[symbol] = own.get(symbol, 0) + count
     return functions
 
 
-def _shares(amounts: Mapping[tuple[str, str], float]) -> tuple[NativeFunction, ...]:
-    total = sum(amounts.values())
-    largest_first = sorted(amounts.items(), key=itemgetter(1), reverse=True)
-    return tuple(NativeFunction(*key, amount / total) for key, amount in largest_first if amount)
+def _total(amounts: _Amounts) -> float:
+    return sum(sum(each.values()) for each in amounts.values())
+
+
+def _shares(amounts: _Amounts) -> tuple[NativeFunction, ...]:
+    total, functions = _total(amounts), []
+    for (name, library), own in amounts.items():
+        if amount := sum(own.values()):
+            busiest = max(own, key=own.__getitem__).addresses
+            functions.append(
+                NativeFunction(name, library, amount / total, busiest.start, len(busiest))
+            )
+    return tuple(sorted(functions, key=attrgetter("share"), reverse=True))

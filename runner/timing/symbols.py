@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from elftools.common.exceptions import ELFError
@@ -23,15 +24,20 @@ _GLIBC = re.compile(r"lib[cm](\.so\.6|-[\d.]+\.so)")
 _TABLE_OF_OFFSETS = b"\x01\x1b\x03\x3b"
 
 
-def symbols_at(path: Path, offsets: Sequence[int]) -> list[str]:
+class Symbol(NamedTuple):
+    name: str = ""
+    addresses: range = range(0)
+
+
+def symbols_at(path: Path, offsets: Sequence[int]) -> list[Symbol]:
     """A name is empty unless a symbol's size covers the offset: in a stripped library, the nearest
     symbol is some other function's."""
     with suppress(OSError, ELFError), path.open("rb") as file:
         elf = ELFFile(file)
         table = elf.get_section_by_name(".symtab") or elf.get_section_by_name(".dynsym")
         if isinstance(table, SymbolTableSection) and elf.elfclass == 64:
-            return _names(path, elf, table, _addresses(elf, offsets))
-    return [""] * len(offsets)
+            return _symbols(path, elf, table, _addresses(elf, offsets))
+    return [Symbol()] * len(offsets)
 
 
 def _addresses(elf: ELFFile, offsets: Sequence[int]) -> list[int]:
@@ -45,30 +51,29 @@ def _addresses(elf: ELFFile, offsets: Sequence[int]) -> list[int]:
     ]
 
 
-def _names(path: Path, elf: ELFFile, table: SymbolTableSection, addresses: list[int]) -> list[str]:
+def _symbols(
+    path: Path, elf: ELFFile, table: SymbolTableSection, addresses: list[int]
+) -> list[Symbol]:
     symbols = np.frombuffer(table.data(), _SYMBOL)
     symbols = symbols[symbols["section"] != 0]
     functions = symbols[symbols["info"] & 15 == _FUNCTION]
     starts, ends = functions["start"], functions["start"] + functions["size"]
     in_order = np.sort(addresses)
     is_hit = in_order.searchsorted(starts) < in_order.searchsorted(ends)
-    functions, starts, ends = functions[is_hit], starts[is_hit], ends[is_hit]
 
     def named(rows: np.ndarray) -> list[str]:
         return [table.stringtable.get_string(int(each)) for each in rows["name"]]
 
     indirect = symbols[symbols["info"] & 15 == _INDIRECT_FUNCTION]
-    variants = list(_variants(path, elf, named(indirect))) if _GLIBC.fullmatch(path.name) else []
-
-    def name_at(address: int) -> str:
-        aliases = named(functions[(starts <= address) & (address < ends)])
-        aliases += [name for name, extent in variants if address in extent]
-        return min(aliases, key=lambda each: (each[:1] == "_", len(each), each), default="")
-
-    return list(map(name_at, addresses))
+    found = list(map(Symbol, named(functions[is_hit]), map(range, starts[is_hit], ends[is_hit])))
+    if _GLIBC.fullmatch(path.name):
+        found += _variants(path, elf, named(indirect))
+    # Of a function's aliases, the plainest comes first.
+    found.sort(key=lambda each: (each.name[:1] == "_", len(each.name), each.name))
+    return [next((e for e in found if address in e.addresses), Symbol()) for address in addresses]
 
 
-def _variants(path: Path, elf: ELFFile, names: list[str]) -> Iterator[tuple[str, range]]:
+def _variants(path: Path, elf: ELFFile, names: list[str]) -> Iterator[Symbol]:
     """glibc picks a variant of memcpy, exp and others for the processor, and variants have no
     symbols. Where this process has the same library, its loader tells which one was picked, and the
     table for unwinding tells where that ends."""
@@ -91,4 +96,4 @@ def _variants(path: Path, elf: ELFFile, names: list[str]) -> Iterator[tuple[str,
             start = look_up(handle, name.encode(), version.name.encode()) - base
             after = int(np.searchsorted(starts, start, side="right"))
             if 0 < after < len(starts) and starts[after - 1] == start:
-                yield re.sub(r"^__(\w+)_finite$", r"\1", name), range(start, starts[after])
+                yield Symbol(re.sub(r"^__(\w+)_finite$", r"\1", name), range(start, starts[after]))

@@ -62,6 +62,27 @@ def test_the_line_follows_the_functions_times_and_not_their_shares(ref, new, rat
     assert lines(ref, new, ratio) == [line]
 
 
+@pytest.mark.parametrize(
+    ("start", "size", "ratio", "is_suspected"),
+    [
+        (4096 + 176, 300, 1.4, True),
+        (4096 + 176, 300, 0.7, True),
+        (4096 + 192, 300, 1.4, False),
+        (4096 + 176, 310, 1.4, False),
+        (4096 + 176, 300, 5, False),
+    ],
+)
+def test_a_function_that_only_moved_within_a_cache_line_is_said_to(
+    start, size, ratio, is_suspected
+):
+    ref, new = (
+        Profile({}, {}, 0, 0, (NativeFunction("a", "x.so", 1, *code),), 800)
+        for code in ((4096, 300), (start, size))
+    )
+    [line] = causes(Diagnosis("case", ref, new), ratio)
+    assert ("-falign-functions=64" in line) == is_suspected
+
+
 def test_nothing_is_said_without_a_ratio_or_functions_or_enough_samples():
     ref, new = {"a:x.so": 0.6, "b:y.so": 0.4}, {"a:x.so": 0.4, "b:y.so": 0.6}
     assert lines(ref, new, 1.5)

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import subprocess
 from pathlib import Path
 
@@ -58,6 +59,13 @@ def test_the_functions_that_take_the_time_are_named_largest_first(profiled):
     found = profiled("hot.both(100_000)")
     assert list(shares(found))[:2] == [("hidden", "libhot.so"), ("light", "libhot.so")]
     assert sum(shares(found).values()) == pytest.approx(1)
+
+
+def test_a_function_has_the_address_and_size_that_nm_gives(profiled, setup):
+    library = re.search("'(.*libhot.so)'", setup)[1]
+    listed = subprocess.check_output(["nm", "--print-size", library], text=True)
+    first = profiled("hot.light(100_000)").functions[0]
+    assert f"{first.start:016x} {first.size:016x} T light" in listed
 
 
 def test_code_without_a_symbol_is_not_given_its_neighbours(profiled):
