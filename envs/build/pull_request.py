@@ -46,7 +46,8 @@ def prepare(
     python = python or (recipe.python if recipe else uv.OWN_PYTHON)
     tool = conda.tool() if use_conda else None
     if options:
-        if options.repo == pytorch.URL and not all(find.lookup(f"{e}_{pr}") for e in _SIDES):
+        will_compile = force or not all(find.lookup(f"{each}_{pr}") for each in _SIDES)
+        if options.repo == pytorch.URL and will_compile:
             with _advice_on_cards(recipe):
                 _check_host(recipe, options.build, tool)
         sides = _from_source(pr, options, python, recipe.toolchain if recipe else [], say)

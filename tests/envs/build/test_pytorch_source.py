@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import venv
 from collections import namedtuple
 
 import pytest
@@ -46,9 +47,9 @@ def toolkit(tmp_path, monkeypatch, own_home):
     return install
 
 
-def prepare(pr, *cards, **variables):
+def prepare(pr, *cards, force=False, **variables):
     options = pull_request.SourceOptions(pytorch.URL, None, BuildOptions((), variables, cards))
-    return pull_request.prepare(pr, options, None, False, False, print)
+    return pull_request.prepare(pr, options, None, False, force, print)
 
 
 @pytest.mark.parametrize(
@@ -60,6 +61,14 @@ def test_a_pr_that_cannot_be_built_for_the_cards_gives_a_command_that_works(
     toolkit(release)
     with pytest.raises(CannotMeasure, match=f"{words}.*--ref A --new B --recipe 39850"):
         prepare(39850, card)
+
+
+def test_the_host_is_checked_before_existing_environments_are_replaced(toolkit, own_home):
+    toolkit("10.2")
+    for side in ("ref", "pr"):
+        venv.create(own_home / "envs" / f"{side}_39967", symlinks=True)
+    with pytest.raises(CannotMeasure, match="cannot use H100"):
+        prepare(39967, H100, force=True)
 
 
 def test_a_recipe_with_a_toolchain_asks_for_conda(toolkit):
