@@ -50,6 +50,15 @@ def own_core(request, tmp_path_factory):
 
 
 @pytest.fixture
+def home(tmp_path, monkeypatch):
+    """Without the user's conda environments, which may well include a ref_39850."""
+    for name in [each for each in os.environ if each.startswith(("CONDA", "MAMBA", "XDG"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    return tmp_path
+
+
+@pytest.fixture
 def e2e(tmp_path):
     """Hunts only if given --hunt."""
     numbers = itertools.count()

@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 
 import pytest
@@ -10,16 +9,6 @@ from envs.activation import activated
 from envs.environment import unfinished_marker
 from envs.find import find
 from tests.support import PYTHON, command
-
-
-@pytest.fixture
-def home(tmp_path, monkeypatch):
-    for name in [
-        each for each in os.environ if "CONDA" in each or "MAMBA" in each or "XDG" in each
-    ]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("HOME", str(tmp_path))
-    return tmp_path
 
 
 def conda_like(prefix):

@@ -36,7 +36,7 @@ backends, version = Has(mkl=Has(is_available=lambda: False)), Has(cuda=None)
 
 
 @pytest.fixture
-def toolkit(tmp_path, monkeypatch, own_home):
+def toolkit(tmp_path, monkeypatch, own_home, home):
     def install(release, unknown="90"):
         (nvcc := tmp_path / "cuda" / "bin" / "nvcc").parent.mkdir(parents=True)
         nvcc.write_text(NVCC.format(release=release, unknown=unknown))

@@ -93,7 +93,7 @@ def test_indices_are_refused_where_cuda_and_nvml_may_number_differently(cards, e
     assert e2e(*ON_GPU, *KERNEL, env={"CUDA_VISIBLE_DEVICES": "0"}).refused(2, "PCI_BUS_ID")
 
 
-def test_the_pr_command_spreads_its_work_over_four_gpus(cards, e2e, tmp_path):
+def test_the_pr_command_spreads_its_work_over_four_gpus(cards, e2e, tmp_path, home):
     for name in ("ref_39850", "pr_39850"):
         layered(PYTHON, tmp_path / "home" / "envs" / name)
     options = ("--cases", 32, "--max-numel", 64, "--threshold", "40%")

@@ -55,7 +55,7 @@ def test_a_slower_kernel_is_named_and_its_workload_can_be_kept(model, torch_pyth
     lines = [json.loads(each) for each in text.splitlines()]
     [erfinv], [lookup] = ([e for e in lines if e["op"] == op] for op in ("erfinv", "embedding"))
     assert (erfinv["weight"], erfinv["inputs"][0]["strides"]) == (6, [64, 4096, 1])
-    assert erfinv["inputs"][0]["bounds"] == [-1, 1]
+    assert erfinv["inputs"][0]["bounds"] == [-0.25, 0.25]  # The values reach 0.2 either way.
     indices = lookup["inputs"][1]
     assert indices["name"] == "indices" and "stored" in indices
     stored = {each["op"] for each in lines for x in each["inputs"] if "stored" in x}
@@ -63,7 +63,8 @@ def test_a_slower_kernel_is_named_and_its_workload_can_be_kept(model, torch_pyth
     assert "0123" not in text and str(tmp_path) not in text
 
     (kept := tmp_path / "workload.jsonl").write_text(text)
-    again = e2e("--ref", torch_python, "--new", slowed, "--cases-from", kept, "--threshold", "90%")
+    sides = ("--ref", torch_python, "--new", slowed)
+    again = e2e(*sides, "--cases-from", kept, "--threshold", "90%", out=tmp_path / "again")
     assert "erfinv" in {each["op"] for each in again.report["findings"]}
     assert not {"failed", "skipped"} & set(again.verdicts)
     assert "By their weights" in again.out
