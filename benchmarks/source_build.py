@@ -7,6 +7,7 @@ import time
 import tomllib
 import urllib.request
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -24,15 +25,16 @@ _DETOUR = """
 
 
 def numpy_pull_request(work: Workspace) -> Iterator[Figure]:
-    yield from _built_and_swept(work, "none")
+    yield from _built_and_swept(work, is_aligned=True)
 
 
 def numpy_unaligned(work: Workspace) -> Iterator[Figure]:
     """The same, with functions aligned as GCC does by itself."""
-    yield from _built_and_swept(work, "", "--build-var", "CPPFLAGS=-falign-functions=16")
+    yield from _built_and_swept(work, is_aligned=False)
 
 
-def _built_and_swept(work: Workspace, others_wanted: str, *options: str) -> Iterator[Figure]:
+def _built_and_swept(work: Workspace, is_aligned: bool) -> Iterator[Figure]:
+    options = [] if is_aligned else ["--build-var", "CPPFLAGS=-falign-functions=16"]
     repository, start = _repository(work.new_folder("numpy")), time.monotonic()
     built = runner("envs", "prepare", _PR, "--repo", repository, "--venv", "--force", *options)
     say(built.stderr)
@@ -48,8 +50,8 @@ def _built_and_swept(work: Workspace, others_wanted: str, *options: str) -> Iter
     yield Figure(f"The sweep, in {run.seconds:.0f} s", value, f"names {_FUNCTION}", is_named)
     others = [each for each in findings if not each["op"].startswith("nextafter")]
     value = ", ".join(f"{each['op']} {each['kind']}" for each in others) or "none"
-    is_met = not others if others_wanted else None
-    yield Figure("Findings of other operators", value, others_wanted, is_met)
+    figure = Figure("Findings of other operators", value)
+    yield replace(figure, target="none", met=not others) if is_aligned else figure
 
 
 def _repository(folder: Path) -> Path:

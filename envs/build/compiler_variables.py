@@ -29,7 +29,13 @@ def with_aligned_functions(project: Path, variables: Mapping[str, str]) -> dict[
     if any(_ALIGN in variables.get(each, "") for each in _FLAGS):
         return dict(variables)
     # CMake ignores CPPFLAGS. But setuptools takes CFLAGS in place of its own, and would lose -O3.
-    is_cmake = (project / "CMakeLists.txt").exists() and not (project / "setup.py").exists()
+    is_cmake = (project / "CMakeLists.txt").exists() and not _uses_setuptools(project)
     names = _FLAGS if is_cmake or pytorch.is_checkout(project) else _FLAGS[:1]
     aligned = {e: f"{variables.get(e, '')} {_ALIGN}={_CACHE_LINE}".strip() for e in names}
     return {**variables, **aligned}
+
+
+def _uses_setuptools(project: Path) -> bool:
+    settings = project / "pyproject.toml"
+    has_extensions = settings.exists() and b"ext-modules" in settings.read_bytes()
+    return has_extensions or (project / "setup.py").exists()

@@ -1,7 +1,8 @@
 """Profiles one case on one side, apart from its timing."""
 
 from collections import Counter, defaultdict
-from operator import attrgetter, itemgetter
+from collections.abc import Callable, Mapping
+from operator import itemgetter
 from pathlib import Path
 
 from analysis.runs.cases import Case
@@ -16,8 +17,6 @@ from runner.worker.messages import CodeSamples
 
 # Where the sampler finds itself, as it pauses and resumes.
 _SAMPLERS_OWN = ("timer_settime", "setitimer")
-# Samples or seconds: by a function's short name and its library, and then by symbol.
-_Amounts = dict[tuple[str, str], dict[Symbol, float]]
 
 
 def profile(pair: Pair, side: str, case: Case, inputs: InputBytes) -> Profile:
@@ -25,20 +24,18 @@ def profile(pair: Pair, side: str, case: Case, inputs: InputBytes) -> Profile:
     pair.ask([side], Worker.first_call, keep=False)
     # Sampling comes first, since measuring memory disturbs the heap.
     is_sampled = case.device == "cpu" and case.metric is Metric.TIME
-    samples = _by_function(_sample(pair, side)) if is_sampled else {}
+    samples = _by_symbol(_sample(pair, side)) if is_sampled else Counter()
     call = pair.ask([side], Worker.profile)[side]
-    kernels: _Amounts = defaultdict(dict)
-    for kernel, seconds in call.kernel_seconds.items():
-        kernels[kernel_name(kernel), "GPU"][Symbol(kernel)] = seconds
+    kernels = {(Symbol(name), "GPU"): seconds for name, seconds in call.kernel_seconds.items()}
     peaks = Peaks((call.allocated,), (call.resident,))
     return Profile(
         call.operators,
         call.kernels,
         int(peaks.typical(peaks.bypasses_allocator)),
         call.page_faults,
-        _shares(samples or kernels),
-        int(_total(samples)),
-        _total(kernels),
+        _shares(samples, function_name) or _shares(kernels, kernel_name),
+        samples.total(),
+        sum(kernels.values()),
     )
 
 
@@ -52,29 +49,29 @@ def _sample(pair: Pair, side: str) -> CodeSamples:
         return CodeSamples({})
 
 
-def _by_function(samples: CodeSamples) -> _Amounts:
-    functions: _Amounts = defaultdict(dict)
+def _by_symbol(samples: CodeSamples) -> Counter[tuple[Symbol, str]]:
+    """With its library."""
+    found: Counter[tuple[Symbol, str]] = Counter()
     for path, counts in filter(itemgetter(1), samples.counts.items()):
-        symbols, by_symbol = symbols_at(Path(path), [at for at, _ in counts]), Counter[Symbol]()
+        symbols = symbols_at(Path(path), [offset for offset, _ in counts])
         for symbol, (_, count) in zip(symbols, counts, strict=True):
-            by_symbol[symbol] += count
-        for symbol, count in by_symbol.items():
-            if (name := function_name(symbol.name)) not in _SAMPLERS_OWN:
-                own = functions[name, library_name(path)]
-                own[symbol] = own.get(symbol, 0) + count
-    return functions
+            found[symbol, library_name(path)] += count
+    return Counter(
+        {e: n for e, n in found.items() if function_name(e[0].name) not in _SAMPLERS_OWN}
+    )
 
 
-def _total(amounts: _Amounts) -> float:
-    return sum(sum(each.values()) for each in amounts.values())
-
-
-def _shares(amounts: _Amounts) -> tuple[NativeFunction, ...]:
-    total, functions = _total(amounts), []
-    for (name, library), own in amounts.items():
-        if amount := sum(own.values()):
-            busiest = max(own, key=own.__getitem__).addresses
-            functions.append(
-                NativeFunction(name, library, amount / total, busiest.start, len(busiest))
-            )
-    return tuple(sorted(functions, key=attrgetter("share"), reverse=True))
+def _shares(
+    amounts: Mapping[tuple[Symbol, str], float], shorten: Callable[[str], str]
+) -> tuple[NativeFunction, ...]:
+    """Symbols with one short name are one function, which lies where the busiest of them does."""
+    total, summed, code = sum(amounts.values()), defaultdict[tuple[str, str], float](float), {}
+    for (symbol, library), amount in sorted(amounts.items(), key=itemgetter(1)):
+        key = shorten(symbol.name), library
+        summed[key] += amount
+        code[key] = symbol.addresses
+    return tuple(
+        NativeFunction(*key, amount / total, code[key].start, len(code[key]))
+        for key, amount in sorted(summed.items(), key=itemgetter(1), reverse=True)
+        if amount
+    )

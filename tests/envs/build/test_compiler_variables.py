@@ -20,6 +20,12 @@ PROJECTS = {
         "setup(name='tiny', ext_modules=[Extension('core', ['core.c'])])",
         "CMakeLists.txt": "# For those who use it from C.",
     },
+    "setuptools without setup.py": {
+        "pyproject.toml": HEAD
+        + 'requires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n'
+        '[tool.setuptools]\next-modules = [{name = "core", sources = ["core.c"]}]',
+        "CMakeLists.txt": "# For those who use it from C.",
+    },
     "cmake": {
         "pyproject.toml": HEAD
         + 'requires = ["scikit-build-core"]\nbuild-backend = "scikit_build_core.build"',
