@@ -50,7 +50,8 @@ def sample(run: Callable[[int], None], prepare: Callable[[], None] | None) -> Co
         _repeat(run, prepare, switch)
         wall, own = time.perf_counter() - wall, time.thread_time() - own
         others = time.process_time() - everyone - own
-    if own < wall / 4 < others - own:
+    # On a busy host the others get little of the wall time, so they are held against this thread.
+    if own < min(wall / 4, others / 2):
         with _counting(libc) as samples:
             _repeat(run, prepare, _switch_cpu_timer)
     return samples
