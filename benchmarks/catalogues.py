@@ -5,11 +5,11 @@ import time
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from analysis.runs.cases import Case, Mode
-from analysis.runs.operator_names import stem
 from benchmarks.harness import NEXT_NUMPY, NEXT_TORCH, NUMPY, TORCH, Figure, Workspace, say, share
-from envs.build import requirements
+from runner.analysis.runs.cases import Case, Mode
+from runner.analysis.runs.operator_names import stem
 from runner.comparison import catalogues, sides
+from runner.envs.build import requirements
 from runner.machine.slots import Slot
 from runner.settings import Settings
 from runner.suites.selection import select

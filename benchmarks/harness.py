@@ -16,7 +16,7 @@ from typing import Any
 
 import psutil
 
-from envs.build import requirements
+from runner.envs.build import requirements
 
 TORCH = "torch==2.13.0 numpy==2.2.6"
 NEXT_TORCH = "torch==2.14.1 numpy==2.2.6"

@@ -10,11 +10,11 @@ from datetime import datetime, timedelta
 import numpy as np
 from scipy.signal import lfilter
 
-from analysis.history.change_points import fit
-from analysis.history.run_ratios import SUMMARY, ratios_of
-from analysis.runs.run_folder import MANIFEST
-from analysis.verdicts.posterior import Array
 from benchmarks.harness import NUMPY, Figure, Workspace, python_with, runner, share
+from runner.analysis.history.change_points import fit
+from runner.analysis.history.run_ratios import SUMMARY, ratios_of
+from runner.analysis.runs.run_folder import MANIFEST
+from runner.analysis.verdicts.posterior import Array
 
 YEAR = 365
 

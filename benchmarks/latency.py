@@ -6,7 +6,6 @@ import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
-from analysis.runs.run_folder import read_run
 from benchmarks.harness import (
     NEXT_TORCH,
     TORCH,
@@ -17,6 +16,7 @@ from benchmarks.harness import (
     python_with,
 )
 from benchmarks.peers import Peers, cases_of
+from runner.analysis.runs.run_folder import read_run
 
 _QUANTILE = ("--stmt", "torch.quantile(x, 0.5)", "--cases", 16, "--max-numel", "64K")
 

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from analysis.runs.codec import from_plain
-from analysis.runs.regions import Conditions, all_hold
 from benchmarks.harness import NEXT_TORCH, NUMPY, TORCH, Figure, Workspace, python_with, say
 from benchmarks.sweeps import plantable
+from runner.analysis.runs.codec import from_plain
+from runner.analysis.runs.regions import Conditions, all_hold
 
 _PLANTED, _LEAST_BYTES = 8, 64_000
 _COPYING = """

@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from analysis.findings.model.workload import workload_cases
-from analysis.runs.run_folder import read_run
 from benchmarks.harness import (
     NEXT_TORCH,
     TORCH,
@@ -20,6 +18,8 @@ from benchmarks.harness import (
     say,
 )
 from benchmarks.planting import GUESTS, planted_kernel
+from runner.analysis.findings.model.workload import workload_cases
+from runner.analysis.runs.run_folder import read_run
 
 _EXAMPLES = Path(__file__).parent.parent / "examples"
 _GROWTH, _TRIALS, _TO_FIND, _MOST_IMPORTS = 0.15, 10, 9, 40

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 import runner.suites.input_data
-from analysis.runs.cases import Case
-from analysis.runs.codec import to_plain
-from analysis.runs.run_folder import read_run
 from benchmarks.harness import Finished, off_by_5_percent
 from benchmarks.planting import GUESTS
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.codec import to_plain
+from runner.analysis.runs.run_folder import read_run
 
 _BATCH = 8
 _ASV_SUITE = """

@@ -11,15 +11,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from analysis.findings.features import features
-from analysis.findings.finding import Finding, Kind
-from analysis.findings.region_fit import changed
-from analysis.reports.summary import Summary
-from analysis.runs.codec import to_plain
-from analysis.runs.regions import all_hold
-from analysis.runs.run_folder import read_run
-from analysis.verdicts.results import Result
 from benchmarks.harness import NEXT_TORCH, TORCH, Figure, Workspace, say
+from runner.analysis.findings.features import features
+from runner.analysis.findings.finding import Finding, Kind
+from runner.analysis.findings.region_fit import changed
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.codec import to_plain
+from runner.analysis.runs.regions import all_hold
+from runner.analysis.runs.run_folder import read_run
+from runner.analysis.verdicts.results import Result
 
 HOLDING, COVERING = 0.85, 0.8
 _THRESHOLD, _LARGE = 0.05, 1.25

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness import Figure, Workspace, runner
-from envs.environment import home
+from runner.envs.environment import home
 
 RELEASES = ("1.26.4", "2.0.2", "2.2.6", "2.3.5")
 EXPECTED = [[], ["new"], ["still open"], ["fixed"]]

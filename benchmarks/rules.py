@@ -4,14 +4,14 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from analysis.findings.features import features
-from analysis.findings.finding import Finding, Kind
-from analysis.findings.wording import region_text
-from analysis.reports.summary import Summary
-from analysis.runs.regions import Condition, Conditions, Features, Relation, all_hold
-from analysis.runs.run_folder import read_run
 from benchmarks.harness import NUMPY, Figure, Workspace, python_with, say, share
 from benchmarks.planting import planted_pair
+from runner.analysis.findings.features import features
+from runner.analysis.findings.finding import Finding, Kind
+from runner.analysis.findings.wording import region_text
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.regions import Condition, Conditions, Features, Relation, all_hold
+from runner.analysis.runs.run_folder import read_run
 from runner.settings import Settings
 from runner.suites.selection import select
 from runner.suites.space import log_uniform

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.runs.records import Measurement, Stage, Timings
-from analysis.verdicts.decision import MAX_PAIRS, Judgement, Verdict
-from analysis.verdicts.replay import replay
 from benchmarks.harness import Figure, Workspace, share
+from runner.analysis.runs.records import Measurement, Stage, Timings
+from runner.analysis.verdicts.decision import MAX_PAIRS, Judgement, Verdict
+from runner.analysis.verdicts.replay import replay
 
 _ROUNDS = 6
 

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from analysis.runs.run_folder import read_run
 from benchmarks.harness import (
     NEXT_NUMPY,
     NEXT_TORCH,
@@ -24,6 +23,7 @@ from benchmarks.harness import (
     say,
 )
 from benchmarks.planting import planted_pair
+from runner.analysis.runs.run_folder import read_run
 from runner.comparison import catalogues
 from runner.settings import Settings
 from runner.suites.catalogue.operators import CatalogueOperator

@@ -10,9 +10,9 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
-from analysis.errors import CannotMeasure
-from envs.environment import Environment
-from envs.tools import commands
+from runner.analysis.errors import CannotMeasure
+from runner.envs.environment import Environment
+from runner.envs.tools import commands
 
 # In a snapshot: the variables that make it use its own copies.
 OWN_VARIABLES = "runner-variables.json"

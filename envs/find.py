@@ -5,9 +5,9 @@ import re
 import shutil
 from pathlib import Path
 
-from analysis.errors import UserError
-from envs.environment import Environment, home, unfinished_marker
-from envs.tools import conda
+from runner.analysis.errors import UserError
+from runner.envs.environment import Environment, home, unfinished_marker
+from runner.envs.tools import conda
 
 
 def named_folders() -> list[Path]:

@@ -12,8 +12,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from analysis.errors import CannotMeasure, Exit, UserError
-from analysis.runs.codec import from_plain
+from runner.analysis.errors import CannotMeasure, Exit, UserError
+from runner.analysis.runs.codec import from_plain
 from runner.settings import DECLARED, Declared
 
 Error = UserError
@@ -96,9 +96,9 @@ def _of_one_type(values: list[Any]) -> list[Any]:
 
 def load(folder: str | os.PathLike[str]) -> Report:
     """The report of a run. This executes nothing that the folder holds."""
-    from analysis.reports import render
-    from analysis.reports.summary import Summary
-    from analysis.runs.run_folder import read_run
+    from runner.analysis.reports import render
+    from runner.analysis.reports.summary import Summary
+    from runner.analysis.runs.run_folder import read_run
 
     if not isinstance(folder, str | os.PathLike):
         raise Error(f"load takes the path of a run folder, not {folder!r}")
@@ -121,7 +121,7 @@ def compare(**options: Any) -> Report:
     The command has a process of its own. So this needs no `__main__` guard, and nothing that the
     caller has imported or started takes part.
     """
-    from analysis.runs.run_folder import MANIFEST
+    from runner.analysis.runs.run_folder import MANIFEST
     from runner.comparison.earlier_runs import latest_run
     from runner.comparison.recording import RUNS, unused_folder
 

@@ -11,13 +11,13 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self, TypeVar, get_args, get_origin
 
-from analysis.errors import UserError
-from analysis.runs.acceptance import Acceptance, read_acceptances
-from analysis.runs.cases import Case
-from analysis.runs.codec import from_plain, to_plain
-from analysis.runs.metrics import Metric
-from analysis.text import parsers
-from envs.environment import active, portable
+from runner.analysis.errors import UserError
+from runner.analysis.runs.acceptance import Acceptance, read_acceptances
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.codec import from_plain, to_plain
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.text import parsers
+from runner.envs.environment import active, portable
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from benchmarks.harness import TORCH
-from envs.build import requirements
+from runner.envs.build import requirements
 from tests.support import ROOT, command, runner
 
 

@@ -13,9 +13,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from analysis.reports import render
-from analysis.reports.summary import Summary
-from analysis.runs.run_folder import read_run
+from runner.analysis.reports import render
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.run_folder import read_run
 
 ROOT = Path(__file__).parent.parent
 PYTHON = sys.executable

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from analysis.errors import Exit, UserError
-from analysis.external.configurations import separated
-from analysis.external.readers import dynamo
-from analysis.external.readers.entry import Entry, Key, Metric, Status, conversion
-from analysis.external.unpaired import Samples, judge
-from analysis.runs.acceptance import Acceptance, acceptance_of, unused
-from analysis.runs.metrics import Track
-from analysis.text import units
-from analysis.verdicts.decision import MIN_PAIRS, Verdict
+from runner.analysis.errors import Exit, UserError
+from runner.analysis.external.configurations import separated
+from runner.analysis.external.readers import dynamo
+from runner.analysis.external.readers.entry import Entry, Key, Metric, Status, conversion
+from runner.analysis.external.unpaired import Samples, judge
+from runner.analysis.runs.acceptance import Acceptance, acceptance_of, unused
+from runner.analysis.runs.metrics import Track
+from runner.analysis.text import units
+from runner.analysis.verdicts.decision import MIN_PAIRS, Verdict
 
 # These write nothing of a benchmark that fails.
 _OMIT_FAILURES = ("pytest-benchmark", "pyperf", "operator_benchmark", "hyperfine")

@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 
-from analysis.external.readers.entry import Entry
-from analysis.runs.cases import Argument
+from runner.analysis.external.readers.entry import Entry
+from runner.analysis.runs.cases import Argument
 
 # These may also just name a run, as a CI host's name does. They tell configurations apart only if
 # the sets have a value in common.

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from analysis.external.readers.entry import Better
-from analysis.verdicts.decision import FALSE_ALARM_RATE, MIN_PAIRS, Verdict
+from runner.analysis.external.readers.entry import Better
+from runner.analysis.verdicts.decision import FALSE_ALARM_RATE, MIN_PAIRS, Verdict
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 
-from analysis.runs.manifest import Manifest, Side
+from runner.analysis.runs.manifest import Manifest, Side
 
 
 def facts(side: Side) -> dict[str, str]:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from analysis.findings.conditions import round_limit
-from analysis.runs.regions import Condition, Conditions, Features, Relation, is_number
+from runner.analysis.findings.conditions import round_limit
+from runner.analysis.runs.regions import Condition, Conditions, Features, Relation, is_number
 
 Mask = NDArray[np.bool_]
 Numbers = NDArray[np.float64]

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
-from analysis.findings.first_calls import changed_phase
-from analysis.findings.moved_time import moved_time
-from analysis.runs.metrics import Metric
-from analysis.runs.records import Diagnosis
-from analysis.text import units
-from analysis.verdicts.results import Result
+from runner.analysis.findings.first_calls import changed_phase
+from runner.analysis.findings.moved_time import moved_time
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.runs.records import Diagnosis
+from runner.analysis.text import units
+from runner.analysis.verdicts.results import Result
 
 _MOST_NAMES = 6
 _LONGEST_NAME = 90

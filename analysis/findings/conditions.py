@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from analysis.runs.cases import Argument
-from analysis.runs.regions import Condition, Conditions, Relation
+from runner.analysis.runs.cases import Argument
+from runner.analysis.runs.regions import Condition, Conditions, Relation
 
 _OPPOSITE = {Relation.AT_LEAST: Relation.BELOW, Relation.BELOW: Relation.AT_LEAST}
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.verdicts.results import Result
+from runner.analysis.verdicts.results import Result
 
 # Telling the two apart takes a few cases whose sizes differ by this factor.
 _FEWEST_CASES, _LEAST_SPAN = 3, 8

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from analysis.runs.cases import Argument, Case
-from analysis.runs.inputs import ITEMSIZE, Input
+from runner.analysis.runs.cases import Argument, Case
+from runner.analysis.runs.inputs import ITEMSIZE, Input
 
 # Those that most often tell kernels apart.
 PLAIN_FEATURES = ("dtype", "numel", "values", "contiguous", "threads", "pass", "size(dim)")

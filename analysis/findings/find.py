@@ -6,23 +6,23 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
-from analysis.findings.cost import BEYOND_FIXED, cost_of
-from analysis.findings.features import features
-from analysis.findings.finding import Finding, Kind, Validation
-from analysis.findings.region_fit import (
+from runner.analysis.findings.cost import BEYOND_FIXED, cost_of
+from runner.analysis.findings.features import features
+from runner.analysis.findings.finding import Finding, Kind, Validation
+from runner.analysis.findings.region_fit import (
     MOST_REGIONS,
     changed,
     fit_regions,
     is_confirmed,
     separating,
 )
-from analysis.findings.wording import case_text, region_text
-from analysis.runs.cases import Mode, Origin
-from analysis.runs.regions import Conditions, Features, Region, Regions, all_hold
-from analysis.runs.run import Run
-from analysis.verdicts.decision import Verdict
-from analysis.verdicts.pooled_ratio import pooled_ratio
-from analysis.verdicts.results import Ratio, Result
+from runner.analysis.findings.wording import case_text, region_text
+from runner.analysis.runs.cases import Mode, Origin
+from runner.analysis.runs.regions import Conditions, Features, Region, Regions, all_hold
+from runner.analysis.runs.run import Run
+from runner.analysis.verdicts.decision import Verdict
+from runner.analysis.verdicts.pooled_ratio import pooled_ratio
+from runner.analysis.verdicts.results import Ratio, Result
 
 _KINDS = {1: Kind.SLOWER, -1: Kind.FASTER}
 

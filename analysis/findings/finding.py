@@ -4,12 +4,12 @@ import math
 from dataclasses import dataclass
 from enum import StrEnum
 
-from analysis.findings.cost import Cost
-from analysis.findings.region_fit import RELIABLE
-from analysis.runs.acceptance import Acceptance
-from analysis.runs.metrics import Metric, Track
-from analysis.runs.regions import Conditions
-from analysis.verdicts.results import Ratio, Result
+from runner.analysis.findings.cost import Cost
+from runner.analysis.findings.region_fit import RELIABLE
+from runner.analysis.runs.acceptance import Acceptance
+from runner.analysis.runs.metrics import Metric, Track
+from runner.analysis.runs.regions import Conditions
+from runner.analysis.verdicts.results import Ratio, Result
 
 
 class Kind(StrEnum):

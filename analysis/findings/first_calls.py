@@ -3,9 +3,9 @@
 import statistics
 from collections.abc import Callable, Iterator
 
-from analysis.runs.metrics import Start
-from analysis.text import units
-from analysis.verdicts.results import Result
+from runner.analysis.runs.metrics import Start
+from runner.analysis.text import units
+from runner.analysis.verdicts.results import Result
 
 # A phase is named if it holds this share of the change.
 _MOST_OF_IT = 0.6

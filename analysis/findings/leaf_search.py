@@ -11,10 +11,10 @@ from itertools import islice, product
 
 import numpy as np
 
-from analysis.findings.case_table import CaseTable, Mask, Numbers
-from analysis.findings.conditions import joined, negated
-from analysis.findings.features import PLAIN_FEATURES
-from analysis.runs.regions import Conditions
+from runner.analysis.findings.case_table import CaseTable, Mask, Numbers
+from runner.analysis.findings.conditions import joined, negated
+from runner.analysis.findings.features import PLAIN_FEATURES
+from runner.analysis.runs.regions import Conditions
 
 _DEPTH, _BEAM = 4, 4
 # Pruning: what a leaf and each of its conditions must be worth, in cases. Leaving out one case that

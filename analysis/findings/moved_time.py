@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby, product
 
-from analysis.runs.records import NativeFunction, Profile
+from runner.analysis.runs.records import NativeFunction, Profile
 
 _INTERPRETER = re.compile(r"(lib)?python[\d.]*[a-z]?(\.so[\d.]*)?")
 _MOST_NAMED = 3

@@ -5,15 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from analysis.findings.case_table import CaseTable, Mask, Numbers
-from analysis.findings.conditions import are_apart, hull
-from analysis.findings.cost import cost_of
-from analysis.findings.features import features
-from analysis.findings.leaf_search import LeafSearch
-from analysis.runs.cases import Origin
-from analysis.runs.regions import Conditions, Features, Region
-from analysis.verdicts.decision import Verdict
-from analysis.verdicts.results import Result
+from runner.analysis.findings.case_table import CaseTable, Mask, Numbers
+from runner.analysis.findings.conditions import are_apart, hull
+from runner.analysis.findings.cost import cost_of
+from runner.analysis.findings.features import features
+from runner.analysis.findings.leaf_search import LeafSearch
+from runner.analysis.runs.cases import Origin
+from runner.analysis.runs.regions import Conditions, Features, Region
+from runner.analysis.verdicts.decision import Verdict
+from runner.analysis.verdicts.results import Result
 
 MOST_REGIONS = 3
 # The share of a region's cases that must have changed its way.

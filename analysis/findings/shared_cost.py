@@ -5,12 +5,12 @@ import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 
-from analysis.findings.cost import BEYOND_FIXED, Cost
-from analysis.findings.find import typical_ratio
-from analysis.findings.finding import Finding, Kind
-from analysis.runs.metrics import Metric
-from analysis.text import units
-from analysis.verdicts.results import Result
+from runner.analysis.findings.cost import BEYOND_FIXED, Cost
+from runner.analysis.findings.find import typical_ratio
+from runner.analysis.findings.finding import Finding, Kind
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.text import units
+from runner.analysis.verdicts.results import Result
 
 MANY_OPERATORS = "*"
 _SHORT_CALLS = (5e-6, 20e-6, 100e-6)

@@ -5,12 +5,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from analysis.findings.features import features
-from analysis.runs.cases import Argument, Case, Mode
-from analysis.runs.inputs import Input
-from analysis.runs.regions import Condition, Conditions, Features, Relation, is_number
-from analysis.text import units
-from analysis.verdicts.results import Result
+from runner.analysis.findings.features import features
+from runner.analysis.runs.cases import Argument, Case, Mode
+from runner.analysis.runs.inputs import Input
+from runner.analysis.runs.regions import Condition, Conditions, Features, Relation, is_number
+from runner.analysis.text import units
+from runner.analysis.verdicts.results import Result
 
 # What a feature counts, and where.
 _COUNTS = {

@@ -4,10 +4,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from analysis.findings.finding import Kind
-from analysis.history.nights import Completion, Night, Regression
-from analysis.text import units
-from analysis.text.tables import paragraph, printable
+from runner.analysis.findings.finding import Kind
+from runner.analysis.history.nights import Completion, Night, Regression
+from runner.analysis.text import units
+from runner.analysis.text.tables import paragraph, printable
 
 
 def as_text(folder: Path, night: Night) -> str:

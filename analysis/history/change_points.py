@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from analysis.verdicts.posterior import Array
+from runner.analysis.verdicts.posterior import Array
 
 # Smaller changes are what builds and weather do to an unchanged operator.
 LEAST_STEP, LEAST_CREEP = 0.015, 0.02

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
-from analysis.errors import Exit, UserError
-from analysis.findings.finding import Kind
-from analysis.runs.cases import Case
-from analysis.runs.codec import to_plain
-from analysis.runs.metrics import Metric, Track
-from analysis.runs.run_folder import NIGHT, read_versioned, write_file
+from runner.analysis.errors import Exit, UserError
+from runner.analysis.findings.finding import Kind
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.codec import to_plain
+from runner.analysis.runs.metrics import Metric, Track
+from runner.analysis.runs.run_folder import NIGHT, read_versioned, write_file
 
 FORMAT = 1
 

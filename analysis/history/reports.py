@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from analysis.history.run_ratios import RunRatios
-from analysis.history.series import Trend
-from analysis.history.timeline import Event, History
-from analysis.text.tables import paragraph, printable, text_table
+from runner.analysis.history.run_ratios import RunRatios
+from runner.analysis.history.series import Trend
+from runner.analysis.history.timeline import Event, History
+from runner.analysis.text.tables import paragraph, printable, text_table
 
 _BARS = "_.-=#"
 _BAR_COUNT = 24
@@ -98,7 +98,7 @@ def _as_data(history: History) -> dict[str, Any]:
 
 
 def _as_html(history: History, beside: Path) -> str:
-    from analysis.reports.pages import render_page
+    from runner.analysis.reports.pages import render_page
 
     root = Path(os.path.relpath(history.folder.resolve(), beside.resolve()))
     links = {e.folder: quote(os.fsencode(root / e.folder / "report.html")) for e in history.nights}

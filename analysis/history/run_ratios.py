@@ -9,15 +9,22 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
-from analysis.errors import CannotMeasure, UserError
-from analysis.findings.builds import identity, label
-from analysis.history.nights import read_night
-from analysis.reports.rows import counts_line
-from analysis.reports.summary import Summary
-from analysis.runs.cases import Origin
-from analysis.runs.codec import from_plain, to_plain
-from analysis.runs.metrics import Metric, Track
-from analysis.runs.run_folder import MANIFEST, NIGHT, RECORDS, is_thinned, read_run, write_file
+from runner.analysis.errors import CannotMeasure, UserError
+from runner.analysis.findings.builds import identity, label
+from runner.analysis.history.nights import read_night
+from runner.analysis.reports.rows import counts_line
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.cases import Origin
+from runner.analysis.runs.codec import from_plain, to_plain
+from runner.analysis.runs.metrics import Metric, Track
+from runner.analysis.runs.run_folder import (
+    MANIFEST,
+    NIGHT,
+    RECORDS,
+    is_thinned,
+    read_run,
+    write_file,
+)
 
 SUMMARY = "summary.json"
 # Raised whenever a summary would come out differently, which rebuilds the old ones.

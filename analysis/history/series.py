@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.history.change_points import Fit, fit, noise_of
-from analysis.history.run_ratios import OperatorRatios, RunRatios
-from analysis.runs.metrics import Metric, Track
-from analysis.verdicts.posterior import Array
+from runner.analysis.history.change_points import Fit, fit, noise_of
+from runner.analysis.history.run_ratios import OperatorRatios, RunRatios
+from runner.analysis.runs.metrics import Metric, Track
+from runner.analysis.verdicts.posterior import Array
 
 _NEIGHBOURS = 5
 

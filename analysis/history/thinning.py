@@ -4,12 +4,12 @@ import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from analysis.errors import UserError
-from analysis.history.nights import Night, Regression
-from analysis.history.run_ratios import write_summary
-from analysis.reports import render
-from analysis.reports.summary import Summary
-from analysis.runs.run_folder import RECORDS, read_run, write_file
+from runner.analysis.errors import UserError
+from runner.analysis.history.nights import Night, Regression
+from runner.analysis.history.run_ratios import write_summary
+from runner.analysis.reports import render
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.run_folder import RECORDS, read_run, write_file
 
 
 def thin(nights: Sequence[tuple[Path, Night]], keep: int, warn: Callable[[str], None]) -> None:

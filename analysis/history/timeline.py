@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from analysis.errors import UserError
-from analysis.findings.finding import Kind
-from analysis.history.change_points import LEAST_STEP, ChangePoint
-from analysis.history.nights import Completion, Night, Regression, State, read_night
-from analysis.history.run_ratios import RunRatios, read_history
-from analysis.history.series import Trend, trends_of
-from analysis.runs.metrics import Metric, Track
-from analysis.runs.run_folder import NIGHT
-from analysis.text import units
+from runner.analysis.errors import UserError
+from runner.analysis.findings.finding import Kind
+from runner.analysis.history.change_points import LEAST_STEP, ChangePoint
+from runner.analysis.history.nights import Completion, Night, Regression, State, read_night
+from runner.analysis.history.run_ratios import RunRatios, read_history
+from runner.analysis.history.series import Trend, trends_of
+from runner.analysis.runs.metrics import Metric, Track
+from runner.analysis.runs.run_folder import NIGHT
+from runner.analysis.text import units
 
 # A change undoes another if it leaves less than this share of it.
 _REMAINDER = 0.2

@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from math import inf
 
-from analysis.findings.builds import identity
-from analysis.findings.features import features
-from analysis.findings.finding import Finding, Kind
-from analysis.findings.region_fit import separating
-from analysis.findings.wording import case_text, region_text
-from analysis.history.nights import Memory, Regression, State
-from analysis.reports.summary import Summary
-from analysis.runs.cases import Case
-from analysis.runs.metrics import Track
-from analysis.verdicts.decision import Verdict
-from analysis.verdicts.results import Result
+from runner.analysis.findings.builds import identity
+from runner.analysis.findings.features import features
+from runner.analysis.findings.finding import Finding, Kind
+from runner.analysis.findings.region_fit import separating
+from runner.analysis.findings.wording import case_text, region_text
+from runner.analysis.history.nights import Memory, Regression, State
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.metrics import Track
+from runner.analysis.verdicts.decision import Verdict
+from runner.analysis.verdicts.results import Result
 
 _WATCHED_EACH = 3
 ResultsById = Mapping[str, Result]

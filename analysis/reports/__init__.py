@@ -4,10 +4,10 @@ import importlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from analysis.errors import UserError
+from runner.analysis.errors import UserError
 
 if TYPE_CHECKING:
-    from analysis.reports.summary import Summary
+    from runner.analysis.reports.summary import Summary
 
 # Each format, with the file that every run leaves it in.
 FORMATS = {
@@ -34,14 +34,14 @@ def check_format(name: str) -> None:
 def render(summary: "Summary", name: str) -> str:
     check_format(name)
     try:
-        return str(importlib.import_module(f"analysis.reports.as_{name}").render(summary))
+        return str(importlib.import_module(f"{__name__}.as_{name}").render(summary))
     except ModuleNotFoundError as error:
         raise MissingPackage(f"the {name} report needs the package {error.name}") from None
 
 
 def save_reports(summary: "Summary", warn: Callable[[str], None]) -> None:
     """Measuring needs fewer packages than some reports do, so a missing one is only a warning."""
-    from analysis.runs.run_folder import write_file
+    from runner.analysis.runs.run_folder import write_file
 
     folder = summary.run.folder
     for each in summary.run.reproducers.values():

@@ -5,13 +5,13 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from analysis.errors import UserError
-from analysis.findings.model.workload import workload_cases
-from analysis.reports.summary import Summary
-from analysis.runs.cases import Case, Mode
-from analysis.runs.codec import to_plain
-from analysis.runs.inputs import Input
-from analysis.runs.metrics import Metric
+from runner.analysis.errors import UserError
+from runner.analysis.findings.model.workload import workload_cases
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.cases import Case, Mode
+from runner.analysis.runs.codec import to_plain
+from runner.analysis.runs.inputs import Input
+from runner.analysis.runs.metrics import Metric
 
 # More stored values than this are written compressed.
 _MOST_LISTED = 100

@@ -1,10 +1,10 @@
 """The complete table: a row per case, with the JSON report's fields."""
 
-from analysis.reports.as_json import case_fields, metric_fields
-from analysis.reports.rows import by_change
-from analysis.reports.summary import Summary
-from analysis.runs.metrics import Metric
-from analysis.text.tables import csv_records
+from runner.analysis.reports.as_json import case_fields, metric_fields
+from runner.analysis.reports.rows import by_change
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.text.tables import csv_records
 
 
 def render(summary: Summary) -> str:

@@ -6,20 +6,20 @@ from functools import partial
 from itertools import accumulate, pairwise
 from typing import Any
 
-from analysis.findings.builds import facts
-from analysis.findings.features import features
-from analysis.findings.finding import Finding
-from analysis.findings.first_calls import apart_text
-from analysis.findings.model.account import Account
-from analysis.findings.wording import case_text, case_words
-from analysis.reports import cards, headline, model, noise, output_checks, rows, sweep
-from analysis.reports.pages import render_page
-from analysis.reports.summary import OperatorResults, Summary
-from analysis.runs.metrics import Track
-from analysis.runs.regions import Relation
-from analysis.text import units
-from analysis.text.tables import printable
-from analysis.verdicts.results import Result
+from runner.analysis.findings.builds import facts
+from runner.analysis.findings.features import features
+from runner.analysis.findings.finding import Finding
+from runner.analysis.findings.first_calls import apart_text
+from runner.analysis.findings.model.account import Account
+from runner.analysis.findings.wording import case_text, case_words
+from runner.analysis.reports import cards, headline, model, noise, output_checks, rows, sweep
+from runner.analysis.reports.pages import render_page
+from runner.analysis.reports.summary import OperatorResults, Summary
+from runner.analysis.runs.metrics import Track
+from runner.analysis.runs.regions import Relation
+from runner.analysis.text import units
+from runner.analysis.text.tables import printable
+from runner.analysis.verdicts.results import Result
 
 # Those that the chart can colour by, beside any by whose values a finding picks its cases.
 _COLOURINGS = ("values", "dtype", "contiguous", "layout", "pass", "threads")

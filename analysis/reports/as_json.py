@@ -3,16 +3,16 @@
 import json
 from typing import Any
 
-from analysis.findings.builds import differences
-from analysis.findings.features import features
-from analysis.findings.finding import Finding
-from analysis.findings.first_calls import apart
-from analysis.reports import cards, model, output_checks, sweep
-from analysis.reports.summary import Summary, tally
-from analysis.runs.codec import to_plain
-from analysis.runs.records import Profile
-from analysis.verdicts.decision import Verdict
-from analysis.verdicts.results import Ratio, Result
+from runner.analysis.findings.builds import differences
+from runner.analysis.findings.features import features
+from runner.analysis.findings.finding import Finding
+from runner.analysis.findings.first_calls import apart
+from runner.analysis.reports import cards, model, output_checks, sweep
+from runner.analysis.reports.summary import Summary, tally
+from runner.analysis.runs.codec import to_plain
+from runner.analysis.runs.records import Profile
+from runner.analysis.verdicts.decision import Verdict
+from runner.analysis.verdicts.results import Ratio, Result
 
 _MOST_FUNCTIONS = 10
 

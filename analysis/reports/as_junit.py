@@ -6,12 +6,12 @@ Slower or mismatching is a failure, failed is an error, and undecided is skipped
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from analysis.reports import rows
-from analysis.reports.summary import Summary
-from analysis.runs.metrics import Metric
-from analysis.text.tables import printable
-from analysis.verdicts.decision import Verdict
-from analysis.verdicts.results import Result
+from runner.analysis.reports import rows
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.text.tables import printable
+from runner.analysis.verdicts.decision import Verdict
+from runner.analysis.verdicts.results import Result
 
 _COUNTED = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 

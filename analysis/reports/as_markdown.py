@@ -3,15 +3,15 @@
 import html
 from collections.abc import Iterator
 
-from analysis.findings.builds import differences
-from analysis.findings.model.account import Account
-from analysis.reports import cards, model, noise, output_checks, rows, sweep
-from analysis.reports.headline import covered, headline
-from analysis.reports.summary import Summary
-from analysis.runs.records import Reproducer
-from analysis.text import units
-from analysis.text.tables import markdown_block, markdown_code, markdown_table, markdown_text
-from analysis.verdicts.decision import Verdict
+from runner.analysis.findings.builds import differences
+from runner.analysis.findings.model.account import Account
+from runner.analysis.reports import cards, model, noise, output_checks, rows, sweep
+from runner.analysis.reports.headline import covered, headline
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.records import Reproducer
+from runner.analysis.text import units
+from runner.analysis.text.tables import markdown_block, markdown_code, markdown_table, markdown_text
+from runner.analysis.verdicts.decision import Verdict
 
 GITHUB_LIMIT = 65_536
 _MOST_FINDINGS, _MOST_SWEEP_ROWS = 20, 40

@@ -8,9 +8,9 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from analysis.reports.summary import Summary
-from analysis.runs.metrics import Metric
-from analysis.verdicts.results import Result
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.verdicts.results import Result
 
 # A metric's name, its unit, and how many of those a second or a byte is.
 _NAMES = {

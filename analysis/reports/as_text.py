@@ -3,13 +3,13 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from analysis.findings.model.account import Account
-from analysis.reports import FORMATS, cards, model, noise, output_checks, rows, sweep
-from analysis.reports.headline import covered, headline
-from analysis.reports.summary import Summary
-from analysis.text.tables import WIDTH, one_line, paragraph, printable, text_table
-from analysis.verdicts.decision import Verdict
-from analysis.verdicts.results import Result
+from runner.analysis.findings.model.account import Account
+from runner.analysis.reports import FORMATS, cards, model, noise, output_checks, rows, sweep
+from runner.analysis.reports.headline import covered, headline
+from runner.analysis.reports.summary import Summary
+from runner.analysis.text.tables import WIDTH, one_line, paragraph, printable, text_table
+from runner.analysis.verdicts.decision import Verdict
+from runner.analysis.verdicts.results import Result
 
 _MOST_ROWS = {Verdict.SLOWER: 8, Verdict.UNDECIDED: 3, Verdict.FASTER: 4}
 _MOST_FAILURES = 8

@@ -5,21 +5,21 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from analysis.external.readers.entry import SECONDS
-from analysis.findings.features import features
-from analysis.findings.finding import Finding, Kind
-from analysis.findings.first_calls import apart_text
-from analysis.findings.shared_cost import MANY_OPERATORS
-from analysis.findings.wording import acceptance_text, case_text
-from analysis.reports.summary import Summary, tally
-from analysis.runs.cases import Case
-from analysis.runs.metrics import Metric, Track
-from analysis.runs.operator_names import stem
-from analysis.runs.records import Reproducer
-from analysis.runs.regions import all_hold
-from analysis.text import units
-from analysis.verdicts.decision import Verdict
-from analysis.verdicts.results import Result
+from runner.analysis.external.readers.entry import SECONDS
+from runner.analysis.findings.features import features
+from runner.analysis.findings.finding import Finding, Kind
+from runner.analysis.findings.first_calls import apart_text
+from runner.analysis.findings.shared_cost import MANY_OPERATORS
+from runner.analysis.findings.wording import acceptance_text, case_text
+from runner.analysis.reports.summary import Summary, tally
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.metrics import Metric, Track
+from runner.analysis.runs.operator_names import stem
+from runner.analysis.runs.records import Reproducer
+from runner.analysis.runs.regions import all_hold
+from runner.analysis.text import units
+from runner.analysis.verdicts.decision import Verdict
+from runner.analysis.verdicts.results import Result
 
 ACCEPTED = "accepted"
 _FEWEST_GAINS = 2

@@ -5,18 +5,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
-from analysis.errors import Exit
-from analysis.findings.finding import Kind
-from analysis.findings.first_calls import apart_text
-from analysis.findings.shared_cost import MANY_OPERATORS
-from analysis.reports import model
-from analysis.reports.cards import amounts_text
-from analysis.reports.summary import Summary, tally
-from analysis.runs.manifest import Manifest, Side
-from analysis.runs.metrics import Metric
-from analysis.text import units
-from analysis.verdicts.decision import Verdict
-from analysis.verdicts.results import Result
+from runner.analysis.errors import Exit
+from runner.analysis.findings.finding import Kind
+from runner.analysis.findings.first_calls import apart_text
+from runner.analysis.findings.shared_cost import MANY_OPERATORS
+from runner.analysis.reports import model
+from runner.analysis.reports.cards import amounts_text
+from runner.analysis.reports.summary import Summary, tally
+from runner.analysis.runs.manifest import Manifest, Side
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.text import units
+from runner.analysis.verdicts.decision import Verdict
+from runner.analysis.verdicts.results import Result
 
 _LONGEST_CALL = 60
 _MOST_NAMED = 6

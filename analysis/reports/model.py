@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from analysis.findings.causes import causes
-from analysis.findings.model.account import Account, Part
-from analysis.findings.model.remainder import suspects
-from analysis.findings.model.workload import StepCall, captured
-from analysis.findings.shared_cost import MANY_OPERATORS
-from analysis.findings.wording import acceptance_text, case_text
-from analysis.runs.codec import to_plain
-from analysis.runs.records import Reproducer
-from analysis.text import units
-from analysis.verdicts.decision import Verdict
+from runner.analysis.findings.causes import causes
+from runner.analysis.findings.model.account import Account, Part
+from runner.analysis.findings.model.remainder import suspects
+from runner.analysis.findings.model.workload import StepCall, captured
+from runner.analysis.findings.shared_cost import MANY_OPERATORS
+from runner.analysis.findings.wording import acceptance_text, case_text
+from runner.analysis.runs.codec import to_plain
+from runner.analysis.runs.records import Reproducer
+from runner.analysis.text import units
+from runner.analysis.verdicts.decision import Verdict
 
 _MOST_PARTS, _MOST_NAMED = 8, 6
 

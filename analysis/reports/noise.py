@@ -1,9 +1,9 @@
 """What a `--test-variance` run says about its machine."""
 
-from analysis.reports.rows import Table
-from analysis.reports.summary import Summary
-from analysis.text import units
-from analysis.verdicts.noise_study import NoiseStudy, Sensitivity
+from runner.analysis.reports.rows import Table
+from runner.analysis.reports.summary import Summary
+from runner.analysis.text import units
+from runner.analysis.verdicts.noise_study import NoiseStudy, Sensitivity
 
 DERIVATION = (
     "Both figures come from replaying this run's own errors through the verdict rule: with a "

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
-from analysis.findings.wording import case_text
-from analysis.reports.summary import Summary
-from analysis.runs.metrics import Metric
-from analysis.runs.records import OutputCheck
-from analysis.text import units
-from analysis.verdicts.results import Result
+from runner.analysis.findings.wording import case_text
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.runs.records import OutputCheck
+from runner.analysis.text import units
+from runner.analysis.verdicts.results import Result
 
 _MOST_NAMED = 3
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import jinja2
 
-from analysis.text.tables import printable
+from runner.analysis.text.tables import printable
 
 
 def render_page(template: str, data: object, **values: Any) -> str:

@@ -4,16 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from analysis.findings.builds import differences
-from analysis.findings.wording import case_text
-from analysis.reports.cards import amounts_text
-from analysis.reports.summary import OperatorResults, Summary, tally
-from analysis.runs.cases import Case
-from analysis.runs.manifest import Side
-from analysis.runs.metrics import Metric
-from analysis.text import units
-from analysis.verdicts.decision import Verdict
-from analysis.verdicts.results import Ratio, Result
+from runner.analysis.findings.builds import differences
+from runner.analysis.findings.wording import case_text
+from runner.analysis.reports.cards import amounts_text
+from runner.analysis.reports.summary import OperatorResults, Summary, tally
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.manifest import Side
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.text import units
+from runner.analysis.verdicts.decision import Verdict
+from runner.analysis.verdicts.results import Ratio, Result
 
 _MOST_DIFFERENCES, _MOST_IMPORTS = 6, 2
 _LONGEST_VALUE, _LONGEST_LABEL = 60, 40

@@ -5,25 +5,25 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from analysis.errors import Exit
-from analysis.findings.builds import build_warnings
-from analysis.findings.causes import causes_of
-from analysis.findings.find import Finder, worst_first
-from analysis.findings.finding import Finding, Kind
-from analysis.findings.model.account import Account
-from analysis.findings.shared_cost import is_explained, shared_cost
-from analysis.findings.wording import common_call
-from analysis.reports import model
-from analysis.runs.acceptance import unused
-from analysis.runs.cases import Origin
-from analysis.runs.metrics import Metric, Track
-from analysis.runs.records import LeftOut, Reproducer
-from analysis.runs.run import Run
-from analysis.text import units
-from analysis.verdicts.decision import Verdict
-from analysis.verdicts.noise_study import NoiseStudy, study_noise
-from analysis.verdicts.pooled_ratio import pooled_ratio
-from analysis.verdicts.results import Ratio, Result, results_of
+from runner.analysis.errors import Exit
+from runner.analysis.findings.builds import build_warnings
+from runner.analysis.findings.causes import causes_of
+from runner.analysis.findings.find import Finder, worst_first
+from runner.analysis.findings.finding import Finding, Kind
+from runner.analysis.findings.model.account import Account
+from runner.analysis.findings.shared_cost import is_explained, shared_cost
+from runner.analysis.findings.wording import common_call
+from runner.analysis.reports import model
+from runner.analysis.runs.acceptance import unused
+from runner.analysis.runs.cases import Origin
+from runner.analysis.runs.metrics import Metric, Track
+from runner.analysis.runs.records import LeftOut, Reproducer
+from runner.analysis.runs.run import Run
+from runner.analysis.text import units
+from runner.analysis.verdicts.decision import Verdict
+from runner.analysis.verdicts.noise_study import NoiseStudy, study_noise
+from runner.analysis.verdicts.pooled_ratio import pooled_ratio
+from runner.analysis.verdicts.results import Ratio, Result, results_of
 
 _ANSWERS = (Verdict.SLOWER, Verdict.FASTER, Verdict.SAME)
 

@@ -6,15 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from analysis.findings.finding import Kind
-from analysis.findings.shared_cost import MANY_OPERATORS
-from analysis.reports import cards
-from analysis.reports.rows import Table
-from analysis.reports.summary import Summary
-from analysis.runs.operator_names import stem
-from analysis.text import units
-from analysis.verdicts.decision import Verdict
-from analysis.verdicts.results import Result
+from runner.analysis.findings.finding import Kind
+from runner.analysis.findings.shared_cost import MANY_OPERATORS
+from runner.analysis.reports import cards
+from runner.analysis.reports.rows import Table
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.operator_names import stem
+from runner.analysis.text import units
+from runner.analysis.verdicts.decision import Verdict
+from runner.analysis.verdicts.results import Result
 
 _SUSPECT = "suspect"
 # By the kind of an operator's first card, in the order of the table: how many operators are told

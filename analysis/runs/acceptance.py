@@ -10,11 +10,11 @@ from typing import Literal
 
 from msgspec import Struct
 
-from analysis.errors import UserError
-from analysis.runs.codec import from_plain, to_plain
-from analysis.runs.metrics import Metric, Track
-from analysis.text import units
-from analysis.text.files import read_text
+from runner.analysis.errors import UserError
+from runner.analysis.runs.codec import from_plain, to_plain
+from runner.analysis.runs.metrics import Metric, Track
+from runner.analysis.text import units
+from runner.analysis.text.files import read_text
 
 
 @dataclass(frozen=True)

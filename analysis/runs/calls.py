@@ -19,7 +19,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from analysis.runs.inputs import Input
+from runner.analysis.runs.inputs import Input
 
 _NAME = "[A-Za-z_][A-Za-z0-9_]*"
 # Any dotted name would also reach whatever the libraries import, such as `torch.os`.

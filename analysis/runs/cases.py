@@ -8,12 +8,12 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Any
 
-from analysis.runs.calls import RESERVED_NAMES, Call, backward_pass, is_name
-from analysis.runs.codec import to_plain
-from analysis.runs.inputs import ITEMSIZE as ITEMSIZE
-from analysis.runs.inputs import PATTERNS as PATTERNS
-from analysis.runs.inputs import Input as Input
-from analysis.runs.metrics import Metric, Track
+from runner.analysis.runs.calls import RESERVED_NAMES, Call, backward_pass, is_name
+from runner.analysis.runs.codec import to_plain
+from runner.analysis.runs.inputs import ITEMSIZE as ITEMSIZE
+from runner.analysis.runs.inputs import PATTERNS as PATTERNS
+from runner.analysis.runs.inputs import Input as Input
+from runner.analysis.runs.metrics import Metric, Track
 
 Argument = bool | int | float | str | None
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from analysis.runs.acceptance import Acceptance
-from analysis.runs.codec import from_plain
+from runner.analysis.runs.acceptance import Acceptance
+from runner.analysis.runs.codec import from_plain
 
 FORMAT = 1
 

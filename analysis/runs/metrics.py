@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
-from analysis.text import units
+from runner.analysis.text import units
 
 # Smaller differences count as none: in bytes by an allocator's statistics, in bytes of resident
 # pages, which the kernel counts in batches, and in seconds of a first call.

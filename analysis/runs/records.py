@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
-from analysis.runs.cases import Case
-from analysis.runs.manifest import Package
-from analysis.runs.metrics import FIRST_CALL_FLOOR, PeakPair, Start
-from analysis.runs.regions import Regions
-from analysis.runs.steps import Trace
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.manifest import Package
+from runner.analysis.runs.metrics import FIRST_CALL_FLOOR, PeakPair, Start
+from runner.analysis.runs.regions import Regions
+from runner.analysis.runs.steps import Trace
 
 # The standard error assumed for one timing of each side in turn, which shows no spread of its own.
 LONE_ROUND_ERROR = 0.02

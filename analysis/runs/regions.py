@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self, TypeGuard
 
-from analysis.runs.cases import Argument
-from analysis.runs.metrics import Metric, Track
+from runner.analysis.runs.cases import Argument
+from runner.analysis.runs.metrics import Metric, Track
 
 Features = Mapping[str, Argument]
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
 
-from analysis.runs.cases import Case
-from analysis.runs.manifest import Manifest, Package, Side
-from analysis.runs.metrics import Track
-from analysis.runs.records import (
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.manifest import Manifest, Package, Side
+from runner.analysis.runs.metrics import Track
+from runner.analysis.runs.records import (
     Checked,
     Coverage,
     Diagnosis,
@@ -20,7 +20,7 @@ from analysis.runs.records import (
     Record,
     Reproducer,
 )
-from analysis.runs.regions import Regions
+from runner.analysis.runs.regions import Regions
 
 
 @dataclass

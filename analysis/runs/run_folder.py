@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from analysis.errors import CannotMeasure, UserError
-from analysis.runs import record_stream
-from analysis.runs.codec import T, from_plain, to_plain
-from analysis.runs.manifest import FORMAT, Manifest
-from analysis.runs.records import KINDS, Note, Record
-from analysis.runs.run import Run
+from runner.analysis.errors import CannotMeasure, UserError
+from runner.analysis.runs import record_stream
+from runner.analysis.runs.codec import T, from_plain, to_plain
+from runner.analysis.runs.manifest import FORMAT, Manifest
+from runner.analysis.runs.records import KINDS, Note, Record
+from runner.analysis.runs.run import Run
 
 MANIFEST = "run.json"
 RECORDS = "measurements.pkl"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from analysis.runs.cases import Case
+from runner.analysis.runs.cases import Case
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from analysis.errors import UserError
-from analysis.text import units
+from runner.analysis.errors import UserError
+from runner.analysis.text import units
 
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from analysis.errors import UserError
+from runner.analysis.errors import UserError
 
 # By decimal mark.
 SPELLINGS = {

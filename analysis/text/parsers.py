@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from analysis.errors import UserError
-from analysis.text import units
+from runner.analysis.errors import UserError
+from runner.analysis.text import units
 
 _NUMBER = r"(\d+\.?\d*|\.\d+)"
 _MOST_ELEMENTS, _MOST_DIMENSIONS = 10**11, 64

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
-from analysis.runs.records import Stage
-from analysis.verdicts.posterior import Estimate, Series, estimate
+from runner.analysis.runs.records import Stage
+from runner.analysis.verdicts.posterior import Estimate, Series, estimate
 
 # `same` takes this many pairs, or the fewest if their samples are sharp or steady.
 MIN_PAIRS, FEWEST_PAIRS = 3, 2

@@ -4,9 +4,9 @@ import math
 import statistics
 from collections.abc import Sequence
 
-from analysis.runs.records import Stage
-from analysis.verdicts.decision import Judgement, Verdict
-from analysis.verdicts.posterior import Estimate
+from runner.analysis.runs.records import Stage
+from runner.analysis.verdicts.decision import Judgement, Verdict
+from runner.analysis.verdicts.posterior import Estimate
 
 _AGREEING_PAIRS = 2
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from analysis.verdicts.decision import Verdict
-from analysis.verdicts.replay import replay
-from analysis.verdicts.results import Result, series_of
+from runner.analysis.verdicts.decision import Verdict
+from runner.analysis.verdicts.replay import replay
+from runner.analysis.verdicts.results import Result, series_of
 
 _THRESHOLDS = (0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5)
 _SIZES = ((1_000, "under 1K"), (100_000, "1K to 100K"), (10_000_000, "100K to 10M"))

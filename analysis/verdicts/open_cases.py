@@ -1,8 +1,8 @@
 """Which cases need another measurement. This depends on the run's records and on nothing else."""
 
-from analysis.runs.cases import Origin
-from analysis.runs.run import Run
-from analysis.verdicts.results import Result, results_of
+from runner.analysis.runs.cases import Origin
+from runner.analysis.runs.run import Run
+from runner.analysis.verdicts.results import Result, results_of
 
 # A case that tests a region or an account counts in a report, so one measurement will not do.
 _FEWEST, _MOST = {Origin.HUNTED: 1, Origin.CHECK: 2, Origin.REPLAYED: 3}, 4

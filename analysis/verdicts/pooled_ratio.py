@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from analysis.verdicts.decision import MIN_PAIRS
-from analysis.verdicts.results import Ratio, Result, is_very_long
+from runner.analysis.verdicts.decision import MIN_PAIRS
+from runner.analysis.verdicts.results import Ratio, Result, is_very_long
 
 # Two pairs say next to nothing of their own spread. So the spread that their cases' errors and a
 # usual bias of a pair would give counts too, as much as this many further pairs.

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
-from analysis.runs.records import Stage
-from analysis.verdicts.decision import Judgement, judge
-from analysis.verdicts.posterior import Series
+from runner.analysis.runs.records import Stage
+from runner.analysis.verdicts.decision import Judgement, judge
+from runner.analysis.verdicts.posterior import Series
 
 # Given a case's index and a pair's, a log ratio and its standard error.
 Sampler = Callable[[int, int], tuple[float, float]]

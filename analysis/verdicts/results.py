@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from analysis.runs.acceptance import Acceptance, acceptance_of
-from analysis.runs.cases import Case, Origin
-from analysis.runs.metrics import Metric
-from analysis.runs.records import Failure, Measurement, OutputCheck, Stage
-from analysis.runs.run import Run
-from analysis.verdicts.decision import FEWEST_PAIRS, Judgement, Verdict, judge
-from analysis.verdicts.memory_rule import judge_peaks
-from analysis.verdicts.posterior import Estimate, Series
+from runner.analysis.runs.acceptance import Acceptance, acceptance_of
+from runner.analysis.runs.cases import Case, Origin
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.runs.records import Failure, Measurement, OutputCheck, Stage
+from runner.analysis.runs.run import Run
+from runner.analysis.verdicts.decision import FEWEST_PAIRS, Judgement, Verdict, judge
+from runner.analysis.verdicts.memory_rule import judge_peaks
+from runner.analysis.verdicts.posterior import Estimate, Series
 
 # From this many seconds a call is timed alone, and a warm-up is a cost worth saving.
 LONG_CALL = 0.02

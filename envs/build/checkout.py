@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from analysis.errors import CannotMeasure, UserError
-from envs.tools import commands
+from runner.analysis.errors import CannotMeasure, UserError
+from runner.envs.tools import commands
 
 PREFIX = "git:"
 _PROJECT_FILES = ("pyproject.toml", "setup.py")

@@ -4,8 +4,8 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from envs.build import pytorch
-from envs.tools import commands
+from runner.envs.build import pytorch
+from runner.envs.tools import commands
 
 # PyTorch's CONTRIBUTING.md asks for this. With the default, one side evicts the other's objects.
 _CCACHE_SIZE = "25Gi"

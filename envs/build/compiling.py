@@ -10,14 +10,14 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from analysis.errors import CannotMeasure
-from envs.activation import activated
-from envs.build import preflight, pytorch
-from envs.build.compiler_variables import ccache_variables, with_aligned_functions
-from envs.build.preflight import Card
-from envs.build.whole_build import Say
-from envs.environment import Environment
-from envs.tools import commands, uv
+from runner.analysis.errors import CannotMeasure
+from runner.envs.activation import activated
+from runner.envs.build import preflight, pytorch
+from runner.envs.build.compiler_variables import ccache_variables, with_aligned_functions
+from runner.envs.build.preflight import Card
+from runner.envs.build.whole_build import Say
+from runner.envs.environment import Environment
+from runner.envs.tools import commands, uv
 
 # CMake 4 refuses projects that declare an old minimum, as PyTorch's protobuf did until then.
 _CMAKE_4 = date(2025, 4, 1)

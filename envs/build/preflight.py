@@ -11,11 +11,11 @@ from pathlib import Path
 import psutil
 from packaging.version import Version
 
-from analysis.errors import CannotMeasure
-from analysis.text import units
-from envs.environment import home
-from envs.tools import commands
-from envs.tools.janitor import scratch_folder
+from runner.analysis.errors import CannotMeasure
+from runner.analysis.text import units
+from runner.envs.environment import home
+from runner.envs.tools import commands
+from runner.envs.tools.janitor import scratch_folder
 
 _NO_CUDA = "--build-var USE_CUDA=0 builds for the CPU alone"
 

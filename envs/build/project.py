@@ -9,14 +9,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from analysis.errors import CannotMeasure
-from envs.build.checkout import PREFIX, Checkout
-from envs.build.compiler_variables import ccache_variables, with_aligned_functions
-from envs.build.shelf import Shelf
-from envs.build.whole_build import Say, only_builder
-from envs.environment import Environment, home
-from envs.tools import uv
-from envs.tools.janitor import scratch_folder
+from runner.analysis.errors import CannotMeasure
+from runner.envs.build.checkout import PREFIX, Checkout
+from runner.envs.build.compiler_variables import ccache_variables, with_aligned_functions
+from runner.envs.build.shelf import Shelf
+from runner.envs.build.whole_build import Say, only_builder
+from runner.envs.environment import Environment, home
+from runner.envs.tools import uv
+from runner.envs.tools.janitor import scratch_folder
 
 # As a requirement, the project's own extras.
 EXTRAS = re.compile(r"\.(\[[\w.,\s-]+\])")

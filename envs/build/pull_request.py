@@ -8,18 +8,18 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from analysis.errors import CannotMeasure, UserError
-from analysis.text import units
-from analysis.text.tables import printable
-from envs import find
-from envs.build import compiling, preflight, python_only, pytorch, whole_build
-from envs.build.compiling import BuildOptions
-from envs.build.preflight import CardsUnsupported
-from envs.build.recipes import Recipe, recipes
-from envs.build.revision import Change, Repository
-from envs.build.whole_build import Contents, Say
-from envs.environment import Environment, home
-from envs.tools import conda, uv
+from runner.analysis.errors import CannotMeasure, UserError
+from runner.analysis.text import units
+from runner.analysis.text.tables import printable
+from runner.envs import find
+from runner.envs.build import compiling, preflight, python_only, pytorch, whole_build
+from runner.envs.build.compiling import BuildOptions
+from runner.envs.build.preflight import CardsUnsupported
+from runner.envs.build.recipes import Recipe, recipes
+from runner.envs.build.revision import Change, Repository
+from runner.envs.build.whole_build import Contents, Say
+from runner.envs.environment import Environment, home
+from runner.envs.tools import conda, uv
 
 _SIDES = ("ref", "pr")
 _MOST_FILES = 20

@@ -4,8 +4,8 @@ import zipfile
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
-from envs.environment import Environment
-from envs.tools import commands
+from runner.envs.environment import Environment
+from runner.envs.tools import commands
 
 # No build reads these folders at the top of a project, or files of these kinds.
 _UNUSED_FOLDERS, _PROSE = {"test", "tests", "doc", "docs", "benchmarks"}, (".md", ".rst")

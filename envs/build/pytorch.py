@@ -10,12 +10,12 @@ from typing import Any
 
 import psutil
 
-from analysis.errors import CannotMeasure
-from envs.build import preflight
-from envs.build.preflight import Card
-from envs.build.whole_build import Say
-from envs.environment import Environment
-from envs.tools import commands, uv
+from runner.analysis.errors import CannotMeasure
+from runner.envs.build import preflight
+from runner.envs.build.preflight import Card
+from runner.envs.build.whole_build import Say
+from runner.envs.environment import Environment
+from runner.envs.tools import commands, uv
 
 URL = "https://github.com/pytorch/pytorch.git"
 # Bytes, without CUDA and with it. The first is from PyTorch's README, and the others are estimates.

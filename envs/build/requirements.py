@@ -11,13 +11,13 @@ from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from analysis.errors import UserError
-from envs.build import project, whole_build
-from envs.build.checkout import PREFIX
-from envs.build.whole_build import Contents, Say
-from envs.environment import Environment, home
-from envs.find import find
-from envs.tools import commands, uv
+from runner.analysis.errors import UserError
+from runner.envs.build import project, whole_build
+from runner.envs.build.checkout import PREFIX
+from runner.envs.build.whole_build import Contents, Say
+from runner.envs.environment import Environment, home
+from runner.envs.find import find
+from runner.envs.tools import commands, uv
 
 _OLDEST_MINOR, _NEWEST_MINOR = 8, 15
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from analysis.errors import CannotMeasure, UserError
-from envs.environment import home
-from envs.tools import commands
+from runner.analysis.errors import CannotMeasure, UserError
+from runner.envs.environment import home
+from runner.envs.tools import commands
 
 
 @dataclass(frozen=True)

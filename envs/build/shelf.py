@@ -8,11 +8,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from envs.build.compiling import BuildOptions, compile_into
-from envs.build.revision import Repository
-from envs.build.whole_build import Contents, Say
-from envs.environment import RECORD, Environment, unfinished_marker
-from envs.tools import uv
+from runner.envs.build.compiling import BuildOptions, compile_into
+from runner.envs.build.revision import Repository
+from runner.envs.build.whole_build import Contents, Say
+from runner.envs.environment import RECORD, Environment, unfinished_marker
+from runner.envs.tools import uv
 
 
 @dataclass(frozen=True)

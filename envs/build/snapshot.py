@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
 
-from analysis.errors import CannotMeasure, UserError
-from envs.activation import OWN_VARIABLES, activated
-from envs.build import whole_build
-from envs.build.tree_copy import copy_tree
-from envs.build.whole_build import Say
-from envs.environment import Environment, home
-from envs.find import lookup
-from envs.tools import commands
+from runner.analysis.errors import CannotMeasure, UserError
+from runner.envs.activation import OWN_VARIABLES, activated
+from runner.envs.build import whole_build
+from runner.envs.build.tree_copy import copy_tree
+from runner.envs.build.whole_build import Say
+from runner.envs.environment import Environment, home
+from runner.envs.find import lookup
+from runner.envs.tools import commands
 
 # Each runs in the environment, and prints JSON on its last line.
 _LAYOUT = """

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from analysis.errors import UserError
-from envs.environment import RECORD, Environment, home, unfinished_marker
-from envs.tools import conda, uv
+from runner.analysis.errors import UserError
+from runner.envs.environment import RECORD, Environment, home, unfinished_marker
+from runner.envs.tools import conda, uv
 
 Say = Callable[[str], None]
 

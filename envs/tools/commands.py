@@ -7,8 +7,8 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import Any
 
-from analysis.errors import CannotMeasure
-from envs.tools.janitor import entrusted, kill_tree, stand_by
+from runner.analysis.errors import CannotMeasure
+from runner.envs.tools.janitor import entrusted, kill_tree, stand_by
 
 Command = Sequence[str | Path]
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from envs.tools import commands
+from runner.envs.tools import commands
 
 _TOOLS = ("micromamba", "mamba", "conda")
 _DISTRIBUTIONS = ("miniconda3", "miniconda", "anaconda3", "miniforge3", "mambaforge", "micromamba")

@@ -7,10 +7,10 @@ import sysconfig
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from analysis.errors import CannotMeasure
-from envs.environment import Environment, home
-from envs.tools import commands, conda
-from envs.tools.janitor import scratch_folder
+from runner.analysis.errors import CannotMeasure
+from runner.envs.environment import Environment, home
+from runner.envs.tools import commands, conda
+from runner.envs.tools.janitor import scratch_folder
 
 # Installs into an environment, and writes to a log.
 Installer = Callable[[Environment, Path], None]

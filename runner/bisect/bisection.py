@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from analysis.errors import UserError
-from analysis.reports.summary import Summary
-from analysis.runs import run_folder
-from analysis.runs.metrics import Metric
-from analysis.text.tables import paragraph, text_table
+from runner.analysis.errors import UserError
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs import run_folder
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.text.tables import paragraph, text_table
 from runner.bisect.search import Answer, Search, Showing, Trial
 from runner.bisect.trials import Candidate, Trials, chosen_cases
 from runner.comparison.display import Display

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from analysis.verdicts.decision import Verdict
-from analysis.verdicts.results import Result
+from runner.analysis.verdicts.decision import Verdict
+from runner.analysis.verdicts.results import Result
 
 # Looking for a slow build stops at sixteenths of the range, since each may take hours to compile.
 _FINEST = 4

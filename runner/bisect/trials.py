@@ -6,23 +6,23 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from analysis.errors import UserError
-from analysis.findings.finding import Kind
-from analysis.reports.summary import Summary
-from analysis.verdicts.results import Result
-from envs.build import requirements
-from envs.build.checkout import PREFIX, Checkout
-from envs.build.compiling import BuildOptions
-from envs.build.revision import Repository
-from envs.build.shelf import Shelf
-from envs.build.whole_build import Say
-from envs.environment import home, portable
-from envs.find import find
-from envs.tools import uv
+from runner.analysis.errors import UserError
+from runner.analysis.findings.finding import Kind
+from runner.analysis.reports.summary import Summary
+from runner.analysis.verdicts.results import Result
 from runner.bisect.search import Showing, Trial, showing
 from runner.comparison.comparison import compare
 from runner.comparison.display import Display
 from runner.comparison.earlier_runs import settings_again
+from runner.envs.build import requirements
+from runner.envs.build.checkout import PREFIX, Checkout
+from runner.envs.build.compiling import BuildOptions
+from runner.envs.build.revision import Repository
+from runner.envs.build.shelf import Shelf
+from runner.envs.build.whole_build import Say
+from runner.envs.environment import home, portable
+from runner.envs.find import find
+from runner.envs.tools import uv
 from runner.settings import Resources
 
 _MOST_CASES = 5

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from analysis.errors import Exit, UserError
+from runner.analysis.errors import Exit, UserError
 from runner.cli import (
     aggregate,
     bisect,

@@ -3,8 +3,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from analysis.errors import UserError
-from analysis.text import parsers
+from runner.analysis.errors import UserError
+from runner.analysis.text import parsers
 from runner.cli.terminal import emit, say
 
 
@@ -51,11 +51,11 @@ def aggregate(
     verbose: Annotated[int, _flag("verbose", "N", "1 shows progress; 2 also saves the rows.")] = 0,
 ) -> None:
     """Merge the result files of benchmarks over models into one workbook."""
-    from analysis.external.workbook import merge
-    from analysis.external.workbook.filters import Filters
-    from analysis.external.workbook.model_rows import Choice
-    from analysis.external.workbook.subsets import OFF
-    from analysis.text.tables import printable
+    from runner.analysis.external.workbook import merge
+    from runner.analysis.external.workbook.filters import Filters
+    from runner.analysis.external.workbook.model_rows import Choice
+    from runner.analysis.external.workbook.subsets import OFF
+    from runner.analysis.text.tables import printable
 
     if not all(each.isdecimal() for each in _listed(exclude)):
         raise UserError(f"--exclude takes file numbers such as 0,3, not {exclude!r}; see --list")

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from analysis.errors import Exit, UserError
-from analysis.text import parsers
+from runner.analysis.errors import Exit, UserError
+from runner.analysis.text import parsers
 from runner.cli.options import SLOTS, takes_settings
 from runner.cli.terminal import Terminal, emit
 from runner.settings import resources_of
@@ -45,8 +45,8 @@ def bisect(
 
     Exit status: 0 a build is named, 2 wrong usage, 3 undecided.
     """
-    from envs.build.compiling import BuildOptions
     from runner.bisect import bisection, trials
+    from runner.envs.build.compiling import BuildOptions
     from runner.machine.gpus import cards
 
     if not repo and (python or require or build_var):

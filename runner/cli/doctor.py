@@ -21,7 +21,7 @@ def doctor(
     threads: Annotated[int, Option(min=1, metavar="N", help="Cores per CPU slot.")] = 1,
 ) -> None:
     """Show the slots that a run would get, each GPU's state, and what adds noise here."""
-    from analysis.text.tables import paragraph
+    from runner.analysis.text.tables import paragraph
     from runner.comparison.doctor import examine
 
     of_pr = [f"ref_{pr}", f"pr_{pr}"] if pr else []

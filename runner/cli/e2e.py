@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument
 
-from analysis.errors import Exit, UserError
-from analysis.reports import check_format
-from analysis.text import parsers
+from runner.analysis.errors import Exit, UserError
+from runner.analysis.reports import check_format
+from runner.analysis.text import parsers
 from runner.cli.options import (
     SLOTS,
     ExitZeroOption,
@@ -84,7 +84,7 @@ def check_delivery(format: str, output: Path | None) -> None:
 
 
 def finish(outcome: "Outcome", exit_zero: bool, format: str, output: Path | None) -> None:
-    from analysis.reports import render
+    from runner.analysis.reports import render
 
     summary = outcome.summary
     deliver(render(summary, format), output)

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from analysis.text import parsers
+from runner.analysis.text import parsers
 from runner.cli.terminal import emit, say
 
 app = typer.Typer(
@@ -37,9 +37,9 @@ def prepare(
     force: Annotated[bool, Option("--force", help="Replace environments of these names.")] = False,
 ) -> None:
     """Build ref_PR and pr_PR, from the releases either side of the PR or from source."""
-    from envs.build import pytorch
-    from envs.build.compiling import BuildOptions
-    from envs.build.pull_request import SourceOptions, prepare
+    from runner.envs.build import pytorch
+    from runner.envs.build.compiling import BuildOptions
+    from runner.envs.build.pull_request import SourceOptions, prepare
     from runner.machine.gpus import cards
 
     options = None
@@ -59,8 +59,8 @@ def snapshot(
     force: Annotated[bool, Option("--force", help="Replace a snapshot of this name.")] = False,
 ) -> None:
     """Freeze a build, with its editable sources, to compare later edits against."""
-    from envs.build.requirements import resolve
-    from envs.build.snapshot import snapshot
+    from runner.envs.build.requirements import resolve
+    from runner.envs.build.snapshot import snapshot
 
     frozen = snapshot(name, resolve([source], say)[0], force, say)
     emit(f"{name} is ready in {frozen.prefix}\n")
@@ -70,7 +70,7 @@ def snapshot(
 @app.command("list")
 def list_() -> None:
     """List the environments that have names, and those kept for requirements."""
-    from envs.find import kept_environments, named_environments
+    from runner.envs.find import kept_environments, named_environments
 
     for each in (*named_environments(), *kept_environments()):
         emit(f"{each.name}\n  {each.description}\n  {each.prefix}\n")

@@ -4,15 +4,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from analysis.errors import Exit, UserError
-from analysis.text import parsers
+from runner.analysis.errors import Exit, UserError
+from runner.analysis.text import parsers
 from runner.cli.e2e import finish
 from runner.cli.options import SLOTS, ExitZeroOption, OutputOption, takes_settings
 from runner.cli.terminal import Terminal, deliver, say
 from runner.settings import Method, Settings, resources_of
 
 if TYPE_CHECKING:
-    from analysis.external.readers.files import ReadFiles
+    from runner.analysis.external.readers.files import ReadFiles
 
 FromOption = Annotated[
     str | None, Option("--from", metavar="NAME", help="The files' format. [default: detected]")
@@ -31,7 +31,7 @@ def logs(
     output: OutputOption = None,
 ) -> None:
     """Read other harnesses' logs and result files. Exits with 2 if a file could not be read."""
-    from analysis.external import reports
+    from runner.analysis.external import reports
 
     reports.check_format(format)
     reading = _read(files, only)
@@ -120,10 +120,10 @@ def _compare_files(
     output: Path | None,
     exit_zero: bool,
 ) -> None:
-    from analysis.external.compare import match
-    from analysis.external.readers.files import lost_results
-    from analysis.external.reports.changes import render
-    from analysis.text.tables import printable
+    from runner.analysis.external.compare import match
+    from runner.analysis.external.readers.files import lost_results
+    from runner.analysis.external.reports.changes import render
+    from runner.analysis.text.tables import printable
 
     ref, new = (_read([each], only) for each in sides)
     if not (ref.entries and new.entries):
@@ -142,8 +142,8 @@ def _compare_files(
 
 
 def _read(files: list[str], only: str | None) -> "ReadFiles":
-    from analysis.external.readers.files import read_all
-    from analysis.text.tables import printable
+    from runner.analysis.external.readers.files import read_all
+    from runner.analysis.text.tables import printable
 
     reading = read_all(files, only)
     for kind, messages in (("warning", reading.warnings), ("error", reading.errors)):

@@ -3,8 +3,8 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from analysis.errors import UserError
-from analysis.text import parsers
+from runner.analysis.errors import UserError
+from runner.analysis.text import parsers
 from runner.cli.e2e import check_delivery, finish
 from runner.cli.options import (
     SLOTS,

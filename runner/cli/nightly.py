@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from analysis.errors import UserError
-from analysis.text import parsers
+from runner.analysis.errors import UserError
+from runner.analysis.text import parsers
 from runner.cli.options import SLOTS, OutputOption, takes_settings
 from runner.cli.terminal import Terminal, deliver, emit
 
@@ -27,7 +27,7 @@ def nightly(
 
     Exit status: 0 nothing new, 1 a new or worse regression, 2 wrong usage, 3 could not measure.
     """
-    from analysis.history import bulletin
+    from runner.analysis.history import bulletin
     from runner.nightly import config
     from runner.nightly.night import run_night
 
@@ -54,9 +54,9 @@ def history(
     output: OutputOption = None,
 ) -> None:
     """Show each operator's trend over many nights, with its steps and its creep."""
-    from analysis.history.reports import render
-    from analysis.history.timeline import History
-    from analysis.text.tables import printable
+    from runner.analysis.history.reports import render
+    from runner.analysis.history.timeline import History
+    from runner.analysis.text.tables import printable
 
     read = History.read(folder)
     for each in read.passed_over:

@@ -3,8 +3,8 @@ from typing import Annotated
 
 from typer import Option
 
-from analysis.errors import UserError
-from analysis.text import parsers
+from runner.analysis.errors import UserError
+from runner.analysis.text import parsers
 from runner.cli.terminal import Terminal, emit
 from runner.settings import Settings
 

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from analysis.reports import FORMATS
-from analysis.text import parsers
+from runner.analysis.reports import FORMATS
+from runner.analysis.text import parsers
 from runner.settings import DECLARED, Declared
 
 OutputOption = Annotated[

@@ -3,8 +3,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from analysis.errors import UserError
-from analysis.text import parsers
+from runner.analysis.errors import UserError
+from runner.analysis.text import parsers
 from runner.cli.options import FormatOption, OutputOption
 from runner.cli.terminal import deliver
 
@@ -18,10 +18,10 @@ def report(
     ] = None,
 ) -> None:
     """Rebuild a report from a run folder. Exits with 0 whatever the report says."""
-    from analysis.reports import render
-    from analysis.reports.as_cases import render_finding
-    from analysis.reports.summary import Summary
-    from analysis.runs.run_folder import read_run
+    from runner.analysis.reports import render
+    from runner.analysis.reports.as_cases import render_finding
+    from runner.analysis.reports.summary import Summary
+    from runner.analysis.runs.run_folder import read_run
 
     if finding is not None and format != "cases":
         raise UserError("--finding goes with --format cases")

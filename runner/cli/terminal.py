@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from analysis.text import units
+from runner.analysis.text import units
 
 if TYPE_CHECKING:
     import rich.progress
@@ -30,7 +30,7 @@ def emit(text: str) -> None:
 
 
 def deliver(text: str, output: Path | None) -> None:
-    from analysis.runs.run_folder import write_file
+    from runner.analysis.runs.run_folder import write_file
 
     if output:
         write_file(output, text)

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from envs import fingerprint
-from envs.tools.janitor import scratch_folder
 from runner.comparison.hosts import Booking, Work
 from runner.comparison.local_host import LocalHost, LocalReservation
+from runner.envs import fingerprint
+from runner.envs.tools.janitor import scratch_folder
 from runner.machine.devices import WantedDevices
 from runner.schedule.slot_process import Retired, SlotProcess
 from runner.settings import Resources, Settings
@@ -22,8 +22,8 @@ from runner.timing.slot_timer import SlotOrder
 from runner.timing.worker_process import log_tail
 
 # Taken on import, as a Dask worker keeps the code that it first imported.
-_SOURCE = Path(__file__).parents[2]
-VERSION = fingerprint.digest(str(_SOURCE / each) for each in ("analysis", "envs", "runner"))
+_SOURCE = sorted(Path(__file__).parents[1].glob("[a-z]*"))
+VERSION = fingerprint.digest(map(str, _SOURCE))
 _agents: dict[str, "Agent"] = {}
 
 

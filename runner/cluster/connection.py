@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from analysis.errors import CannotMeasure, UserError
-from analysis.text import units
+from runner.analysis.errors import CannotMeasure, UserError
+from runner.analysis.text import units
 from runner.settings import Resources
 
 _CONNECTING = 15

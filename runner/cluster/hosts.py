@@ -8,11 +8,11 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from analysis.errors import CannotMeasure, UserError
-from analysis.findings.builds import code_differences
-from analysis.runs.cases import DEVICES
-from analysis.runs.manifest import Host
-from analysis.runs.run_folder import write_file
+from runner.analysis.errors import CannotMeasure, UserError
+from runner.analysis.findings.builds import code_differences
+from runner.analysis.runs.cases import DEVICES
+from runner.analysis.runs.manifest import Host
+from runner.analysis.runs.run_folder import write_file
 from runner.cluster.agent import VERSION, Agent
 from runner.cluster.connection import connect, lease_of, workers_of
 from runner.cluster.link import HostLost, Link, RemoteSlot

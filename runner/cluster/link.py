@@ -10,7 +10,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from analysis.errors import CannotMeasure, UserError
+from runner.analysis.errors import CannotMeasure, UserError
 from runner.cluster.agent import Agent, attend
 from runner.cluster.connection import DaskWorker
 from runner.comparison.display import Messages

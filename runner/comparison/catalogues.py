@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from analysis.errors import UserError
-from envs.build import requirements
-from envs.tools.janitor import scratch_folder
+from runner.analysis.errors import UserError
 from runner.comparison import sides
 from runner.comparison.hosts import Hosts
+from runner.envs.build import requirements
+from runner.envs.tools.janitor import scratch_folder
 from runner.machine import cores
 from runner.settings import Settings
 from runner.suites.catalogue.choice import Catalogues

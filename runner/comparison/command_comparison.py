@@ -8,18 +8,18 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from analysis.errors import UserError
-from analysis.external.readers.formats import check_name
-from analysis.runs.manifest import Build, Side
-from analysis.runs.records import End
-from analysis.runs.run_folder import RunWriter
-from envs.build.requirements import python_version
-from envs.environment import Environment
+from runner.analysis.errors import UserError
+from runner.analysis.external.readers.formats import check_name
+from runner.analysis.runs.manifest import Build, Side
+from runner.analysis.runs.records import End
+from runner.analysis.runs.run_folder import RunWriter
 from runner.comparison import sides
 from runner.comparison.display import Display
 from runner.comparison.hosts import Booking
 from runner.comparison.local_host import LocalHost
 from runner.comparison.recording import Outcome, Recording
+from runner.envs.build.requirements import python_version
+from runner.envs.environment import Environment
 from runner.machine.devices import WantedDevices
 from runner.machine.host import describe_host
 from runner.machine.slots import Demand, Slot

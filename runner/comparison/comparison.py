@@ -5,11 +5,11 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from analysis.reports.summary import Summary
-from analysis.runs.metrics import Metric
-from analysis.runs.records import End
-from analysis.runs.run_folder import RunWriter
-from analysis.text import units
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.runs.records import End
+from runner.analysis.runs.run_folder import RunWriter
+from runner.analysis.text import units
 from runner.comparison import catalogues, earlier_runs, funnel
 from runner.comparison.display import Display
 from runner.comparison.hosts import OpenHosts, Work

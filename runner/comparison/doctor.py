@@ -4,13 +4,13 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from analysis.errors import Exit, UserError
-from analysis.runs.cases import DEVICES
-from analysis.runs.manifest import Host
-from envs.activation import activated
-from envs.build import requirements
-from envs.build.whole_build import Say
-from envs.tools.janitor import scratch_folder
+from runner.analysis.errors import Exit, UserError
+from runner.analysis.runs.cases import DEVICES
+from runner.analysis.runs.manifest import Host
+from runner.envs.activation import activated
+from runner.envs.build import requirements
+from runner.envs.build.whole_build import Say
+from runner.envs.tools.janitor import scratch_folder
 from runner.machine import nvml
 from runner.machine.claim import try_claim
 from runner.machine.devices import WantedDevices, choose_devices

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from analysis.errors import UserError
-from analysis.findings.builds import differences
-from analysis.runs.cases import Case, Origin
-from analysis.runs.manifest import Manifest
-from analysis.runs.run_folder import MANIFEST, read_manifest, read_run
+from runner.analysis.errors import UserError
+from runner.analysis.findings.builds import differences
+from runner.analysis.runs.cases import Case, Origin
+from runner.analysis.runs.manifest import Manifest
+from runner.analysis.runs.run_folder import MANIFEST, read_manifest, read_run
 from runner.comparison.sides import environment_specs
 from runner.settings import ADJUSTABLE, Cases, Settings
 from runner.worker.statement import names_step

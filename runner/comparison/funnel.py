@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from analysis.runs.records import Stage
-from analysis.runs.run_folder import RunWriter
-from analysis.verdicts.open_cases import open_cases
+from runner.analysis.runs.records import Stage
+from runner.analysis.runs.run_folder import RunWriter
+from runner.analysis.verdicts.open_cases import open_cases
 from runner.explain.hunt import hunt
 from runner.schedule.scheduler import Scheduler
 from runner.suites.fuzzer import Fuzzer

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from analysis.runs.cases import Case
-from analysis.runs.manifest import Host, Side
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.manifest import Host, Side
 from runner.comparison.display import Messages
 from runner.machine.devices import WantedDevices
 from runner.machine.slots import Slot

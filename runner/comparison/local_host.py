@@ -6,15 +6,15 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from analysis.errors import CannotMeasure, UserError
-from analysis.runs.cases import Case
-from analysis.runs.manifest import Side
-from analysis.text import units
-from envs.build import requirements
-from envs.tools.janitor import scratch_folder
+from runner.analysis.errors import CannotMeasure, UserError
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.manifest import Side
+from runner.analysis.text import units
 from runner.comparison import catalogues, sides
 from runner.comparison.display import Messages
 from runner.comparison.hosts import Booking, Work
+from runner.envs.build import requirements
+from runner.envs.tools.janitor import scratch_folder
 from runner.machine import cores
 from runner.machine.claim import claim, release_all_but
 from runner.machine.devices import CURRENT_BUILDS, Devices, WantedDevices, choose_devices

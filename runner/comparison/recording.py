@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from analysis.errors import CannotMeasure, Exit, UserError
-from analysis.findings.builds import build_warnings
-from analysis.reports import save_reports
-from analysis.reports.summary import Summary
-from analysis.runs import run_folder
-from analysis.runs.manifest import Manifest
-from analysis.runs.records import End
-from analysis.runs.run_folder import RunWriter
+from runner.analysis.errors import CannotMeasure, Exit, UserError
+from runner.analysis.findings.builds import build_warnings
+from runner.analysis.reports import save_reports
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs import run_folder
+from runner.analysis.runs.manifest import Manifest
+from runner.analysis.runs.records import End
+from runner.analysis.runs.run_folder import RunWriter
 from runner.comparison import earlier_runs
 from runner.comparison.display import Display
 from runner.comparison.hosts import Booking

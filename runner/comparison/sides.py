@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from analysis.errors import UserError
-from analysis.runs.manifest import Side
-from envs import fingerprint
-from envs.activation import activated
-from envs.environment import Environment
+from runner.analysis.errors import UserError
+from runner.analysis.runs.manifest import Side
+from runner.envs import fingerprint
+from runner.envs.activation import activated
+from runner.envs.environment import Environment
 from runner.settings import Sides
 from runner.suites.api import NO_LIBRARY
 from runner.timing.launch import Launch

@@ -4,12 +4,12 @@ import ast
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from analysis.findings.finding import Kind
-from analysis.reports.summary import Summary
-from analysis.runs.cases import Case
-from analysis.runs.metrics import Metric
-from analysis.runs.run_folder import RunWriter
-from analysis.verdicts.results import Result
+from runner.analysis.findings.finding import Kind
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.runs.run_folder import RunWriter
+from runner.analysis.verdicts.results import Result
 from runner.explain.reproducer import trials
 from runner.explain.reproducer.subject import Subject
 from runner.timing.scripts import Trial, Tried

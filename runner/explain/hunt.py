@@ -4,11 +4,11 @@ import math
 import time
 from collections.abc import Callable, Iterable, Sequence
 
-from analysis.reports.summary import Summary
-from analysis.runs.cases import Case, Origin
-from analysis.runs.metrics import Track
-from analysis.runs.regions import Regions
-from analysis.runs.run_folder import RunWriter
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.cases import Case, Origin
+from runner.analysis.runs.metrics import Track
+from runner.analysis.runs.regions import Regions
+from runner.analysis.runs.run_folder import RunWriter
 from runner.explain.hunting_ground import HuntingGround
 from runner.suites.fuzzer import Fuzzer
 

@@ -10,11 +10,11 @@ from functools import partial
 
 import numpy as np
 
-from analysis.findings.features import PLAIN_FEATURES, features
-from analysis.findings.find import Finder
-from analysis.runs.cases import Case, Origin
-from analysis.runs.regions import Condition, Conditions, Features, all_hold, is_number
-from analysis.verdicts.results import Result
+from runner.analysis.findings.features import PLAIN_FEATURES, features
+from runner.analysis.findings.find import Finder
+from runner.analysis.runs.cases import Case, Origin
+from runner.analysis.runs.regions import Condition, Conditions, Features, all_hold, is_number
+from runner.analysis.verdicts.results import Result
 from runner.suites.api import DoesNotApply
 from runner.suites.fuzzer import Fuzzer
 

@@ -1,8 +1,8 @@
 """What follows the verdict on a model's step: the replays that its account rests on."""
 
-from analysis.reports.summary import Summary
-from analysis.runs.cases import Origin
-from analysis.runs.run_folder import RunWriter
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.cases import Origin
+from runner.analysis.runs.run_folder import RunWriter
 from runner.explain.evidence import undiagnosed, write_reproducers
 from runner.schedule.scheduler import Scheduler
 

@@ -11,8 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from analysis.errors import CannotMeasure
-from analysis.reports.as_markdown import GITHUB_LIMIT
+from runner.analysis.errors import CannotMeasure
+from runner.analysis.reports.as_markdown import GITHUB_LIMIT
 from runner.github import workflow
 from runner.github.result import Result
 

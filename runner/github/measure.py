@@ -5,8 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from analysis.errors import Exit, UserError
-from envs.build.checkout import PREFIX, Checkout
+from runner.analysis.errors import Exit, UserError
+from runner.envs.build.checkout import PREFIX, Checkout
 from runner.github import workflow
 from runner.github.result import RUN, Ending, Result
 

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from analysis.errors import Exit
-from analysis.reports import render
-from analysis.reports.summary import Summary
-from analysis.runs.codec import to_plain
-from analysis.runs.run_folder import MANIFEST, read_run, read_versioned, write_file
-from analysis.text.tables import markdown_block
+from runner.analysis.errors import Exit
+from runner.analysis.reports import render
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.codec import to_plain
+from runner.analysis.runs.run_folder import MANIFEST, read_run, read_versioned, write_file
+from runner.analysis.text.tables import markdown_block
 
 RUN, _ENDING = "run", "ending.json"
 _LONGEST_ERROR = 3000

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from analysis.errors import UserError
+from runner.analysis.errors import UserError
 
 
 def variable(name: str) -> str:

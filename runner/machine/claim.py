@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from analysis.errors import CannotMeasure
-from analysis.text import units
+from runner.analysis.errors import CannotMeasure
+from runner.analysis.text import units
 from runner.machine import cores, limits
 from runner.machine.gpus import Gpu, Inventory, why_busy
 from runner.machine.locks import Locks

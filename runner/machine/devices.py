@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from analysis.errors import CannotMeasure, UserError
-from analysis.text import units
+from runner.analysis.errors import CannotMeasure, UserError
+from runner.analysis.text import units
 from runner.machine.gpus import Inventory, discover
 
 CURRENT_BUILDS = (

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from analysis.errors import CannotMeasure
-from analysis.runs.records import GpuReading
+from runner.analysis.errors import CannotMeasure
+from runner.analysis.runs.records import GpuReading
 from runner.machine import nvml
 from runner.machine.gpus import Gpu
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import pynvml
 
-from analysis.errors import UserError
-from envs.build.preflight import Card
+from runner.analysis.errors import UserError
+from runner.envs.build.preflight import Card
 from runner.machine import nvml
 from runner.machine.nvml import GpuLost, ask
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from analysis.errors import UserError
+from runner.analysis.errors import UserError
 
 
 def lock_folder() -> Path:

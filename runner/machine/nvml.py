@@ -7,7 +7,7 @@ from typing import Any
 
 import pynvml
 
-from analysis.runs.records import GpuReading
+from runner.analysis.runs.records import GpuReading
 
 # Idleness, and clocks that an administrator has set, are not slowdowns.
 POWER_CAP = "power cap"

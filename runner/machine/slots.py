@@ -5,9 +5,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from analysis.errors import CannotMeasure
-from analysis.runs.cases import Case
-from analysis.text import units
+from runner.analysis.errors import CannotMeasure
+from runner.analysis.runs.cases import Case
+from runner.analysis.text import units
 from runner.machine.cores import Core
 from runner.machine.gpus import Gpu
 

@@ -11,11 +11,11 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, defstruct, field, structs
 
-from analysis.errors import UserError
-from analysis.runs.codec import from_plain
-from analysis.runs.metrics import Metric
-from analysis.text import parsers
-from analysis.text.files import read_text
+from runner.analysis.errors import UserError
+from runner.analysis.runs.codec import from_plain
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.text import parsers
+from runner.analysis.text.files import read_text
 from runner.settings import DECLARED, Declared
 
 EXAMPLE = Path(__file__).with_name("example.toml")

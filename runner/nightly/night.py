@@ -14,16 +14,16 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from analysis.errors import CannotMeasure, UserError
-from analysis.findings.builds import label
-from analysis.history.nights import Completion, Memory, Night, nights_of, write_night
-from analysis.history.run_ratios import ratios_of
-from analysis.history.thinning import thin
-from analysis.history.tracker import ResultsById, Tracker
-from analysis.reports.rows import counts_line
-from analysis.reports.summary import Summary
-from analysis.runs.cases import DEVICES, Case
-from analysis.runs.run_folder import MANIFEST
+from runner.analysis.errors import CannotMeasure, UserError
+from runner.analysis.findings.builds import label
+from runner.analysis.history.nights import Completion, Memory, Night, nights_of, write_night
+from runner.analysis.history.run_ratios import ratios_of
+from runner.analysis.history.thinning import thin
+from runner.analysis.history.tracker import ResultsById, Tracker
+from runner.analysis.reports.rows import counts_line
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.cases import DEVICES, Case
+from runner.analysis.runs.run_folder import MANIFEST
 from runner.cluster.hosts import hosts_for
 from runner.comparison.comparison import compare, resume
 from runner.comparison.display import Display

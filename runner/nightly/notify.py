@@ -10,9 +10,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from analysis.errors import CannotMeasure, Exit
-from analysis.history import bulletin
-from analysis.history.nights import Night, State, write_night
+from runner.analysis.errors import CannotMeasure, Exit
+from runner.analysis.history import bulletin
+from runner.analysis.history.nights import Night, State, write_night
 from runner.nightly import webhooks
 from runner.nightly.config import Notify
 

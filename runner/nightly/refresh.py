@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from analysis.errors import CannotMeasure
-from analysis.history.nights import Memory
-from envs.build import requirements
-from envs.build.compiling import BuildOptions
-from envs.build.revision import Repository
-from envs.build.shelf import Shelf
-from envs.build.whole_build import Say
-from envs.environment import home, portable
-from envs.tools import commands, uv
+from runner.analysis.errors import CannotMeasure
+from runner.analysis.history.nights import Memory
+from runner.envs.build import requirements
+from runner.envs.build.compiling import BuildOptions
+from runner.envs.build.revision import Repository
+from runner.envs.build.shelf import Shelf
+from runner.envs.build.whole_build import Say
+from runner.envs.environment import home, portable
+from runner.envs.tools import commands, uv
 from runner.machine.gpus import cards
 from runner.nightly.config import Config
 

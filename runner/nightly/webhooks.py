@@ -4,7 +4,7 @@ import re
 from typing import Any
 from urllib.parse import urlsplit
 
-from analysis.text import units
+from runner.analysis.text import units
 
 _HOSTS = {
     "discord": r"(\w+\.)?discord(app)?\.com",

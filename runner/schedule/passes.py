@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from analysis.runs.metrics import Metric
-from analysis.runs.records import Stage
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.runs.records import Stage
 from runner.machine.slots import Slot
 from runner.timing.policy import Task
 from runner.timing.slot_timer import Batch

@@ -4,9 +4,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from analysis.runs.metrics import Metric
-from analysis.runs.records import Stage
-from analysis.verdicts.decision import AGREEMENTS, FEWEST_PAIRS
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.runs.records import Stage
+from runner.analysis.verdicts.decision import AGREEMENTS, FEWEST_PAIRS
 from runner.timing.policy import Task
 
 

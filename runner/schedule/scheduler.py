@@ -8,11 +8,11 @@ from functools import cached_property
 from multiprocessing.connection import wait
 from typing import Protocol, Self
 
-from analysis.errors import CannotMeasure, UserError
-from analysis.runs.cases import Case, Origin
-from analysis.runs.metrics import Metric
-from analysis.runs.records import Checked, Diagnosis, Note, Stage
-from analysis.runs.run_folder import RunWriter
+from runner.analysis.errors import CannotMeasure, UserError
+from runner.analysis.runs.cases import Case, Origin
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.runs.records import Checked, Diagnosis, Note, Stage
+from runner.analysis.runs.run_folder import RunWriter
 from runner.schedule.passes import Pass, slots_to_renew
 from runner.schedule.progress import Forecast, Progress
 from runner.schedule.slot_process import Retired, SlotLink, stop_all

@@ -11,7 +11,7 @@ from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection, wait
 from typing import NoReturn, Protocol
 
-from analysis.errors import UserError
+from runner.analysis.errors import UserError
 from runner.machine import cores
 from runner.machine.nvml import GpuLost
 from runner.machine.slots import Slot

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any, TypeVar
 
-from analysis.runs.calls import Call
-from analysis.runs.cases import DEVICES, RESERVED_ARGUMENTS, Argument, Case, Mode, OutputRule
-from analysis.runs.inputs import ITEMSIZE, PATTERNS, Input, Stored, check_input
-from analysis.runs.inputs import check_dtype as check_dtype
+from runner.analysis.runs.calls import Call
+from runner.analysis.runs.cases import DEVICES, RESERVED_ARGUMENTS, Argument, Case, Mode, OutputRule
+from runner.analysis.runs.inputs import ITEMSIZE, PATTERNS, Input, Stored, check_input
+from runner.analysis.runs.inputs import check_dtype as check_dtype
 from runner.suites.space import MAX_ALLOCATED, Space, log_uniform, row_major, strides_for
 
 LIBRARIES = ("torch", "numpy")

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from analysis.runs.calls import RESERVED_NAMES, Call, is_name
-from analysis.runs.cases import ITEMSIZE, RESERVED_ARGUMENTS, Case
-from analysis.runs.inputs import Input, Stored
-from analysis.runs.steps import Workload
+from runner.analysis.runs.calls import RESERVED_NAMES, Call, is_name
+from runner.analysis.runs.cases import ITEMSIZE, RESERVED_ARGUMENTS, Case
+from runner.analysis.runs.inputs import Input, Stored
+from runner.analysis.runs.steps import Workload
 from runner.suites.space import row_major
 from runner.worker.catalogue.templates import rewritten
 from runner.worker.messages import Capture, CapturedArray, CapturedCall

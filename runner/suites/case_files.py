@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
-from analysis.errors import UserError
-from analysis.findings.model.workload import workload_cases
-from analysis.runs.calls import Call
-from analysis.runs.cases import (
+from runner.analysis.errors import UserError
+from runner.analysis.findings.model.workload import workload_cases
+from runner.analysis.runs.calls import Call
+from runner.analysis.runs.cases import (
     DEVICES,
     RESERVED_ARGUMENTS,
     Argument,
@@ -22,11 +22,11 @@ from analysis.runs.cases import (
     Origin,
     OutputRule,
 )
-from analysis.runs.codec import from_plain
-from analysis.runs.inputs import Input, check_input
-from analysis.runs.run_folder import read_run
-from analysis.text import units
-from analysis.text.files import read_text
+from runner.analysis.runs.codec import from_plain
+from runner.analysis.runs.inputs import Input, check_input
+from runner.analysis.runs.run_folder import read_run
+from runner.analysis.text import units
+from runner.analysis.text.files import read_text
 from runner.suites import operator_sources, space
 from runner.suites.api import LIBRARIES, NO_LIBRARY, DoesNotApply, Operator
 from runner.suites.fuzzer import Fuzzer

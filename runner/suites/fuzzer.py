@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from analysis.errors import UserError
-from analysis.runs.cases import Case, Origin
-from analysis.runs.metrics import Metric, Track
+from runner.analysis.errors import UserError
+from runner.analysis.runs.cases import Case, Origin
+from runner.analysis.runs.metrics import Metric, Track
 from runner.suites.api import DoesNotApply, Operator
 from runner.suites.operator_sources import blame
 from runner.suites.space import Space

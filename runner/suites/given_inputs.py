@@ -7,9 +7,16 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from analysis.runs.cases import Argument
-from analysis.runs.inputs import ITEMSIZE, PATTERNS, POSITIVE_DEFINITE, Input, Stored, check_input
-from analysis.text import units
+from runner.analysis.runs.cases import Argument
+from runner.analysis.runs.inputs import (
+    ITEMSIZE,
+    PATTERNS,
+    POSITIVE_DEFINITE,
+    Input,
+    Stored,
+    check_input,
+)
+from runner.analysis.text import units
 from runner.suites.space import row_major
 
 _LARGEST_INPUT = 10**11

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Sequence
 
-from analysis.runs.cases import Case, Mode
-from analysis.runs.records import LeftOut
-from analysis.text.tables import text_table
+from runner.analysis.runs.cases import Case, Mode
+from runner.analysis.runs.records import LeftOut
+from runner.analysis.text.tables import text_table
 from runner.suites.api import Operator
 from runner.suites.catalogue.operators import CatalogueFuzzer, CatalogueOperator
 from runner.suites.fuzzer import Fuzzer

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from analysis.errors import UserError
+from runner.analysis.errors import UserError
 from runner.suites import numpy_ops, torch_ops
 from runner.suites.api import Draw, Operator, operator
 from runner.worker.statement import names_in

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from analysis.errors import UserError
-from analysis.runs.cases import DEVICES, Case, Origin
-from analysis.runs.metrics import Metric
-from analysis.runs.records import Coverage, LeftOut
-from envs.build.recipes import Recipe, recipes
+from runner.analysis.errors import UserError
+from runner.analysis.runs.cases import DEVICES, Case, Origin
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.runs.records import Coverage, LeftOut
+from runner.envs.build.recipes import Recipe, recipes
 from runner.settings import Cases, Settings
 from runner.suites import operator_sources, space
 from runner.suites.api import LIBRARIES, NO_LIBRARY, DoesNotApply, Operator

@@ -2,9 +2,9 @@
 
 import ast
 
-from analysis.errors import UserError
-from analysis.runs.cases import DEVICES
-from analysis.runs.metrics import Metric
+from runner.analysis.errors import UserError
+from runner.analysis.runs.cases import DEVICES
+from runner.analysis.runs.metrics import Metric
 from runner.settings import Settings
 from runner.suites.api import LIBRARIES, check_dtype
 

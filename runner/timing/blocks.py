@@ -6,8 +6,8 @@ import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from analysis.runs.cases import Case
-from analysis.runs.records import Order, Timings, sample_of
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.records import Order, Timings, sample_of
 from runner.timing.pair import Pair
 from runner.timing.policy import BlockShape, block_shapes
 from runner.timing.worker_process import WorkerProcess

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 import runner.worker
-from analysis.runs.manifest import Package
-from envs import fingerprint
+from runner.analysis.runs.manifest import Package
+from runner.envs import fingerprint
 
 _HOOK = Path(runner.worker.__file__).with_name("site") / "sitecustomize.py"
 

@@ -15,15 +15,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from analysis.errors import CannotMeasure
-from analysis.external.compare import grouped, repeats_of
-from analysis.external.configurations import separated
-from analysis.external.readers.entry import SECONDS, Better, Entry, Key, Status
-from analysis.external.readers.files import read_all
-from analysis.runs.cases import Argument, Case
-from analysis.runs.manifest import Package
-from analysis.runs.records import Failure, Imported, Measurement, Stage, Timings
-from analysis.runs.run_folder import RunWriter
+from runner.analysis.errors import CannotMeasure
+from runner.analysis.external.compare import grouped, repeats_of
+from runner.analysis.external.configurations import separated
+from runner.analysis.external.readers.entry import SECONDS, Better, Entry, Key, Status
+from runner.analysis.external.readers.files import read_all
+from runner.analysis.runs.cases import Argument, Case
+from runner.analysis.runs.manifest import Package
+from runner.analysis.runs.records import Failure, Imported, Measurement, Stage, Timings
+from runner.analysis.runs.run_folder import RunWriter
 from runner.machine import cores
 from runner.machine.slots import Slot
 from runner.timing.command_imports import ImportWatch

@@ -8,10 +8,10 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 
-from analysis.runs.metrics import Metric, PeakPair, Peaks
-from analysis.runs.records import Checked, Failure, GpuReading, Measurement, Timings
-from analysis.runs.steps import Trace
-from analysis.verdicts.results import LONG_CALL
+from runner.analysis.runs.metrics import Metric, PeakPair, Peaks
+from runner.analysis.runs.records import Checked, Failure, GpuReading, Measurement, Timings
+from runner.analysis.runs.steps import Trace
+from runner.analysis.verdicts.results import LONG_CALL
 from runner.machine.gpu_watch import GpuWatch
 from runner.timing.blocks import Blocks, timings
 from runner.timing.held_outputs import Answer, Holder, check_held, need_ref

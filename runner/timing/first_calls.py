@@ -5,8 +5,8 @@ import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
-from analysis.runs.metrics import Start
-from analysis.runs.records import Measurement, Timings
+from runner.analysis.runs.metrics import Start
+from runner.analysis.runs.records import Measurement, Timings
 from runner.machine.slots import Slot
 from runner.timing.input_bytes import InputBytes
 from runner.timing.launch import Launch

@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from analysis.runs.cases import Case
-from analysis.runs.records import OutputCheck
-from analysis.verdicts.output_check.comparison import compare
-from analysis.verdicts.output_check.outputs import Output, identical
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.records import OutputCheck
+from runner.analysis.verdicts.output_check.comparison import compare
+from runner.analysis.verdicts.output_check.outputs import Output, identical
 from runner.settings import Method
 from runner.timing import outputs
 from runner.timing.input_bytes import InputBytes, input_bytes, renewed

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from analysis.runs.cases import ITEMSIZE, Case, Input
+from runner.analysis.runs.cases import ITEMSIZE, Case, Input
 from runner.suites.input_data import make_values, packing
 from runner.worker.messages import InputLayout
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from analysis.errors import CannotMeasure
-from envs import fingerprint
+from runner.analysis.errors import CannotMeasure
+from runner.envs import fingerprint
 
 # Each is read once, when its library is loaded.
 _THREAD_VARIABLES = (

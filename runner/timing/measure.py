@@ -4,8 +4,8 @@ import math
 import random
 from collections.abc import Mapping
 
-from analysis.runs.records import Measurement, Order
-from analysis.verdicts.results import LONG_CALL
+from runner.analysis.runs.records import Measurement, Order
+from runner.analysis.verdicts.results import LONG_CALL
 from runner.timing.blocks import ONE_CALL, Blocks, Readings, Rounds, Shapes, never_waited, per_call
 from runner.timing.input_bytes import InputBytes
 from runner.timing.outputs import check_after, check_first

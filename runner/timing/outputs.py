@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from analysis.runs.cases import Case, OutputRule
-from analysis.runs.records import Checked, OutputCheck
-from analysis.verdicts.output_check.comparison import compare
-from analysis.verdicts.output_check.outputs import Output, identical
+from runner.analysis.runs.cases import Case, OutputRule
+from runner.analysis.runs.records import Checked, OutputCheck
+from runner.analysis.verdicts.output_check.comparison import compare
+from runner.analysis.verdicts.output_check.outputs import Output, identical
 from runner.settings import Method
 from runner.timing.input_bytes import InputBytes, input_bytes, renewed
 from runner.timing.launch import Launch

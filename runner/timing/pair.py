@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from typing import Concatenate, Self
 
-from analysis.errors import CannotMeasure
-from analysis.runs.cases import Case
-from analysis.runs.records import Failure
-from envs.tools.commands import last_lines
+from runner.analysis.errors import CannotMeasure
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.records import Failure
+from runner.envs.tools.commands import last_lines
 from runner.machine.slots import Slot
 from runner.timing.input_bytes import InputBytes
 from runner.timing.launch import Launch

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from analysis.runs.metrics import PeakPair, Peaks
-from analysis.runs.records import Measurement, Order, Timings
+from runner.analysis.runs.metrics import PeakPair, Peaks
+from runner.analysis.runs.records import Measurement, Order, Timings
 from runner.timing.input_bytes import InputBytes
 from runner.timing.pair import Pair
 from runner.timing.policy import Task

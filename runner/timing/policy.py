@@ -10,14 +10,14 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from analysis.findings.model.workload import captured
-from analysis.runs.cases import Case, Origin
-from analysis.runs.metrics import Metric
-from analysis.runs.records import Measurement, Stage
-from analysis.runs.run import Run
-from analysis.verdicts.decision import FEWEST_PAIRS, SUSPECT
-from analysis.verdicts.open_cases import open_cases
-from analysis.verdicts.results import LONG_CALL, Result
+from runner.analysis.findings.model.workload import captured
+from runner.analysis.runs.cases import Case, Origin
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.runs.records import Measurement, Stage
+from runner.analysis.runs.run import Run
+from runner.analysis.verdicts.decision import FEWEST_PAIRS, SUSPECT
+from runner.analysis.verdicts.open_cases import open_cases
+from runner.analysis.verdicts.results import LONG_CALL, Result
 from runner.settings import Method
 from runner.timing.tricks import Trick
 

@@ -6,10 +6,10 @@ from contextlib import closing
 from dataclasses import replace
 from functools import cache
 
-from analysis.errors import CannotMeasure, UserError
-from analysis.runs.cases import Case, Mode
-from analysis.runs.manifest import Build, Package, Side
-from envs import fingerprint
+from runner.analysis.errors import CannotMeasure, UserError
+from runner.analysis.runs.cases import Case, Mode
+from runner.analysis.runs.manifest import Build, Package, Side
+from runner.envs import fingerprint
 from runner.machine.gpus import Gpu
 from runner.machine.slots import Slot
 from runner.suites.api import LIBRARIES

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from operator import itemgetter
 from pathlib import Path
 
-from analysis.runs.cases import Case
-from analysis.runs.metrics import Metric, Peaks
-from analysis.runs.records import NativeFunction, Profile
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.metrics import Metric, Peaks
+from runner.analysis.runs.records import NativeFunction, Profile
 from runner.timing.input_bytes import InputBytes
 from runner.timing.native_names import function_name, kernel_name, library_name
 from runner.timing.pair import CaseFailed, Pair

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from analysis.errors import CannotMeasure
-from analysis.runs.manifest import Package
-from envs.tools import commands
+from runner.analysis.errors import CannotMeasure
+from runner.analysis.runs.manifest import Package
+from runner.envs.tools import commands
 from runner.timing.launch import Launch
 
 _WHERE = """

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from analysis.runs.metrics import Metric
-from analysis.verdicts.output_check.outputs import Output
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.verdicts.output_check.outputs import Output
 from runner.timing.outputs import read_values
 from runner.timing.pair import SETUP_TIMEOUT, Pair
 from runner.timing.worker_process import WorkerProcess

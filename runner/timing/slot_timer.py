@@ -9,10 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
-from analysis.errors import CannotMeasure, UserError
-from analysis.runs.cases import Case
-from analysis.runs.metrics import Metric
-from analysis.runs.records import Checked, Diagnosis, Failure, Measurement, Note
+from runner.analysis.errors import CannotMeasure, UserError
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.runs.records import Checked, Diagnosis, Failure, Measurement, Note
 from runner.machine.gpu_watch import GpuWatch
 from runner.machine.nvml import GpuLost
 from runner.machine.slots import Slot

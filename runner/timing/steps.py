@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Concatenate
 
-from analysis.runs.cases import ITEMSIZE, Case
-from analysis.runs.codec import from_plain
-from analysis.runs.steps import OperatorTime, State, Trace
-from analysis.verdicts.results import LONG_CALL
+from runner.analysis.runs.cases import ITEMSIZE, Case
+from runner.analysis.runs.codec import from_plain
+from runner.analysis.runs.steps import OperatorTime, State, Trace
+from runner.analysis.verdicts.results import LONG_CALL
 from runner.suites.captured_calls import workload_of
 from runner.timing.pair import SETUP_TIMEOUT, CaseFailed, Pair
 from runner.timing.policy import Task

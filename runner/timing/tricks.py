@@ -7,7 +7,7 @@ import os
 from enum import StrEnum
 from functools import cache
 
-from analysis.errors import UserError
+from runner.analysis.errors import UserError
 
 SWITCH = "RUNNER_TRICKS_OFF"
 

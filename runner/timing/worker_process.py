@@ -16,7 +16,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 import psutil
 
 import runner.worker
-from analysis.errors import CannotMeasure
+from runner.analysis.errors import CannotMeasure
 from runner.machine import cores, limits
 from runner.machine.slots import Slot
 from runner.timing.launch import Launch

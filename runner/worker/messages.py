@@ -173,7 +173,7 @@ class OperatorTimes:
 
 @dataclass(frozen=True)
 class StepState:
-    """The fields of `analysis.runs.steps.State`, which describes them."""
+    """The fields of `runner.analysis.runs.steps.State`, which describes them."""
 
     threads: int | None
     openmp: Sequence[str]

@@ -3,10 +3,10 @@
 import random
 from dataclasses import replace
 
-from analysis.runs.cases import Case, Input
-from analysis.runs.manifest import Build, Host, Manifest, Side
-from analysis.runs.records import End, Measurement, Timings
-from analysis.runs.run_folder import create_run
+from runner.analysis.runs.cases import Case, Input
+from runner.analysis.runs.manifest import Build, Host, Manifest, Side
+from runner.analysis.runs.records import End, Measurement, Timings
+from runner.analysis.runs.run_folder import create_run
 from runner.settings import Settings
 from runner.timing.policy import open_tasks
 

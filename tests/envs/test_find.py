@@ -3,11 +3,11 @@ import subprocess
 
 import pytest
 
-from analysis.errors import UserError
 from benchmarks.planting import layered
-from envs.activation import activated
-from envs.environment import unfinished_marker
-from envs.find import find
+from runner.analysis.errors import UserError
+from runner.envs.activation import activated
+from runner.envs.environment import unfinished_marker
+from runner.envs.find import find
 from tests.support import PYTHON, command
 
 

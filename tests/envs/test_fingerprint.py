@@ -2,7 +2,7 @@
 
 import pytest
 
-from envs import fingerprint
+from runner.envs import fingerprint
 from tests.support import ITSELF
 
 

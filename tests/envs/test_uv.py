@@ -5,8 +5,8 @@ import zipfile
 
 import pytest
 
-from envs.build.shelf import Shelf
-from envs.tools import uv
+from runner.envs.build.shelf import Shelf
+from runner.envs.tools import uv
 
 
 @pytest.fixture

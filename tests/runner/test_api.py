@@ -14,13 +14,14 @@ SLOWER = {"stmt": "np.sort(x)", "new_stmt": "[np.sort(x) for _ in range(9)][0]",
 
 
 @pytest.mark.heavy
-def test_a_script_with_no_main_guard_runs_once(tmp_path):
+def test_a_script_with_no_main_guard_runs_once_beside_its_own_analysis_module(tmp_path):
     options = SLOWER | {"shape": (20, 30), "cases": 2, "new_var": {"A": 1}, "threshold": 0.5}
-    script = f"import runner\nprint('begins')\nfound = runner.compare(**{options})\n"
+    script = f"import runner, analysis\nprint(analysis.WORD)\nfound = runner.compare(**{options})\n"
     script += "print(found.status, found.findings[0].kind, {e['numel'] for e in found.rows()})"
     (tmp_path / "script.py").write_text(script)
-    (tmp_path / "analysis.py").write_text("raise SystemExit('this hides a package of runner')")
-    done = subprocess.run([PYTHON, "-P", "script.py"], cwd=tmp_path, capture_output=True, text=True)
+    (tmp_path / "analysis.py").write_text("WORD = 'begins'")
+    (tmp_path / "envs.py").write_text("raise SystemExit('this hides a package of runner')")
+    done = subprocess.run([PYTHON, "script.py"], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout == "begins\n1 slower {600}\n", done.stderr
     assert "measuring 2 cases" in done.stderr
     assert "$A" in runner.load(next(tmp_path.glob("runs/*"))).__repr__()

@@ -2,7 +2,7 @@ from dataclasses import fields
 
 import pytest
 
-from analysis.errors import UserError
+from runner.analysis.errors import UserError
 from runner.comparison.earlier_runs import settings_again, settings_to_resume
 from runner.comparison.sides import environment_specs
 from runner.settings import Cases, Method, Resources, Settings, Sides

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from analysis.external.readers.entry import Better, Entry, Metric, Status, finite
+from runner.analysis.external.readers.entry import Better, Entry, Metric, Status, finite
 
 # A result file does not say what it measured, but asv takes that from the name too.
 _KINDS = {

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from analysis.errors import UserError
+from runner.analysis.errors import UserError
 
 DEEPEST_NESTING = 100
 _OPENING = r'(?=\{\s*+(?:"|$)|\[\s*+[\[{])'

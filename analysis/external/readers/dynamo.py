@@ -5,8 +5,8 @@ import tomllib
 from functools import cache
 from pathlib import Path, PurePath
 
-from analysis.external.readers.entry import Better, Metric, Status
-from analysis.runs.cases import Argument
+from runner.analysis.external.readers.entry import Better, Metric, Status
+from runner.analysis.runs.cases import Argument
 
 SCRIPT = re.compile(r"(torchbench|huggingface|timm_models)")
 # The result of a performance run, for which the benchmarks print figures and no word.

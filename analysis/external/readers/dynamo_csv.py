@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePath
 
-from analysis.external.readers import dynamo
-from analysis.external.readers.entry import Entry, Status, number
-from analysis.external.readers.tables import Row, Table
-from analysis.runs.cases import Argument
+from runner.analysis.external.readers import dynamo
+from runner.analysis.external.readers.entry import Entry, Status, number
+from runner.analysis.external.readers.tables import Row, Table
+from runner.analysis.runs.cases import Argument
 
 _DTYPE = re.compile(r"b?float\d+|amp(_\w+)?")
 _TELLING = {"accuracy", "speedup", "graph_breaks", "captured_ops", "compilation_latency"}

@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass, field
 
-from analysis.external.readers import dynamo
-from analysis.external.readers.entry import NUMBER, Entry, Metric, Status, number
-from analysis.external.readers.line_scanner import LineReader
-from analysis.external.readers.tracebacks import BEGINNING, CHAINED, Crash, Tracebacks
-from analysis.runs.cases import Argument
+from runner.analysis.external.readers import dynamo
+from runner.analysis.external.readers.entry import NUMBER, Entry, Metric, Status, number
+from runner.analysis.external.readers.line_scanner import LineReader
+from runner.analysis.external.readers.tracebacks import BEGINNING, CHAINED, Crash, Tracebacks
+from runner.analysis.runs.cases import Argument
 
 _DEVICES = "cuda|cpu|xpu|hpu|mps|xla|npu|mtia"
 _START = re.compile(

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from analysis.errors import UserError
-from analysis.external.readers import formats
-from analysis.external.readers.entry import Entry, Status
-from analysis.external.readers.pytorch_records import PRODUCER
-from analysis.text import parsers
+from runner.analysis.errors import UserError
+from runner.analysis.external.readers import formats
+from runner.analysis.external.readers.entry import Entry, Status
+from runner.analysis.external.readers.pytorch_records import PRODUCER
+from runner.analysis.text import parsers
 
 
 @dataclass

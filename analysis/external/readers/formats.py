@@ -10,8 +10,8 @@ from io import BufferedReader
 from types import ModuleType
 from typing import Any
 
-from analysis.errors import UserError
-from analysis.external.readers import (
+from runner.analysis.errors import UserError
+from runner.analysis.external.readers import (
     asv,
     documents,
     dynamo_csv,
@@ -26,12 +26,12 @@ from analysis.external.readers import (
     tables,
     traces,
 )
-from analysis.external.readers.dynamo_log import DynamoLog
-from analysis.external.readers.entry import Entry
-from analysis.external.readers.glow import GlowLog
-from analysis.external.readers.line_scanner import LineReader, scan
-from analysis.external.readers.tf_cnn import TfCnnLog
-from analysis.text import units
+from runner.analysis.external.readers.dynamo_log import DynamoLog
+from runner.analysis.external.readers.entry import Entry
+from runner.analysis.external.readers.glow import GlowLog
+from runner.analysis.external.readers.line_scanner import LineReader, scan
+from runner.analysis.external.readers.tf_cnn import TfCnnLog
+from runner.analysis.text import units
 
 LOGS: dict[str, Callable[[str], LineReader]] = {
     "dynamo": DynamoLog,

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from analysis.external.readers.entry import (
+from runner.analysis.external.readers.entry import (
     GROUPED,
     NUMBER,
     SECONDS,
@@ -17,9 +17,9 @@ from analysis.external.readers.entry import (
     finite,
     number,
 )
-from analysis.external.readers.line_scanner import LineReader
-from analysis.external.readers.traces import Trace
-from analysis.runs.cases import Argument
+from runner.analysis.external.readers.line_scanner import LineReader
+from runner.analysis.external.readers.traces import Trace
+from runner.analysis.runs.cases import Argument
 
 _BANDWIDTH = ("Add", "Concat", "Transpose", "Gather", "SLS", "EB", "TBE")
 _ARITHMETIC = re.compile("Gemm|BERT|Conv|Pool")

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from analysis.errors import UserError
-from analysis.external.readers.entry import SECONDS, Better, Entry, Metric, Status, finite
-from analysis.external.readers.tables import Row, Table
+from runner.analysis.errors import UserError
+from runner.analysis.external.readers.entry import SECONDS, Better, Entry, Metric, Status, finite
+from runner.analysis.external.readers.tables import Row, Table
 
 _AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)")
 _RATES = {"bytes_per_second": "B/s", "items_per_second": "items/s"}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import ClassVar, Protocol
 
-from analysis.external.readers.entry import Entry
+from runner.analysis.external.readers.entry import Entry
 
 _LONG_LOG = 100_000  # lines
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from analysis.external.readers.entry import Better, Entry, Metric, Status, finite, number
+from runner.analysis.external.readers.entry import Better, Entry, Metric, Status, finite, number
 
 # By the tag of a summary. The CPU's time around a cold launch only adds the launch to the GPU's.
 _METRICS = {

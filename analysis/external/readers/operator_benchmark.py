@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from analysis.external.readers.entry import Better, Entry, Metric, finite
-from analysis.external.readers.tables import Table
+from runner.analysis.external.readers.entry import Better, Entry, Metric, finite
+from runner.analysis.external.readers.tables import Table
 
 NAME_COLUMN = "case_name"
 TEXT_COLUMNS = {"benchmarking_framework", "benchmarking_module_name", "case_name", "tag"}

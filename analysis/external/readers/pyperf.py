@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from analysis.external.readers.entry import Better, Entry, Metric, Status, finite
+from runner.analysis.external.readers.entry import Better, Entry, Metric, Status, finite
 
 
 def is_document(document: Any) -> bool:

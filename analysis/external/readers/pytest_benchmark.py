@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from analysis.external.readers.entry import Better, Entry, Metric, Status, finite
+from runner.analysis.external.readers.entry import Better, Entry, Metric, Status, finite
 
 _TIMES = ("min", "median", "mean", "max", "stddev")
 _UNITS = dict.fromkeys(_TIMES, "s") | {"ops": "1/s", "rounds": "count"}

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from analysis.external.readers import dynamo
-from analysis.external.readers.entry import Better, Entry, Metric, Status, finite
+from runner.analysis.external.readers import dynamo
+from runner.analysis.external.readers.entry import Better, Entry, Metric, Status, finite
 
 PRODUCER = "pytorch-records"
 _SETTINGS = ("device", "arch", "use_compile", "quantization", "batch_size")

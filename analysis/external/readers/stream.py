@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from gzip import GzipFile
 from io import BufferedReader
 
-from analysis.errors import UserError
-from analysis.text import units
-from analysis.text.files import encoding_of
+from runner.analysis.errors import UserError
+from runner.analysis.text import units
+from runner.analysis.text.files import encoding_of
 
 LONGEST_LINE = 2**20
 MOST_DECOMPRESSED = 20 * 10**9

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from types import ModuleType
 
-from analysis.errors import UserError
-from analysis.external.readers.entry import number
-from analysis.text import numbers
+from runner.analysis.errors import UserError
+from runner.analysis.external.readers.entry import number
+from runner.analysis.text import numbers
 
 # A header of any format has one of these names, in some case, next to a delimiter.
 SIGNS = ("name", "Name", "NAME", "command")

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
-from analysis.external.readers.entry import (
+from runner.analysis.external.readers.entry import (
     GROUPED,
     NUMBER,
     Better,
@@ -14,9 +14,9 @@ from analysis.external.readers.entry import (
     finite,
     number,
 )
-from analysis.external.readers.line_scanner import LineReader
-from analysis.external.readers.tracebacks import BEGINNING, CHAINED, Crash, Tracebacks
-from analysis.runs.cases import Argument
+from runner.analysis.external.readers.line_scanner import LineReader
+from runner.analysis.external.readers.tracebacks import BEGINNING, CHAINED, Crash, Tracebacks
+from runner.analysis.runs.cases import Argument
 
 _SCRIPT = "tf_cnn_benchmarks.py"
 _KEYS = (

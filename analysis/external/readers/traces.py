@@ -6,7 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from analysis.external.readers.entry import NUMBER, Better, Entry, Metric, Status, finite, number
+from runner.analysis.external.readers.entry import (
+    NUMBER,
+    Better,
+    Entry,
+    Metric,
+    Status,
+    finite,
+    number,
+)
 
 _NAME = re.compile(r'"name": ?"(.{0,2000}?)", ?"(?:cat|ph)"')
 _FIELD = re.compile(rf'"(ph|ts|dur|pid|tid)": ?(?:"(\w)"|({NUMBER}))')

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from analysis.errors import UserError
-from analysis.external.configurations import separated
-from analysis.external.readers.entry import Entry
-from analysis.external.reports import dynamo, fai_pep, listing, overview, tf_tables
+from runner.analysis.errors import UserError
+from runner.analysis.external.configurations import separated
+from runner.analysis.external.readers.entry import Entry
+from runner.analysis.external.reports import dynamo, fai_pep, listing, overview, tf_tables
 
 FORMATS: dict[str, Callable[[Sequence[Entry]], str]] = {
     "text": overview.render,

@@ -4,11 +4,17 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 
-from analysis.external.compare import ComparedMetric, ComparedResults
-from analysis.external.readers.entry import Entry
-from analysis.text import units
-from analysis.text.tables import csv_records, markdown_table, markdown_text, paragraph, text_table
-from analysis.verdicts.decision import Verdict
+from runner.analysis.external.compare import ComparedMetric, ComparedResults
+from runner.analysis.external.readers.entry import Entry
+from runner.analysis.text import units
+from runner.analysis.text.tables import (
+    csv_records,
+    markdown_table,
+    markdown_text,
+    paragraph,
+    text_table,
+)
+from runner.analysis.verdicts.decision import Verdict
 
 _HEADERS = ["verdict", "change", "interval", "ref", "new", "unit", "benchmark"]
 _MOST_ROWS = 100

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import geometric_mean
 
-from analysis.external.readers.entry import Entry, Status
-from analysis.text.tables import csv_table, paragraph, text_table
+from runner.analysis.external.readers.entry import Entry, Status
+from runner.analysis.text.tables import csv_table, paragraph, text_table
 
 _FIGURES = {
     "frame_time": "entire_frame_compile",

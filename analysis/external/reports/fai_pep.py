@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from analysis.external.readers.entry import Entry, Metric
+from runner.analysis.external.readers.entry import Entry, Metric
 
 # BenchSummary's figures are no further samples.
 _SUMMARY = {"median": "p50", "minimum": "p0", "maximum": "p100"}

@@ -4,8 +4,8 @@ import json
 import statistics
 from collections.abc import Iterator, Sequence
 
-from analysis.external.readers.entry import Entry, Metric
-from analysis.text.tables import csv_table, markdown_table
+from runner.analysis.external.readers.entry import Entry, Metric
+from runner.analysis.text.tables import csv_table, markdown_table
 
 SUMMARY = ("n", "median", "min", "max")
 _FIELDS = ("source", "line", "producer", "name", "params", "status", "reason")

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from analysis.external.readers.entry import Entry, Status
-from analysis.external.reports import dynamo, tf_tables
-from analysis.external.reports.listing import SUMMARY, summary_cells
-from analysis.text.tables import paragraph, text_table
+from runner.analysis.external.readers.entry import Entry, Status
+from runner.analysis.external.reports import dynamo, tf_tables
+from runner.analysis.external.reports.listing import SUMMARY, summary_cells
+from runner.analysis.text.tables import paragraph, text_table
 
 
 def render(entries: Sequence[Entry]) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from tabulate import tabulate
 
-from analysis.external.readers.entry import Entry, Status
-from analysis.text.tables import csv_table, one_line
+from runner.analysis.external.readers.entry import Entry, Status
+from runner.analysis.text.tables import csv_table, one_line
 
 _LEGEND = """\
 Columns are the global batch size, then flags:

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import polars as pl
 
-from analysis.external.readers.entry import Better
-from analysis.external.unpaired import Samples, judge
-from analysis.external.workbook import keys, sheets
-from analysis.external.workbook.columns import BLANK, CONFIGURATION, MODEL, VERSIONS
-from analysis.external.workbook.figures import FIGURES, summarise
-from analysis.external.workbook.model_rows import ModelRows
-from analysis.external.workbook.xlsx import Sheet
+from runner.analysis.external.readers.entry import Better
+from runner.analysis.external.unpaired import Samples, judge
+from runner.analysis.external.workbook import keys, sheets
+from runner.analysis.external.workbook.columns import BLANK, CONFIGURATION, MODEL, VERSIONS
+from runner.analysis.external.workbook.figures import FIGURES, summarise
+from runner.analysis.external.workbook.model_rows import ModelRows
+from runner.analysis.external.workbook.xlsx import Sheet
 
 CHANGES = ("broke", "inaccurate", "slower", "fixed", "faster", "new", "gone")
 

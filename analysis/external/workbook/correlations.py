@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from analysis.external.workbook.columns import CONFIGURATION, MODEL
-from analysis.external.workbook.derived import AS_FAST
-from analysis.external.workbook.model_rows import ModelRows
-from analysis.external.workbook.sheets import stacked
-from analysis.external.workbook.xlsx import Sheet
+from runner.analysis.external.workbook.columns import CONFIGURATION, MODEL
+from runner.analysis.external.workbook.derived import AS_FAST
+from runner.analysis.external.workbook.model_rows import ModelRows
+from runner.analysis.external.workbook.sheets import stacked
+from runner.analysis.external.workbook.xlsx import Sheet
 
 # i wins with less than this share of j's value.
 _MEASURES = {

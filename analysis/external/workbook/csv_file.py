@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from analysis.errors import UserError
-from analysis.external.workbook.columns import canonical
-from analysis.external.workbook.ledger import Ledger
+from runner.analysis.errors import UserError
+from runner.analysis.external.workbook.columns import canonical
+from runner.analysis.external.workbook.ledger import Ledger
 
 LINE = "_line"
 _LINES_BEFORE_HEADER = 20

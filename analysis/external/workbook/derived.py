@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import polars as pl
 
-from analysis.external.workbook.columns import BLANK, FILE, HARDWARE, MODEL
+from runner.analysis.external.workbook.columns import BLANK, FILE, HARDWARE, MODEL
 
 ACCURATE = 0.1
 VERY_ACCURATE = 0.01

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from analysis.external.readers.entry import Entry, Status
-from analysis.external.workbook.columns import BLANK, FILE
-from analysis.external.workbook.ledger import Ledger
-from analysis.external.workbook.sources import Source
+from runner.analysis.external.readers.entry import Entry, Status
+from runner.analysis.external.workbook.columns import BLANK, FILE
+from runner.analysis.external.workbook.ledger import Ledger
+from runner.analysis.external.workbook.sources import Source
 
 Row = dict[str, str | float | None]
 

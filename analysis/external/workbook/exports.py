@@ -5,13 +5,13 @@ from pathlib import Path
 
 import polars as pl
 
-from analysis.external.workbook import sheets
-from analysis.external.workbook.columns import ALL, CONFIGURATION
-from analysis.external.workbook.figures import with_data
-from analysis.external.workbook.model_rows import ModelRows
-from analysis.external.workbook.xlsx import Sheet, write_workbook
-from analysis.runs.run_folder import write_file
-from analysis.text.tables import csv_table
+from runner.analysis.external.workbook import sheets
+from runner.analysis.external.workbook.columns import ALL, CONFIGURATION
+from runner.analysis.external.workbook.figures import with_data
+from runner.analysis.external.workbook.model_rows import ModelRows
+from runner.analysis.external.workbook.xlsx import Sheet, write_workbook
+from runner.analysis.runs.run_folder import write_file
+from runner.analysis.text.tables import csv_table
 
 
 def save_raw(path: Path, merged: ModelRows) -> None:

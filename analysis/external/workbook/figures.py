@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from analysis.external.workbook.columns import ALL, CONFIGURATION
-from analysis.external.workbook.derived import BUCKETS, VERY_ACCURATE, error, speedup
-from analysis.external.workbook.model_rows import ModelRows
+from runner.analysis.external.workbook.columns import ALL, CONFIGURATION
+from runner.analysis.external.workbook.derived import BUCKETS, VERY_ACCURATE, error, speedup
+from runner.analysis.external.workbook.model_rows import ModelRows
 
 
 @dataclass(frozen=True)

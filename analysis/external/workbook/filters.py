@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from analysis.errors import UserError
-from analysis.external.readers.entry import number
-from analysis.external.workbook.columns import BLANK
-from analysis.external.workbook.ledger import Ledger
+from runner.analysis.errors import UserError
+from runner.analysis.external.readers.entry import number
+from runner.analysis.external.workbook.columns import BLANK
+from runner.analysis.external.workbook.ledger import Ledger
 
 _TRUTHS = {"true": "1", "false": "0"}
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from analysis.errors import UserError
-from analysis.external.workbook import keys
-from analysis.external.workbook.columns import (
+from runner.analysis.errors import UserError
+from runner.analysis.external.workbook import keys
+from runner.analysis.external.workbook.columns import (
     ALL,
     BLANK,
     CONFIGURATION,
@@ -17,10 +17,10 @@ from analysis.external.workbook.columns import (
     REQUESTED,
     VERSIONS,
 )
-from analysis.external.workbook.filters import Filters
-from analysis.external.workbook.ledger import Ledger
-from analysis.external.workbook.sheets import stacked
-from analysis.external.workbook.xlsx import Chart, Sheet
+from runner.analysis.external.workbook.filters import Filters
+from runner.analysis.external.workbook.ledger import Ledger
+from runner.analysis.external.workbook.sheets import stacked
+from runner.analysis.external.workbook.xlsx import Chart, Sheet
 
 _MODELS = ("number of models", "number of models eager mode")
 TOPICS = {

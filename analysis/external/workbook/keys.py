@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from analysis.external.workbook.columns import (
+from runner.analysis.external.workbook.columns import (
     ALL,
     BLANK,
     CONFIGURATION,

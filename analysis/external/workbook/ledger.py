@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from analysis.errors import UserError
-from analysis.text import units
+from runner.analysis.errors import UserError
+from runner.analysis.text import units
 
 
 class Skipped(Exception):

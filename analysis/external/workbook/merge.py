@@ -5,22 +5,22 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from analysis.errors import UserError
-from analysis.external.workbook import exports, history, keys
-from analysis.external.workbook.baseline import BaselineComparison
-from analysis.external.workbook.columns import BLANK, FILE, REQUESTED
-from analysis.external.workbook.correlations import correlations
-from analysis.external.workbook.figures import summarise
-from analysis.external.workbook.ledger import Ledger
-from analysis.external.workbook.model_rows import Choice, ModelRows, cleaned
-from analysis.external.workbook.printed import changes_text, summary_text
-from analysis.external.workbook.raw_rows import RowReader
-from analysis.external.workbook.sheets import all_sheets
-from analysis.external.workbook.sources import Source, find_sources
-from analysis.external.workbook.subsets import subsets
-from analysis.external.workbook.xlsx import write_workbook
-from analysis.text import units
-from analysis.text.tables import paragraph, text_table
+from runner.analysis.errors import UserError
+from runner.analysis.external.workbook import exports, history, keys
+from runner.analysis.external.workbook.baseline import BaselineComparison
+from runner.analysis.external.workbook.columns import BLANK, FILE, REQUESTED
+from runner.analysis.external.workbook.correlations import correlations
+from runner.analysis.external.workbook.figures import summarise
+from runner.analysis.external.workbook.ledger import Ledger
+from runner.analysis.external.workbook.model_rows import Choice, ModelRows, cleaned
+from runner.analysis.external.workbook.printed import changes_text, summary_text
+from runner.analysis.external.workbook.raw_rows import RowReader
+from runner.analysis.external.workbook.sheets import all_sheets
+from runner.analysis.external.workbook.sources import Source, find_sources
+from runner.analysis.external.workbook.subsets import subsets
+from runner.analysis.external.workbook.xlsx import write_workbook
+from runner.analysis.text import units
+from runner.analysis.text.tables import paragraph, text_table
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from analysis.external.workbook import keys
-from analysis.external.workbook.columns import BLANK, DATES, FILE, KEYS, MODEL, VERSIONS
-from analysis.external.workbook.derived import with_derived, with_measures_present
-from analysis.external.workbook.filters import Filters, check_column
-from analysis.external.workbook.ledger import Ledger
-from analysis.external.workbook.raw_rows import WRITTEN
+from runner.analysis.external.workbook import keys
+from runner.analysis.external.workbook.columns import BLANK, DATES, FILE, KEYS, MODEL, VERSIONS
+from runner.analysis.external.workbook.derived import with_derived, with_measures_present
+from runner.analysis.external.workbook.filters import Filters, check_column
+from runner.analysis.external.workbook.ledger import Ledger
+from runner.analysis.external.workbook.raw_rows import WRITTEN
 
 
 @dataclass(frozen=True)

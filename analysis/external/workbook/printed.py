@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from analysis.external.workbook.baseline import CHANGES
-from analysis.external.workbook.columns import ALL, CONFIGURATION
-from analysis.text.tables import paragraph, text_table
+from runner.analysis.external.workbook.baseline import CHANGES
+from runner.analysis.external.workbook.columns import ALL, CONFIGURATION
+from runner.analysis.text.tables import paragraph, text_table
 
 _COLUMNS = {
     "models": ("number of models", "{:,.0f}"),

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from analysis.errors import UserError
-from analysis.external.readers import formats
-from analysis.external.readers.entry import Entry
-from analysis.external.workbook.columns import BLANK, DATES, FILE, TEXT
-from analysis.external.workbook.csv_file import LINE, Header, find_header, read_cells
-from analysis.external.workbook.dynamo_rows import dynamo_rows
-from analysis.external.workbook.keys import with_columns_present
-from analysis.external.workbook.ledger import Ledger, Skipped
-from analysis.external.workbook.sources import Source
-from analysis.external.workbook.spellings import typed
-from analysis.text.files import decoded_text
+from runner.analysis.errors import UserError
+from runner.analysis.external.readers import formats
+from runner.analysis.external.readers.entry import Entry
+from runner.analysis.external.workbook.columns import BLANK, DATES, FILE, TEXT
+from runner.analysis.external.workbook.csv_file import LINE, Header, find_header, read_cells
+from runner.analysis.external.workbook.dynamo_rows import dynamo_rows
+from runner.analysis.external.workbook.keys import with_columns_present
+from runner.analysis.external.workbook.ledger import Ledger, Skipped
+from runner.analysis.external.workbook.sources import Source
+from runner.analysis.external.workbook.spellings import typed
+from runner.analysis.text.files import decoded_text
 
 # When its file was written, and then its place in that file.
 WRITTEN = "_written"

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from analysis.external.workbook.columns import ALL, CONFIGURATION, DATES, FILE, KEYS, MODEL
-from analysis.external.workbook.figures import with_data
-from analysis.external.workbook.model_rows import ModelRows
-from analysis.external.workbook.xlsx import Sheet
+from runner.analysis.external.workbook.columns import ALL, CONFIGURATION, DATES, FILE, KEYS, MODEL
+from runner.analysis.external.workbook.figures import with_data
+from runner.analysis.external.workbook.model_rows import ModelRows
+from runner.analysis.external.workbook.xlsx import Sheet
 
 MAIN_MEASURES = (
     "speedup",

@@ -10,9 +10,9 @@ from io import BufferedReader
 from pathlib import Path, PurePosixPath
 from typing import cast
 
-from analysis.errors import UserError
-from analysis.external.readers.files import expanded
-from analysis.text import units
+from runner.analysis.errors import UserError
+from runner.analysis.external.readers.files import expanded
+from runner.analysis.text import units
 
 LARGEST_FILE = 256 * 10**6
 LARGEST_ARCHIVE = 10**9

@@ -7,11 +7,11 @@ from datetime import date, datetime, timedelta
 import polars as pl
 from dateutil import parser
 
-from analysis.errors import UserError
-from analysis.external.workbook.columns import DATES, MEASURED, TEXT
-from analysis.external.workbook.csv_file import LINE
-from analysis.external.workbook.ledger import Ledger
-from analysis.text.numbers import SPELLINGS, decimal_mark
+from runner.analysis.errors import UserError
+from runner.analysis.external.workbook.columns import DATES, MEASURED, TEXT
+from runner.analysis.external.workbook.csv_file import LINE
+from runner.analysis.external.workbook.ledger import Ledger
+from runner.analysis.text.numbers import SPELLINGS, decimal_mark
 
 MISSING = ["nan", "-nan", "none", "null", "n/a", "na", "#n/a", "nat", "<na>", "-"]
 # An infinite discrepancy does mean something.

@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass, replace
 
-from analysis.external.workbook.derived import AS_FAST, VERY_ACCURATE
+from runner.analysis.external.workbook.derived import AS_FAST, VERY_ACCURATE
 
 ALARM = {"font_color": "#9C0006", "bg_color": "#FFC7CE"}
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from analysis.external.workbook.derived import GAIN, SCRIPT, eager, error, latency
-from analysis.external.workbook.model_rows import ModelRows
+from runner.analysis.external.workbook.derived import GAIN, SCRIPT, eager, error, latency
+from runner.analysis.external.workbook.model_rows import ModelRows
 
 # A limit of this or more turns its flag off.
 OFF = 10

@@ -11,14 +11,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from analysis.findings.cost import BEYOND_FIXED
-from analysis.findings.model.step_times import Added, StepTimes
-from analysis.findings.model.workload import StepCall, step_calls
-from analysis.findings.shared_cost import MANY_OPERATORS, leaning
-from analysis.runs.cases import Case, Origin
-from analysis.runs.run import Run
-from analysis.verdicts.decision import Verdict
-from analysis.verdicts.results import Result, results_of
+from runner.analysis.findings.cost import BEYOND_FIXED
+from runner.analysis.findings.model.step_times import Added, StepTimes
+from runner.analysis.findings.model.workload import StepCall, step_calls
+from runner.analysis.findings.shared_cost import MANY_OPERATORS, leaning
+from runner.analysis.runs.cases import Case, Origin
+from runner.analysis.runs.run import Run
+from runner.analysis.verdicts.decision import Verdict
+from runner.analysis.verdicts.results import Result, results_of
 
 # To be worth a line, a part is at least this share of the step, and this share of its change.
 _OF_STEP, _OF_CHANGE = 0.005, 0.02

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from analysis.findings.causes import memory_causes
-from analysis.findings.model.account import Account
-from analysis.findings.model.step_times import Added
-from analysis.findings.moved_time import moved_time
-from analysis.runs.steps import State
-from analysis.text import units
+from runner.analysis.findings.causes import memory_causes
+from runner.analysis.findings.model.account import Account
+from runner.analysis.findings.model.step_times import Added
+from runner.analysis.findings.moved_time import moved_time
+from runner.analysis.runs.steps import State
+from runner.analysis.text import units
 
 # The remainder is looked into from this share of the change, and a piece of it named from this
 # share of the remainder.

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from analysis.runs.records import median_with_error
-from analysis.runs.steps import State, Trace
-from analysis.verdicts.posterior import Series, estimate
-from analysis.verdicts.results import Result
+from runner.analysis.runs.records import median_with_error
+from runner.analysis.runs.steps import State, Trace
+from runner.analysis.verdicts.posterior import Series, estimate
+from runner.analysis.verdicts.results import Result
 
 # If kernels fill this share of a step on either side, the step waits for them, and not for Python.
 _GPU_BOUND = 0.5

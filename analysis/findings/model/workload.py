@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from analysis.errors import UserError
-from analysis.runs.cases import Case
-from analysis.runs.records import Measurement
-from analysis.runs.run import Run
-from analysis.runs.steps import Workload
+from runner.analysis.errors import UserError
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.records import Measurement
+from runner.analysis.runs.run import Run
+from runner.analysis.runs.steps import Workload
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from analysis.runs.cases import Case, OutputRule
-from analysis.runs.records import OutputCheck
-from analysis.verdicts.output_check import order
-from analysis.verdicts.output_check.evidence import Evidence, Reference
-from analysis.verdicts.output_check.outputs import Output, layout_difference, paired, title
-from analysis.verdicts.output_check.rounding import Rounding
+from runner.analysis.runs.cases import Case, OutputRule
+from runner.analysis.runs.records import OutputCheck
+from runner.analysis.verdicts.output_check import order
+from runner.analysis.verdicts.output_check.evidence import Evidence, Reference
+from runner.analysis.verdicts.output_check.outputs import Output, layout_difference, paired, title
+from runner.analysis.verdicts.output_check.rounding import Rounding
 
 _IDENTICAL = OutputCheck(tolerance=0.0)
 _REORDERED = OutputCheck(tolerance=0.0, reordered=True)

@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from analysis.runs.cases import Case
-from analysis.verdicts.output_check.outputs import Output
+from runner.analysis.runs.cases import Case
+from runner.analysis.verdicts.output_check.outputs import Output
 
 # Half the gap between 1 and the next number.
 ROUNDING = {

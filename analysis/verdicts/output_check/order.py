@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from analysis.verdicts.output_check.evidence import Evidence, find
-from analysis.verdicts.output_check.outputs import Output
+from runner.analysis.verdicts.output_check.evidence import Evidence, find
+from runner.analysis.verdicts.output_check.outputs import Output
 
 _SHUFFLES = 3
 

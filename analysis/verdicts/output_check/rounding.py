@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from analysis.runs.cases import OutputRule
-from analysis.verdicts.output_check.evidence import ROUNDING, Evidence
-from analysis.verdicts.output_check.outputs import Output
+from runner.analysis.runs.cases import OutputRule
+from runner.analysis.verdicts.output_check.evidence import ROUNDING, Evidence
+from runner.analysis.verdicts.output_check.outputs import Output
 
 # Vector maths libraries promise four units in the last place, which is eight roundings.
 _FLOOR = 8

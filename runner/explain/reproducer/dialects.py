@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from analysis.runs.inputs import ITEMSIZE, Input
+from runner.analysis.runs.inputs import ITEMSIZE, Input
 
 Shape = tuple[int, ...]
 

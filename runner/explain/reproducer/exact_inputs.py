@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import runner.suites.input_data
-from analysis.runs.cases import Case
-from analysis.runs.inputs import Input
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.inputs import Input
 from runner.explain.reproducer.dialects import Dialect, Shape
 from runner.explain.reproducer.inputs import Filling, Inputs
 from runner.explain.reproducer.source import literal

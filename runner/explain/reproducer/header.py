@@ -4,8 +4,8 @@ import os
 import shlex
 from pathlib import Path
 
-from analysis.findings.finding import Kind
-from analysis.runs.manifest import Side
+from runner.analysis.findings.finding import Kind
+from runner.analysis.runs.manifest import Side
 from runner.explain.reproducer.source import comment, imported_in
 from runner.explain.reproducer.subject import Subject
 from runner.timing.launch import REPLACED_VARIABLES

@@ -5,8 +5,8 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from analysis.runs.cases import Case
-from analysis.runs.inputs import Input
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.inputs import Input
 from runner.explain.reproducer import plain_values
 from runner.explain.reproducer.dialects import Dialect, Shape
 from runner.suites.input_data import packing

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from analysis.runs.inputs import Input
+from runner.analysis.runs.inputs import Input
 from runner.explain.reproducer.dialects import Dialect, Shape, joined
 from runner.explain.reproducer.source import literal
 from runner.suites.input_data import make_values, value_range

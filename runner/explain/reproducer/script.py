@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 
-from analysis.findings.finding import Kind
-from analysis.runs.metrics import Metric
+from runner.analysis.findings.finding import Kind
+from runner.analysis.runs.metrics import Metric
 from runner.explain.reproducer import gauges, source
 from runner.explain.reproducer.dialects import Dialect, Numpy, Torch
 from runner.explain.reproducer.exact_inputs import ExactInputs

@@ -8,7 +8,7 @@ import symtable
 import textwrap
 from contextlib import suppress
 
-from analysis.text.tables import one_line
+from runner.analysis.text.tables import one_line
 
 WIDTH = 100
 

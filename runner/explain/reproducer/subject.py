@@ -4,11 +4,11 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from analysis.findings.finding import Kind
-from analysis.runs.cases import Case
-from analysis.runs.manifest import Manifest
-from analysis.runs.metrics import Metric
-from analysis.verdicts.results import Result
+from runner.analysis.findings.finding import Kind
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.manifest import Manifest
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.verdicts.results import Result
 from runner.settings import Settings
 from runner.timing.launch import threads_under
 from runner.timing.outputs import EXTREMES

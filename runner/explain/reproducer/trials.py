@@ -5,9 +5,9 @@ import re
 from collections.abc import Generator
 from dataclasses import replace
 
-from analysis.findings.finding import Kind
-from analysis.runs.metrics import Metric, log_of_bytes
-from analysis.runs.records import Reproducer
+from runner.analysis.findings.finding import Kind
+from runner.analysis.runs.metrics import Metric, log_of_bytes
+from runner.analysis.runs.records import Reproducer
 from runner.explain.reproducer.inputs import has_plain_form
 from runner.explain.reproducer.script import RESULT, script
 from runner.explain.reproducer.subject import Subject

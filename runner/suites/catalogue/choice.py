@@ -4,9 +4,9 @@ import difflib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from analysis.errors import UserError
-from analysis.runs.operator_names import stem
-from analysis.runs.records import LeftOut
+from runner.analysis.errors import UserError
+from runner.analysis.runs.operator_names import stem
+from runner.analysis.runs.records import LeftOut
 from runner.suites.catalogue.operators import CatalogueOperator
 from runner.suites.catalogue.store import Catalogue, matching
 

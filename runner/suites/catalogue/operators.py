@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from analysis.runs.calls import RESERVED_NAMES, Call
-from analysis.runs.cases import RESERVED_ARGUMENTS, Argument, Case, Mode
-from analysis.runs.inputs import Stored
+from runner.analysis.runs.calls import RESERVED_NAMES, Call
+from runner.analysis.runs.cases import RESERVED_ARGUMENTS, Argument, Case, Mode
+from runner.analysis.runs.inputs import Stored
 from runner.suites.api import DoesNotApply, Draw, Operator
 from runner.suites.catalogue.plan import Band, Turn, turns
 from runner.suites.fuzzer import Fuzzer

@@ -6,7 +6,7 @@ from enum import Enum
 from functools import cache
 from random import Random
 
-from analysis.runs.cases import Mode
+from runner.analysis.runs.cases import Mode
 from runner.suites.space import log_uniform
 
 

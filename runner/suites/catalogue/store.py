@@ -15,12 +15,12 @@ from typing import IO
 import msgspec
 
 import runner.worker
-from analysis.errors import CannotMeasure
-from analysis.runs.operator_names import stem
-from analysis.runs.run_folder import replacing
-from envs import fingerprint
-from envs.environment import home
-from envs.tools.janitor import scratch_folder
+from runner.analysis.errors import CannotMeasure
+from runner.analysis.runs.operator_names import stem
+from runner.analysis.runs.run_folder import replacing
+from runner.envs import fingerprint
+from runner.envs.environment import home
+from runner.envs.tools.janitor import scratch_folder
 from runner.worker.catalogue.templates import Entry
 
 _WORKER = Path(runner.worker.__file__)

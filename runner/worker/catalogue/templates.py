@@ -1,6 +1,6 @@
 """A catalogue as plain data, which the exporter writes and runner draws cases from.
 
-A template's arguments are those of `analysis.runs.calls`, with two additions: `{"size": "a"}` is
+A template's arguments are those of `analysis/runs/calls.py`, with two additions: `{"size": "a"}` is
 the size of that name, and the dtype "case" is the one that the case is drawn for.
 """
 
@@ -18,7 +18,7 @@ DTYPES = (
 # As an array's whole shape: any sizes, and any number of them.
 ANY = "any"
 MOST_ELEMENTS = 2**20
-# Patterns of values, as `analysis.runs.inputs` names them.
+# Patterns of values, as `runner.analysis.runs.inputs` names them.
 SORTED, POSITIVE_DEFINITE = "sorted", "positive_definite"
 
 

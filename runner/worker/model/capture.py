@@ -114,7 +114,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
 
 
 class _ArgumentWriter:
-    """Writes arguments as `analysis.runs.calls` has them, with inputs by number."""
+    """Writes arguments as `runner.analysis.runs.calls` has them, with inputs by number."""
 
     def __init__(self, device: str) -> None:
         self._device = device

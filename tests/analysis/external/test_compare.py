@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from analysis.external.compare import match
-from analysis.external.readers.entry import Better, Entry, Metric
+from runner.analysis.external.compare import match
+from runner.analysis.external.readers.entry import Better, Entry, Metric
 from tests.support import runner
 
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from analysis.external.compare import match
-from analysis.external.readers.files import read_all
+from runner.analysis.external.compare import match
+from runner.analysis.external.readers.files import read_all
 from tests.support import ROOT, runner
 
 FILES = ROOT / "tests" / "fixtures" / "readers"

@@ -2,9 +2,9 @@ import math
 
 import pytest
 
-from analysis.external.compare import match
-from analysis.external.readers.entry import Better, Entry, Metric
-from analysis.verdicts.decision import Verdict
+from runner.analysis.external.compare import match
+from runner.analysis.external.readers.entry import Better, Entry, Metric
+from runner.analysis.verdicts.decision import Verdict
 
 
 def runs(name, seconds):

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from analysis.findings.model.remainder import suspects
-from analysis.reports import FORMATS, render
-from analysis.reports.summary import Summary
-from analysis.runs.calls import Call
-from analysis.runs.cases import Case, Input, ModelFile, Origin
-from analysis.runs.records import End, Measurement, Timings
-from analysis.runs.run_folder import create_run, read_run
-from analysis.runs.steps import OperatorTime, State, Trace, Workload
+from runner.analysis.findings.model.remainder import suspects
+from runner.analysis.reports import FORMATS, render
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.calls import Call
+from runner.analysis.runs.cases import Case, Input, ModelFile, Origin
+from runner.analysis.runs.records import End, Measurement, Timings
+from runner.analysis.runs.run_folder import create_run, read_run
+from runner.analysis.runs.steps import OperatorTime, State, Trace, Workload
 from runner.timing.policy import open_tasks
 from tests.analysis.made_up import manifest
 from tests.analysis.on_pages import HOSTILE, ran_markup, scrolls_sideways

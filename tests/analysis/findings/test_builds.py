@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from analysis.findings.builds import build_warnings
+from runner.analysis.findings.builds import build_warnings
 from tests.analysis.made_up import manifest, side
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from analysis.findings.causes import causes
-from analysis.runs.records import Diagnosis, NativeFunction, Profile
+from runner.analysis.findings.causes import causes
+from runner.analysis.runs.records import Diagnosis, NativeFunction, Profile
 
 
 def profile(shares, samples=800, kernel_seconds=0.0):

@@ -5,14 +5,14 @@ import random
 import numpy as np
 import pytest
 
-from analysis.findings.conditions import are_apart, hull, joined, negated, round_limit
-from analysis.findings.features import features
-from analysis.findings.region_fit import separating
-from analysis.findings.wording import case_text, region_text
-from analysis.runs.calls import Call
-from analysis.runs.cases import Case, Mode
-from analysis.runs.inputs import PATTERNS, Input
-from analysis.runs.regions import Condition, Relation, all_hold
+from runner.analysis.findings.conditions import are_apart, hull, joined, negated, round_limit
+from runner.analysis.findings.features import features
+from runner.analysis.findings.region_fit import separating
+from runner.analysis.findings.wording import case_text, region_text
+from runner.analysis.runs.calls import Call
+from runner.analysis.runs.cases import Case, Mode
+from runner.analysis.runs.inputs import PATTERNS, Input
+from runner.analysis.runs.regions import Condition, Relation, all_hold
 from runner.suites.input_data import make_values
 
 DTYPES = ("bool", "float16", "float32", "float64", "int32", "int64", "int8")

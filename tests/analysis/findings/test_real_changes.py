@@ -6,15 +6,15 @@ import json
 
 import pytest
 
-from analysis.findings.conditions import are_apart
-from analysis.findings.find import Finder
-from analysis.runs.cases import Case, Origin
-from analysis.runs.codec import from_plain
-from analysis.runs.records import Measurement, Stage, Timings
-from analysis.runs.run import Run
-from analysis.verdicts.decision import Verdict
-from analysis.verdicts.results import Ratio, Result
 from benchmarks.regions import COVERING, HOLDING, score
+from runner.analysis.findings.conditions import are_apart
+from runner.analysis.findings.find import Finder
+from runner.analysis.runs.cases import Case, Origin
+from runner.analysis.runs.codec import from_plain
+from runner.analysis.runs.records import Measurement, Stage, Timings
+from runner.analysis.runs.run import Run
+from runner.analysis.verdicts.decision import Verdict
+from runner.analysis.verdicts.results import Ratio, Result
 from tests.analysis.made_up import manifest
 from tests.support import ROOT
 

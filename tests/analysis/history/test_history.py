@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from analysis.history.nights import Memory, State, read_night
-from analysis.history.reports import render
-from analysis.history.timeline import History
-from analysis.history.tracker import Tracker
-from analysis.reports.summary import Summary
-from analysis.runs.manifest import Host, Package
-from analysis.runs.records import Failure
 from benchmarks import history as simulated
+from runner.analysis.history.nights import Memory, State, read_night
+from runner.analysis.history.reports import render
+from runner.analysis.history.timeline import History
+from runner.analysis.history.tracker import Tracker
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.manifest import Host, Package
+from runner.analysis.runs.records import Failure
 from tests.analysis.made_up import case, made_up_run, side
 from tests.support import ROOT, runner
 

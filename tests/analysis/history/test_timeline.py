@@ -4,14 +4,14 @@ import shutil
 
 import pytest
 
-from analysis.errors import UserError
-from analysis.history.nights import Completion, Memory, Night, nights_of, write_night
-from analysis.history.reports import render
-from analysis.history.thinning import thin
-from analysis.history.timeline import History
-from analysis.history.tracker import Tracker
-from analysis.reports.summary import Summary
-from analysis.runs.run_folder import read_run
+from runner.analysis.errors import UserError
+from runner.analysis.history.nights import Completion, Memory, Night, nights_of, write_night
+from runner.analysis.history.reports import render
+from runner.analysis.history.thinning import thin
+from runner.analysis.history.timeline import History
+from runner.analysis.history.tracker import Tracker
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.run_folder import read_run
 from tests.analysis.history.test_history import build
 from tests.analysis.made_up import case, made_up_run
 from tests.analysis.on_pages import HOSTILE, labels, points, ran_markup, scrolls_sideways

@@ -2,12 +2,12 @@ import json
 
 import pytest
 
-from analysis.errors import UserError
-from analysis.reports import render
-from analysis.reports.summary import Summary
-from analysis.runs.acceptance import Acceptance, read_acceptances
-from analysis.runs.metrics import Track
-from analysis.runs.run_folder import read_run
+from runner.analysis.errors import UserError
+from runner.analysis.reports import render
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.acceptance import Acceptance, read_acceptances
+from runner.analysis.runs.metrics import Track
+from runner.analysis.runs.run_folder import read_run
 from tests.analysis.made_up import case, made_up_run
 from tests.support import runner
 

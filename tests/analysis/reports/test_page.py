@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from analysis.reports import render
-from analysis.reports.summary import Summary
-from analysis.runs.cases import Case, Input
-from analysis.runs.manifest import Host
-from analysis.runs.records import Failure, OutputCheck, Reproducer
+from runner.analysis.reports import render
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.cases import Case, Input
+from runner.analysis.runs.manifest import Host
+from runner.analysis.runs.records import Failure, OutputCheck, Reproducer
 from tests.analysis.made_up import case, made_up_run, side
 from tests.analysis.on_pages import HOSTILE, labels, points, ran_markup, scrolls_sideways
 

@@ -7,13 +7,13 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from analysis.errors import Exit
-from analysis.reports import render
-from analysis.reports.summary import Summary
-from analysis.runs.cases import Case, Input
-from analysis.runs.records import Failure
-from analysis.runs.run_folder import read_run
-from analysis.text import units
+from runner.analysis.errors import Exit
+from runner.analysis.reports import render
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.cases import Case, Input
+from runner.analysis.runs.records import Failure
+from runner.analysis.runs.run_folder import read_run
+from runner.analysis.text import units
 from tests.analysis.made_up import case, made_up_run
 from tests.support import ROOT, runner
 

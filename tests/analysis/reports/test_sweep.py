@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from analysis.errors import Exit
-from analysis.reports import render
-from analysis.reports.summary import Summary
-from analysis.runs.records import Coverage, Failure, LeftOut
+from runner.analysis.errors import Exit
+from runner.analysis.reports import render
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.records import Coverage, Failure, LeftOut
 from runner.comparison.funnel import sweep_defaults
 from tests.analysis.made_up import case, made_up_run
 

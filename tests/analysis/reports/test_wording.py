@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from analysis.reports import render
-from analysis.reports.summary import Summary
-from analysis.runs.cases import Case, Input
-from analysis.runs.records import Failure, Reproducer
-from analysis.text.tables import markdown_text
+from runner.analysis.reports import render
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.cases import Case, Input
+from runner.analysis.runs.records import Failure, Reproducer
+from runner.analysis.text.tables import markdown_text
 from tests.analysis.made_up import case, made_up_run, side
 
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from analysis.runs.calls import Call
-from analysis.runs.cases import Case, Mode
-from analysis.runs.codec import from_plain, to_plain
-from analysis.runs.inputs import Input, Stored
+from runner.analysis.runs.calls import Call
+from runner.analysis.runs.cases import Case, Mode
+from runner.analysis.runs.codec import from_plain, to_plain
+from runner.analysis.runs.inputs import Input, Stored
 
 X, Y = (Input(name, "float32", (4,), (1,)) for name in "xy")
 CODE = "x); print('ran'); ("

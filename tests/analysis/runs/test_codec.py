@@ -4,9 +4,9 @@ from array import array
 import msgspec
 import pytest
 
-from analysis.runs.cases import Case, Input
-from analysis.runs.codec import from_plain, to_plain
-from analysis.runs.records import Timings
+from runner.analysis.runs.cases import Case, Input
+from runner.analysis.runs.codec import from_plain, to_plain
+from runner.analysis.runs.records import Timings
 
 
 class Table(msgspec.Struct, forbid_unknown_fields=True):

@@ -6,10 +6,10 @@ import shutil
 
 import pytest
 
-from analysis.errors import UserError
-from analysis.reports.summary import Summary
-from analysis.runs.records import Note
-from analysis.runs.run_folder import read_run, resume_run
+from runner.analysis.errors import UserError
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.records import Note
+from runner.analysis.runs.run_folder import read_run, resume_run
 from tests.analysis.made_up import case, made_up_run
 from tests.support import ROOT, runner
 

@@ -1,6 +1,6 @@
 import pytest
 
-from analysis.text.files import decoded_text
+from runner.analysis.text.files import decoded_text
 
 
 @pytest.mark.parametrize(

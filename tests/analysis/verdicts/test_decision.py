@@ -6,11 +6,11 @@ import random
 import numpy as np
 import pytest
 
-from analysis.runs.records import Stage
-from analysis.verdicts.decision import MAX_PAIRS, Verdict, judge
-from analysis.verdicts.posterior import Series
-from analysis.verdicts.replay import replay
 from benchmarks.simulation import Noise, has_alarm, simulate
+from runner.analysis.runs.records import Stage
+from runner.analysis.verdicts.decision import MAX_PAIRS, Verdict, judge
+from runner.analysis.verdicts.posterior import Series
+from runner.analysis.verdicts.replay import replay
 
 
 @pytest.mark.heavy

@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from analysis.runs.metrics import PeakPair, Peaks
-from analysis.verdicts.memory_rule import judge_peaks
+from runner.analysis.runs.metrics import PeakPair, Peaks
+from runner.analysis.verdicts.memory_rule import judge_peaks
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from analysis.verdicts.decision import Verdict
-from analysis.verdicts.pooled_ratio import pooled_ratio
-from analysis.verdicts.results import results_of
+from runner.analysis.verdicts.decision import Verdict
+from runner.analysis.verdicts.pooled_ratio import pooled_ratio
+from runner.analysis.verdicts.results import results_of
 from tests.analysis.made_up import case, made_up_run
 
 

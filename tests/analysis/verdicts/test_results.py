@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from analysis.reports import render
-from analysis.reports.summary import Summary
-from analysis.runs.records import Measurement, Stage, Timings
-from analysis.runs.run import Run
+from runner.analysis.reports import render
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.records import Measurement, Stage, Timings
+from runner.analysis.runs.run import Run
 from tests.analysis.made_up import case, manifest
 
 

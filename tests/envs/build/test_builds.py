@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 from uv import find_uv_bin
 
-from analysis.errors import UserError
-from envs.build import revision, whole_build
-from envs.environment import unfinished_marker
-from envs.tools import conda
+from runner.analysis.errors import UserError
+from runner.envs.build import revision, whole_build
+from runner.envs.environment import unfinished_marker
+from runner.envs.tools import conda
 from tests.envs.extension import commit, git
 from tests.support import PYTHON, ROOT, needs_compiler, runner, wait_for
 
@@ -132,7 +132,7 @@ def test_an_install_outside_the_checkout_measures_and_prepares(origin, repositor
     uv, copy, prefix = find_uv_bin(), tmp_path / "copy", tmp_path / "installed"
     git(tmp_path, "init", "--quiet", copy)
     for name in ("analysis", "envs", "runner"):
-        shutil.copytree(ROOT / name, copy / name)
+        shutil.copytree(ROOT / name, copy / name, symlinks=True)
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, copy)
     commit(copy)

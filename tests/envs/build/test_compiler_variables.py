@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from envs.build import requirements
-from envs.build.compiler_variables import with_aligned_functions
+from runner.envs.build import requirements
+from runner.envs.build.compiler_variables import with_aligned_functions
 from tests.envs.extension import commit, git
 from tests.support import needs_compiler
 

@@ -2,10 +2,10 @@ import subprocess
 
 import pytest
 
-from envs.build import requirements
-from envs.build.checkout import Checkout
-from envs.environment import portable
-from envs.tools import uv
+from runner.envs.build import requirements
+from runner.envs.build.checkout import Checkout
+from runner.envs.environment import portable
+from runner.envs.tools import uv
 from tests.projects import make_project, shell
 
 

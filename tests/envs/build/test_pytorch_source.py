@@ -7,10 +7,10 @@ from collections import namedtuple
 
 import pytest
 
-from analysis.errors import CannotMeasure, UserError
-from envs.build import preflight, pull_request, pytorch
-from envs.build.compiling import BuildOptions
-from envs.build.preflight import Card, CardsUnsupported
+from runner.analysis.errors import CannotMeasure, UserError
+from runner.envs.build import preflight, pull_request, pytorch
+from runner.envs.build.compiling import BuildOptions
+from runner.envs.build.preflight import Card, CardsUnsupported
 from tests.envs.extension import commit, git
 from tests.support import needs_compiler, runner
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from analysis.errors import UserError
-from envs.build import requirements
+from runner.analysis.errors import UserError
+from runner.envs.build import requirements
 
 DEMO = ("--ref", "numpy==1.26.4", "--new", "numpy==2.2.6", "--exit-zero")
 

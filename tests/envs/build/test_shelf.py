@@ -3,7 +3,7 @@
 import sys
 import zipfile
 
-from envs.build.shelf import Shelf
+from runner.envs.build.shelf import Shelf
 
 
 def test_a_requirement_is_resolved_afresh_and_only_own_builds_are_pruned(tmp_path, monkeypatch):

@@ -5,9 +5,9 @@ import subprocess
 import pytest
 
 from benchmarks.planting import site_packages
-from envs.activation import activated
-from envs.find import find
-from envs.tools import uv
+from runner.envs.activation import activated
+from runner.envs.find import find
+from runner.envs.tools import uv
 from tests.support import PYTHON, needs_compiler, runner
 
 

@@ -1,7 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
-from envs.build.whole_build import build
+from runner.envs.build.whole_build import build
 
 
 def test_a_second_builder_waits_and_then_builds_nothing(tmp_path, monkeypatch):

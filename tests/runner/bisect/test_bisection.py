@@ -5,10 +5,10 @@ import sys
 import pytest
 
 from benchmarks.planting import planted
-from envs.build.compiling import BuildOptions
-from envs.build.revision import Repository
-from envs.build.shelf import Shelf
 from runner.bisect.search import Search, Showing, Trial
+from runner.envs.build.compiling import BuildOptions
+from runner.envs.build.revision import Repository
+from runner.envs.build.shelf import Shelf
 from tests.envs.extension import HEADER, commit, git, write_extension
 from tests.support import PYTHON, runner
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from envs.environment import Environment
-from envs.tools import uv
+from runner.envs.environment import Environment
+from runner.envs.tools import uv
 from tests.envs.extension import HEADER, write_extension
 from tests.support import PYTHON, ROOT, Ran, needs_compiler
 

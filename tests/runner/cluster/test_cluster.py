@@ -9,8 +9,8 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from analysis.runs.run_folder import read_run
 from benchmarks.planting import planted_pair
+from runner.analysis.runs.run_folder import read_run
 from runner.machine.cores import allowed_cores
 from tests.support import ITSELF, PYTHON, Ran, is_gone, measurements_in, runner, wait_for
 

@@ -6,16 +6,16 @@ import random
 
 import pytest
 
-from analysis.findings.conditions import are_apart
-from analysis.findings.cost import Cost
-from analysis.findings.features import features
-from analysis.findings.finding import Kind, Validation
-from analysis.reports import render
-from analysis.reports.summary import Summary
-from analysis.runs.cases import Origin
-from analysis.runs.regions import all_hold
-from analysis.runs.run_folder import create_run, read_run
 from benchmarks.rules import OPERATOR, fresh_cases, random_rule, score
+from runner.analysis.findings.conditions import are_apart
+from runner.analysis.findings.cost import Cost
+from runner.analysis.findings.features import features
+from runner.analysis.findings.finding import Kind, Validation
+from runner.analysis.reports import render
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.cases import Origin
+from runner.analysis.runs.regions import all_hold
+from runner.analysis.runs.run_folder import create_run, read_run
 from runner.explain.hunt import hunt
 from runner.settings import Settings
 from runner.suites.selection import select

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from analysis.findings.finding import Kind
-from analysis.runs.cases import Case, Input
-from analysis.runs.manifest import Package
-from analysis.runs.records import Measurement, OutputCheck, Stage, Timings
-from analysis.runs.run_folder import read_run
-from analysis.verdicts.decision import Verdict
-from analysis.verdicts.results import Ratio, Result
+from runner.analysis.findings.finding import Kind
+from runner.analysis.runs.cases import Case, Input
+from runner.analysis.runs.manifest import Package
+from runner.analysis.runs.records import Measurement, OutputCheck, Stage, Timings
+from runner.analysis.runs.run_folder import read_run
+from runner.analysis.verdicts.decision import Verdict
+from runner.analysis.verdicts.results import Ratio, Result
 from runner.explain.reproducer import trials
 from runner.explain.reproducer.script import script
 from runner.explain.reproducer.subject import Subject

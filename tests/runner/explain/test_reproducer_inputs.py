@@ -9,8 +9,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from analysis.runs.cases import Case
-from analysis.runs.inputs import ITEMSIZE, PATTERNS, Input, Stored
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.inputs import ITEMSIZE, PATTERNS, Input, Stored
 from runner.explain.reproducer.dialects import Numpy, Torch
 from runner.explain.reproducer.exact_inputs import ExactInputs
 from runner.explain.reproducer.inputs import Inputs, has_plain_form

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from analysis.reports import FORMATS
 from benchmarks.planting import layered, site_packages
+from runner.analysis.reports import FORMATS
 from tests.support import PYTHON, runner
 
 SIDES = ("--ref", PYTHON, "--new", PYTHON, "--metric", "memory")

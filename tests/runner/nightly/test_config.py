@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from analysis.errors import UserError
+from runner.analysis.errors import UserError
 from runner.nightly import config
 from tests.support import PYTHON, ROOT
 

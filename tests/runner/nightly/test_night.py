@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from analysis.history.nights import read_night
-from analysis.runs.run_folder import read_run
+from runner.analysis.history.nights import read_night
+from runner.analysis.runs.run_folder import read_run
 from tests.support import PYTHON, measurements_in, runner, wait_for
 
 SIDES = f'history = "history"\n[ref]\nenvironment = "{PYTHON}"\n[new]\nenvironment = "{PYTHON}"\n'

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from analysis.runs.cases import Case, Input, OutputRule
+from runner.analysis.runs.cases import Case, Input, OutputRule
 from runner.machine.slots import Slot
 from runner.settings import Method
 from runner.suites.space import strides_for

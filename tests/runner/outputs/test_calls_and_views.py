@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from analysis.runs.calls import Call
-from analysis.runs.cases import Case, Mode
-from analysis.runs.inputs import Input, Stored
+from runner.analysis.runs.calls import Call
+from runner.analysis.runs.cases import Case, Mode
+from runner.analysis.runs.inputs import Input, Stored
 from runner.settings import Method
 from runner.timing import outputs
 from runner.timing.input_bytes import input_bytes

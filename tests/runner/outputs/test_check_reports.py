@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import pytest
 
-from analysis.reports import FORMATS, render
-from analysis.reports.summary import Summary
-from analysis.runs.cases import OutputRule
-from analysis.runs.records import Checked, OutputCheck
-from analysis.runs.run import Run
+from runner.analysis.reports import FORMATS, render
+from runner.analysis.reports.summary import Summary
+from runner.analysis.runs.cases import OutputRule
+from runner.analysis.runs.records import Checked, OutputCheck
+from runner.analysis.runs.run import Run
 from runner.settings import Settings
 from runner.suites.selection import select
 from tests.analysis.made_up import case, made_up_run, manifest

@@ -2,7 +2,7 @@
 
 import pytest
 
-from analysis.runs.cases import PATTERNS, Input, OutputRule
+from runner.analysis.runs.cases import PATTERNS, Input, OutputRule
 from runner.settings import Method
 from runner.timing import outputs
 from runner.timing.input_bytes import input_bytes

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from analysis.runs.cases import Origin
+from runner.analysis.runs.cases import Origin
 from runner.machine.slots import Slot
 from runner.schedule.passes import Pass, slots_to_renew
 from runner.schedule.progress import Forecast

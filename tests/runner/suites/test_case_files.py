@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from analysis.errors import UserError
+from runner.analysis.errors import UserError
 from runner.settings import Settings
 from runner.suites.selection import select
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from analysis.errors import UserError
-from analysis.reports.as_cases import _keys
-from analysis.runs.cases import Origin
 from runner import Call, operator
+from runner.analysis.errors import UserError
+from runner.analysis.reports.as_cases import _keys
+from runner.analysis.runs.cases import Origin
 from runner.settings import Settings
 from runner.suites.fuzzer import Fuzzer
 from runner.suites.selection import select

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from analysis.runs.cases import ITEMSIZE, PATTERNS, Input, Origin
+from runner.analysis.runs.cases import ITEMSIZE, PATTERNS, Input, Origin
 from runner.settings import Settings
 from runner.suites.input_data import make_values, packing
 from runner.suites.selection import select

@@ -6,8 +6,8 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from analysis.runs.run import Run
-from analysis.verdicts.results import results_of
+from runner.analysis.runs.run import Run
+from runner.analysis.verdicts.results import results_of
 from runner.machine.slots import Slot
 from runner.schedule.passes import slots_to_renew
 from runner.settings import Settings

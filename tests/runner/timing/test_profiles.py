@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from analysis.runs.cases import Case, Input
+from runner.analysis.runs.cases import Case, Input
 from runner.machine.slots import Slot
 from runner.timing.input_bytes import input_bytes
 from runner.timing.launch import Launch

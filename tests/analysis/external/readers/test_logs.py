@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import pytest
 
-from analysis.external import reports
-from analysis.external.readers import formats, stream
-from analysis.external.readers.files import read_all
+from runner.analysis.external import reports
+from runner.analysis.external.readers import formats, stream
+from runner.analysis.external.readers.files import read_all
 from tests.support import ROOT, runner
 
 LOGS = ROOT / "tests" / "fixtures" / "logs"

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from analysis.external.readers.files import read_all
+from runner.analysis.external.readers.files import read_all
 from tests.support import ROOT
 
 SAMPLES = ROOT.parent / "shared" / "samples" / "logs"

@@ -7,7 +7,7 @@ from pathlib import Path
 import openpyxl
 from typer.testing import CliRunner
 
-from analysis.errors import UserError
+from runner.analysis.errors import UserError
 from runner.cli import app
 
 

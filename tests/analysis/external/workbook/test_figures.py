@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from analysis.errors import UserError
+from runner.analysis.errors import UserError
 from tests.analysis.external.workbook.result_files import aggregate, row, write
 from tests.support import ROOT
 

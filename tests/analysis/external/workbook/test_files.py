@@ -6,8 +6,8 @@ import zipfile
 import openpyxl
 import pytest
 
-from analysis.errors import UserError
-from analysis.external.workbook import sources, xlsx
+from runner.analysis.errors import UserError
+from runner.analysis.external.workbook import sources, xlsx
 from tests.analysis.external.workbook.result_files import aggregate, row, table, write
 from tests.support import runner
 

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from analysis.errors import UserError
+from runner.analysis.errors import UserError
 from tests.analysis.external.workbook.result_files import aggregate
 from tests.support import ROOT
 

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from analysis.errors import UserError
-from analysis.runs.cases import Origin
-from analysis.runs.operator_names import stem
-from analysis.runs.records import LeftOut
+from runner.analysis.errors import UserError
+from runner.analysis.runs.cases import Origin
+from runner.analysis.runs.operator_names import stem
+from runner.analysis.runs.records import LeftOut
 from runner.settings import Settings
 from runner.suites.api import DoesNotApply
 from runner.suites.catalogue.choice import ADDED, REMOVED, Catalogues
