@@ -40,6 +40,11 @@ class Environment:
         return self.record.get("provenance", "")
 
     @property
+    def modules(self) -> tuple[str, ...]:
+        """The top-level modules of the project that runner built into it."""
+        return tuple(self.record.get("modules", "").split())
+
+    @property
     def description(self) -> str:
         if unfinished_marker(self.prefix).exists():
             return "not completely built"

@@ -59,11 +59,19 @@ def code_differences(one: Side, other: Side) -> dict[str, tuple[str, str]]:
     return _differing(code(one), code(other))
 
 
+def _is_same_build(manifest: Manifest) -> bool:
+    """Equal versions may hold other code, which shows only in packages that were imported."""
+    ref, new = manifest.ref, manifest.new
+    if differences(ref, new) or ref.installed != new.installed:
+        return False
+    was_imported = {*ref.requested, *new.requested} <= ref.build.packages.keys()
+    return ref.interpreter == new.interpreter or (was_imported and not manifest.terms.command)
+
+
 def build_warnings(manifest: Manifest) -> list[str]:
     ref, new = manifest.ref.build, manifest.new.build
     warnings = []
-    is_known = not manifest.terms.command or manifest.ref.interpreter == manifest.new.interpreter
-    if is_known and not (manifest.terms.test_variance or differences(manifest.ref, manifest.new)):
+    if _is_same_build(manifest) and not manifest.terms.test_variance:
         warnings.append(
             f"both sides are the same build ({ref.library} {ref.version}), so any change is noise"
         )

@@ -59,6 +59,8 @@ class Side:
     """`variables` are those that the user set for this side, and others known to affect speed.
 
     A side that runner built from a git revision has that `project`, with its top-level `modules`.
+    `installed` has the version of every distribution, and `requested` those that the side's
+    requirements or project name, in order. Both use normalised names, such as `scikit-learn`.
     """
 
     environment: str
@@ -70,6 +72,8 @@ class Side:
     provenance: str = ""
     project: str = ""
     modules: tuple[str, ...] = ()
+    installed: dict[str, str] = field(default_factory=dict)
+    requested: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

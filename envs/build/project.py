@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runner.analysis.errors import CannotMeasure
+from runner.envs import distributions
 from runner.envs.build.checkout import PREFIX, Checkout
 from runner.envs.build.compiler_variables import ccache_variables, with_aligned_functions
 from runner.envs.build.shelf import Shelf
@@ -57,7 +58,7 @@ def environments(
     checkout = Checkout.here()
     commits = {e: checkout.commit(e.removeprefix(PREFIX)) if e != PREFIX else None for e in specs}
     wheels = {spec: _wheel(checkout, commit, python, say) for spec, commit in commits.items()}
-    installed = [pin for each in beside for pin in uv.installed(each)]
+    installed = [pin for environment in beside for pin in distributions.pins(environment)]
     pins = _pinned_alike(
         [each.requirements(require) for each in wheels.values()], python, installed
     )

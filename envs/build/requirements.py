@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
 
 from runner.analysis.errors import UserError
 from runner.envs.build import project, whole_build
@@ -55,6 +56,16 @@ def _parsed(word: str) -> str:
 def is_built(spec: str) -> bool:
     """Whether runner makes this environment, and so may install into it."""
     return spec.startswith(PREFIX) or is_requirement(spec)
+
+
+def requested(environment: Environment) -> tuple[str, ...]:
+    """The distributions that it was built for, by normalised name; not those of `--require`."""
+    record = environment.record
+    if named := record.get("project") or record.get("requested"):
+        return tuple(map(canonicalize_name, named.split()))
+    if record and is_requirement(environment.name):
+        return tuple(canonicalize_name(Requirement(text).name) for text in parse(environment.name))
+    return ()
 
 
 def resolve(specs: Sequence[str], say: Say, require: Sequence[str] = ()) -> list[Environment]:

@@ -8,6 +8,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from packaging.requirements import Requirement
+
 from runner.envs.build.compiling import BuildOptions, compile_into
 from runner.envs.build.revision import Repository
 from runner.envs.build.whole_build import Contents, Say
@@ -36,7 +38,8 @@ class Shelf:
         variables = {**os.environ, **{name: value for name, value in chosen.items() if value}}
         pins = uv.newest(requirements, self.python, variables)
         self.say(f"{' '.join(requirements)} is now {' '.join(pins)}")
-        return self._build(" ".join(pins), uv.wheels(pins, variables), index)
+        names = " ".join(Requirement(text).name for text in requirements)
+        return self._build(" ".join(pins), uv.wheels(pins, variables), index, requested=names)
 
     def commit(self, repository: Repository, commit: str, options: BuildOptions) -> Environment:
         def install(environment: Environment, log: Path) -> None:

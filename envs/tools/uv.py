@@ -89,11 +89,6 @@ def pinned(requirements: Sequence[str], python: str, preferred: Sequence[str]) -
         return pins.read_text().strip().splitlines()
 
 
-def installed(environment: Environment) -> list[str]:
-    command = _uv("pip", "list", "--quiet", "--format", "freeze", "--python", environment.python)
-    return commands.output(command, _variables()).splitlines()
-
-
 def build_wheel(
     source: Path, out: Path, python: str | Environment, log: Path, variables: Mapping[str, str]
 ) -> None:

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from runner.analysis.errors import UserError
 from runner.analysis.runs.manifest import Side
-from runner.envs import fingerprint
+from runner.envs import distributions, fingerprint
 from runner.envs.activation import activated
+from runner.envs.build import requirements
 from runner.envs.environment import Environment
 from runner.settings import Sides
 from runner.suites.api import NO_LIBRARY
@@ -52,7 +53,7 @@ def launches_for(
             own=own[side][0],
             setups=(s.setup, own[side][1]),
             stmt=own[side][2],
-            modules=tuple(environment.record.get("modules", "").split()),
+            modules=environment.modules,
         )
         for side, environment in zip(own, environments, strict=True)
     ]
@@ -81,10 +82,14 @@ def choose_library(candidates: Sequence[str], launches: Sequence[Launch]) -> str
 
 
 def built_as(side: Side, environment: Environment) -> Side:
-    """With what runner knows from having built it."""
-    project, modules = (environment.record.get(each, "") for each in ("project", "modules"))
+    """With what its environment holds, and what runner knows from having built it."""
     return replace(
-        side, provenance=environment.provenance, project=project, modules=tuple(modules.split())
+        side,
+        provenance=environment.provenance,
+        project=environment.record.get("project", ""),
+        modules=environment.modules,
+        installed=distributions.installed(environment),
+        requested=requirements.requested(environment),
     )
 
 

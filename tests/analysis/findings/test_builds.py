@@ -21,3 +21,14 @@ def test_what_spoils_a_comparison_is_warned_of(new, words):
     [warning] = build_warnings(replace(manifest(), new=new))
     assert words in warning
     assert not build_warnings(manifest())
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        replace(side(), installed={"requests": "2.32.3"}),
+        replace(side(), interpreter="/other/bin/python", requested=("never-imported",)),
+    ],
+)
+def test_sides_that_may_differ_in_any_package_are_not_the_same_build(new):
+    assert not build_warnings(replace(manifest(), new=new))
