@@ -7,9 +7,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any, Callable, Iterator, Sequence
 
+from .left_work import LeftWork
 from .library import Guard, Library
 from .messages import Reading, Returned
-from .other_threads import OtherThreads
 from .outputs import Exported, export
 from .set_up import seed_other_generators
 from .statement import names_in, returning
@@ -32,15 +32,16 @@ class CheckedCalls:
         scopes: Sequence[dict[str, Any]],
         inputs: Sequence[str],
         forward_pass: str,
+        left_work: LeftWork,
     ) -> None:
         self._library, self._scopes, self._inputs = library, scopes, inputs
-        self._stmt, self._forward_pass = stmt, forward_pass
+        self._stmt, self._forward_pass, self._left_work = stmt, forward_pass, left_work
         self._names = [*inputs, *sorted((names_in(stmt) & set(scopes[0])) - set(inputs))]
         self._function = returning(stmt, inputs, scopes[0])
         self._arrays = [scopes[0][name] for name in inputs]
         self._result: Any = None
         self._watched: list[tuple[str, bool, Any]] = []
-        self._has_value = self._left_running = False
+        self._has_value = False
         self._exported: list[Exported] = []
 
     def guards(self) -> dict[str, Guard]:
@@ -57,13 +58,7 @@ class CheckedCalls:
         self._library.seed(seed)
         seed_other_generators(seed)
         function = self._with_new_graph() if afresh and self._forward_pass else self._function
-
-        def keep(_calls: int) -> None:
-            self._result = function(*self._arrays)
-
-        threads = self._other_threads()
-        reading = self._library.clock.time(lambda: None, keep, 1)
-        self._left_running = threads.wait()
+        self._result, reading = self._left_work.time(lambda: function(*self._arrays), keep=True)
         self._has_value |= self._result is not None
         watched = guards.items() if self._result is None else ()
         self._watched = [(name, each.changed(), each.current()) for name, each in watched]
@@ -80,7 +75,7 @@ class CheckedCalls:
                 for name, changed, value in watched
                 for header, data in export(self._library, name, value)
             ]
-        return Returned([header for header, _ in self._exported], self._left_running)
+        return Returned([header for header, _ in self._exported])
 
     def data(self) -> list[memoryview]:
         return [data for _, data in self._exported]
@@ -95,7 +90,6 @@ class CheckedCalls:
         sizes = [each.nbytes for each in self.data()]
         self._exported = []
         with ExitStack() as undo:
-            self._other_threads().wait()
             for each in self.guards().values():
                 undo.callback(each.restore)
             refill()
@@ -118,9 +112,6 @@ class CheckedCalls:
         scope = {**self._scopes[0], **dict(zip(self._inputs, self._arrays))}
         exec(compile(self._forward_pass, "<set-up>", "exec"), scope)
         return returning(self._stmt, self._inputs, scope)
-
-    def _other_threads(self) -> OtherThreads:
-        return OtherThreads(native=self._library.is_serial())
 
     @contextmanager
     def _converted(self, precision: str) -> Iterator[None]:

@@ -10,9 +10,10 @@ from typing import Any, Callable, Sequence, TypeVar
 
 from . import memory
 from .checked_calls import CheckedCalls
+from .left_work import LeftWork
 from .library import Library
 from .messages import CallProfile, CodeSamples, FirstCall, Reading
-from .statement import looped
+from .statement import looped, returning
 
 # A slice of calls that are prepared one by one ends early once that has taken this long, and
 # longer than the calls.
@@ -35,10 +36,12 @@ class LoadedCase:
     ) -> None:
         self._library = library
         self._stop_collecting: Callable[[], None] = (lambda: None) if collects else gc.disable
-        self.checked = CheckedCalls(library, stmt, scopes, inputs, forward_pass)
+        self._left_work = LeftWork(library.clock, scopes[0])
+        self.checked = CheckedCalls(library, stmt, scopes, inputs, forward_pass, self._left_work)
         self._guards = self.checked.guards() if guard else {}
         self.arrays = [scopes[0][name] for name in inputs]
         self._loop = looped(stmt, inputs, scopes[0])
+        self._function = returning(stmt, inputs, scopes[0])
 
     def first_call(self, keep: bool) -> FirstCall:
         """Time one call, and keep the guards of what it changed. With `keep`, its outputs too."""
@@ -47,7 +50,12 @@ class LoadedCase:
         return FirstCall(reading, mutates=bool(self._guards))
 
     def cold_call(self) -> Reading:
-        return self._library.clock.time(lambda: None, self._run, 1)
+        return self._left_work.time(lambda: self._function(*self.arrays), keep=False)[1]
+
+    def call(self) -> None:
+        """Untimed, and to the end of its work."""
+        self._run(1)
+        self._left_work.was_missed()
 
     def peaks(self, calls: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """By the allocator, and by resident pages, which tracing the allocator would add to."""
@@ -69,7 +77,7 @@ class LoadedCase:
         """Both sides draw the same numbers, on which the size of a result may depend."""
         self.restore()
         self._library.seed(1)
-        return gauge(lambda: self._run(1))
+        return gauge(self.call)
 
     def sample(self) -> CodeSamples:
         from .sampler import sample  # Few workers get here, and every import slows them all.
@@ -82,6 +90,12 @@ class LoadedCase:
 
     def block(self, calls: int, lead_in: int, slices: int, restore: bool, cold: bool) -> Reading:
         """Seconds per call. The lead-in calls refill the caches after the other worker's turn."""
+        while True:
+            reading = self._block(calls, lead_in, slices, restore, cold)
+            if not self._left_work.was_missed():
+                return replace(reading, left_work=self._left_work.is_usual)
+
+    def _block(self, calls: int, lead_in: int, slices: int, restore: bool, cold: bool) -> Reading:
         clock = self._library.clock
 
         def prepare() -> None:
@@ -116,4 +130,8 @@ class LoadedCase:
             each.restore()
 
     def _run(self, calls: int) -> None:
-        self._loop(itertools.repeat(None, calls), *self.arrays)
+        if self._left_work.is_usual:
+            for _ in range(calls):
+                self._left_work.finish(self._function(*self.arrays))
+        else:
+            self._loop(itertools.repeat(None, calls), *self.arrays)

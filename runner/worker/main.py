@@ -196,9 +196,11 @@ class Worker:
         self.model.start.replace(array, self._channel.read_into)
 
     def load_step(self, first_step: bool) -> None:
-        self.model.begin(first_step)
+        is_first = self.model.begin()
         scopes = [self.model.scope]
         self.case = LoadedCase(self.library, f"{STEP}()", scopes, [], False, "", collects=True)
+        if is_first and first_step:
+            self.case.cold_call()
 
     def step_state(self) -> StepState:
         from .model.state import step_state
@@ -210,17 +212,17 @@ class Worker:
 
         if lead_in:
             self.case.block(1, 0, 1, False, False)
-        return time_operators(self.model.step, self.model.on_gpu)
+        return time_operators(self.case.call, self.model.on_gpu)
 
     def time_functions(self) -> dict[str, float]:
         from .model.function_times import time_functions
 
-        return time_functions(self.model.step)
+        return time_functions(self.case.call)
 
     def capture(self) -> Capture:
         from .model.capture import capture
 
-        return capture(self.library, self.model.step, "cuda" if self.model.on_gpu else "cpu")
+        return capture(self.library, self.case.call, "cuda" if self.model.on_gpu else "cpu")
 
     def can_fork(self) -> bool:
         """A set-up may have changed the library, and a script would do that a second time."""

@@ -53,7 +53,8 @@ class Reading:
     device  of a GPU case: between two events in the stream
 
     The clocks are those of the block's median slice, and `mean` is the `seconds` of all its slices.
-    `lead_in` is that of the calls that went before, to warm the caches.
+    `lead_in` is that of the calls that went before, to warm the caches. With `left_work`, each call
+    returned before its work was done, and was timed until it was.
     """
 
     wall: float
@@ -62,6 +63,7 @@ class Reading:
     device: float | None = None
     lead_in: float = 0.0
     mean: float | None = None
+    left_work: bool = False
 
     @classmethod
     def average(cls, readings: Sequence[Reading]) -> Reading:

@@ -1,60 +1,77 @@
-"""Work that a call left running, which no clock around the call has seen."""
+"""Waits for the work that a call has left to other threads."""
 
 from __future__ import annotations
 
+import math
+import os
 import sys
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 
-_NAP = 0.001
-_LONGEST_WAIT = 2.0
+# A nap ends about 50 us late, and is at most this share of the wait so far.
+_SHORTEST_NAP, _NAP_SHARE = 1e-6, 0.01
 # Where Python's threads wait to be given work.
 _IDLE_IN = ("threading.py", "queue.py", "selectors.py", "connection.py", "pool.py", "thread.py")
-_TASKS = Path("/proc/self/task")
+_TASKS = "/proc/self/task"
 
 
 class OtherThreads:
-    """Made before the call. A library's own pool spins after its work, so threads that Python did
-    not start count only where the library has no pool."""
+    """Made before the call. Threads that are at work by then are services, and not the call's.
 
-    def __init__(self, native: bool) -> None:
-        self._native = native
-        self._services = _at_work()
+    A library's own pool spins after its work. So `native` threads, which Python did not start,
+    count only in a process that has one core, and hence no such pool.
+    """
 
-    def wait(self) -> bool:
-        """Until they are idle, or for two seconds. Whether any was not."""
-        if len(sys._current_frames()) == 1 and not self._one_can_run():
-            return False
-        deadline, was_busy = time.monotonic() + _LONGEST_WAIT, False
-        while self._busy() and time.monotonic() < deadline:
-            was_busy = True
-        return was_busy
+    def __init__(self) -> None:
+        self.native = hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) == 1
+        self._services = self._busy()
 
-    def _busy(self) -> bool:
-        started = _at_work() - self._services
-        before = time.process_time() - time.thread_time()
-        time.sleep(_NAP)
-        used = time.process_time() - time.thread_time() - before
-        computing = self._native and (used > _NAP / 2 or self._one_can_run())
-        return bool(computing or _at_work() - self._services or (started and used > _NAP / 4))
+    def wait(self, patience: float = math.inf) -> float:
+        """The seconds until they were idle. Those that outlast the `patience` are services too."""
+        if threading.active_count() == 1 and not (self.native and len(_thread_ids()) > 1):
+            return 0.0
+        began, waited, used = time.perf_counter(), 0.0, _time_of_others()
+        while not (busy := self._busy()) <= self._services:
+            if waited > patience:
+                self._services = busy
+                return 0.0
+            if any(map(_can_run, busy - self._services)):
+                os.sched_yield()  # Each nap would end by interrupting it.
+            else:
+                time.sleep(max(_SHORTEST_NAP, _NAP_SHARE * waited))
+            waited = time.perf_counter() - began
+        self._services = busy
+        # Looking at them gives up the interpreter's lock, and they may have finished meanwhile.
+        return min(time.perf_counter() - began, max(waited, _time_of_others() - used))
 
-    def _one_can_run(self) -> bool:
-        with suppress(OSError):
-            # The folder has two links of its own, and one for each thread.
-            for task in _TASKS.iterdir() if self._native and _TASKS.stat().st_nlink != 3 else ():
-                if int(task.name) != threading.get_native_id():
-                    state = (task / "stat").read_bytes().rpartition(b") ")[2]
-                    if state.startswith(b"R"):
-                        return True
-        return False
+    def _busy(self) -> set[int]:
+        """By the kernel's ids. A thread that has just been given work can run, but has not yet."""
+        in_python = {thread.ident: thread.native_id or 0 for thread in threading.enumerate()}
+        others = set(_thread_ids() if self.native else in_python.values())
+        others.discard(threading.get_native_id())
+        woken = set(filter(_can_run, others))
+        at_work = {
+            in_python[ident]
+            for ident, frame in sys._current_frames().items()
+            if ident in in_python and ident != threading.get_ident()
+            if frame.f_code.co_name == "run" or not frame.f_code.co_filename.endswith(_IDLE_IN)
+        }
+        # One that was waiting for the interpreter's lock could not run at the first look.
+        return woken | at_work or set(filter(_can_run, others))
 
 
-def _at_work() -> set[int]:
-    """The Python threads that are not waiting to be given work."""
-    return {
-        ident
-        for ident, frame in sys._current_frames().items()
-        if frame.f_code.co_name == "run" or not frame.f_code.co_filename.endswith(_IDLE_IN)
-    }
+def _time_of_others() -> float:
+    return time.process_time() - time.thread_time()
+
+
+def _thread_ids() -> list[int]:
+    with suppress(OSError):
+        return list(map(int, os.listdir(_TASKS)))  # noqa: PTH208
+    return []
+
+
+def _can_run(thread: int) -> bool:
+    with suppress(OSError), open(f"{_TASKS}/{thread}/stat", "rb", buffering=0) as stat:  # noqa: PTH123
+        return stat.read(128).rpartition(b") ")[2].startswith(b"R")
+    return False

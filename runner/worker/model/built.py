@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import sys
 import traceback
 import types
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
+from ..left_work import LeftWork
 from ..library import Library
 from ..set_up import execute, seed_other_generators
 from ..statement import STEP, names_step
@@ -48,7 +50,7 @@ class BuiltModel:
             module = _imported(Path(file))
             if not callable(getattr(module, "build", None)):
                 raise TypeError("the file defines no function build(device)")
-            step = self.scope[STEP] = module.build(device)
+            step = self.scope[STEP] = self._step_of(module.build(device))
         except SystemExit as leaving:
             raise RuntimeError("the file ends its process") from leaving
         if not callable(step):
@@ -57,22 +59,44 @@ class BuiltModel:
             )
         self.start = StartValues(library, step, vars(module))
 
-    def step(self) -> None:
-        self.scope[STEP]()
-
-    def begin(self, first_step: bool) -> None:
-        """Once, after the start values are settled: the remaining set-up, and the first step."""
+    def begin(self) -> bool:
+        """The remaining set-up, once the start values are settled. False if it has run before."""
         setups, self._on_step = self._on_step, None
         if setups is not None:
             self.start.release()
             execute(setups, self.scope)
             self._seed()
-            if first_step:
-                self.step()
+        return setups is not None
+
+    def _step_of(self, built: Any) -> Any:
+        """`build` may itself be a coroutine, or a generator that yields after each step."""
+        if inspect.isawaitable(built):
+            built, _ = LeftWork(self._library.clock, self.scope).time(lambda: built, keep=True)
+        if inspect.isgenerator(built) or inspect.isasyncgen(built):
+            return _resuming(built)
+        return built
 
     def _seed(self) -> None:
         self._library.seed(0)
         seed_other_generators(0)
+
+
+def _resuming(steps: Any) -> Callable[[], Any]:
+    ended = "the generator of build(device) has ended; it must yield after each step, for ever"
+
+    def step() -> None:
+        try:
+            next(steps)
+        except StopIteration:
+            raise RuntimeError(ended) from None
+
+    async def async_step() -> None:
+        try:
+            await steps.__anext__()
+        except StopAsyncIteration:
+            raise RuntimeError(ended) from None
+
+    return step if inspect.isgenerator(steps) else async_step
 
 
 class _AsInstalled:

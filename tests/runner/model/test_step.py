@@ -1,9 +1,15 @@
 """The step itself. These models use NumPy, whose steps have no operators to look into."""
 
 import json
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
+from runner.machine.slots import Slot
+from runner.timing.launch import Launch
+from runner.timing.worker_process import WorkerError, WorkerProcess
+from runner.worker.main import Worker
 from tests.support import PYTHON, measurements_in, runner, wait_for
 
 SORTING = """
@@ -139,3 +145,23 @@ def test_a_steps_memory_and_first_call_are_judged_beside_its_time(model):
     assert ran.cases[2]["ref_seconds"] >= 0.1
     for file in ("report.txt", "report.md", "report.html"):
         assert "2.40 MB" in (ran.folder / file).read_text()
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        "def build(device):\n async def step(): work()\n return step",
+        "def build(device):\n def step(): yield work()\n return step",
+        "async def build(device):\n return work",
+        "def build(device):\n while True: yield work()",
+        "async def build(device):\n while True: yield work()",
+    ],
+)
+def test_a_step_that_is_a_coroutine_or_a_generator_is_run(tmp_path, build):
+    (file := tmp_path / "train.py").write_text(f"def work(): raise KeyError('it ran')\n{build}")
+    launch = Launch("ref", "own", Path(PYTHON), {}, tmp_path, tmp_path)
+    with closing(WorkerProcess(launch, Slot("cpu0", ()), 1)) as worker:
+        worker.send(Worker.start, "python", 1, str(tmp_path), False)(60)
+        worker.send(Worker.build, str(file), str(tmp_path), [], "cpu", ())(60)
+        with pytest.raises(WorkerError, match="it ran"):
+            worker.send(Worker.load_step, True)(60)

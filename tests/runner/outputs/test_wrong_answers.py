@@ -244,16 +244,9 @@ def late(v):
 @pytest.mark.parametrize(
     "start", ["threading.Thread(target=late, args=[x]).start()", "pool.submit(late, x)"]
 )
-def test_work_left_on_another_thread_is_waited_for_and_named(sides, start):
+def test_work_left_on_another_thread_is_waited_for(sides, start):
     check = sides.check("x + 0", f"{start}; out", setup=THREADS)
-    assert not check.mismatch
-    assert [each.split(",")[0] for each in check.notes] == [
-        "new returns with work still running on another thread"
-    ]
-
-
-def test_work_that_a_call_waits_for_is_not_named(sides):
-    assert not sides.check("x + 0", "pool.submit(late, x).result(); out", setup=THREADS).notes
+    assert check.compared and not check.mismatch
 
 
 @pytest.mark.parametrize(
