@@ -3,10 +3,8 @@
 import math
 import shutil
 import time
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 
 from runner.analysis.errors import UserError
 from runner.analysis.external.readers.formats import check_name
@@ -18,7 +16,7 @@ from runner.comparison.display import Display
 from runner.comparison.hosts import Booking
 from runner.comparison.local_host import LocalHost
 from runner.comparison.recording import Outcome, Recording
-from runner.envs.build.requirements import python_version
+from runner.envs.build import requirements
 from runner.envs.environment import Environment
 from runner.machine.devices import WantedDevices
 from runner.machine.host import describe_host
@@ -28,6 +26,7 @@ from runner.suites.api import NO_LIBRARY
 from runner.timing.command_pairs import BenchmarkCommand, CommandPairs
 from runner.timing.launch import Launch
 from runner.timing.probe import installed_libraries, probe
+from runner.timing.same_code import foreign_program
 
 
 def compare_command(
@@ -39,8 +38,7 @@ def compare_command(
         host = LocalHost(settings, resources, recording, recording)
         started, budget = time.monotonic(), resources.budget or math.inf
         for launch in host.launches:
-            for warning in _check_program(command.arguments[0], launch):
-                recording.warn(warning)
+            _check_program(command.arguments[0], launch, recording.warn)
         devices = host.devices(WantedDevices(settings.cases.devices, settings.cases.devices))
         on_gpu, [threads] = devices.needs_gpu, settings.cases.threads
         count = (resources.num_gpus if on_gpu else resources.cpu_workers) or 1
@@ -63,25 +61,19 @@ def compare_command(
         return recording.record(settings, Booking(slots, ref, new, describe_host(slots)), measure)
 
 
-def _check_program(program: str, launch: Launch) -> Iterator[str]:
-    found = shutil.which(program, path={**launch.inherited, **launch.own}["PATH"])
-    if not found:
-        advice = "; --require installs one" * bool(launch.modules)
+def _check_program(program: str, launch: Launch, warn: Callable[[str], None]) -> None:
+    advice = "; --require installs one" if requirements.is_built(launch.environment) else ""
+    if not shutil.which(program, path=launch.variables(1, None)["PATH"]):
         raise UserError(f"{launch.side} ({launch.environment}) has no program {program}{advice}")
-    with suppress(OSError), Path(found).open("rb") as file:
-        first = file.readline(300)
-        is_python = Path(found).name.startswith("python") or (
-            first.startswith(b"#!") and b"python" in first and b"env " not in first
-        )
-        if is_python and Path(found).parent != launch.python.parent:
-            yield f"{found} is not part of {launch.environment}, so it may not use that build"
+    if found := foreign_program(program, launch):
+        warn(f"{found} is not part of {launch.environment}, so it may not use that build{advice}")
 
 
 def _described(launch: Launch, environment: Environment) -> Side:
     """By its torch or NumPy if it has one, though the command may use neither."""
     if installed := installed_libraries(launch):
         return probe([replace(launch, library=installed[0])], Slot("probe", ()))[0]
-    version = python_version(environment)
+    version = requirements.python_version(environment)
     return Side(
         environment.name,
         str(environment.python),
