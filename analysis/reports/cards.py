@@ -130,7 +130,7 @@ def cost_text(finding: Finding) -> str | None:
 def amounts_text(result: Result) -> str:
     """Before and after. Of a rate, only the ratio means anything."""
     is_rate = result.case.is_benchmark and result.case.args["unit"] not in SECONDS
-    if is_rate or result.before is None or result.after is None:
+    if (is_rate and not result.is_memory) or result.before is None or result.after is None:
         return ""
     return " -> ".join(map(result.case.metric.amount, (result.before, result.after)))
 

@@ -13,11 +13,12 @@ from pathlib import Path
 from runner.analysis.errors import CannotMeasure, Exit
 from runner.analysis.history import bulletin
 from runner.analysis.history.nights import Night, State, write_night
+from runner.envs.tools import keeper
 from runner.nightly import webhooks
 from runner.nightly.config import Notify
 
 _SECONDS = 60
-_FAILURES = (OSError, ValueError, subprocess.SubprocessError, http.client.HTTPException)
+_FAILURES = (OSError, ValueError, http.client.HTTPException)
 
 
 def channels(notify: Notify, night: Night) -> tuple[str, ...]:
@@ -51,10 +52,15 @@ def send_unsent(
 
 def _run(notify: Notify, folder: Path, night: Night) -> None:
     variables = os.environ | {"RUNNER_NIGHT": str(folder), "RUNNER_STATUS": str(night.status.value)}
-    text = bulletin.as_text(folder, night).encode()
-    done = subprocess.run(notify.command, input=text, stdout=2, env=variables, timeout=_SECONDS)
-    if done.returncode:
-        raise OSError(f"{notify.command[0]} exited with {done.returncode}")
+    text = bulletin.as_text(folder, night)
+    # sendmail, for one, delivers in the background after it has returned.
+    with keeper.running(notify.command, variables, 2, text, may_detach=True) as process:
+        try:
+            status = process.wait(_SECONDS)
+        except subprocess.TimeoutExpired:
+            raise OSError(f"{notify.command[0]} timed out after {_SECONDS} seconds") from None
+    if status:
+        raise OSError(f"{notify.command[0]} exited with {status}")
 
 
 class _NoRedirect(urllib.request.HTTPRedirectHandler):
