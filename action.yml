@@ -20,7 +20,7 @@ inputs:
 
 outputs:
   result:
-    description: One of `passed`, `regression` and `unmeasured`.
+    description: One of `passed`, `regression` and `unmeasured`, which is an unknown result.
     value: ${{ steps.measure.outputs.result }}
   folder:
     description: The run folder.
@@ -63,5 +63,5 @@ runs:
         case "$RESULT" in
           passed) ;;
           regression) echo "::error title=Regression::See the job's summary."; exit 1 ;;
-          *) echo "::error title=Could not measure::This is no regression. See the job's summary."; exit 3 ;;
+          *) echo "::error title=Unknown::runner could not tell whether this is slower. See the job's summary."; exit 3 ;;
         esac

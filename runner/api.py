@@ -62,10 +62,11 @@ class Finding:
 
 @dataclass(frozen=True, repr=False)
 class Report:
-    """`status` is the exit status of the command: 0, or 1 for a regression, or 3 for no answer."""
+    """`status` is the exit status of the command: 0, or 1 for a regression, or 3 for unknown."""
 
     folder: Path
     status: int
+    reasons: list[str]
     findings: list[Finding]
     cases: list[Case]
     _features: list[dict[str, Any]] = field(compare=False)
@@ -107,7 +108,8 @@ def load(folder: str | os.PathLike[str]) -> Report:
     findings, cases = from_plain(list[Finding], report["findings"]), report["cases"]
     return Report(
         summary.run.folder,
-        int(summary.status),
+        int(summary.gate.status()),
+        summary.gate.reasons,
         findings,
         from_plain(list[Case], cases),
         [each["features"] for each in cases],

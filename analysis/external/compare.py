@@ -4,17 +4,18 @@ import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
-from runner.analysis.errors import Exit, UserError
+from runner.analysis.errors import UserError
 from runner.analysis.external.configurations import separated
 from runner.analysis.external.readers import dynamo
 from runner.analysis.external.readers.entry import Entry, Key, Metric, Status, conversion
 from runner.analysis.external.unpaired import Samples, judge
-from runner.analysis.runs.acceptance import Acceptance, acceptance_of, unused
-from runner.analysis.runs.metrics import Track
+from runner.analysis.runs.acceptance import Acceptance, Names, acceptance_of, unused
 from runner.analysis.text import units
 from runner.analysis.verdicts.decision import MIN_PAIRS, Verdict
+from runner.analysis.verdicts.gate import Evidence, Gate, decide
+from runner.analysis.verdicts.standing import Ratio, Standing, standing_of
 
 # These write nothing of a benchmark that fails.
 _OMIT_FAILURES = ("pytest-benchmark", "pyperf", "operator_benchmark", "hyperfine")
@@ -41,8 +42,8 @@ class ComparedMetric:
     acceptance: Acceptance | None = None
 
     @property
-    def track(self) -> Track:
-        return Track(self.entry.label, "")
+    def names(self) -> Names:
+        return Names((self.entry.label,))
 
     @property
     def is_accepted(self) -> bool:
@@ -55,35 +56,52 @@ class ComparedMetric:
 
 @dataclass(frozen=True)
 class ComparedResults:
+    """`unread` tells of each file that could not be read."""
+
     threshold: float
     changes: list[ComparedMetric]
     fixed: list[Entry]
     only_in_ref: list[Entry]
     only_in_new: list[Entry]
     notes: Sequence[str] = ()
+    accepted: Sequence[Acceptance] = ()
+    unread: Sequence[str] = ()
 
     def accepting(self, entries: Sequence[Acceptance]) -> "ComparedResults":
-        slower = [each for each in self.changes if each.verdict is Verdict.SLOWER]
         changes = [
-            replace(each, acceptance=acceptance_of(each.track, entries))
-            if each.verdict is Verdict.SLOWER
-            else each
-            for each in self.changes
+            replace(change, acceptance=acceptance_of(change.names, entries))
+            if change.verdict is Verdict.SLOWER
+            else change
+            for change in self.changes
         ]
-        tracks = ({each.track for each in own} for own in (changes, slower))
-        return replace(self, changes=changes, notes=[*self.notes, *unused(entries, *tracks)])
+        names = {change.names for change in changes}
+        slower = {change.names for change in changes if change.verdict is Verdict.SLOWER}
+        notes = [*self.notes, *unused(entries, names, slower)]
+        return replace(self, changes=changes, notes=notes, accepted=entries)
 
-    @property
-    def status(self) -> Exit:
-        if any(each.regressed for each in self.changes):
-            return Exit.REGRESSION
-        # Benchmarks that fail on both sides are no fault of the comparison.
-        open_ = sum(each.verdict is Verdict.UNDECIDED for each in self.changes)
-        answered = len(self.fixed) + sum(
-            each.verdict in (Verdict.SAME, Verdict.FASTER) or each.is_accepted
-            for each in self.changes
-        )
-        return Exit.OK if answered and answered >= open_ else Exit.NOT_MEASURED
+    @cached_property
+    def gate(self) -> Gate:
+        fixed = (ComparedMetric(entry, Verdict.SAME) for entry in self.fixed)
+        found = decide(list(map(self._evidence, (*self.changes, *fixed))), self.unread)
+        remedy = "compare more repeats, or run the harness in pairs with --ref and --new"
+        return replace(found, remedy=remedy if found.unsettled else "")
+
+    def _evidence(self, change: ComparedMetric) -> Evidence:
+        entry, ratio = acceptance_of(change.names, self.accepted), None
+        if change.ratio:
+            ratio = Ratio(change.ratio, *change.interval or (change.ratio, change.ratio))
+        standing = standing_of(change.verdict, ratio, self.threshold, entry.up_to if entry else 0)
+        account = f"is {units.change(ratio.value) if ratio else change.verdict}"
+        if change.newly_failing:
+            standing, account = Standing.REGRESSED, "fails on new"
+        elif change.verdict in (Verdict.FAILED, Verdict.SKIPPED):
+            standing = Standing.UNASKED  # A failure on both sides is no fault of the comparison.
+        elif change.verdict is Verdict.UNDECIDED and ratio:
+            account = f"may be anything from {units.interval(ratio.low, ratio.high)}"
+        elif change.verdict is Verdict.UNDECIDED:
+            standing, account = Standing.UNANSWERABLE, f"has no figure ({change.reason})"
+        name = ": ".join(filter(None, (change.entry.label, change.metric)))
+        return Evidence(name, name, name, standing, account, change.ratio)
 
 
 def grouped(entries: Sequence[Entry]) -> dict[Key, list[Entry]]:

@@ -4,7 +4,48 @@ import hashlib
 import json
 import re
 
+from packaging.utils import canonicalize_name
+
 from runner.analysis.runs.manifest import Manifest, Side
+
+
+def subject_of(manifest: Manifest) -> tuple[str, str, str]:
+    """What is being compared, with its version on each side.
+
+    Of all that the user named, that is the first whose versions differ. The sides' requirements
+    come first, then what the code imports, and then the library of the arrays.
+    """
+    ref, new = _versions(manifest.ref), _versions(manifest.new)
+    terms, library = manifest.terms, manifest.ref.build.library
+    code = "\n".join([terms.stmt or "", manifest.new.stmt or "", terms.setup, manifest.new.setup])
+    imported = map(canonicalize_name, re.findall(r"(?:from|import) +(\w+)", code))
+    named = [*manifest.new.requested, *manifest.ref.requested, *imported]
+    known = [name for name in named if name in ref | new]
+    changed = [name for name in (*known, library) if ref.get(name) != new.get(name)]
+    if not changed and len(others := package_differences(manifest)) == 1:
+        changed = list(others)
+    name = [*changed, *known, library][0]
+    return name, ref.get(name, ""), new.get(name, "")
+
+
+def is_bystander(manifest: Manifest) -> bool:
+    """Whether the cases are runner's own, and so of another library than the subject."""
+    terms = manifest.terms
+    is_users = terms.stmt or terms.suite or terms.cases_from or terms.model or terms.command
+    return not is_users and subject_of(manifest)[0] != manifest.ref.build.library
+
+
+def _versions(side: Side) -> dict[str, str]:
+    imported = {
+        str(canonicalize_name(name)): package.version
+        for name, package in side.build.packages.items()
+        if package.version
+    }
+    return imported | side.installed | {side.build.library: side.build.version}
+
+
+def package_differences(manifest: Manifest) -> dict[str, tuple[str, str]]:
+    return _differing(manifest.ref.installed, manifest.new.installed)
 
 
 def facts(side: Side) -> dict[str, str]:
@@ -72,8 +113,12 @@ def build_warnings(manifest: Manifest) -> list[str]:
     ref, new = manifest.ref.build, manifest.new.build
     warnings = []
     if _is_same_build(manifest) and not manifest.terms.test_variance:
+        name, version, _ = subject_of(manifest)
+        warnings.append(f"both sides are the same build ({name} {version}), so any change is noise")
+    if is_bystander(manifest) and manifest.new.requested and not manifest.terms.setup:
         warnings.append(
-            f"both sides are the same build ({ref.library} {ref.version}), so any change is noise"
+            f"these cases call {ref.library}, and not {subject_of(manifest)[0]}; "
+            "to time that, give --setup and --stmt"
         )
     if ref.debug != new.debug:
         warnings.append(

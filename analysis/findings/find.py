@@ -22,7 +22,8 @@ from runner.analysis.runs.regions import Conditions, Features, Region, Regions, 
 from runner.analysis.runs.run import Run
 from runner.analysis.verdicts.decision import Verdict
 from runner.analysis.verdicts.pooled_ratio import pooled_ratio
-from runner.analysis.verdicts.results import Ratio, Result
+from runner.analysis.verdicts.results import Result
+from runner.analysis.verdicts.standing import Ratio
 
 _KINDS = {1: Kind.SLOWER, -1: Kind.FASTER}
 
@@ -163,7 +164,7 @@ class Finder:
         typical = _size(own[0]) if conditions is None else statistics.median(map(_size, own))
         finding = self._finding(_KINDS[sign], conditions, own, showing, exceptions, typical)
         cost = None if conditions is None else cost_of(showing)
-        return replace(finding, ratio=typical_ratio(own), cost=cost)
+        return replace(finding, ratio=pooled_ratio(own), cost=cost)
 
     def _finding(
         self,
@@ -208,7 +209,7 @@ class Finder:
 
     def _others(self, kind: Kind, findings: Sequence[Finding]) -> Ratio | None:
         told = [e for each in findings if each.kind is kind for e in (*each.results, *each.strays)]
-        return typical_ratio([each for each in _without(self._drawn, told) if each.ratio])
+        return pooled_ratio([each for each in _without(self._drawn, told) if each.ratio])
 
 
 def _failed_on(side: str, result: Result) -> bool:
@@ -222,14 +223,3 @@ def _without(results: Sequence[Result], taken: Sequence[Result]) -> list[Result]
 
 def _size(result: Result) -> float:
     return abs(math.log(result.ratio.value)) if result.ratio else 0
-
-
-def typical_ratio(results: Sequence[Result]) -> Ratio | None:
-    """The geometric mean of the cases' ratios, with the interval that pooling them gives."""
-    ratios = [each.ratio for each in results if each.ratio]
-    if len(ratios) < 2:
-        return next(iter(ratios), None)
-    value = statistics.geometric_mean(each.value for each in ratios)
-    if not (pooled := pooled_ratio(results)):
-        return None
-    return Ratio(value, value * pooled.low / pooled.value, value * pooled.high / pooled.value)

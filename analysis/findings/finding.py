@@ -9,7 +9,8 @@ from runner.analysis.findings.region_fit import RELIABLE
 from runner.analysis.runs.acceptance import Acceptance
 from runner.analysis.runs.metrics import Metric, Track
 from runner.analysis.runs.regions import Conditions
-from runner.analysis.verdicts.results import Ratio, Result
+from runner.analysis.verdicts.results import Result
+from runner.analysis.verdicts.standing import Ratio
 
 
 class Kind(StrEnum):

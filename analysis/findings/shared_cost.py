@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from runner.analysis.findings.cost import BEYOND_FIXED, Cost
-from runner.analysis.findings.find import typical_ratio
 from runner.analysis.findings.finding import Finding, Kind
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.text import units
+from runner.analysis.verdicts.pooled_ratio import pooled_ratio
 from runner.analysis.verdicts.results import Result
 
 MANY_OPERATORS = "*"
@@ -30,7 +30,7 @@ def shared_cost(results: Sequence[Result]) -> Finding | None:
         if not (way := leaning(band, _FEWEST_OPERATORS)) or way == -sign:
             break
         short, sign, longest = short + band, way, limit
-    if not (ratio := typical_ratio(short)):
+    if not (ratio := pooled_ratio(short)):
         return None
     seconds = abs(statistics.median([each.added for each in short]))
     most = BEYOND_FIXED * seconds
@@ -47,7 +47,7 @@ def shared_cost(results: Sequence[Result]) -> Finding | None:
         f"calls under {longest * 1e6:.0f} us, of {operators}",
         sorted(own, key=lambda each: -abs(_log_ratio(each))),
         simplest,
-        ratio=typical_ratio(own),
+        ratio=pooled_ratio(own),
         cost=Cost(seconds),
     )
 

@@ -16,4 +16,4 @@ def render(summary: Summary) -> str:
             column = f"arg_{name}" if name in fields else name
             fields[column] = "x".join(map(str, value)) if isinstance(value, list) else value
         rows.append(fields)
-    return csv_records(rows)
+    return csv_records([row | {"gate": summary.gate.ruling} for row in rows or [{}]])

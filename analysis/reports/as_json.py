@@ -12,7 +12,8 @@ from runner.analysis.reports.summary import Summary, tally
 from runner.analysis.runs.codec import to_plain
 from runner.analysis.runs.records import Profile
 from runner.analysis.verdicts.decision import Verdict
-from runner.analysis.verdicts.results import Ratio, Result
+from runner.analysis.verdicts.results import Result
+from runner.analysis.verdicts.standing import Ratio
 
 _MOST_FUNCTIONS = 10
 
@@ -22,7 +23,8 @@ def render(summary: Summary) -> str:
     counts = tally(summary.results)
     report = {
         "format": 1,
-        "status": summary.status.value,
+        "status": summary.gate.status().value,
+        "gate": summary.gate.fields(),
         "complete": summary.run.complete,
         "out_of_time": bool(end and end.out_of_time),
         "seconds": end.seconds if end else None,
@@ -33,7 +35,7 @@ def render(summary: Summary) -> str:
         "ref": to_plain(manifest.ref),
         "new": to_plain(manifest.new),
         "host": to_plain(manifest.host),
-        "notes": summary.notes,
+        "notes": [*summary.gate.mishaps, *summary.notes],
         "counts": {verdict: counts[verdict] for verdict in Verdict.listed(counts)},
         "outputs": output_checks.fields(summary),
         "operators": [
@@ -42,6 +44,8 @@ def render(summary: Summary) -> str:
                 "device": each.device,
                 "metric": each.metric,
                 "cases": len(each.results),
+                "verdict": each.verdict,
+                "bound": each.bound,
                 **ratio_fields(each.pooled),
             }
             for each in summary.operators

@@ -1,11 +1,12 @@
 """JUnit XML: a suite per operator, device and metric, and a test per case.
 
-Slower or mismatching is a failure, failed is an error, and undecided is skipped.
+Only what fails the gate is a failure or an error, and an unknown result is an error of its own.
 """
 
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
+from runner.analysis.errors import Exit
 from runner.analysis.reports import rows
 from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.metrics import Metric
@@ -34,6 +35,11 @@ def render(summary: Summary) -> str:
         suite.extend(_test(name, each) for each in operator.results)
         # The schema junit-10.xsd allows three decimals here, and no `skipped` on the root.
         suite.set("time", f"{sum(each.new_seconds or 0 for each in operator.results):.3f}")
+    if summary.gate.status() is not Exit.OK and not any(r.regressed for r in summary.results):
+        suite = SubElement(root, "testsuite", name="gate", timestamp=manifest.started[:19])
+        test = SubElement(suite, "testcase", classname="gate", name="the result is known")
+        message = printable("; ".join(summary.gate.reasons))
+        SubElement(test, "error", type=summary.gate.ruling.value, message=message)
     for element in (root, *root):
         for attribute, tag in _COUNTED.items():
             element.set(attribute, str(sum(1 for _ in element.iter(tag))))
@@ -54,9 +60,9 @@ def _test(suite: str, result: Result) -> Element:
         SubElement(test, "failure", type="mismatch", message=printable(result.mismatch))
     elif result.is_accepted:
         SubElement(test, "system-out").text = printable(f"{message}; accepted {result.acceptance}")
-    elif verdict in (Verdict.SLOWER, Verdict.FAILED):
+    elif result.regressed:
         tag = "failure" if verdict is Verdict.SLOWER else "error"
         SubElement(test, tag, type=verdict.value, message=message).text = printable(case.stmt)
-    elif verdict in (Verdict.UNDECIDED, Verdict.SKIPPED, Verdict.NEW):
+    elif verdict not in (Verdict.SAME, Verdict.FASTER):
         SubElement(test, "skipped", message=message)
     return test

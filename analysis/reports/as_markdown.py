@@ -50,7 +50,7 @@ def _sections(summary: Summary) -> Iterator[str]:
     else:
         (shown, rest), brief = cards.leading(summary, _MOST_FINDINGS), rows.Table([], [])
     yield f"### {_text(headline(summary))}"
-    yield from map(_text, covered(summary))
+    yield from map(_text, [*summary.gate.warnings, *covered(summary)])
     if summary.account:
         yield from _account(summary.account)
     for section in cards.beside_account(summary) if summary.account else shown:

@@ -34,14 +34,14 @@ def _records(summary: Summary, result: Result) -> Iterator[dict[str, Any]]:
         for name, side in (("ref", manifest.ref), ("new", manifest.new))
         for key in ("version", "commit")
     }
-    host = manifest.host
+    host, ruling = manifest.host, summary.gate.ruling
     arch = host.gpus[0] if case.device == "cuda" and host.gpus else host.cpu
     common = {
         "benchmark": {
             "name": "runner",
             "mode": "training" if any(each.grad for each in case.inputs) else "inference",
             "dtype": case.x.dtype,
-            "extra_info": {"device": case.device, "arch": arch, **builds},
+            "extra_info": {"device": case.device, "arch": arch, "gate": ruling, **builds},
         },
         "model": {
             "name": f"{case.op} {case.summary} [{case.id}]",

@@ -22,7 +22,8 @@ def render(summary: Summary) -> str:
 
 def _sections(summary: Summary) -> Iterator[str]:
     manifest, checks = summary.manifest, output_checks.lines(summary)
-    yield "\n".join(paragraph(each, rest="  ") for each in [headline(summary), *covered(summary)])
+    opening = [headline(summary), *summary.gate.warnings, *covered(summary)]
+    yield "\n".join(paragraph(line, rest="  ") for line in opening)
     is_sweep = bool(summary.run.coverage)
     if summary.account:
         yield "\n".join(_account(summary.account))

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from runner.analysis.external.readers.entry import SECONDS
-from runner.analysis.findings.features import features
 from runner.analysis.findings.finding import Finding, Kind
 from runner.analysis.findings.first_calls import apart_text
 from runner.analysis.findings.shared_cost import MANY_OPERATORS
@@ -16,7 +15,6 @@ from runner.analysis.runs.cases import Case
 from runner.analysis.runs.metrics import Metric, Track
 from runner.analysis.runs.operator_names import stem
 from runner.analysis.runs.records import Reproducer
-from runner.analysis.runs.regions import all_hold
 from runner.analysis.text import units
 from runner.analysis.verdicts.decision import Verdict
 from runner.analysis.verdicts.results import Result
@@ -230,18 +228,14 @@ def _gpu_split(finding: Finding) -> str:
 
 
 def _rest(results: Sequence[Result], findings: Sequence[Finding]) -> str:
-    told = {e.case.id for each in findings for e in each.results}
-    regions = [each.conditions for each in findings if each.conditions is not None]
-    rest = [
-        each
-        for each in results
-        if each.case.id not in told and not any(all_hold(e, features(each.case)) for e in regions)
-    ]
+    """With those that its cards count, these are all of an operator's cases."""
+    told = {r.case.id for finding in findings for r in (*finding.results, *finding.exceptions)}
+    rest = [result for result in results if result.case.id not in told]
     if not (rest and findings) or rest[0].case.is_benchmark:
         return ""
     if all(each.verdict is Verdict.SAME for each in rest):
         return f"all other inputs: same ({units.plural(len(rest), 'case')})"
-    return f"other inputs: {_counted(rest)}"
+    return f"other cases: {_counted(rest)}"
 
 
 def _counted(results: Sequence[Result]) -> str:
@@ -262,17 +256,18 @@ def _counted(results: Sequence[Result]) -> str:
 
 
 def _suspect_cards(summary: Summary) -> Iterator[tuple[Case, Card]]:
-    """One per operator, for its worst case. A confirmed slowdown that is half as large says it."""
-    confirmed = [each for each in summary.results if each.verdict is Verdict.SLOWER]
+    """One per operator, for its worst case."""
     by_operator = defaultdict(list)
-    for each in summary.suspects:
-        by_operator[each.case.track].append(each)
-    for key, (worst, *rest) in by_operator.items():
-        own = [e.ratio.value for e in confirmed if e.ratio and e.case.track == key]
-        if worst.ratio and worst.ratio.value > 2 * max(own, default=0):
-            others = f"; {units.plural(len(rest), 'more case')} like it" if rest else ""
-            support = f"not confirmed after {units.plural(worst.pairs, 'pair')}{others}"
-            again = f"runner again {shlex.quote(str(summary.run.folder))} {worst.case.id}"
-            details = list(filter(None, [amounts_text(worst), f"to settle it: {again}"]))
-            change = key.metric.change(worst.ratio.value)
-            yield worst.case, Card(None, "suspect", change, case_text(worst.case), support, details)
+    for suspect in summary.suspects:
+        by_operator[suspect.case.track].append(suspect)
+    for track, (worst, *rest) in by_operator.items():
+        if not worst.ratio or worst.is_belied:  # The gate's own words tell of those.
+            continue
+        others = f"; {units.plural(len(rest), 'more case')} like it" if rest else ""
+        support = f"not confirmed after {units.plural(worst.pairs, 'pair')}{others}"
+        details = [amounts_text(worst)]
+        if summary.gate.regressions and not summary.manifest.terms.command:
+            folder = shlex.quote(str(summary.run.folder))
+            details.append(f"to settle it: runner again {folder} {worst.case.id}")
+        change, inputs = track.metric.change(worst.ratio.value), case_text(worst.case)
+        yield worst.case, Card(None, "suspect", change, inputs, support, [*filter(None, details)])

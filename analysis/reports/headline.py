@@ -1,22 +1,25 @@
 """A run's answer in one line, and what it covered."""
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
-from runner.analysis.errors import Exit
+from runner.analysis.findings.builds import is_bystander, subject_of
 from runner.analysis.findings.finding import Kind
 from runner.analysis.findings.first_calls import apart_text
 from runner.analysis.findings.shared_cost import MANY_OPERATORS
 from runner.analysis.reports import model
 from runner.analysis.reports.cards import amounts_text
-from runner.analysis.reports.summary import Summary, tally
+from runner.analysis.reports.summary import OperatorResults, Summary, tally
 from runner.analysis.runs.manifest import Manifest, Side
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.text import units
 from runner.analysis.verdicts.decision import Verdict
+from runner.analysis.verdicts.gate import Ruling
 from runner.analysis.verdicts.results import Result
+from runner.analysis.verdicts.standing import large_change
 
 _LONGEST_CALL = 60
 _MOST_NAMED = 6
@@ -26,14 +29,32 @@ _PREDICATES: dict[str, str] = {Kind.MISMATCH: "with wrong answers", Kind.FAILED:
 
 
 def headline(summary: Summary) -> str:
-    partial = "" if summary.run.complete else " (a partial run)"
-    parts = sorted(summary.by_metric.values(), key=lambda each: each.status is not Exit.REGRESSION)
-    if len({each.metric for each in summary.findings}) == 1 and not any(
-        e.ratio for e in summary.results
-    ):
+    subject, gate = versions(summary.manifest), summary.gate
+    if summary.run.damage and gate.ruling is Ruling.UNKNOWN:
+        return f"{subject}: unknown, as the run's records are damaged"
+    parts = sorted(summary.by_metric.values(), key=lambda part: not _has_regressed(part))
+    is_timed = any(result.ratio for result in summary.results)
+    if len({finding.metric for finding in summary.findings}) == 1 and not is_timed:
         parts = parts[:1]  # What fails does so under every metric.
-    answers = (model.answer(each.account) if each.account else _answer(each) for each in parts)
-    return f"{versions(summary.manifest)}: {'; '.join(dict.fromkeys(answers))}{partial}"
+    answers = [model.answer(part.account) if part.account else _answer(part) for part in parts]
+    if gate.ruling is Ruling.UNKNOWN:
+        answers.insert(0, "unknown")
+    partial = "" if summary.run.complete else " (a partial run)"
+    return f"{subject}: {'; '.join(dict.fromkeys(answers + _uncompared(summary)))}{partial}"
+
+
+def _has_regressed(summary: Summary) -> bool:
+    return any(result.regressed for result in summary.results)
+
+
+def _uncompared(summary: Summary) -> list[str]:
+    checks = [result.outputs for result in summary.results if result.outputs]
+    gaps = [check for check in checks if check.unchecked and not check.mismatch]
+    if not gaps:
+        return []
+    how = "not fully compared" if any(check.compared for check in gaps) else "not compared"
+    where = "" if len(gaps) == len(checks) else f" in {units.plural(len(gaps), 'case')}"
+    return [f"answers {how}{where}"]
 
 
 def title(summary: Summary) -> str:
@@ -44,20 +65,21 @@ def title(summary: Summary) -> str:
 
 
 def versions(manifest: Manifest) -> str:
-    """The library, and the first thing that tells the sides apart."""
+    """The subject, and the first thing that tells the sides apart."""
     if project := manifest.new.project or manifest.ref.project:
         return f"{project}, {_revision(manifest.ref)} -> {_revision(manifest.new)}"
+    name, before, after = subject_of(manifest)
+    subject = f"{name} {before}".strip()
+    if before != after:
+        return f"{name} {before or '(absent)'} -> {after or '(absent)'}"
     ref, new = manifest.ref.build, manifest.new.build
-    library = f"{ref.library} {ref.version}".strip()
-    if ref.version != new.version:
-        return f"{library} -> {new.version}"
     for one, other in (
         (ref.commit[:10], new.commit[:10]),
         map(_name, (manifest.ref, manifest.new)),
     ):
         if one and other and one != other:
-            return f"{library}, {one} -> {other}"
-    return library
+            return f"{subject}, {one} -> {other}"
+    return subject
 
 
 def covered(summary: Summary) -> list[str]:
@@ -131,7 +153,11 @@ def _name(side: Side) -> str:
 
 
 def _noun(summary: Summary) -> str:
-    return "benchmark" if summary.manifest.terms.command else "operator"
+    if summary.manifest.terms.command:
+        return "benchmark"
+    if is_bystander(summary.manifest):
+        return f"{summary.manifest.ref.build.library} operator"
+    return "operator"
 
 
 def _listed(names: Sequence[str], noun: str) -> str:
@@ -146,39 +172,51 @@ def _only_call(summary: Summary) -> str | None:
 
 
 def _in_one_line(call: str) -> str:
-    return units.clipped(" ".join(call.split()), _LONGEST_CALL)
+    return units.in_one_line(call, _LONGEST_CALL)
 
 
 def _answer(summary: Summary) -> str:
-    """Of one metric."""
+    """Of one metric. It counts only what has a verdict, and says how much has none."""
     results, call, [metric] = summary.results, _only_call(summary), summary.metrics
-    about = f" of {metric.label}" * bool(metric.label)
-    answered = len(summary.comparable) - summary.unanswered
-    if results and not summary.comparable:
+    about = f" of {metric.label}" if metric.label else ""
+    if results and all(result.verdict is Verdict.NEW for result in results):
         added = units.plural(len(results), "new benchmark")
         return f"nothing was compared, as ref can run none of {added}"
-    if not any(each.regressed or each.is_accepted for each in results):
-        if not any(each.ratio or each.outputs for each in results):
+    if not (_has_regressed(summary) or any(result.is_accepted for result in results)):
+        if not any(result.ratio or result.outputs for result in results):
             return f"nothing was measured{_why_not(summary)}"
-        if summary.suspects:
+        if suspects := sum(suspect.case.metric is metric for suspect in summary.suspects):
             loss = f"rise{about}" if about else "slowdown"
-            return f"no {loss} confirmed, but {units.plural(len(summary.suspects), 'suspect')}"
-        if not summary.measured_enough:
-            share = f"{answered:,} of {len(results):,} cases{about}"
-            return f"too little was measured: {share} have a verdict"
-    if not summary.findings:
-        unchanged = f"no change{about} above {units.percent(summary.threshold)}"
-        subject = call or units.plural(len({e.case.op for e in summary.comparable}), _noun(summary))
-        answer = f"{unchanged if summary.timed else 'the same answers'} in {subject}"
-        return ", ".join([answer, *_new(summary)])
+            return f"no {loss} confirmed, but {units.plural(suspects, 'suspect')}"
     if not call:
-        return ", ".join([*_of_many(summary), *_new(summary)])
-    return f"{_in_one_line(summary.manifest.new.stmt or call)} {_of_one(summary)}"
+        return ", ".join(_of_many(summary, about))
+    if summary.findings:
+        return f"{_in_one_line(summary.manifest.new.stmt or call)} {_of_one(summary)}"
+    return _of_one_unchanged(summary, about, call)
 
 
-def _new(summary: Summary) -> list[str]:
-    count = len({each.case.op for each in summary.results if each.verdict is Verdict.NEW})
-    return [f"{count:,} new"] * bool(count)
+def _unchanged(summary: Summary, about: str) -> str:
+    if not summary.timed:
+        return "the same answers"
+    return f"no change{about} above {units.percent(summary.threshold)}"
+
+
+def _of_one_unchanged(summary: Summary, about: str, call: str) -> str:
+    same, cases = tally(summary.results)[Verdict.SAME], len(summary.results)
+    if same == cases:
+        return f"{_unchanged(summary, about)} in {call}"
+    if same:
+        share = f"{same:,} of {cases:,} cases of {call}"
+        return f"{_unchanged(summary, about)} in {share}, {cases - same:,} with no verdict"
+    return f"no verdict on {summary.metrics[0].naming(call)}{_bounded(summary, summary.operators)}"
+
+
+def _bounded(summary: Summary, operators: Sequence[OperatorResults]) -> str:
+    """What is known of operators that have no verdict."""
+    bounds = [operator.bound or math.inf for operator in operators]
+    if max(bounds) > large_change(summary.threshold):
+        return ""
+    return f" (at most {summary.metrics[0].change(max(*bounds, 1.01))})"
 
 
 def _why_not(summary: Summary) -> str:
@@ -199,7 +237,7 @@ def _of_one(summary: Summary) -> str:
         where = "" if is_whole else " on others" if parts else " on some inputs"
         ratio = finding.ratio
         what = finding.metric.predicate(ratio.value) if ratio else _VERBS[finding.kind]
-        parts.append(what + where + " (accepted)" * bool(finding.accepted))
+        parts.append(what + where + (" (accepted)" if finding.accepted else ""))
     return ", and ".join(parts)
 
 
@@ -210,23 +248,35 @@ def _predicate(kind: str, metric: Metric) -> str:
     return metric.state(word) + but + rest
 
 
-def _of_many(summary: Summary) -> Iterator[str]:
-    """An operator counts once, under the worst that it shows."""
-    worst = {e.op: _ACCEPTED if e.accepted else e.kind for e in reversed(summary.findings)}
+def _of_many(summary: Summary, about: str) -> Iterator[str]:
+    """An operator counts once, under the worst that it shows on any device."""
+    [metric], noun = summary.metrics, _noun(summary)
+    worst = {f.op: _ACCEPTED if f.accepted else f.kind for f in reversed(summary.findings)}
+    others: dict[str, list[OperatorResults]] = defaultdict(list)
+    for operator in summary.operators:
+        if operator.op not in worst:
+            others[operator.op].append(operator)
     worst.pop(MANY_OPERATORS, None)
-    counts, noun = Counter(worst.values()), f" {_noun(summary)}"
-    for kind in filter(counts.get, [*Kind, _ACCEPTED]):
-        plural = "s" * bool(noun and counts[kind] != 1)
-        yield f"{counts[kind]:,}{noun}{plural} {_predicate(kind, summary.metrics[0])}"
-        noun = ""
-    others = {each.case.op for each in summary.comparable} - worst.keys()
-    same = others & {each.case.op for each in summary.results if each.verdict is Verdict.SAME}
-    if same:
-        unchanged = f"no change above {units.percent(summary.threshold)}"
-        unchanged = unchanged if summary.timed else "the same answers"
-        yield f"{len(same):,}{noun and f'{noun}s'} with {unchanged}"
-    if others - same:
-        yield f"{len(others - same):,} with no verdict"
-    for each in summary.findings:
-        if each.op == MANY_OPERATORS and each.ratio:
-            yield f"and short calls {units.change(each.ratio.value)}"
+    counts, unsure = Counter(worst.values()), []
+    for own in others.values():
+        verdicts = {operator.verdict for operator in own}
+        if verdicts in ({Verdict.SAME}, {Verdict.NEW}):
+            counts[verdicts.pop()] += 1
+        elif changed := [v for v in (Verdict.SLOWER, Verdict.FASTER) if v in verdicts]:
+            counts[changed[0]] += 1  # The cost that many operators share is its finding.
+        else:
+            unsure += [operator for operator in own if operator.verdict is not Verdict.SAME]
+    parts = [(counts[kind], _predicate(kind, metric)) for kind in (*Kind, _ACCEPTED)]
+    parts.append((counts[Verdict.SAME], f"with {_unchanged(summary, about)}"))
+    if unsure:
+        count = len({operator.op for operator in unsure})
+        parts.append((count, f"with no verdict{_bounded(summary, unsure)}"))
+    parts = [part for part in [*parts, (counts[Verdict.NEW], "new")] if part[0]]
+    for place, (count, predicate) in enumerate(parts):
+        if not place and counts[Verdict.SAME] and not summary.findings:
+            yield f"{_unchanged(summary, about)} in {units.plural(count, noun)}"
+        else:
+            yield f"{f'{count:,}' if place else units.plural(count, noun)} {predicate}"
+    for finding in summary.findings:
+        if finding.op == MANY_OPERATORS and finding.ratio:
+            yield f"and short calls {units.change(finding.ratio.value)}"

@@ -43,6 +43,8 @@ def answer(account: Account) -> str:
     """What follows the versions in the headline."""
     step = account.step
     name = f"the {step.case.op}"
+    if step.mismatch:
+        return f"{name} gives other answers"
     if step.failure:
         return f"{name} fails on {step.failure.side.replace('both', 'both sides')}"
     if not step.ratio:

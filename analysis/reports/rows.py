@@ -13,7 +13,8 @@ from runner.analysis.runs.manifest import Side
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.text import units
 from runner.analysis.verdicts.decision import Verdict
-from runner.analysis.verdicts.results import Ratio, Result
+from runner.analysis.verdicts.results import Result
+from runner.analysis.verdicts.standing import Ratio
 
 _MOST_DIFFERENCES, _MOST_IMPORTS = 6, 2
 _LONGEST_VALUE, _LONGEST_LABEL = 60, 40
@@ -156,17 +157,20 @@ def _case_cell(case: Case, name_operator: bool) -> str:
 
 
 def operator_table(operators: Sequence[OperatorResults]) -> Table:
-    ordered = sorted(operators, key=lambda each: -each.pooled.value if each.pooled else 0)
+    """Where a figure is not over all of an operator's cases, the table says over how many."""
+    ordered = sorted(operators, key=lambda op: -op.pooled.value if op.pooled else 0)
+    is_whole = all(len(op.pooled_cases) in (0, len(op.results)) for op in operators)
     rows = [
         [
-            units.clipped(each.label, _LONGEST_LABEL),
-            *ratio_cells(each.pooled, each.metric),
-            *(str(tally(each.results)[v] or "") for v in Verdict),
+            units.clipped(op.label, _LONGEST_LABEL),
+            *ratio_cells(op.pooled, op.metric),
+            "" if is_whole else f"{len(op.pooled_cases)} of {len(op.results)}",
+            *(str(tally(op.results)[verdict] or "") for verdict in Verdict),
         ]
-        for each in ordered
+        for op in ordered
     ]
-    metric = operators[0].metric
-    headers = ["operator", "over all cases", _interval_title(metric), *map(metric.word, Verdict)]
+    metric, over = operators[0].metric, "over all cases" if is_whole else "mean change"
+    headers = ["operator", over, _interval_title(metric), "over cases", *map(metric.word, Verdict)]
     return Table(headers, rows).without_empty_columns()
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from runner.analysis.errors import Exit
 from runner.analysis.findings.builds import build_warnings
 from runner.analysis.findings.causes import causes_of
 from runner.analysis.findings.find import Finder, worst_first
@@ -14,18 +13,28 @@ from runner.analysis.findings.model.account import Account
 from runner.analysis.findings.shared_cost import is_explained, shared_cost
 from runner.analysis.findings.wording import common_call
 from runner.analysis.reports import model
-from runner.analysis.runs.acceptance import unused
+from runner.analysis.runs.acceptance import names_of, unused
 from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.metrics import Metric, Track
 from runner.analysis.runs.records import LeftOut, Reproducer
 from runner.analysis.runs.run import Run
 from runner.analysis.text import units
 from runner.analysis.verdicts.decision import Verdict
+from runner.analysis.verdicts.gate import Gate, gate, resume_command
 from runner.analysis.verdicts.noise_study import NoiseStudy, study_noise
 from runner.analysis.verdicts.pooled_ratio import pooled_ratio
-from runner.analysis.verdicts.results import Ratio, Result, results_of
+from runner.analysis.verdicts.results import Result, results_of
+from runner.analysis.verdicts.standing import Ratio, Standing
 
-_ANSWERS = (Verdict.SLOWER, Verdict.FASTER, Verdict.SAME)
+_WORST_FIRST = (
+    Verdict.FAILED,
+    Verdict.SLOWER,
+    Verdict.FASTER,
+    Verdict.UNDECIDED,
+    Verdict.SAME,
+    Verdict.SKIPPED,
+    Verdict.NEW,
+)
 
 
 @dataclass(frozen=True)
@@ -36,11 +45,36 @@ class OperatorResults:
     device: str
     metric: Metric
     results: list[Result]
-    pooled: Ratio | None
 
     @property
     def track(self) -> Track:
         return Track(self.op, self.device, self.metric)
+
+    @cached_property
+    def pooled_cases(self) -> list[Result]:
+        return list(filter(_is_pooled, self.results))
+
+    @cached_property
+    def pooled(self) -> Ratio | None:
+        return pooled_ratio(self.pooled_cases)
+
+    @cached_property
+    def runnable(self) -> list[Result]:
+        """Its cases that have an answer, or could have had one."""
+        aside = Standing.UNANSWERABLE, Standing.UNASKED
+        return [result for result in self.results if result.standing not in aside]
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        """The worst of its cases'. It is `same` only if every case that can run is."""
+        verdicts = {result.verdict for result in self.runnable or self.results}
+        return next(verdict for verdict in _WORST_FIRST if verdict in verdicts)
+
+    @cached_property
+    def bound(self) -> float | None:
+        """The ratio above which a slowdown is ruled out in every one of its cases."""
+        highs = [r.ratio.high for r in self.runnable if r.ratio and not r.is_belied]
+        return max(highs) if highs and len(highs) == len(self.runnable) else None
 
     @cached_property
     def call(self) -> str | None:
@@ -68,7 +102,7 @@ def _by_track(results: Iterable[Result]) -> dict[Track, list[Result]]:
 def _is_pooled(result: Result) -> bool:
     """Carried cases were chosen for being slow. A wrong answer with no verdict may seem a gain."""
     withheld = result.mismatch and result.verdict is Verdict.UNDECIDED
-    return result.case.origin is Origin.DRAWN and not withheld
+    return bool(result.ratio) and result.case.origin is Origin.DRAWN and not withheld
 
 
 def _without_repeated_failures(findings: Iterable[Finding]) -> Iterator[Finding]:
@@ -144,10 +178,14 @@ class Summary:
         return [*self.run.coverage.left_out, *unmeasured] if self.run.coverage else []
 
     @cached_property
+    def gate(self) -> Gate:
+        return gate(self.run, self.results)
+
+    @cached_property
     def suspects(self) -> list[Result]:
-        """Cases that look much slower, but that the run ended too soon to confirm."""
-        strong = [(e.ratio.value, e) for e in self.results if e.is_strong_suspect and e.ratio]
-        return [each for ratio, each in sorted(strong, key=lambda e: -e[0]) if ratio > 1]
+        """Cases that look slower, but that the run could not confirm. The worst come first."""
+        known = {result.case.id: result for result in self.results + self.hunted}
+        return [known[id] for id in self.gate.suspects]
 
     @cached_property
     def code_copied(self) -> bool | None:
@@ -163,10 +201,7 @@ class Summary:
 
     @cached_property
     def operators(self) -> list[OperatorResults]:
-        return [
-            OperatorResults(*key, own, pooled_ratio(list(filter(_is_pooled, own))))
-            for key, own in _by_track(self.results).items()
-        ]
+        return [OperatorResults(*track, own) for track, own in _by_track(self.results).items()]
 
     @cached_property
     def noise(self) -> NoiseStudy | None:
@@ -174,38 +209,12 @@ class Summary:
         return study_noise(self.of_time, self.threshold) if wanted else None
 
     @cached_property
-    def comparable(self) -> list[Result]:
-        return [each for each in self.results if each.verdict is not Verdict.NEW]
-
-    @property
-    def unanswered(self) -> int:
-        return sum(each.verdict not in _ANSWERS for each in self.comparable)
-
-    @property
-    def status(self) -> Exit:
-        if any(each.regressed for each in self.results):
-            return Exit.REGRESSION
-        return Exit.OK if self.measured_enough else Exit.NOT_MEASURED
-
-    @property
-    def measured_enough(self) -> bool:
-        if len(self.metrics) > 1:
-            return all(each.measured_enough for each in self.by_metric.values())
-        if not self.timed:
-            return self.unanswered < len(self.results)
-        return bool(self.comparable) and 2 * self.unanswered <= len(self.comparable)
-
-    @cached_property
     def notes(self) -> list[str]:
         """What the reader should know before trusting the figures."""
         run = self.run
-        notes = [run.damage] * bool(run.damage)
-        verb = "model" if self.account or run.manifest.settings.get("model") else "e2e"
-        command = f"runner {verb} --resume --out {run.folder}"
-        resume = "" if run.manifest.terms.command else f"; go on with: {command}"
-        if run.end is None:
-            notes.append(f"this run is partial{resume}")
-        elif run.end.out_of_time:
+        notes = []
+        if run.end and run.end.out_of_time:
+            resume = f"; go on with: {command}" if (command := resume_command(run)) else ""
             notes.append(f"the budget ended before the run did{resume}")
         if unmeasured := sum(not (e.measurements or e.failure or e.outputs) for e in self.results):
             missing = "got no measurement" if self.timed else "got no check"
@@ -224,8 +233,9 @@ class Summary:
         notes += dict.fromkeys(
             each.provenance for each in sides if each.provenance and not each.project
         )
-        slower = {each.case.track for each in self.results if each.verdict is Verdict.SLOWER}
-        notes += unused(run.manifest.terms.accepted, {e.case.track for e in self.results}, slower)
+        names = {names_of(result.case) for result in self.results}
+        slower = {names_of(r.case) for r in self.results if r.verdict is Verdict.SLOWER}
+        notes += unused(run.manifest.terms.accepted, names, slower)
         remarks = Counter(note for e in self.results if e.outputs for note in e.outputs.notes)
         notes += [f"in {units.plural(count, 'case')}, {note}" for note, count in remarks.items()]
         notes += dict.fromkeys(model.notes(self.account)) if self.account else ()

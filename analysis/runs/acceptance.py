@@ -2,26 +2,38 @@
 
 import math
 import tomllib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from runner.analysis.errors import UserError
+from runner.analysis.runs.cases import Case
 from runner.analysis.runs.codec import from_plain, to_plain
-from runner.analysis.runs.metrics import Metric, Track
+from runner.analysis.runs.metrics import Metric
 from runner.analysis.text import units
 from runner.analysis.text.files import read_text
 
 
+class Names(NamedTuple):
+    """All that reports call a case by, and what is compared of it."""
+
+    names: tuple[str, ...]
+    metric: Metric = Metric.TIME
+
+
+def names_of(case: Case) -> Names:
+    return Names((case.op, case.text), case.metric)
+
+
 @dataclass(frozen=True)
 class Acceptance:
-    """Cases whose operator or benchmark matches the glob `op` may take `up_to` times as much.
+    """Cases with a name that matches the glob `op` may take `up_to` times as much.
 
-    With no `metric`, that goes for each.
+    A stored entry with no `metric` goes for each.
     """
 
     op: str
@@ -29,12 +41,12 @@ class Acceptance:
     reason: str
     metric: Metric | None = None
 
-    def names(self, track: Track) -> bool:
-        """A pytest id may be given without its file, and its square brackets as they are."""
-        names = track.op, track.op.rpartition("::")[2]
+    def covers(self, case: Names) -> bool:
+        """A pytest id may be given without its file, and square brackets as they are."""
+        names = {short for name in case.names for short in (name, name.rpartition("::")[2])}
         patterns = self.op, self.op.replace("[", "[[]")
-        is_named = any(fnmatchcase(name, each) for name in names for each in patterns)
-        return is_named and self.metric in (None, track.metric)
+        is_named = any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
+        return is_named and self.metric in (None, case.metric)
 
     def __str__(self) -> str:
         return f"up to {units.factor(self.up_to)}x: {self.reason}"
@@ -44,7 +56,7 @@ class _Entry(Struct, forbid_unknown_fields=True):
     op: str
     up_to: float
     reason: str
-    metric: Literal["time", "memory", "first-call"] | None = None
+    metric: Literal["time", "memory", "first-call"] = "time"
 
 
 class _File(Struct, forbid_unknown_fields=True):
@@ -64,15 +76,17 @@ def read_acceptances(path: Path) -> tuple[Acceptance, ...]:
     return from_plain(tuple[Acceptance, ...], to_plain(entries))
 
 
-def acceptance_of(track: Track, entries: Iterable[Acceptance]) -> Acceptance | None:
+def acceptance_of(case: Names, entries: Iterable[Acceptance]) -> Acceptance | None:
     """Of several entries that name it, the most generous."""
-    return max((e for e in entries if e.names(track)), key=lambda each: each.up_to, default=None)
+    covering = (entry for entry in entries if entry.covers(case))
+    return max(covering, key=lambda entry: entry.up_to, default=None)
 
 
-def unused(entries: Sequence[Acceptance], tracks: set[Track], slower: set[Track]) -> Iterator[str]:
-    """A line for each entry that matches no slowdown. `tracks` are all that were measured."""
-    for each in entries:
-        if not any(map(each.names, slower)):
-            is_known = any(map(each.names, tracks))
+def unused(entries: Iterable[Acceptance], cases: set[Names], slower: set[Names]) -> Iterator[str]:
+    """A line for each entry that matches no slowdown."""
+    for entry in entries:
+        if not any(map(entry.covers, slower)):
+            is_known = any(map(entry.covers, cases))
             why = "nothing that is slower" if is_known else "nothing that was measured"
-            yield f"the accept entry for {each.op} matches {why}"
+            name = entry.metric.naming(entry.op) if entry.metric else entry.op
+            yield f"the accept entry for {name} matches {why}"

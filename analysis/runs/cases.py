@@ -21,9 +21,9 @@ DEVICES = ("cpu", "cuda")
 
 
 class Origin(StrEnum):
-    """`carried` cases come from earlier nights' findings. The hunt aims `hunted` cases at the edges
-    of regions, takes `sampled` ones from anywhere, and tests a region with `check` cases.
-    `replayed` cases are calls of a model's step."""
+    """`carried` cases were chosen for what they showed, on an earlier night or in the hunt. The
+    hunt aims `hunted` cases at the edges of regions, takes `sampled` ones from anywhere, and tests
+    a region with `check` cases. `replayed` cases are calls of a model's step."""
 
     DRAWN = "drawn"
     CARRIED = "carried"
@@ -36,6 +36,10 @@ class Origin(StrEnum):
     def stage(self) -> "Origin":
         """Carried cases are measured and judged with the drawn ones, and sampled with hunted."""
         return {Origin.CARRIED: Origin.DRAWN, Origin.SAMPLED: Origin.HUNTED}.get(self, self)
+
+    @property
+    def is_hunted(self) -> bool:
+        return self.stage in (Origin.HUNTED, Origin.CHECK)
 
 
 class Mode(StrEnum):

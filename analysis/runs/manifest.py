@@ -19,6 +19,12 @@ class Terms:
     seed: int
     test_variance: bool
     flush_l2: bool
+    ops: tuple[str, ...] = ()
+    stmt: str | None = None
+    setup: str = ""
+    suite: str | None = None
+    cases_from: str | None = None
+    model: str | None = None
     command: tuple[str, ...] = ()
     check_outputs: bool = True
     check_only: bool = False

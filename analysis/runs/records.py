@@ -214,13 +214,14 @@ class Measurement:
 @dataclass(frozen=True)
 class Failure:
     """`side` is ref, new or both. `refused` means that both raised an ordinary exception, and
-    `fatal` that a worker crashed, hung or ran out of memory."""
+    `fatal` that a worker crashed, hung or ran out of memory. An `internal` one is runner's own."""
 
     case: str
     side: str
     reason: str
     refused: bool = False
     fatal: bool = False
+    internal: bool = False
 
 
 @dataclass(frozen=True)
@@ -318,6 +319,13 @@ class Note:
 
 
 @dataclass(frozen=True)
+class Stopped:
+    """An error or a signal ended the run early."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
 class End:
     """The run reached its end, or its budget's. `noise` is what disturbed the host meanwhile."""
 
@@ -337,6 +345,7 @@ Record = (
     | Coverage
     | Imported
     | Note
+    | Stopped
     | End
 )
 KINDS: dict[str, type[Record]] = {
@@ -350,5 +359,6 @@ KINDS: dict[str, type[Record]] = {
     "coverage": Coverage,
     "imported": Imported,
     "note": Note,
+    "stopped": Stopped,
     "end": End,
 }

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
 
-from runner.analysis.runs.cases import Case
+from runner.analysis.runs.cases import Case, Origin
 from runner.analysis.runs.manifest import Manifest, Package, Side
 from runner.analysis.runs.metrics import Track
 from runner.analysis.runs.records import (
@@ -19,6 +19,7 @@ from runner.analysis.runs.records import (
     OutputCheck,
     Record,
     Reproducer,
+    Stopped,
 )
 from runner.analysis.runs.regions import Regions
 
@@ -37,6 +38,7 @@ class Run:
     coverage: Coverage | None = None
     notes: list[str] = field(default_factory=list)
     end: End | None = None
+    stopped: str = ""
     # What could not be read of its records.
     damage: str = ""
 
@@ -58,6 +60,8 @@ class Run:
             case Measurement():
                 self.measurements[record.case].append(record)
                 self.end = None
+                if record.outputs and record.outputs.mismatch:
+                    self._count(record.case)
             case Checked():
                 self.checks[record.case] = record.outputs
                 self.end = None
@@ -66,6 +70,8 @@ class Run:
                 self.measurements.setdefault(record.id, [])
             case Failure():
                 self.failures[record.case] = record
+                if record.side == "new":
+                    self._count(record.case)
             case Regions():
                 self.regions[Track(record.op, record.device, record.metric)] = record
             case Coverage():
@@ -80,8 +86,15 @@ class Run:
                 self.manifest = replace(self.manifest, ref=ref, new=new)
             case Note():
                 self.notes.append(record.text)
+            case Stopped():
+                self.end, self.stopped = None, record.reason
             case End():
-                self.end = record
+                self.end, self.stopped = record, ""
+
+    def _count(self, id: str) -> None:
+        """A failure or a wrong answer is as real in a hunted case as in any other."""
+        if self.cases[id].origin.is_hunted:
+            self.cases[id] = replace(self.cases[id], origin=Origin.CARRIED)
 
 
 def _having(side: Side, packages: dict[str, Package]) -> Side:

@@ -58,6 +58,10 @@ def clipped(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[:length]}..."
 
 
+def in_one_line(text: str, length: int = 100) -> str:
+    return clipped(" ".join(text.split()), length)
+
+
 def _in_fitting_unit(value: float, scales: dict[str, float]) -> str:
     """The first unit that the value reaches, or else the last."""
     unit = next((name for name, scale in scales.items() if abs(value) >= scale), [*scales][-1])

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from runner.analysis.runs.records import Measurement
 from runner.analysis.verdicts.decision import MIN_PAIRS
-from runner.analysis.verdicts.results import Ratio, Result, is_very_long
+from runner.analysis.verdicts.results import Result, is_very_long
+from runner.analysis.verdicts.standing import Ratio
 
 # Two pairs say next to nothing of their own spread. So the spread that their cases' errors and a
 # usual bias of a pair would give counts too, as much as this many further pairs.
@@ -16,20 +18,33 @@ _USUAL_BIAS, _PRIOR_PAIRS = 0.004, 4
 
 
 def pooled_ratio(results: Sequence[Result]) -> Ratio | None:
-    """The geometric mean over the cases, or None with fewer than two pairs.
+    """The geometric mean of the ratios of all the cases that have one."""
+    ratios = [result.ratio for result in results if result.ratio]
+    if len(ratios) < 2:
+        return next(iter(ratios), None)
+    if results[0].is_memory:  # It has no error but the range over pairs.
+        columns = zip(*((ratio.value, ratio.low, ratio.high) for ratio in ratios), strict=True)
+        return Ratio(*map(statistics.geometric_mean, columns))
+    timed = [(result.ratio, result.measurements) for result in results if result.ratio]
+    repeated = [taken for _, taken in timed if len(taken) > 1]
+    lone = [math.log(ratio.high / ratio.low) / 2 for ratio, taken in timed if len(taken) == 1]
+    # How far the sum of the log ratios may be off: by the pairs that repeated cases, by a bias of
+    # the pairs that did not, and by each lone measurement's own error.
+    by_pairs = len(repeated) * _reach(repeated) if repeated else 0
+    reach = math.hypot(by_pairs + len(lone) * 2 * _USUAL_BIAS, *lone) / len(timed)
+    value = statistics.geometric_mean(ratio.value for ratio in ratios)
+    return Ratio(value, value / math.exp(reach), value * math.exp(reach))
+
+
+def _reach(timed: Sequence[Sequence[Measurement]]) -> float:
+    """Half the 95% interval of the mean log ratio of cases that have several measurements.
 
     Cases timed by one pair share its bias, so the pair is the unit: each gives one value, from all
     the cases that it timed. Only measurements that every case got are used, since later ones go to
-    the cases that looked changed. Very long calls give just their two. Memory has no such bias.
+    the cases that looked changed. Very long calls give just their two.
     """
     from scipy.special import stdtrit
 
-    if ratios := [each.ratio for each in results if each.ratio and each.is_memory]:
-        columns = zip(*((each.value, each.low, each.high) for each in ratios), strict=True)
-        return Ratio(*map(statistics.geometric_mean, columns))
-    timed = [each.measurements for each in results if each.ratio and len(each.measurements) > 1]
-    if not timed:
-        return None
     very_long = list(map(is_very_long, timed))
     others = [case for case, long in zip(timed, very_long, strict=True) if not long]
     pairs = min(map(len, others or timed))
@@ -57,5 +72,4 @@ def pooled_ratio(results: Sequence[Result]) -> Ratio | None:
         expected = np.nanvar(values, axis=1, ddof=1).mean() / len(timed) + _USUAL_BIAS**2
         variance = (freedom * variance + _PRIOR_PAIRS * expected) / (freedom + _PRIOR_PAIRS)
         freedom += _PRIOR_PAIRS
-    centre, reach = by_case.mean(), stdtrit(freedom, 0.975) * math.sqrt(variance / count)
-    return Ratio(math.exp(centre), math.exp(centre - reach), math.exp(centre + reach))
+    return float(stdtrit(freedom, 0.975) * math.sqrt(variance / count))

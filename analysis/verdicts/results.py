@@ -3,10 +3,10 @@
 import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-from runner.analysis.runs.acceptance import Acceptance, acceptance_of
+from runner.analysis.runs.acceptance import Acceptance, acceptance_of, names_of
 from runner.analysis.runs.cases import Case, Origin
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.records import Failure, Measurement, OutputCheck, Stage
@@ -14,6 +14,7 @@ from runner.analysis.runs.run import Run
 from runner.analysis.verdicts.decision import FEWEST_PAIRS, Judgement, Verdict, judge
 from runner.analysis.verdicts.memory_rule import judge_peaks
 from runner.analysis.verdicts.posterior import Estimate, Series
+from runner.analysis.verdicts.standing import Ratio, Standing, large_change, standing_of
 
 # From this many seconds a call is timed alone, and a warm-up is a cost worth saving.
 LONG_CALL = 0.02
@@ -23,37 +24,29 @@ VERY_LONG_CALL = 0.25
 # One long call on each side in turn meets seconds of drift, which calls at once on one core do not.
 # A single one beside shared ones gets this standard error.
 _BESIDE_SHARED = 0.1
-# An undecided case is a strong suspect if it seems to have changed by this factor, and by twice the
-# threshold.
-_STRONG = 1.25
 # Total times clearly contradict a verdict if their ratio lies this many times beyond its range.
-_CONTRADICTING = 1.5
-
-
-@dataclass(frozen=True)
-class Ratio:
-    """new / ref, with its 95% interval."""
-
-    value: float
-    low: float
-    high: float
-
-    @classmethod
-    def of(cls, estimate: Estimate) -> "Ratio":
-        return cls(math.exp(estimate.centre), math.exp(estimate.low), math.exp(estimate.high))
+# One stall can do that to a few measurements, so such a case gets up to so many.
+_CONTRADICTING, _MOST_BELIED = 1.5, 6
 
 
 @dataclass(frozen=True)
 class Result:
+    """
+    is_strong_suspect  it is undecided, and looks changed by much, either way
+    is_belied          its total time contradicts what its typical call says
+    acceptance         the entry that names it, if it is slower
+    """
+
     case: Case
     verdict: Verdict
     ratio: Ratio | None
     measurements: Sequence[Measurement]
+    standing: Standing = Standing.OPEN
     failure: Failure | None = None
     next_stage: Stage | None = None
     outputs: OutputCheck | None = None
     is_strong_suspect: bool = False
-    # The entry that names it, if it is slower.
+    is_belied: bool = False
     acceptance: Acceptance | None = None
 
     @property
@@ -116,10 +109,7 @@ class Result:
 
     @property
     def regressed(self) -> bool:
-        broke = self.failure and self.failure.side == "new"
-        return bool(
-            (self.verdict is Verdict.SLOWER and not self.is_accepted) or broke or self.mismatch
-        )
+        return self.standing is Standing.REGRESSED
 
 
 def results_of(run: Run, origin: Origin = Origin.DRAWN) -> list[Result]:
@@ -175,39 +165,77 @@ def is_very_long(measurements: Sequence[Measurement]) -> bool:
 
 
 def _result(run: Run, case: Case, judgement: Judgement | None) -> Result:
-    measurements, outputs = run.measurements[case.id], run.outputs(case.id)
     if judgement is None:
-        failure = run.failures[case.id]
-        verdict = Verdict.SKIPPED if failure.refused else Verdict.FAILED
-        if case.is_benchmark and failure.side == "ref" and not measurements:
-            verdict = Verdict.NEW
-        return Result(case, verdict, None, measurements, failure, outputs=outputs)
-    if check := run.checks.get(case.id):
-        verdict = Verdict.SAME if check.compared and not check.mismatch else Verdict.UNDECIDED
-        return Result(case, verdict, None, measurements, outputs=check)
-    if judgement.estimate is None:
-        return Result(case, judgement.verdict, None, measurements, None, judgement.next_stage)
-    ratio, verdict = Ratio.of(judgement.estimate), judgement.verdict
-    edge = 1 + run.manifest.terms.threshold
-    # A wrong answer is no gain, however soon it comes.
-    is_no_gain = bool(outputs and outputs.mismatch) and ratio.value < 1
-    is_belied = case.metric is Metric.TIME and _totals_contradict(measurements, verdict, edge)
-    if (is_no_gain and verdict is Verdict.FASTER) or is_belied:
-        verdict = Verdict.UNDECIDED
-    is_large = max(ratio.value, 1 / ratio.value) > max(_STRONG, edge**2)
-    is_strong = judgement.verdict is Verdict.UNDECIDED and is_large and not is_no_gain
-    entries = run.manifest.terms.accepted if verdict is Verdict.SLOWER else ()
-    entry = acceptance_of(case.track, entries)
+        return _failed(run, case)
+    measurements, outputs = run.measurements[case.id], run.outputs(case.id)
+    if outputs and case.id in run.checks:
+        agrees = outputs.compared and not outputs.mismatch
+        standing = Standing.ANSWERED if agrees else Standing.UNANSWERABLE
+        verdict = Verdict.SAME if agrees else Verdict.UNDECIDED
+        result = Result(case, verdict, None, measurements, standing)
+    elif judgement.estimate:
+        result = _measured(run, case, judgement, judgement.estimate)
+    else:
+        stage = judgement.next_stage
+        result = Result(case, judgement.verdict, None, measurements, next_stage=stage)
+    result = replace(result, outputs=outputs)
+    return _wrong(result) if result.mismatch else result
+
+
+def _failed(run: Run, case: Case) -> Result:
+    failure, outputs = run.failures[case.id], run.outputs(case.id)
+    measurements = run.measurements[case.id]
+    verdict = Verdict.SKIPPED if failure.refused else Verdict.FAILED
+    seen = _median([math.exp(measurement.sample[0]) for measurement in measurements]) or 1
+    if failure.side == "new" or (outputs and outputs.mismatch):
+        standing = Standing.REGRESSED
+    elif case.is_benchmark and failure.side == "ref" and not measurements:
+        verdict, standing = Verdict.NEW, Standing.UNASKED
+    elif seen > large_change(run.manifest.terms.threshold):
+        standing = Standing.SUSPECT
+    else:
+        standing = Standing.UNANSWERABLE
+    return Result(case, verdict, None, measurements, standing, failure, outputs=outputs)
+
+
+def _measured(run: Run, case: Case, judgement: Judgement, found: Estimate) -> Result:
+    measurements, terms = run.measurements[case.id], run.manifest.terms
+    ratio = Ratio(math.exp(found.centre), math.exp(found.low), math.exp(found.high))
+    verdict, entry = judgement.verdict, acceptance_of(names_of(case), terms.accepted)
+    if case.metric is Metric.TIME and _totals_contradict(measurements, verdict, terms.threshold):
+        stage = Stage.SCREEN if len(measurements) < _MOST_BELIED else None
+        verdict, standing = Verdict.UNDECIDED, Standing.SUSPECT
+        return Result(case, verdict, ratio, measurements, standing, None, stage, is_belied=True)
+    standing = standing_of(verdict, ratio, terms.threshold, entry.up_to if entry else 0)
+    is_large = max(ratio.value, 1 / ratio.value) > large_change(terms.threshold)
     return Result(
-        case, verdict, ratio, measurements, None, judgement.next_stage, outputs, is_strong, entry
+        case,
+        verdict,
+        ratio,
+        measurements,
+        standing,
+        next_stage=judgement.next_stage,
+        is_strong_suspect=is_large and verdict is Verdict.UNDECIDED,
+        acceptance=entry if verdict is Verdict.SLOWER else None,
     )
 
 
-def _totals_contradict(measurements: Sequence[Measurement], verdict: Verdict, edge: float) -> bool:
+def _wrong(result: Result) -> Result:
+    """A wrong answer is no gain, however soon it comes."""
+    result = replace(result, standing=Standing.REGRESSED)
+    if result.ratio and result.ratio.value < 1:
+        verdict = Verdict.UNDECIDED if result.verdict is Verdict.FASTER else result.verdict
+        return replace(result, verdict=verdict, is_strong_suspect=False)
+    return result
+
+
+def _totals_contradict(
+    measurements: Sequence[Measurement], verdict: Verdict, threshold: float
+) -> bool:
     """Whether new took far longer in all, in most pairs, though its typical call did not."""
     if verdict not in (Verdict.SAME, Verdict.FASTER):
         return False
-    most = _CONTRADICTING * (edge if verdict is Verdict.SAME else 1)
+    most = _CONTRADICTING * (1 + threshold if verdict is Verdict.SAME else 1)
     against = sum(sum(each.new.seconds) > most * sum(each.ref.seconds) for each in measurements)
     return against >= max(FEWEST_PAIRS, len(measurements) / 2)
 

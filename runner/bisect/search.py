@@ -57,10 +57,12 @@ def _vote(result: Result, known: Result) -> Showing:
         if same_way or (not result.failure and result.measurements):
             return Showing.SLOW if same_way else Showing.GOOD
     if result.failure:
-        return Showing.SKIPPED
+        return Showing.UNDECIDED if result.failure.internal else Showing.SKIPPED
     halfway = math.sqrt(known.ratio.value) if known.ratio else 1
     if result.ratio and result.verdict is Verdict.SLOWER and result.ratio.value >= halfway:
         return Showing.SLOW
+    if result.is_belied:
+        return Showing.UNDECIDED
     is_below = result.ratio and len(result.measurements) > 2 and result.ratio.high < halfway
     is_good = is_below or result.verdict in (Verdict.SAME, Verdict.FASTER)
     return Showing.GOOD if is_good else Showing.UNDECIDED

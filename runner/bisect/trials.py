@@ -116,4 +116,6 @@ class Trials:
         results = outcome.summary.results
         ratios = [each.ratio.value for each in results if each.ratio]
         shown, reason = showing(results, self.cases)
+        if shown is Showing.GOOD and (mishaps := outcome.summary.gate.mishaps):
+            shown, reason = Showing.UNDECIDED, mishaps[0]
         return Trial(ref, new, shown, statistics.geometric_mean(ratios) if ratios else None, reason)

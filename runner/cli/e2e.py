@@ -32,8 +32,7 @@ def e2e(
 ) -> None:
     """Time fuzzed operator calls in two environments, and say what got slower.
 
-    Exit status: 0 no regression, 1 a regression, 2 wrong usage, 3 could not measure,
-    130 interrupted.
+    Exit status: 0 passed, 1 a regression, 2 wrong usage, 3 unknown, 130 interrupted.
     """
     from runner.cluster.hosts import hosts_for
     from runner.comparison import comparison
@@ -85,12 +84,13 @@ def check_delivery(format: str, output: Path | None) -> None:
 
 def finish(outcome: "Outcome", exit_zero: bool, format: str, output: Path | None) -> None:
     from runner.analysis.reports import render
+    from runner.analysis.text.tables import printable
 
-    summary = outcome.summary
-    deliver(render(summary, format), output)
+    deliver(render(outcome.summary, format), output)
+    status = outcome.status(exit_zero)
     if isinstance(outcome.stopped_by, UserError):
         say(f"error: {outcome.stopped_by}")
-    elif outcome.status(exit_zero) is Exit.NOT_MEASURED:
-        unanswered = len(summary.results) - len(summary.comparable) + summary.unanswered
-        say(f"error: {unanswered} of {len(summary.results)} cases have no answer")
-    raise typer.Exit(outcome.status(exit_zero))
+    elif status is Exit.NOT_MEASURED:
+        gate = outcome.summary.gate
+        say(f"error: the result is unknown: {printable((gate.mishaps or gate.doubts)[0])}")
+    raise typer.Exit(status)

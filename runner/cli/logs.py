@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -128,17 +129,21 @@ def _compare_files(
     ref, new = (_read([each], only) for each in sides)
     if not (ref.entries and new.entries):
         raise UserError(f"{sides[bool(ref.entries)]} gave no result to compare")
-    for each in (lost := lost_results(ref, new)):
-        say(f"error: {printable(each)}, though the other set's file of that name holds results")
+    lost = [
+        f"{problem}, though the other set's file of that name holds results"
+        for problem in lost_results(ref, new)
+    ]
+    for problem in lost:
+        say(f"error: {printable(problem)}")
     matched = match(ref.entries, new.entries, method.threshold, metrics, allow_missing)
-    matched = matched.accepting(method.accepted)
+    matched = replace(matched.accepting(method.accepted), unread=[*ref.errors, *new.errors, *lost])
     deliver(render(matched, format), output)
-    status = Exit.OK if exit_zero and matched.status is Exit.REGRESSION else matched.status
-    if status is Exit.NOT_MEASURED:
-        say("error: too few results could be matched and judged")
-    raise typer.Exit(
-        Exit.USAGE if status is Exit.OK and (ref.errors or new.errors or lost) else status
-    )
+    status = matched.gate.status(exit_zero)
+    if status is Exit.NOT_MEASURED and matched.unread:
+        status = Exit.USAGE
+    elif status is Exit.NOT_MEASURED:
+        say(f"error: the result is unknown: {printable(matched.gate.reasons[0])}")
+    raise typer.Exit(status)
 
 
 def _read(files: list[str], only: str | None) -> "ReadFiles":

@@ -25,7 +25,7 @@ def nightly(
 ) -> None:
     """Refresh the new side, compare it with the reference, and say what is new, open and fixed.
 
-    Exit status: 0 nothing new, 1 a new or worse regression, 2 wrong usage, 3 could not measure.
+    Exit status: 0 nothing new, 1 a new or worse regression, 2 wrong usage, 3 unknown.
     """
     from runner.analysis.history import bulletin
     from runner.nightly import config

@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.records import Stage
 from runner.analysis.runs.run_folder import RunWriter
+from runner.analysis.verdicts.gate import gate
 from runner.analysis.verdicts.open_cases import open_cases
+from runner.analysis.verdicts.standing import Standing
 from runner.explain.hunt import hunt
 from runner.schedule.scheduler import Scheduler
 from runner.suites.fuzzer import Fuzzer
@@ -29,18 +32,19 @@ class Funnel:
                 not met every case by the first.
     confirming  until when other suspects come before the hunt
     sharpening  when the hunt stops refitting its regions, and tests them
-    settling    when the remaining cases make way for the findings' reproducers and causes
+    settling    when the remaining cases make way for those that would leave the result unknown.
+                After the last, they also make way for the findings' reproducers and causes.
     """
 
     screening: tuple[float, float]
     confirming: float
     sharpening: float
-    settling: float
+    settling: tuple[float, float]
     hunted_operators: int
 
 
-USUAL = Funnel((0.6, 0.8), 0.66, 0.7, 1, 8)
-SWEEP = Funnel((0.55, 0.7), 0.7, 0.8, 0.92, 16)
+USUAL = Funnel((0.6, 0.8), 0.66, 0.7, (0.85, 0.97), 8)
+SWEEP = Funnel((0.55, 0.7), 0.7, 0.8, (0.85, 0.92), 16)
 
 
 def sweep_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -76,10 +80,35 @@ def measure_all(
     for suspects in (_is_suspected_loss, _is_strong):
         if not scheduler.measure(pause=at(funnel.confirming), only=suspects):
             return False
+    if not _settle(scheduler, writer):
+        return False
     if not hunt(writer, fuzzers, scheduler.measure, at(funnel.sharpening), funnel.hunted_operators):
         writer.note("the budget cut the hunt short, so some regions are untested")
         return False
-    return scheduler.measure(pause=at(funnel.settling)) and not open_cases(run)
+    for share in funnel.settling:
+        if not (_settle(scheduler, writer) and scheduler.measure(pause=at(share))):
+            return False
+        if not open_cases(run):
+            return True
+    return _settle(scheduler, writer) and not open_cases(run)
+
+
+def _settle(scheduler: Scheduler, writer: RunWriter) -> bool:
+    """Measures what leaves the result unknown. A hunted case that does becomes one of the run's
+    own, as only those are confirmed on fresh pairs."""
+    found = gate(writer.run)
+    if found.regressions or not found.unsettled:
+        return True
+    for case in map(writer.run.cases.__getitem__, found.unsettled):
+        if case.origin.is_hunted:
+            writer.append(replace(case, origin=Origin.CARRIED))
+    unsettled = set(found.unsettled)
+
+    def is_in_doubt(task: Task) -> bool:
+        is_wanted = task.standing is Standing.OPEN and task.case.id in unsettled
+        return is_wanted or task.standing is Standing.SUSPECT
+
+    return scheduler.measure(only=is_in_doubt)
 
 
 def _is_strong(task: Task) -> bool:

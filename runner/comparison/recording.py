@@ -13,7 +13,7 @@ from runner.analysis.reports import save_reports
 from runner.analysis.reports.summary import Summary
 from runner.analysis.runs import run_folder
 from runner.analysis.runs.manifest import Manifest
-from runner.analysis.runs.records import End
+from runner.analysis.runs.records import End, Stopped
 from runner.analysis.runs.run_folder import RunWriter
 from runner.comparison import earlier_runs
 from runner.comparison.display import Display
@@ -33,9 +33,10 @@ class Outcome:
     def status(self, exit_zero: bool) -> Exit:
         if isinstance(self.stopped_by, KeyboardInterrupt):
             return Exit.INTERRUPTED
-        if self.summary.status is Exit.REGRESSION:
-            return Exit.OK if exit_zero else Exit.REGRESSION
-        return self.stopped_by.status if self.stopped_by else self.summary.status
+        status = self.summary.gate.status(exit_zero)
+        if self.stopped_by and status is not Exit.REGRESSION:
+            return self.stopped_by.status
+        return status
 
 
 class Recording(ExitStack):
@@ -74,6 +75,8 @@ class Recording(ExitStack):
             writer.append(measure(writer))
         except (UserError, KeyboardInterrupt) as error:
             stopped_by = error
+            with suppress(CannotMeasure):  # What stopped the run may be a full disk.
+                writer.append(Stopped(str(error) or "it was interrupted"))
         self.stage("reporting")
         summary = Summary(writer.run)
         try:

@@ -17,6 +17,7 @@ from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.codec import to_plain
 from runner.analysis.runs.run_folder import MANIFEST, read_run, read_versioned, write_file
 from runner.analysis.text.tables import markdown_block
+from runner.analysis.verdicts.gate import Ruling
 
 RUN, _ENDING = "run", "ending.json"
 _LONGEST_ERROR = 3000
@@ -47,7 +48,7 @@ class Result:
 
     @property
     def has_news(self) -> bool:
-        return bool(self._summary and self._summary.findings)
+        return self.word != "passed" or bool(self._summary and self._summary.findings)
 
     @property
     def gist(self) -> str:
@@ -62,16 +63,18 @@ class Result:
             for each in (self._summary.findings if self._summary else ())
         ]
         rounded = sorted((*each[:3], round(each[3] / math.log(_NOTICEABLE))) for each in told)
-        return hashlib.sha256(json.dumps([self.word, rounded]).encode()).hexdigest()[:12]
+        suspects = sorted({s.case.op for s in self._summary.suspects}) if self._summary else []
+        return hashlib.sha256(json.dumps([self.word, rounded, suspects]).encode()).hexdigest()[:12]
 
     @property
     def markdown(self) -> str:
-        parts = []
-        if self.word == "unmeasured":
-            parts += ["### Could not measure", "This is no verdict on the change's speed."]
+        parts, summary = [], self._summary
+        is_told = summary and summary.results and summary.gate.ruling is Ruling.UNKNOWN
+        if self.word == "unmeasured" and not is_told:
+            parts += ["### Could not measure", "It is unknown whether the change is slower."]
             parts.append(markdown_block(self._ending.error[-_LONGEST_ERROR:], "text"))
-        if self._summary and (self.word != "unmeasured" or self._summary.results):
-            parts.append(render(self._summary, "markdown"))
+        if summary and (self.word != "unmeasured" or summary.results):
+            parts.append(render(summary, "markdown"))
         return "\n\n".join(parts)
 
     @cached_property

@@ -149,7 +149,7 @@ class _Night:
         outcome = run(resources, self._display, hosts_for)
         if isinstance(outcome.stopped_by, KeyboardInterrupt):
             raise outcome.stopped_by
-        if outcome.stopped_by:
+        if outcome.stopped_by and not outcome.summary.run.stopped:
             self._problems.append(str(outcome.stopped_by))
         return outcome
 
@@ -166,10 +166,7 @@ class _Night:
         )
 
     def _gaps(self, summary: Summary, before: Memory) -> Iterator[str]:
-        if not summary.measured_enough:
-            yield f"{summary.unanswered} of {len(summary.results)} cases have no answer"
-        elif missed := sum(not (each.measurements or each.failure) for each in summary.results):
-            yield f"the deadline left {missed} cases unmeasured"
+        yield from _unknowns(summary)
         measured = {each.case.device for each in summary.results}
         wanted = self._settings.cases.devices or DEVICES
         for device in set(before.devices) - measured:
@@ -191,9 +188,7 @@ class _Night:
         except UserError as error:
             self._problems.append(f"suspects could not be confirmed: {error}")
             return {}
-        end = outcome.summary.run.end
-        if end and end.out_of_time and not outcome.summary.measured_enough:
-            self._problems.append("the deadline passed before the suspects were confirmed")
+        self._problems += [f"in the second run, {reason}" for reason in _unknowns(outcome.summary)]
         return {each.case.id: each for each in outcome.summary.results}
 
     def _close(self, folder: Path, night: Night, problems: Sequence[str]) -> Night:
@@ -209,3 +204,8 @@ class _Night:
         progress = Completion.INCOMPLETE if problems else Completion.COMPLETE
         night = replace(night, progress=progress, problems=tuple(problems))
         return replace(night, unsent=notify.channels(self._config.notify, night))
+
+
+def _unknowns(summary: Summary) -> list[str]:
+    """A regression may be an old one, which does not alert. So beside one, these still count."""
+    return [*summary.gate.mishaps, *summary.gate.doubts]

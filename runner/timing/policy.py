@@ -18,6 +18,7 @@ from runner.analysis.runs.run import Run
 from runner.analysis.verdicts.decision import FEWEST_PAIRS, SUSPECT
 from runner.analysis.verdicts.open_cases import open_cases
 from runner.analysis.verdicts.results import LONG_CALL, Result
+from runner.analysis.verdicts.standing import Standing
 from runner.settings import Method
 from runner.timing.tricks import Trick
 
@@ -76,6 +77,7 @@ class Task:
     shares_well: bool | None = None
     uneven_calls: int | None = None
     checked_after: bool = False
+    standing: Standing = Standing.OPEN
     needs_new_pair: bool = True
     has_workload: bool = False
 
@@ -86,7 +88,7 @@ class Task:
 
     @property
     def is_hunted(self) -> bool:
-        return self.case.origin.stage in (Origin.HUNTED, Origin.CHECK)
+        return self.case.origin.is_hunted
 
 
 @dataclass(frozen=True)
@@ -178,6 +180,7 @@ def _task(result: Result, threshold: float) -> Task:
         return task
     task = replace(
         task,
+        standing=result.standing,
         pairs=len(taken),
         confirmations=sum(each.stage is Stage.CONFIRM for each in taken),
         urgency=abs(math.log(ratio.value)) if ratio and result.is_strong_suspect else 0,

@@ -118,8 +118,11 @@ def test_a_stored_run_keeps_its_cases_verdicts_ratios_pairs_and_times(name):
         assert_same_values(by_id(now[key]), by_id(released[key]), key)
     about = ("format", "complete", "out_of_time", "seconds", "started", "threshold", "counts")
     assert_same_values(now, {key: released[key] for key in (*about, "ref", "new", "host")})
-    pooled = [{each["op"]: each for each in report["operators"]} for report in (now, released)]
-    assert_same_values(*pooled)
+    for operator, before in zip(now["operators"], released["operators"], strict=True):
+        assert_same_values(operator, {key: before[key] for key in ("op", "device", "cases")})
+        # Releases pooled only the cases that were measured again.
+        ratios = [c["ratio"] for c in released["cases"] if c["op"] == before["op"] and c["ratio"]]
+        assert not ratios or min(ratios) / 1.001 < operator["ratio"] < max(ratios) * 1.001
 
 
 @every_run

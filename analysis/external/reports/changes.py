@@ -24,6 +24,7 @@ def render(matched: ComparedResults, name: str) -> str:
     if name == "json":
         report = {
             "format": 1,
+            "gate": matched.gate.fields(),
             "threshold": matched.threshold,
             "cases": [_fields(e) | {"accepted": e.is_accepted} for e in matched.changes],
             "notes": list(matched.notes),
@@ -34,7 +35,8 @@ def render(matched: ComparedResults, name: str) -> str:
         rows = list(map(_fields, matched.changes))
         for title, own in _lists(matched).items():
             rows += [{"name": each.name, "params": each.params, "verdict": title} for each in own]
-        return csv_records([row | {"params": json.dumps(row["params"])} for row in rows])
+        gate = {"gate": matched.gate.ruling}
+        return csv_records([row | {"params": json.dumps(row["params"])} | gate for row in rows])
     return "\n\n".join(_sections(matched, as_text=name == "text")) + "\n"
 
 
@@ -66,6 +68,7 @@ def _sections(matched: ComparedResults, as_text: bool) -> Iterator[str]:
     counts = Counter(each.verdict for each in matched.changes)
     tally = ", ".join(f"{counts[each]} {each}" for each in Verdict.listed(counts))
     yield prose(f"{tally}; threshold {units.percent(matched.threshold)}")
+    yield from map(prose, matched.gate.warnings)
     shown = measured = [each for each in matched.changes if each.ref is not None]
     if len(measured) > _MOST_ROWS:
         shown = [each for each in measured if each.verdict is not Verdict.SAME]

@@ -53,7 +53,7 @@ def test_changes_failures_fixes_and_strays_are_told_apart(tmp_path):
 
 
 def test_sets_with_nothing_in_common_are_no_pass(tmp_path):
-    assert compared(tmp_path, "cuda eval a\n1.0x\n", "cuda eval b\n1.0x\n").refused(3, "too few")
+    assert compared(tmp_path, "cuda eval a\n1.0x\n", "cuda eval b\n1.0x\n").refused(3, "unknown")
     assert compared(tmp_path, "cuda eval a\n1.0x\n", "").refused(2, "it is empty")
 
 

@@ -297,7 +297,7 @@ def test_results_at_the_end_of_a_long_log_are_read_alike(name, tmp_path):
 
 def test_a_benchmark_can_be_removed_on_purpose(compare):
     compared = compare(pytest_benchmark("a", "b"), pytest_benchmark("b"), allow_missing=True)
-    assert (compared.status, [each.name for each in compared.only_in_ref]) == (0, ["a"])
+    assert (compared.gate.status(), [each.name for each in compared.only_in_ref]) == (0, ["a"])
 
 
 def test_a_log_that_lost_its_results_is_no_side_file(compare, tmp_path):

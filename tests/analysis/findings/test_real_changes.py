@@ -14,7 +14,8 @@ from runner.analysis.runs.codec import from_plain
 from runner.analysis.runs.records import Measurement, Stage, Timings
 from runner.analysis.runs.run import Run
 from runner.analysis.verdicts.decision import Verdict
-from runner.analysis.verdicts.results import Ratio, Result
+from runner.analysis.verdicts.results import Result
+from runner.analysis.verdicts.standing import Ratio
 from tests.analysis.made_up import manifest
 from tests.support import ROOT
 

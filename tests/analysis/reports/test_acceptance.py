@@ -5,8 +5,7 @@ import pytest
 from runner.analysis.errors import UserError
 from runner.analysis.reports import render
 from runner.analysis.reports.summary import Summary
-from runner.analysis.runs.acceptance import Acceptance, read_acceptances
-from runner.analysis.runs.metrics import Track
+from runner.analysis.runs.acceptance import Acceptance, Names, read_acceptances
 from runner.analysis.runs.run_folder import read_run
 from tests.analysis.made_up import case, made_up_run
 from tests.support import runner
@@ -26,7 +25,7 @@ def test_an_accepted_finding_is_shown_with_its_reason_and_passes(tmp_path):
     entries = ("so*", 1.5, "stable now"), ("add", 2, "old"), ("typo", 2, "lost")
     summary = summary_of(tmp_path, {"sort": [1.4] * 4, "add": [1] * 4}, *entries)
     text = render(summary, "text")
-    assert summary.status == 0 and "1 operator slower but accepted" in text
+    assert summary.gate.status() == 0 and "1 operator slower but accepted" in text
     assert "ACCEPTED" in text and "accepted up to 1.50x: stable now" in text
     assert summary.notes == [
         "the accept entry for add matches nothing that is slower",
@@ -39,24 +38,26 @@ def test_an_accepted_finding_is_shown_with_its_reason_and_passes(tmp_path):
 
 def test_one_case_past_the_bound_fails_the_run(tmp_path):
     summary = summary_of(tmp_path, {"sort": [1.4, 1.4, 1.4, 1.7]}, ("sort", 1.5, "stable now"))
-    assert summary.status == 1 and "is past its bound" in render(summary, "text")
+    assert summary.gate.status() == 1 and "is past its bound" in render(summary, "text")
 
 
 def test_a_regression_stands_before_a_larger_one_that_is_accepted(tmp_path):
     summary = summary_of(tmp_path, {"sort": [9] * 4, "add": [1.2] * 4}, ("sort", 10, "why"))
-    assert summary.status == 1 and [each.op for each in summary.findings] == ["add", "sort"]
+    assert summary.gate.status() == 1 and [each.op for each in summary.findings] == ["add", "sort"]
 
 
 @pytest.mark.parametrize("op", ["test_a[8]", "test_a[[]8]", "*test_a*", "t/x.py::test_a[8]"])
 def test_a_pytest_id_is_matched_as_people_write_it(op):
-    assert Acceptance(op, 2, "why").names(Track("t/x.py::test_a[8]", "cpu"))
-    assert not Acceptance(op, 2, "why").names(Track("t/x.py::test_b[8]", "cpu"))
+    assert Acceptance(op, 2, "why").covers(Names(("t/x.py::test_a[8]",)))
+    assert not Acceptance(op, 2, "why").covers(Names(("t/x.py::test_b[8]",)))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_from_windows_is_read_like_any_other(tmp_path, encoding):
     (tmp_path / "a.toml").write_text(ENTRY, encoding, newline="\r\n")
-    assert read_acceptances(tmp_path / "a.toml") == (Acceptance("so*", 1.5, "stable, at last"),)
+    assert read_acceptances(tmp_path / "a.toml") == (
+        Acceptance("so*", 1.5, "stable, at last", "time"),
+    )
 
 
 @pytest.mark.parametrize(

@@ -94,7 +94,7 @@ def test_csv_has_every_case_and_no_formula(summary):
 def test_exit_statuses(tmp_path, ratios, failures, status):
     extra = [Failure(case(n).id, side, "why") for n, side in enumerate(failures)]
     run = made_up_run(tmp_path, [(case(n), ratio) for n, ratio in enumerate(ratios)], extra)
-    assert Summary(run).status is status
+    assert Summary(run).gate.status() is status
 
 
 def test_a_report_goes_to_a_file_and_an_unknown_format_is_refused(summary, tmp_path):

@@ -46,7 +46,7 @@ def test_a_cost_on_every_short_call_is_one_finding(tmp_path, shared, status):
     [finding] = summary.findings
     assert (finding.op, finding.condition) == ("*", "calls under 5 us, of 60 operators")
     assert finding.ratio.value == pytest.approx(shared, rel=0.01)
-    assert summary.status is status
+    assert summary.gate.status() is status
     for name in ("text", "markdown", "html"):
         assert "calls under 5 us" in render(summary, name)
 

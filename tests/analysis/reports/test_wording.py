@@ -60,7 +60,9 @@ def test_a_run_with_no_change_says_what_it_covered(tmp_path):
 def test_a_run_that_measured_nothing_says_so_first(tmp_path):
     failures = [Failure(unique(n).id, "both", "TypeError", refused=True) for n in range(2)]
     text = report(tmp_path, [(unique(n), 1) for n in range(2)], extra=failures)
-    assert text.startswith("numpy 1.0 -> 2.0: nothing was measured (2 cases refused by both sides)")
+    assert text.startswith(
+        "numpy 1.0 -> 2.0: unknown; nothing was measured (2 cases refused by both sides)"
+    )
 
 
 def test_operators_are_counted_once_each(tmp_path):

@@ -27,4 +27,12 @@ def test_a_bias_that_a_pair_shares_widens_the_pooled_interval(tmp_path):
     pooled = pooled_ratio(
         [replace(r, measurements=list(map(biased, r.measurements, factors))) for r in results]
     )
-    assert pooled.low < 1 < pooled.value
+    steady = pooled_ratio(results)
+    assert pooled.high / pooled.low > 1.03 and steady.high / steady.low < 1.005
+
+
+def test_cases_that_were_measured_once_count_as_much_as_those_measured_again(tmp_path):
+    ratios = [(case(n), 1 if n else 3) for n in range(10)]
+    slow, *steady = results_of(made_up_run(tmp_path, ratios))
+    pooled = pooled_ratio([slow, *(replace(r, measurements=r.measurements[:1]) for r in steady)])
+    assert 1.05 < pooled.low < 3**0.1 < pooled.high < 1.2

@@ -37,13 +37,13 @@ def test_totals_that_clearly_disagree_forbid_faster_and_same(typical, verdict):
 
 
 @pytest.mark.parametrize("name", ["text", "markdown", "html"])
-def test_a_strong_suspect_heads_the_report_and_does_not_fail_the_run(name):
+def test_a_strong_suspect_heads_the_report_and_leaves_the_result_unknown(name):
     cut_short = summary(*2 * [("rrr", [6.9] * 3)], loads=1)
     assert [each.verdict for each in cut_short.suspects] == ["undecided"]
     report = render(cut_short, name)
     lead = report.index("no slowdown confirmed, but 1 suspect")
-    assert lead < report.index("6.9x slower") < report.index("not confirmed after")
-    assert cut_short.status != 1
+    assert lead < report.index("6.9x slower") < report.index("not confirmed after 2 pairs")
+    assert cut_short.gate.status() == 3
 
 
 def test_a_refusal_to_copy_code_is_a_note():

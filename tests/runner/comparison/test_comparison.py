@@ -29,7 +29,7 @@ def test_exit_zero_hides_a_regression_and_nothing_else(e2e):
     ran = e2e(*ITSELF, *slower, "--cases", 1, "--exit-zero")
     assert (ran.status, ran.verdicts) == (0, ["slower"])
     ran = e2e(*ITSELF, "--stmt", "np.nothing(x)", "--cases", 2, "--exit-zero")
-    assert ran.refused(3, "2 of 2 cases have no answer")
+    assert ran.refused(3, "2 of 2 cases got no answer")
     assert ran.verdicts == ["skipped", "skipped"]
 
 

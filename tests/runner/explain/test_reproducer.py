@@ -15,7 +15,8 @@ from runner.analysis.runs.manifest import Package
 from runner.analysis.runs.records import Measurement, OutputCheck, Stage, Timings
 from runner.analysis.runs.run_folder import read_run
 from runner.analysis.verdicts.decision import Verdict
-from runner.analysis.verdicts.results import Ratio, Result
+from runner.analysis.verdicts.results import Result
+from runner.analysis.verdicts.standing import Ratio
 from runner.explain.reproducer import trials
 from runner.explain.reproducer.script import script
 from runner.explain.reproducer.subject import Subject

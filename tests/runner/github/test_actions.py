@@ -71,7 +71,7 @@ def test_a_pull_request_is_clean_then_slower_then_accepted_then_broken(job, api,
 
     broken = job({"pyproject.toml": "[project"})
     assert (broken.status, broken.outputs["result"]) == (3, "unmeasured")
-    assert "title=Could not measure" in broken.log and "title=Regression" not in broken.log
+    assert "title=Unknown" in broken.log and "title=Regression" not in broken.log
     assert "cannot build the working tree" in api.comments[120]["body"]
     assert len(api.comments) == 121 and not (project / "pwned").exists()
 

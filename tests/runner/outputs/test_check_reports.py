@@ -56,7 +56,7 @@ def test_a_check_alone_has_every_report_and_speaks_of_no_time(tmp_path):
     [(CHECKS[2:] + CHECKS[3:], 0), (CHECKS[3:], 3), ([OutputCheck("wrong")], 1)],
 )
 def test_the_status_of_a_check_alone(tmp_path, checks, status):
-    assert checked(tmp_path, checks).status == status
+    assert checked(tmp_path, checks).gate.status() == status
 
 
 def test_a_mismatch_in_any_measurement_counts_and_is_never_a_gain(tmp_path):
@@ -65,7 +65,7 @@ def test_a_mismatch_in_any_measurement_counts_and_is_never_a_gain(tmp_path):
     taken[2] = replace(taken[2], outputs=OutputCheck("wrong"))
     summary = Summary(run)
     assert [each.kind for each in summary.findings] == ["mismatch"]
-    assert (summary.status, summary.results[0].verdict) == (1, "undecided")
+    assert (summary.gate.status(), summary.results[0].verdict) == (1, "undecided")
 
 
 def test_a_declaration_survives_a_case_file_and_is_no_part_of_the_id(tmp_path):
