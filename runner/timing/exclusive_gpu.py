@@ -124,7 +124,8 @@ class _OneSide:
     _worker: Pair | None = None
 
     def worker(self) -> Pair:
-        self._worker = self._worker or self.start(self.side)
+        if not self._worker or self._worker.is_closed:
+            self._worker = self.start(self.side)
         return self._worker
 
     def close(self) -> None:
@@ -158,7 +159,9 @@ class _Taking:
         if other and other.timings:
             calls, rounds = min(other.timings.calls, 4 * calls), len(other.timings.wall)
         readings = [blocks.in_turn([side], {side: BlockShape(calls)})[side] for _ in range(rounds)]
-        answers += [self.holder.later(worker, task.case, self.new_values)] if check else []
+        if check:
+            answers.append(self.holder.later(worker, task.case, self.new_values))
+            answers += self.holder.both_signs(worker, task.case)
         return _Turn(timings(readings, calls, first), restore, answers)
 
     def weigh(self) -> _Turn:

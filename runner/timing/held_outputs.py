@@ -15,7 +15,7 @@ from runner.analysis.verdicts.output_check.comparison import compare
 from runner.analysis.verdicts.output_check.outputs import Output, identical
 from runner.settings import Method
 from runner.timing import outputs
-from runner.timing.input_bytes import InputBytes, input_bytes, renewed
+from runner.timing.input_bytes import InputBytes, input_bytes, lacks_negatives, renewed
 from runner.timing.pair import CaseFailed, Pair
 from runner.worker.main import Worker
 from runner.worker.messages import Returned
@@ -49,6 +49,17 @@ class Holder:
         refill = input_bytes(renewed(case)) if new_values else None
         answer = self._tried(worker, lambda: outputs.later_call(worker, refill))
         return replace(answer, later=True, new_values=new_values)
+
+    def both_signs(self, worker: Pair, case: Case) -> list[Answer]:
+        """It closes a worker that does not survive them."""
+        if not lacks_negatives(case):
+            return []
+        signed = input_bytes(case, outputs.NEGATIVE)
+        try:
+            answer = self._held(worker, outputs.call_afresh(worker, case, signed))
+        except CaseFailed as failed:
+            answer = Answer(raised=outputs.outside_domain(worker, failed))
+        return [replace(answer, extreme=outputs.NEGATIVE)]
 
     def extremes(self, worker: Pair, case: Case, inputs: InputBytes) -> list[Answer]:
         def answer(kind: str, values: InputBytes) -> Answer:
@@ -92,13 +103,13 @@ def check_held(
     for one, other in zip(ref, new, strict=True):
         if check.mismatch:
             break
+        again = _RestartedRef(case, one, open_ref)
         if failed := one.raised or other.raised:
             found = outputs.after_exception(failed, one.extreme)
         else:
-            again = _RestartedRef(case, one, open_ref)
             found = compare(case, outputs.rule_for(case, method), one.outputs, other.outputs, again)
         found = outputs.on_later_call(found, one.new_values) if one.later else found
-        found = outputs.on_extremes(found, one.extreme) if one.extreme else found
+        found = outputs.on_extremes(found, one.extreme, again) if one.extreme else found
         check = check.joined(found).joined(one.notes).joined(other.notes)
     return check
 

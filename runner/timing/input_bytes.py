@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from runner.analysis.runs.cases import ITEMSIZE, Case, Input
+from runner.analysis.runs.inputs import POSITIVE_DEFINITE
 from runner.suites.input_data import make_values, packing
 from runner.worker.messages import InputLayout
 
@@ -88,6 +89,16 @@ def recipe(case: Case, number: int, extreme: str | None = None) -> tuple[Any, ..
     bounds = None if extreme and x.name in case.outputs.unbounded else x.bounds
     plain = x.shape, x.strides, x.dtype, x.values, x.axis, bounds, (case.seed, number)
     return (*plain, extreme) if extreme else plain
+
+
+def lacks_negatives(case: Case) -> bool:
+    """Whether an input is positive only by default, and not by its dtype, bounds or values."""
+    return any(
+        x.numel
+        and not (x.bounds or x.stored or x.values == POSITIVE_DEFINITE)
+        and not x.dtype.startswith(("uint", "bool"))
+        for x in case.inputs
+    )
 
 
 def renewed(case: Case) -> Case:

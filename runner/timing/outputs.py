@@ -11,9 +11,10 @@ import numpy as np
 from runner.analysis.runs.cases import Case, OutputRule
 from runner.analysis.runs.records import Checked, OutputCheck
 from runner.analysis.verdicts.output_check.comparison import compare
+from runner.analysis.verdicts.output_check.evidence import Reference
 from runner.analysis.verdicts.output_check.outputs import Output, identical
 from runner.settings import Method
-from runner.timing.input_bytes import InputBytes, input_bytes, renewed
+from runner.timing.input_bytes import InputBytes, input_bytes, lacks_negatives, renewed
 from runner.timing.launch import Launch
 from runner.timing.pair import CaseFailed, Pair
 from runner.timing.worker_process import WorkerError, WorkerProcess
@@ -21,9 +22,12 @@ from runner.worker.main import Worker
 from runner.worker.messages import Returned
 from runner.worker.statement import names_in
 
-EXTREMES = ("negative", "large", "huge", "tiny", "zero", "infinite", "NaN")
+NEGATIVE = "negative"
+EXTREMES = (NEGATIVE, "large", "huge", "tiny", "zero", "infinite", "NaN")
 # The first call has the seed 1.
 _LATER_SEED, _FIRST_OTHER_SEED = 2, 3
+# Outside its domain a loop may never end. Ref gets these seconds, and so many times its usual.
+_LEAST_PATIENCE, _PATIENCE = 2.0, 20
 _HOLDS_VALUES = "the set-up keeps what it read of the inputs, so later calls got no new values"
 
 Outputs = Mapping[str, Sequence[Output]]
@@ -37,7 +41,39 @@ def check_first(pair: Pair, case: Case, inputs: InputBytes, method: Method) -> O
 def check_after(
     pair: Pair, case: Case, inputs: InputBytes, method: Method, first: OutputCheck
 ) -> OutputCheck:
-    """The last thing that is done with a loaded case. The answer includes `first`."""
+    """The last thing that is done with a loaded case. The answer includes `first`.
+
+    The pair is closed if ref does not survive negative values.
+    """
+    began = Pair.now()
+    check = _check_new_values(pair, case, inputs, method, first)
+    if check.mismatch or not lacks_negatives(case):
+        return check
+    patience = _LEAST_PATIENCE + _PATIENCE * (Pair.now() - began)
+    try:
+        return check.joined(_check_both_signs(pair, case, method, patience))
+    except CaseFailed as failed:
+        return check.joined(after_exception(outside_domain(pair, failed), NEGATIVE))
+
+
+def _check_both_signs(pair: Pair, case: Case, method: Method, patience: float) -> OutputCheck:
+    signed = input_bytes(case, NEGATIVE)
+    ref = RefCalls(pair, case, signed, refill=signed)
+    if set_up_names_inputs(case, [worker.launch for worker in pair.workers.values()]):
+        pair.load(case, signed, guard=True)  # It may pack the inputs, or bring them into a domain.
+        ref.refill = None
+    timeout, pair.timeout = pair.timeout, min(pair.timeout, patience)
+    try:
+        returned = _call(pair, ["ref"], ref.refill, _LATER_SEED)
+    finally:
+        pair.timeout = timeout
+    returned |= _call(pair, ["new"], ref.refill, _LATER_SEED)
+    return on_extremes(_compared(ref, method, returned), NEGATIVE, ref)
+
+
+def _check_new_values(
+    pair: Pair, case: Case, inputs: InputBytes, method: Method, first: OutputCheck
+) -> OutputCheck:
     if first.mismatch:
         return first
     others = input_bytes(renewed(case))
@@ -58,10 +94,12 @@ def check_after(
 
 def check_only(pair: Pair, case: Case, inputs: InputBytes, method: Method) -> Checked:
     """The case's own values, then new ones in the same buffers, then each extreme kind."""
-    check = check_after(pair, case, inputs, method, _check_afresh(pair, case, inputs, method))
+    first = _check_afresh(pair, case, inputs, method)
+    check = _check_new_values(pair, case, inputs, method, first)
     for kind, values in () if check.mismatch else extremes(case, inputs):
         try:
-            check = check.joined(on_extremes(_check_afresh(pair, case, values, method), kind))
+            found = _check_afresh(pair, case, values, method)
+            check = check.joined(on_extremes(found, kind, RefCalls(pair, case, values)))
         except CaseFailed as failed:
             check = check.joined(after_exception(failed, kind))
         if check.mismatch:
@@ -212,10 +250,25 @@ def extremes(case: Case, ordinary: InputBytes) -> Iterator[tuple[str, InputBytes
             yield kind, values
 
 
-def on_extremes(check: OutputCheck, kind: str) -> OutputCheck:
-    if check.mismatch:
-        return replace(check, mismatch=f"with {kind} values: {check.mismatch}", values=kind)
-    return check
+def on_extremes(check: OutputCheck, kind: str, ref: Reference) -> OutputCheck:
+    """Negative values of which ref makes a NaN, as a logarithm does, are outside its domain."""
+    if not check.mismatch:
+        return replace(check, unchecked=None) if kind == NEGATIVE else check
+    if kind == NEGATIVE and any(
+        output.values is not None and (output.values != output.values).any()
+        for output in ref.call() or ()
+    ):
+        return OutputCheck()
+    return replace(check, mismatch=f"with {kind} values: {check.mismatch}", values=kind)
+
+
+def outside_domain(pair: Pair, failed: CaseFailed) -> CaseFailed:
+    """Ref may refuse values that nobody asked for in any way, as by an assertion on a GPU."""
+    if any(error.fatal for error in failed.errors.values()):
+        pair.close()
+    if error := failed.errors.get("ref"):
+        return CaseFailed({"ref": WorkerError(str(error), fatal=False)})
+    return failed
 
 
 def after_exception(failed: CaseFailed, extreme: str | None) -> OutputCheck:

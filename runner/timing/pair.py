@@ -60,6 +60,7 @@ class Pair:
         self.slot, self.threads, self.timeout = slot, threads, timeout
         self.workers: dict[str, WorkerProcess] = {}
         self._importing = {}
+        self.is_closed = False
         with ExitStack() as on_error:
             on_error.callback(self.close)
             # Whoever starts first gets other memory, which can be worth several percent.
@@ -82,8 +83,9 @@ class Pair:
         self.close()
 
     def close(self) -> None:
-        for worker in self.workers.values():
+        for worker in () if self.is_closed else self.workers.values():
             worker.close()
+        self.is_closed = True
 
     def await_imports(self) -> None:
         for worker in filter(self._importing.__contains__, self.workers.values()):

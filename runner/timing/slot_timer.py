@@ -204,6 +204,8 @@ class SlotTimer:
             return check_only(pair, case, inputs, method)
         measurement, readings = self._watch.around(lambda: measure(pair, task, inputs, plan))
         self._planner.note(task, measurement)
+        if pair.is_closed:
+            self._retire_pair()
         return replace(measurement, gpu=readings)
 
     def _step(self, pair: Pair, task: Task, batch: Batch) -> Measurement:

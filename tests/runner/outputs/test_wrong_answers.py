@@ -8,6 +8,7 @@ from runner.timing import outputs
 from runner.timing.input_bytes import input_bytes
 from runner.timing.pair import CaseFailed
 from runner.worker.main import Worker
+from tests.support import ITSELF
 
 SOFTMAX = """
 def naive(v):
@@ -38,8 +39,9 @@ def test_no_word_in_a_statement_turns_the_check_off(sides, ref):
     assert "1,000 of 1,000 values" in sides.check(ref, "+x").mismatch
 
 
-def test_equal_outputs_cost_one_further_call(sides):
-    check = sides.check("assert count() < 2; x + 1", setup=COUNTED)
+@pytest.mark.parametrize(("bounds", "calls"), [((-1, 1), 2), (None, 3)])
+def test_equal_outputs_cost_one_further_call_and_one_for_missing_signs(sides, bounds, calls):
+    check = sides.check(f"assert count() < {calls}; x + 1", setup=COUNTED, bounds=bounds)
     assert (check.tolerance, check.mismatch, check.notes) == (0, None, ())
 
 
@@ -252,7 +254,6 @@ def test_work_left_on_another_thread_is_waited_for(sides, start):
 @pytest.mark.parametrize(
     ("ref", "new", "kind"),
     [
-        ("np.abs(x)", "x + 0", "negative"),
         ("softmax(x)", "naive(x)", "large"),
         ("np.hypot(x, x)", "np.sqrt(2 * x * x)", "huge"),
         ("np.sign(x)", "np.sign(x) * (abs(x) > 1e-20)", "tiny"),
@@ -265,6 +266,40 @@ def test_extreme_values_show_what_ordinary_ones_do_not(sides, ref, new, kind):
     assert sides.agree(ref, new, setup=SOFTMAX)
     check = sides.check_only(ref, new, setup=SOFTMAX)
     assert (check.values, check.mismatch.split(":")[0]) == (kind, f"with {kind} values")
+
+
+@pytest.mark.parametrize("values", PATTERNS)
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+@pytest.mark.parametrize("setup", ["", "x = x * 1"])
+def test_a_mistake_on_negative_values_is_caught_by_default(sides, values, dtype, setup):
+    for check in (sides.check, sides.check_only):
+        found = check("np.maximum(x, 0)", "x + 0", values=values, dtype=dtype, setup=setup)
+        assert (found.values, found.mismatch.split(":")[0]) == ("negative", "with negative values")
+
+
+@pytest.mark.parametrize(
+    ("ref", "new", "given"),
+    [
+        ("np.sqrt(x) ** 2", "x + 0", {}),
+        ("np.log(x).sum()", "np.log(abs(x)).sum()", {}),
+        ("assert x.min() >= 0; x + 0", "abs(x)", {}),
+        ("abs(x)", "x + 0", {"bounds": (0, 1)}),
+        ("abs(x)", "x + 0", {"setup": "x = abs(x)"}),
+        ("abs(x)", "x + 0", {"dtype": "uint8"}),
+    ],
+)
+def test_negative_values_do_not_count_outside_the_domain(sides, ref, new, given):
+    assert sides.agree(ref, new, **given)
+
+
+@pytest.mark.parametrize(
+    "end", ["os.abort()", pytest.param("time.sleep(99)", marks=pytest.mark.heavy)]
+)
+def test_a_statement_that_dies_of_negative_values_is_still_measured(e2e, end):
+    code = ("--setup", "import os, time", "--stmt", f"if x.min() < 0: {end}\nx + 1")
+    ran = e2e(*ITSELF, *code, "--shape", 100, "--cases", 1, "--threshold", "9000%")
+    assert (ran.status, ran.verdicts) == (0, ["same"])
+    assert "ref refuses negative values" in ran.out
 
 
 def test_extreme_values_keep_to_bounds_and_patterns(sides):
