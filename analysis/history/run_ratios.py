@@ -124,6 +124,8 @@ def _stamp(folder: Path) -> str:
 
 def _build(folder: Path, stamp: str) -> RunRatios:
     run = read_run(folder)
+    if run.damage and not run.cases:
+        raise UserError(f"{folder}: {run.damage}")
     manifest, host = run.manifest, run.manifest.host
     try:
         datetime.fromisoformat(manifest.started)

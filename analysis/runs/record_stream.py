@@ -72,7 +72,8 @@ def _record_at(data: mmap, offset: int) -> Piece | None:
     except Exception:  # Arbitrary bytes make pickle raise almost anything.
         return None
     # Where the first key is not "kind", it was "check", and is damaged.
-    return Piece(stored, data.tell()) if next(iter(stored or ()), None) == "kind" else None
+    is_whole = isinstance(stored, dict) and next(iter(stored), None) == "kind"
+    return Piece(stored, data.tell()) if is_whole else None
 
 
 def _check_of(record: bytes) -> tuple[int, ...] | None:

@@ -1,11 +1,13 @@
 """The run folder: `run.json`, and `measurements.pkl`, an append-only stream of plain values."""
 
 import fcntl
+import hashlib
 import json
 import mmap
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,14 +15,36 @@ from runner.analysis.errors import CannotMeasure, UserError
 from runner.analysis.runs import record_stream
 from runner.analysis.runs.codec import T, from_plain, to_plain
 from runner.analysis.runs.manifest import FORMAT, Manifest
-from runner.analysis.runs.records import KINDS, Note, Record
+from runner.analysis.runs.records import KINDS, End, Note, Record
 from runner.analysis.runs.run import Run
 
 MANIFEST = "run.json"
 RECORDS = "measurements.pkl"
 # What `runner nightly` keeps beside a run, from before the run begins.
 NIGHT = "night.json"
+_ALTERED = f"{MANIFEST} is damaged: it is not what the run wrote"
 _KIND_OF = {kind: name for name, kind in KINDS.items()}
+
+
+@dataclass(frozen=True)
+class _Seal:
+    """What `run.json` holds beside the manifest, so that damage shows. Early runs have none.
+
+    id     the digest of the manifest, which each record repeats
+    bytes  the size of the records when the run last reached its end
+    """
+
+    id: str | None = None
+    bytes: int = 0
+
+
+@dataclass(frozen=True)
+class _Contents:
+    """After `end` there is at most a record that was cut short. `lost` bytes come before it."""
+
+    run: Run
+    end: int
+    lost: int
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -47,37 +71,56 @@ def is_thinned(folder: Path) -> bool:
 
 
 def read_run(folder: Path) -> Run:
-    return _read(folder)[0]
+    return _read(folder).run
 
 
-def _read(folder: Path) -> tuple[Run, int]:
-    """The run, and the offset after which there is only a record that was cut short."""
+def _read(folder: Path) -> _Contents:
     run = Run(folder, read_manifest(folder))
     if is_thinned(folder):
         raise UserError(
             f"{folder} no longer has its timings, which `keep_timings` deletes from old nights; "
             "its report.html, report.txt and reproducers remain"
         )
-    path, whole, intact, lost = folder / RECORDS, 0, 0, 0
+    seal, digest = _seal_and_digest(folder)
+    path, end, lost, made_good, is_foreign = folder / RECORDS, 0, 0, 0, False
     try:
         for piece in _pieces(path):
-            if _added(run, piece.stored):
-                intact += 1
+            is_own = piece.stored and piece.stored.get("run") in (seal.id, digest)
+            is_foreign |= bool(piece.stored) and not is_own
+            if is_own and _added(run, piece.stored):
+                made_good = piece.stored.get("made_good", made_good)
             else:
-                lost += piece.end - whole
-            whole = piece.end
+                lost += piece.end - end
+            end = piece.end
     except FileNotFoundError:
-        raise UserError(f"{folder} is damaged: {RECORDS} is missing") from None
+        run.damage = f"{RECORDS} is missing"
+        return _Contents(run, 0, 0)
     except OSError as error:
-        raise UserError(f"{path} is damaged at byte {whole}: {error}") from None
-    if lost and not intact:
-        raise UserError(f"{path} is damaged: it holds no record that can be read")
-    if lost:
+        raise UserError(f"{path} is damaged at byte {end}: {error}") from None
+    size = max(end, seal.bytes)
+    if seal.id not in (None, digest):
+        run.damage = _ALTERED
+    elif unread := lost - made_good + size - end:
         run.damage = (
-            f"{RECORDS} is damaged: {lost:,} of its {whole:,} bytes are lost, with any cases and "
-            "measurements that they held; all the rest was read"
+            f"{RECORDS} {'holds records of another run' if is_foreign else 'is damaged'}: "
+            f"{unread:,} of its {size:,} bytes are lost, with any cases and measurements that "
+            "they held"
         )
-    return run, whole
+    return _Contents(run, end, lost)
+
+
+def _seal_and_digest(folder: Path) -> tuple[_Seal, str]:
+    stored = read_versioned(folder / MANIFEST, dict[str, Any], FORMAT)
+    return read_versioned(folder / MANIFEST, _Seal, FORMAT), _digest(stored)
+
+
+def _digest(manifest: dict[str, Any]) -> str:
+    sealed = {key: value for key, value in manifest.items() if key not in vars(_Seal())}
+    return hashlib.sha256(json.dumps(sealed, sort_keys=True).encode()).hexdigest()[:8]
+
+
+def _write_manifest(folder: Path, manifest: dict[str, Any], size: int) -> None:
+    write_file(folder / MANIFEST, json.dumps(manifest | {"bytes": size}, indent=2) + "\n")
 
 
 def _pieces(path: Path) -> Iterator[record_stream.Piece]:
@@ -126,12 +169,17 @@ def replacing(path: Path, make_folder: bool = False) -> Iterator[Path]:
 class RunWriter:
     """The one writer of a run. `run` always mirrors the file."""
 
-    def __init__(self, run: Run, file: BinaryIO) -> None:
-        self.run = run
-        self._file = file
+    def __init__(self, contents: _Contents, file: BinaryIO) -> None:
+        self.run, self._lost, self._file = contents.run, contents.lost, file
+        self._manifest = read_versioned(self.run.folder / MANIFEST, dict[str, Any], FORMAT)
+        self._id = _digest(self._manifest)
 
     def append(self, record: Record) -> None:
-        data = record_stream.encoded({"kind": _KIND_OF[type(record)], **to_plain(record)})
+        """A run that reaches its end has measured again whatever damage had taken from it."""
+        stored = {"kind": _KIND_OF[type(record)], "run": self._id, **to_plain(record)}
+        if isinstance(record, End):
+            stored["made_good"] = self._lost
+        data = record_stream.encoded(stored)
         try:
             while data:
                 data = data[self._file.write(data) :]
@@ -141,6 +189,9 @@ class RunWriter:
                 "so far are kept, so make room and add --resume"
             ) from None
         self.run.add(record)
+        if isinstance(record, End):
+            self.run.damage = ""
+            _write_manifest(self.run.folder, self._manifest, self._file.tell())
 
     def note(self, text: str) -> None:
         if text not in self.run.notes:
@@ -158,17 +209,19 @@ def check_unused(folder: Path) -> None:
 def create_run(folder: Path, manifest: Manifest) -> Iterator[RunWriter]:
     check_unused(folder)
     with _locked(folder, "xb") as file:
-        write_file(folder / MANIFEST, json.dumps(to_plain(manifest), indent=2) + "\n")
-        yield RunWriter(Run(folder, manifest), file)
+        stored = to_plain(manifest)
+        _write_manifest(folder, stored | {"id": _digest(stored)}, 0)
+        yield RunWriter(_Contents(Run(folder, manifest), 0, 0), file)
 
 
 @contextmanager
 def resume_run(folder: Path) -> Iterator[RunWriter]:
-    with _locked(folder, "r+b") as file:
-        run, whole = _read(folder)
-        file.truncate(whole)
-        file.seek(whole)
-        yield RunWriter(run, file)
+    if read_run(folder).damage == _ALTERED:
+        raise UserError(f"cannot resume {folder}: {_ALTERED}; start a new run with another --out")
+    with _locked(folder, "ab") as file:
+        contents = _read(folder)
+        file.truncate(contents.end)
+        yield RunWriter(contents, file)
 
 
 @contextmanager
