@@ -21,15 +21,16 @@ def _with_lists(value: Any) -> Any:
     return list(map(_with_lists, value)) if isinstance(value, tuple | list) else value
 
 
-def from_plain(kind: type[T], value: Any) -> T:
+def from_plain(kind: type[T], value: Any, strict: bool = True) -> T:
     """Build a `kind`, or raise a ValueError that says where `value` has another shape.
 
     Unknown keys are passed over and missing ones take their defaults, so that a format can gain
     a field without a new version. For a user's file, use a `msgspec.Struct` with
-    `forbid_unknown_fields`: the error then suggests the key that was meant.
+    `forbid_unknown_fields`: the error then suggests the key that was meant. Unless `strict`, an
+    integer may be written as `8.0` or `"8"`.
     """
     try:
-        return msgspec.convert(value, kind)
+        return msgspec.convert(value, kind, strict=strict)
     except msgspec.ValidationError as error:
         raise ValueError(_explained(kind, str(error))) from None
 

@@ -69,16 +69,18 @@ def _compare(
     begun = sorted({each.device for each in earlier})
     wanted = WantedDevices(begun or selection.devices, begun or settings.cases.devices)
     wanted = one_device(wanted, resources.num_gpus) if selection.is_step else wanted
-    cases = selection.cases(hosts.usable_devices(wanted), recording.warn)
+    usable = hosts.usable_devices(wanted)
+    stored = earlier_runs.drawn_cases(recording.resumed.run) if recording.resumed else []
+    cases = stored or selection.cases(usable, recording.warn)
     recipe_op = selection.recipe.op if selection.recipe else None
     reserved = hosts.reserve(Work(library, wanted, cases, recipe_op, deadline - time.monotonic()))
     slots = reserved.booking.slots
     devices = sorted({slot.device for slot in slots})
     cases = [each for each in cases if each.device in devices]
-    earlier_runs.check_same_cases(cases, earlier)
     fuzzers = selection.fuzzers(devices) if settings.method.hunt else []
     # A hunt takes a hundred measurements or more, which first calls make too dear.
     fuzzers = [each for each in fuzzers if each.metric is not Metric.FIRST_CALL]
+    fuzzers = earlier_runs.unchanged(fuzzers, stored, recording.warn)
 
     def measure(writer: RunWriter) -> End:
         display.say(

@@ -1,7 +1,7 @@
 """Taking up an earlier run: resuming it as it began, or measuring some of its cases again."""
 
 import platform
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,12 @@ from runner.analysis.errors import UserError
 from runner.analysis.findings.builds import differences
 from runner.analysis.runs.cases import Case, Origin
 from runner.analysis.runs.manifest import Manifest
+from runner.analysis.runs.run import Run
 from runner.analysis.runs.run_folder import MANIFEST, read_manifest, read_run
 from runner.comparison.sides import environment_specs
 from runner.settings import ADJUSTABLE, Cases, Settings
+from runner.suites.api import DoesNotApply
+from runner.suites.fuzzer import Fuzzer
 from runner.worker.statement import names_step
 
 _AFRESH = "start a new run with another --out"
@@ -70,7 +73,29 @@ def check_same_builds(now: Manifest, before: Manifest) -> None:
         )
 
 
-def check_same_cases(cases: Sequence[Case], earlier: Iterable[Case]) -> None:
-    stored = {case.id for case in earlier if case.origin is Origin.DRAWN}
-    if not stored <= {case.id for case in cases}:
-        raise UserError(f"cannot resume: the suite now draws other cases; {_AFRESH}")
+def drawn_cases(run: Run) -> list[Case]:
+    """None of a run that was stopped before it measured, since it may not have stored them all."""
+    has_begun = run.end or run.checks or run.failures or any(run.measurements.values())
+    return [case for case in run.cases.values() if has_begun and case.origin.stage is Origin.DRAWN]
+
+
+def unchanged(
+    fuzzers: Sequence[Fuzzer], stored: Sequence[Case], warn: Callable[[str], None]
+) -> list[Fuzzer]:
+    """Those that still write the code of the stored cases, and so can add to them in a hunt."""
+    examples = {case.track: case for case in reversed(stored)}
+    kept = []
+    for fuzzer in fuzzers:
+        if fuzzer.track not in examples or _draws_again(fuzzer, examples[fuzzer.track]):
+            kept.append(fuzzer)
+        else:
+            warn(f"{fuzzer.operator.name} has changed since the run began, so it is not hunted")
+    return kept
+
+
+def _draws_again(fuzzer: Fuzzer, case: Case) -> bool:
+    try:
+        again = fuzzer.build(case.seed, case.params(), case.origin)
+    except DoesNotApply:
+        return False
+    return (again.stmt, again.setup, len(again.inputs)) == (case.stmt, case.setup, len(case.inputs))

@@ -1,7 +1,9 @@
-"""Exact cases, from JSON lines or from an earlier run. docs/recipes.md gives the format."""
+"""Exact cases, from JSON or from an earlier run. docs/recipes.md gives the format."""
 
+import itertools
 import json
 import keyword
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -34,7 +36,10 @@ from runner.suites.given_inputs import GivenInput, GivenProduct, Natural, read_i
 from runner.suites.setting_checks import check_code
 from runner.worker.statement import STEP
 
+MOST_CASES = 200_000
 _LARGEST_FILE = 100 * 10**6
+_COMMENT = re.compile(r"^[^\S\n]*(#|//).*", re.MULTILINE)
+_NO_SEPARATOR = re.compile(r"[^\s,]")
 _Positive = Annotated[int, Meta(ge=1)]
 
 
@@ -138,21 +143,39 @@ def read_lines(path: Path, ids: Sequence[str]) -> list[Line]:
     """
     if path.is_dir():
         return list(_of_run(path, ids))
+    given = list(itertools.islice(_objects(path), MOST_CASES + 1))
+    if len(given) > MOST_CASES:
+        raise UserError(f"{path} has more than the {MOST_CASES:,} cases that a run can hold")
+    if not given:
+        raise UserError(f"{path} holds no case")
     lines = []
-    for number, text in enumerate(read_text(path, _LARGEST_FILE).split("\n"), start=1):
-        place = f"{path}, line {number}"
+    for place, keys in given:
         try:
-            if text.strip() and not text.lstrip().startswith(("#", "//")):
-                lines.append(_line(from_plain(_GivenCase, json.loads(text)), place))
-        except json.JSONDecodeError as error:
-            raise UserError(
-                f"{place}: not one whole JSON object ({error.msg}, column {error.colno})"
-            ) from None
+            lines.append(_line(from_plain(_GivenCase, keys, strict=False), place))
         except (ValueError, SyntaxError, RecursionError) as error:
             raise UserError(f"{place}: {error}") from None
-    if not lines:
-        raise UserError(f"{path} holds no case")
     return lines
+
+
+def _objects(path: Path) -> Iterator[tuple[str, Any]]:
+    """Each with the line that it starts on. They follow each other, or are in one array."""
+    text = _COMMENT.sub("", read_text(path, _LARGEST_FILE))
+    if text.lstrip().startswith("[") and text.rstrip().endswith("]"):
+        text = text.replace("[", " ", 1).rstrip()[:-1]
+    decoder, number, start, end = json.JSONDecoder(), 1, 0, 0
+    while found := _NO_SEPARATOR.search(text, end):
+        number, start = number + text.count("\n", start, found.start()), found.start()
+        place = f"{path}, line {number}"
+        try:
+            keys, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            line = "" if error.lineno == number else f"line {error.lineno}, "
+            raise UserError(
+                f"{place}: not one whole JSON object ({error.msg}, {line}column {error.colno})"
+            ) from None
+        except (ValueError, RecursionError) as error:
+            raise UserError(f"{place}: {error}") from None
+        yield place, keys
 
 
 def step_line(file: Path) -> Line:

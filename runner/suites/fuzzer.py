@@ -10,8 +10,15 @@ from runner.analysis.errors import UserError
 from runner.analysis.runs.cases import Case, Origin
 from runner.analysis.runs.metrics import Metric, Track
 from runner.suites.api import DoesNotApply, Operator
-from runner.suites.operator_sources import blame
-from runner.suites.space import Space
+from runner.suites.operator_sources import STATEMENT, blame
+from runner.suites.space import OrdinarySpace, Space
+
+# An operator with so many cases keeps all that its seed draws: stored histories follow their ids.
+_FOLLOWED_CASES = 4
+
+
+def _is_ordinary(case: Case) -> bool:
+    return all(x.contiguous and x.values == "random" for x in case.inputs)
 
 
 @dataclass(frozen=True)
@@ -41,6 +48,22 @@ class Fuzzer:
         key = f"{self.seed}/{self.operator.name}/{origin}/{index}"
         seed = int.from_bytes(hashlib.sha256(key.encode()).digest()[:4])
         return self.build(seed, self.turn(index), origin)
+
+    def led_by_ordinary(self, cases: Sequence[Case]) -> list[Case]:
+        """Its first cases, with one on ordinary arrays in front.
+
+        If they have none, it takes the place of the first.
+        """
+        ordinary = next(filter(_is_ordinary, cases), None)
+        if ordinary:
+            return [ordinary, *(case for case in cases if case is not ordinary)]
+        if self.operator.name != STATEMENT and len(cases) >= _FOLLOWED_CASES:
+            return list(cases)
+        try:
+            first = replace(self, space=OrdinarySpace.within(self.space)).case(0)
+        except DoesNotApply:
+            return list(cases)
+        return [first, *cases[1:]] if _is_ordinary(first) else list(cases)
 
     def turn(self, index: int) -> dict[str, Any]:
         """The parameters that are fixed for the case with this index."""

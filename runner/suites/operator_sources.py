@@ -5,7 +5,7 @@ import difflib
 import runpy
 import sys
 import traceback
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,10 +13,20 @@ from typing import Any
 from runner.analysis.errors import UserError
 from runner.suites import numpy_ops, torch_ops
 from runner.suites.api import Draw, Operator, operator
+from runner.suites.free_names import free_names
 from runner.worker.statement import names_in
 
 _LIBRARY_NAMES = {"torch": "torch", "F": "torch", "np": "numpy", "numpy": "numpy"}
 _NOT_DIFFERENTIATING = {"no_grad", "zero_grad"}
+STATEMENT = "stmt"
+# The set-up of a statement that calls `backward`. Ids depend on it, so it must never change.
+UNEVEN_BACKWARD = """\
+import functools
+@functools.lru_cache(maxsize=16)
+def _uneven(shape, dtype, device):
+    return ((torch.arange(shape.numel()) % 13 - 5.5) / 8).view(shape).to(device, dtype)
+def backward(*outputs):
+    torch.autograd.backward(outputs, [_uneven(o.shape, o.dtype, o.device) for o in outputs])"""
 
 
 def built_in() -> list[Operator]:
@@ -61,23 +71,27 @@ def blame(error: BaseException, file: str) -> str:
     return f"{file}{f', line {lines[-1]}' if lines else ''}: {type(error).__name__}: {text}"
 
 
-def from_statement(stmt: str, library: str, other_code: Iterable[str]) -> Operator:
-    """Draws `x`, and `y` and `dim` if the statement or the code that goes with it names them.
+def from_statement(stmt: str, library: str, sides: Sequence[Sequence[str]]) -> Operator:
+    """Draws those of `x`, `y` and `dim` that the code of a side reads and has not bound.
 
-    If they name none of the three, nothing is drawn.
+    A side's code is its set-up and then its statement. `y` and `dim` follow the shape of `x`.
     """
-    names = set().union(*map(names_in, (stmt, *other_code)))
+    free = set().union(*map(free_names, sides))
+    setup = UNEVEN_BACKWARD if library == "torch" and "backward" in free else ""
+    has_own_x = "x" not in free and any("x" in names_in(code) for side in sides for code in side)
+    if not free & ({"y"} if has_own_x else {"x", "y", "dim"}):
+        return replace(operator(library, name=STATEMENT, setup=setup)(lambda _: stmt), fuzzed=False)
 
-    if not names & {"x", "y", "dim"}:
-        return replace(operator(library, name="stmt")(lambda _: stmt), fuzzed=False)
-
-    @operator(library, dtypes=["float32", "float64"], name="stmt")
+    @operator(library, dtypes=["float32", "float64"], name=STATEMENT, setup=setup)
     def statement(draw: Draw) -> str:
-        x = draw.tensor("x", grad=library == "torch" and _differentiates(stmt))
-        if "y" in names:
-            draw.tensor("y", shape=x.shape)
-        if "dim" in names:
-            draw.dim(x)
+        if has_own_x:
+            first = draw.tensor("y")
+        else:
+            first = draw.tensor("x", grad=library == "torch" and _differentiates(stmt))
+            if "y" in free:
+                draw.tensor("y", shape=first.shape)
+        if "dim" in free:
+            draw.dim(first)
         return stmt
 
     return statement

@@ -1,6 +1,7 @@
 """From the settings to the cases of a run."""
 
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -14,19 +15,19 @@ from runner.envs.build.recipes import Recipe, recipes
 from runner.settings import Cases, Settings
 from runner.suites import operator_sources, space
 from runner.suites.api import LIBRARIES, NO_LIBRARY, DoesNotApply, Operator
-from runner.suites.case_files import Line, read_lines, step_line
+from runner.suites.case_files import MOST_CASES, Line, read_lines, step_line
 from runner.suites.catalogue import choice
 from runner.suites.catalogue.choice import Catalogues
 from runner.suites.catalogue.operators import CatalogueFuzzer, CatalogueOperator
 from runner.suites.fuzzer import Fuzzer
 from runner.suites.setting_checks import check_settings
 
-MOST_CASES = 200_000
 # Cases per operator and device by default: a few operators get more each than a whole suite.
 _CASES_IN_ALL, _FEWEST_CASES, _MOST_CASES_EACH = 600, 32, 96
 _FEWEST_IN_SWEEP = 8
 # Each measurement of one takes two new processes, and perhaps two compilations.
 _FIRST_CALLS_IN_ALL = 4
+_EVEN_GRADIENT = re.compile(r"\.(sum|mean)\(\)\.backward\(\)")
 
 
 @dataclass(frozen=True)
@@ -141,21 +142,29 @@ class Selection:
             raise UserError(
                 f"no operator takes that --dtype; {first.name} takes {', '.join(first.dtypes)}"
             )
+        if _EVEN_GRADIENT.search(asked.stmt or ""):
+            note(
+                "a sum or a mean gives every value the same gradient, which hides a backward pass "
+                "that ignores it; write backward(f(x)) for an uneven one"
+            )
+
+        def drawn(fuzzer: Fuzzer, first: int, count: int) -> Iterator[Case]:
+            for index in range(first, first + count):
+                try:
+                    yield fuzzer.case(index)
+                except DoesNotApply as reason:
+                    if not asked.all:  # A sweep's coverage names those that are left with no case.
+                        note(f"{fuzzer.operator.name} was not measured on every --shape: {reason}")
+
         cases = []
         for fuzzer in fuzzers:
             if not fuzzer.operator.fuzzed:
                 cases += [fuzzer.build(0, {"threads": n}, Origin.DRAWN) for n in fuzzer.threads]
                 continue
-            draws = [(fuzzer, index) for index in range(self._count(fuzzer))]
-            fresh = replace(fuzzer, seed=asked.fresh_seed)
+            cases += fuzzer.led_by_ordinary(list(drawn(fuzzer, 0, self._count(fuzzer))))
             # From another index each night, or the first dtypes would get every fresh case.
-            draws += [(fresh, asked.fresh_seed + index) for index in range(self._fresh(fuzzer))]
-            for source, index in draws:
-                try:
-                    cases.append(source.case(index))
-                except DoesNotApply as reason:
-                    if not asked.all:  # A sweep's coverage names those that are left with no case.
-                        note(f"{fuzzer.operator.name} was not measured on every --shape: {reason}")
+            fresh = replace(fuzzer, seed=asked.fresh_seed)
+            cases += drawn(fresh, asked.fresh_seed, self._fresh(fuzzer))
         if not cases:
             raise UserError("no operator takes a --shape with this number of dimensions")
         return self._with_carried(cases, devices)
@@ -221,7 +230,10 @@ def select(settings: Settings) -> Selection:
     if (own and not asked.ops and not ready) or (recipe and not operators):
         raise UserError("these operators and statements are not all of one library")
     if asked.stmt:
-        code = [sides.setup, sides.ref_setup, sides.new_setup, sides.new_stmt or ""]
+        code = [
+            (sides.setup, sides.ref_setup, asked.stmt),
+            (sides.setup, sides.new_setup, sides.new_stmt or asked.stmt),
+        ]
         operators += [operator_sources.from_statement(asked.stmt, each, code) for each in libraries]
         if len(libraries) == len(operators) == len(LIBRARIES) and not (
             operators[0].fuzzed or others
@@ -257,8 +269,6 @@ def _select_exact(settings: Settings, path: Path) -> Selection:
             "--cases-from gives the cases whole, so it goes with no option that draws them"
         )
     lines = read_lines(path, s.case_ids)
-    if len(lines) > MOST_CASES:
-        raise UserError(f"{path} has more than the {MOST_CASES:,} cases that a run can hold")
     offered = (
         operator_sources.from_file(Path(s.suite)) if s.suite else []
     ) + operator_sources.built_in()

@@ -9,6 +9,7 @@ from runner.analysis.runs.cases import PATTERNS
 
 MAX_ALLOCATED = 2 * 10**9
 _LARGEST_SIZE = 16 * 2**20
+_ORDINARY_NUMEL = 2**12
 
 
 def log_uniform(rng: Random, low: int, high: int) -> int:
@@ -98,6 +99,20 @@ class UnaryFuzzerSpace(Space):
             else log_uniform(rng, low, high)
             for high in highs
         )
+
+
+class OrdinarySpace(Space):
+    """Arrays as most callers have them: not tiny, row-major with no gaps, of random values."""
+
+    @classmethod
+    def within(cls, space: Space) -> "OrdinarySpace":
+        return cls(space.max_numel, max(space.min_numel, _ORDINARY_NUMEL), has_patterns=False)
+
+    def steps(self, rng: Random, ndim: int) -> list[int]:
+        return [1] * ndim
+
+    def order(self, rng: Random, ndim: int) -> list[int]:
+        return list(range(ndim))
 
 
 BROAD = {"cpu": Space(2 * 2**20), "cuda": Space(32 * 2**20)}

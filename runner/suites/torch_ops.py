@@ -1,5 +1,6 @@
 """The built-in PyTorch operators."""
 
+from runner.analysis.runs.calls import Call
 from runner.suites.api import Draw, operator
 
 WIDE = ["float32", "float64"]
@@ -193,6 +194,15 @@ def linear_backward(draw: Draw) -> str:
     x = draw.tensor("x", limits=[_side(draw), _side(draw)], grad=True)
     draw.tensor("weight", shape=[draw.log_int("n", 1, _side(draw)), x.shape[1]], grad=True)
     return "torch.autograd.grad(F.linear(x, weight).sum(), (x, weight))"
+
+
+@operator("torch", dtypes=[*WIDE, "bfloat16"])
+def linear_gradients(draw: Draw) -> Call:
+    """With an uneven gradient. That of `linear_backward` is one value, expanded."""
+    x = draw.tensor("x", limits=[_side(draw), _side(draw)])
+    weight = draw.tensor("weight", shape=[draw.log_int("n", 1, _side(draw)), x.shape[1]])
+    draw.backward()
+    return Call.of("torch.nn.functional.linear", x, weight)
 
 
 def _side(draw: Draw) -> int:

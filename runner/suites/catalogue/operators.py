@@ -12,6 +12,7 @@ from runner.analysis.runs.calls import RESERVED_NAMES, Call
 from runner.analysis.runs.cases import RESERVED_ARGUMENTS, Argument, Case, Mode
 from runner.analysis.runs.inputs import Stored
 from runner.suites.api import DoesNotApply, Draw, Operator
+from runner.suites.catalogue.limits import limited
 from runner.suites.catalogue.plan import Band, Turn, turns
 from runner.suites.fuzzer import Fuzzer
 from runner.suites.space import BROAD, Space, strides_for
@@ -183,7 +184,7 @@ class _TemplateDraw(Draw):
         """Gaps are few and narrow, which keeps a large case quick to load."""
         rng, dims = self._rng(name, "strides"), list(range(len(shape)))
         steps, order = [1] * len(shape), dims
-        if template.any_strides and shape:
+        if template.any_strides and shape and fixed.get(_NUMBER) != 0:
             if rng.random() < _PERMUTED:
                 channels_last = [*dims[:1], *dims[2:], *dims[1:2]]
                 order = channels_last if len(dims) > 2 and rng.random() < 0.5 else dims[::-1]
@@ -231,7 +232,7 @@ class CatalogueOperator(Operator):
 
     @classmethod
     def of(cls, library: str, entry: Entry) -> "CatalogueOperator":
-        templates = Templates(entry)
+        templates = Templates(limited(library, entry))
         devices = tuple(each for each in BROAD if templates.dtypes(each))
         function: Any = _TemplateDraw.call
         dtypes = templates.dtypes("cpu")
@@ -269,6 +270,10 @@ class CatalogueFuzzer(Fuzzer):
     def cases_for_all_dtypes(self) -> int:
         last = self._plan.index(Turn(self.dtypes[-1], Mode.FORWARD, Band.LARGE))
         return (last + 1) * len(self.threads) * (len(self.shapes) or 1)
+
+    def led_by_ordinary(self, cases: Sequence[Case]) -> list[Case]:
+        """The plan begins with one."""
+        return list(cases)
 
     def turn(self, index: int) -> dict[str, Any]:
         shapes: Sequence[Sequence[int] | None] = self.shapes or [None]

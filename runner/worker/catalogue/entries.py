@@ -56,13 +56,13 @@ def _grown(subject: Subject, dtype: str, trials: Trials, known: list[Any]) -> It
         if not (t.grows or "scalar" in t.about["form"]):
             fixed = fixed or t
             continue
-        costed = trials.costed(t, dtype, subject)
-        if costed:
+        completed = trials.completed(t, dtype, subject)
+        if completed:
             count += 1
             known.append(t.about)
-            yield costed
+            yield completed
     if fixed and not count:
-        yield from filter(None, [trials.costed(fixed, dtype, subject)])
+        yield from filter(None, [trials.completed(fixed, dtype, subject)])
 
 
 def _along_other_dims(samples: Sequence[Template]) -> list[Template]:

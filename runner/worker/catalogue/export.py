@@ -38,7 +38,7 @@ def serve(library: str, jobs: int, parent: int) -> None:
     warnings.simplefilter("ignore")
     gc.disable()
     try:
-        source = _source(library)
+        source = source_of(library)
     except Exception as error:
         cause = str(error).partition(" (/")[0]  # Without the path of a module.
         print(json.dumps({"error": f"{type(error).__name__}: {cause}"}), file=answers)
@@ -51,7 +51,7 @@ def serve(library: str, jobs: int, parent: int) -> None:
     os._exit(0)  # Unloading torch takes a second.
 
 
-def _source(library: str) -> Source:
+def source_of(library: str) -> Source:
     if library == "torch":
         from .torch_source import TorchSource
 
@@ -88,7 +88,7 @@ def exported(source: Source, names: list[str], jobs: int) -> Iterator[str]:
 
 def _work(source: Source, pipe: Any, parent: int) -> None:
     die_with(parent)
-    _limit_memory()
+    limit_memory()
     with suppress(EOFError):
         for name in iter(pipe.recv, None):
             signal.setitimer(signal.ITIMER_PROF, _MOST_SECONDS)
@@ -96,7 +96,7 @@ def _work(source: Source, pipe: Any, parent: int) -> None:
             pipe.send(_line(entry_of(source, name)))
 
 
-def _limit_memory() -> None:
+def limit_memory() -> None:
     """So that a sample which grows too fast raises an error, and does not fill the machine."""
     with suppress(OSError, ValueError):
         mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()

@@ -69,7 +69,7 @@ class Template:
     shape         that of `x`, or of what a call with no arrays makes
     any_shape     whether the sizes may be far from their sampled proportions
     any_strides   whether the arrays may be strided and permuted
-    forward       for each dtype that it runs in, the most elements of `shape` that are affordable
+    forward       for each dtype that it runs in, the most elements of `shape` that are safe
     backward      the same for its backward pass
     unspecified   as in an output rule
     breaks_ties   whether its gradient may go to any one of several equal values

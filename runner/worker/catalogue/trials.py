@@ -1,4 +1,4 @@
-"""Runs templates, to learn whether they are valid and what they cost."""
+"""Runs templates, to learn with which sizes, dtypes and strides they are valid."""
 
 from __future__ import annotations
 
@@ -10,12 +10,8 @@ from typing import Any, Iterator, Mapping, Sequence
 from .source import Source, Subject
 from .templates import ANY, MOST_ELEMENTS, Array, Template, arguments_at, shape_at
 
-# Of a call. Beyond the caches it takes up to twice as long as smaller ones predict.
-_AFFORDABLE_SECONDS = 0.012
-# What it costs to check an output: for each element, and for each array.
-_ELEMENT_SECONDS, _ARRAY_SECONDS = 3e-9, 2e-5
-_LADDER = (2**4, 2**6, 2**8, 2**10, 2**12, 2**14, 2**16)
-_QUICK_SECONDS = 3e-4
+# Elements of `x` in a trial. No choice here rests on a timing, so every host exports alike.
+_TRIED = 256
 Sizes = Mapping[str, Any]
 
 
@@ -24,11 +20,6 @@ class Trial:
     outputs: list[Any]
     elements: int
     seconds: float
-
-    @property
-    def cost(self) -> float:
-        checking = _ELEMENT_SECONDS * self.elements + _ARRAY_SECONDS * (len(self.outputs) - 1)
-        return max(self.seconds, checking, 1e-7)
 
 
 class Trials:
@@ -72,69 +63,29 @@ class Trials:
             return None
         return None if result is NotImplemented else Trial(outputs, elements, seconds)
 
-    def costed(self, t: Template, dtype: str, subject: Subject) -> Template | None:
-        """With the dtypes that it runs in, and how large it may be in each."""
-        axis = self._dearest_axis(t, dtype)
-        costs: dict[int, float] = {}
-        for elements in _LADDER if t.grows else _LADDER[:1]:
-            cost = self._cost(t, dtype, sizes_for(t, elements, axis))
-            if cost is None:
-                return None
-            costs[elements] = cost
-            if cost > _AFFORDABLE_SECONDS / 6:
-                break
-        *_, before, last = [*list(costs.values())[:1], *costs.values()]
-        # Sizes that `x` lacks or has twice suggest a product of matrices, however quick so far.
-        named = [each for each in t.shape if each in t.sizes]
-        least_power = 1.0 if sorted(named) == sorted(t.sizes) else 1.5
-        power = min(3.0, max(least_power, math.log(last / before, 4)))
-        quick = max(_QUICK_SECONDS, 2 * min(costs.values()))
-        probe = max((e for e in costs if costs[e] < quick and e <= 2**14), default=_LADDER[0])
-        sizes = sizes_for(t, probe, axis)
-
-        def limit(cost: float) -> int:
-            # What a dtype or a backward pass adds grows at least as the rest does.
-            growth = max((max(costs) / probe) ** least_power, last / costs[probe])
-            at_top = last + max(cost - costs[probe], 0) * growth
-            most = max(costs) * (_AFFORDABLE_SECONDS / at_top) ** (1 / power)
-            return int(2 ** max(4, round(math.log2(most))))
+    def completed(self, t: Template, dtype: str, subject: Subject) -> Template | None:
+        """With the dtypes, modes and strides that it runs in."""
+        sizes = sizes_for(t, _TRIED)
 
         def limits(dtypes: Sequence[str], backward: bool) -> dict[str, int]:
-            found = {each: self._cost(t, each, sizes, backward) for each in dtypes}
-            return {
-                each: min(limit(cost), subject.safe_up_to.get(each, MOST_ELEMENTS))
-                for each, cost in found.items()
-                if cost is not None
-            }
+            running = (name for name in dtypes if self.run(t, name, sizes, backward=backward))
+            return {name: subject.safe_up_to.get(name, MOST_ELEMENTS) for name in running}
 
         forward = limits(subject.dtypes if _takes_dtype(t) else [dtype], False)
-        differentiable = any(each.grad for each in t.arrays)
-        backward = limits([e for e in forward if differentiable and e in subject.backward], True)
         if dtype not in forward:
             return None
-        t = replace(t, forward=forward, backward=backward)
+        differentiable = subject.backward if any(array.grad for array in t.arrays) else ()
+        backward = limits([name for name in forward if name in differentiable], True)
         return replace(
             t,
+            forward=forward,
+            backward=backward,
             any_strides=t.any_strides and self._takes_strides(t, dtype, dtype in backward),
             unspecified=t.unspecified or (None if self._repeats(t, dtype, sizes) else "values"),
         )
 
-    def _cost(self, t: Template, dtype: str, sizes: Sizes, backward: bool = False) -> float | None:
-        first = self.run(t, dtype, sizes, backward=backward)
-        if not first or first.seconds < _QUICK_SECONDS / 2:
-            return first.cost if first else None
-        second = self.run(t, dtype, sizes, backward=backward)  # The first may have loaded code.
-        return min(first.cost, second.cost) if second else None
-
-    def _dearest_axis(self, t: Template, dtype: str) -> int | None:
-        """The axis that costs most as the only long one, if a shape may be that narrow."""
-        if not t.any_shape or (ANY not in t.shape and len(t.shape) == 1):
-            return None
-        axes = [None, *range(2 if ANY in t.shape else len(t.shape))]
-        return max(axes, key=lambda axis: self._cost(t, dtype, sizes_for(t, 2**11, axis)) or 0)
-
     def _takes_strides(self, t: Template, dtype: str, backward: bool) -> bool:
-        sizes = sizes_for(t, min(t.forward[dtype], 64), 0 if ANY in t.shape else None)
+        sizes = sizes_for(t, 64, 0 if ANY in t.shape else None)
         mixtures = filter(None, [t.arrays[:1], t.arrays[1:], t.arrays])
         return all(self.run(t, dtype, sizes, each, backward) for each in mixtures)
 

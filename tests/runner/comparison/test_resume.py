@@ -74,6 +74,18 @@ def test_a_run_is_never_overwritten_or_resumed_as_something_else(e2e, with_exten
     assert (out / "measurements.pkl").read_bytes() == before
 
 
+def test_a_resumed_run_goes_on_from_its_stored_cases(e2e, tmp_path):
+    suite = tmp_path / "suite.py"
+    code = "from runner import operator\nop = operator('numpy')(lambda d: d.tensor('x') and '{}')"
+    suite.write_text(code.format("x + 1"))
+    begun = e2e(*ITSELF, "--suite", suite, "--cases", 2, "--hunt", "--budget", "0.001s")
+    stored = set(begun.run.cases)
+    suite.write_text(code.format("x + 2"))
+    resumed = e2e("--resume", "--hunt", "--budget", "5m", out=begun.folder)
+    assert (resumed.status, set(resumed.run.cases)) == (0, stored)
+    assert resumed.measurements and "has changed since the run began" in resumed.err
+
+
 def test_a_build_that_changes_mid_run_stops_it(background, with_extension, tmp_path):
     module, options = with_extension
     process = background("e2e", *options, "--cases", 40, "--out", tmp_path / "run")

@@ -68,5 +68,5 @@ def test_torch_state_is_put_back(torch_sides):
     ],
 )
 def test_x_requires_gradients_only_if_the_statement_differentiates(stmt, grad):
-    [x] = from_statement(stmt, "torch", []).draw("float32", "cpu", 0, BROAD["cpu"], {}).inputs
+    [x] = from_statement(stmt, "torch", [[stmt]]).draw("float32", "cpu", 0, BROAD["cpu"], {}).inputs
     assert x.grad == grad

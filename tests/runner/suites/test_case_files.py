@@ -24,6 +24,23 @@ def test_a_file_as_people_save_it_gives_the_same_cases(tmp_path, encoding):
     assert cases(tmp_path, f"# café\r\n\r\n  {GOOD}  \r\n", encoding) == [clean]
 
 
+@pytest.mark.parametrize("indent", [None, 2])
+def test_an_array_of_cases_and_whole_floats_are_read(tmp_path, indent):
+    other = {"op": "gelu", "inputs": [X]}
+    clean = cases(tmp_path, f"{GOOD}\n{json.dumps(other)}")
+    array = [json.loads(GOOD), {**other, "inputs": [{**X, "shape": [4.0, 8.0]}]}]
+    assert cases(tmp_path, json.dumps(array, indent=indent)) == clean
+    with pytest.raises(UserError, match=r"line 3: .*did you mean inputs"):
+        cases(tmp_path, f'[\n{GOOD},\n{{"op": "sort", "input": []}}\n]')
+    with pytest.raises(UserError, match="line 1: not one whole JSON"):
+        cases(tmp_path, f"[{GOOD},\n{GOOD}")
+
+
+def test_too_many_cases_are_refused_before_any_is_looked_into(tmp_path):
+    with pytest.raises(UserError, match="more than the 200,000 cases"):
+        cases(tmp_path, "{}\n" * 200_001)
+
+
 @pytest.mark.parametrize(
     ("line", "words"),
     [
@@ -32,6 +49,7 @@ def test_a_file_as_people_save_it_gives_the_same_cases(tmp_path, encoding):
         ({"op": "tokp", "inputs": [X]}, "did you mean topk"),
         ({"op": "topk", "inputs": [X], "args": {"dim": 1, "k": 9}}, "from 1 to 8"),
         ({"op": "topk", "inputs": [X], "args": {"largest": True}}, "no argument largest"),
+        ({"op": "topk", "inputs": [{**X, "shape": [8.5]}]}, "expected `int`"),
         ({"op": "topk"}, 'needs "inputs"'),
         ({"inputs": [X]}, 'needs "op" or "stmt"'),
         ({"stmt": "x +", "inputs": [X]}, "syntax"),

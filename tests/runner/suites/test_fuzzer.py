@@ -37,6 +37,49 @@ def test_a_recipe_draws_equally_many_cases_per_dtype(pr, device, count):
     assert len(set(per_dtype.values())) == 1
 
 
+@pytest.mark.parametrize(
+    ("code", "drawn"),
+    [
+        ({"setup": "x = np.arange(50.0)", "stmt": "np.sort(x)"}, ""),
+        ({"stmt": "[str(x) for x in range(500)]"}, ""),
+        ({"stmt": "for x in range(5): abs(x)"}, ""),
+        ({"setup": "f = lambda x, dim: x", "stmt": "f(1, dim=2)"}, ""),
+        ({"setup": "def f(): return x\nx = 1", "stmt": "f()"}, ""),
+        ({"setup": "from math import pi as x", "stmt": "x"}, ""),
+        ({"ref_setup": "x = 1", "new_setup": "x = 2", "stmt": "x"}, ""),
+        ({"ref_setup": "x = 1", "stmt": "x"}, "x"),
+        ({"setup": "x = x - 1", "stmt": "x"}, "x"),
+        ({"setup": "x = [x[i] for i in range(1)]", "stmt": "x"}, "x"),
+        ({"setup": "def f(): return x", "stmt": "f()"}, "x"),
+        ({"stmt": "x += 1"}, "x"),
+        ({"stmt": "y = x + 1; y"}, "x"),
+        ({"setup": "dim = 0", "stmt": "x.sum(dim)"}, "x"),
+        ({"stmt": "x + 1", "new_stmt": "x.sum(dim) + y"}, "x y dim"),
+        ({"setup": "x = 2", "stmt": "x * y"}, "y"),
+    ],
+)
+def test_only_names_that_the_code_has_not_bound_are_drawn(code, drawn):
+    found = cases(library="numpy", cases=3, **code)
+    assert len(found) == (3 if drawn else 1)
+    assert [*(x.name for x in found[0].inputs), *found[0].args] == drawn.split()
+
+
+@pytest.mark.parametrize(
+    "asked",
+    [
+        {"stmt": "x + y", "cases": 1},
+        {"stmt": "x + 1", "cases": 2, "shapes": ((256, 256),)},
+        {"stmt": "x + 1", "cases": 6},
+        {"ops": ("matmul",), "cases": 2},
+    ],
+)
+def test_the_first_case_is_of_ordinary_arrays(asked):
+    for seed in range(30):
+        found = cases(library="numpy", seed=seed, **asked)
+        assert len({case.id for case in found}) == asked["cases"]
+        assert all(x.contiguous and x.values == "random" for x in found[0].inputs)
+
+
 def test_recipes_use_the_space_of_the_unary_op_fuzzer():
     drawn = cases(pr=39850, cases=2000)
     inputs = [each.x for each in drawn]

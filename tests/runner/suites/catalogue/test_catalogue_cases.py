@@ -1,6 +1,7 @@
 """Cases from a few entries of this interpreter's own NumPy."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from runner.analysis.runs.records import LeftOut
 from runner.settings import Settings
 from runner.suites.api import DoesNotApply
 from runner.suites.catalogue.choice import ADDED, REMOVED, Catalogues
+from runner.suites.catalogue.limits import limited
 from runner.suites.catalogue.store import Catalogue, Exporter
 from runner.suites.selection import select
 from runner.timing.input_bytes import input_bytes
@@ -63,6 +65,32 @@ def test_a_sweep_takes_every_dtype_large_and_the_first_small_too(selected, catal
     assert {each.dtype for each in cases} == dtypes and len(cases) == len(dtypes) + 1 > 8
     assert [each.x.numel >= 10_000 for each in cases[:8]] == [True, False] + [True] * 6
     assert len(selected("linalg.cholesky").cases(["cpu"], print)) == 8
+
+
+def test_a_slower_host_exports_the_same_catalogue(catalogue, tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import time; real = time.thread_time; time.thread_time = lambda: 100 * real()"
+    )
+    monkeypatch.setenv("RUNNER_HOME", str(tmp_path))
+    slow = Exporter("numpy", "slow", Path(PYTHON), {**os.environ, "PYTHONPATH": str(tmp_path)})
+    names = ["linalg.solve", "matmul", "mean"]
+    assert slow.catalogue(names, print).entries == {name: catalogue.entries[name] for name in names}
+
+
+def test_a_costly_or_unknown_operator_gets_smaller_inputs(catalogue):
+    def most(name, dtype):
+        entry = limited("numpy", catalogue.entries[name])
+        return min(template.forward[dtype] for template in entry.templates)
+
+    assert most("matmul", "float16") < most("matmul", "float32") < most("add", "float32")
+    entry = limited("numpy", replace(catalogue.entries["add"], name="novelty"))
+    assert {n for template in entry.templates for n in template.forward.values()} == {4096}
+
+
+def test_the_first_case_of_an_operator_is_ordinary(selected):
+    for seed in range(10):
+        x = selected("add", seed=seed, cases=1).cases(["cpu"], print)[0].x
+        assert x.contiguous and x.values == "random"
 
 
 def test_cases_cover_layouts_scalars_and_arguments(selected):
