@@ -17,7 +17,7 @@ _LONGEST_NAME = 90
 def causes_of(result: Result, diagnosis: Diagnosis | None) -> list[str]:
     if not diagnosis:
         return list(changed_phase(result))
-    if result.case.metric is Metric.TIME:
+    if result.case.metric.base is Metric.TIME:
         return causes(diagnosis, result.ratio.value if result.ratio else None)
     return list(_calls("operators", diagnosis.ref.operators, diagnosis.new.operators))
 

@@ -15,6 +15,7 @@ from runner.analysis.verdicts.results import Result
 # A metric's name, its unit, and how many of those a second or a byte is.
 _NAMES = {
     Metric.TIME: ("latency", "us", 1e6),
+    Metric.FRESH: ("latency on a fresh input", "us", 1e6),
     Metric.MEMORY: ("peak memory", "MB", 1e-6),
     Metric.FIRST_CALL: ("first call latency", "s", 1),
 }

@@ -46,7 +46,7 @@ class Acceptance:
         names = {short for name in case.names for short in (name, name.rpartition("::")[2])}
         patterns = self.op, self.op.replace("[", "[[]")
         is_named = any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
-        return is_named and self.metric in (None, case.metric)
+        return is_named and self.metric in (None, case.metric.base)
 
     def __str__(self) -> str:
         return f"up to {units.factor(self.up_to)}x: {self.reason}"

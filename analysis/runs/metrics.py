@@ -16,14 +16,26 @@ _FEWEST_BYTES = 1000
 
 
 class Metric(StrEnum):
+    """A run adds cases of `fresh-input` by itself, where a repeated call costs far less."""
+
     TIME = "time"
     MEMORY = "memory"
     FIRST_CALL = "first-call"
+    FRESH = "fresh-input"
 
     @property
     def label(self) -> str:
         """Time goes without saying."""
-        return {Metric.MEMORY: "peak memory", Metric.FIRST_CALL: "first call"}.get(self, "")
+        return {
+            Metric.MEMORY: "peak memory",
+            Metric.FIRST_CALL: "first call",
+            Metric.FRESH: "time on a fresh input",
+        }.get(self, "")
+
+    @property
+    def base(self) -> "Metric":
+        """Time on a fresh input is taken, profiled and accepted as any time is."""
+        return Metric.TIME if self is Metric.FRESH else self
 
     @property
     def words(self) -> tuple[str, str]:
@@ -47,7 +59,9 @@ class Metric(StrEnum):
 
     @property
     def when(self) -> str:
-        return " on the first call" * (self is Metric.FIRST_CALL)
+        return {Metric.FIRST_CALL: " on the first call", Metric.FRESH: " on a fresh input"}.get(
+            self, ""
+        )
 
     def amount(self, value: float) -> str:
         return units.size(value) if self is Metric.MEMORY else units.seconds(value)

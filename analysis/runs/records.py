@@ -187,6 +187,14 @@ class Measurement:
     peaks: PeakPair | None = None
     # Of a case of the first call: ref's and new's.
     starts: tuple[Start, Start] | None = None
+    # On either side, a call costs far more on a fresh input. The run then has a case for that too.
+    costs_more_fresh: bool = False
+    # Of such a case: which top-level statements of the set-up made the input, on ref and on new.
+    remade: tuple[tuple[int, ...], tuple[int, ...]] = ((), ())
+    # A side's calls returned before their work was done, and were timed until it was.
+    left_work: bool = False
+    # The side, if any, that ran more threads than the other, and than the host had free cores for.
+    crowded: str = ""
 
     @property
     def shared(self) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from runner.analysis.runs.cases import Case, Origin
 from runner.analysis.runs.manifest import Manifest, Package, Side
-from runner.analysis.runs.metrics import Track
+from runner.analysis.runs.metrics import Metric, Track
 from runner.analysis.runs.records import (
     Checked,
     Coverage,
@@ -59,6 +59,8 @@ class Run:
         match record:
             case Measurement():
                 self.measurements[record.case].append(record)
+                if record.costs_more_fresh:
+                    self.add(replace(self.cases[record.case], metric=Metric.FRESH))
                 self.end = None
                 if record.outputs and record.outputs.mismatch:
                     self._count(record.case)

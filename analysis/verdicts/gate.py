@@ -186,7 +186,7 @@ def _evidence(run: Run, result: Result) -> Evidence:
     # Fuzzed cases are a sample of their operator's. Exact ones are each wanted for themselves.
     is_exact = bool(terms.cases_from or terms.command)
     standing, insists = result.standing, case.op in terms.ops or bool(terms.suite)
-    if standing is Standing.UNANSWERABLE and not (result.failure or insists):
+    if standing is Standing.UNANSWERABLE and not (result.failure or result.ratio or insists):
         standing = Standing.UNASKED  # It ran, and what it gives is random or of no known kind.
     return Evidence(
         case.id,
@@ -210,6 +210,8 @@ def _account(result: Result) -> str:
         return f"{looks}fails on {side}: {units.in_one_line(failure.reason)}"
     if not ratio:
         return "gives nothing that can be compared" if result.outputs else "was not measured"
+    if result.lacked_cores:
+        return "runs more threads on one side than this host has free cores for"
     if result.is_belied:
         return "takes far longer in all on new, though its typical call does not"
     if result.standing is Standing.SUSPECT:

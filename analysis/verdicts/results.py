@@ -34,6 +34,7 @@ class Result:
     """
     is_strong_suspect  it is undecided, and looks changed by much, either way
     is_belied          its total time contradicts what its typical call says
+    lacked_cores       its slower side ran more threads than the other, and than it had cores
     acceptance         the entry that names it, if it is slower
     """
 
@@ -47,6 +48,7 @@ class Result:
     outputs: OutputCheck | None = None
     is_strong_suspect: bool = False
     is_belied: bool = False
+    lacked_cores: bool = False
     acceptance: Acceptance | None = None
 
     @property
@@ -206,6 +208,10 @@ def _measured(run: Run, case: Case, judgement: Judgement, found: Estimate) -> Re
         stage = Stage.SCREEN if len(measurements) < _MOST_BELIED else None
         verdict, standing = Verdict.UNDECIDED, Standing.SUSPECT
         return Result(case, verdict, ratio, measurements, standing, None, stage, is_belied=True)
+    if _lacked_cores(measurements, verdict):
+        return Result(
+            case, Verdict.UNDECIDED, ratio, measurements, Standing.UNANSWERABLE, lacked_cores=True
+        )
     standing = standing_of(verdict, ratio, terms.threshold, entry.up_to if entry else 0)
     is_large = max(ratio.value, 1 / ratio.value) > large_change(terms.threshold)
     return Result(
@@ -218,6 +224,11 @@ def _measured(run: Run, case: Case, judgement: Judgement, found: Estimate) -> Re
         is_strong_suspect=is_large and verdict is Verdict.UNDECIDED,
         acceptance=entry if verdict is Verdict.SLOWER else None,
     )
+
+
+def _lacked_cores(measurements: Sequence[Measurement], verdict: Verdict) -> bool:
+    slower_side = {Verdict.SLOWER: "new", Verdict.FASTER: "ref"}.get(verdict)
+    return 2 * sum(taken.crowded == slower_side for taken in measurements) > len(measurements)
 
 
 def _wrong(result: Result) -> Result:

@@ -2,7 +2,9 @@
 
 import math
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from runner.analysis.reports.summary import Summary
@@ -22,6 +24,7 @@ from runner.schedule.scheduler import Scheduler
 from runner.settings import Resources, Settings
 from runner.suites.selection import select
 from runner.timing import tricks
+from runner.timing.crowding import MoreCoresNeeded
 
 WHOLE_SUITE_BUDGET = 600.0
 
@@ -29,9 +32,7 @@ WHOLE_SUITE_BUDGET = 600.0
 def compare(
     settings: Settings, resources: Resources, display: Display, open_hosts: OpenHosts = LocalHost
 ) -> Outcome:
-    settings = settings.for_new_run()
-    with Recording(resources.out, display) as recording:
-        return _compare(settings, resources, display, open_hosts, recording)
+    return _with_enough_cores(settings.for_new_run(), resources, display, open_hosts, resume=False)
 
 
 def resume(
@@ -40,8 +41,24 @@ def resume(
     """Finish the run in `resources.out`, or the latest. `given` are the settings given again."""
     out = resources.out or earlier_runs.latest_run(RUNS)
     settings = earlier_runs.settings_to_resume(out, given)
-    with Recording(out, display, resume=True) as recording:
-        return _compare(settings, resources, display, open_hosts, recording)
+    resources = replace(resources, out=out)
+    return _with_enough_cores(settings, resources, display, open_hosts, resume=True)
+
+
+def _with_enough_cores(
+    settings: Settings, resources: Resources, display: Display, open_hosts: OpenHosts, resume: bool
+) -> Outcome:
+    """A run in which a side turns out to need more cores is resumed in larger slots."""
+    cores, start = 1, cache(time.monotonic)  # The budget runs from the first attempt's start.
+    while True:
+        with Recording(resources.out, display, resume) as recording:
+            if cores > 1:
+                recording.warn(str(MoreCoresNeeded(cores)))
+            outcome = _compare(settings, resources, display, open_hosts, recording, cores, start)
+        if not isinstance(outcome.stopped_by, MoreCoresNeeded):
+            return outcome
+        resume, cores = True, outcome.stopped_by.cores
+        resources = replace(resources, out=outcome.summary.run.folder)
 
 
 def _compare(
@@ -50,6 +67,8 @@ def _compare(
     display: Display,
     open_hosts: OpenHosts,
     recording: Recording,
+    least_cores: int,
+    start: Callable[[], float],
 ) -> Outcome:
     """Cheap checks come first, so that no mistake shows only after a long build."""
     selection = select(settings)
@@ -58,7 +77,7 @@ def _compare(
     hosts = open_hosts(settings, resources, recording, recording)
     selection = catalogues.completed(selection, hosts, recording.warn)
     [library] = selection.libraries
-    started = time.monotonic()
+    started = start()
     budget = WHOLE_SUITE_BUDGET if selection.is_whole_suite else math.inf
     budget, steps = (
         (funnel.SWEEP_BUDGET, funnel.SWEEP) if settings.cases.all else (budget, funnel.USUAL)
@@ -73,7 +92,8 @@ def _compare(
     stored = earlier_runs.drawn_cases(recording.resumed.run) if recording.resumed else []
     cases = stored or selection.cases(usable, recording.warn)
     recipe_op = selection.recipe.op if selection.recipe else None
-    reserved = hosts.reserve(Work(library, wanted, cases, recipe_op, deadline - time.monotonic()))
+    patience = deadline - time.monotonic()
+    reserved = hosts.reserve(Work(library, wanted, cases, recipe_op, patience, least_cores))
     slots = reserved.booking.slots
     devices = sorted({slot.device for slot in slots})
     cases = [each for each in cases if each.device in devices]

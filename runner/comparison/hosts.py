@@ -25,6 +25,7 @@ class Work:
     cases: Sequence[Case]
     recipe_op: str | None
     patience: float
+    least_cores: int = 1
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from runner.machine import cores
 from runner.machine.claim import claim, release_all_but
 from runner.machine.devices import CURRENT_BUILDS, Devices, WantedDevices, choose_devices
 from runner.machine.host import Activity, describe_host, noise_sources
+from runner.machine.limits import cpu_quota
 from runner.machine.locks import Locks
 from runner.machine.slots import Demand, Slot
 from runner.schedule.slot_process import SlotProcess, stop_all
@@ -107,8 +108,11 @@ class LocalHost:
     def reserve(self, work: Work) -> LocalReservation:
         devices = self.devices(work.devices)
         cases = [each for each in work.cases if each.device in devices.names]
-        launches = tuple(replace(each, library=work.library) for each in self.launches)
-        slots = self.claim(self._demand(cases, devices), devices, work.patience)
+        launches = tuple(
+            replace(launch, library=work.library, least_cores=work.least_cores)
+            for launch in self.launches
+        )
+        slots = self.claim(self._demand(cases, devices, launches), devices, work.patience)
         slots = [replace(each, name=self._prefix + each.name) for each in slots]
         self._messages.stage("importing")
         found = None
@@ -130,7 +134,9 @@ class LocalHost:
         found = found or self._described(processes[0], [e for e in cases if e.device == "cpu"])
         check_not_same_code(launches, [each.build.packages for each in found])
         ref, new = map(sides.built_as, found, self.environments)
-        config = SlotConfig(tuple(map(sides.watching, launches, found)), self._method)
+        config = SlotConfig(
+            tuple(map(sides.watching, launches, found)), self._method, _most_cores()
+        )
         booking = Booking(slots, ref, new, describe_host(slots))
         return LocalReservation(booking, processes, config, self._activity)
 
@@ -147,9 +153,9 @@ class LocalHost:
             raise answer
         return list(answer)
 
-    def _cores_for(self, threads: int) -> int:
-        """A side's own variables may ask for more threads than the cases do."""
-        wanted = max(each.cores(threads) for each in self.launches)
+    def _cores_for(self, threads: int, launches: Sequence[Launch]) -> int:
+        """A side may run more threads than the cases ask for."""
+        wanted = max(launch.cores(threads) for launch in launches)
         if wanted > (most := max(threads, len(cores.of_one_kind(cores.allowed_cores(), wanted)))):
             self._messages.warn(
                 f"a side is told to run {wanted} threads, but gets only "
@@ -157,9 +163,11 @@ class LocalHost:
             )
         return min(wanted, most)
 
-    def _demand(self, cases: Sequence[Case], devices: Devices) -> Demand:
+    def _demand(
+        self, cases: Sequence[Case], devices: Devices, launches: Sequence[Launch]
+    ) -> Demand:
         demand = Demand.of(cases, self._resources.cpu_workers, self._resources.num_gpus)
-        demand = replace(demand, threads=self._cores_for(demand.threads))
+        demand = replace(demand, threads=self._cores_for(demand.threads, launches))
         if self._sharers == 1:
             return demand
         slots = len(cores.allowed_cores()) // demand.threads // self._sharers
@@ -169,6 +177,13 @@ class LocalHost:
             cpu_workers=demand.cpu_workers or max(1, slots),
             num_gpus=demand.num_gpus or max(1, gpus),
         )
+
+
+def _most_cores() -> int:
+    """That one slot could have, and keep busy."""
+    allowed = cores.allowed_cores()
+    limits = len(cores.of_one_kind(allowed, len(allowed))), cores.slurm_share(), cpu_quota()
+    return max(1, int(min(filter(None, limits))))
 
 
 def _probed_on_gpus(

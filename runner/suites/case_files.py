@@ -54,7 +54,7 @@ class _CaseKeys(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     seed: Natural | None = None
     outputs: OutputRule | None = None
     mode: Literal["forward", "backward"] = "forward"
-    metric: Literal["time", "memory", "first-call"] = "time"
+    metric: Literal["time", "memory", "first-call", "fresh-input"] = "time"
     weight: Annotated[float, Meta(ge=0, le=1e15)] = 1.0
 
 

@@ -37,7 +37,8 @@ class Launch:
 
     `scratch` is the side's neutral working directory, and holds its compilers' caches. `stamp` is
     that of the code under `watched` when the run began. `modules` are those of the project
-    that runner built into the environment.
+    that runner built into the environment. `least_cores` is raised when either side is seen to
+    run more threads than it was told to.
     """
 
     side: str
@@ -53,6 +54,7 @@ class Launch:
     watched: tuple[str, ...] = ()
     stamp: str = ""
     modules: tuple[str, ...] = ()
+    least_cores: int = 1
 
     def variables(self, threads: int, gpu: str | None) -> dict[str, str]:
         return {
@@ -75,7 +77,7 @@ class Launch:
     def cores(self, wanted: int) -> int:
         """Enough for the most threads that any of its libraries is told to run."""
         own = (self.own.get(name, "") for name in _THREAD_VARIABLES)
-        return max(wanted, *(int(each) if each.isdigit() else 1 for each in own))
+        return max(wanted, self.least_cores, *(int(each) if each.isdigit() else 1 for each in own))
 
     @property
     def bytecode(self) -> Path:

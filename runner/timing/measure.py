@@ -42,6 +42,7 @@ class _Measuring:
         self._loads, self._load_seconds = 0, 0.0
         self._sharing_distorts = False
         self._code_copied: bool | None = None
+        self._remade: tuple[tuple[int, ...], tuple[int, ...]] = ((), ())
 
     def run(self) -> Measurement:
         pair, task, plan = self._pair, self._task, self._plan
@@ -73,6 +74,8 @@ class _Measuring:
             loads=self._loads,
             uneven=bool(by_totals),
             code_copied=self._code_copied,
+            remade=self._remade,
+            left_work=any(reading.left_work for reading in rounds.readings[-1].values()),
         )
 
     @property
@@ -94,6 +97,7 @@ class _Measuring:
         ask = self._pair.ask_at_once if at_once else self._pair.ask
         answers = ask(sides, Worker.first_call, keep)
         self._restore |= any(each.mutates for each in answers.values())
+        self._remade = tuple(answers["ref"].remade), tuple(answers["new"].remade)
         if Trick.COPY_CODE.is_on:
             self._code_copied = all(each.code_copied for each in answers.values())
         self._load_seconds = Pair.now() - began

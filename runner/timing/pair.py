@@ -9,6 +9,7 @@ from typing import Concatenate, Self
 
 from runner.analysis.errors import CannotMeasure
 from runner.analysis.runs.cases import Case
+from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.records import Failure
 from runner.envs.tools.commands import last_lines
 from runner.machine.slots import Slot
@@ -149,8 +150,8 @@ class Pair:
             filled(self.timeout)
             setups = [] if case.model else case.setups(*launch.setups)
             worker.send(Worker.set_up, setups, case.args, case.device)(SETUP_TIMEOUT)
-            stmt = launch.stmt or case.stmt
-            worker.send(Worker.load, stmt, guard, case.forward_pass)(self.timeout)
+            stmt, is_fresh = launch.stmt or case.stmt, case.metric is Metric.FRESH
+            worker.send(Worker.load, stmt, guard, case.forward_pass, is_fresh)(self.timeout)
 
         self.each(load_into, sides)
 

@@ -84,7 +84,7 @@ class Task:
     @property
     def kind(self) -> tuple[int, int]:
         """Tasks of one kind can share a pair. A pass takes the kinds in this order."""
-        return list(Metric).index(self.case.metric), self.case.threads
+        return list(Metric).index(self.case.metric.base), self.case.threads
 
     @property
     def is_hunted(self) -> bool:
@@ -158,7 +158,7 @@ def _shape(case: Case, seconds: float, cold: bool) -> BlockShape:
     calls = math.ceil(_SLICE_SECONDS[case.device] / seconds)
     if case.device != "cpu":
         return BlockShape(calls, int(seconds < LONG_CALL))
-    if cold:
+    if cold or case.metric is Metric.FRESH:
         return BlockShape(1)
     large = sum(each.allocated for each in case.inputs) >= _LARGE_INPUTS
     wanted = max(_LEAD_IN_CALLS[large], _SHORTEST_LEAD_IN / seconds)
@@ -187,7 +187,7 @@ def _task(result: Result, threshold: float) -> Task:
         looks_slower=bool(ratio and ratio.value > 1),
         seconds=(min(e.ref.median for e in taken), min(e.new.median for e in taken)),
     )
-    if case.metric is not Metric.TIME:
+    if case.metric.base is not Metric.TIME:
         needs_new_pair = task.needs_new_pair and not task.is_hunted
         return replace(task, stage=result.next_stage or Stage.SCREEN, needs_new_pair=needs_new_pair)
     warmed = [_first_call_excess(each) for each in taken if each.ref.first is not None]
@@ -250,8 +250,8 @@ class Planner:
     compilation does, and whether it can share its core.
     """
 
-    def __init__(self, method: Method) -> None:
-        self._method = method
+    def __init__(self, method: Method, cores: int = 1) -> None:
+        self._method, self._cores = method, cores
         self._excesses: dict[str, list[tuple[float, float]]] = defaultdict(list)
         self._shared: dict[str, list[bool]] = defaultdict(list)
         self._warmed: set[tuple[str, str]] = set()
@@ -264,8 +264,11 @@ class Planner:
         if task.case.is_step:
             patience = min(max(start_up, _STEP_PATIENCE[0]), _STEP_PATIENCE[1])
             return Plan(method, _STEP_SECONDS, _FEWEST_STEPS, patience)
+        if task.case.metric is Metric.FRESH:  # Its outputs are those of the repeated case.
+            return Plan(method, min(_LONGEST_LOOK, _SHORTEST_PASS / share), 0, _PATIENCE[1], cold)
         cuts_corners = screens and on_cpu and not (cold or task.case.model)
-        share_core = cuts_corners and Trick.SHARE_CORE.is_on and task.shares_well is not False
+        can_share = Trick.SHARE_CORE.is_on and self._cores == 1
+        share_core = cuts_corners and can_share and task.shares_well is not False
         time_first = cuts_corners and Trick.TIME_FIRST_CALLS.is_on and self._needs_no_warm_up(task)
         one_call = time_first and min(task.seconds or [0]) >= LONG_CALL
         looked = _LONGEST_LOOK / sum(task.seconds or [math.inf])
@@ -285,6 +288,8 @@ class Planner:
 
     def note(self, task: Task, measurement: Measurement) -> None:
         case = task.case
+        if case.metric is Metric.FRESH:
+            return
         if measurement.ref.first is not None:
             self._excesses[case.op].append(
                 (measurement.ref.median, _first_call_excess(measurement))

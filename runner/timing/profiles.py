@@ -23,7 +23,7 @@ def profile(pair: Pair, side: str, case: Case, inputs: InputBytes) -> Profile:
     pair.load(case, inputs, guard=True, sides=[side])
     pair.ask([side], Worker.first_call, keep=False)
     # Sampling comes first, since measuring memory disturbs the heap.
-    is_sampled = case.device == "cpu" and case.metric is Metric.TIME
+    is_sampled = case.device == "cpu" and case.metric.base is Metric.TIME
     samples = _by_symbol(_sample(pair, side)) if is_sampled else Counter()
     call = pair.ask([side], Worker.profile)[side]
     kernels = {(Symbol(name), "GPU"): seconds for name, seconds in call.kernel_seconds.items()}

@@ -17,8 +17,10 @@ from runner.machine.gpu_watch import GpuWatch
 from runner.machine.nvml import GpuLost
 from runner.machine.slots import Slot
 from runner.settings import Method
+from runner.timing.crowding import crowded_side
 from runner.timing.exclusive_gpu import measure_in_turns
 from runner.timing.first_calls import measure_first_call
+from runner.timing.fresh import FreshSearch
 from runner.timing.input_bytes import InputCache
 from runner.timing.launch import Launch
 from runner.timing.measure import measure
@@ -38,10 +40,14 @@ _SLOW_START = 1.0
 
 @dataclass(frozen=True)
 class SlotConfig:
-    """What all the slots of a run have in common. As an order, it replaces a slot's last one."""
+    """What all the slots of a run have in common. As an order, it replaces a slot's last one.
+
+    `most_cores` are those that the host could give to one slot.
+    """
 
     launches: tuple[Launch, ...]
     method: Method
+    most_cores: int = 1
 
     def logging_to(self, logs: Path) -> Self:
         return replace(self, launches=tuple(replace(each, logs=logs) for each in self.launches))
@@ -105,7 +111,7 @@ class SlotTimer:
         # What the pair has measured. Memory leaves it unfit for timing, and timing stirs its heap.
         self._metric: Metric | None = None
         self._spare: list[Pair] = []
-        self._planner = Planner(config.method)
+        self._planner, self._fresh = self._new_planner(), FreshSearch()
         self._start_up = 0.0
         # The cases for which both sides do not fit on the GPU at once.
         self._too_large: set[str] = set()
@@ -152,6 +158,11 @@ class SlotTimer:
                         "did not repeat that, so it does not count"
                     )
                 record = second
+            if isinstance(record, Measurement) and record.crowded:
+                yield Note(
+                    f"{record.crowded} runs more threads than this host has free cores for, so it "
+                    "gets no verdict where it is the slower side"
+                )
             yield record
 
     def _attempts(self, batch: Batch) -> Iterator[Attempt]:
@@ -194,7 +205,7 @@ class SlotTimer:
                 self._retire_pair()
             launches, inputs = self._config.launches, self._inputs.get(case)
             return measure_first_call(launches, self._slot, method.timeout, task, inputs)
-        pair = self._pair_for(case.threads, case.metric)
+        pair = self._pair_for(case.threads, case.metric.base)
         if case.is_step and case.metric is Metric.TIME:
             return self._step(pair, task, batch)
         plan, inputs = self._plan(task, batch), self._inputs.get(case)
@@ -202,19 +213,29 @@ class SlotTimer:
             return measure_peaks(pair, task, inputs)
         if method.check_only:
             return check_only(pair, case, inputs, method)
-        measurement, readings = self._watch.around(lambda: measure(pair, task, inputs, plan))
-        self._planner.note(task, measurement)
+        began = Pair.now()
+        timed = self._timed(pair, task, plan)
+        self._planner.note(task, timed)
         if pair.is_closed:
             self._retire_pair()
-        return replace(measurement, gpu=readings)
+            return timed
+        costs_more_fresh = self._fresh.finds(pair, task, timed, Pair.now() - began)
+        return replace(timed, costs_more_fresh=costs_more_fresh)
+
+    def _timed(self, pair: Pair, task: Task, plan: Plan) -> Measurement:
+        inputs = self._inputs.get(task.case)
+        timed, readings = self._watch.around(lambda: measure(pair, task, inputs, plan))
+        if self._slot.gpu or pair.is_closed:
+            return replace(timed, gpu=readings)
+        return replace(timed, crowded=crowded_side(pair, self._config.most_cores))
 
     def _step(self, pair: Pair, task: Task, batch: Batch) -> Measurement:
-        began, inputs = Pair.now(), self._inputs.get(task.case)
+        began = Pair.now()
         start_alike(pair, task.case)
         plan = self._planner.plan(task, self._start_up + Pair.now() - began, batch.share)
-        timed, readings = self._watch.around(lambda: measure(pair, task, inputs, plan))
+        timed = self._timed(pair, task, plan)
         traces = trace(pair, task, max(timed.ref.median, timed.new.median))
-        return replace(timed, gpu=readings, traces=(traces["ref"], traces["new"]))
+        return replace(timed, traces=(traces["ref"], traces["new"]))
 
     def _plan(self, task: Task, batch: Batch) -> Plan:
         return self._planner.plan(task, self._start_up, batch.share)
@@ -241,7 +262,7 @@ class SlotTimer:
         """
         pair, threads = self._pair, trial.threads
         saves_time = self._start_up > _SLOW_START and not self._slot.gpu
-        is_fit = trial.metric is Metric.TIME and self._metric is not Metric.MEMORY
+        is_fit = trial.metric.base is Metric.TIME and self._metric is not Metric.MEMORY
         if saves_time and is_fit and pair and pair.threads == threads and _can_fork(pair):
             return pair
         self._retire_pair()
@@ -259,7 +280,7 @@ class SlotTimer:
                     if self._is_exclusive:
                         self._retire_pair()
                         self._pair = self._open_side(side, case.threads)
-                    pair = self._pair_for(case.threads, case.metric)
+                    pair = self._pair_for(case.threads, case.metric.base)
                     profiles[side] = profile(pair, side, case, self._inputs.get(case))
                 return Diagnosis(case.id, **profiles)
             except CaseFailed:
@@ -320,7 +341,10 @@ class SlotTimer:
     def _retire_pair(self) -> None:
         if self._pair:
             self._pair.close()
-        self._pair, self._metric, self._planner = None, None, Planner(self._config.method)
+        self._pair, self._metric, self._planner = None, None, self._new_planner()
+
+    def _new_planner(self) -> Planner:
+        return Planner(self._config.method, self._config.launches[0].least_cores)
 
 
 def _can_fork(pair: Pair) -> bool:

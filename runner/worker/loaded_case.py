@@ -10,10 +10,12 @@ from typing import Any, Callable, Sequence, TypeVar
 
 from . import memory
 from .checked_calls import CheckedCalls
+from .fresh_inputs import FreshInputs
 from .left_work import LeftWork
 from .library import Library
-from .messages import CallProfile, CodeSamples, FirstCall, Reading
+from .messages import CallProfile, CodeSamples, FirstCall, Reading, Threads
 from .statement import looped, returning
+from .thread_count import ThreadCount
 
 # A slice of calls that are prepared one by one ends early once that has taken this long, and
 # longer than the calls.
@@ -22,7 +24,10 @@ T = TypeVar("T")
 
 
 class LoadedCase:
-    """Garbage is collected between timings, unless the case `collects` as a real program does."""
+    """Garbage is collected between timings, unless the case `collects` as a real program does.
+
+    With `fresh` inputs, each call gets new ones.
+    """
 
     def __init__(
         self,
@@ -33,8 +38,10 @@ class LoadedCase:
         guard: bool,
         forward_pass: str,
         collects: bool = False,
+        fresh: FreshInputs | None = None,
     ) -> None:
-        self._library = library
+        self._library, self._scope, self._inputs, self._fresh = library, scopes[0], inputs, fresh
+        self._thread_count = ThreadCount()
         self._stop_collecting: Callable[[], None] = (lambda: None) if collects else gc.disable
         self._left_work = LeftWork(library.clock, scopes[0])
         self.checked = CheckedCalls(library, stmt, scopes, inputs, forward_pass, self._left_work)
@@ -47,7 +54,8 @@ class LoadedCase:
         """Time one call, and keep the guards of what it changed. With `keep`, its outputs too."""
         reading = self.checked.call(self._guards, seed=1) if keep else self.cold_call()
         self._guards = {name: each for name, each in self._guards.items() if each.changed()}
-        return FirstCall(reading, mutates=bool(self._guards))
+        remade = self._fresh.lines if self._fresh else []
+        return FirstCall(reading, mutates=bool(self._guards or remade), remade=remade)
 
     def cold_call(self) -> Reading:
         return self._left_work.time(lambda: self._function(*self.arrays), keep=False)[1]
@@ -84,7 +92,7 @@ class LoadedCase:
 
         self._stop_collecting()
         try:
-            return sample(self._run, self.restore if self._guards else None)
+            return sample(self._run, self.restore if self._guards or self._fresh else None)
         finally:
             gc.enable()
 
@@ -128,6 +136,35 @@ class LoadedCase:
     def restore(self) -> None:
         for each in self._guards.values():
             each.restore()
+        if self._fresh:
+            self._fresh.make()
+            self._find_inputs()
+
+    def costs_more_on(self, fresh: FreshInputs, repeated: float) -> bool:
+        """Than the `repeated` seconds. Lines of set-up that cannot run twice make nothing fresh."""
+
+        def timed_call() -> float:
+            self._find_inputs()
+            return self.block(1, 0, 1, restore=True, cold=False).seconds
+
+        try:
+            return bool(fresh.lines) and fresh.cost_more(timed_call, repeated)
+        except Exception:
+            return False
+        finally:
+            fresh.put_back()
+            self._find_inputs()
+
+    def count_threads(self) -> Threads:
+        def call() -> None:
+            self.restore()
+            self.call()
+
+        return self._thread_count.count(self._library.threads(), call)
+
+    def _find_inputs(self) -> None:
+        """The set-up may put other values under their names."""
+        self.arrays = [self._scope[name] for name in self._inputs]
 
     def _run(self, calls: int) -> None:
         if self._left_work.is_usual:

@@ -22,6 +22,7 @@ from . import memory, scripts
 from .channel import Channel
 from .code_pages import CodePages
 from .forks import ForkWatch
+from .fresh_inputs import FreshInputs
 from .inputs import laid_out, overwrite
 from .loaded_case import LoadedCase
 from .messages import (
@@ -39,6 +40,7 @@ from .messages import (
     Returned,
     ScriptRun,
     StepState,
+    Threads,
 )
 from .packages import imported_packages
 from .set_up import SetUps
@@ -117,10 +119,24 @@ class Worker:
         self._ran_set_up |= bool(setups)
         self.runs_model = False
         self._scopes = self._set_ups.scopes(setups, {**args, **self._inputs}, device)
+        self._setups, self._args = setups, args
 
-    def load(self, stmt: str, guard: bool, forward_pass: str = "") -> None:
-        names = list(self._inputs)
-        self.case = LoadedCase(self.library, stmt, self._scopes, names, guard, forward_pass)
+    def load(self, stmt: str, guard: bool, forward_pass: str = "", fresh: bool = False) -> None:
+        names, self._stmt = list(self._inputs), stmt
+        inputs = self._fresh_inputs() if fresh else None
+        self.case = LoadedCase(
+            self.library, stmt, self._scopes, names, guard, forward_pass, fresh=inputs
+        )
+
+    def costs_more_fresh(self, repeated: float) -> bool:
+        return self.case.costs_more_on(self._fresh_inputs(), repeated)
+
+    def _fresh_inputs(self) -> FreshInputs:
+        own = {**self._args, **self._inputs}
+        return FreshInputs(self.library, self._setups, self._stmt, self._scopes, own)
+
+    def count_threads(self) -> Threads:
+        return self.case.count_threads()
 
     def first_call(self, keep: bool) -> FirstCall:
         answer = self.case.first_call(keep)

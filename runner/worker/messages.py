@@ -79,9 +79,20 @@ class Reading:
 
 @dataclass(frozen=True)
 class FirstCall:
+    """`remade` numbers the lines of set-up that run again before each call."""
+
     reading: Reading
     mutates: bool
     code_copied: bool = False
+    remade: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
+class Threads:
+    """How many a statement keeps busy at once, and whether they often waited for a core."""
+
+    count: int
+    starved: bool = False
 
 
 @dataclass(frozen=True)

@@ -29,28 +29,28 @@ class OtherThreads:
 
     def wait(self, patience: float = math.inf) -> float:
         """The seconds until they were idle. Those that outlast the `patience` are services too."""
-        if threading.active_count() == 1 and not (self.native and len(_thread_ids()) > 1):
+        if threading.active_count() == 1 and not (self.native and len(thread_ids()) > 1):
             return 0.0
-        began, waited, used = time.perf_counter(), 0.0, _time_of_others()
+        began, waited, used = time.perf_counter(), 0.0, time_of_others()
         while not (busy := self._busy()) <= self._services:
             if waited > patience:
                 self._services = busy
                 return 0.0
-            if any(map(_can_run, busy - self._services)):
+            if any(map(can_run, busy - self._services)):
                 os.sched_yield()  # Each nap would end by interrupting it.
             else:
                 time.sleep(max(_SHORTEST_NAP, _NAP_SHARE * waited))
             waited = time.perf_counter() - began
         self._services = busy
         # Looking at them gives up the interpreter's lock, and they may have finished meanwhile.
-        return min(time.perf_counter() - began, max(waited, _time_of_others() - used))
+        return min(time.perf_counter() - began, max(waited, time_of_others() - used))
 
     def _busy(self) -> set[int]:
         """By the kernel's ids. A thread that has just been given work can run, but has not yet."""
         in_python = {thread.ident: thread.native_id or 0 for thread in threading.enumerate()}
-        others = set(_thread_ids() if self.native else in_python.values())
+        others = set(thread_ids() if self.native else in_python.values())
         others.discard(threading.get_native_id())
-        woken = set(filter(_can_run, others))
+        woken = set(filter(can_run, others))
         at_work = {
             in_python[ident]
             for ident, frame in sys._current_frames().items()
@@ -58,20 +58,20 @@ class OtherThreads:
             if frame.f_code.co_name == "run" or not frame.f_code.co_filename.endswith(_IDLE_IN)
         }
         # One that was waiting for the interpreter's lock could not run at the first look.
-        return woken | at_work or set(filter(_can_run, others))
+        return woken | at_work or set(filter(can_run, others))
 
 
-def _time_of_others() -> float:
+def time_of_others() -> float:
     return time.process_time() - time.thread_time()
 
 
-def _thread_ids() -> list[int]:
+def thread_ids() -> list[int]:
     with suppress(OSError):
         return list(map(int, os.listdir(_TASKS)))  # noqa: PTH208
     return []
 
 
-def _can_run(thread: int) -> bool:
+def can_run(thread: int) -> bool:
     with suppress(OSError), open(f"{_TASKS}/{thread}/stat", "rb", buffering=0) as stat:  # noqa: PTH123
         return stat.read(128).rpartition(b") ")[2].startswith(b"R")
     return False

@@ -1,4 +1,5 @@
-"""The lines with which a script measures the peak memory of a call, or starts with empty caches."""
+"""The lines with which a script measures the peak memory of a call, starts with empty caches,
+or waits for the work that a call has left."""
 
 from collections.abc import Callable
 
@@ -7,6 +8,47 @@ from runner.timing.launch import COLD_CACHE_VARIABLES
 
 # Gives the name under which the script may use a module, or a variable of its own.
 Namer = Callable[[str], str]
+
+
+_FINISH = '''\
+def {name}(value):
+    """Waits for the work that a call has left to its result, an event loop or other threads."""
+    import asyncio, collections.abc as abc, concurrent.futures as futures, sys, threading, time
+
+    async def awaited(value):
+        value = await value if isinstance(value, abc.Awaitable) else [item async for item in value]
+        await asyncio.gather(*asyncio.all_tasks() - {{asyncio.current_task()}})
+        return value
+
+    def settled(value):
+        if isinstance(value, (abc.Awaitable, abc.AsyncIterator)):
+            loop = value.get_loop() if asyncio.isfuture(value) else {loop}
+            return loop.run_until_complete(awaited(value))
+        if isinstance(value, futures.Future):
+            return value.result()
+        if isinstance(value, (list, tuple, abc.Iterator)):
+            return [settled(item) for item in value]
+        if isinstance(value, dict):
+            return {{key: settled(item) for key, item in value.items()}}
+        return value.block_until_ready() if hasattr(value, "block_until_ready") else value
+
+    value, idle = settled(value), ("_worker", "wait", "select", "{name}")
+    while threading.active_count() > 1:
+        time.sleep(1e-6)
+        frames = sys._current_frames().values()
+        if all(frame.f_code.co_name in idle for frame in frames):
+            break
+    return value'''
+
+
+def finishing(module: Namer, free: Namer) -> list[str]:
+    """Defines `finish`. It comes before the set-up, which may look for the event loop."""
+    asyncio, loop = module("asyncio"), free("event_loop")
+    return [
+        _FINISH.format(name=free("finish"), loop=loop),
+        "",
+        f"{asyncio}.set_event_loop({loop} := {asyncio}.new_event_loop())",
+    ]
 
 
 def peak_lines(subject: Subject, call: str, module: Namer) -> list[str]:

@@ -50,7 +50,8 @@ class _Script:
         metric = self._case.metric
         body = measured.get(metric, self._timed)() if subject.is_timed else self._called(shown)
         body[0][:0] = self._preamble() + self._say.preamble()
-        paragraphs = [*self._maker.definitions(), *body]
+        finishing = gauges.finishing(self._module, self._free) if subject.leaves_work else []
+        paragraphs = [*self._maker.definitions(), finishing, *body]
         threads = self._either([literal(str(each)) for each in subject.threads])
         early = gauges.empty_caches(self._module, self._free) if metric is Metric.FIRST_CALL else []
         if subject.takes_side:
@@ -76,7 +77,7 @@ class _Script:
 
     def _preamble(self) -> list[str]:
         subject, case = self._subject, self._case
-        is_large = case.elements >= _LARGE_ELEMENTS and case.metric is Metric.TIME
+        is_large = case.elements >= _LARGE_ELEMENTS and case.metric.base is Metric.TIME
         lines = [_WARM_HEAP] * (subject.is_timed and is_large and case.device == "cpu")
         if self._is_torch:
             lines.append(f"torch.set_num_threads({self._either(list(map(str, subject.threads)))})")
@@ -103,8 +104,14 @@ class _Script:
         if subject.kind is Kind.FAILED:
             lines += self._by_side(subject.stmts, embedded)
             return [made, [*lines, self._print("no error")]]
-        lines += self._by_side(subject.stmts, lambda each: embedded(source.assigning(RESULT, each)))
+        lines += self._by_side(subject.stmts, self._assigning)
         return [made, [*lines, self._print("", f", {literal(f'{shown} =')}, {shown}")]]
+
+    def _assigning(self, stmt: str) -> str:
+        code = embedded(source.assigning(RESULT, stmt))
+        if self._subject.leaves_work:
+            return f"{code}\n{RESULT} = {self._free('finish')}({RESULT})"
+        return code
 
     def _peak(self) -> list[list[str]]:
         once, before_each = self._making()
@@ -126,6 +133,8 @@ class _Script:
     def _making(self) -> tuple[list[str], list[str]]:
         """The inputs and the set-up: what runs once, and what before each call."""
         made = self._maker.lines(self._case)
+        if self._case.metric is Metric.FRESH:
+            return made + self._setups(self._subject.setups), self._refreshing(made)
         if self._subject.is_in_place:
             return self._remaking(made)
         return made + self._setups(self._subject.setups), []
@@ -159,6 +168,13 @@ class _Script:
         per_call = f"{typical}(times){f' / {number}' * (number > 1)} * 1e6"
         return [*paragraphs, definition, [timing, self._print(f"{{{per_call}:.3f}} us per call")]]
 
+    def _refreshing(self, made: list[str]) -> list[str]:
+        again = self._setups([self._subject.remaking])
+        if bound_in("\n".join(again)) & set(self._inputs):
+            again = made + again
+        why = "# A call costs far more on a fresh input than when it is repeated."
+        return [why, *_as_globals(again)]
+
     def _remaking(self, made: list[str]) -> tuple[list[str], list[str]]:
         """For a statement that changes its inputs: what runs once, and what before each call."""
         setups, stmts = self._subject.setups, "\n".join(self._subject.stmts)
@@ -169,9 +185,8 @@ class _Script:
             for sides in setups[:once]
         ]
         again = made + self._setups([*((ref, new) for ref, new in data), *setups[once:]])
-        names = ", ".join(sorted(bound_in("\n".join(again))))
         why = "# The statement changes its inputs, so each call gets new ones."
-        return self._setups(setups[:once]), [why, *[f"global {names}"] * bool(names), *again]
+        return self._setups(setups[:once]), [why, *_as_globals(again)]
 
     def _flushing(self) -> tuple[str, str]:
         ballast, why = self._free("ballast"), "# Empties the caches."
@@ -183,7 +198,8 @@ class _Script:
     def _statement(self) -> tuple[list[str], str]:
         """Any function that has to be defined, and what timeit is given."""
         subject = self._subject
-        if all(each.isprintable() and not bound_in(each) for each in subject.stmts):
+        is_simple = all(stmt.isprintable() and not bound_in(stmt) for stmt in subject.stmts)
+        if is_simple and not subject.leaves_work:
             return [], self._either(list(map(literal, subject.stmts)))
         return self._function(), self._free("call")
 
@@ -196,7 +212,8 @@ class _Script:
             # As a default, an input is bound afresh in each call, so that `x = x / 2` cannot decay.
             fresh = set() if subject.is_in_place else bound_in(stmt) & inputs
             shared = sorted(bound_in(stmt) & (outside | inputs) - fresh)
-            body = [f"global {', '.join(shared)}"] * bool(shared) + [embedded(stmt)]
+            body = [f"global {', '.join(shared)}"] if shared else []
+            body.append(self._assigning(stmt) if subject.leaves_work else embedded(stmt))
             defaults = ", ".join(f"{each}={each}" for each in sorted(fresh))
             return "\n".join([f"def {self._free('call')}({defaults}):", *indented(*body)])
 
@@ -213,7 +230,8 @@ class _Script:
             # Where some calls cost far more than most, each timing has to hold both kinds.
             long = [max(e.ref.calls, e.new.calls) for e in result.measurements if e.uneven]
             number = max([1, _one_digit(_TIMING / seconds), *long])
-        most = _COLD_TIMINGS if subject.is_cold else _MOST_TIMINGS
+        is_dear = subject.is_cold or self._case.metric is Metric.FRESH
+        most = _COLD_TIMINGS if is_dear else _MOST_TIMINGS
         return number, max(
             _FEWEST_TIMINGS, min(most, _one_digit(_ALL_TIMINGS / (number * seconds)))
         )
@@ -243,6 +261,11 @@ class _Script:
 
     def _free(self, name: str) -> str:
         return self._free(f"{name}_") if name in self._taken else name
+
+
+def _as_globals(lines: list[str]) -> list[str]:
+    names = ", ".join(sorted(bound_in("\n".join(lines))))
+    return [f"global {names}", *lines] if names else lines
 
 
 def _one_digit(value: float) -> int:

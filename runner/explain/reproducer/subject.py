@@ -1,5 +1,6 @@
 """What a script is to show, and under which conditions that was seen."""
 
+import ast
 import re
 from dataclasses import dataclass
 from functools import cached_property
@@ -82,11 +83,26 @@ class Subject:
     def is_cold(self) -> bool:
         terms = self.manifest.terms
         is_flushed = terms.cache == "cold" or (terms.flush_l2 and self.case.device == "cuda")
-        return is_flushed and self.case.metric is Metric.TIME
+        return is_flushed and self.case.metric.base is Metric.TIME
 
     @property
     def is_in_place(self) -> bool:
         return any(each.restored for each in self.result.measurements)
+
+    @property
+    def leaves_work(self) -> bool:
+        return any(taken.left_work for taken in self.result.measurements)
+
+    @property
+    def remaking(self) -> BySide:
+        """Of a case on fresh inputs: the lines of set-up that run again before each call."""
+
+        def of_side(side: int) -> str:
+            lines = [line for setup in self.setups for line in ast.parse(setup[side]).body]
+            numbers = self.result.measurements[-1].remade[side]
+            return "\n".join(ast.unparse(lines[number]) for number in numbers)
+
+        return of_side(0), of_side(1)
 
     @property
     def reason(self) -> str:

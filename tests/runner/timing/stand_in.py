@@ -16,7 +16,7 @@ from runner.timing.pair import Pair
 from runner.timing.policy import open_tasks
 from runner.timing.slot_timer import Batch, Renew, SlotConfig, SlotTimer
 from runner.timing.worker_process import WorkerError
-from runner.worker.messages import FirstCall, Reading, Returned
+from runner.worker.messages import FirstCall, Reading, Returned, Threads
 from tests.analysis.made_up import manifest
 
 SLOT = Slot("cpu0", (0,))
@@ -27,6 +27,7 @@ class Behaviour:
     """What a statement does on one side.
 
     first   seconds more for the first call after each load
+    fresh   seconds more for a call on a fresh input, which takes `set_up` seconds to make
     shared  how many times longer a call takes while the other side runs on its core
     cold    likewise for the first two calls after the other side's turn
     rare    every so many calls, one takes so many seconds more
@@ -36,6 +37,9 @@ class Behaviour:
 
     seconds: float
     first: float = 0.0
+    fresh: float = 0.0
+    set_up: float = 0.0
+    threads: int = 1
     shared: float = 1.0
     cold: float = 1.0
     rare: tuple[int, float] = (1, 0.0)
@@ -130,7 +134,19 @@ class StandInWorker:
 
     call_again = outputs
 
+    def load(self, fresh=False, **_):
+        self.is_fresh = fresh
+
+    def costs_more_fresh(self, **_):
+        self.machine.now += self.behaviour.set_up
+        self.machine.calls["looks"] += 1
+        return bool(self.behaviour.fresh)
+
+    def count_threads(self):
+        return Threads(self.behaviour.threads)
+
     def first_call(self, **_):
+        self.owed += 0 if self.is_fresh else self.behaviour.fresh
         return FirstCall(self._time(1), self.behaviour.mutates, self.behaviour.copies_code)
 
     def block(self, calls, lead_in, slices, restore, cold):
@@ -152,6 +168,7 @@ class StandInWorker:
         period, extra = own.rare
         rare = (self.calls + calls) // period - self.calls // period
         total = own.seconds * (calls + (own.cold - 1) * min(calls, max(0, 2 - warm)))
+        total += calls * own.fresh if self.is_fresh else 0
         total *= own.luck[min(self.loads[self.case], len(own.luck)) - 1]
         total = total * machine.rng.lognormvariate(0, machine.noise) + self.owed + rare * extra
         total *= own.shared if self.overlapped else 1

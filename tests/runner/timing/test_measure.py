@@ -1,5 +1,8 @@
 """Every way in which a case is timed, at the default threshold, on stand-in workers."""
 
+from collections import Counter
+from dataclasses import replace
+
 import pytest
 
 from runner.timing.worker_process import WorkerError
@@ -155,3 +158,47 @@ def test_a_noisy_case_is_screened_again_by_the_pair_at_hand(monkeypatch):
     for result in results:
         confirming = [each.pair for each in result.measurements if each.stage == "confirm"]
         assert len(set(confirming)) == len(confirming)
+
+
+SET_UP = [replace(plain, setup="frame = make(x)") for plain in CASES]
+
+
+@pytest.mark.parametrize(
+    ("new", "repeated", "fresh"),
+    [
+        (Behaviour(1e-3, fresh=0.01), "same", "same"),
+        (Behaviour(1e-3, fresh=0.03), "same", "slower"),
+        (Behaviour(2e-3, fresh=0.009), "slower", "same"),
+    ],
+)
+def test_a_call_that_costs_more_on_a_fresh_input_is_judged_both_ways(timed, new, repeated, fresh):
+    results = timed(Behaviour(1e-3, fresh=0.01), new, cases=SET_UP)
+    verdicts = Counter((result.case.metric, result.verdict) for result in results)
+    assert verdicts == {("time", repeated): len(CASES), ("fresh-input", fresh): len(CASES)}
+
+
+def test_a_cost_on_a_fresh_input_that_only_new_has_is_seen(timed):
+    _, fresh = timed(Behaviour(1e-3), Behaviour(1e-3, fresh=0.004), cases=SET_UP[:1])
+    assert fresh.regressed and fresh.ratio.value == pytest.approx(5, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("first", "cases", "looks"), [(0, SET_UP, 0), (1, CASES, 0), (1, SET_UP, 2)]
+)
+def test_a_slow_set_up_is_hardly_run_again_where_inputs_hold_no_cache(timed, first, cases, looks):
+    results = timed(Behaviour(1e-3, first=first, set_up=10), cases=cases)
+    assert (len(results), timed.machine.calls["looks"]) == (len(CASES), looks)
+
+
+@pytest.mark.parametrize(
+    ("ref", "new", "verdict"),
+    [
+        (Behaviour(1e-3), Behaviour(2e-3, threads=2), "undecided"),
+        (Behaviour(2e-3, threads=2), Behaviour(1e-3), "undecided"),
+        (Behaviour(1e-3, threads=2), Behaviour(2e-3), "slower"),
+        (Behaviour(1e-3, threads=2), Behaviour(2e-3, threads=2), "slower"),
+    ],
+)
+def test_a_side_is_not_blamed_for_threads_that_found_no_core(timed, ref, new, verdict):
+    [result] = timed(ref, new, cases=CASES[:1])
+    assert (result.verdict, result.regressed) == (verdict, verdict == "slower")
