@@ -18,7 +18,8 @@ def subject_of(manifest: Manifest) -> tuple[str, str, str]:
     ref, new = _versions(manifest.ref), _versions(manifest.new)
     terms, library = manifest.terms, manifest.ref.build.library
     code = "\n".join([terms.stmt or "", manifest.new.stmt or "", terms.setup, manifest.new.setup])
-    imported = map(canonicalize_name, re.findall(r"(?:from|import) +(\w+)", code))
+    imports = " ".join(re.findall(r"\b(?:from|import) [^;\n]*", code))
+    imported = map(canonicalize_name, re.findall(r"\w+", imports))
     named = [*manifest.new.requested, *manifest.ref.requested, *imported]
     known = [name for name in named if name in ref | new]
     changed = [name for name in (*known, library) if ref.get(name) != new.get(name)]

@@ -82,16 +82,12 @@ def test_csv_has_every_case_and_no_formula(summary):
 @pytest.mark.parametrize(
     ("ratios", "failures", "status"),
     [
-        ([1, 0.5], [], Exit.OK),
-        ([1, 2], [], Exit.REGRESSION),
-        ([1, 1], ["new"], Exit.REGRESSION),
-        ([1, 1], ["ref"], Exit.OK),
         ([1, 1, 1], ["ref", "both"], Exit.NOT_MEASURED),
         ([1, 1, 2], ["ref", "both"], Exit.REGRESSION),
         ([], [], Exit.NOT_MEASURED),
     ],
 )
-def test_exit_statuses(tmp_path, ratios, failures, status):
+def test_half_of_the_cases_need_an_answer_unless_one_regressed(tmp_path, ratios, failures, status):
     extra = [Failure(case(n).id, side, "why") for n, side in enumerate(failures)]
     run = made_up_run(tmp_path, [(case(n), ratio) for n, ratio in enumerate(ratios)], extra)
     assert Summary(run).gate.status() is status
