@@ -46,6 +46,7 @@ def _versions(side: Side) -> dict[str, str]:
 
 
 def package_differences(manifest: Manifest) -> dict[str, tuple[str, str]]:
+    """Of all that are installed, whether or not they were seen to be imported."""
     return _differing(manifest.ref.installed, manifest.new.installed)
 
 
@@ -90,11 +91,14 @@ def identity(side: Side) -> str:
     return hashlib.sha256(described.encode()).hexdigest()[:12]
 
 
-def label(side: Side) -> str:
-    """The commit is that which runner built, or else the library's own."""
-    build, built = side.build, re.fullmatch(r"built from commit (\w+)", side.provenance)
-    marks = filter(None, (built[1] if built else build.commit[:10], f"code {identity(side)[:6]}"))
-    return f"{build.library} {build.version} ({', '.join(marks)})"
+def label(manifest: Manifest, which: str) -> str:
+    """Of ref or new. The commit is that which runner built, or else the library's own."""
+    side: Side = getattr(manifest, which)
+    name, *versions = subject_of(manifest)
+    built = re.fullmatch(r"built from commit (\w+)", side.provenance)
+    commit = built[1] if built else side.build.commit[:10]
+    marks = ", ".join(filter(None, (commit, f"code {identity(side)[:6]}")))
+    return f"{name} {versions[which == 'new']} ({marks})"
 
 
 def code_differences(one: Side, other: Side) -> dict[str, tuple[str, str]]:

@@ -29,7 +29,11 @@ _KINDS = {1: Kind.SLOWER, -1: Kind.FASTER}
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda e: (list(Kind).index(e.kind), bool(e.accepted), -e.weight))
+    def rank(finding: Finding) -> tuple[object, ...]:
+        kind = Kind.SLOWER if finding.fails_on_ref else finding.kind
+        return list(Kind).index(kind), finding.fails_on_ref, bool(finding.accepted), -finding.weight
+
+    return sorted(findings, key=rank)
 
 
 class Finder:

@@ -87,6 +87,12 @@ class Finding:
         return self.acceptance.reason if self.acceptance and is_within else None
 
     @property
+    def fails_on_ref(self) -> bool:
+        """Then it is no regression, whatever new does."""
+        failure = self.simplest.failure
+        return self.kind is Kind.FAILED and failure is not None and failure.side != "new"
+
+    @property
     def weight(self) -> float:
         """Ranks the findings of one kind."""
         size = abs(math.log(self.ratio.value)) if self.ratio else 1

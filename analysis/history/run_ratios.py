@@ -148,7 +148,7 @@ def _build(folder: Path, stamp: str) -> RunRatios:
             )
     name = read_night(folder).name if (folder / NIGHT).exists() else manifest.ref.build.library
     return RunRatios(
-        stamp, manifest.started, name, label(manifest.ref), label(manifest.new),
+        stamp, manifest.started, name, label(manifest, "ref"), label(manifest, "new"),
         identity(manifest.ref), identity(manifest.new), run.complete, tuple(groups),
         counts_line(summary.results), damage=run.damage,
     )  # fmt: skip

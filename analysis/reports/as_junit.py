@@ -21,8 +21,8 @@ def render(summary: Summary) -> str:
     manifest = summary.manifest
     root = Element("testsuites", name="runner")
     about = {
-        "ref": rows.side_line(manifest.ref),
-        "new": rows.side_line(manifest.new),
+        "ref": rows.side_line(manifest, "ref"),
+        "new": rows.side_line(manifest, "new"),
         "complete": str(summary.run.complete).lower(),
     }
     for operator in summary.operators:

@@ -58,9 +58,10 @@ def _sections(summary: Summary) -> Iterator[str]:
     yield markdown_table(brief.headers, brief.rows) if brief.rows else ""
     yield rest
     about = [
-        f"ref: {rows.side_line(manifest.ref)}",
-        f"new: {rows.side_line(manifest.new)}",
+        f"ref: {rows.side_line(manifest, 'ref')}",
+        f"new: {rows.side_line(manifest, 'new')}",
         *rows.import_lines(summary),
+        *rows.other_packages(manifest),
         rows.run_line(summary),
         *sweep.coverage_lines(summary),
         *(f"Outputs: {each}" for each in output_checks.lines(summary)),

@@ -37,8 +37,8 @@ def _sections(summary: Summary) -> Iterator[str]:
     yield rest
     yield "\n".join(
         [
-            paragraph(rows.side_line(manifest.ref), "ref   "),
-            paragraph(rows.side_line(manifest.new), "new   "),
+            paragraph(rows.side_line(manifest, "ref"), "ref   "),
+            paragraph(rows.side_line(manifest, "new"), "new   "),
             *(f"code  {one_line(each)}" for each in rows.import_lines(summary)),
             paragraph(rows.run_line(summary), "on    "),
             *(paragraph(each, "swept ") for each in sweep.coverage_lines(summary)),

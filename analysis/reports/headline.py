@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
 from runner.analysis.findings.builds import is_bystander, subject_of
-from runner.analysis.findings.finding import Kind
+from runner.analysis.findings.finding import Finding, Kind
 from runner.analysis.findings.first_calls import apart_text
 from runner.analysis.findings.shared_cost import MANY_OPERATORS
 from runner.analysis.reports import model
@@ -23,9 +23,18 @@ from runner.analysis.verdicts.standing import large_change
 
 _LONGEST_CALL = 60
 _MOST_NAMED = 6
-_VERBS = {Kind.MISMATCH: "gives other answers", Kind.FAILED: "fails"}
-_ACCEPTED = "slower but accepted"
-_PREDICATES: dict[str, str] = {Kind.MISMATCH: "with wrong answers", Kind.FAILED: "failing"}
+_ACCEPTED, _BROKEN_BEFORE = "slower but accepted", "broken before"
+_VERBS: dict[str, str] = {
+    Kind.MISMATCH: "gives other answers",
+    Kind.FAILED: "fails",
+    _BROKEN_BEFORE: "already fails on ref",
+}
+_PREDICATES: dict[str, str] = {
+    Kind.MISMATCH: "with wrong answers",
+    Kind.FAILED: "failing",
+    _BROKEN_BEFORE: "already failing on ref",
+}
+_ORDER = Kind.MISMATCH, Kind.FAILED, Kind.SLOWER, _ACCEPTED, _BROKEN_BEFORE, Kind.FASTER
 
 
 def headline(summary: Summary) -> str:
@@ -228,15 +237,21 @@ def _why_not(summary: Summary) -> str:
     return f" ({', '.join(parts)})" if parts else ""
 
 
+def _heading(finding: Finding) -> str:
+    if finding.accepted:
+        return _ACCEPTED
+    return _BROKEN_BEFORE if finding.fails_on_ref else finding.kind
+
+
 def _of_one(summary: Summary) -> str:
     """By the worst finding of each kind."""
-    worst = {each.kind: each for each in reversed(summary.findings)}
+    worst = {_heading(finding): finding for finding in reversed(summary.findings)}
     parts: list[str] = []
-    for finding in (worst[kind] for kind in Kind if kind in worst):
+    for finding in (worst[heading] for heading in _ORDER if heading in worst):
         is_whole = finding.conditions == () or len(finding.results) == len(summary.results)
         where = "" if is_whole else " on others" if parts else " on some inputs"
         ratio = finding.ratio
-        what = finding.metric.predicate(ratio.value) if ratio else _VERBS[finding.kind]
+        what = finding.metric.predicate(ratio.value) if ratio else _VERBS[_heading(finding)]
         parts.append(what + where + (" (accepted)" if finding.accepted else ""))
     return ", and ".join(parts)
 
@@ -251,7 +266,7 @@ def _predicate(kind: str, metric: Metric) -> str:
 def _of_many(summary: Summary, about: str) -> Iterator[str]:
     """An operator counts once, under the worst that it shows on any device."""
     [metric], noun = summary.metrics, _noun(summary)
-    worst = {f.op: _ACCEPTED if f.accepted else f.kind for f in reversed(summary.findings)}
+    worst = {finding.op: _heading(finding) for finding in reversed(summary.findings)}
     others: dict[str, list[OperatorResults]] = defaultdict(list)
     for operator in summary.operators:
         if operator.op not in worst:
@@ -266,7 +281,7 @@ def _of_many(summary: Summary, about: str) -> Iterator[str]:
             counts[changed[0]] += 1  # The cost that many operators share is its finding.
         else:
             unsure += [operator for operator in own if operator.verdict is not Verdict.SAME]
-    parts = [(counts[kind], _predicate(kind, metric)) for kind in (*Kind, _ACCEPTED)]
+    parts = [(counts[kind], _predicate(kind, metric)) for kind in _ORDER]
     parts.append((counts[Verdict.SAME], f"with {_unchanged(summary, about)}"))
     if unsure:
         count = len({operator.op for operator in unsure})

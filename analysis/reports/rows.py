@@ -4,19 +4,21 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from runner.analysis.findings.builds import differences
+from packaging.utils import canonicalize_name
+
+from runner.analysis.findings.builds import differences, package_differences, subject_of
 from runner.analysis.findings.wording import case_text
 from runner.analysis.reports.cards import amounts_text
 from runner.analysis.reports.summary import OperatorResults, Summary, tally
 from runner.analysis.runs.cases import Case
-from runner.analysis.runs.manifest import Side
+from runner.analysis.runs.manifest import Manifest, Side
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.text import units
 from runner.analysis.verdicts.decision import Verdict
 from runner.analysis.verdicts.results import Result
 from runner.analysis.verdicts.standing import Ratio
 
-_MOST_DIFFERENCES, _MOST_IMPORTS = 6, 2
+_MOST_DIFFERENCES, _MOST_IMPORTS, _MOST_PACKAGES = 6, 2, 12
 _LONGEST_VALUE, _LONGEST_LABEL = 60, 40
 
 
@@ -37,13 +39,32 @@ def by_change(results: Iterable[Result]) -> list[Result]:
     )
 
 
-def side_line(side: Side) -> str:
-    build = side.build
-    commit = f" ({build.commit[:10]})" if build.commit else ""
-    library = f"{build.library} {build.version}{commit}" * (build.library != "python")
-    project = f"{side.project} {side.provenance}" * bool(side.project)
-    parts = filter(None, (project, library, f"Python {build.python}"))
-    return f"{side.environment}: {', '.join(parts)}"
+def side_line(manifest: Manifest, which: str) -> str:
+    """`which` is ref or new."""
+    side: Side = getattr(manifest, which)
+    build, (subject, *versions) = side.build, subject_of(manifest)
+    parts = []
+    if side.project:
+        parts.append(f"{side.project} {side.provenance}")
+    elif subject != build.library and (version := versions[which == "new"]):
+        parts.append(f"{subject} {version}")
+    if build.library != "python":
+        commit = f" ({build.commit[:10]})" if build.commit else ""
+        parts.append(f"{build.library} {build.version}{commit}")
+    return f"{side.environment}: {', '.join([*parts, f'Python {build.python}'])}"
+
+
+def other_packages(manifest: Manifest) -> list[str]:
+    """A line on the packages that differ beside the subject."""
+    subject = canonicalize_name(manifest.new.project or subject_of(manifest)[0])
+    told = [
+        f"{name} {ref or 'absent'} -> {new or 'absent'}"
+        for name, (ref, new) in package_differences(manifest).items()
+        if name != subject
+    ]
+    if len(told) > _MOST_PACKAGES:
+        told[_MOST_PACKAGES:] = [f"{len(told) - _MOST_PACKAGES} more in the JSON report"]
+    return [f"other packages differ: {', '.join(told)}"] if told else []
 
 
 def import_lines(summary: Summary) -> list[str]:
@@ -200,12 +221,12 @@ def failure_lines(results: Iterable[Result]) -> list[str]:
 
 
 def build_differences(summary: Summary) -> list[str]:
-    """The short ones that no other line shows, if there is a change to explain."""
+    """The packages, and if there is a change to explain, the short ones that no line shows."""
     manifest = summary.manifest
     library = manifest.ref.build.library
     found = differences(manifest.ref, manifest.new)
     shown = {library, "commit", "Python", "statement", "COMMIT_SHA", "TORCH_VERSION"}
-    shown |= {f"package {library}"} if library in found else set()
+    shown |= {f"package {name}" for name in (*package_differences(manifest), *shown & found.keys())}
     found = {name: values for name, values in found.items() if name not in shown}
     brief = [
         f"{name}: {ref or 'none'} -> {new or 'none'}"
@@ -214,4 +235,4 @@ def build_differences(summary: Summary) -> list[str]:
     ][:_MOST_DIFFERENCES]
     if left := len(found) - len(brief):
         brief.append(f"{left} more in the HTML report")
-    return ["; ".join(brief)] if brief and summary.findings else []
+    return other_packages(manifest) + (["; ".join(brief)] if brief and summary.findings else [])

@@ -160,7 +160,7 @@ class _Night:
         self._problems += self._gaps(summary, before)
         return replace(
             night,
-            builds=f"{label(summary.manifest.new)} against {label(summary.manifest.ref)}",
+            builds=f"{label(summary.manifest, 'new')} against {label(summary.manifest, 'ref')}",
             counts=counts_line(summary.results),
             memory=Tracker(before, summary, self._remeasure).memory(),
         )

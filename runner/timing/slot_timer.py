@@ -191,8 +191,8 @@ class SlotTimer:
         except (UserError, GpuLost):
             raise
         except Exception as error:  # A statement can do anything, even to the line to its worker.
-            reason = "".join(traceback.format_exception_only(error)).strip()
-            failure = Failure(task.case.id, "both", f"its slot raised {reason}", fatal=True)
+            reason = f"its slot raised {''.join(traceback.format_exception_only(error)).strip()}"
+            failure = Failure(task.case.id, "both", reason, fatal=True, internal=True)
         if failure.fatal:
             self._retire_pair()
         self._watch.check_present()

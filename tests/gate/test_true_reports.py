@@ -67,7 +67,7 @@ def by_operator(report):
 
 
 def is_cleared(rows):
-    ran = [row for row in rows if not row["reason"]]
+    ran = [row for row in rows if row["side"] in (None, "new")]
     return bool(ran) and all(row["verdict"] == "same" for row in ran)
 
 
