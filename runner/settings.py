@@ -16,7 +16,7 @@ from runner.analysis.runs.acceptance import Acceptance, read_acceptances
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.codec import from_plain, to_plain
 from runner.analysis.runs.metrics import Metric
-from runner.analysis.text import parsers
+from runner.analysis.text import parsers, secrets
 from runner.envs.environment import active, portable
 
 T = TypeVar("T")
@@ -242,6 +242,7 @@ class Settings:
 
     def for_new_run(self) -> Self:
         """With what it takes from its surroundings, so that it can be resumed in others."""
+        self.learn_secrets()
         s, accept = self.sides, self.method.accept
         differ = s.new or s.test_variance or s.differ_otherwise
         return self.but(
@@ -249,11 +250,16 @@ class Settings:
             accepted=read_acceptances(Path(accept)) if accept else self.method.accepted,
         )
 
+    def learn_secrets(self) -> None:
+        """Before anything is said, and in one order, so that a resumed run names them alike."""
+        secrets.learn(self.sides.ref_vars, self.sides.new_vars)
+        secrets.hidden(self.stored())
+
     def flat(self) -> dict[str, Any]:
         return vars(self.sides) | vars(self.cases) | vars(self.method)
 
     def stored(self) -> dict[str, Any]:
-        """As `run.json` holds them."""
+        """As `run.json` holds them, once their secrets are hidden."""
         return dict(to_plain(self.flat()))
 
     @classmethod

@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from runner.analysis.runs.acceptance import Acceptance
-from runner.analysis.runs.codec import from_plain
+from runner.analysis.runs.codec import from_plain, to_plain
+from runner.analysis.text import secrets
 
 FORMAT = 1
 
@@ -105,6 +106,10 @@ class Manifest:
     @cached_property
     def terms(self) -> Terms:
         return from_plain(Terms, self.settings)
+
+    def without_secrets(self) -> "Manifest":
+        secrets.learn(self.ref.variables, self.new.variables)
+        return from_plain(Manifest, secrets.hidden(to_plain(self)))
 
     def __post_init__(self) -> None:
         _ = self.terms  # Damage shows on opening, and not in the middle of a report.

@@ -6,17 +6,20 @@ import json
 import mmap
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from runner.analysis.errors import CannotMeasure, UserError
 from runner.analysis.runs import record_stream
+from runner.analysis.runs.cases import Case
 from runner.analysis.runs.codec import T, from_plain, to_plain
 from runner.analysis.runs.manifest import FORMAT, Manifest
 from runner.analysis.runs.records import KINDS, End, Note, Record
+from runner.analysis.runs.regions import Regions
 from runner.analysis.runs.run import Run
+from runner.analysis.text import secrets
 
 MANIFEST = "run.json"
 RECORDS = "measurements.pkl"
@@ -176,7 +179,11 @@ class RunWriter:
 
     def append(self, record: Record) -> None:
         """A run that reaches its end has measured again whatever damage had taken from it."""
-        stored = {"kind": _KIND_OF[type(record)], "run": self._id, **to_plain(record)}
+        plain = to_plain(record)
+        # A case's id rests on its code, and other records refer to the case by its id and name.
+        if not isinstance(record, Case | Regions) and (public := secrets.hidden(plain)) != plain:
+            plain, record = public, from_plain(type(record), public)
+        stored = {"kind": _KIND_OF[type(record)], "run": self._id, **plain}
         if isinstance(record, End):
             stored["made_good"] = self._lost
         data = record_stream.encoded(stored)
@@ -209,6 +216,7 @@ def check_unused(folder: Path) -> None:
 def create_run(folder: Path, manifest: Manifest) -> Iterator[RunWriter]:
     check_unused(folder)
     with _locked(folder, "xb") as file:
+        manifest = manifest.without_secrets()
         stored = to_plain(manifest)
         _write_manifest(folder, stored | {"id": _digest(stored)}, 0)
         yield RunWriter(_Contents(Run(folder, manifest), 0, 0), file)
@@ -236,4 +244,16 @@ def _locked(folder: Path, mode: str) -> Iterator[Any]:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise UserError(f"another runner is writing to {folder}") from None
-        yield file
+        try:
+            yield file
+        finally:
+            _hide_secrets_in_logs(folder)
+
+
+def _hide_secrets_in_logs(folder: Path) -> None:
+    """What workers and benchmark commands wrote there themselves."""
+    for log in filter(Path.is_file, [*folder.glob("logs/**/*"), *folder.glob("outputs/**/*")]):
+        with suppress(OSError):
+            text = log.read_bytes().decode(errors="surrogateescape")
+            if (public := secrets.hidden(text)) != text:
+                log.write_bytes(public.encode(errors="surrogateescape"))

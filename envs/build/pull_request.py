@@ -10,6 +10,7 @@ from packaging.version import Version
 
 from runner.analysis.errors import CannotMeasure, UserError
 from runner.analysis.text import units
+from runner.analysis.text.secrets import blanked
 from runner.analysis.text.tables import printable
 from runner.envs import find
 from runner.envs.build import compiling, preflight, python_only, pytorch, whole_build
@@ -138,7 +139,8 @@ def _from_source(
             compiling.compile_into(environment, new, build, log, say)
 
     def holds(commit: str) -> dict[str, str]:
-        return {"holds": f"{repository.url} at {commit[:10]} on Python {python} {build}".strip()}
+        holds = f"{repository.url} at {commit[:10]} on Python {python} {build}"
+        return {"holds": blanked(holds.strip())}
 
     at, against = ("as it landed in", "parent") if change.has_landed else ("at", "merge-base")
     provenance = (

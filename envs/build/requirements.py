@@ -13,6 +13,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from runner.analysis.errors import UserError
+from runner.analysis.text.secrets import blanked
 from runner.envs.build import project, whole_build
 from runner.envs.build.checkout import PREFIX
 from runner.envs.build.whole_build import Contents, Say
@@ -126,6 +127,6 @@ def _installed_first(versions: list[str], preferred: list[str]) -> Iterator[str]
 
 def _place(requirements: list[str], python: str) -> tuple[Path, dict[str, str]]:
     text = " ".join(requirements)
-    label = re.sub(r"[^\w.]+", "-", text)[:40]
+    label = re.sub(r"[^\w.]+", "-", blanked(text))[:40]
     name = f"{label}-py{python}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
-    return home() / "requirements" / name, {"holds": f"{text} on Python {python}"}
+    return home() / "requirements" / name, {"holds": f"{blanked(text)} on Python {python}"}

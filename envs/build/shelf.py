@@ -10,6 +10,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from runner.analysis.text.secrets import blanked
 from runner.envs.build.compiling import BuildOptions, compile_into
 from runner.envs.build.revision import Repository
 from runner.envs.build.whole_build import Contents, Say
@@ -80,7 +81,8 @@ class Shelf:
     def _build(
         self, holds: str, install: uv.Installer, origin: str | None, **more: str
     ) -> Environment:
-        record = {"holds": f"{holds} on Python {self.python}", "owner": self.owner, **more}
+        record = {"holds": f"{blanked(holds)} on Python {self.python}", "owner": self.owner, **more}
+        origin = origin if blanked(holds) == holds else f"{origin} {holds}"
         name = hashlib.sha256(json.dumps([record, origin]).encode()).hexdigest()[:12]
         environment = Contents(record, self.python, install).build(self.folder / name, self.say)
         (environment.prefix / RECORD).touch()

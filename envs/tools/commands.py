@@ -8,6 +8,7 @@ from subprocess import DEVNULL, PIPE
 from typing import Any
 
 from runner.analysis.errors import CannotMeasure
+from runner.analysis.text import secrets
 from runner.envs.tools.janitor import entrusted, kill_tree, stand_by
 
 Command = Sequence[str | Path]
@@ -68,4 +69,4 @@ def last_lines(text: str, count: int = 12) -> str:
 
 
 def _shown(command: Command) -> str:
-    return shlex.join(map(str, command))
+    return shlex.join(secrets.hidden(list(map(str, command))))

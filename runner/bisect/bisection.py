@@ -9,10 +9,12 @@ from runner.analysis.errors import UserError
 from runner.analysis.reports.summary import Summary
 from runner.analysis.runs import run_folder
 from runner.analysis.runs.metrics import Metric
+from runner.analysis.text import secrets
 from runner.analysis.text.tables import paragraph, text_table
 from runner.bisect.search import Answer, Search, Showing, Trial
 from runner.bisect.trials import Candidate, Trials, chosen_cases
 from runner.comparison.display import Display
+from runner.comparison.earlier_runs import settings_again
 from runner.comparison.recording import unused_folder
 from runner.settings import Resources
 
@@ -87,7 +89,10 @@ def bisect(
     if resources.out:
         run_folder.check_unused(resources.out)
     resources = replace(resources, out=resources.out or unused_folder())
-    trials, names = Trials(run, cases, builds, resources, display), [each.name for each in builds]
+    # A secret that is not given is an error now, and not a skipped build later.
+    settings_again(run, list(cases), builds[0].name, builds[1].name)
+    trials = Trials(run, cases, builds, resources, display)
+    names = [secrets.hidden(build.name) for build in builds]
     slow = summary.manifest.new
     own = (slow.environment, f"{slow.build.library}=={slow.build.version}", slow.provenance[-10:])
     likely = next((names.index(each) for each in own if each in names), None)

@@ -9,6 +9,7 @@ from pathlib import Path
 from runner.analysis.errors import UserError
 from runner.analysis.findings.finding import Kind
 from runner.analysis.reports.summary import Summary
+from runner.analysis.text.secrets import hidden
 from runner.analysis.verdicts.results import Result
 from runner.bisect.search import Showing, Trial, showing
 from runner.comparison.comparison import compare
@@ -112,7 +113,7 @@ class Trials:
                 raise outcome.stopped_by
         except UserError as error:
             self.display.warn(f"skipping {after.name}: {error}")
-            return Trial(ref, new, Showing.SKIPPED, reason=str(error).splitlines()[0])
+            return Trial(ref, new, Showing.SKIPPED, reason=hidden(str(error)).splitlines()[0])
         results = outcome.summary.results
         ratios = [each.ratio.value for each in results if each.ratio]
         shown, reason = showing(results, self.cases)

@@ -22,6 +22,7 @@ from runner.cli import (
     ops,
     report,
 )
+from runner.cli.terminal import say
 
 app = typer.Typer(
     help="Did a change make anything slower, for which inputs, and how sure is that?",
@@ -76,12 +77,12 @@ def main() -> None:
     try:
         app(prog_name="runner")
     except UserError as error:
-        print(f"error: {error}", file=sys.stderr)
+        say(f"error: {error}")
         sys.exit(error.status)
     except OSError as error:
-        print(f"error: {error}", file=sys.stderr)
+        say(f"error: {error}")
         sys.exit(Exit.NOT_MEASURED)
     except Exception:  # Python's own status for this is 1, which would read as a regression.
-        traceback.print_exc()
-        print("error: this is a bug in runner; please report the lines above", file=sys.stderr)
+        say(traceback.format_exc().rstrip())
+        say("error: this is a bug in runner; please report the lines above")
         sys.exit(Exit.NOT_MEASURED)

@@ -5,7 +5,7 @@ import typer
 from typer import Argument, Option
 
 from runner.analysis.errors import Exit, UserError
-from runner.analysis.text import parsers
+from runner.analysis.text import parsers, secrets
 from runner.cli.options import SLOTS, takes_settings
 from runner.cli.terminal import Terminal, emit
 from runner.settings import resources_of
@@ -56,6 +56,7 @@ def bisect(
     with Terminal() as terminal:
         if repo:
             variables = parsers.variables(build_var, "--build-var")
+            secrets.learn(variables)
             options = BuildOptions(require or (), variables, cards())
             listed = trials.git_builds(repo, " ".join(builds), python, options, terminal.say)
         else:

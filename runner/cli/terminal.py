@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from runner.analysis.text import units
+from runner.analysis.text import secrets, units
 
 if TYPE_CHECKING:
     import rich.progress
@@ -40,7 +40,7 @@ def deliver(text: str, output: Path | None) -> None:
 
 def say(text: str) -> None:
     with suppress(OSError):
-        print(text, file=sys.stderr, flush=True)
+        print(secrets.hidden(text), file=sys.stderr, flush=True)
 
 
 class Terminal:

@@ -12,6 +12,7 @@ from runner.analysis.runs.cases import Case, Origin
 from runner.analysis.runs.manifest import Manifest
 from runner.analysis.runs.run import Run
 from runner.analysis.runs.run_folder import MANIFEST, read_manifest, read_run
+from runner.analysis.text import secrets
 from runner.comparison.sides import environment_specs
 from runner.settings import ADJUSTABLE, Cases, Settings
 from runner.suites.api import DoesNotApply
@@ -31,10 +32,13 @@ def latest_run(parent: Path) -> Path:
 
 def settings_to_resume(run: Path, given: Mapping[str, Any]) -> Settings:
     """Settings may be left out, but only the adjustable ones may be changed."""
-    stored = Settings.from_stored(read_manifest(run).settings)
-    if stored.cases.command:
+    manifest, asked = read_manifest(run), Settings.of(**given)
+    if manifest.terms.command:
         raise UserError(f"a run of `runner compare` cannot be resumed; {_AFRESH}")
-    asked, before, defaults = Settings.of(**given), stored.flat(), Settings().flat()
+    asked.learn_secrets()
+    stored = _with_secrets(manifest.settings)
+    before, defaults = stored.flat(), Settings().flat()
+    stored.learn_secrets()
     says_all = asked.sides.ref or asked.sides.pr
     for name, now in asked.but(accepted=stored.method.accepted).flat().items():
         if name not in ADJUSTABLE and now != before[name] and (says_all or now != defaults[name]):
@@ -53,12 +57,20 @@ def settings_again(run: Path, ids: Sequence[str], ref: str | None, new: str | No
     if any(each.origin is Origin.REPLAYED and each.id.startswith(tuple(ids)) for each in cases):
         stored = stored.but(**{name: "" for name in _SET_UPS if names_step(stored.flat()[name])})
     again = Cases(cases_from=str(run.absolute()), case_ids=tuple(ids))
-    return replace(stored, cases=again).but(
+    settings = replace(stored, cases=again).but(
         accept=None, pr=None, ref=ref or own_ref, new=new or own_new
+    )
+    return _with_secrets(settings.stored())
+
+
+def _with_secrets(stored: Mapping[str, Any]) -> Settings:
+    return Settings.from_stored(
+        {name: secrets.restored(value, f"setting {name}") for name, value in stored.items()}
     )
 
 
 def check_same_builds(now: Manifest, before: Manifest) -> None:
+    now, before = now.without_secrets(), before.without_secrets()
     for name, old, new in (("ref", before.ref, now.ref), ("new", before.new, now.new)):
         for what, (was, has_become) in differences(old, new).items():
             raise UserError(

@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from runner.analysis.errors import Exit, UserError
+from runner.analysis.text.secrets import hidden
 from runner.envs.build.checkout import PREFIX, Checkout
 from runner.github import workflow
 from runner.github.result import RUN, Ending, Result
@@ -19,8 +20,8 @@ def measure(arguments: str, base: str, folder: Path) -> None:
     try:
         ending = _run(_command(arguments, base, folder / RUN))
     except UserError as error:
-        print(f"error: {error}", file=sys.stderr)
-        ending = Ending(error.status, str(error))
+        ending = Ending(error.status, hidden(str(error)))
+        print(f"error: {ending.error}", file=sys.stderr)
     result = Result.write(folder, ending)
     workflow.append("GITHUB_STEP_SUMMARY", result.markdown + "\n")
     workflow.append("GITHUB_OUTPUT", f"result={result.word}\nfolder={folder / RUN}\n")
@@ -57,4 +58,5 @@ def _run(command: list[str]) -> Ending:
             sys.stderr.write(line)
             error += [line] * bool(error or line.lower().startswith("error: "))
     status = process.returncode if process.returncode >= 0 else Exit.NOT_MEASURED
-    return Ending(int(status), "".join(error).strip() or f"runner ended with the status {status}")
+    said = hidden("".join(error).strip())
+    return Ending(int(status), said or f"runner ended with the status {status}")

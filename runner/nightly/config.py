@@ -14,7 +14,7 @@ from msgspec import UNSET, Meta, Struct, defstruct, field, structs
 from runner.analysis.errors import UserError
 from runner.analysis.runs.codec import from_plain
 from runner.analysis.runs.metrics import Metric
-from runner.analysis.text import parsers
+from runner.analysis.text import parsers, secrets
 from runner.analysis.text.files import read_text
 from runner.settings import DECLARED, Declared
 
@@ -104,7 +104,8 @@ class Config(_Table, frozen=True):
     @property
     def digest(self) -> str:
         """Of what is measured. A killed night is resumed only while this stays the same."""
-        return hashlib.sha256(repr((self.ref, self.new, self.cases)).encode()).hexdigest()[:12]
+        measured = secrets.hidden(repr((self.ref, self.new, self.cases)))
+        return hashlib.sha256(measured.encode()).hexdigest()[:12]
 
     def given(self) -> dict[str, Any]:
         """The settings by name: all but the environments, and what changes from night to night."""
@@ -130,10 +131,18 @@ def load(path: Path) -> Config:
         config = from_plain(Config, stored)
         host = config.host or _as_name(platform.node() or "host")
         config = structs.replace(config, name=config.name or _as_name(path.stem), host=host)
+        _learn_secrets(config, stored)
         _check(config, stored["new"])
     except (ValueError, RecursionError, UserError) as error:
         raise UserError(f"{path}: {error}") from None
     return config
+
+
+def _learn_secrets(config: Config, stored: dict[str, Any]) -> None:
+    webhook = {"WEBHOOK": config.notify.webhook or ""}
+    sides = config.ref.variables, config.new.variables, config.new.build_variables
+    secrets.learn(config.variables, *sides, webhook)
+    secrets.hidden(stored)
 
 
 def _as_name(text: str) -> str:

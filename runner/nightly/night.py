@@ -24,6 +24,7 @@ from runner.analysis.reports.rows import counts_line
 from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.cases import DEVICES, Case
 from runner.analysis.runs.run_folder import MANIFEST
+from runner.analysis.text.secrets import hidden
 from runner.cluster.hosts import hosts_for
 from runner.comparison.comparison import compare, resume
 from runner.comparison.display import Display
@@ -202,7 +203,7 @@ class _Night:
 
     def _ended(self, night: Night, problems: Sequence[str]) -> Night:
         progress = Completion.INCOMPLETE if problems else Completion.COMPLETE
-        night = replace(night, progress=progress, problems=tuple(problems))
+        night = replace(night, progress=progress, problems=tuple(map(hidden, problems)))
         return replace(night, unsent=notify.channels(self._config.notify, night))
 
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from runner.analysis.errors import CannotMeasure
+from runner.analysis.errors import CannotMeasure, UserError
 from runner.analysis.history.nights import Memory
+from runner.analysis.text import secrets
 from runner.envs.build import requirements
 from runner.envs.build.compiling import BuildOptions
 from runner.envs.build.revision import Repository
@@ -51,6 +52,10 @@ def prune(config: Config, memory: Memory, say: Say) -> None:
 
 def earlier_build(environment: str, config: Config) -> str | None:
     """The build that a regression alerted on, if it is still what it was then."""
+    try:
+        environment = secrets.restored(environment, "build")
+    except UserError:
+        return None
     is_ours = not config.new.environment and Path(environment, "bin", "python").exists()
     return environment if is_ours or requirements.is_requirement(environment) else None
 

@@ -9,6 +9,7 @@ from functools import cache
 from runner.analysis.errors import CannotMeasure, UserError
 from runner.analysis.runs.cases import Case, Mode
 from runner.analysis.runs.manifest import Build, Package, Side
+from runner.analysis.text.secrets import is_secret_name
 from runner.envs import fingerprint
 from runner.machine.gpus import Gpu
 from runner.machine.slots import Slot
@@ -27,7 +28,6 @@ _AFFECTS_SPEED = re.compile(
     r"|RUNNER_TRICKS_OFF|LD_LIBRARY_PATH|PYTHONPATH|PYTHONMALLOC)$"
 )
 Digest = Callable[[tuple[str, ...]], str]
-SECRET = re.compile("TOKEN|SECRET|PASSWORD|KEY")
 
 
 def installed_libraries(launch: Launch) -> list[str]:
@@ -113,7 +113,7 @@ def _side(launch: Launch, described: Imports, digest: Digest) -> Side:
     variables = {
         name: value
         for name, value in sorted(launch.inherited.items())
-        if _AFFECTS_SPEED.match(name) and not SECRET.search(name)
+        if _AFFECTS_SPEED.match(name) and not is_secret_name(name)
     }
     build = Build(
         launch.library, python=described.python, packages=packages, **vars(described.library)

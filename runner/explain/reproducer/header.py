@@ -6,10 +6,10 @@ from pathlib import Path
 
 from runner.analysis.findings.finding import Kind
 from runner.analysis.runs.manifest import Side
+from runner.analysis.text.secrets import MARK
 from runner.explain.reproducer.source import comment, imported_in
 from runner.explain.reproducer.subject import Subject
 from runner.timing.launch import REPLACED_VARIABLES
-from runner.timing.probe import SECRET
 from runner.timing.tricks import SWITCH
 
 _LONGEST_STATEMENT = 70
@@ -82,14 +82,13 @@ def _commands(subject: Subject) -> list[str]:
 def _variables(side: Side, own: dict[str, str]) -> list[str]:
     ignored = {*REPLACED_VARIABLES, SWITCH}
     inherited = {name: value for name, value in side.variables.items() if name not in ignored}
-    return [
-        f"{_quoted(name)}={'...' if SECRET.search(name) else _quoted(value)}"
-        for name, value in (inherited | own).items()
-    ]
+    return [f"{_quoted(name)}={_quoted(value)}" for name, value in (inherited | own).items()]
 
 
 def _quoted(word: str) -> str:
     """For a shell, on one line, and never such that Python takes it for the file's encoding."""
+    if secret := MARK.fullmatch(word):
+        return f'"${secret[1]}"'
     if word.isprintable():
         return shlex.quote(word).replace("coding", "codin''g")
     return "$'" + "".join(f"\\x{byte:02x}" for byte in os.fsencode(word)) + "'"

@@ -120,8 +120,10 @@ def test_its_commands_give_each_side_its_variables_and_keep_secrets(tmp_path):
     build = replace(
         given.manifest.new.build, packages={"mine": Package("", (f"{tmp_path}/mine.py",), "")}
     )
-    new = replace(given.manifest.new, build=build, variables={"PYTHONPATH": str(tmp_path)})
-    text = script(replace(given, manifest=replace(manifest(new_vars=odd), new=new)))
+    new = replace(given.manifest.new, build=build, variables={"PYTHONPATH": str(tmp_path), **odd})
+    text = script(
+        replace(given, manifest=replace(manifest(new_vars=odd), new=new).without_secrets())
+    )
     assert f"needs mine from {tmp_path} on its path" in text.replace("\n# ", " ")
     assert "hunter2" not in text
     (tmp_path / "repro").mkdir()
