@@ -66,6 +66,65 @@ def test_a_side_with_more_threads_gets_their_cores_or_a_warning(e2e, tmp_path, c
     assert ("2 threads, but gets only 1 core" in ran.notes) == (cores == 1)
 
 
+TABLE = f"""{SPIN}
+class Table:
+    columns = None
+def columns(table):
+    if not hasattr(spin, "is_compiled"):
+        spin.is_compiled = spin(0.02)
+    if table.columns is None:
+        table.columns = [spin(0.008 if new else 0.002)] if CACHES else []
+    spin(0.0002)
+table = Table()"""
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("caches", [True, False])
+def test_a_cache_on_the_input_hides_no_slowdown_and_warming_up_is_none(e2e, caches):
+    ran = e2e(*NUMPY, *SIDES, "--setup", f"CACHES = {caches}\n{TABLE}", "--stmt", "columns(table)")
+    verdicts = {case["metric"]: case["verdict"] for case in ran.cases}
+    if caches:
+        assert (ran.status, verdicts) == (1, {"time": "same", "fresh-input": "slower"})
+        assert "slower on a fresh input" in " ".join(ran.out.split())
+        assert [script.shows for script in ran.run.reproducers.values()] == [True]
+    else:
+        assert (ran.status, verdicts) == (0, {"time": "same"})
+
+
+@pytest.mark.heavy
+def test_work_left_to_a_pool_is_timed_by_the_run_and_by_its_reproducer(e2e):
+    setup = "import time, concurrent.futures\npool = concurrent.futures.ThreadPoolExecutor(1)"
+    stmt = "pool.submit(time.sleep, 0.02 if new else 0.002); None"
+    ran = e2e(*NUMPY, *SIDES, "--setup", setup, "--stmt", stmt, "--threshold", "100%")
+    assert (ran.status, ran.cases[0]["verdict"]) == (1, "slower")
+    assert [script.shows for script in ran.run.reproducers.values()] == [True]
+
+
+HASHING = """import hashlib, os, threading
+def hash_on(count):
+    threads = [threading.Thread(target=hashlib.pbkdf2_hmac, args=("sha1", b"", b"", 60_000))
+               for _ in range(count)]
+    for thread in threads: thread.start()
+    for thread in threads: thread.join()"""
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("cores", [pytest.param(2, marks=pytest.mark.all_cores), 1])
+def test_a_statement_that_starts_threads_gets_their_cores_or_no_blame(e2e, tmp_path, cores):
+    if len(allowed_cores()) < cores:
+        pytest.skip("needs two cores")
+    seen = f"open(f'{tmp_path}/seen-{{new}}-{{len(os.sched_getaffinity(0))}}', 'w').close()"
+    cpus = {core.cpu for core in allowed_cores()[:cores]}
+    ran = e2e(
+        *NUMPY, *SIDES, "--setup", HASHING, "--stmt", f"hash_on(4 if new else 1); {seen}",
+        preexec_fn=lambda: os.sched_setaffinity(0, cpus),
+    )  # fmt: skip
+    seen_on = {file.name for file in tmp_path.glob("seen-*")}
+    assert {f"seen-False-{cores}", f"seen-True-{cores}"} <= seen_on
+    assert (ran.status, ran.verdicts) == (3, ["undecided"])
+    assert "more threads" in ran.notes
+
+
 def test_a_library_without_bytecode_is_compiled_once_and_its_folder_left_alone(e2e, tmp_path):
     python = layered(PYTHON, tmp_path / "env")
     own = site_packages(python) / "numpy"
