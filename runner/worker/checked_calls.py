@@ -7,12 +7,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any, Callable, Iterator, Sequence
 
+from .chance import seed_other_generators
 from .left_work import LeftWork
-from .library import Guard, Library
+from .library import Library
 from .messages import Reading, Returned
-from .outputs import Exported, export
-from .set_up import seed_other_generators
-from .statement import names_in, returning
+from .set_up import guards_for, left_to_chance
+from .statement import returning
+from .values.export import Exported, export
+from .values.guards import Guards
+from .values.kind import kind_of
 
 _M_PERTURB = -6
 # NumPy and glibc each keep seven freed blocks of a small size.
@@ -36,46 +39,41 @@ class CheckedCalls:
     ) -> None:
         self._library, self._scopes, self._inputs = library, scopes, inputs
         self._stmt, self._forward_pass, self._left_work = stmt, forward_pass, left_work
-        self._names = [*inputs, *sorted((names_in(stmt) & set(scopes[0])) - set(inputs))]
         self._function = returning(stmt, inputs, scopes[0])
         self._arrays = [scopes[0][name] for name in inputs]
         self._result: Any = None
         self._watched: list[tuple[str, bool, Any]] = []
         self._has_value = False
+        self._drawn: dict[str, int | None] | None = None
         self._exported: list[Exported] = []
 
-    def guards(self) -> dict[str, Guard]:
-        """Of all that the statement names."""
-        values = {**self._scopes[0], **dict(zip(self._inputs, self._arrays))}
-        return {
-            name + part: guard
-            for name in self._names
-            for part, guard in self._library.guards(values.get(name)).items()
-        }
+    def guards(self) -> Guards:
+        return guards_for(self._stmt, self._scopes[0], dict(zip(self._inputs, self._arrays)))
 
-    def call(self, guards: dict[str, Guard], seed: int, afresh: bool = False) -> Reading:
+    def call(self, guards: Guards, seed: int, afresh: bool = False) -> Reading:
         """One timed call, whose outputs are kept. Both sides use the same seeds."""
+        if self._drawn is None:
+            self._drawn = left_to_chance(self._stmt, self._scopes[0])
         self._library.seed(seed)
         seed_other_generators(seed)
         function = self._with_new_graph() if afresh and self._forward_pass else self._function
         self._result, reading = self._left_work.time(lambda: function(*self._arrays), keep=True)
         self._has_value |= self._result is not None
-        watched = guards.items() if self._result is None else ()
-        self._watched = [(name, each.changed(), each.current()) for name, each in watched]
+        self._watched = list(guards.outputs()) if self._result is None else []
         return reading
 
     def returned(self) -> Returned:
-        """The value of the last call. If it had none, the arrays that it could have changed."""
+        """The value of the last call. If it had none, the values that it could have changed."""
         result, watched, self._result, self._watched = self._result, self._watched, None, []
         if result is not None:
-            self._exported = export(self._library, "output", result)
+            self._exported = export("output", result)
         else:
             self._exported = [
                 (replace(header, changed=changed), data)
                 for name, changed, value in watched
-                for header, data in export(self._library, name, value)
+                for header, data in export(name, value)
             ]
-        return Returned([header for header, _ in self._exported])
+        return Returned([header for header, _ in self._exported], self._drawn or {})
 
     def data(self) -> list[memoryview]:
         return [data for _, data in self._exported]
@@ -83,19 +81,19 @@ class CheckedCalls:
     def aside(
         self, seed: int, refill: Callable[[], None], precision: str | None, soil: bool
     ) -> Returned:
-        """A further call, after which the arrays are as they were.
+        """A further call, after which the values are as they were.
 
         With `soil`, memory that the call leaves unwritten holds other bytes than it did before.
         """
-        sizes = [each.nbytes for each in self.data()]
+        sizes = [data.nbytes for data in self.data()]
         self._exported = []
         with ExitStack() as undo:
-            for each in self.guards().values():
-                undo.callback(each.restore)
+            before = self.guards()
+            undo.callback(lambda: before.narrowed().restore())
             refill()
             if precision:
                 undo.enter_context(self._converted(precision))
-            guards = {} if self._has_value else self.guards()
+            guards = Guards() if self._has_value else self.guards()
             with self._soiled(sizes, 1 + seed % 254) if soil else ExitStack():
                 self.call(guards, seed, afresh=True)
             returned = self.returned()
@@ -115,11 +113,11 @@ class CheckedCalls:
 
     @contextmanager
     def _converted(self, precision: str) -> Iterator[None]:
-        arrays, saved = self._arrays, [dict(each) for each in self._scopes]
+        arrays, saved = self._arrays, [dict(scope) for scope in self._scopes]
         originals = {id(v): v for values in (arrays, *map(dict.values, saved)) for v in values}
         try:
-            copies = {key: self._library.converted(v, precision) for key, v in originals.items()}
-            self._arrays = [copies[id(each)] for each in arrays]
+            copies = {key: kind_of(v).converted(v, precision) for key, v in originals.items()}
+            self._arrays = [copies[id(array)] for array in arrays]
             for scope in self._scopes:
                 scope.update({name: copies[id(value)] for name, value in scope.items()})
             yield
@@ -132,7 +130,7 @@ class CheckedCalls:
     def _soiled(self, sizes: Sequence[int], byte: int) -> Iterator[None]:
         """Allocators that keep freed blocks are handed soiled ones, and glibc soils the rest."""
         for size in set(sizes):
-            self._library.soil(size, byte, _CACHED_BLOCKS if size < _SMALL_BLOCK else 2)
+            self._library.arrays.soil(size, byte, _CACHED_BLOCKS if size < _SMALL_BLOCK else 2)
         _perturb(byte)
         try:
             yield

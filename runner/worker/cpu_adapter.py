@@ -5,23 +5,35 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from . import cpu_cache
+from .chance import seed_other_generators
 from .cpu_clock import CpuClock
-from .library import Clock
+from .library import Arrays, Clock
 from .memory import resident_peak, traced_peak
 from .messages import CallProfile
 
 
 class CpuAdapter:
-    def __init__(self, threads: int, names: dict[str, Any]) -> None:
-        self._threads = threads
-        self.names = names
+    def __init__(self, threads: int, names: dict[str, Any], arrays: Arrays) -> None:
+        self.names, self.arrays = names, arrays
         self.clock: Clock = CpuClock(threads)
+
+    def threads(self) -> int | None:
+        return None
+
+    def seed(self, seed: int) -> None:
+        seed_other_generators(seed)
+
+    def reset(self) -> None:
+        self.seed(0)
+
+    def open_gpu(self) -> str:
+        raise RuntimeError("a GPU takes PyTorch")
+
+    def free(self) -> None:
+        pass
 
     def flush_cache(self) -> None:
         cpu_cache.flush()
-
-    def is_serial(self) -> bool:
-        return self._threads == 1
 
     def allocated_peak(self, call: Callable[[], None]) -> int:
         return traced_peak(call)

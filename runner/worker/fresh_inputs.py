@@ -13,11 +13,11 @@ import types
 from functools import lru_cache, partial
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
+from .chance import seeded
 from .library import Library
-from .set_up import seed_other_generators
 from .statement import names_in
+from .values.kind import ATOMS
 
-_PLAIN = (bool, int, float, complex, str, bytes, type(None))
 # A call costs far more from this factor on, and so many seconds.
 _FAR_MORE, _LEAST_EXCESS = 2.0, 5e-6
 _TRIES = 3
@@ -64,10 +64,10 @@ class FreshInputs:
 
     def make(self) -> None:
         self._library.seed(0)
-        seed_other_generators(0)
         self._scopes[0].update(self._own)
-        for code in self._code:
-            exec(code, self._scopes[0])
+        with seeded():
+            for code in self._code:
+                exec(code, self._scopes[0])
         for scope, first in zip(self._scopes[1:], self._first[1:]):
             scope.update({name: self._scopes[0][name] for name in first})
 
@@ -99,7 +99,7 @@ def _making(lines: Sequence[_Line], named: frozenset[str], scope: dict[str, Any]
     """The numbers of the lines that touch the data which the names lead to."""
     code = {name for name, value in scope.items() if _is_code(value)}
     bound = {name for line in lines for name in line.binds}
-    data = {name for name in bound - code if type(scope.get(name, ())) not in _PLAIN}
+    data = {name for name in bound - code if type(scope.get(name, ())) not in ATOMS}
     data -= {name for line in lines if line.binds & code for name in line.binds}
     reached = set(named)
     while True:

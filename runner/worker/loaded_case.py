@@ -16,6 +16,7 @@ from .library import Library
 from .messages import CallProfile, CodeSamples, FirstCall, Reading, Threads
 from .statement import looped, returning
 from .thread_count import ThreadCount
+from .values.guards import Guards
 
 # A slice of calls that are prepared one by one ends early once that has taken this long, and
 # longer than the calls.
@@ -45,7 +46,7 @@ class LoadedCase:
         self._stop_collecting: Callable[[], None] = (lambda: None) if collects else gc.disable
         self._left_work = LeftWork(library.clock, scopes[0])
         self.checked = CheckedCalls(library, stmt, scopes, inputs, forward_pass, self._left_work)
-        self._guards = self.checked.guards() if guard else {}
+        self._guards = self.checked.guards() if guard else Guards()
         self.arrays = [scopes[0][name] for name in inputs]
         self._loop = looped(stmt, inputs, scopes[0])
         self._function = returning(stmt, inputs, scopes[0])
@@ -53,7 +54,7 @@ class LoadedCase:
     def first_call(self, keep: bool) -> FirstCall:
         """Time one call, and keep the guards of what it changed. With `keep`, its outputs too."""
         reading = self.checked.call(self._guards, seed=1) if keep else self.cold_call()
-        self._guards = {name: each for name, each in self._guards.items() if each.changed()}
+        self._guards = self._guards.narrowed()
         remade = self._fresh.lines if self._fresh else []
         return FirstCall(reading, mutates=bool(self._guards or remade), remade=remade)
 
@@ -133,9 +134,10 @@ class LoadedCase:
         finally:
             gc.enable()
 
-    def restore(self) -> None:
-        for each in self._guards.values():
-            each.restore()
+    def restore(self, keep_results: bool = False) -> None:
+        """Results that were kept from other values must stay, to show if they are given again."""
+        if not (keep_results and self._guards.may_hold_results()):
+            self._guards.restore()
         if self._fresh:
             self._fresh.make()
             self._find_inputs()

@@ -17,13 +17,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Sequence
 
-from . import library as libraries
-from . import memory, scripts
+from . import adapters, memory, scripts
 from .channel import Channel
 from .code_pages import CodePages
 from .forks import ForkWatch
 from .fresh_inputs import FreshInputs
 from .inputs import laid_out, overwrite
+from .library import Library
 from .loaded_case import LoadedCase
 from .messages import (
     CallProfile,
@@ -45,6 +45,7 @@ from .messages import (
 from .packages import imported_packages
 from .set_up import SetUps
 from .statement import STEP
+from .values.kind import kind_of
 
 if TYPE_CHECKING:  # Few workers get a model, and every import slows them all.
     from .model.built import BuiltModel
@@ -57,7 +58,7 @@ _FATAL = ("out of memory", "can't allocate memory", "cuda error", "cublas_status
 
 
 class Worker:
-    library: libraries.Library
+    library: Library
     case: LoadedCase
     model: BuiltModel
     _code: CodePages
@@ -79,7 +80,7 @@ class Worker:
         _keep_bytecode(library, bytecode)
         # Collecting garbage is a tenth of the time it takes to import torch, and finds none.
         gc.disable()
-        self.library = libraries.load(library, threads)
+        self.library = adapters.load(library, threads)
         self._set_ups = SetUps(self.library)
         gc.freeze()
         gc.enable()
@@ -105,15 +106,15 @@ class Worker:
         self._displaced = list(self._inputs.values()) if elsewhere else []
         self.unload()
         self._gaps = list(map(bytearray, gaps[::2]))
-        self._flats = [self.library.empty(each.dtype, each.count) for each in inputs]
+        self._flats = [self.library.arrays.empty(each.dtype, each.count) for each in inputs]
         self._gaps += map(bytearray, gaps[1::2])
 
     def fill(self, inputs: Sequence[InputLayout]) -> None:
         """The inputs' bytes follow this message."""
         flats, self._flats = self._flats, []
         for flat in flats:
-            self._channel.read_into(self.library.memory(flat))
-        self._inputs = laid_out(self.library, inputs, flats)
+            self._channel.read_into(self.library.arrays.memory(flat))
+        self._inputs = laid_out(self.library.arrays, inputs, flats)
 
     def set_up(self, setups: list[str], args: dict[str, Any], device: str) -> None:
         self._ran_set_up |= bool(setups)
@@ -163,18 +164,18 @@ class Worker:
         self, inputs: Sequence[InputLayout], seed: int, precision: str | None, soil: bool
     ) -> Returned:
         """It leaves no trace in the arrays. The bytes of any `inputs` follow this message."""
-        flats = [self.library.empty(each.dtype, each.count) for each in inputs]
+        flats = [self.library.arrays.empty(each.dtype, each.count) for each in inputs]
         for flat in flats:
-            self._channel.read_into(self.library.memory(flat))
+            self._channel.read_into(self.library.arrays.memory(flat))
 
         def refill() -> None:
-            overwrite(self.library, self._inputs, list(zip(inputs, flats)))
+            overwrite(self.library.arrays, self._inputs, list(zip(inputs, flats)))
             for each, seen in zip(inputs, self.case.arrays):
                 array = self._inputs[each.name]
                 if seen is not array:  # The set-up put another array under its name.
-                    self.library.assign(seen, array)
+                    kind_of(seen).assign(seen, array)
 
-        self.case.restore()
+        self.case.restore(keep_results=bool(inputs))
         return self.case.checked.aside(seed, refill, precision, soil)
 
     def fetch(self) -> None:
@@ -238,7 +239,7 @@ class Worker:
     def capture(self) -> Capture:
         from .model.capture import capture
 
-        return capture(self.library, self.case.call, "cuda" if self.model.on_gpu else "cpu")
+        return capture(self.case.call, "cuda" if self.model.on_gpu else "cpu")
 
     def can_fork(self) -> bool:
         """A set-up may have changed the library, and a script would do that a second time."""
@@ -247,7 +248,7 @@ class Worker:
     def run_script(self, script: str, side: str, kept: Sequence[str], seconds: float) -> ScriptRun:
         """The bytes of its outputs follow the answer."""
         self.unload()
-        ran, self.payload = scripts.run(self.library, script, side, kept, seconds)
+        ran, self.payload = scripts.run(script, side, kept, seconds)
         return ran
 
     def unload(self) -> None:

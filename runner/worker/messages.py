@@ -106,13 +106,16 @@ class OutputHeader:
     checksum: int | None = None
     text: str = ""
     changed: bool | None = None
+    attribute: str = ""
+    doubt: str = ""
 
 
 @dataclass(frozen=True)
 class Returned:
-    """`left_running` is whether the call returned while another thread was still at work."""
+    """`drawn` has checksums of the values that a set-up may have made from the time."""
 
     outputs: Sequence[OutputHeader]
+    drawn: dict[str, int | None] = field(default_factory=dict)
     left_running: bool = False
 
 

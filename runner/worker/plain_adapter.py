@@ -4,35 +4,25 @@ from __future__ import annotations
 
 import platform
 import sys
-from typing import Any, Callable, NoReturn
+from typing import Any, NoReturn
 
 from .cpu_adapter import CpuAdapter
-from .library import Guard
 from .messages import LibraryBuild
 
 
 class PlainAdapter(CpuAdapter):
     def __init__(self, threads: int) -> None:
-        super().__init__(threads, {})
+        super().__init__(threads, {}, _NoArrays())
 
     def describe(self) -> LibraryBuild:
         return LibraryBuild(platform.python_version(), sys.executable, "", False, "", {})
 
+
+class _NoArrays:
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
         raise RuntimeError("that takes PyTorch or NumPy")
 
-    open_gpu = empty = memory = place = zeros = view = overwrite = assign = _refuse
+    empty = memory = place = zeros = view = overwrite = _refuse
 
-    def _nothing(self, *_: Any, **__: Any) -> None:
-        return None
-
-    threads = seed = export = soil = free = reset = _nothing
-
-    def converted(self, value: Any, precision: str) -> Any:
-        return value
-
-    def guards(self, value: Any) -> dict[str, Guard]:
-        return {}
-
-    def snapshot(self, value: Any) -> list[Callable[[], object]]:
-        return []
+    def soil(self, size: int, byte: int, blocks: int) -> None:
+        pass

@@ -12,9 +12,9 @@ import traceback
 from pathlib import Path
 from typing import IO, Any, NoReturn, Sequence
 
-from .library import Library
 from .messages import OutputHeader, ScriptRun
-from .outputs import Exported, export
+from .values.export import Exported, export
+from .values.guards import Guards
 
 _LONGEST_PRINT = 4096
 
@@ -26,7 +26,7 @@ def has_one_thread() -> bool:
 
 
 def run(
-    library: Library, script: str, argument: str, kept: Sequence[str], seconds: float
+    script: str, argument: str, kept: Sequence[str], seconds: float
 ) -> tuple[ScriptRun, list[memoryview]]:
     """Also gives the bytes of the outputs. `kept` are names, as `_outputs` takes them."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as answer:
@@ -39,7 +39,7 @@ def run(
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
             signal.setitimer(signal.ITIMER_REAL, seconds)
             os.dup2(os.open(printed, os.O_WRONLY), 1)
-            _be_the_script(library, [str(file), argument], kept, answer)
+            _be_the_script([str(file), argument], kept, answer)
         status = os.waitpid(child, 0)[1]
         answer.seek(0)
         outputs: list[tuple[OutputHeader, bytes]] = []
@@ -55,14 +55,12 @@ def run(
     return ScriptRun(text, error, [e for e, _ in outputs]), [memoryview(e) for _, e in outputs]
 
 
-def _be_the_script(
-    library: Library, argv: list[str], kept: Sequence[str], answer: IO[bytes]
-) -> NoReturn:
+def _be_the_script(argv: list[str], kept: Sequence[str], answer: IO[bytes]) -> NoReturn:
     status = 0
     try:
         sys.argv, error, outputs = argv, "", []
         try:
-            outputs = _outputs(library, runpy.run_path(argv[0], run_name="__main__"), kept)
+            outputs = _outputs(runpy.run_path(argv[0], run_name="__main__"), kept)
         except Exception as raised:
             traceback.print_exc()
             error = type(raised).__name__
@@ -75,13 +73,9 @@ def _be_the_script(
         os._exit(status)
 
 
-def _outputs(library: Library, scope: dict[str, Any], names: Sequence[str]) -> list[Exported]:
-    """The value of the first name. If that is None, the arrays that the other names lead to."""
+def _outputs(scope: dict[str, Any], names: Sequence[str]) -> list[Exported]:
+    """The value of the first name. If that is None, the values that the other names lead to."""
     if names and scope.get(names[0]) is not None:
-        return export(library, names[0], scope[names[0]])
-    return [
-        output
-        for name in dict.fromkeys(names[1:])
-        for part, guard in library.guards(scope.get(name)).items()
-        for output in export(library, name + part, guard.current())
-    ]
+        return export(names[0], scope[names[0]])
+    guards = Guards.of((name, scope.get(name)) for name in dict.fromkeys(names[1:]))
+    return [output for name, _, value in guards.outputs() for output in export(name, value)]

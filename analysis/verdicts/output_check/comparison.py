@@ -52,6 +52,8 @@ class _Difference:
 
     def judge(self) -> OutputCheck:
         ref, new = self.ref, self.new
+        if ref.doubt and (ref.checksum is None or ref.checksum != new.checksum):
+            return OutputCheck(unchecked=ref.doubt)
         if ref.checksum is None or new.checksum is None:
             if ref.shape:  # A container, whose items follow.
                 return OutputCheck()

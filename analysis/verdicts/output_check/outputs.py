@@ -1,7 +1,7 @@
 """What a call gave, and how the two sides' outputs pair up."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 
@@ -12,8 +12,10 @@ class Output:
     dtype     empty if it is no array or number
     checksum  None if it cannot be compared
     text      how any other value begins
-    changed   of a statement with no value, whose outputs are the arrays it names: whether it
+    changed   of a statement with no value, whose outputs are the values it names: whether it
               changed this one
+    attribute the path of the innermost attribute that it is, or lies in. One side may lack that.
+    doubt     why it is not checked, if its checksums differ
     values    None where they were not fetched; bfloat16 comes as float32
     """
 
@@ -24,18 +26,40 @@ class Output:
     checksum: int | None = None
     text: str = ""
     changed: bool | None = None
+    attribute: str = ""
+    doubt: str = ""
     values: Any = None
 
 
 def paired(ref: Sequence[Output], new: Sequence[Output]) -> tuple[list[Output], list[Output]]:
-    """The outputs to compare, in the same order. Scratch space of one side alone is left out."""
+    """The outputs to compare, in the same order. A release may add attributes to an object."""
+    ref, new = _without_scratch(ref, new)
+    of_ref, of_new = ({"", *(part.attribute for part in side)} for side in (ref, new))
+    shared = of_ref & of_new
+    ref, new = ([part for part in side if part.attribute in shared] for side in (ref, new))
+    if len(ref) != len(new) and (rests := [p for p in (*ref, *new) if p.kind == "rest"]):
+        common, rest = min(len(ref), len(new)) - 1, replace(rests[0], checksum=None)
+        return [*ref[:common], rest], [*new[:common], rest]
+    if lacking := sorted(of_ref - of_new):
+        lost = Output("", "lost", doubt=f"the output has no {lacking[0].lstrip('.')} on new")
+        return [*ref, lost], [*new, lost]
+    return ref, new
+
+
+def _without_scratch(
+    ref: Sequence[Output], new: Sequence[Output]
+) -> tuple[list[Output], list[Output]]:
+    """What one side alone names and changes is its scratch space."""
     if not any(each.changed is not None for each in (*ref, *new)):
         return list(ref), list(new)
     by_name = [{e.name: e for e in side if e.changed is not None} for side in (ref, new)]
     changed = {each.name for each in (*ref, *new) if each.changed}
     if common := [name for name in by_name[0] if name in by_name[1] and name in changed]:
         return [by_name[0][name] for name in common], [by_name[1][name] for name in common]
-    one, other = ([e for e in side if e.dtype and e.changed is not False] for side in (ref, new))
+    one, other = (
+        [part for part in side if part.checksum is not None and part.changed is not False]
+        for side in (ref, new)
+    )
     return one, other
 
 

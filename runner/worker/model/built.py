@@ -11,9 +11,10 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any, Callable, Sequence
 
+from ..chance import seed_other_generators
 from ..left_work import LeftWork
 from ..library import Library
-from ..set_up import execute, seed_other_generators
+from ..set_up import execute
 from ..statement import STEP, names_step
 from .start_values import StartValues
 
@@ -57,7 +58,7 @@ class BuiltModel:
             raise TypeError(
                 f"build(device) must return a function, one step, and not {type(step).__name__}"
             )
-        self.start = StartValues(library, step, vars(module))
+        self.start = StartValues(step, vars(module))
 
     def begin(self) -> bool:
         """The remaining set-up, once the start values are settled. False if it has run before."""

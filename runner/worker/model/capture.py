@@ -18,8 +18,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ..catalogue.templates import DTYPES
-from ..library import Library
 from ..messages import Capture, CapturedArray, CapturedCall
+from ..values.export import dense_of
 from .operator_times import is_composite, operator_name
 
 _MOST_CALLS = 5000
@@ -36,8 +36,8 @@ class _Unfit(Exception):
     """What keeps a call from being data."""
 
 
-def capture(library: Library, step: Callable[[], None], device: str) -> Capture:
-    recorder = _Recorder(library, device)
+def capture(step: Callable[[], None], device: str) -> Capture:
+    recorder = _Recorder(device)
     with ExitStack() as modes:
         if "torch._dynamo" in sys.modules and hasattr(torch.compiler, "set_stance"):
             modes.enter_context(torch.compiler.set_stance("force_eager"))
@@ -48,12 +48,12 @@ def capture(library: Library, step: Callable[[], None], device: str) -> Capture:
 
 
 class _Recorder(TorchDispatchMode):  # type: ignore[misc]
-    def __init__(self, library: Library, device: str) -> None:
+    def __init__(self, device: str) -> None:
         super().__init__()
         self.calls: dict[str, CapturedCall] = {}
         self.counts: Counter[str] = Counter()
         self.left_out: Counter[str] = Counter()
-        self._library, self._device, self._room = library, device, _MOST_STORED_IN_ALL
+        self._device, self._room = device, _MOST_STORED_IN_ALL
         self._weights = _storages_of_modules()
 
     @classmethod
@@ -104,9 +104,9 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         fits = tensor.numel() <= min(_MOST_STORED, self._room)
         is_weight = tensor.untyped_storage().data_ptr() in self._weights
         exported = (is_index or layout.dtype == "bool") and fits and not is_weight
-        if exported and (found := self._library.export(tensor)):
+        if exported and (found := dense_of(tensor)):
             self._room -= tensor.numel()
-            return replace(layout, stored=base64.b64encode(found[2]).decode())
+            return replace(layout, stored=base64.b64encode(found.data).decode())
         if layout.dtype == "bool":
             return layout
         wide = tensor.long()

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Callable
 
-from ..library import Library
+from ..library import Subject
 from ..messages import StepState
 
 _OPENMP = re.compile(r"/.*/(lib(?:gomp|iomp5|omp))[-.].*")
@@ -37,7 +37,7 @@ _GPU_DEFAULTS: dict[str, Callable[[Any], object]] = {
 }
 
 
-def step_state(library: Library, on_gpu: bool, replaced: list[str]) -> StepState:
+def step_state(library: Subject, on_gpu: bool, replaced: list[str]) -> StepState:
     defaults = {}
     if "torch" in library.names:
         for name, read in {**_DEFAULTS, **(_GPU_DEFAULTS if on_gpu else {})}.items():

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from runner.analysis.runs.cases import Case, Input, OutputRule
+from runner.envs.build import requirements
 from runner.machine.slots import Slot
 from runner.settings import Method
 from runner.suites.space import strides_for
@@ -16,6 +17,8 @@ from runner.timing.launch import Launch
 from runner.timing.pair import Pair
 from runner.worker.main import Worker
 from tests.support import PYTHON
+
+PANDAS_RELEASES = ("pandas==2.1.1 numpy<2", "pandas==3.0.0")
 
 
 class Sides:
@@ -53,10 +56,10 @@ class Sides:
         return not check.mismatch
 
 
-def _sides(python, library, folder):
+def _sides(python, library, folder, new_python=None):
     launches = [
-        Launch(side, side, Path(python), dict(os.environ), folder, folder, library)
-        for side in ("ref", "new")
+        Launch(side, side, Path(path), dict(os.environ), folder, folder, library)
+        for side, path in (("ref", python), ("new", new_python or python))
     ]
     cpus = tuple(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else (0,)
     with Pair(launches, Slot("cpu0", cpus), 1, 60) as pair:
@@ -72,3 +75,10 @@ def sides(tmp_path_factory):
 @pytest.fixture(scope="module")
 def torch_sides(tmp_path_factory, torch_python):
     yield from _sides(torch_python, "torch", tmp_path_factory.mktemp("sides"))
+
+
+@pytest.fixture(scope="module")
+def pandas_sides(tmp_path_factory, kept_environments):
+    """Two releases that hold text and times differently."""
+    old, new = (requirements.resolve([wanted], print)[0].python for wanted in PANDAS_RELEASES)
+    yield from _sides(old, "numpy", tmp_path_factory.mktemp("sides"), new)

@@ -1,0 +1,4 @@
+"""What is done with a value, by its kind: one file for each, listed in `kind.py`.
+
+`walk.py`, `guards.py` and `export.py` work on whole values, and know no kind.
+"""

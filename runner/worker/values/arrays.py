@@ -1,0 +1,75 @@
+"""NumPy's arrays and scalars."""
+
+from __future__ import annotations
+
+from typing import Any, Iterable
+
+import numpy as np
+
+from .containers import spelled
+from .kind import Dense, Form, Guard, Part
+from .objects import Object
+
+
+class Array(Object):
+    is_self_contained = True
+
+    def parts(self, value: Any) -> Iterable[Part]:
+        held = [(".flat", tuple(np.asarray(value).flat))] if value.dtype.kind == "O" else []
+        return [*held, *super().parts(value)]
+
+    def is_tied(self, value: Any) -> bool:
+        return False
+
+    def guards(self, value: Any) -> list[Guard]:
+        return [_ArrayGuard(value), *super().guards(value)] if _is_writable(value) else []
+
+    def form(self, value: Any) -> Form:
+        if hasattr(type(value), "filled"):  # What lies under a mask is arbitrary.
+            mask = np.ma.getmaskarray(value)
+            data = np.where(mask, np.zeros((), value.dtype), np.asarray(value))
+            return Form("masked array", items=[(".mask", mask), (".data", data)])
+        kind = "array" if value.shape else "number"
+        if value.dtype.kind in "biufc":
+            flat = np.ascontiguousarray(value, value.dtype.name).reshape(-1)
+            return Form(kind, Dense(list(value.shape), value.dtype.name, flat.view(np.uint8).data))
+        if value.dtype.names:
+            return Form("array", items=[(f"[{name!r}]", value[name]) for name in value.dtype.names])
+        kind, items = "array" if value.shape else type(value).__name__, value.tolist()
+        if text := spelled(items, floats=False):
+            return Form(kind, text=text)
+        return Form(kind, items=[(".shape", value.shape), (".flat", np.ravel(value).tolist())])
+
+    def converted(self, value: Any, precision: str) -> Any:
+        if not isinstance(value, np.ndarray) or value.dtype.kind not in "fc":
+            return value
+        return value.astype(np.result_type(precision, "c8" if value.dtype.kind == "c" else "f2"))
+
+    def assign(self, target: Any, source: Any) -> None:
+        if _is_writable(target) and isinstance(source, np.ndarray) and target.shape == source.shape:
+            np.copyto(target, source, "unsafe")
+
+    def from_dense(self, dense: Dense) -> Any:
+        return np.frombuffer(dense.data, dense.dtype).reshape(dense.shape)
+
+
+def _is_writable(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.flags.writeable
+
+
+class _ArrayGuard(Guard):
+    def __init__(self, array: Any) -> None:
+        self._array = np.asarray(array).view()
+        self._pristine = self._array.copy(order="K")
+
+    def changed(self) -> bool:
+        """By the bits, since a NaN does not equal itself."""
+        now, before = self._array, self._pristine
+        if now.dtype.kind in "biuf" and now.itemsize <= 8:
+            return not np.array_equal(now.view(f"u{now.itemsize}"), before.view(f"u{now.itemsize}"))
+        if now.dtype.kind == "T":  # Its bytes only say where its strings lie.
+            return bool(now.tolist() != before.tolist())
+        return bool(now.tobytes() != before.tobytes())
+
+    def restore(self) -> None:
+        self._array[...] = self._pristine

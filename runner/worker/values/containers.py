@@ -1,0 +1,161 @@
+"""Tuples, lists, deques, sets and dictionaries."""
+
+from __future__ import annotations
+
+import collections
+import sys
+from operator import is_not
+from typing import Any, Callable, Collection, Iterable
+
+from .kind import ATOMS, Form, Guard, Part, kind_of
+from .objects import Object
+from .scalars import Scalar, packed, without_addresses
+
+_DEEPEST = 20
+# So many numbers are compared as one array.
+_PACKED_FROM = 16
+
+
+class Items(Object):
+    def parts(self, value: Any) -> Iterable[Part]:
+        items = () if _are_atoms(value) else enumerate(value)
+        return [*((f"[{at}]", item) for at, item in items), *super().parts(value)]
+
+    def guards(self, value: Any) -> list[Guard]:
+        own = [] if isinstance(value, tuple) else [_SequenceGuard(value)]
+        return [*own, *super().guards(value)]
+
+    def form(self, value: Any) -> Form:
+        # Subclasses, such as the named tuples of operators, come and go between releases.
+        kind = next(c.__name__ for c in (tuple, list, collections.deque) if isinstance(value, c))
+        if len(value) >= _PACKED_FROM:
+            dense, numpy = packed(value, [len(value)]), sys.modules.get("numpy")
+            if not dense and numpy and all(isinstance(item, numpy.number) for item in value):
+                array = numpy.array(value)
+                dense = kind_of(array).form(array).dense
+            if dense:
+                return Form(kind, dense)
+        if text := spelled(value, floats=False):
+            return Form(kind, text=text)
+        return Form(kind, items=[(f"[{at}]", item) for at, item in enumerate(value)])
+
+
+class Sets(Object):
+    """Their order differs between processes, so their items have no names."""
+
+    def parts(self, value: Any) -> Iterable[Part]:
+        items = () if _are_atoms(value) else value
+        return [*(("{}", item) for item in items), *super().parts(value)]
+
+    def guards(self, value: Any) -> list[Guard]:
+        own = [_SetGuard(value)] if isinstance(value, set) else []
+        return [*own, *super().guards(value)]
+
+    def form(self, value: Any) -> Form:
+        return Form(type(value).__name__, text=spelled(value, floats=True))
+
+
+class Dictionary(Object):
+    def parts(self, value: Any) -> Iterable[Part]:
+        items = () if _are_atoms(dict.values(value)) else dict.items(value)
+        labelled = [(_label(key), item) for key, item in items if type(item) not in ATOMS]
+        return [*labelled, *super().parts(value)]
+
+    def guards(self, value: Any) -> list[Guard]:
+        return [_DictionaryGuard(value), *super().guards(value)]
+
+    def form(self, value: Any) -> Form:
+        if text := spelled(value, floats=False):
+            return Form("dict", text=text)
+        items = sorted(((_label(key), item) for key, item in value.items()), key=lambda p: p[0])
+        labels, values = [label for label, _ in items], [item for _, item in items]
+        if "[?]" in labels:  # Nothing says which item of one side is which of the other.
+            return Form("dict", private=items)
+        if len(items) >= _PACKED_FROM and all(isinstance(item, float) for item in values):
+            items = [(".values()", values)]
+        return Form("dict", items=[*items, (".keys()", [label[1:-1] for label in labels])])
+
+
+def spelled(value: Any, floats: bool, depth: int = _DEEPEST) -> str | None:
+    """A spelling of a plain value that is the same in every process, if it has one."""
+
+    def joined(items: Iterable[Any], order: Callable[[Any], Any], brackets: str) -> str | None:
+        texts = []
+        for item in items:
+            texts.append(spelled(item, floats, depth - 1))
+            if texts[-1] is None:
+                return None
+        return brackets[0] + ", ".join(order(texts)) + brackets[1]
+
+    numpy = sys.modules.get("numpy")
+    if numpy and isinstance(value, numpy.generic):
+        value = value.item()
+    if isinstance(value, (float, complex)) and not floats:
+        return None
+    if isinstance(kind := kind_of(value), Scalar):
+        return kind.text(value)
+    if depth and isinstance(value, (set, frozenset)):
+        return joined(value, sorted, "{}")
+    if depth and isinstance(value, dict):
+        return joined(value.items(), sorted, "{}")
+    if type(value) is list and set(map(type, value)) <= {str, type(None)}:  # As below, but fast.
+        return without_addresses(repr(value))
+    if depth and isinstance(kind, Items):
+        return joined(value, list, "()" if isinstance(value, tuple) else "[]")
+    return None
+
+
+def _label(key: Any) -> str:
+    return f"[{spelled(key, floats=True) or '?'}]"
+
+
+def _are_atoms(items: Iterable[Any]) -> bool:
+    return set(map(type, items)) <= ATOMS
+
+
+def _are_others(now: Collection[Any], saved: Collection[Any]) -> bool:
+    return len(now) != len(saved) or any(map(is_not, now, saved))
+
+
+# These go by the methods of the built-in class, since a subclass may do more in its own.
+class _SequenceGuard(Guard):
+    def __init__(self, sequence: Any) -> None:
+        self._sequence, self._saved = sequence, list(sequence)
+        self._class: Any = list if isinstance(sequence, list) else collections.deque
+
+    def changed(self) -> bool:
+        return _are_others(self._sequence, self._saved)
+
+    def restore(self) -> None:
+        self._class.clear(self._sequence)
+        self._class.extend(self._sequence, self._saved)
+
+
+class _SetGuard(Guard):
+    def __init__(self, members: set[Any]) -> None:
+        self._members, self._saved = members, set(members)
+
+    def changed(self) -> bool:
+        return self._saved != self._members
+
+    def restore(self) -> None:
+        set.clear(self._members)
+        set.update(self._members, self._saved)
+
+
+class _DictionaryGuard(Guard):
+    def __init__(self, dictionary: dict[Any, Any]) -> None:
+        is_ordered = isinstance(dictionary, collections.OrderedDict)
+        self._class: Any = collections.OrderedDict if is_ordered else dict
+        self._dictionary, self._saved = dictionary, dict(self._class.items(dictionary))
+
+    def changed(self) -> bool:
+        views = self._class.keys(self._dictionary), self._class.values(self._dictionary)
+        return any(map(_are_others, views, (self._saved, self._saved.values())))
+
+    def may_hold_results(self) -> bool:
+        return not self._saved
+
+    def restore(self) -> None:
+        self._class.clear(self._dictionary)
+        self._class.update(self._dictionary, self._saved)

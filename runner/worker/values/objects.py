@@ -1,0 +1,137 @@
+"""Any object, by its attributes."""
+
+from __future__ import annotations
+
+import re
+import sys
+import types
+from collections import abc
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, Iterable
+
+from .kind import Form, Guard, Kind, Part, class_of
+
+CACHE = re.compile(r"cache|memo(?!ry)", re.IGNORECASE)
+# What locks, files, connections, threads and iterators have.
+_OF_RESOURCES = ("acquire", "close", "flush", "is_alive", "__next__")
+_ABSENT = object()
+
+
+class Object(Kind):
+    def parts(self, value: Any) -> Iterable[Part]:
+        return [(f".{name}", part) for name, part in attributes(value).items()]
+
+    def is_tied(self, value: Any) -> bool:
+        if class_of(value).__module__ == "__main__":
+            return False
+        return callable(value) or any(_is_resource(class_of(p)) for p in attributes(value).values())
+
+    def guards(self, value: Any) -> list[Guard]:
+        has_attributes = class_of(value).__dictoffset__ or _slots(class_of(value))
+        return [_AttributeGuard(value)] if has_attributes else []
+
+    def form(self, value: Any) -> Form:
+        cls = class_of(value)
+        if isinstance(value, abc.Iterator):  # Its answer has not been worked out yet.
+            return Form(cls.__name__)
+        if contents := _contents(value):
+            return Form(cls.__name__, items=contents)
+        state = {
+            f".{name}": part
+            for name, part in sorted(attributes(value).items())
+            if not _is_cache(cls, name)
+        }
+        return Form(
+            cls.__name__,
+            attributes=[part for part in state.items() if not part[0].startswith("._")],
+            private=[part for part in state.items() if part[0].startswith("._")],
+        )
+
+
+def _contents(value: Any) -> list[Part]:
+    """By the protocol through which its users read it, if it has one."""
+    if isinstance(value, abc.Mapping):
+        return [(".items()", dict(value))]
+    if isinstance(value, (abc.Sequence, abc.ValuesView, abc.ItemsView)):
+        return [("[:]", list(value))]
+    if isinstance(value, abc.Set):
+        return [("[:]", set(value))]
+    if isinstance(value, BaseException):
+        return [(".args", value.args)]
+    if hasattr(class_of(value), "__array__") and "numpy" in sys.modules:
+        return [("[...]", sys.modules["numpy"].asarray(value))]
+    return []
+
+
+def attributes(value: Any) -> dict[str, Any]:
+    """What it stores. No property or `__getattr__` is run."""
+    found = dict(_dictionary(value))
+    for name, slot in _slots(class_of(value)).items():
+        with suppress(AttributeError):
+            found[name] = slot.__get__(value)
+    return found
+
+
+def _dictionary(value: Any) -> dict[str, Any]:
+    with suppress(AttributeError, TypeError):
+        found = object.__getattribute__(value, "__dict__")
+        if isinstance(found, dict):
+            return found
+    return {}
+
+
+@lru_cache(maxsize=1024)
+def _slots(cls: Any) -> dict[str, Any]:
+    return {
+        name: member
+        for base in cls.__mro__
+        if "__slots__" in vars(base)
+        for name, member in vars(base).items()
+        if isinstance(member, types.MemberDescriptorType)
+    }
+
+
+@lru_cache(maxsize=1024)
+def _is_resource(cls: Any) -> bool:
+    return any(callable(getattr(cls, method, None)) for method in _OF_RESOURCES)
+
+
+@lru_cache(maxsize=4096)
+def _is_cache(cls: Any, name: str) -> bool:
+    """By its name, or as what a cached property has stored."""
+    descriptor = next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
+    is_lazy = hasattr(descriptor, "__get__") and not hasattr(descriptor, "__set__")
+    return is_lazy or bool(CACHE.search(name))
+
+
+class _AttributeGuard(Guard):
+    def __init__(self, value: Any) -> None:
+        self._value, self._saved = value, attributes(value)
+
+    def _others(self) -> list[str]:
+        now, saved = attributes(self._value), self._saved
+        return [n for n in {*now, *saved} if now.get(n, _ABSENT) is not saved.get(n, _ABSENT)]
+
+    def changed(self) -> bool:
+        return bool(self._others())
+
+    def matters(self) -> bool:
+        """Nor does a private attribute that is made on first use."""
+        return not all(
+            _is_cache(class_of(self._value), name)
+            or (name[0] == "_" and self._saved.get(name) is None)
+            for name in self._others()
+        )
+
+    def restore(self) -> None:
+        slots, dictionary = _slots(class_of(self._value)), _dictionary(self._value)
+        for name in self._others():
+            if name in slots and name in self._saved:
+                slots[name].__set__(self._value, self._saved[name])
+            elif name in slots:
+                slots[name].__delete__(self._value)
+            elif name in self._saved:
+                dictionary[name] = self._saved[name]
+            else:
+                del dictionary[name]
