@@ -2,13 +2,16 @@
 
 import hashlib
 import os
+import re
 import shutil
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from runner.analysis.errors import CannotMeasure, UserError
 from runner.envs.tools import commands
+from runner.envs.tools.janitor import scratch_folder
 
 PREFIX = "git:"
 _PROJECT_FILES = ("pyproject.toml", "setup.py")
@@ -76,9 +79,20 @@ class Checkout:
                     total.update(hashlib.file_digest(file, "sha256").digest())
         return total.hexdigest()
 
-    def copy(self, commit: str | None, folder: Path) -> None:
+    def texts(self, commit: str | None, names: Sequence[str]) -> dict[str, str]:
+        """Of those files in the project's folder that a commit has, or else the working tree."""
+        if commit is None:
+            files = filter(Path.is_file, (self.root / self.project / name for name in names))
+            return {file.name: file.read_text(errors="replace") for file in files}
+        folder = self.root / self.project
+        present = _git(folder, "ls-tree", "--name-only", commit, "--", *names).split()
+        return {name: _git(folder, "cat-file", "blob", f"{commit}:./{name}") for name in present}
+
+    def copy(self, commit: str | None, folder: Path, say: Callable[[str], None]) -> None:
         """Of a commit, or else of the working tree. Its tags come along, to give it a version."""
-        _git(self.root, "clone", "--quiet", "--shared", "--no-checkout", ".", str(folder))
+        _git(
+            self.root, "clone", "--quiet", "--shared", "--no-checkout", str(self.root), str(folder)
+        )
         if commit:
             _git(folder, "checkout", "--quiet", "--detach", commit)
             self._copy_submodules(folder)
@@ -88,6 +102,23 @@ class Checkout:
             shutil.copy2(self.root / name, folder / name, follow_symlinks=False)
         if head := self._head():
             _git(folder, "reset", "--quiet", head)
+            self._add_uninitialised_submodules(head, folder, say)
+
+    def _add_uninitialised_submodules(
+        self, head: str, folder: Path, say: Callable[[str], None]
+    ) -> None:
+        """A commit is built with all of them, so the working tree must not go without."""
+        if not (self.root / ".gitmodules").is_file():
+            return
+        status = _git(self.root, "submodule", "status", "--recursive")
+        if not (missing := re.findall(r"^-\w+ (.+)$", status, re.MULTILINE)):
+            return
+        say(f"not initialised, so fetched for the build: the submodule {', '.join(missing)}")
+        with scratch_folder(folder.parent) as whole:
+            self.copy(head, whole, say)
+            without_git = shutil.ignore_patterns(".git")
+            for path in missing:
+                shutil.copytree(whole / path, folder / path, True, without_git, dirs_exist_ok=True)
 
     def _copy_submodules(self, folder: Path) -> None:
         """From the user's own copies where there are any, which needs no network."""

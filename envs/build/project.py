@@ -1,16 +1,17 @@
 """Environments with the user's own project, at a revision or as it is in the working tree."""
 
 import hashlib
+import json
 import os
 import re
 import shutil
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runner.analysis.errors import CannotMeasure
-from runner.envs import distributions
+from runner.envs.build import build_inputs
 from runner.envs.build.checkout import PREFIX, Checkout
 from runner.envs.build.compiler_variables import ccache_variables, with_aligned_functions
 from runner.envs.build.shelf import Shelf
@@ -51,52 +52,59 @@ def environments(
     specs: Sequence[str],
     require: Sequence[str],
     python: str,
-    beside: Sequence[Environment],
+    preferred: Mapping[str, str],
+    other_sides: Sequence[Sequence[str]],
     say: Say,
 ) -> dict[str, Environment]:
-    """By spec. They get the same versions of all else, and those that the sides `beside` have."""
-    checkout = Checkout.here()
-    commits = {e: checkout.commit(e.removeprefix(PREFIX)) if e != PREFIX else None for e in specs}
-    wheels = {spec: _wheel(checkout, commit, python, say) for spec, commit in commits.items()}
-    installed = [pin for environment in beside for pin in distributions.pins(environment)]
-    pins = _pinned_alike(
-        [each.requirements(require) for each in wheels.values()], python, installed
-    )
+    """By spec. All else is in the `preferred` versions, or in ones that `other_sides` allow too."""
+    wheels = dict(zip(specs, _wheels(specs, python, say), strict=True))
+    wanted = [wheel.requirements(require) for wheel in wheels.values()]
+    pins = uv.pinned_alike([*wanted, *other_sides], python, preferred)
     shelf, built = Shelf(home() / "projects", "project", python, say), {}
-    for (spec, wheel), own in zip(wheels.items(), pins, strict=True):
+    for (spec, wheel), own in zip(wheels.items(), pins, strict=False):
         record = {"project": wheel.project, "modules": " ".join(wheel.modules)}
         record["provenance"] = f"built from {wheel.origin}"
         holds = f"{wheel.project} from {wheel.origin}"
         built[spec] = replace(shelf.pinned(holds, own, record), name=spec)
-    replace(shelf, say=lambda _: None).prune(_KEPT, [each.prefix for each in built.values()])
+    replace(shelf, say=lambda _: None).prune(_KEPT, [side.prefix for side in built.values()])
     return built
 
 
-def _pinned_alike(sides: list[list[str]], python: str, preferred: list[str]) -> list[list[str]]:
-    """Each side prefers the other's versions, so they part only where their requirements do."""
-    first = uv.pinned(sides[0], python, preferred)
-    others = [uv.pinned(each, python, preferred + first) for each in sides[1:]]
-    if others and {e for e in others[0] if "==" in e} != {e for e in first if "==" in e}:
-        first = uv.pinned(sides[0], python, others[0])
-    return [first, *others]
+def _wheels(specs: Sequence[str], python: str, say: Say) -> Iterator[_Wheel]:
+    """All are built with the same tools, and kept under all that decides what they hold."""
+    checkout = Checkout.here()
+    commits = [checkout.commit(s.removeprefix(PREFIX)) if s != PREFIX else None for s in specs]
+    files = [checkout.texts(commit, build_inputs.BUILD_FILES) for commit in commits]
+    tools = uv.pinned_alike(list(map(build_inputs.requirements, files)), python, {})
+    host = [
+        python,
+        str(Path(uv.installed_python(python) or "/").resolve()),
+        build_inputs.compilers(),
+    ]
+    for commit, own_files, pins in zip(commits, files, tools, strict=True):
+        source = [commit or checkout.digest(), str(checkout.project)]
+        key = json.dumps([source, host, pins, build_inputs.variables(own_files)])
+        folder = home() / "wheels" / hashlib.sha256(key.encode()).hexdigest()[:16]
+        yield _wheel(folder, checkout, commit, python, pins, say)
 
 
-def _wheel(checkout: Checkout, commit: str | None, python: str, say: Say) -> _Wheel:
+def _wheel(
+    folder: Path, checkout: Checkout, commit: str | None, python: str, tools: list[str], say: Say
+) -> _Wheel:
     origin = f"commit {commit[:10]}" if commit else "the working tree"
-    source = f"{commit or checkout.digest()} {checkout.project} {python}"
-    folder = home() / "wheels" / hashlib.sha256(source.encode()).hexdigest()[:16]
     folder.parent.mkdir(parents=True, exist_ok=True)
     with only_builder(folder, say):
         if not folder.exists():
             log = uv.log_for(folder.name)
             say(f"building a wheel from {origin}; the log is {log}")
             with scratch_folder(folder.parent) as scratch:
-                tree, out = Path(scratch, "tree"), Path(scratch, "out")
-                checkout.copy(commit, tree)
-                project = tree / checkout.project
-                variables = with_aligned_functions(project, os.environ | ccache_variables(tree))
+                tree, out, pins = scratch / "tree", scratch / "out", scratch / "pins.txt"
+                pins.write_text("\n".join(tools))
                 try:
-                    uv.build_wheel(project, out, python, log, variables)
+                    checkout.copy(commit, tree, say)
+                    project = tree / checkout.project
+                    variables = with_aligned_functions(project, os.environ | ccache_variables(tree))
+                    uv.build_wheel(project, out, python, log, variables, pins)
                 except CannotMeasure as error:
                     raise CannotMeasure(f"cannot build {origin}: {error}") from None
                 out.rename(folder)

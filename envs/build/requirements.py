@@ -4,20 +4,21 @@ import hashlib
 import re
 import shlex
 import sys
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
+from packaging.utils import NormalizedName, canonicalize_name
 
 from runner.analysis.errors import UserError
-from runner.analysis.text.secrets import blanked
-from runner.envs.build import project, whole_build
+from runner.envs import distributions
+from runner.envs.build import agreement, project
 from runner.envs.build.checkout import PREFIX
 from runner.envs.build.whole_build import Contents, Say
-from runner.envs.environment import Environment, home
+from runner.envs.environment import Environment
 from runner.envs.find import find
 from runner.envs.tools import commands, uv
 
@@ -70,24 +71,61 @@ def requested(environment: Environment) -> tuple[str, ...]:
 
 
 def resolve(specs: Sequence[str], say: Say, require: Sequence[str] = ()) -> list[Environment]:
-    """An environment per spec. All that runner builds get one Python, and what they `require`."""
+    """An environment per spec. All that runner builds get one Python, what they `require`, and
+    the same versions of other packages where all sides allow that."""
     extras = list(filter(project.EXTRAS.fullmatch, require))
-    more = [each for spec in require if spec not in extras for each in parse(spec)]
+    more = [text for spec in require if spec not in extras for text in parse(spec)]
     revisions = [spec for spec in dict.fromkeys(specs) if spec.startswith(PREFIX)]
     found = {spec: find(spec) for spec in specs if not is_built(spec)}
     wanted = {spec: parse(spec) + more for spec in specs if spec not in (*found, *revisions)}
-    if wanted:
-        preferred = [python_version(each) for each in found.values()]
-        python = _common_python(list(wanted.values()), preferred)
-        for spec, requirements in wanted.items():
-            prefix, record = _place(requirements, python)
-            built = Contents(record, python, uv.wheels(requirements)).build(prefix, say)
-            found[spec] = replace(built, name=spec)
+    if not (wanted or revisions):
+        return [found[spec] for spec in specs]
+    if extras and not revisions:
+        raise UserError(
+            f"--require {extras[0]} is an extra of your project, so a side must be git:"
+        )
+    pythons = [python_version(environment) for environment in found.values()]
+    sides = list(wanted.values())
+    python = _common_python(sides, pythons) if wanted else next(iter(pythons), uv.OWN_PYTHON)
     if revisions:
-        beside = list(found.values())
-        python = python_version(beside[0]) if beside else uv.OWN_PYTHON
-        found |= project.environments(revisions, extras + more, python, beside, say)
+        preferred = _versions(found.values())
+        for side in sides:
+            preferred |= agreement.versions_alone(side, python)
+        found |= project.environments(revisions, extras + more, python, preferred, sides, say)
+    # A user's environment is not followed: a nightly's reference would move along with it.
+    beside = _versions(found[spec] for spec in revisions)
+    agreed = agreement.agreed(sides, python, beside) if wanted else []
+    for spec, requirements in zip(wanted, agreed, strict=True):
+        prefix, record = agreement.place(requirements, python)
+        built = Contents(record, python, uv.wheels(requirements)).build(prefix, say)
+        found[spec] = replace(built, name=spec)
+    asked = dict(wanted)
+    for spec in revisions:
+        asked[spec] = [found[spec].record["project"] + extra[1:] for extra in extras] + more
+    _check_extras({found[spec]: requirements for spec, requirements in asked.items()}, say)
     return [found[spec] for spec in specs]
+
+
+def _versions(environments: Iterable[Environment]) -> dict[str, str]:
+    return {n: v for side in environments for n, v in distributions.installed(side).items()}
+
+
+def _check_extras(sides: Mapping[Environment, Sequence[str]], say: Say) -> None:
+    """Installers pass over an extra that does not exist. One side alone may lack it by right."""
+    offered: dict[tuple[str, NormalizedName], dict[str, set[str]]] = defaultdict(dict)
+    for side, requirements in sides.items():
+        for requirement in map(Requirement, requirements):
+            if not requirement.marker:
+                for extra in map(canonicalize_name, requirement.extras):
+                    own = distributions.extras(side, requirement.name)
+                    offered[requirement.name, extra][side.name] = own
+    for (name, extra), by_side in offered.items():
+        lacking = [side for side, own in by_side.items() if extra not in own]
+        if len(lacking) == len(by_side):
+            known = ", ".join(sorted(set().union(*by_side.values()))) or "none"
+            raise UserError(f"{name} has no extra {extra}; it has {known}")
+        if lacking:
+            say(f"{name} has no extra {extra} in {lacking[0]}, so that side gets nothing of it")
 
 
 def python_version(environment: Environment) -> str:
@@ -100,12 +138,12 @@ def _common_python(sides: list[list[str]], preferred: list[str]) -> str:
     minors = [*range(own, _OLDEST_MINOR - 1, -1), *range(own + 1, _NEWEST_MINOR + 1)]
     versions = list(dict.fromkeys([*preferred, *(f"3.{minor}" for minor in minors)]))
     for version in preferred[:1] or versions:
-        if all(whole_build.is_ready(*_place(each, version)) for each in sides):
+        if all(agreement.was_built(side, version) for side in sides):
             return version
     reasons = []
     for version in _installed_first(versions, preferred):
-        unbuilt = (each for each in sides if not whole_build.is_ready(*_place(each, version)))
-        reason = next(filter(None, (uv.why_no_wheels(each, version) for each in unbuilt)), None)
+        unbuilt = (side for side in sides if not agreement.was_built(side, version))
+        reason = next(filter(None, (uv.why_no_wheels(side, version) for side in unbuilt)), None)
         if reason is None:
             return version
         reasons.append(f"For Python {version}:\n{commands.last_lines(reason)}")
@@ -123,10 +161,3 @@ def _installed_first(versions: list[str], preferred: list[str]) -> Iterator[str]
         else:
             absent.append(version)
     yield from absent
-
-
-def _place(requirements: list[str], python: str) -> tuple[Path, dict[str, str]]:
-    text = " ".join(requirements)
-    label = re.sub(r"[^\w.]+", "-", blanked(text))[:40]
-    name = f"{label}-py{python}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
-    return home() / "requirements" / name, {"holds": f"{blanked(text)} on Python {python}"}

@@ -1,11 +1,14 @@
 """Virtual environments and installs, through uv."""
 
 import os
+import re
 import subprocess
 import sys
 import sysconfig
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+
+from packaging.version import VERSION_PATTERN
 
 from runner.analysis.errors import CannotMeasure
 from runner.envs.environment import Environment, home
@@ -15,6 +18,7 @@ from runner.envs.tools.janitor import scratch_folder
 # Installs into an environment, and writes to a log.
 Installer = Callable[[Environment, Path], None]
 OWN_PYTHON = sysconfig.get_python_version()
+_VERSION = re.compile(VERSION_PATTERN, re.VERBOSE | re.IGNORECASE)
 _WHEELS_ONLY = ("--only-binary", ":all:")
 
 
@@ -78,19 +82,54 @@ def newest(requirements: Sequence[str], python: str, variables: Mapping[str, str
     return done.stdout.strip().splitlines()
 
 
-def pinned(requirements: Sequence[str], python: str, preferred: Sequence[str]) -> list[str]:
+def pinned(
+    requirements: Sequence[str],
+    python: str,
+    preferred: Mapping[str, str],
+    only_wheels: bool = False,
+) -> list[str]:
     """With all that they need, in the `preferred` versions as far as they allow."""
     with scratch_folder() as folder:
         pins = Path(folder, "pins.txt")  # uv keeps to the versions that its output file has.
-        pins.write_text("\n".join(dict.fromkeys(each for each in preferred if "==" in each)))
-        done = _resolve(requirements, python, os.environ, "--output-file", str(pins))
+        valid = (f"{name}=={v}" for name, v in preferred.items() if _VERSION.fullmatch(v))
+        pins.write_text("\n".join(valid))
+        options = ["--output-file", str(pins), *(_WHEELS_ONLY if only_wheels else ())]
+        done = _resolve(requirements, python, os.environ, *options)
         if done.returncode:
             raise commands.failure(f"cannot install {' '.join(requirements)}", done.stderr)
         return pins.read_text().strip().splitlines()
 
 
+def pinned_alike(
+    sides: Sequence[Sequence[str]],
+    python: str,
+    preferred: Mapping[str, str],
+    only_wheels: bool = False,
+) -> list[list[str]]:
+    """Each side prefers the others' versions, so they part only where their requirements do."""
+    liked, pins = dict(preferred), dict[tuple[str, ...], list[str]]()
+    distinct = list(dict.fromkeys(map(tuple, sides)))
+    # The earlier sides have a second turn, if a later one could not follow them.
+    for side in distinct + distinct[:-1]:
+        if side not in pins or not versions(pins[side]).items() <= liked.items():
+            pins[side] = pinned(side, python, liked, only_wheels)
+            liked |= versions(pins[side])
+    return [pins[tuple(side)] for side in sides]
+
+
+def versions(pins: Sequence[str]) -> dict[str, str]:
+    """By name. A pin to an address has none."""
+    found = (re.fullmatch(r"([\w.-]+)==(\S+)", pin) for pin in pins)
+    return {pin[1]: pin[2] for pin in found if pin}
+
+
 def build_wheel(
-    source: Path, out: Path, python: str | Environment, log: Path, variables: Mapping[str, str]
+    source: Path,
+    out: Path,
+    python: str | Environment,
+    log: Path,
+    variables: Mapping[str, str],
+    constraints: Path | None = None,
 ) -> None:
     """With what an environment holds, or else in isolation on that version of Python."""
     within: list[str | Path] = (
@@ -98,6 +137,8 @@ def build_wheel(
         if isinstance(python, Environment)
         else ["--python", installed_python(python) or python]
     )
+    if constraints:
+        within += ["--build-constraints", constraints]
     command = _uv("build", "--wheel", *within, "--out-dir", out)
     commands.logged(command, log, _variables({**os.environ, **variables}), source)
 

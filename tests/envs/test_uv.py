@@ -1,35 +1,9 @@
 """pip's variables mean to runner what they mean to pip. The indexes are local folders."""
 
 import os
-import zipfile
-
-import pytest
 
 from runner.envs.build.shelf import Shelf
 from runner.envs.tools import uv
-
-
-@pytest.fixture
-def index(tmp_path, monkeypatch):
-    for name in [each for each in os.environ if each.startswith(("PIP_", "UV_"))]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("RUNNER_HOME", str(tmp_path / "home"))
-
-    def publish(name, version):
-        (folder := tmp_path / name / "tiny").mkdir(parents=True, exist_ok=True)
-        with zipfile.ZipFile(folder / f"tiny-{version}-py3-none-any.whl", "w") as wheel:
-            about = f"tiny-{version}.dist-info"
-            wheel.writestr(f"tiny_{version}.py", "")
-            wheel.writestr(
-                f"{about}/METADATA", f"Metadata-Version: 2.1\nName: tiny\nVersion: {version}"
-            )
-            wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-            wheel.writestr(f"{about}/RECORD", "")
-        links = (f'<a href="{each.name}">{each.name}</a>' for each in folder.glob("*.whl"))
-        (folder / "index.html").write_text("".join(links))
-        return folder.parent.as_uri()
-
-    return publish
 
 
 def newest(**variables):
