@@ -38,7 +38,7 @@ def agreed(
 ) -> list[Requirements]:
     """Each side's requirements, with pins if it would otherwise differ from the rest for nothing.
 
-    `beside` has the versions in the sides that were built from git. The answer is kept, so that later
+    `beside` has the versions in the sides built from git. The answer is kept, so that later
     runs get the same environments, and need no index.
     """
     if len(sides) == 1 and not beside:

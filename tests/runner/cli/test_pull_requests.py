@@ -4,8 +4,9 @@ import json
 
 import pytest
 
+from benchmarks.planting import layered, site_packages
 from tests.projects import SLOWER, block, make_project, shell
-from tests.support import runner
+from tests.support import PYTHON, runner
 
 COMPARE = "runner compare --ref git:main --new git: --require pytest-benchmark --threshold 100% "
 PYTEST = "--collect b.json -- pytest --benchmark-json=b.json --benchmark-max-time=0.02"
@@ -29,7 +30,7 @@ def test_the_recipe_finds_the_slowdown_and_then_accepts_it(project):
     assert "code  new imported words from " in ran.out and "src/words.py" not in ran.out
     assert [e for e in ran.report["differences"] if e.startswith("package")] == ["package words"]
     assert state_of(project) == before
-    assert not [*project.rglob("*.egg-info"), *project.glob("build")]
+    assert not [*project.rglob("*.egg-info"), *project.glob("build"), *project.glob("*.json")]
 
     ran = shell(block("sh", "accept.toml"), project)
     assert (ran.status, ran.verdicts) == (0, ["slower"]), ran.err
@@ -49,6 +50,19 @@ def test_sides_that_both_import_the_checkout_do_not_pass(project):
     assert ran.report["status"] == 3 and "both sides imported" in ran.notes
     e2e = "runner e2e --ref git:main --new git: --setup 'import words' --stmt 'words.count([])'"
     assert shell(f"PYTHONPATH=src {e2e}", project).refused(3, "both sides imported words")
+
+
+@pytest.mark.heavy
+def test_sides_that_both_import_a_third_environments_copy_do_not_pass(project, tmp_path):
+    own = layered(PYTHON, tmp_path / "own")
+    (site_packages(own) / "words.py").write_text(SLOWER)
+    harness = tmp_path / "own" / "bin" / "harness"
+    harness.write_text(f"#!{harness.parent}/python\nimport words; print('cuda eval count 2.000x')")
+    harness.chmod(0o755)
+    ran = shell(
+        f"PATH={harness.parent}:$PATH runner compare --ref git:main --new git: -- harness", project
+    )
+    assert ran.refused(3, "both sides imported words from", "own/lib", "--require")
 
 
 @pytest.mark.heavy

@@ -20,6 +20,7 @@ json.dump([{"name": "copy", "ph": "X", "dur": (90 - 60 * new) * noise()}], open(
 @pytest.mark.heavy
 def test_a_command_runs_in_balanced_pairs_and_leaves_a_run(tmp_path):
     (tmp_path / "harness.py").write_text(HARNESS)
+    (tmp_path / "trace.json").write_text("the user's own")
     sides = [
         each for side in ("ref", "new") for each in (f"--{side}", layered(PYTHON, tmp_path / side))
     ]
@@ -35,6 +36,7 @@ def test_a_command_runs_in_balanced_pairs_and_leaves_a_run(tmp_path):
     assert sorted(side for side, _ in order[:12:2]) == list("000111")
     assert {cores for _, cores in order} == {"1"}
     assert (ran.folder / "outputs" / "01-new" / "1-trace.json").exists()
+    assert (tmp_path / "trace.json").read_text() == "the user's own"
     for name in ("markdown", "html", "junit", "pytorch", "csv"):
         assert "drops" in runner("report", ran.folder, "--format", name).out
 
