@@ -54,12 +54,12 @@ def verdicts(summary):
 @pytest.mark.parametrize("most_pairs", [1, 24])
 def test_a_command_that_prints_its_results_and_fails_on_new_is_a_regression(compared, most_pairs):
     summary = compared(lambda _: ran(), lambda _: ran(status=1), most_pairs)
-    assert (summary.status, verdicts(summary)) == (1, {"the command": "failed"})
+    assert (summary.gate.status(), verdicts(summary)) == (1, {"the command": "failed"})
 
 
 def test_a_command_that_fails_on_both_sides_is_noted(compared):
     summary = compared(lambda _: ran(status=1), lambda _: ran(status=1))
-    assert summary.status == 0
+    assert summary.gate.status() == 0
     assert "on both sides, in 3 of 3 pairs, the command exited with 1" in summary.notes
 
 
@@ -75,18 +75,18 @@ def test_results_that_ref_leaves_out_do_not_hide_a_slowdown(compared, bad_pairs)
         lambda pair: ran() if pair in bad_pairs else ran(entry("sort", 1.0)),
         lambda _: ran(entry("sort", 3.0)),
     )
-    assert (summary.status, verdicts(summary)) == (1, {"sort": "slower"})
+    assert (summary.gate.status(), verdicts(summary)) == (1, {"sort": "slower"})
 
 
 @pytest.mark.parametrize("bad_pair", [1, 2, 3])
 def test_one_killed_execution_is_tried_again(compared, bad_pair):
     summary = compared(lambda _: ran(), lambda pair: KILLED if pair == bad_pair else ran())
-    assert (summary.status, {result.verdict for result in summary.results}) == (0, {"same"})
+    assert (summary.gate.status(), {result.verdict for result in summary.results}) == (0, {"same"})
     assert "on new, in 1 of 4 pairs, the command exited with 137" in summary.notes
 
 
 def test_a_crash_that_comes_back_on_new_alone_is_a_regression(compared):
-    assert compared(lambda _: ran(), lambda pair: ran() if pair % 2 else KILLED).status == 1
+    assert compared(lambda _: ran(), lambda pair: ran() if pair % 2 else KILLED).gate.status() == 1
 
 
 def test_a_benchmark_that_at_first_fails_on_both_sides_is_one_case(compared):
@@ -102,7 +102,7 @@ def test_a_rate_of_zero_or_no_number_on_new_has_failed(compared, values):
     summary = compared(
         lambda _: ran(entry("train", 90.0, **rate)), lambda _: ran(entry("train", *values, **rate))
     )
-    assert (summary.status, verdicts(summary)) == (1, {"train": "failed"})
+    assert (summary.gate.status(), verdicts(summary)) == (1, {"train": "failed"})
 
 
 def test_memory_is_compared_and_what_is_not_is_named(compared):
@@ -111,7 +111,7 @@ def test_memory_is_compared_and_what_is_not_is_named(compared):
         return lambda _: ran(entry("peakmem_sort", size, unit="B"), others)
 
     summary = compared(side(50e6), side(100e6))
-    assert (summary.status, verdicts(summary)) == (1, {"peakmem_sort": "slower"})
+    assert (summary.gate.status(), verdicts(summary)) == (1, {"peakmem_sort": "slower"})
     report = render(summary, "text")
     assert "2.00x more memory" in report and "such as track_rows" in report
     assert "50.0 MB -> 100 MB" in report
