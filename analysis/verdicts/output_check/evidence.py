@@ -15,6 +15,7 @@ ROUNDING = {
     "float64": 2**-53, "complex128": 2**-53,
 }  # fmt: skip
 _TRIALS = 3
+_SAFE_INTEGERS = (1, 100)
 # A random output of few values, such as one boolean, may repeat by chance.
 _FEW_VALUES, _TRIALS_OF_FEW = 4, 12
 
@@ -71,6 +72,9 @@ class Evidence:
 
     def reached_by_one_input(self, output: Output) -> int:
         """How many of its values depend on the first value of the inputs."""
+        if self.case.inputs and not self.input_rounding:
+            pairs = self._against_plain(output, [self._with_other_integer])
+            return sum(int((np.abs(after - before) > 0).sum()) for before, after in pairs)
         pairs = self._against_plain(output, [self._with_nan])
         return sum(int((np.isnan(after) & ~np.isnan(before)).sum()) for before, after in pairs)
 
@@ -103,6 +107,15 @@ class Evidence:
             return values
 
         return self._with_floats(spoil)
+
+    @cached_property
+    def _with_other_integer(self) -> Call:
+        """The first value of x goes to the far end of its bounds."""
+        x, values = self.case.x, self.inputs[0].copy()
+        low, high = x.bounds or ((0, 2) if x.dtype == "bool" else _SAFE_INTEGERS)
+        ends = np.array([low, high - 1]).astype(values.dtype)
+        values.flat[:1] = np.where(values.flat[:1] > (low + high - 1) / 2, *ends)
+        return self.call([values, *self.inputs[1:]])
 
     def _with_floats(self, change: Callable[[Any, float], Any]) -> Call:
         return self.call(

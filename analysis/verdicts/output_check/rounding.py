@@ -18,6 +18,8 @@ _FLOOR = 8
 _MARGIN = 8
 # The most that is allowed for a sum being long. float32 loses this on two million equal terms.
 _LONGEST_SUM = 0.02
+# The median over the first percentile. Values that only cross zero stay far below it.
+_WIDE_RANGE = 1000
 
 
 @dataclass(frozen=True)
@@ -38,12 +40,19 @@ class Rounding:
         self._unit = max(own, evidence.input_rounding)
         self._sum_unit = min(self._unit, ROUNDING["float32"])  # Halves are summed in float32.
         self._magnitudes = np.nan_to_num(np.abs(self._values), nan=0, posinf=0)
-        nonzero = self._magnitudes[self._magnitudes > 0]
         smallest = float(np.finfo(output.values.dtype).tiny)
-        self._typical = max(float(np.median(nonzero)) if nonzero.size else 0, smallest)
+        self._typical = max(self._typical_magnitude(), smallest)
         self._sizes = np.maximum(self._magnitudes, self._typical)
         # Kernels may flush subnormal numbers to zero, but those of float16 are in everyday use.
         self.floor = Tolerance(_FLOOR * self._unit, 0 if output.dtype == "float16" else smallest)
+
+    def _typical_magnitude(self) -> float:
+        """The median, unless the values span so wide a range that it would hide the small ones."""
+        nonzero = self._magnitudes[self._magnitudes > 0]
+        low, median = map(float, np.quantile(nonzero, (0.01, 0.5))) if nonzero.size else (0, 0)
+        if median <= _WIDE_RANGE * low:
+            return median
+        return min(median, max(_WIDE_RANGE * low, self._largest_input or median))
 
     def beyond(self, tolerance: Tolerance, values: Any) -> Any:
         """Which of these values lie further from ref's."""
@@ -83,6 +92,7 @@ class Rounding:
         yield _times(_MARGIN, nudged)
         terms = self._terms()
         yield Tolerance(max(self._of_sum(terms), nudged.share * math.sqrt(terms)))
+        yield Tolerance(0, self._of_whole(terms, pairs))
         # What is left of a cancellation errs by roundings of the terms. That may be all of a zero
         # that a nudge moves, and of an output that is zero throughout.
         yield Tolerance(0, np.where(self._values == 0, self._moved(pairs), 0))
@@ -96,6 +106,18 @@ class Rounding:
         error = self._of_sum(terms) * self._largest_input
         if nudged.share > math.sqrt(self._sum_unit) and self._magnitudes.max() <= error:
             yield Tolerance(1, error)
+
+    def _of_whole(self, terms: float, nudged: Sequence[tuple[Any, Any]]) -> float:
+        """Where each value mixes many inputs, as in a Fourier transform, the small values err by
+        roundings of the largest. Those of a softmax do not, and a nudge hardly moves them."""
+        if terms < 2:
+            return 0
+        whole = self._sum_unit * float(self._magnitudes.max())
+        if self._evidence.input_rounding:
+            moved = self._moved(nudged)[self._magnitudes <= np.median(self._magnitudes)]
+            most = np.max(moved, initial=0, where=np.isfinite(moved)) * self._sum_unit / self._unit
+            whole = min(whole, most * math.sqrt(terms))
+        return _MARGIN * whole
 
     def _from_precision(self) -> Tolerance:
         evidence, values = self._evidence, self._output.values
@@ -118,7 +140,9 @@ class Rounding:
         moved = self._moved(pairs)
         jump = 4 * math.sqrt(self._unit) * max(self._sizes.max(), self._largest_input)
         smooth = scale * np.where(scale * moved < jump, moved, 0)
-        sizes = np.maximum(self._sizes, smooth.max())
+        # Where some values are largely noise, none counts as smaller than the noise.
+        has_noise = (smooth > math.sqrt(self._unit) * self._sizes).any()
+        sizes = np.maximum(self._sizes, smooth.max()) if has_noise else self._sizes
         share = float((smooth / sizes).max())
         return Tolerance(share, np.maximum(scale * moved, share * sizes))
 

@@ -102,6 +102,12 @@ def test_compiled_code_is_timed_for_more_shapes_than_the_recompile_limit(recipe,
 
 
 @pytest.mark.heavy
+def test_an_uneven_gradient_shows_a_backward_pass_that_ignores_it(recipe, torch_python):
+    ran = recipe("wrong.py", torch_python, "--max-numel 999")
+    assert ran.status == 1 and all(case["outputs"] == "mismatch" for case in ran.cases)
+
+
+@pytest.mark.heavy
 def test_exact_cases_and_backward_run_on_torch(recipe, torch_python, e2e):
     assert recipe("cases.jsonl", torch_python).verdicts == ["same", "same"]
     assert recipe("calls.jsonl", torch_python).verdicts == ["same"] * 3

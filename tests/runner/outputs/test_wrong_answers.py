@@ -62,6 +62,36 @@ def test_sums_that_cancel_may_be_reordered(sides):
     assert sides.agree("x @ x.T", "(x[:, None] * x).sum(-1)", shape=(30, 900), bounds=(-1, 1))
 
 
+@pytest.mark.parametrize("values", ["random", "sorted", "constant"])
+@pytest.mark.parametrize("dtype", ["bool", "int32", "float32", "float64"])
+@pytest.mark.parametrize("shape", [(7, 3), (101, 4, 13), (10_007,)])
+def test_a_transform_is_judged_against_its_whole_output(sides, shape, dtype, values):
+    x = {"shape": shape, "dtype": dtype, "values": values}
+    ref = "np.fft.fftn(x)"
+    assert not sides.check(ref, "np.fft.ifftn(x.T, norm='forward').conj().T", **x).mismatch
+    if values != "constant":
+        assert sides.check(ref, f"{ref}.conj()", **x).mismatch
+        assert sides.check(
+            ref, f"f = {ref}; f.flat[f.size // 2] += 1e-4 * abs(f).max(); f", **x
+        ).mismatch
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    ("ref", "small"),
+    [
+        ("np.exp(80 * x)", 2),
+        ("np.exp(12 * x)", 2),
+        ("1e6 * softmax(20 * x)", 1e-2),
+        ("x.cumprod()", 1e-9),
+    ],
+)
+def test_small_values_of_a_wide_range_are_not_excused_by_large_ones(sides, ref, small, dtype):
+    x = {"dtype": dtype, "shape": (60 if "cumprod" in ref else 1000,), "setup": SOFTMAX}
+    assert not sides.agree(ref, f"v = {ref}; np.where(v < {small}, 2 * v, v)", **x)
+    assert sides.agree(ref, f"({ref.replace('* x', '* x.astype(float)')}).astype(x.dtype)", **x)
+
+
 def test_an_exact_zero_may_be_what_rounding_leaves(sides):
     assert sides.agree("x - x", "x / 3 * 3 - x")
     assert not sides.agree("x - x", "x / 100")
