@@ -147,9 +147,12 @@ class LoadedCase:
 
         def timed_call() -> float:
             self._find_inputs()
-            return self.block(1, 0, 1, restore=True, cold=False).seconds
+            reading = self.block(1, 0, 1, restore=False, cold=False)
+            self.restore()  # Not before the call, as it may give a name its old value.
+            return reading.seconds
 
         try:
+            self.restore()
             return bool(fresh.lines) and fresh.cost_more(timed_call, repeated)
         except Exception:
             return False
