@@ -1,1 +1,1 @@
-"""Whether the two sides gave the same answer. Nothing here reads a statement's text."""
+"""Whether the two sides gave the same answer."""

@@ -11,6 +11,7 @@ from runner.analysis.runs.records import OutputCheck
 from runner.analysis.verdicts.output_check import order
 from runner.analysis.verdicts.output_check.evidence import Evidence, Reference
 from runner.analysis.verdicts.output_check.outputs import Output, layout_difference, paired, title
+from runner.analysis.verdicts.output_check.promises import Promise, promise_of
 from runner.analysis.verdicts.output_check.rounding import Rounding
 
 _IDENTICAL = OutputCheck(tolerance=0.0)
@@ -122,7 +123,10 @@ class _Difference:
 
     def _as_rearranged(self) -> OutputCheck | None:
         """The verdict if new holds the very values of ref, or indices of equal ones."""
-        if not self.evidence.case.inputs:
+        promise = promise_of(self.evidence.case.stmt)
+        if not self.evidence.case.inputs or (
+            promise is Promise.STABLE and not self.rule.unspecified
+        ):
             return None
         x, axis = self.evidence.inputs[0], self.evidence.case.x.axis
         if self.rule.unspecified and axis is None and self.ref.values.ndim == x.ndim > 0:
@@ -137,8 +141,14 @@ class _Difference:
             if pivot is None or order.keeps_pivot(pivot, [lanes for _, *lanes in found]):
                 return _REORDERED
             return OutputCheck(f"{self.name} is not partitioned at {pivot} on new")
-        if any(order.is_accident(self.ref, *each, self.evidence) for each in found):
+        if promise is Promise.UNSORTED or any(
+            order.is_accident(self.ref, *lanes, self.evidence) for lanes in found
+        ):
             return _REORDERED
+        if promise is Promise.PARTITIONED and any(
+            order.may_be_partition(ref, new, x) for _, ref, new in found
+        ):
+            return OutputCheck(unchecked="ref sorts fully, and so shows no place to partition at")
         return self._mismatch(
             np.ravel(self.ref.values != self.new.values),
             " (the same values in another order)",

@@ -78,6 +78,11 @@ def keeps_pivot(pivot: int, readings: Sequence[Sequence[Any]]) -> bool:
     return any((ref & new).any() for ref, new in both) or not any(ref.any() for ref, _ in both)
 
 
+def may_be_partition(ref: Any, new: Any, x: Any) -> bool:
+    """Whether ref's lanes are sorted, and new's are a part of x or are partitioned somewhere."""
+    return bool(pivots(ref)[0].all() and (ref.size < x.size or pivots(new)[0].any()))
+
+
 def is_accident(output: Output, reading: Reading, ref: Any, new: Any, evidence: Evidence) -> bool:
     """Whether ref's order is an accident of its algorithm, and new keeps what is not.
 

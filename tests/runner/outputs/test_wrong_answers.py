@@ -149,6 +149,23 @@ def test_an_order_that_the_statement_decides_is_binding(sides, ref):
     assert "another order" in sides.check(ref, f"{ref}[::-1]").mismatch
 
 
+def test_a_partition_that_happens_to_sort_binds_no_order(sides):
+    x = {"setup": "partition = lambda v, k: np.sort(v)"}
+    other = "np.sort(x)[np.r_[699:-1:-1, 700:1000]]"
+    assert not sides.check("partition(x, 700)", other, **x).mismatch
+    assert not sides.check("partition(x, 700)[:700]", f"{other}[:700]", **x).mismatch
+    assert sides.check("partition(x, 700)", "x.copy()", **x).mismatch
+    assert sides.check("np.sort(partition(x, 700))", other, **x).mismatch
+
+
+def test_a_sort_that_is_asked_to_be_stable_must_be(sides):
+    x = {"shape": (300,), "values": "few_distinct"}
+    assert not sides.agree(
+        "np.argsort(x, kind='stable')", "299 - x[::-1].argsort(-1, 'stable')", **x
+    )
+    assert sides.agree("np.argsort(x, kind='stable')", "np.lexsort([x])", **x)
+
+
 def test_ties_may_be_broken_either_way(sides):
     x = {"shape": (5, 300), "values": "few_distinct"}
     stable, other = "x.argsort(1, 'stable')", "(299 - x[:, ::-1].argsort(1, 'stable'))"
