@@ -114,6 +114,8 @@ class Sides:
         {}, "K=V", "A variable for ref.", "--ref-var", parse=parsers.variables)
     new_vars: Mapping[str, str] = _setting(
         {}, "K=V", "A variable for new.", "--new-var", parse=parsers.variables)
+    # The working directory when the run began, from which its code may import modules.
+    folder: str | None = None
 
     @property
     def differ_otherwise(self) -> bool:
@@ -156,8 +158,9 @@ class Cases:
     case_ids: tuple[str, ...] = ()
     # Of `runner compare`: the command whose results are the cases.
     command: tuple[str, ...] = ()
-    # Of `runner model`: the file whose step is the one case.
+    # Of `runner model`: the file whose step is the one case, and whether to store its token ids.
     model: str | None = None
+    keep_indices: bool = False
     # Of a night: so many more per operator from a seed of their own, and given ones.
     fresh: int = 0
     fresh_seed: int = 0
@@ -247,6 +250,7 @@ class Settings:
         differ = s.new or s.test_variance or s.differ_otherwise
         return self.but(
             ref=active() if differ and not (s.ref or s.pr) else s.ref,
+            folder=s.folder or str(Path.cwd()),
             accepted=read_acceptances(Path(accept)) if accept else self.method.accepted,
         )
 

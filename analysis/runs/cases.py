@@ -77,10 +77,14 @@ class OutputRule:
 
 @dataclass(frozen=True)
 class ModelFile:
-    """A file that defines `build(device)`, and the working directory in which it runs."""
+    """A file that defines `build(device)`, and the working directory in which it runs.
+
+    With `keep_indices`, the run stores the indices and masks of its step's calls.
+    """
 
     path: str
     folder: str
+    keep_indices: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 from runner.analysis.errors import UserError
 from runner.analysis.text import parsers
@@ -33,6 +33,9 @@ def model(
             help="Defines build(device), which returns one step.",
         ),
     ] = None,
+    keep_indices: Annotated[
+        bool, Option("--keep-indices", help="Store the step's token ids, labels and masks.")
+    ] = False,
     format: FormatOption = "text",
     output: OutputOption = None,
     resume: ResumeOption = False,
@@ -47,6 +50,7 @@ def model(
     from runner.comparison.local_host import LocalHost
 
     check_delivery(format, output)
+    given["keep_indices"] = keep_indices
     if file:
         given["model"] = str(file.expanduser().absolute())
     elif not resume:

@@ -3,6 +3,7 @@
 import base64
 import itertools
 import math
+import re
 from collections import Counter
 from dataclasses import replace
 from typing import Any
@@ -18,6 +19,11 @@ from runner.worker.catalogue.templates import rewritten
 from runner.worker.messages import Capture, CapturedArray, CapturedCall
 
 _TAKEN = RESERVED_NAMES | RESERVED_ARGUMENTS | {"x", "self", "input", "F"}
+# Parameters that say how data is divided. A call is valid only with the values that it had.
+_STRUCTURE = re.compile(
+    r"offsets?|offset2bag|bag_size|repeats|.*lengths?|batch_sizes|cum?_seq.*|.*pivots|sorter"
+    r"|tensor_indices_or_sections"
+)
 
 
 def workload_of(capture: Capture, step: Case) -> Workload:
@@ -42,7 +48,8 @@ def _case(call: CapturedCall, step: Case) -> Case:
         return {"input": names[leaf["input"]]} if is_input else leaf
 
     keywords = {name: rewritten(each, named) for name, each in call.kwargs.items()}
-    inputs = tuple(_input(call.arrays[number], names[number]) for number in order)
+    keep = bool(step.model and step.model.keep_indices)
+    inputs = tuple(_input(call.arrays[number], names[number], keep) for number in order)
     case = Case(call.op, "", inputs, device=step.device, threads=step.threads, weight=call.count)
     if (made := call.makes) and made.dtype in ITEMSIZE:
         shape = tuple(made.shape)
@@ -56,11 +63,30 @@ def _unused(name: str, used: set[str]) -> str:
     return next(each for each in itertools.chain([name], numbered) if each not in used)
 
 
-def _input(array: CapturedArray, name: str) -> Input:
+def _input(array: CapturedArray, name: str, keep_indices: bool) -> Input:
+    """Integers may be token ids or labels, so unless they are to be kept, others stand in."""
     bounds = tuple(array.bounds) if array.bounds else None
     x = Input(name, array.dtype, tuple(array.shape), tuple(array.strides), bounds=bounds)
+    is_exact = keep_indices or _STRUCTURE.fullmatch(array.name)
     if array.stored is None:
-        return x
-    return replace(
-        x, stored=Stored.of(np.frombuffer(base64.b64decode(array.stored), x.dtype), x.dtype)
-    )
+        if is_exact or not (bounds and "int" in x.dtype):
+            return x
+        return replace(x, bounds=_rough_bounds(int(bounds[0]), int(bounds[1]) - 1, array.is_index))
+    values = np.frombuffer(base64.b64decode(array.stored), x.dtype)
+    if is_exact:
+        return replace(x, stored=Stored.of(values, x.dtype))
+    if x.dtype == "bool":  # What a mask selects must keep its size.
+        shuffled = np.random.default_rng(0).permutation(np.sort(values))
+        return replace(x, stored=Stored.of(shuffled, x.dtype))
+    return replace(x, bounds=_rough_bounds(int(values.min()), int(values.max()), is_index=True))
+
+
+def _rough_bounds(least: int, most: int, is_index: bool) -> tuple[int, int]:
+    """Powers of two, no further from zero than the values, which keeps new ones valid.
+
+    A negative index is left out, as it may be a label to ignore. A divisor stays above zero.
+    """
+    high = 1 << max(0, (max(most, 0) + 1).bit_length() - 1)
+    if least >= 0 or is_index:
+        return int(least > 0), high
+    return -(1 << (least.bit_length() - 1)), high if most >= 0 else 0

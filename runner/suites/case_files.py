@@ -178,10 +178,10 @@ def _objects(path: Path) -> Iterator[tuple[str, Any]]:
         yield place, keys
 
 
-def step_line(file: Path) -> Line:
+def step_line(file: Path, keep_indices: bool) -> Line:
     if not file.is_file():
         raise UserError(f"there is no file {file}; it must define build(device)")
-    model = ModelFile(str(file), str(Path.cwd()))
+    model = ModelFile(str(file), str(Path.cwd()), keep_indices)
     return Line((), str(file), model=model, op=f"{file.stem} step", stmt=f"{STEP}()")
 
 

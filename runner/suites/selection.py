@@ -211,7 +211,8 @@ def select(settings: Settings) -> Selection:
         if len(asked.devices) > 1 or len(asked.threads) > 1:
             raise UserError("a model runs on one --device, with one number of --threads")
         libraries = [asked.library] if asked.library else [*LIBRARIES, NO_LIBRARY]
-        return Selection(asked, tuple(libraries), (), lines=(step_line(Path(asked.model)),))
+        step = step_line(Path(asked.model), asked.keep_indices)
+        return Selection(asked, tuple(libraries), (), lines=(step,))
     if asked.cases_from:
         return _select_exact(settings, Path(asked.cases_from))
     recipe = _recipe(asked, sides.pr)

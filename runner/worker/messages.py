@@ -210,6 +210,7 @@ class CapturedArray:
     strides: Sequence[int]
     bounds: Sequence[float] | None = None
     stored: str | None = None
+    is_index: bool = False
 
 
 @dataclass(frozen=True)

@@ -110,7 +110,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         if layout.dtype == "bool":
             return layout
         wide = tensor.long()
-        return replace(layout, bounds=[wide.min().item(), wide.max().item() + 1])
+        return replace(layout, bounds=[wide.min().item(), wide.max().item() + 1], is_index=is_index)
 
 
 class _ArgumentWriter:

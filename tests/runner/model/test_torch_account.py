@@ -1,6 +1,7 @@
 """The account of a step, on real PyTorch."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -40,7 +41,7 @@ def torch_model(model, torch_python):
 
 def test_a_slower_kernel_is_named_and_its_workload_can_be_kept(model, torch_python, tmp_path, e2e):
     slowed = planted_kernel(torch_python, tmp_path / "slowed", "erfinv.default", 0.003)
-    ran = model(LOOKUP, "--new", slowed, python=torch_python)
+    ran = model(LOOKUP, "--new", slowed, "--keep-indices", python=torch_python)
     found = ran.report["model"]
     first = found["parts"][0]
     assert (ran.status, first["op"], first["calls"], first["replayed"]) == (1, "erfinv", 6, True)
@@ -130,3 +131,40 @@ def test_the_example_that_trains_is_the_same_as_itself(torch_model):
     assert (ran.status, found["verdict"], found["parts"], found["suspects"]) == (0, "same", [], [])
     assert not found["differing_calls"] and not found["left_out"]
     assert "convolution_backward" in runner("report", ran.folder, "--format", "cases").out
+
+
+def test_token_ids_and_labels_are_not_stored_and_their_operators_are_still_replayed(
+    model, torch_python, tmp_path, e2e
+):
+    code = """
+    import torch
+    import torch.nn.functional as F
+
+    def build(device):
+        table, bags = torch.nn.Embedding(40000, 4), torch.nn.EmbeddingBag(40000, 4, mode="max")
+        head, offsets = torch.nn.Linear(4, 1000), torch.tensor([0, 3])
+        tokens, labels = torch.tensor([31337, 27182, 16180, 14142]), torch.tensor([977, -100] * 2)
+
+        def step():
+            x = table(tokens.view(2, 2)).view(4, 4).clone()
+            x[tokens > 20000] = bags(tokens, offsets)
+            F.cross_entropy(head(x), labels).backward()
+
+        return step
+    """
+    slowed = planted_kernel(torch_python, tmp_path / "slowed", "embedding.default", 0.01)
+    ran = model(code, "--new", slowed, python=torch_python)
+    first = ran.report["model"]["parts"][0]
+    assert (ran.status, first["op"], first["replayed"]) == (1, "embedding", True)
+    workload = runner("report", ran.folder, "--format", "cases").out
+    inputs = [x for line in workload.splitlines() for x in json.loads(line)["inputs"]]
+    stored = {x["name"] for x in inputs if "stored" in x and x["dtype"] != "bool"}
+    assert "offsets" in stored and stored <= {"offsets", "offset2bag", "bag_size"}
+    scripts = "".join(script.read_text() for script in ran.folder.glob("repro/*"))
+    assert not re.search(r"\b(3133[78]|27182|16180|14142|97[78])\b", json.dumps(inputs) + scripts)
+
+    (kept := tmp_path / "workload.jsonl").write_text(workload)
+    checked = e2e(
+        "--ref", torch_python, "--new", torch_python, "--cases-from", kept, "--check-only"
+    )
+    assert [case["op"] for case in checked.cases if case["verdict"] in ("failed", "skipped")] == []
