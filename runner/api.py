@@ -166,17 +166,21 @@ def _words(setting: Declared, value: Any) -> Iterator[str]:
             yield setting.flag if value else f"--no-{setting.flag[2:]}"
         return
     if isinstance(value, Mapping):
-        value = [f"{name}={each}" for name, each in value.items()]
+        value = [f"{name}={_text(f'{setting.name}[{name!r}]', value[name])}" for name in value]
     is_one = not (setting.repeats and isinstance(value, list | tuple))
     if setting.name == "shapes" and not is_one:
         shapes = [value] if all(isinstance(each, int) for each in value) else value
         value = ["x".join(map(str, e)) if isinstance(e, list | tuple) else e for e in shapes]
-    for each in [value] if is_one else value:
-        if not isinstance(each, str | int | float | os.PathLike):
-            raise Error(f"{setting.name} takes text, a number or a path, not {each!r}")
-        if "\0" in str(each):
-            raise Error(f"{setting.name} holds a null byte")
-        yield f"{setting.flag}={each}"
+    for item in [value] if is_one else value:
+        yield f"{setting.flag}={_text(setting.name, item)}"
+
+
+def _text(name: str, value: object) -> str:
+    if not isinstance(value, str | int | float | os.PathLike):
+        raise Error(f"{name} takes text, a number or a path, not {value!r}")
+    if "\0" in str(value):
+        raise Error(f"{name} holds a null byte")
+    return str(value)
 
 
 def _run(arguments: list[str]) -> tuple[int, str]:

@@ -40,7 +40,8 @@ def settings_to_resume(run: Path, given: Mapping[str, Any]) -> Settings:
     before, defaults = stored.flat(), Settings().flat()
     stored.learn_secrets()
     says_all = asked.sides.ref or asked.sides.pr
-    for name, now in asked.but(accepted=stored.method.accepted).flat().items():
+    asked = asked.but(accepted=stored.method.accepted, folder=stored.sides.folder)
+    for name, now in asked.flat().items():
         if name not in ADJUSTABLE and now != before[name] and (says_all or now != defaults[name]):
             raise UserError(
                 f"cannot resume with other settings: {name} was {before[name]!r} and is now "

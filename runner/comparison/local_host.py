@@ -133,6 +133,8 @@ class LocalHost:
             each.connection.send(Renew(min(own, default=1)))
         found = found or self._described(processes[0], [e for e in cases if e.device == "cpu"])
         check_not_same_code(launches, [each.build.packages for each in found])
+        if devices.lacks_gpu and all(side.build.config.get("CUDA") != "none" for side in found):
+            self._messages.warn(f"the GPU part did not run: found {devices.inventory}")
         ref, new = map(sides.built_as, found, self.environments)
         config = SlotConfig(
             tuple(map(sides.watching, launches, found)), self._method, _most_cores()

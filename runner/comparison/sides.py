@@ -53,6 +53,7 @@ def launches_for(
             own=own[side][0],
             setups=(s.setup, own[side][1]),
             stmt=own[side][2],
+            folder=s.folder if s.folder and Path(s.folder).is_dir() else str(Path.cwd()),
             modules=environment.modules,
         )
         for side, environment in zip(own, environments, strict=True)

@@ -23,11 +23,16 @@ class WantedDevices:
 
 @dataclass(frozen=True)
 class Devices:
-    """With `needs_gpu`, a run that cannot use one fails, instead of measuring the CPU alone."""
+    """With `needs_gpu`, a run that cannot use one fails, instead of measuring the CPU alone.
+
+    `lacks_gpu` if cases were left out because the host has none, which matters only to a build
+    that could use one.
+    """
 
     names: list[str]
     inventory: Inventory
     needs_gpu: bool
+    lacks_gpu: bool = False
 
 
 def one_device(wanted: WantedDevices, num_gpus: int | None) -> WantedDevices:
@@ -65,6 +70,7 @@ def choose_devices(
             raise CannotMeasure(
                 f"these cases need a GPU, but found: {inventory}. --device cpu runs them on the CPU"
             )
-        note(f"the GPU part did not run: found {inventory}")
+        if inventory.gpus:
+            note(f"the GPU part did not run: found {inventory}")
         names.remove("cuda")
-    return Devices(names, inventory, needs_gpu)
+    return Devices(names, inventory, needs_gpu, lacks_gpu=not inventory.gpus)

@@ -54,6 +54,8 @@ class Launch:
     watched: tuple[str, ...] = ()
     stamp: str = ""
     modules: tuple[str, ...] = ()
+    # The user's working directory, whose modules can be imported.
+    folder: str = ""
     least_cores: int = 1
 
     def variables(self, threads: int, gpu: str | None) -> dict[str, str]:

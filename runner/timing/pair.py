@@ -73,6 +73,8 @@ class Pair:
                     each.threads(threads),
                     str(each.bytecode),
                     Trick.COPY_CODE.is_on,
+                    each.folder,
+                    [name for launch in launches for name in launch.modules],
                 )
             on_error.pop_all()
         self.workers = {each.side: self.workers[each.side] for each in launches}

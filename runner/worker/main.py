@@ -42,6 +42,7 @@ from .messages import (
     StepState,
     Threads,
 )
+from .own_modules import OwnModules
 from .packages import imported_packages
 from .set_up import SetUps
 from .statement import STEP
@@ -75,12 +76,22 @@ class Worker:
     def installed(self, names: Sequence[str]) -> list[str]:
         return [name for name in names if importlib.util.find_spec(name)]
 
-    def start(self, library: str, threads: int, bytecode: str, copy_code: bool) -> int | None:
+    def start(
+        self,
+        library: str,
+        threads: int,
+        bytecode: str,
+        copy_code: bool,
+        folder: str,
+        withheld: Sequence[str],
+    ) -> int | None:
         self._code = CodePages(copy_code)
         _keep_bytecode(library, bytecode)
         # Collecting garbage is a tenth of the time it takes to import torch, and finds none.
         gc.disable()
         self.library = adapters.load(library, threads)
+        if folder:
+            sys.meta_path.append(OwnModules(folder, withheld))
         self._set_ups = SetUps(self.library)
         gc.freeze()
         gc.enable()

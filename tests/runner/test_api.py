@@ -55,6 +55,7 @@ def test_a_report_displays_and_gives_rows_of_one_type_a_column(tmp_path):
         ({"treshold": 0.1}, "did you mean threshold?"),
         ({"hunt": "no"}, "True or False"),
         ({"stmt": len}, "takes text, a number or a path"),
+        ({"new_var": {"K": None}}, "new_vars['K'] takes text, a number or a path, not None"),
         ({"stmt": "x\0"}, "null byte"),
         (SLOWER | {"cases": 0}, "--cases"),
         (SLOWER | {"stmt": "x +"}, "not valid Python"),

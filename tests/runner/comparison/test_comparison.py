@@ -93,11 +93,22 @@ def roll(draw: Draw) -> str:
 
 def test_a_library_that_prints_and_a_decoy_in_the_working_directory_disturb_nothing(e2e, tmp_path):
     (tmp_path / "here").mkdir()
-    (tmp_path / "here" / "decoy.py").touch()
+    for installed in ("iniconfig", "this"):
+        (tmp_path / "here" / f"{installed}.py").write_text("raise ImportError('a decoy')")
     python = layered(PYTHON, tmp_path / "env")
     (site_packages(python) / "noisy.pth").write_text("import os; os.write(1, b'hello\\n')\n")
-    setup = "import importlib.util as u; assert not u.find_spec('decoy')"
+    setup = "import iniconfig, this"
     options = ("--setup", setup, "--stmt", "np; print('{', flush=True)", "--cases", 1)
     ran = e2e(*ITSELF, "--new", python, *options, cwd=tmp_path / "here")
     assert (ran.status, ran.verdicts) == (0, ["same"])
     assert "hello" in (ran.folder / "logs" / "cpu0-new.log").read_text()
+
+
+def test_a_module_in_the_working_directory_is_imported_and_again_from_elsewhere(e2e, tmp_path):
+    (here := tmp_path / "here").mkdir()
+    (here / "mine.py").write_text("def work(n): return sum(range(n)) * 0")
+    sides = ("--setup", "import mine; n = 10", "--new-setup", "n = 10000")
+    ran = e2e(*ITSELF, *sides, "--stmt", "mine.work(n)", cwd=here)
+    assert (ran.status, ran.verdicts) == (1, ["slower"])
+    assert all(script.shows is not False for script in ran.run.reproducers.values())
+    assert runner("again", ran.folder, ran.cases[0]["id"], cwd=tmp_path).status == 1

@@ -170,6 +170,8 @@ def test_without_a_driver_the_cpu_part_runs_unless_a_gpu_was_asked_for(cards, e2
     ran = e2e(*ITSELF, *KERNEL, "--cases", 1)
     assert ran.status == 0
     assert "GPU part did not run" in ran.out
+    cpu_build = e2e(*ITSELF, *KERNEL, "--cases", 1, env={"STAND_IN_CUDA": ""})
+    assert (cpu_build.status, "GPU" in cpu_build.out + cpu_build.err) == (0, False)
 
 
 def test_zero_gpus_means_none(cards, e2e):
