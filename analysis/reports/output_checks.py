@@ -28,7 +28,7 @@ def agreement(check: OutputCheck | None) -> str:
 def lines(summary: Summary) -> list[str]:
     """The counts, then a line for each reason why cases were not checked, or only in part."""
     terms, results = summary.manifest.terms, summary.of_time
-    if terms.command or any(each.case.is_step for each in summary.results):
+    if terms.command:
         return []
     if summary.results and not results:
         return ["not compared (only --metric time does that)"]

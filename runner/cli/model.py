@@ -19,10 +19,11 @@ from runner.settings import Settings, resources_of
 
 _SIDES = ("pr", "ref", "new", "require", "test_variance", "setup", "ref_setup", "new_setup")
 _MEASURING = ("library", "metrics", "devices", "threads", "threshold", "accept", "timeout")
+_CHECKING = ("check_outputs", "rtol", "atol")
 _RESOURCES = ("out", "budget", *SLOTS)
 
 
-@takes_settings(*_SIDES, "ref_vars", "new_vars", *_MEASURING, *_RESOURCES)
+@takes_settings(*_SIDES, "ref_vars", "new_vars", *_MEASURING, *_CHECKING, *_RESOURCES)
 def model(
     given: dict[str, Any],
     file: Annotated[

@@ -18,7 +18,6 @@ from runner.timing import outputs
 from runner.timing.input_bytes import InputBytes, input_bytes, lacks_negatives, renewed
 from runner.timing.pair import CaseFailed, Pair
 from runner.worker.main import Worker
-from runner.worker.messages import Returned
 
 # Values, of one call and of all a side's calls in a batch. Beyond that only checksums are held.
 _MOST_HELD, _MOST_IN_ALL = 250_000, 50_000_000
@@ -29,7 +28,6 @@ class Answer:
     """What one call of one side gave, or the ordinary exception that it raised."""
 
     outputs: Sequence[Output] = ()
-    notes: OutputCheck = OutputCheck()  # noqa: RUF009
     raised: CaseFailed | None = None
     extreme: str | None = None
     later: bool = False
@@ -71,7 +69,7 @@ class Holder:
 
         return [answer(*each) for each in outputs.extremes(case, inputs)]
 
-    def _tried(self, worker: Pair, call: Callable[[], dict[str, Returned]]) -> Answer:
+    def _tried(self, worker: Pair, call: Callable[[], dict[str, outputs.Returned]]) -> Answer:
         try:
             return self._held(worker, call())
         except CaseFailed as failed:
@@ -79,13 +77,13 @@ class Holder:
                 raise
             return Answer(raised=failed)
 
-    def _held(self, worker: Pair, returned: dict[str, Returned]) -> Answer:
+    def _held(self, worker: Pair, returned: dict[str, outputs.Returned]) -> Answer:
         [side], described = worker.workers, outputs.described(returned)
         count = sum(math.prod(each.shape) for each in described[side])
         if count <= min(_MOST_HELD, self._room):
             self._room -= count
             described = outputs.with_values(worker, described)
-        return Answer(described[side], outputs.left_running(returned))
+        return Answer(described[side])
 
 
 def need_ref(ref: Sequence[Answer], new: Sequence[Answer]) -> bool:
@@ -110,7 +108,7 @@ def check_held(
             found = compare(case, outputs.rule_for(case, method), one.outputs, other.outputs, again)
         found = outputs.on_later_call(found, one.new_values) if one.later else found
         found = outputs.on_extremes(found, one.extreme, again) if one.extreme else found
-        check = check.joined(found).joined(one.notes).joined(other.notes)
+        check = check.joined(found)
     return check
 
 

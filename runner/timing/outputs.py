@@ -19,7 +19,7 @@ from runner.timing.launch import Launch
 from runner.timing.pair import CaseFailed, Pair
 from runner.timing.worker_process import WorkerError, WorkerProcess
 from runner.worker.main import Worker
-from runner.worker.messages import Returned
+from runner.worker.messages import OutputHeader
 from runner.worker.statement import names_in
 
 NEGATIVE = "negative"
@@ -30,6 +30,7 @@ _LATER_SEED, _FIRST_OTHER_SEED = 2, 3
 _LEAST_PATIENCE, _PATIENCE = 2.0, 20
 _HOLDS_VALUES = "the set-up keeps what it read of the inputs, so later calls got no new values"
 
+Returned = Sequence[OutputHeader]
 Outputs = Mapping[str, Sequence[Output]]
 
 
@@ -173,8 +174,7 @@ def _compared(ref: RefCalls, method: Method, returned: Mapping[str, Returned]) -
     outputs = described(returned)
     if not identical(outputs["ref"], outputs["new"]):
         outputs = with_values(ref.pair, outputs)
-    check = compare(ref.case, rule_for(ref.case, method), outputs["ref"], outputs["new"], ref)
-    return check.joined(left_running(returned))
+    return compare(ref.case, rule_for(ref.case, method), outputs["ref"], outputs["new"], ref)
 
 
 def _set_up_holds_values(pair: Pair, case: Case, inputs: InputBytes, others: InputBytes) -> bool:
@@ -200,7 +200,7 @@ def rule_for(case: Case, method: Method) -> OutputRule:
 
 
 def described(returned: Mapping[str, Returned]) -> Outputs:
-    return {side: [Output(**vars(e)) for e in own.outputs] for side, own in returned.items()}
+    return {side: [Output(**vars(e)) for e in own] for side, own in returned.items()}
 
 
 def with_values(pair: Pair, outputs: Outputs) -> Outputs:
@@ -220,16 +220,6 @@ def read_values(worker: WorkerProcess, outputs: Sequence[Output]) -> list[Output
         return replace(output, values=array.reshape(output.shape))
 
     return [filled(each) if each.dtype else each for each in outputs]
-
-
-def left_running(returned: Mapping[str, Returned]) -> OutputCheck:
-    return OutputCheck(
-        notes=tuple(
-            f"{side} returns with work still running on another thread, which its times leave out"
-            for side, each in returned.items()
-            if each.left_running
-        )
-    )
 
 
 def on_later_call(check: OutputCheck, new_values: bool) -> OutputCheck:

@@ -5,6 +5,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import Concatenate, Self
 
 from runner.analysis.errors import CannotMeasure
@@ -62,6 +63,9 @@ class Pair:
         self.workers: dict[str, WorkerProcess] = {}
         self._importing = {}
         self.is_closed = False
+        # The order of a set of strings must not differ between sides, even if they take turns.
+        hashing = {"PYTHONHASHSEED": str(int(self.id, 16) if len(launches) > 1 else 1)}
+        launches = [replace(one, inherited={**hashing, **one.inherited}) for one in launches]
         with ExitStack() as on_error:
             on_error.callback(self.close)
             # Whoever starts first gets other memory, which can be worth several percent.

@@ -31,6 +31,7 @@ from runner.timing.policy import Plan, Planner, Task
 from runner.timing.probe import SetUpCrashed, describe
 from runner.timing.profiles import profile
 from runner.timing.scripts import Trial, Tried, try_script
+from runner.timing.step_outputs import check_step
 from runner.timing.steps import start_alike, trace
 from runner.worker.main import Worker
 
@@ -232,10 +233,11 @@ class SlotTimer:
     def _step(self, pair: Pair, task: Task, batch: Batch) -> Measurement:
         began = Pair.now()
         start_alike(pair, task.case)
+        checked = None if task.pairs else check_step(pair, task.case, self._config.method)
         plan = self._planner.plan(task, self._start_up + Pair.now() - began, batch.share)
         timed = self._timed(pair, task, plan)
         traces = trace(pair, task, max(timed.ref.median, timed.new.median))
-        return replace(timed, traces=(traces["ref"], traces["new"]))
+        return replace(timed, outputs=checked, traces=(traces["ref"], traces["new"]))
 
     def _plan(self, task: Task, batch: Batch) -> Plan:
         return self._planner.plan(task, self._start_up, batch.share)

@@ -10,7 +10,7 @@ from typing import Any, Callable, Iterator, Sequence
 from .chance import seed_other_generators
 from .left_work import LeftWork
 from .library import Library
-from .messages import Reading, Returned
+from .messages import OutputHeader, Reading
 from .set_up import guards_for, left_to_chance
 from .statement import returning
 from .values.export import Exported, export
@@ -62,7 +62,7 @@ class CheckedCalls:
         self._watched = list(guards.outputs()) if self._result is None else []
         return reading
 
-    def returned(self) -> Returned:
+    def returned(self) -> list[OutputHeader]:
         """The value of the last call. If it had none, the values that it could have changed."""
         result, watched, self._result, self._watched = self._result, self._watched, None, []
         if result is not None:
@@ -73,14 +73,14 @@ class CheckedCalls:
                 for name, changed, value in watched
                 for header, data in export(name, value)
             ]
-        return Returned([header for header, _ in self._exported], self._drawn or {})
+        return [replace(header, drawn=self._drawn or {}) for header, _ in self._exported]
 
     def data(self) -> list[memoryview]:
         return [data for _, data in self._exported]
 
     def aside(
         self, seed: int, refill: Callable[[], None], precision: str | None, soil: bool
-    ) -> Returned:
+    ) -> list[OutputHeader]:
         """A further call, after which the values are as they were.
 
         With `soil`, memory that the call leaves unwritten holds other bytes than it did before.

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Callable
 from .library import Clock
 from .messages import Reading
 from .other_threads import OtherThreads
+from .values.containers import Drained
 
 if TYPE_CHECKING:  # Few workers need asyncio, and every import slows them all.
     from .event_loop import EventLoop
@@ -96,11 +97,13 @@ class LeftWork:
     def _value_of(self, result: Any, keep: bool) -> Any:
         result = self._settled(result, _DEPTH)
         if isinstance(result, AsyncIterator):
-            return self._event_loop().result(_items(result, keep))
+            return Drained(self._event_loop().result(_items(result, keep)))
         if not _is_lazy(result):
             return result
         items = islice(result, MOST_ITEMS)
-        return self._settled(list(items), _DEPTH) if keep else collections.deque(items, maxlen=0)
+        if keep:
+            return Drained(self._settled(list(items), _DEPTH))
+        return collections.deque(items, maxlen=0)
 
     def _settled(self, value: Any, depth: int) -> Any:
         if isinstance(value, Awaitable):

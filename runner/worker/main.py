@@ -37,7 +37,6 @@ from .messages import (
     Raised,
     Reading,
     Request,
-    Returned,
     ScriptRun,
     StepState,
     Threads,
@@ -46,6 +45,7 @@ from .own_modules import OwnModules
 from .packages import imported_packages
 from .set_up import SetUps
 from .statement import STEP
+from .values.guards import Guards
 from .values.kind import kind_of
 
 if TYPE_CHECKING:  # Few workers get a model, and every import slows them all.
@@ -167,13 +167,13 @@ class Worker:
     def peaks(self, calls: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
         return self.case.peaks(calls)
 
-    def outputs(self) -> Returned:
+    def outputs(self) -> list[OutputHeader]:
         """Those of the first call."""
         return self.case.checked.returned()
 
     def call_again(
         self, inputs: Sequence[InputLayout], seed: int, precision: str | None, soil: bool
-    ) -> Returned:
+    ) -> list[OutputHeader]:
         """It leaves no trace in the arrays. The bytes of any `inputs` follow this message."""
         flats = [self.library.arrays.empty(each.dtype, each.count) for each in inputs]
         for flat in flats:
@@ -222,6 +222,12 @@ class Worker:
     def take_start_value(self, array: OutputHeader) -> None:
         """Its bytes follow this message."""
         self.model.start.replace(array, self._channel.read_into)
+
+    def check_step(self, seed: int) -> tuple[list[OutputHeader], dict[str, float]]:
+        """The first step's outputs, and the norms of the gradients that it leaves."""
+        self.load_step(first_step=False)
+        self.case.checked.call(Guards(), seed)
+        return self.case.checked.returned(), self.model.start.gradient_norms()
 
     def load_step(self, first_step: bool) -> None:
         is_first = self.model.begin()

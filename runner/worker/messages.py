@@ -108,15 +108,7 @@ class OutputHeader:
     changed: bool | None = None
     attribute: str = ""
     doubt: str = ""
-
-
-@dataclass(frozen=True)
-class Returned:
-    """`drawn` has checksums of the values that a set-up may have made from the time."""
-
-    outputs: Sequence[OutputHeader]
     drawn: dict[str, int | None] = field(default_factory=dict)
-    left_running: bool = False
 
 
 @dataclass(frozen=True)

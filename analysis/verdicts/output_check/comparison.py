@@ -10,7 +10,14 @@ from runner.analysis.runs.cases import Case, OutputRule
 from runner.analysis.runs.records import OutputCheck
 from runner.analysis.verdicts.output_check import order
 from runner.analysis.verdicts.output_check.evidence import Evidence, Reference
-from runner.analysis.verdicts.output_check.outputs import Output, layout_difference, paired, title
+from runner.analysis.verdicts.output_check.outputs import (
+    Output,
+    have_other_inputs,
+    identical,
+    layout_difference,
+    paired,
+    title,
+)
 from runner.analysis.verdicts.output_check.promises import Promise, promise_of
 from runner.analysis.verdicts.output_check.rounding import Rounding
 
@@ -29,6 +36,8 @@ def compare(
     case: Case, rule: OutputRule, ref: Sequence[Output], new: Sequence[Output], again: Reference
 ) -> OutputCheck:
     """Outputs with equal checksums need no values, and cost no further call."""
+    if have_other_inputs(ref, new) and not identical(ref, new):
+        return OutputCheck(unchecked="the set-up gives the sides other values, as from the time")
     ref, new = paired(ref, new)
     evidence = Evidence(case, again)
     if difference := layout_difference(ref, new):
@@ -40,7 +49,7 @@ def compare(
             check = check.joined(_Difference(title(one, ref), one, other, rule, evidence).judge())
     if check.compared or check.unchecked:
         return check
-    return OutputCheck(unchecked="the statement has no value and changes no array")
+    return OutputCheck(unchecked="the statement has no value and changes nothing")
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What a call gave, and how the two sides' outputs pair up."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 
@@ -16,6 +16,7 @@ class Output:
               changed this one
     attribute the path of the innermost attribute that it is, or lies in. One side may lack that.
     doubt     why it is not checked, if its checksums differ
+    drawn     checksums of what the statement names, if the set-up may have made it from the time
     values    None where they were not fetched; bfloat16 comes as float32
     """
 
@@ -28,6 +29,7 @@ class Output:
     changed: bool | None = None
     attribute: str = ""
     doubt: str = ""
+    drawn: Mapping[str, int | None] = field(default_factory=dict)
     values: Any = None
 
 
@@ -61,6 +63,11 @@ def _without_scratch(
         for side in (ref, new)
     )
     return one, other
+
+
+def have_other_inputs(ref: Sequence[Output], new: Sequence[Output]) -> bool:
+    one, other = (side[0].drawn if side else {} for side in (ref, new))
+    return any(one[name] != other[name] for name in one.keys() & other.keys())
 
 
 def title(output: Output, among: Sequence[Output]) -> str:

@@ -26,14 +26,23 @@ class StartValues:
 
     def __init__(self, step: Callable[[], Any], variables: dict[str, Any]) -> None:
         self.replaced: list[str] = []
-        self._arrays: dict[str, Any] = {}
-        step = inspect.unwrap(step)
-        own = [(label.lstrip("."), part) for label, part in kind_of(step).parts(step)]
-        roots = [root for root in (*own, *variables.items()) if not root[0].startswith("__")]
+        self._step, self._variables = inspect.unwrap(step), variables
+        self._arrays = self._find()
+
+    def _find(self) -> dict[str, Any]:
+        own = [(label.lstrip("."), part) for label, part in kind_of(self._step).parts(self._step)]
+        roots = [root for root in (*own, *self._variables.items()) if not root[0].startswith("__")]
+        arrays: dict[str, Any] = {}
         for found in itertools.islice(walk(roots, math.inf), _MOST_OBJECTS):
             classes = {cls.__name__ for cls in type(found.value).__mro__}
             if classes & {"Tensor", "ndarray"} and "memmap" not in classes:  # The user's file.
-                self._arrays.setdefault(found.name, found.value)
+                arrays.setdefault(found.name, found.value)
+        return arrays
+
+    def gradient_norms(self) -> dict[str, float]:
+        leaves = {name: a for name, a in self._find().items() if getattr(a, "is_leaf", False)}
+        gradients = {name: leaf.grad for name, leaf in leaves.items() if leaf.grad is not None}
+        return {name: float(grad.detach().abs().float().norm()) for name, grad in gradients.items()}
 
     def headers(self) -> list[OutputHeader]:
         return list(filter(None, map(self._header, self._arrays)))

@@ -16,6 +16,10 @@ _DEEPEST = 20
 _PACKED_FROM = 16
 
 
+class Drained(list):  # type: ignore[type-arg]
+    """The items that an iterator gave."""
+
+
 class Items(Object):
     def parts(self, value: Any) -> Iterable[Part]:
         items = () if _are_atoms(value) else enumerate(value)
@@ -28,6 +32,7 @@ class Items(Object):
     def form(self, value: Any) -> Form:
         # Subclasses, such as the named tuples of operators, come and go between releases.
         kind = next(c.__name__ for c in (tuple, list, collections.deque) if isinstance(value, c))
+        kind = "iterator" if isinstance(value, Drained) else kind
         if len(value) >= _PACKED_FROM:
             dense, numpy = packed(value, [len(value)]), sys.modules.get("numpy")
             if not dense and numpy and all(isinstance(item, numpy.number) for item in value):

@@ -165,3 +165,26 @@ def test_a_step_that_is_a_coroutine_or_a_generator_is_run(tmp_path, build):
         worker.send(Worker.build, str(file), str(tmp_path), [], "cpu", ())(60)
         with pytest.raises(WorkerError, match="it ran"):
             worker.send(Worker.load_step, True)(60)
+
+
+RETURNING = """
+import os, time
+import numpy as np
+
+def build(device):
+    data = np.random.rand(99)
+    return lambda: {}
+"""
+
+
+@pytest.mark.parametrize(
+    ("returned", "status", "outputs"),
+    [
+        ("data * float(os.environ.get('SCALE', 1))", 1, "mismatch"),
+        ("data.sum() + float(os.environ.get('SCALE', 1)) / 1000", 0, "close"),
+        ("time.time_ns()", 0, "unchecked"),
+    ],
+)
+def test_what_the_first_step_returns_is_compared(model, returned, status, outputs):
+    ran = model(RETURNING.format(returned), "--new-var", "SCALE=2", threshold="900%")
+    assert (ran.status, ran.cases[0]["outputs"]) == (status, outputs), ran.out

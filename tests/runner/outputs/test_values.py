@@ -161,12 +161,23 @@ def test_a_set_up_without_a_seed_gives_both_sides_the_same(sides, drawn):
     assert sides.check("a", setup=f"{setup}; x").tolerance == 0
 
 
+def test_a_set_up_that_reads_the_clock_excuses_only_what_it_made(sides):
+    setup = "import time; a = np.full(3, time.time_ns()); b = np.ones(3)"
+    check = sides.check("a + 1", setup=setup)
+    assert not check.mismatch and "gives the sides other values" in check.unchecked
+    assert sides.check("b + 1", "b + 2", setup).mismatch
+
+
+def test_both_sides_go_through_a_set_in_one_order(sides):
+    assert sides.agree("list(w)", setup="w = set(map(str, range(99)))")
+
+
 def test_names_of_files_are_still_unique(sides):
     setup = "import tempfile, uuid; a = tempfile.mktemp()[-8:]; b = uuid.uuid4()"
     for name in "ab":
         sides.first_calls(sides.case(name, setup=setup))
         ref, new = sides.pair.ask(None, Worker.outputs).values()
-        assert ref.outputs != new.outputs
+        assert ref[0].checksum != new[0].checksum
 
 
 @pytest.mark.heavy

@@ -239,7 +239,8 @@ def test_evidence_leaves_the_inputs_as_the_set_up_made_them(sides):
 @pytest.mark.parametrize(
     ("ref", "new", "said"),
     [
-        ("list(x)", "(each for each in x)", "list on ref, generator on new"),
+        ("list(x)", "(each for each in x)", "list on ref, iterator on new"),
+        ("iter(x)", "iter(-x)", "1,000 of 1,000 values"),
         ("x + 1", "None", "None on new"),
         ("(x, x)", "(x, None)", "array on ref, NoneType on new"),
         ("x.tolist()", "x", "list on ref, array on new"),
@@ -274,7 +275,7 @@ def test_equal_results_of_any_type_agree(sides, ref, new):
     assert sides.agree(ref, new)
 
 
-@pytest.mark.parametrize(("stmt", "said"), [("iter(x)", "iterator"), ("pass", "no value")])
+@pytest.mark.parametrize(("stmt", "said"), [("object()", "type object"), ("pass", "no value")])
 def test_what_cannot_be_compared_is_named(sides, stmt, said):
     check = sides.check(stmt)
     assert said in check.unchecked and not check.compared

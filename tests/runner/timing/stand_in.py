@@ -16,7 +16,7 @@ from runner.timing.pair import Pair
 from runner.timing.policy import open_tasks
 from runner.timing.slot_timer import Batch, Renew, SlotConfig, SlotTimer
 from runner.timing.worker_process import WorkerError
-from runner.worker.messages import FirstCall, Reading, Returned, Threads
+from runner.worker.messages import FirstCall, Reading, Threads
 from tests.analysis.made_up import manifest
 
 SLOT = Slot("cpu0", (0,))
@@ -130,7 +130,7 @@ class StandInWorker:
         self.loads[self.case] += 1
 
     def outputs(self, **_):
-        return Returned([])
+        return []
 
     call_again = outputs
 

@@ -98,7 +98,7 @@ def test_a_call_that_leaves_nothing_is_timed_in_a_bare_loop(loaded, stmt):
 
 @pytest.mark.parametrize(
     ("stmt", "plain"),
-    [("pool.submit(work)", "7"), ("(waiting(), 1)", "(7, 1)"), ("async_items()", "[7]")],
+    [("pool.submit(work)", "7"), ("(waiting(), 1)", "(7, 1)"), ("async_items()", "iter([7])")],
 )
 def test_the_finished_value_is_the_answer(loaded, stmt, plain):
     def answer(code):
