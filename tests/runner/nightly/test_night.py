@@ -137,3 +137,12 @@ def test_the_cron_line_works_in_any_folder_and_is_one_line(configured, tmp_path)
     assert runner("nightly", file, "--crontab", cwd=tmp_path).status == 0
     odd = file.rename(tmp_path / "a\n* * * * * b.toml")
     assert runner("nightly", odd, "--crontab").refused(2, "line break")
+
+
+def test_a_notify_command_does_not_outlive_a_killed_night(configured, background, tmp_path):
+    notify = '[notify]\ncommand = ["sh", "-c", "touch begun; sleep 100"]\n'
+    night = background("nightly", configured(["false"], end=notify))
+    wait_for((tmp_path / "begun").exists)
+    night.kill()
+    night.communicate(timeout=30)  # The command holds the night's output open while it lives.
+    assert night.returncode == -9
