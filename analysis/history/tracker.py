@@ -44,7 +44,7 @@ class Tracker:
         new: list[tuple[Finding, list[Result]]] = []
         doubted: list[Case] = []
         for finding, results in sorted(suspects, key=lambda each: each[0].conditions is None):
-            judges = [(each, self._judge_of(finding, each)) for each in results]
+            judges = [(result, self._judge_of(finding, result, again)) for result in results]
             second = [(each, judge, again[judge].get(each.case.id)) for each, judge in judges]
             confirmed = [each for each, _, found in second if found and found.regressed]
             doubted += [e.case for e, judge, _ in second if not judge and e not in confirmed]
@@ -70,11 +70,20 @@ class Tracker:
         wanted: dict[str | None, list[Case]] = defaultdict(list)
         for finding, results in suspects:
             for each in results:
-                wanted[self._judge_of(finding, each)].append(each.case)
+                wanted[self._judge_of(finding, each, {})].append(each.case)
         for regression in worsening:
             for build in (None, regression.environment):
                 wanted[build] += regression.cases
-        return {build: self.remeasure(cases, build) for build, cases in wanted.items()}
+        again: dict[str | None, ResultsById] = {
+            build: self.remeasure(cases, build) for build, cases in wanted.items() if build
+        }
+        wanted[None] += [
+            result.case
+            for finding, results in suspects
+            for result in results
+            if self._judge_of(finding, result, {}) and not self._judge_of(finding, result, again)
+        ]
+        return again | {None: self.remeasure(wanted[None], None) if wanted[None] else {}}
 
     @cached_property
     def _known(self) -> list[Regression]:
@@ -147,15 +156,24 @@ class Tracker:
         last, limit = self._earlier_ratios, 1 + self.summary.threshold
         return [e for e in results if not e.ratio or e.ratio.low > last.get(e.case.id, 0) * limit]
 
-    def _judge_of(self, finding: Finding, result: Result) -> str | None:
+    def _judge_of(
+        self, finding: Finding, result: Result, again: Mapping[str | None, ResultsById]
+    ) -> str | None:
         """A case with no past may belong to an open regression. Then it was as slow in the build
-        that alerted, which so takes the reference's place in the second run."""
+        that alerted, which so takes the reference's place in the second run.
+
+        If `again` shows that build to be gone, a case that is slower than any of the open
+        regression's goes back to the reference.
+        """
         related = self._related(finding)
         has_past = result.case.id in self._earlier_ratios
         was_doubted = result.case.id in {each.id for each in self.before.doubted}
         if not related or has_past or was_doubted:
             return None
-        return max(related, key=lambda each: each.since).environment
+        build = max(related, key=lambda regression: regression.since).environment
+        worst = max((level for known in related for level in known.levels.values()), default=inf)
+        is_beyond = result.ratio and result.ratio.low > worst * (1 + self.summary.threshold)
+        return None if is_beyond and again.get(build) == {} else build
 
     def _is_worse(self, regression: Regression, results: ResultsById) -> bool:
         if regression.kind is not Kind.SLOWER or not regression.state.is_open:

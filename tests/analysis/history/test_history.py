@@ -39,6 +39,8 @@ class Nights:
         speeds = self.builds[new.environment] = {"float32": floats, "int8": ints}
 
         def remeasure(cases, against):
+            if against and against not in self.builds:
+                return {}
             base = self.builds.get(against, {})
             ratios = [(e, again or speeds[e.x.dtype] / base.get(e.x.dtype, 1)) for e in cases]
             return {each.case.id: each for each in self.summary(ratios, extra).results}
@@ -89,6 +91,13 @@ def test_cases_and_not_rules_tell_a_second_regression_from_the_first(night):
 def test_a_second_regression_is_found_by_fresh_cases_alone(night):
     night(1.5, cases=FLOATS)
     assert night(1.5, 1.5) == [(State.NEW, 6), (State.OPEN, 6)]
+
+
+@pytest.mark.parametrize(("ints", "alerts"), [(1.5, []), (4.0, [(State.NEW, 6)])])
+def test_without_the_build_that_alerted_fresh_cases_alert_if_they_are_worse(night, ints, alerts):
+    night(1.5, cases=FLOATS)
+    night.builds.clear()
+    assert night(1.5, ints) == [*alerts, (State.OPEN, 6)]
 
 
 def test_a_part_can_be_fixed(night):
