@@ -269,7 +269,8 @@ class Settings:
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
         try:
-            return cls(*(from_plain(each, stored) for each in (Sides, Cases, Method)))  # type: ignore[arg-type]
+            whole = {**cls().stored(), **stored}  # An earlier release had fewer settings.
+            return cls(from_plain(Sides, whole), from_plain(Cases, whole), from_plain(Method, whole))
         except (TypeError, ValueError) as error:
             raise UserError(f"the run's settings are damaged: {error}") from None
 

@@ -158,7 +158,7 @@ class Measurement:
     """One pair's timings of one case.
 
     `order` has the letter of each round's `Order`.
-    `outputs` is None if this pair did not compare them. Older runs have only `mismatch`.
+    `outputs` is None if this pair did not compare them.
     """
 
     case: str
@@ -179,7 +179,6 @@ class Measurement:
     # Whether both workers ran their own copy of the library's code. None if that was not tried.
     code_copied: bool | None = None
     gpu: tuple[GpuReading, ...] = ()
-    mismatch: str | None = None
     outputs: OutputCheck | None = None
     # Of a model's step: ref's and new's.
     traces: tuple[Trace, Trace] | None = None

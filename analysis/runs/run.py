@@ -48,11 +48,8 @@ class Run:
 
     def outputs(self, case: str) -> OutputCheck | None:
         """All that is known of a case's outputs."""
-        found = [self.checks.get(case)] + [
-            OutputCheck(each.mismatch) if each.mismatch else each.outputs
-            for each in self.measurements[case]
-        ]
-        checks = [each for each in found if each]
+        found = [self.checks.get(case), *(taken.outputs for taken in self.measurements[case])]
+        checks = [check for check in found if check]
         return reduce(OutputCheck.joined, checks) if checks else None
 
     def add(self, record: Record) -> None:

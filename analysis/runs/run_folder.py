@@ -16,6 +16,7 @@ from runner.analysis.runs import record_stream
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.codec import T, from_plain, to_plain
 from runner.analysis.runs.manifest import FORMAT, Manifest
+from runner.analysis.runs.migration import migrated
 from runner.analysis.runs.records import KINDS, End, Note, Record
 from runner.analysis.runs.regions import Regions
 from runner.analysis.runs.run import Run
@@ -137,7 +138,7 @@ def _added(run: Run, stored: Any) -> bool:
     """A measurement whose case was lost is lost too. A later release's kinds are passed over."""
     try:
         if kind := KINDS.get(stored["kind"]):
-            run.add(from_plain(kind, stored))
+            run.add(from_plain(kind, migrated(stored)))
     except (KeyError, TypeError, ValueError, OverflowError):
         return False
     return True
