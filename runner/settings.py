@@ -269,8 +269,8 @@ class Settings:
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
         try:
-            whole = {**cls().stored(), **stored}  # An earlier release had fewer settings.
-            return cls(from_plain(Sides, whole), from_plain(Cases, whole), from_plain(Method, whole))
+            full = {**cls().stored(), **stored}  # An earlier release had fewer settings.
+            return cls(from_plain(Sides, full), from_plain(Cases, full), from_plain(Method, full))
         except (TypeError, ValueError) as error:
             raise UserError(f"the run's settings are damaged: {error}") from None
 

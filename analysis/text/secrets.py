@@ -6,6 +6,7 @@ this process has met are hidden from then on, wherever they turn up.
 """
 
 import itertools
+import json
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -79,23 +80,18 @@ def blanked(text: str) -> str:
     return text
 
 
-def restored(value: Any, where: str) -> Any:
+def restored(value: T) -> T:
     """The reverse of `hidden`, from the variables that the marks name."""
-    if isinstance(value, dict):
-        return {key: restored(item, where) for key, item in value.items()}
-    if isinstance(value, list):
-        return [restored(item, where) for item in value]
-    if not isinstance(value, str):
-        return value
     known = {**os.environ, **{name: secret for secret, name in _names.items()}}
-    for name in MARK.findall(value):
-        if name not in known:
-            raise UserError(
-                f"a run stores no secrets, and its {where} has one: {value}; "
-                f"set the variable {name} to what stood there"
-            )
-        _names[known[name]] = name
-    return MARK.sub(lambda mark: known[mark[1]], value)
+    text = json.dumps(value)
+    names = list(dict.fromkeys(MARK.findall(text)))
+    if missing := [name for name in names if name not in known]:
+        raise UserError(
+            f"a run stores no secrets, so set {' and '.join(missing)} to the values that "
+            "${secret:NAME} stands for in its run.json"
+        )
+    _names.update({known[name]: name for name in names})
+    return json.loads(MARK.sub(lambda mark: json.dumps(known[mark[1]])[1:-1], text))  # type: ignore[no-any-return]
 
 
 def _hidden(value: Any, name: str = "") -> Any:

@@ -36,7 +36,7 @@ def settings_to_resume(run: Path, given: Mapping[str, Any]) -> Settings:
     if manifest.terms.command:
         raise UserError(f"a run of `runner compare` cannot be resumed; {_AFRESH}")
     asked.learn_secrets()
-    stored = _with_secrets(manifest.settings)
+    stored = Settings.from_stored(secrets.restored(manifest.settings))
     before, defaults = stored.flat(), Settings().flat()
     stored.learn_secrets()
     says_all = asked.sides.ref or asked.sides.pr
@@ -61,13 +61,7 @@ def settings_again(run: Path, ids: Sequence[str], ref: str | None, new: str | No
     settings = replace(stored, cases=again).but(
         accept=None, pr=None, ref=ref or own_ref, new=new or own_new
     )
-    return _with_secrets(settings.stored())
-
-
-def _with_secrets(stored: Mapping[str, Any]) -> Settings:
-    return Settings.from_stored(
-        {name: secrets.restored(value, f"setting {name}") for name, value in stored.items()}
-    )
+    return Settings.from_stored(secrets.restored(settings.stored()))
 
 
 def check_same_builds(now: Manifest, before: Manifest) -> None:

@@ -53,7 +53,7 @@ def prune(config: Config, memory: Memory, say: Say) -> None:
 def earlier_build(environment: str, config: Config) -> str | None:
     """The build that a regression alerted on, if it is still what it was then."""
     try:
-        environment = secrets.restored(environment, "build")
+        environment = secrets.restored(environment)
     except UserError:
         return None
     is_ours = not config.new.environment and Path(environment, "bin", "python").exists()

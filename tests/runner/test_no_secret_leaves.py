@@ -113,8 +113,8 @@ def test_a_run_keeps_no_secret_and_is_taken_up_again_once_they_are_given(run, se
     [case] = [
         case["id"] for case in json.loads(printed("report", folder, "--format=json"))["cases"]
     ]
-    assert run("e2e", "--resume", "--out", folder).refused(2, "set the variable RUNNER_SECRET")
-    assert run("bisect", folder, PYTHON, wheel).refused(2, "set the variable RUNNER_HF_TOKEN")
+    assert run("e2e", "--resume", "--out", folder).refused(2, "RUNNER_SECRET", *GIVEN_BACK)
+    assert run("bisect", folder, PYTHON, wheel).refused(2, *GIVEN_BACK)
     assert run("e2e", "--resume", *options).status == 1
     again = run("again", folder, case, env=GIVEN_BACK | {"RUNNER_SECRET": "me:Zq7-wheel"})
     assert (again.status, "PermissionError" in again.out) == (1, True), again.err

@@ -34,7 +34,7 @@ def test_a_secret_that_shows_by_its_form_is_hidden_and_can_be_restored(text):
     public = secrets.hidden(text)
     assert "Zq7" not in str(public)
     assert secrets.hidden(public) == public
-    assert secrets.restored(public, "text") == text
+    assert secrets.restored(public) == text
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_sides_that_differ_only_in_a_secret_still_differ_and_each_is_restored(
     stored = secrets.hidden(sides)
     new_process()
     monkeypatch.setenv("RUNNER_MY_KEY", "first")
-    with pytest.raises(UserError, match="set the variable RUNNER_MY_KEY_2"):
-        secrets.restored(stored, "variables")
+    with pytest.raises(UserError, match="set RUNNER_MY_KEY_2 to"):
+        secrets.restored(stored)
     monkeypatch.setenv("RUNNER_MY_KEY_2", "second")
-    assert secrets.restored(stored, "variables") == sides
+    assert secrets.restored(stored) == sides
