@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import sys
+from contextlib import suppress
 from operator import is_not
 from typing import Any, Callable, Collection, Iterable
 
@@ -12,6 +13,7 @@ from .objects import Object
 from .scalars import Scalar, packed, without_addresses
 
 _DEEPEST = 20
+_EXACT = ATOMS - {float, complex}
 # So many numbers are compared as one array.
 _PACKED_FROM = 16
 
@@ -90,7 +92,7 @@ def spelled(value: Any, floats: bool, depth: int = _DEEPEST) -> str | None:
             texts.append(spelled(item, floats, depth - 1))
             if texts[-1] is None:
                 return None
-        return brackets[0] + ", ".join(order(texts)) + brackets[1]
+        return ", ".join(order(texts)).join(brackets)
 
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(value, numpy.generic):
@@ -103,14 +105,18 @@ def spelled(value: Any, floats: bool, depth: int = _DEEPEST) -> str | None:
         return joined(value, sorted, "{}")
     if depth and isinstance(value, dict):
         return joined(value.items(), sorted, "{}")
-    if type(value) is list and set(map(type, value)) <= {str, type(None)}:  # As below, but fast.
-        return without_addresses(repr(value))
     if depth and isinstance(kind, Items):
-        return joined(value, list, "()" if isinstance(value, tuple) else "[]")
+        brackets = "()" if isinstance(value, tuple) else "[]"
+        if set(map(type, value)) <= _EXACT:
+            with suppress(ValueError):  # An integer has too many digits.
+                return without_addresses(", ".join(map(repr, value)).join(brackets))
+        return joined(value, list, brackets)
     return None
 
 
 def _label(key: Any) -> str:
+    if type(key) is str or (type(key) is int and key.bit_length() <= 64):
+        return f"[{key!r}]"
     return f"[{spelled(key, floats=True) or '?'}]"
 
 
@@ -155,8 +161,8 @@ class _DictionaryGuard(Guard):
         self._dictionary, self._saved = dictionary, dict(self._class.items(dictionary))
 
     def changed(self) -> bool:
-        views = self._class.keys(self._dictionary), self._class.values(self._dictionary)
-        return any(map(_are_others, views, (self._saved, self._saved.values())))
+        keys, values = self._class.keys(self._dictionary), self._class.values(self._dictionary)
+        return _are_others(keys, self._saved) or _are_others(values, self._saved.values())
 
     def may_hold_results(self) -> bool:
         return not self._saved

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import zlib
 from dataclasses import replace
+from functools import partial
 from typing import Any, Iterable, Iterator, Tuple
 
 from ..messages import OutputHeader
@@ -57,17 +58,7 @@ class _Exporter:
             form = Form("very large structure")
         else:
             form = _form(value)
-        header = OutputHeader(root + path, form.kind, attribute=attribute)
-        if form.dense:
-            shape, dtype, data = form.dense
-            yield replace(header, shape=shape, dtype=dtype, checksum=zlib.crc32(data)), data
-        elif form.text is not None:
-            checksum, text = _of_text(form.text), form.text[:_LONGEST_TEXT]
-            yield replace(header, checksum=checksum, text=text), _NO_BYTES
-        elif form.items or form.attributes or form.private:
-            yield replace(header, shape=[len(form.items) or 1]), _NO_BYTES
-        else:
-            yield header, _NO_BYTES
+        yield _exported(root + path, form, attribute)
         above += (id(value),)
         for label, item in form.items:
             yield from self.parts(root, path + label, item, attribute, above)
@@ -91,6 +82,18 @@ class _Exporter:
             checksums.append((label, self._private[id(value)][1]))
         is_whole = all(checksum is not None for _, checksum in checksums)
         return _of_text(repr(checksums)) if is_whole else None
+
+
+def _exported(name: str, form: Form, attribute: str) -> Exported:
+    header = partial(OutputHeader, name, form.kind, attribute=attribute)
+    if form.dense:
+        shape, dtype, data = form.dense
+        return header(shape, dtype, zlib.crc32(data)), data
+    if form.text is not None:
+        return header(checksum=_of_text(form.text), text=form.text[:_LONGEST_TEXT]), _NO_BYTES
+    if form.items or form.attributes or form.private:
+        return header([len(form.items) or 1]), _NO_BYTES
+    return header(), _NO_BYTES
 
 
 def _form(value: Any) -> Form:

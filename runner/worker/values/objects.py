@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 import sys
 import types
@@ -23,13 +24,12 @@ class Object(Kind):
         return [(f".{name}", part) for name, part in attributes(value).items()]
 
     def is_tied(self, value: Any) -> bool:
-        if class_of(value).__module__ == "__main__":
+        if class_of(value).__module__ in ("__main__", "builtins"):
             return False
         return callable(value) or any(_is_resource(class_of(p)) for p in attributes(value).values())
 
     def guards(self, value: Any) -> list[Guard]:
-        has_attributes = class_of(value).__dictoffset__ or _slots(class_of(value))
-        return [_AttributeGuard(value)] if has_attributes else []
+        return [_AttributeGuard(value)] if _has_attributes(class_of(value)) else []
 
     def form(self, value: Any) -> Form:
         cls = class_of(value)
@@ -40,7 +40,7 @@ class Object(Kind):
         state = {
             f".{name}": part
             for name, part in sorted(attributes(value).items())
-            if not _is_cache(cls, name)
+            if not (_is_cache(cls, name) or inspect.isroutine(part))
         }
         return Form(
             cls.__name__,
@@ -66,6 +66,8 @@ def _contents(value: Any) -> list[Part]:
 
 def attributes(value: Any) -> dict[str, Any]:
     """What it stores. No property or `__getattr__` is run."""
+    if not _has_attributes(class_of(value)):
+        return {}
     found = dict(_dictionary(value))
     for name, slot in _slots(class_of(value)).items():
         with suppress(AttributeError):
@@ -79,6 +81,11 @@ def _dictionary(value: Any) -> dict[str, Any]:
         if isinstance(found, dict):
             return found
     return {}
+
+
+@lru_cache(maxsize=1024)
+def _has_attributes(cls: Any) -> bool:
+    return bool(cls.__dictoffset__ or _slots(cls))
 
 
 @lru_cache(maxsize=1024)

@@ -10,6 +10,8 @@ from typing import Any, Sequence
 from .kind import Dense, Form, Kind
 
 _NUMBERS = ((bool, "bool", "B"), (int, "int64", "q"), (float, "float64", "d"))
+# Python refuses to write an integer of over 4,300 decimal digits.
+_MOST_BITS = 14_000
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{6,}")
 
 
@@ -21,7 +23,7 @@ class Scalar(Kind):
     def text(self, value: Any) -> str:
         """A spelling that is the same in every process."""
         if isinstance(value, int):
-            return hex(value) if abs(value) >> 64 else repr(value)
+            return hex(value) if value.bit_length() > _MOST_BITS else repr(value)
         if isinstance(value, str):
             return without_addresses(str.__repr__(value))
         return repr(value)
@@ -38,7 +40,7 @@ class Named(Scalar):
 
 
 def without_addresses(text: str) -> str:
-    return _ADDRESS.sub("", text)
+    return _ADDRESS.sub("", text) if " at 0x" in text else text
 
 
 def packed(numbers: Sequence[Any], shape: Sequence[int]) -> Dense | None:

@@ -168,3 +168,20 @@ def test_token_ids_and_labels_are_not_stored_and_their_operators_are_still_repla
         "--ref", torch_python, "--new", torch_python, "--cases-from", kept, "--check-only"
     )
     assert [case["op"] for case in checked.cases if case["verdict"] in ("failed", "skipped")] == []
+
+
+@pytest.mark.heavy
+def test_a_wrong_gradient_is_a_mismatch(model, torch_python):
+    code = """
+    import os, torch
+
+    def build(device):
+        table, net = torch.nn.Embedding(9, 4, sparse=True), torch.nn.Linear(4, 4)
+        if os.environ.get("WRONG"):
+            net.weight.register_hook(lambda gradient: 2 * gradient)
+        return lambda: net(table(torch.arange(9))).square().sum().backward()
+    """
+    ran = model(code, "--new-var", "WRONG=1", python=torch_python, threshold="900%")
+    assert ran.status == 1
+    assert "gives other answers" in ran.out
+    assert "1 of 3 values" in ran.cases[0]["mismatch"]
