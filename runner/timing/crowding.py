@@ -24,6 +24,10 @@ def crowded_side(pair: Pair, most_cores: int) -> str:
     threads = pair.ask(None, Worker.count_threads)
     (_, fewer), (side, more) = sorted(threads.items(), key=lambda item: item[1].count)
     cores = len(pair.slot.timing_cpus(pair.workers[side].launch.cores(pair.threads)))
-    if (wanted := min(more.count, most_cores)) > cores:
-        raise MoreCoresNeeded(wanted)
-    return side if more.count > fewer.count and (more.count > cores or more.starved) else ""
+    has_more = more.count > fewer.count if more.declared else more.count >= 2 * fewer.count
+    # A pool that is as large as its slot, and the thread that feeds it, would outgrow any slot.
+    feeders = 0 if more.declared or cores == 1 else 1
+    is_short = more.count - feeders > cores
+    if is_short and (has_more or more.declared) and cores < most_cores:
+        raise MoreCoresNeeded(min(more.count, most_cores))
+    return side if has_more and (is_short or more.starved) else ""

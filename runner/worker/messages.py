@@ -89,10 +89,14 @@ class FirstCall:
 
 @dataclass(frozen=True)
 class Threads:
-    """How many a statement keeps busy at once, and whether they often waited for a core."""
+    """How many a statement keeps busy at once, and whether they often waited for a core.
+
+    Unless it is the size of a `declared` pool, the count may hold a thread that only hands work on.
+    """
 
     count: int
     starved: bool = False
+    declared: bool = False
 
 
 @dataclass(frozen=True)

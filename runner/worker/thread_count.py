@@ -34,7 +34,7 @@ class ThreadCount:
         starved = _time_in_queue() - self._queued > _STARVED * used
         variable = os.environ.get("OMP_NUM_THREADS", "")
         pool = declared or (int(variable) if variable.isdigit() else 1)
-        return Threads(pool if pool > 1 else _able_to_run(call), starved)
+        return Threads(pool if pool > 1 else _able_to_run(call), starved, declared=pool > 1)
 
 
 def _time_in_queue() -> float:
@@ -47,7 +47,7 @@ def _time_in_queue() -> float:
 
 
 def _able_to_run(call: Callable[[], None]) -> int:
-    """The most in a quarter of the looks. Threads that wait for the interpreter's lock cannot."""
+    """The median of many looks. Threads that wait for the interpreter's lock cannot."""
     counts, done = [1], threading.Event()
 
     def look() -> None:
@@ -64,4 +64,4 @@ def _able_to_run(call: Callable[[], None]) -> int:
     finally:
         done.set()
         looker.join()
-    return max(1, sorted(counts)[len(counts) * 3 // 4])
+    return max(1, sorted(counts)[len(counts) // 2])

@@ -161,7 +161,7 @@ def test_a_step_that_is_a_coroutine_or_a_generator_is_run(tmp_path, build):
     (file := tmp_path / "train.py").write_text(f"def work(): raise KeyError('it ran')\n{build}")
     launch = Launch("ref", "own", Path(PYTHON), {}, tmp_path, tmp_path)
     with closing(WorkerProcess(launch, Slot("cpu0", ()), 1)) as worker:
-        worker.send(Worker.start, "python", 1, str(tmp_path), False)(60)
+        worker.send(Worker.start, "python", 1, str(tmp_path), False, "", ())(60)
         worker.send(Worker.build, str(file), str(tmp_path), [], "cpu", ())(60)
         with pytest.raises(WorkerError, match="it ran"):
             worker.send(Worker.load_step, True)(60)

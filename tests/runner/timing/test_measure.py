@@ -196,6 +196,7 @@ def test_a_slow_set_up_is_hardly_run_again_where_inputs_hold_no_cache(timed, fir
         (Behaviour(1e-3), Behaviour(2e-3, threads=2), "undecided"),
         (Behaviour(2e-3, threads=2), Behaviour(1e-3), "undecided"),
         (Behaviour(1e-3, threads=2), Behaviour(2e-3), "slower"),
+        (Behaviour(1e-3, threads=2), Behaviour(2e-3, threads=3), "slower"),
         (Behaviour(1e-3, threads=2), Behaviour(2e-3, threads=2), "slower"),
     ],
 )
