@@ -53,7 +53,7 @@ def test_a_worker_is_stopped_before_it_exhausts_the_machine(tmp_path, monkeypatc
     monkeypatch.setattr(limits, "free_memory", lambda: 0)
     launch = Launch("new", "", Path(PYTHON), dict(os.environ), tmp_path, tmp_path)
     worker = WorkerProcess(launch, Slot("cpu0", (), memory=400 * 10**6), 1)
-    worker.send(Worker.start, "numpy", 1, str(tmp_path), copy_code=False)(60)
+    worker.send(Worker.start, "numpy", 1, str(tmp_path), False, "", ())(60)
     greedy = "import time; held = np.ones(4 * 10**7); time.sleep(60)"
     with pytest.raises(WorkerError, match="out of memory"):
         worker.send(Worker.set_up, [greedy], args={}, device="cpu")(60)
