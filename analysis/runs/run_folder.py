@@ -26,6 +26,7 @@ MANIFEST = "run.json"
 RECORDS = "measurements.pkl"
 # What `runner nightly` keeps beside a run, from before the run begins.
 NIGHT = "night.json"
+_SEALED = ("started", "settings", "ref", "new", "host", "format")
 _ALTERED = f"{MANIFEST} is damaged: it is not what the run wrote"
 _KIND_OF = {kind: name for name, kind in KINDS.items()}
 
@@ -119,7 +120,7 @@ def _seal_and_digest(folder: Path) -> tuple[_Seal, str]:
 
 
 def _digest(manifest: dict[str, Any]) -> str:
-    sealed = {key: value for key, value in manifest.items() if key not in vars(_Seal())}
+    sealed = {key: manifest.get(key) for key in _SEALED}
     return hashlib.sha256(json.dumps(sealed, sort_keys=True).encode()).hexdigest()[:8]
 
 

@@ -54,7 +54,7 @@ def test_damage_in_the_middle_loses_only_its_records_and_resuming_cuts_nothing(r
     kept = read_run(run.folder)
     assert 1 <= measured(run) - measured(kept) <= 2
     assert (kept.complete, kept.notes) == (True, ["resumed"])
-    assert "is damaged" in Summary(kept).notes[0]
+    assert "is damaged" in Summary(kept).gate.reasons[0]
     assert path.read_bytes().startswith(damaged)
 
 
