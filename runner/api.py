@@ -8,12 +8,12 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from runner.analysis.errors import CannotMeasure, Exit, UserError
 from runner.analysis.runs.codec import from_plain
+from runner.analysis.text.suggestions import did_you_mean
 from runner.settings import DECLARED, Declared
 
 Error = UserError
@@ -152,8 +152,7 @@ def compare(**options: Any) -> Report:
 def _setting(keyword: str) -> Declared:
     known = {each.flag.lstrip("-").replace("-", "_"): each for each in DECLARED.values()} | DECLARED
     if keyword not in known:
-        close = get_close_matches(keyword, known, 1)
-        hint = f"did you mean {close[0]}?" if close else "they are those of `runner e2e --help`"
+        hint = did_you_mean(keyword, known, "they are those of `runner e2e --help`")
         raise Error(f"compare has no option {keyword}; {hint}")
     return known[keyword]
 

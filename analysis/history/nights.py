@@ -11,7 +11,8 @@ from runner.analysis.findings.finding import Kind
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.codec import to_plain
 from runner.analysis.runs.metrics import Metric, Track
-from runner.analysis.runs.run_folder import NIGHT, read_versioned, write_file
+from runner.analysis.runs.run_folder import NIGHT, read_versioned
+from runner.analysis.text.files import write_file
 
 FORMAT = 1
 

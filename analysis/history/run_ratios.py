@@ -17,14 +17,8 @@ from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.codec import from_plain, to_plain
 from runner.analysis.runs.metrics import Metric, Track
-from runner.analysis.runs.run_folder import (
-    MANIFEST,
-    NIGHT,
-    RECORDS,
-    is_thinned,
-    read_run,
-    write_file,
-)
+from runner.analysis.runs.run_folder import MANIFEST, NIGHT, RECORDS, is_thinned, read_run
+from runner.analysis.text.files import write_file
 
 SUMMARY = "summary.json"
 # Raised whenever a summary would come out differently, which rebuilds the old ones.

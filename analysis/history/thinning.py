@@ -9,7 +9,8 @@ from runner.analysis.history.nights import Night, Regression
 from runner.analysis.history.run_ratios import write_summary
 from runner.analysis.reports import render
 from runner.analysis.reports.summary import Summary
-from runner.analysis.runs.run_folder import RECORDS, read_run, write_file
+from runner.analysis.runs.run_folder import RECORDS, read_run
+from runner.analysis.text.files import write_file
 
 
 def thin(nights: Sequence[tuple[Path, Night]], keep: int, warn: Callable[[str], None]) -> None:

@@ -41,7 +41,7 @@ def render(summary: "Summary", name: str) -> str:
 
 def save_reports(summary: "Summary", warn: Callable[[str], None]) -> None:
     """Measuring needs fewer packages than some reports do, so a missing one is only a warning."""
-    from runner.analysis.runs.run_folder import write_file
+    from runner.analysis.text.files import write_file
 
     folder = summary.run.folder
     for each in summary.run.reproducers.values():

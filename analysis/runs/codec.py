@@ -1,10 +1,11 @@
 """Dataclasses and structs to and from built-in values, which are all that a run folder holds."""
 
-import difflib
 import re
 from typing import Any, TypeVar, get_args
 
 import msgspec
+
+from runner.analysis.text.suggestions import did_you_mean
 
 T = TypeVar("T")
 
@@ -43,8 +44,7 @@ def _explained(kind: Any, message: str) -> str:
         kind = _choices(kind).get(name)
     known = list(_choices(kind))
     if unknown := re.fullmatch("Object contains unknown field `(.*)`", cause, re.DOTALL):
-        close = difflib.get_close_matches(unknown[1], known, 1)
-        hint = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(known)}"
+        hint = did_you_mean(unknown[1], known, f"the keys are {', '.join(known)}")
         return f"unknown key {path}{'.' if path else ''}{unknown[1]}; {hint}"
     if known and cause.startswith("Invalid enum value"):
         return f"{path} is one of {', '.join(known)}, not {cause.split(' ', 3)[3]}"

@@ -21,6 +21,7 @@ from runner.analysis.runs.records import KINDS, End, Note, Record
 from runner.analysis.runs.regions import Regions
 from runner.analysis.runs.run import Run
 from runner.analysis.text import secrets
+from runner.analysis.text.files import write_file
 
 MANIFEST = "run.json"
 RECORDS = "measurements.pkl"
@@ -143,32 +144,6 @@ def _added(run: Run, stored: Any) -> bool:
     except (KeyError, TypeError, ValueError, OverflowError):
         return False
     return True
-
-
-def write_file(path: Path, text: str, make_folder: bool = False) -> None:
-    with replacing(path, make_folder) as draft:
-        draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
-
-
-@contextmanager
-def replacing(path: Path, make_folder: bool = False) -> Iterator[Path]:
-    """A file to write, which then replaces `path` whole, or else leaves it as it was."""
-    if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
-        draft = path
-    else:
-        path = path.resolve()
-        draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
-    try:
-        if make_folder:
-            path.parent.mkdir(exist_ok=True)
-        yield draft
-        if draft != path:
-            draft.replace(path)
-    except OSError as error:
-        raise CannotMeasure(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        if draft != path and draft.exists():
-            draft.unlink()
 
 
 class RunWriter:

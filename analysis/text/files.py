@@ -1,8 +1,11 @@
-"""The one way to read a text file that a person saved."""
+"""The one way to read a text file that a person saved, and to write a file whole."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from runner.analysis.errors import UserError
+from runner.analysis.errors import CannotMeasure, UserError
 from runner.analysis.text import units
 
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be")
@@ -34,3 +37,29 @@ def decoded_text(data: bytes) -> str:
     """UTF-8, UTF-16 or Windows-1252, with or without a BOM, and with any line ends."""
     text = data.decode(encoding_of(data, "cp1252"), "replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def write_file(path: Path, text: str, make_folder: bool = False) -> None:
+    with replacing(path, make_folder) as draft:
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+
+
+@contextmanager
+def replacing(path: Path, make_folder: bool = False) -> Iterator[Path]:
+    """A file to write, which then replaces `path` whole, or else leaves it as it was."""
+    if path.exists() and not path.is_file():  # A pipe or a device must not be replaced.
+        draft = path
+    else:
+        path = path.resolve()
+        draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        if make_folder:
+            path.parent.mkdir(exist_ok=True)
+        yield draft
+        if draft != path:
+            draft.replace(path)
+    except OSError as error:
+        raise CannotMeasure(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        if draft != path and draft.exists():
+            draft.unlink()

@@ -30,7 +30,7 @@ def emit(text: str) -> None:
 
 
 def deliver(text: str, output: Path | None) -> None:
-    from runner.analysis.runs.run_folder import write_file
+    from runner.analysis.text.files import write_file
 
     if output:
         write_file(output, text)

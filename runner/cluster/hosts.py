@@ -12,7 +12,7 @@ from runner.analysis.errors import CannotMeasure, UserError
 from runner.analysis.findings.builds import code_differences
 from runner.analysis.runs.cases import DEVICES
 from runner.analysis.runs.manifest import Host
-from runner.analysis.runs.run_folder import write_file
+from runner.analysis.text.files import write_file
 from runner.cluster.agent import VERSION, Agent
 from runner.cluster.connection import connect, lease_of, workers_of
 from runner.cluster.link import HostLost, Link, RemoteSlot

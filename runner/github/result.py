@@ -15,7 +15,8 @@ from runner.analysis.errors import Exit
 from runner.analysis.reports import render
 from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.codec import to_plain
-from runner.analysis.runs.run_folder import MANIFEST, read_run, read_versioned, write_file
+from runner.analysis.runs.run_folder import MANIFEST, read_run, read_versioned
+from runner.analysis.text.files import write_file
 from runner.analysis.text.tables import markdown_block
 from runner.analysis.verdicts.gate import Ruling
 

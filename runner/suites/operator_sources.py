@@ -1,7 +1,6 @@
 """Where operators come from: the built-in suites, a user's file, or one statement."""
 
 import ast
-import difflib
 import runpy
 import sys
 import traceback
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.analysis.errors import UserError
+from runner.analysis.text.suggestions import did_you_mean
 from runner.suites import numpy_ops, torch_ops
 from runner.suites.api import Draw, Operator, operator
 from runner.suites.free_names import free_names
@@ -112,8 +112,7 @@ def select(operators: Sequence[Operator], names: Sequence[str]) -> list[Operator
     known = [each.name for each in operators]
     for name in names:
         if name not in known:
-            close = difflib.get_close_matches(name, known, n=1)
-            hint = f"did you mean {close[0]}? " if close else ""
+            hint = did_you_mean(name, known, "`runner ops` lists them")
             libraries = " or ".join(sorted({each.library for each in operators}))
-            raise UserError(f"unknown {libraries} operator {name!r}; {hint}`runner ops` lists them")
+            raise UserError(f"unknown {libraries} operator {name!r}; {hint}")
     return [each for each in operators if each.name in names or not names]

@@ -10,7 +10,7 @@ from runner.analysis.external.workbook.columns import ALL, CONFIGURATION
 from runner.analysis.external.workbook.figures import with_data
 from runner.analysis.external.workbook.model_rows import ModelRows
 from runner.analysis.external.workbook.xlsx import Sheet, write_workbook
-from runner.analysis.runs.run_folder import write_file
+from runner.analysis.text.files import write_file
 from runner.analysis.text.tables import csv_table
 
 

@@ -1,6 +1,5 @@
 """--filter_in and --filter_out: `column:value;value/column:value`."""
 
-import difflib
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from runner.analysis.errors import UserError
 from runner.analysis.external.readers.entry import number
 from runner.analysis.external.workbook.columns import BLANK
 from runner.analysis.external.workbook.ledger import Ledger
+from runner.analysis.text.suggestions import did_you_mean
 
 _TRUTHS = {"true": "1", "false": "0"}
 
@@ -57,9 +57,8 @@ class Filters:
 
 def check_column(name: str, known: Sequence[str], flag: str) -> None:
     if name not in known:
-        close = difflib.get_close_matches(name, known, 1)
-        hint = f"; did you mean {close[0]}?" if close else ""
-        raise UserError(f"{flag}: there is no column {name}{hint}")
+        hint = did_you_mean(name, known, f"the columns are {', '.join(known)}")
+        raise UserError(f"{flag}: there is no column {name}; {hint}")
 
 
 def _clauses(text: str, flag: str) -> tuple[Clause, ...]:

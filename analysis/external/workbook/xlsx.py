@@ -14,7 +14,7 @@ import polars as pl
 import xlsxwriter
 
 from runner.analysis.external.workbook.styles import ALARM, Style, style_of
-from runner.analysis.runs.run_folder import replacing
+from runner.analysis.text.files import replacing
 
 MOST_ROWS, MOST_COLUMNS, LONGEST_TEXT, LONGEST_NAME = 1_048_576, 16_384, 32_767, 31
 _SAMPLE = 200

@@ -1,12 +1,12 @@
 """Which of a catalogue's operators a run takes, and why it leaves the others out."""
 
-import difflib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from runner.analysis.errors import UserError
 from runner.analysis.runs.operator_names import stem
 from runner.analysis.runs.records import LeftOut
+from runner.analysis.text.suggestions import did_you_mean
 from runner.suites.catalogue.operators import CatalogueOperator
 from runner.suites.catalogue.store import Catalogue, matching
 
@@ -31,20 +31,20 @@ def check_known(library: str, pattern: str, found: Catalogues, others: Iterable[
         return
     if matching(found.new_names, pattern):
         raise UserError(f"only new has {pattern}, so there is nothing to compare it with")
-    hint = _suggestion(pattern, [*others, *ref.names])
-    listed = "`runner ops --all --env ENV` lists them"
+    unknown = f"unknown {library} operator {pattern!r}"
     if ref.error:
-        listed = f"`runner ops` lists the built-in ones, and ref has no catalogue ({ref.error})"
-    raise UserError(f"unknown {library} operator {pattern!r}; {hint}{listed}")
+        unknown += f", and ref has no catalogue ({ref.error})"
+    listing = "runner ops" if ref.error else "runner ops --all --env ENV"
+    hint = _suggestion(pattern, [*others, *ref.names], f"`{listing}` lists them")
+    raise UserError(f"{unknown}; {hint}")
 
 
-def _suggestion(pattern: str, names: Sequence[str]) -> str:
+def _suggestion(pattern: str, names: Sequence[str], otherwise: str) -> str:
     """Also for a name that lacks its namespace, or has the library's in front."""
-    full = {stem(each).rpartition(".")[2]: stem(each) for each in reversed(names)}
-    full |= {each: each for name in names for each in (name, stem(name))}
+    stems = [stem(name) for name in names]
+    short = {full.rpartition(".")[2]: full for full in reversed(stems)}
     bare = pattern.removeprefix("torch.").removeprefix("numpy.").removeprefix("np.")
-    close = difflib.get_close_matches(bare.removeprefix("F."), full, n=1)
-    return f"did you mean {full[close[0]]}? " if close else ""
+    return did_you_mean(bare.removeprefix("F."), [*names, *stems], otherwise, aliases=short)
 
 
 def choose(

@@ -17,7 +17,7 @@ import msgspec
 import runner.worker
 from runner.analysis.errors import CannotMeasure
 from runner.analysis.runs.operator_names import stem
-from runner.analysis.runs.run_folder import replacing
+from runner.analysis.text.files import replacing
 from runner.envs import fingerprint
 from runner.envs.environment import home
 from runner.envs.tools.janitor import scratch_folder
