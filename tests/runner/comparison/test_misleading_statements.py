@@ -68,12 +68,12 @@ def test_a_side_with_more_threads_gets_their_cores_or_a_warning(e2e, tmp_path, c
 
 TABLE = f"""{SPIN}
 class Table:
-    columns = None
+    _columns = None
 def columns(table):
     if not hasattr(spin, "is_compiled"):
         spin.is_compiled = spin(0.02)
-    if table.columns is None:
-        table.columns = [spin(0.008 if new else 0.002)] if CACHES else []
+    if table._columns is None:
+        table._columns = [spin(0.008 if new else 0.002)] if CACHES else []
     spin(0.0002)
 table = Table()"""
 
