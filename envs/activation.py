@@ -28,12 +28,12 @@ exec "$runner_python" -I -S -c 'import json, os; print(json.dumps(dict(os.enviro
 def activated(environment: Environment, withheld: Sequence[str] = ()) -> dict[str, str]:
     """Everything inherited, with the environment's own on top."""
     prefix, dropped = environment.prefix, ("PYTHONHOME", "VIRTUAL_ENV", *withheld)
-    variables = {k: v for k, v in os.environ.items() if k not in dropped}
+    variables = {name: value for name, value in os.environ.items() if name not in dropped}
     variables["PATH"] = (
         f"{environment.python.parent}{os.pathsep}{variables.get('PATH', os.defpath)}"
     )
     if path := variables.get("PYTHONPATH"):  # Workers run in a folder of their own.
-        entries = (str(Path(each).absolute()) for each in path.split(os.pathsep) if each)
+        entries = (str(Path(entry).absolute()) for entry in path.split(os.pathsep) if entry)
         variables["PYTHONPATH"] = os.pathsep.join(entries)
     if (prefix / OWN_VARIABLES).exists():
         variables |= json.loads((prefix / OWN_VARIABLES).read_bytes())

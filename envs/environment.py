@@ -70,7 +70,7 @@ def portable(spec: str) -> str:
         return os.path.normpath(Path(spec).expanduser().absolute())
     with suppress(ValueError):
         if ".whl" in spec and len(words := shlex.split(spec)) > 1:
-            return shlex.join(portable(e) if e.endswith(".whl") else e for e in words)
+            return shlex.join(portable(word) if word.endswith(".whl") else word for word in words)
     return spec
 
 

@@ -16,7 +16,7 @@ def named_folders() -> list[Path]:
 
 def named_environments() -> list[Environment]:
     """All that have a name, ready or not. Two may have the same."""
-    prefixes = [each for folder in named_folders() for each in _children(folder)]
+    prefixes = [prefix for folder in named_folders() for prefix in _children(folder)]
     roots = conda.roots()
     found: dict[Path, Environment] = {}
     for prefix in (*roots, *prefixes, *conda.registered()):
@@ -28,7 +28,9 @@ def named_environments() -> list[Environment]:
 
 def kept_environments() -> list[Environment]:
     """Those built for requirements."""
-    return [Environment.at(each) for each in _children(home() / "requirements") if each.is_dir()]
+    return [
+        Environment.at(prefix) for prefix in _children(home() / "requirements") if prefix.is_dir()
+    ]
 
 
 def _children(folder: Path) -> list[Path]:
@@ -39,9 +41,9 @@ def _children(folder: Path) -> list[Path]:
 
 
 def lookup(name: str) -> Environment | None:
-    matches = [each for each in named_environments() if each.name == name]
+    matches = [environment for environment in named_environments() if environment.name == name]
     if len(matches) > 1:
-        places = " and ".join(str(each.prefix) for each in matches)
+        places = " and ".join(str(environment.prefix) for environment in matches)
         raise UserError(f"{name} names several environments ({places}); give the prefix instead")
     return matches[0] if matches else None
 

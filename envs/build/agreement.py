@@ -67,7 +67,7 @@ def _with_pins(
     common = set(sides[0]).intersection(*sides[1:]) if len(sides) > 1 else set()
     alone = [versions_alone(side, python) for side in sides]
     subjects = [
-        {canonicalize_name(Requirement(r).name) for r in {*side} - common} for side in sides
+        {canonicalize_name(Requirement(text).name) for text in {*side} - common} for side in sides
     ]
     preferred = {name: version for own in [*alone, beside] for name, version in own.items()}
     differing = {name for own in alone for name in own if own[name] != preferred[name]}
@@ -86,7 +86,7 @@ def _with_pins(
     return [
         side
         if versions.items() <= own.items()
-        else side + [pin for name, v in versions.items() if (pin := f"{name}=={v}") not in side]
+        else side + [pin for pin in uv.as_pins(versions) if pin not in side]
         for side, own, versions in zip(sides, alone, map(uv.versions, pins), strict=True)
     ]
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runner.analysis.errors import CannotMeasure, UserError
-from runner.envs.tools import commands
+from runner.envs.tools import git
 from runner.envs.tools.janitor import scratch_folder
 
 PREFIX = "git:"
@@ -30,13 +30,14 @@ class Checkout:
     def here(cls) -> "Checkout":
         here = Path.cwd()
         try:
-            root = Path(_git(here, "rev-parse", "--show-toplevel"))
+            root = Path(git.run(here, "rev-parse", "--show-toplevel"))
         except CannotMeasure as error:
             raise UserError(
                 f"{PREFIX} needs a git repository, and {here} is in none: {error}"
             ) from None
-        for folder in (each for each in (here, *here.parents) if each.is_relative_to(root)):
-            if any((folder / name).is_file() for name in _PROJECT_FILES):
+        for folder in (here, *here.parents):
+            has_project = any((folder / name).is_file() for name in _PROJECT_FILES)
+            if has_project and folder.is_relative_to(root):
                 return cls(root, folder.relative_to(root))
         raise UserError(
             f"{PREFIX} builds a project with pip, but there is no {' or '.join(_PROJECT_FILES)} "
@@ -46,25 +47,25 @@ class Checkout:
     def commit(self, revision: str) -> str:
         self._check_history()
         try:
-            return _git(
-                self.root, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}"
-            )
+            return git.commit(self.root, revision)
         except CannotMeasure:
-            remote = _git(self.root, "for-each-ref", "--format=%(refname:short)", "refs/remotes")
-            close = [each for each in remote.split() if each.partition("/")[2] == revision]
+            remote = git.run(
+                self.root, "for-branch-ref", "--format=%(refname:short)", "refs/remotes"
+            )
+            close = [branch for branch in remote.split() if branch.partition("/")[2] == revision]
             hint = f"; did you mean {PREFIX}{close[0]}?" if close else ""
             raise UserError(f"{self.root} has no revision {revision}{hint}") from None
 
     def merge_base(self, revision: str) -> str:
-        return _git(self.root, "merge-base", self.commit(revision), "HEAD")
+        return git.run(self.root, "merge-base", self.commit(revision), "HEAD")
 
     def commits(self, first: str, last: str) -> list[str]:
         """From `first` to `last` along first parents, as they landed."""
         start, end = self.commit(first), self.commit(last)
-        if _git(self.root, "merge-base", start, end) != start:
-            raise UserError(f"{first} does not come before {last}")
-        later = _git(self.root, "rev-list", "--first-parent", "--reverse", f"{start}..{end}")
-        return [start, *later.split()]
+        try:
+            return git.commits(self.root, start, end)
+        except CannotMeasure:
+            raise UserError(f"{first} does not come before {last}") from None
 
     def digest(self) -> str:
         """Of the working tree, and of the commit from which a project may take its version."""
@@ -81,27 +82,25 @@ class Checkout:
 
     def texts(self, commit: str | None, names: Sequence[str]) -> dict[str, str]:
         """Of those files in the project's folder that a commit has, or else the working tree."""
-        if commit is None:
-            files = filter(Path.is_file, (self.root / self.project / name for name in names))
-            return {file.name: file.read_text(errors="replace") for file in files}
         folder = self.root / self.project
-        present = _git(folder, "ls-tree", "--name-only", commit, "--", *names).split()
-        return {name: _git(folder, "cat-file", "blob", f"{commit}:./{name}") for name in present}
+        if commit is None:
+            files = filter(Path.is_file, (folder / name for name in names))
+            return {file.name: file.read_text(errors="replace") for file in files}
+        present = git.run(folder, "ls-tree", "--name-only", commit, "--", *names).split()
+        return {name: git.run(folder, "cat-file", "blob", f"{commit}:./{name}") for name in present}
 
     def copy(self, commit: str | None, folder: Path, say: Callable[[str], None]) -> None:
         """Of a commit, or else of the working tree. Its tags come along, to give it a version."""
-        _git(
-            self.root, "clone", "--quiet", "--shared", "--no-checkout", str(self.root), str(folder)
-        )
+        git.run(self.root, "clone", "--quiet", "--shared", "--no-checkout", self.root, folder)
         if commit:
-            _git(folder, "checkout", "--quiet", "--detach", commit)
+            git.run(folder, "checkout", "--quiet", "--detach", commit)
             self._copy_submodules(folder)
             return
         for name in self._files():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(self.root / name, folder / name, follow_symlinks=False)
         if head := self._head():
-            _git(folder, "reset", "--quiet", head)
+            git.run(folder, "reset", "--quiet", head)
             self._add_uninitialised_submodules(head, folder, say)
 
     def _add_uninitialised_submodules(
@@ -110,7 +109,7 @@ class Checkout:
         """A commit is built with all of them, so the working tree must not go without."""
         if not (self.root / ".gitmodules").is_file():
             return
-        status = _git(self.root, "submodule", "status", "--recursive")
+        status = git.run(self.root, "submodule", "status", "--recursive")
         if not (missing := re.findall(r"^-\w+ (.+)$", status, re.MULTILINE)):
             return
         say(f"not initialised, so fetched for the build: the submodule {', '.join(missing)}")
@@ -125,46 +124,35 @@ class Checkout:
         if not (folder / ".gitmodules").is_file():
             return
         with suppress(CannotMeasure):  # Addresses may be relative to the remote's.
-            _git(
-                folder,
-                "remote",
-                "set-url",
-                "origin",
-                _git(self.root, "remote", "get-url", "origin"),
-            )
-        listed = _git(folder, "config", "--file", ".gitmodules", "--null", "--list")
-        for key, _, path in (each.partition("\n") for each in listed.split("\0")):
+            address = git.run(self.root, "remote", "get-url", "origin")
+            git.run(folder, "remote", "set-url", "origin", address)
+        listed = git.run(folder, "config", "--file", ".gitmodules", "--null", "--list")
+        for key, _, path in (entry.partition("\n") for entry in listed.split("\0")):
             if key.endswith(".path") and (self.root / path / ".git").exists():
-                _git(folder, "config", f"{key.removesuffix('.path')}.url", str(self.root / path))
+                git.run(folder, "config", f"{key.removesuffix('.path')}.url", self.root / path)
         update = ("submodule", "update", "--quiet", "--init", "--recursive")
-        _git(folder, "-c", "protocol.file.allow=always", *update)
+        git.run(folder, "-c", "protocol.file.allow=always", *update)
 
     def _files(self) -> list[Path]:
         """Those that git tracks, and those that it would offer to add."""
-        tracked = _git(self.root, "ls-files", "-z", "--recurse-submodules").split("\0")
-        others = _git(self.root, "ls-files", "-z", "--others", "--exclude-standard").split("\0")
-        added = [Path(each) for each in others if each and not each.endswith(".pyc")]
-        foreign = {each.parent for each in added if each.name in _NO_SOURCE} - {Path()}
-        names = {*map(Path, tracked), *(e for e in added if foreign.isdisjoint(e.parents))}
-        return sorted(e for e in names if (self.root / e).is_symlink() or (self.root / e).is_file())
+        tracked = git.run(self.root, "ls-files", "-z", "--recurse-submodules").split("\0")
+        others = git.run(self.root, "ls-files", "-z", "--others", "--exclude-standard").split("\0")
+        added = [Path(name) for name in others if name and not name.endswith(".pyc")]
+        foreign = {path.parent for path in added if path.name in _NO_SOURCE} - {Path()}
+        names = {*map(Path, tracked), *(path for path in added if foreign.isdisjoint(path.parents))}
+        paths = ((name, self.root / name) for name in sorted(names))
+        return [name for name, path in paths if path.is_symlink() or path.is_file()]
 
     def _head(self) -> str:
-        return commands.attempt(
-            ["git", "-C", self.root, "rev-parse", "-q", "--verify", "HEAD"]
-        ).stdout.strip()
+        """Empty before the first commit."""
+        with suppress(CannotMeasure):
+            return git.commit(self.root, "HEAD")
+        return ""
 
     def _check_history(self) -> None:
-        if _git(self.root, "rev-parse", "--is-shallow-repository") == "true":
+        if git.run(self.root, "rev-parse", "--is-shallow-repository") == "true":
             raise UserError(
                 f"{self.root} is a shallow clone, without the history to build a revision from; "
                 "run `git fetch --unshallow`, or in CI set fetch-depth: 0 (GitHub) or GIT_DEPTH: 0 "
                 "(GitLab)"
             )
-
-
-def _git(folder: Path, *arguments: str) -> str:
-    # A hook has variables that would point git at the user's index, wherever it is told to work.
-    own = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-    variables = {name: value for name, value in os.environ.items() if name not in own}
-    variables |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
-    return commands.output(["git", "-C", folder, *arguments], variables)

@@ -16,7 +16,7 @@ _FLAGS = ("CPPFLAGS", "CFLAGS", "CXXFLAGS")
 def ccache_variables(checkout: Path) -> dict[str, str]:
     if not (ccache := shutil.which("ccache")):
         return {}
-    launchers = {f"CMAKE_{each}_COMPILER_LAUNCHER": ccache for each in ("C", "CXX", "CUDA")}
+    launchers = {f"CMAKE_{language}_COMPILER_LAUNCHER": ccache for language in ("C", "CXX", "CUDA")}
     is_default = "(default) max_size" in commands.attempt([ccache, "-p"]).stdout
     room = {"CCACHE_MAXSIZE": _CCACHE_SIZE} if is_default else {}
     # With paths relative to the checkout, the second side reuses the first one's objects.
@@ -26,12 +26,12 @@ def ccache_variables(checkout: Path) -> dict[str, str]:
 def with_aligned_functions(project: Path, variables: Mapping[str, str]) -> dict[str, str]:
     """An edit moves all the functions after it, and a loop's speed depends on where it lies in a
     cache line. If every function starts a line, those that did not change keep their speed."""
-    if any(_ALIGN in variables.get(each, "") for each in _FLAGS):
+    if any(_ALIGN in variables.get(name, "") for name in _FLAGS):
         return dict(variables)
     # CMake ignores CPPFLAGS. But setuptools takes CFLAGS in place of its own, and would lose -O3.
     is_cmake = (project / "CMakeLists.txt").exists() and not _uses_setuptools(project)
     names = _FLAGS if is_cmake or pytorch.is_checkout(project) else _FLAGS[:1]
-    aligned = {e: f"{variables.get(e, '')} {_ALIGN}={_CACHE_LINE}".strip() for e in names}
+    aligned = {name: f"{variables.get(name, '')} {_ALIGN}={_CACHE_LINE}".strip() for name in names}
     return {**variables, **aligned}
 
 

@@ -14,10 +14,10 @@ from runner.analysis.errors import CannotMeasure
 from runner.envs.activation import activated
 from runner.envs.build import preflight, pytorch
 from runner.envs.build.compiler_variables import ccache_variables, with_aligned_functions
-from runner.envs.build.preflight import Card
+from runner.envs.build.preflight import CardModel
 from runner.envs.build.whole_build import Say
 from runner.envs.environment import Environment
-from runner.envs.tools import commands, uv
+from runner.envs.tools import git, uv
 
 # CMake 4 refuses projects that declare an old minimum, as PyTorch's protobuf did until then.
 _CMAKE_4 = date(2025, 4, 1)
@@ -29,13 +29,13 @@ class BuildOptions:
 
     requirements: Sequence[str] = ()
     variables: Mapping[str, str] = field(default_factory=dict)
-    cards: Sequence[Card] = ()
+    cards: Sequence[CardModel] = ()
 
     def __str__(self) -> str:
-        return shlex.join([*self.requirements, *(f"{k}={v}" for k, v in self.variables.items())])
+        return shlex.join([*self.requirements, *map("=".join, self.variables.items())])
 
     @property
-    def wanted_cards(self) -> Sequence[Card]:
+    def wanted_cards(self) -> Sequence[CardModel]:
         return () if pytorch.is_off("USE_CUDA", {**os.environ, **self.variables}) else self.cards
 
 
@@ -73,7 +73,7 @@ def install_needs(
             needs += ["--requirements", checkout / name]
     is_from_conda = any(environment.prefix.glob("conda-meta/cmake-*"))
     if (checkout / "CMakeLists.txt").exists() and not is_from_conda:
-        day = commands.output(["git", "-C", checkout, "log", "-1", "--format=%cs"])
+        day = git.run(checkout, "log", "-1", "--format=%cs")
         needs += ["cmake<4" if date.fromisoformat(day) < _CMAKE_4 else "cmake", "ninja"]
     if pytorch.is_checkout(checkout):
         needs += pytorch.requirements(environment, project, variables)
@@ -108,4 +108,4 @@ def _has_native_code(checkout: Path) -> bool:
     script = checkout / "setup.py"
     if script.exists() and b"Extension(" in script.read_bytes():
         return True
-    return any((checkout / each).exists() for each in ("CMakeLists.txt", "meson.build"))
+    return any((checkout / name).exists() for name in ("CMakeLists.txt", "meson.build"))

@@ -21,7 +21,7 @@ _NO_CUDA = "--build-var USE_CUDA=0 builds for the CPU alone"
 
 
 @dataclass(frozen=True)
-class Card:
+class CardModel:
     """A model of GPU, with its compute capability."""
 
     name: str
@@ -53,9 +53,9 @@ def check_room(disk: int, memory: int) -> None:
 
 
 def check_tools(
-    variables: Mapping[str, str], cards: Sequence[Card], least: Mapping[str, str]
+    variables: Mapping[str, str], cards: Sequence[CardModel], oldest: Mapping[str, str]
 ) -> None:
-    """By compiling an empty program. `least` are the oldest GCC and CMake that will do."""
+    """By compiling an empty program. `oldest` has the versions of GCC and CMake that will do."""
     with scratch_folder() as folder:
         for name, default, file in (("CC", "cc", "empty.c"), ("CXX", "c++", "empty.cpp")):
             compiler = shlex.split(variables.get(name) or default)
@@ -64,19 +64,19 @@ def check_tools(
                     f"{compiler[0]} cannot compile a program; install a C and C++ compiler, or "
                     f"name one in {name}:\n{error}"
                 )
-        if "GCC" in least and "clang" not in commands.output([*compiler, "--version"], variables):
-            _check_version("GCC", [*compiler, "-dumpfullversion"], least["GCC"], variables)
-        if "CMake" in least:
-            _check_version("CMake", ["cmake", "--version"], least["CMake"], variables)
+        if "GCC" in oldest and "clang" not in commands.output([*compiler, "--version"], variables):
+            _check_version("GCC", [*compiler, "-dumpfullversion"], oldest["GCC"], variables)
+        if "CMake" in oldest:
+            _check_version("CMake", ["cmake", "--version"], oldest["CMake"], variables)
         if cards:
-            host = ["-ccbin", compiler[-1]] * (len(compiler) == 1)
+            host = ["-ccbin", *compiler] if len(compiler) == 1 else []
             _check_cuda([str(nvcc(variables)), *host], cards, folder / "empty.cu", variables)
 
 
 def nvcc(variables: Mapping[str, str]) -> Path:
     """Where PyTorch's build looks for it."""
-    homes = (variables.get(each) for each in ("CUDA_HOME", "CUDA_PATH"))
-    folders = [*(f"{e}/bin" for e in homes if e), variables.get("PATH", ""), "/usr/local/cuda/bin"]
+    named = [f"{variables[name]}/bin" for name in ("CUDA_HOME", "CUDA_PATH") if variables.get(name)]
+    folders = [*named, variables.get("PATH", ""), "/usr/local/cuda/bin"]
     if not (found := shutil.which("nvcc", path=os.pathsep.join(folders))):
         raise CannotMeasure(
             "this host has GPUs, but no CUDA toolkit (nvcc), so the builds could not use them. "
@@ -91,7 +91,7 @@ def cuda_release(variables: Mapping[str, str]) -> Version:
 
 
 def _check_cuda(
-    compiler: list[str], cards: Sequence[Card], file: Path, variables: Mapping[str, str]
+    compiler: list[str], cards: Sequence[CardModel], file: Path, variables: Mapping[str, str]
 ) -> None:
     for card in cards:
         arch = f"-arch=sm_{card.arch.replace('.', '')}"
@@ -112,9 +112,11 @@ def _compiling_error(compiler: list[str], file: Path, variables: Mapping[str, st
     return commands.last_lines(done.stdout + done.stderr) or "  " if done.returncode else None
 
 
-def _check_version(name: str, command: list[str], least: str, variables: Mapping[str, str]) -> None:
-    if (found := _version_in(commands.output(command, variables))) < Version(least):
-        raise CannotMeasure(f"this source needs {name} {least} or later, and found {found}")
+def _check_version(
+    name: str, command: list[str], oldest: str, variables: Mapping[str, str]
+) -> None:
+    if (found := _version_in(commands.output(command, variables))) < Version(oldest):
+        raise CannotMeasure(f"this source needs {name} {oldest} or later, and found {found}")
 
 
 def _version_in(text: str) -> Version:

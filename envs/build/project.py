@@ -8,13 +8,14 @@ import shutil
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from pathlib import Path
 
 from runner.analysis.errors import CannotMeasure
 from runner.envs.build import build_inputs
 from runner.envs.build.checkout import PREFIX, Checkout
 from runner.envs.build.compiler_variables import ccache_variables, with_aligned_functions
-from runner.envs.build.shelf import Shelf
+from runner.envs.build.kept_builds import KeptBuilds
 from runner.envs.build.whole_build import Say, only_builder
 from runner.envs.environment import Environment, home
 from runner.envs.tools import uv
@@ -39,13 +40,13 @@ class _Wheel:
     def modules(self) -> list[str]:
         """What it installs at the top level."""
         with zipfile.ZipFile(self.path) as archive:
-            code = [each for each in archive.namelist() if each.endswith((".py", ".so"))]
-        return sorted({name for each in code if (name := re.split("[./]", each)[0]).isidentifier()})
+            files = [file for file in archive.namelist() if file.endswith((".py", ".so"))]
+        return sorted(filter(str.isidentifier, {re.split("[./]", file)[0] for file in files}))
 
     def requirements(self, require: Sequence[str]) -> list[str]:
         extras = [found[1][1:-1] for found in filter(None, map(EXTRAS.fullmatch, require))]
         own = f"{self.project}[{','.join(extras)}]" if extras else self.project
-        return [f"{own} @ {self.path.as_uri()}", *(e for e in require if not EXTRAS.fullmatch(e))]
+        return [f"{own} @ {self.path.as_uri()}", *filterfalse(EXTRAS.fullmatch, require)]
 
 
 def environments(
@@ -60,27 +61,25 @@ def environments(
     wheels = dict(zip(specs, _wheels(specs, python, say), strict=True))
     wanted = [wheel.requirements(require) for wheel in wheels.values()]
     pins = uv.pinned_alike([*wanted, *other_sides], python, preferred)
-    shelf, built = Shelf(home() / "projects", "project", python, say), {}
+    kept, built = KeptBuilds(home() / "projects", "project", python, say), {}
     for (spec, wheel), own in zip(wheels.items(), pins, strict=False):
         record = {"project": wheel.project, "modules": " ".join(wheel.modules)}
         record["provenance"] = f"built from {wheel.origin}"
         holds = f"{wheel.project} from {wheel.origin}"
-        built[spec] = replace(shelf.pinned(holds, own, record), name=spec)
-    replace(shelf, say=lambda _: None).prune(_KEPT, [side.prefix for side in built.values()])
+        built[spec] = replace(kept.pinned(holds, own, record), name=spec)
+    replace(kept, say=lambda _: None).prune(_KEPT, [side.prefix for side in built.values()])
     return built
 
 
 def _wheels(specs: Sequence[str], python: str, say: Say) -> Iterator[_Wheel]:
     """All are built with the same tools, and kept under all that decides what they hold."""
     checkout = Checkout.here()
-    commits = [checkout.commit(s.removeprefix(PREFIX)) if s != PREFIX else None for s in specs]
+    revisions = (spec.removeprefix(PREFIX) for spec in specs)
+    commits = [checkout.commit(revision) if revision else None for revision in revisions]
     files = [checkout.texts(commit, build_inputs.BUILD_FILES) for commit in commits]
     tools = uv.pinned_alike(list(map(build_inputs.requirements, files)), python, {})
-    host = [
-        python,
-        str(Path(uv.installed_python(python) or "/").resolve()),
-        build_inputs.compilers(),
-    ]
+    interpreter = Path(uv.installed_python(python) or "/").resolve()
+    host = [python, str(interpreter), build_inputs.compilers()]
     for commit, own_files, pins in zip(commits, files, tools, strict=True):
         source = [commit or checkout.digest(), str(checkout.project)]
         key = json.dumps([source, host, pins, build_inputs.variables(own_files)])
@@ -113,7 +112,7 @@ def _wheel(
     return _Wheel(next(folder.glob("*.whl")), origin)
 
 
-def _prune_wheels(shelf: Path) -> None:
-    for each in sorted(shelf.glob("[!.]*"), key=lambda each: -each.stat().st_mtime)[_KEPT:]:
-        shutil.rmtree(each, ignore_errors=True)
-        uv.log_for(each.name).unlink(missing_ok=True)
+def _prune_wheels(parent: Path) -> None:
+    for folder in sorted(parent.glob("[!.]*"), key=lambda folder: -folder.stat().st_mtime)[_KEPT:]:
+        shutil.rmtree(folder, ignore_errors=True)
+        uv.log_for(folder.name).unlink(missing_ok=True)

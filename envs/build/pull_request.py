@@ -17,8 +17,8 @@ from runner.envs.build import compiling, preflight, python_only, pytorch, whole_
 from runner.envs.build.compiling import BuildOptions
 from runner.envs.build.preflight import CardsUnsupported
 from runner.envs.build.recipes import Recipe, recipes
-from runner.envs.build.revision import Change, Repository
-from runner.envs.build.whole_build import Contents, Say
+from runner.envs.build.revision import PullRequest, Repository
+from runner.envs.build.whole_build import Blueprint, Say
 from runner.envs.environment import Environment, home
 from runner.envs.tools import conda, uv
 
@@ -47,7 +47,7 @@ def prepare(
     python = python or (recipe.python if recipe else uv.OWN_PYTHON)
     tool = conda.tool() if use_conda else None
     if options:
-        will_compile = force or not all(find.lookup(f"{each}_{pr}") for each in _SIDES)
+        will_compile = force or not all(find.lookup(f"{side}_{pr}") for side in _SIDES)
         if options.repo == pytorch.URL and will_compile:
             with _advice_on_cards(recipe):
                 _check_host(recipe, options.build, tool)
@@ -55,7 +55,7 @@ def prepare(
     elif recipe and recipe.releases:
         sides = [_from_wheels(recipe.releases[side], python) for side in _SIDES]
     else:
-        known = ", ".join(str(each.pr) for each in recipes().values() if each.releases)
+        known = ", ".join(str(other.pr) for other in recipes().values() if other.releases)
         op = recipe.op if recipe else "NAME"
         raise UserError(
             f"no released builds are known to bracket PR {pr} (as they are for {known}). Add "
@@ -87,9 +87,9 @@ def _prefix(name: str, tool: Path | None) -> Path:
     return conda.prefix_for(tool, name) if tool else home() / "envs" / name
 
 
-def _from_wheels(requirements: list[str], python: str) -> Contents:
+def _from_wheels(requirements: list[str], python: str) -> Blueprint:
     record = {"holds": f"{' '.join(requirements)} on Python {python}", "provenance": _RELEASES}
-    return Contents(record, python, uv.wheels(requirements))
+    return Blueprint(record, python, uv.wheels(requirements))
 
 
 def _check_host(recipe: Recipe | None, build: BuildOptions, tool: Path | None) -> None:
@@ -114,12 +114,12 @@ def _check_host(recipe: Recipe | None, build: BuildOptions, tool: Path | None) -
 
 def _from_source(
     pr: int, options: SourceOptions, python: str, toolchain: list[str], say: Say
-) -> list[Contents]:
+) -> list[Blueprint]:
     say(f"fetching pull request {pr} from {options.repo}")
     repository, build = Repository(options.repo), options.build
     change = repository.pull_request(pr, options.target)
     _show(repository, change, say)
-    ref, new = (home() / "checkouts" / f"{each}_{pr}" for each in _SIDES)
+    ref, new = (home() / "checkouts" / f"{side}_{pr}" for side in _SIDES)
 
     def install_ref(environment: Environment, log: Path) -> None:
         say(f"compiling in {ref}; the log is {log}")
@@ -148,16 +148,17 @@ def _from_source(
         f"{change.base[:10]}"
     )
     return [
-        Contents(holds(change.base), python, install_ref, toolchain),
-        Contents(holds(change.head) | {"provenance": provenance}, python, install_new, toolchain),
+        Blueprint(holds(change.base), python, install_ref, toolchain),
+        Blueprint(holds(change.head) | {"provenance": provenance}, python, install_new, toolchain),
     ]
 
 
-def _show(repository: Repository, change: Change, say: Say) -> None:
+def _show(repository: Repository, change: PullRequest, say: Say) -> None:
     for side, commit in zip(_SIDES, (change.base, change.head), strict=True):
         say(printable(f"{side:4}{repository.git('log', '-1', '--format=%h %cs %s', commit)}"))
-    more = len(change.files[_MOST_FILES:])
-    names = [*change.files[:_MOST_FILES], *[f"and {more:,} more"] * bool(more)]
+    names = list(change.files[:_MOST_FILES])
+    if more := len(change.files) - len(names):
+        names.append(f"and {more:,} more")
     say(printable("\n  ".join([f"{units.plural(len(change.files), 'file')} changed:", *names])))
     if change.doubt:
         say(f"warning: {change.doubt}")

@@ -21,21 +21,19 @@ def places(changed: Sequence[str], base: Path, wheel: Path) -> dict[str, str] | 
     found = {}
     with zipfile.ZipFile(wheel) as archive:
         names = set(archive.namelist())
-        for each in map(PurePosixPath, changed):
-            if each.parts[0] in _UNUSED_FOLDERS or each.suffix in _PROSE:
+        for file in map(PurePosixPath, changed):
+            if file.parts[0] in _UNUSED_FOLDERS or file.suffix in _PROSE:
                 continue
-            place = PurePosixPath(str(each).removeprefix("src/"))
-            if each.suffix != ".py" or _GENERATORS & set(each.parts):
+            place = PurePosixPath(str(file).removeprefix("src/"))
+            if file.suffix != ".py" or _GENERATORS & set(file.parts):
                 return None
-            if (base / each).exists():
-                if (
-                    str(place) not in names
-                    or archive.read(str(place)) != (base / each).read_bytes()
-                ):
+            if (base / file).exists():
+                source = (base / file).read_bytes()
+                if str(place) not in names or archive.read(str(place)) != source:
                     return None
             elif str(place.with_name("__init__.py")) not in names:
                 return None
-            found[str(each)] = str(place)
+            found[str(file)] = str(place)
     return found
 
 

@@ -12,7 +12,7 @@ import psutil
 
 from runner.analysis.errors import CannotMeasure
 from runner.envs.build import preflight
-from runner.envs.build.preflight import Card
+from runner.envs.build.preflight import CardModel
 from runner.envs.build.whole_build import Say
 from runner.envs.environment import Environment
 from runner.envs.tools import commands, uv
@@ -23,7 +23,7 @@ _DISK, _MEMORY_A_JOB = (10**10, 25 * 10**9), (2 * 10**9, 4 * 10**9)
 _FEATURES = """
 import json, sys, torch
 found = {"MKL": torch.backends.mkl.is_available(), "CUDA": bool(torch.version.cuda)}
-if sys.argv[1:] and found["CUDA"]:
+if sys.argv[1] == "cuda" and found["CUDA"]:
     torch.ones(1, device="cuda").add(1).item()
     found.update(cuDNN=torch.backends.cudnn.is_available(), MAGMA=torch.cuda.has_magma)
 print("\\n" + json.dumps(found))
@@ -48,20 +48,20 @@ def least_versions(checkout: Path) -> dict[str, str]:
         "CMake": r"cmake_minimum_required\(VERSION (\d+\.\d+)",
         "GCC": r"GNUCXX AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS (\d+\.\d+)",
     }
-    return {name: found[1] for name, each in patterns.items() if (found := re.search(each, text))}
+    return {tool: found[1] for tool in patterns if (found := re.search(patterns[tool], text))}
 
 
 def requirements(
     environment: Environment, project: Mapping[str, Any], variables: Mapping[str, str]
 ) -> list[str]:
     """Those of PyTorch's README, unless the environment's toolchain has MKL."""
-    needs = ["--group", "dev"] * ("dev" in project.get("dependency-groups", {}))
+    needs = ["--group", "dev"] if "dev" in project.get("dependency-groups", {}) else []
     has_mkl = any(environment.prefix.glob("conda-meta/mkl-include-*"))
-    return needs + ["mkl-static", "mkl-include"] * (_wants_mkl(variables) and not has_mkl)
+    return [*needs, "mkl-static", "mkl-include"] if _wants_mkl(variables) and not has_mkl else needs
 
 
 def variables(
-    environment: Environment, cards: Sequence[Card], given: Mapping[str, str]
+    environment: Environment, cards: Sequence[CardModel], given: Mapping[str, str]
 ) -> dict[str, str]:
     """Those that are `given` win."""
     memory = psutil.virtual_memory().available // _MEMORY_A_JOB[bool(cards)]
@@ -69,7 +69,7 @@ def variables(
     if cards:
         own["USE_CUDA"] = "1"
         own["CUDA_HOME"] = str(preflight.nvcc(given).parent.parent)
-        own["TORCH_CUDA_ARCH_LIST"] = ";".join(sorted({each.arch for each in cards}))
+        own["TORCH_CUDA_ARCH_LIST"] = ";".join(sorted({card.arch for card in cards}))
     searched = filter(None, [str(environment.prefix), given.get("CMAKE_PREFIX_PATH")])
     return {**own, **given, "CMAKE_PREFIX_PATH": os.pathsep.join(searched)}
 
@@ -83,8 +83,9 @@ def finish(
     say: Say,
 ) -> None:
     """Refuses a build that would time other code than users run, and adds its Triton."""
-    command: commands.Command = [environment.python, "-I", "-c", _FEATURES, *["cuda"] * with_cuda]
-    if (done := commands.attempt(command, variables)).returncode:
+    device = "cuda" if with_cuda else "cpu"
+    done = commands.attempt([environment.python, "-I", "-c", _FEATURES, device], variables)
+    if done.returncode:
         raise commands.failure("the finished build does not work", done.stderr)
     lacks = [name for name, has in json.loads(done.stdout.splitlines()[-1]).items() if not has]
     if "MKL" in lacks and _wants_mkl(variables):
@@ -94,8 +95,8 @@ def finish(
         )
     if "CUDA" in lacks and with_cuda:
         raise CannotMeasure(f"the build has no CUDA, though this host has GPUs; see {log}")
-    for each in (each for each in lacks if each not in ("MKL", "CUDA")):
-        say(f"warning: the build has no {each}, so operators that use it run other kernels")
+    for library in (name for name in lacks if name not in ("MKL", "CUDA")):
+        say(f"warning: the build has no {library}, so operators that use it run other kernels")
     pinned = checkout / ".ci" / "docker" / "triton_version.txt"
     if "CUDA" not in lacks and pinned.exists():
         triton = f"triton=={pinned.read_text().strip()}"

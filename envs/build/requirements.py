@@ -17,7 +17,7 @@ from runner.analysis.errors import UserError
 from runner.envs import distributions
 from runner.envs.build import agreement, project
 from runner.envs.build.checkout import PREFIX
-from runner.envs.build.whole_build import Contents, Say
+from runner.envs.build.whole_build import Blueprint, Say
 from runner.envs.environment import Environment
 from runner.envs.find import find
 from runner.envs.tools import commands, uv
@@ -97,7 +97,7 @@ def resolve(specs: Sequence[str], say: Say, require: Sequence[str] = ()) -> list
     agreed = agreement.agreed(sides, python, beside) if wanted else []
     for spec, requirements in zip(wanted, agreed, strict=True):
         prefix, record = agreement.place(requirements, python)
-        built = Contents(record, python, uv.wheels(requirements)).build(prefix, say)
+        built = Blueprint(record, python, uv.wheels(requirements)).build(prefix, say)
         found[spec] = replace(built, name=spec)
     asked = dict(wanted)
     for spec in revisions:
@@ -107,7 +107,7 @@ def resolve(specs: Sequence[str], say: Say, require: Sequence[str] = ()) -> list
 
 
 def _versions(environments: Iterable[Environment]) -> dict[str, str]:
-    return {n: v for side in environments for n, v in distributions.installed(side).items()}
+    return dict(pair for side in environments for pair in distributions.installed(side).items())
 
 
 def _check_extras(sides: Mapping[Environment, Sequence[str]], say: Say) -> None:
@@ -147,7 +147,7 @@ def _common_python(sides: list[list[str]], preferred: list[str]) -> str:
         if reason is None:
             return version
         reasons.append(f"For Python {version}:\n{commands.last_lines(reason)}")
-    wanted = " and ".join(" ".join(each) for each in sides)
+    wanted = " and ".join(" ".join(side) for side in sides)
     raise UserError(
         f"no Python has wheels for {wanted}, and nothing is compiled unasked. {reasons[0]}"
     )

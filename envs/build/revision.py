@@ -1,21 +1,19 @@
 """A git repository to build from: finds a PR's two commits, and checks them out."""
 
 import hashlib
-import os
 import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from runner.analysis.errors import CannotMeasure, UserError
 from runner.envs.environment import home
-from runner.envs.tools import commands
+from runner.envs.tools import commands, git
 
 
 @dataclass(frozen=True)
-class Change:
+class PullRequest:
     """What a PR does is the difference from `base` to `head`. `doubt` says why it may be more."""
 
     base: str
@@ -35,7 +33,7 @@ class Repository:
         self.git("init", "--bare", "--quiet")
 
     def git(self, *arguments: str) -> str:
-        return commands.output(["git", "-C", self._copy, *arguments], _git_variables())
+        return git.run(self._copy, *arguments)
 
     def references(self, *patterns: str) -> dict[str, str]:
         """The remote's matching references, with their commits."""
@@ -52,30 +50,28 @@ class Repository:
             self.git("fetch", "--quiet", "--no-tags", "--", self.url, f"+{revision}:{local}")
         except CannotMeasure as error:
             raise UserError(f"cannot fetch {revision} from {self.url}: {error}") from None
-        return self.git("rev-parse", f"{local}^{{commit}}")
+        return git.commit(self._copy, local)
 
     def commits(self, first: str, last: str) -> list[str]:
         """From `first` to `last` along first parents, as they landed."""
         branches = "refs/heads/*:refs/heads/*"
         self.git("fetch", "--quiet", "--force", "--tags", "--", self.url, branches)
-        verify = partial(self.git, "rev-parse", "--verify", "--end-of-options")
         try:
-            start, end = (
-                self.fetch(e) if e == "HEAD" else verify(f"{e}^{{commit}}") for e in (first, last)
-            )
-            self.git("merge-base", "--is-ancestor", start, end)
+            return git.commits(self._copy, self._commit(first), self._commit(last))
         except CannotMeasure:
             raise UserError(f"{self.url} has no range {first}..{last}") from None
-        later = self.git("rev-list", "--first-parent", "--reverse", f"{start}..{end}")
-        return [start, *later.split()]
 
-    def pull_request(self, number: int, target: str | None) -> Change:
+    def _commit(self, revision: str) -> str:
+        return self.fetch(revision) if revision == "HEAD" else git.commit(self._copy, revision)
+
+    def pull_request(self, number: int, target: str | None) -> PullRequest:
         pull = f"refs/pull/{number}"
         references = self.references(f"{pull}/*", "refs/heads/gh/*/head")
         if f"{pull}/head" not in references:
             raise UserError(f"{self.url} has no pull request {number} (no {pull}/head)")
         head, doubt = self.fetch(f"{pull}/head"), ""
-        stacked = [n for n, commit in references.items() if commit == head and n != f"{pull}/head"]
+        at_head = (name for name, commit in references.items() if commit == head)
+        stacked = [name for name in at_head if name != f"{pull}/head"]
         if target:
             tip = self.fetch(target)
         elif stacked:  # ghstack: main would bring in the PRs below this one.
@@ -84,7 +80,7 @@ class Repository:
             tip = self.fetch(f"{pull}/merge") + "^1"
         elif landed := self._landed(number):
             base = self.git("rev-parse", f"{landed}^1")
-            return Change(base, landed, self._changed(base, landed), has_landed=True)
+            return PullRequest(base, landed, self._changed(base, landed), has_landed=True)
         else:
             tip = self.fetch("HEAD")
             doubt = (
@@ -97,7 +93,7 @@ class Repository:
                 f"pull request {number} is already part of its target; "
                 "give a commit of the target from before the merge with --target"
             )
-        return Change(base, head, self._changed(base, head), doubt=doubt)
+        return PullRequest(base, head, self._changed(base, head), doubt=doubt)
 
     def _landed(self, number: int) -> str | None:
         """The newest commit that says it is this PR: on the default branch, or else a release's."""
@@ -112,13 +108,14 @@ class Repository:
         resolved = re.compile(rf"^Pull Request resolved: \S*/{number}\s*$", re.MULTILINE)
         merged = re.compile(rf"Merge pull request #{number} .*|.* \(#{number}\)")
         mentions = ("--first-parent", "-z", "--format=%H %B", "-E", f"--grep=[#/]{number}")
-        found = []
+        landings, reverts = list[str](), list[str]()
         for entry in filter(None, self.git("log", *mentions, branches).split("\0")):
             commit, _, message = entry.partition(" ")
             if resolved.search(message) or merged.fullmatch(message.partition("\n")[0]):
                 # A revert quotes what it undoes, but the PR may also be a revert itself.
-                found.append((message.startswith(("Revert ", "Back out ")), commit))
-        return min(found, key=lambda each: each[0])[1] if found else None
+                is_revert = message.startswith(("Revert ", "Back out "))
+                (reverts if is_revert else landings).append(commit)
+        return next(iter(landings + reverts), None)
 
     def _changed(self, base: str, head: str) -> list[str]:
         names = self.git("diff", "--name-only", "--no-renames", "-z", base, head)
@@ -136,8 +133,4 @@ class Repository:
             ["-C", str(folder), "checkout", "--quiet", "--detach", commit],
             ["-C", str(folder), *allow, "submodule", "update", "--init", "--recursive"],
         ):
-            commands.logged(["git", *arguments], log, _git_variables())
-
-
-def _git_variables() -> dict[str, str]:
-    return {**os.environ, "GIT_TERMINAL_PROMPT": "0"}
+            commands.logged(["git", *arguments], log, git.variables())

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from functools import partial
-from itertools import chain, product
+from itertools import product
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
@@ -63,9 +63,11 @@ def _ask(environment: Environment, code: str, *arguments: str) -> Any:
 
 def _freeze(source: Environment, copy: Environment, say: Say) -> None:
     layout = _ask(source, _LAYOUT)
-    search_path = [Path(each) for each in layout["path"] if each and Path(each).is_dir()]
+    search_path = [Path(entry) for entry in layout["path"] if entry and Path(entry).is_dir()]
     stdlib = Path(layout["stdlib"])
-    outside = [p for p in search_path if p.name in _SITE_NAMES or not p.is_relative_to(stdlib)]
+    outside = [
+        path for path in search_path if path.name in _SITE_NAMES or not path.is_relative_to(stdlib)
+    ]
     projects = _editable_projects(outside)
 
     moved: dict[Path, Path] = {}
@@ -76,17 +78,17 @@ def _freeze(source: Environment, copy: Environment, say: Say) -> None:
         moved[source.prefix] = copy.prefix
     else:
         commands.output([source.python, "-m", "venv", "--without-pip", copy.prefix])
-    for root in sorted({*outside, *projects}, key=lambda each: len(each.parts)):
-        if not any(root.is_relative_to(each) for each in moved):
+    for root in sorted({*outside, *projects}, key=lambda path: len(path.parts)):
+        if not any(root.is_relative_to(path) for path in moved):
             say(f"freezing {root}")
             moved[root] = copy.prefix / "frozen" / str(len(moved)) / root.name
             copy_tree(root, moved[root], _is_not_needed)
 
     relocate = _relocator(moved)
-    frozen_path = [Path(relocate(str(each))) for each in outside]
-    frozen_projects = [Path(relocate(str(each))) for each in projects]
+    frozen_path = [Path(relocate(str(path))) for path in outside]
+    frozen_projects = [Path(relocate(str(path))) for path in projects]
     _rewrite(_files_with_paths(copy, frozen_path, frozen_projects), relocate)
-    _search_only_the_copy(copy, [each for each in frozen_path if each.name in _SITE_NAMES])
+    _search_only_the_copy(copy, [path for path in frozen_path if path.name in _SITE_NAMES])
     variables = activated(source)
     own = {name: relocate(variables.get(name, "")) for name in ("PYTHONPATH", "LD_LIBRARY_PATH")}
     _seal(copy, own | {"PYTHONNOUSERSITE": "1"}, sorted(set().union(*projects.values())), moved)
@@ -95,7 +97,7 @@ def _freeze(source: Environment, copy: Environment, say: Say) -> None:
 def _editable_projects(folders: Iterable[Path]) -> dict[Path, set[str]]:
     """Each project's folder, with the names that it may be imported by."""
     projects: dict[Path, set[str]] = {}
-    for origin in chain.from_iterable(e.glob("*.dist-info/direct_url.json") for e in folders):
+    for origin in (file for path in folders for file in path.glob("*.dist-info/direct_url.json")):
         link = json.loads(origin.read_bytes())
         root = Path(unquote(urlparse(link["url"]).path))
         if link.get("dir_info", {}).get("editable") and root.is_dir():
@@ -147,7 +149,8 @@ def _search_only_the_copy(copy: Environment, site_folders: Iterable[Path]) -> No
         sharing = re.compile(r"(include-system-site-packages\s*=\s*)true")
         settings.write_text(sharing.sub(r"\1false", settings.read_text()))
     own = Path(_ask(copy, _LAYOUT)["packages"])
-    lines = [f"import site; site.addsitedir({str(e)!r})\n" for e in site_folders if e != own]
+    others = (str(folder) for folder in site_folders if folder != own)
+    lines = [f"import site; site.addsitedir({folder!r})\n" for folder in others]
     (own / "zz-runner-snapshot.pth").write_text("".join(lines))
 
 
@@ -160,12 +163,12 @@ def _seal(
     """
     for _ in range(2):
         (copy.prefix / OWN_VARIABLES).write_text(json.dumps(variables))
-        loaded = {Path(each) for each in _ask(copy, _LOADED, *names)}
-        outside = (each for each in loaded if not each.is_relative_to(copy.prefix))
-        leaks = sorted(each for each in outside if any(map(each.is_relative_to, moved)))
+        loaded = {Path(file) for file in _ask(copy, _LOADED, *names)}
+        outside = (file for file in loaded if not file.is_relative_to(copy.prefix))
+        leaks = sorted(file for file in outside if any(map(file.is_relative_to, moved)))
         if not leaks:
             return
-        folders = dict.fromkeys(_relocator(moved)(str(each.parent)) for each in leaks)
+        folders = dict.fromkeys(_relocator(moved)(str(file.parent)) for file in leaks)
         searched = filter(None, [*folders, variables["LD_LIBRARY_PATH"]])
         variables["LD_LIBRARY_PATH"] = os.pathsep.join(searched)
     raise CannotMeasure(

@@ -20,20 +20,20 @@ def copy_tree(source: Path, target: Path, passes_over: Callable[[Path], bool]) -
     root = source.resolve()
 
     def copy(folder: Path, into: Path) -> None:
-        for each in folder.iterdir():
-            copied = into / each.name
-            if passes_over(each) or not each.exists() or os.path.lexists(copied):
+        for entry in folder.iterdir():
+            copied = into / entry.name
+            if passes_over(entry) or not entry.exists() or os.path.lexists(copied):
                 continue
-            real = each.resolve()
-            if each.is_symlink() and real.is_relative_to(root):
+            real = entry.resolve()
+            if entry.is_symlink() and real.is_relative_to(root):
                 copied.symlink_to(os.path.relpath(target / real.relative_to(root), into))
-            elif each.is_symlink() and (real.is_dir() or each.name.startswith("python")):
+            elif entry.is_symlink() and (real.is_dir() or entry.name.startswith("python")):
                 copied.symlink_to(real)  # An interpreter finds its library through the link.
-            elif each.is_dir():
+            elif entry.is_dir():
                 copied.mkdir()
-                copy(each, copied)
-            elif each.is_file():
-                _copy_file(each, copied)
+                copy(entry, copied)
+            elif entry.is_file():
+                _copy_file(entry, copied)
 
     copy(source, target)
 

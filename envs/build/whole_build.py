@@ -17,7 +17,7 @@ Say = Callable[[str], None]
 
 
 @dataclass(frozen=True)
-class Contents:
+class Blueprint:
     """An environment that is made from nothing: by the conda `tool`, if one is given, and then
     with the `toolchain` from conda-forge."""
 

@@ -1,15 +1,15 @@
 """Runs other programs. Arguments are always a list: no text reaches a shell."""
 
+import os
 import shlex
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
-from typing import Any
+from subprocess import DEVNULL
 
 from runner.analysis.errors import CannotMeasure
 from runner.analysis.text import secrets
-from runner.envs.tools.janitor import entrusted, kill_tree, stand_by
+from runner.envs.tools import keeper
 
 Command = Sequence[str | Path]
 
@@ -17,7 +17,12 @@ Command = Sequence[str | Path]
 def attempt(
     command: Command, variables: Mapping[str, str] | None = None, cwd: Path | None = None
 ) -> subprocess.CompletedProcess[str]:
-    return _run(command, stdout=PIPE, stderr=PIPE, errors="replace", env=variables, cwd=cwd)
+    try:
+        return subprocess.run(
+            command, stdin=DEVNULL, capture_output=True, errors="replace", env=variables, cwd=cwd
+        )
+    except OSError as error:
+        raise CannotMeasure(f"cannot run {command[0]}: {error.strerror}") from None
 
 
 def output(
@@ -30,34 +35,20 @@ def output(
 
 
 def logged(
-    command: Command, log: Path, variables: Mapping[str, str] | None = None, cwd: Path | None = None
+    command: Command, log: Path, variables: Mapping[str, str] = os.environ, cwd: Path | None = None
 ) -> None:
-    """For long commands: the output goes to `log` as it comes."""
+    """For installs and builds. The output goes to `log` as it comes, and however this process
+    stops, the command ends with all that it started, such as compilers."""
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("a+", errors="replace") as file:
         print("$", _shown(command), file=file, flush=True)
         start = file.tell()
-        if _run(command, stdout=file, stderr=file, env=variables, cwd=cwd).returncode:
-            file.seek(start)
-            raise CannotMeasure(
-                f"{Path(command[0]).name} failed:\n{last_lines(file.read())}\nthe full log is {log}"
-            )
-
-
-def _run(command: Command, **options: Any) -> subprocess.CompletedProcess[str]:
-    """However this process stops, the command ends with all that it started, such as compilers."""
-    stand_by()
-    try:
-        process = subprocess.Popen(command, stdin=DEVNULL, **options)
-    except OSError as error:
-        raise CannotMeasure(f"cannot run {command[0]}: {error.strerror}") from None
-    with process, entrusted(process.pid):
-        try:
-            printed = process.communicate()
-        except BaseException:
-            kill_tree(process.pid)
-            raise
-    return subprocess.CompletedProcess(command, process.returncode, *printed)
+        # A compiler's cache may leave its server running.
+        with keeper.running(command, variables, file.fileno(), cwd=cwd, may_detach=True) as process:
+            if process.wait():
+                file.seek(start)
+                program, printed = Path(command[0]).name, last_lines(file.read())
+                raise CannotMeasure(f"{program} failed:\n{printed}\nthe full log is {log}")
 
 
 def failure(what: str, printed: str) -> CannotMeasure:

@@ -16,25 +16,25 @@ _DISTRIBUTIONS = ("miniconda3", "miniconda", "anaconda3", "miniforge3", "mambafo
 def roots() -> list[Path]:
     """Existing installations: those that variables and PATH point at, then the usual places."""
     get = os.environ.get
-    found = [Path(each) for each in (get("MAMBA_ROOT_PREFIX"), get("CONDA_ROOT")) if each]
+    found = [Path(root) for root in (get("MAMBA_ROOT_PREFIX"), get("CONDA_ROOT")) if root]
     tools = filter(None, (get("CONDA_EXE"), *map(shutil.which, _TOOLS)))
     found += [Path(tool).resolve().parent.parent for tool in tools]
     found += [base / name for base in (Path.home(), Path("/opt")) for name in _DISTRIBUTIONS]
     data_home = Path(get("XDG_DATA_HOME") or Path.home() / ".local/share")
     found += [data_home / "mamba", Path("/opt/conda")]
     return [
-        each
-        for each in dict.fromkeys(found)
-        if os.path.isdir(each / "conda-meta") or os.path.isdir(each / "envs")  # noqa: PTH112
+        root
+        for root in dict.fromkeys(found)
+        if os.path.isdir(root / "conda-meta") or os.path.isdir(root / "envs")  # noqa: PTH112
     ]
 
 
 def env_folders() -> list[Path]:
-    listed = (os.environ.get(each, "") for each in ("CONDA_ENVS_PATH", "CONDA_ENVS_DIRS"))
-    folders = [folder for each in listed for folder in each.split(os.pathsep) if folder]
+    listed = (os.environ.get(name, "") for name in ("CONDA_ENVS_PATH", "CONDA_ENVS_DIRS"))
+    folders = [folder for text in listed for folder in text.split(os.pathsep) if folder]
     for base in (Path.home(), *roots()):
         folders += _configured(base / ".condarc") + _configured(base / ".mambarc")
-    paths = [Path(os.path.expandvars(each)).expanduser() for each in folders]
+    paths = [Path(os.path.expandvars(folder)).expanduser() for folder in folders]
     return [*paths, *(root / "envs" for root in roots()), Path.home() / ".conda" / "envs"]
 
 
@@ -42,7 +42,7 @@ def _configured(file: Path) -> list[str]:
     import yaml
 
     with suppress(OSError, yaml.YAMLError, AttributeError, TypeError):
-        return [str(each) for each in yaml.safe_load(file.read_bytes()).get("envs_dirs") or []]
+        return list(map(str, yaml.safe_load(file.read_bytes()).get("envs_dirs") or []))
     return []
 
 
@@ -60,18 +60,18 @@ def tool() -> Path | None:
     candidates = [os.environ.get("MAMBA_EXE"), os.environ.get("CONDA_EXE")]
     for path in (None, os.pathsep.join(map(str, folders))):
         candidates += [shutil.which(name, path=path) for name in _TOOLS]
-    return next((Path(each) for each in candidates if each and os.access(each, os.X_OK)), None)
+    return next((Path(file) for file in candidates if file and os.access(file, os.X_OK)), None)
 
 
 def prefix_for(program: Path, name: str) -> Path:
     """Where `program` would put the environment, so that `conda activate NAME` finds it."""
     info = json.loads(commands.output([program, "info", "--json"]))
-    folders = [Path(each) for each in info.get("envs_dirs") or info.get("envs directories") or []]
+    folders = map(Path, info.get("envs_dirs") or info.get("envs directories") or [])
     return next(filter(_writable, folders), Path.home() / ".conda" / "envs") / name
 
 
 def _writable(folder: Path) -> bool:
-    return os.access(next(each for each in (folder, *folder.parents) if each.exists()), os.W_OK)
+    return os.access(next(filter(Path.exists, (folder, *folder.parents))), os.W_OK)
 
 
 def create(program: Path, prefix: Path, python: str, log: Path, tools: Sequence[str] = ()) -> None:

@@ -1,4 +1,4 @@
-"""Runs a user's command, so that nothing which it starts outlives this process, even `kill -9`.
+"""Runs a command, so that nothing which it starts outlives this process, even after `kill -9`.
 
 A keeper stands between the two. It adopts whatever the command detaches, and ends all of that
 when the pipe from this process closes.
@@ -14,6 +14,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import IO
 
 import psutil
@@ -25,11 +26,12 @@ _NOT_STARTED, SIGNALLED = 127, 128
 
 @contextmanager
 def running(
-    arguments: Sequence[str],
+    arguments: Sequence[str | Path],
     variables: Mapping[str, str],
     output: IO[bytes] | int,
     text: str = "",
     confine: Callable[[], None] | None = None,
+    cwd: Path | None = None,
     may_detach: bool = False,
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """The keeper, which exits as the command does. `text` is the command's input.
@@ -45,20 +47,28 @@ def running(
         preexec_fn=confine,
     ) as keeper:
         assert keeper.stdin
-        order = [list(arguments), dict(variables), text, may_detach]
-        keeper.stdin.write(f"{json.dumps(order)}\n".encode())
-        keeper.stdin.flush()
-        yield keeper
+        order = [list(arguments), dict(variables), cwd, text, may_detach]
+        try:
+            with keeper.stdin as pipe:
+                pipe.write(f"{json.dumps(order, default=str)}\n".encode())
+                pipe.flush()
+                yield keeper
+        finally:
+            keeper.wait()  # After an interrupt, Popen would not.
 
 
-def _keep(arguments: list[str], variables: dict[str, str], text: str, may_detach: bool) -> int:
+def _keep(
+    arguments: list[str], variables: dict[str, str], cwd: str | None, text: str, may_detach: bool
+) -> int:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
     with tempfile.TemporaryFile("w+", encoding="utf-8") as file:
         file.write(text)
         file.seek(0)
         try:
-            command = subprocess.Popen(arguments, stdin=file, env=variables, start_new_session=True)
+            command = subprocess.Popen(
+                arguments, stdin=file, env=variables, cwd=cwd, start_new_session=True
+            )
         except OSError as error:
             print(f"cannot run {arguments[0]}: {error.strerror}", file=sys.stderr)
             return _NOT_STARTED

@@ -83,21 +83,18 @@ def newest(requirements: Sequence[str], python: str, variables: Mapping[str, str
 
 
 def pinned(
-    requirements: Sequence[str],
-    python: str,
-    preferred: Mapping[str, str],
-    only_wheels: bool = False,
+    requirements: Sequence[str], python: str, preferred: Mapping[str, str], only_wheels: bool
 ) -> list[str]:
     """With all that they need, in the `preferred` versions as far as they allow."""
+    valid = {name: version for name, version in preferred.items() if _VERSION.fullmatch(version)}
     with scratch_folder() as folder:
-        pins = Path(folder, "pins.txt")  # uv keeps to the versions that its output file has.
-        valid = (f"{name}=={v}" for name, v in preferred.items() if _VERSION.fullmatch(v))
-        pins.write_text("\n".join(valid))
-        options = ["--output-file", str(pins), *(_WHEELS_ONLY if only_wheels else ())]
+        file = Path(folder, "pins.txt")  # uv keeps to the versions that its output file has.
+        file.write_text("\n".join(as_pins(valid)))
+        options = ["--output-file", str(file), *(_WHEELS_ONLY if only_wheels else ())]
         done = _resolve(requirements, python, os.environ, *options)
         if done.returncode:
             raise commands.failure(f"cannot install {' '.join(requirements)}", done.stderr)
-        return pins.read_text().strip().splitlines()
+        return file.read_text().strip().splitlines()
 
 
 def pinned_alike(
@@ -121,6 +118,10 @@ def versions(pins: Sequence[str]) -> dict[str, str]:
     """By name. A pin to an address has none."""
     found = (re.fullmatch(r"([\w.-]+)==(\S+)", pin) for pin in pins)
     return {pin[1]: pin[2] for pin in found if pin}
+
+
+def as_pins(versions: Mapping[str, str]) -> list[str]:
+    return [f"{name}=={version}" for name, version in versions.items()]
 
 
 def build_wheel(

@@ -18,8 +18,8 @@ from runner.comparison.earlier_runs import settings_again
 from runner.envs.build import requirements
 from runner.envs.build.checkout import PREFIX, Checkout
 from runner.envs.build.compiling import BuildOptions
+from runner.envs.build.kept_builds import KeptBuilds
 from runner.envs.build.revision import Repository
-from runner.envs.build.shelf import Shelf
 from runner.envs.build.whole_build import Say
 from runner.envs.environment import home, portable
 from runner.envs.find import find
@@ -61,10 +61,10 @@ def git_builds(
     if not (first and dots):
         raise UserError(f"with --repo, give one range such as v2.1.0..main, not {span!r}")
     repository = Repository(url)
-    shelf = Shelf(home() / "commits", "bisect", python or uv.OWN_PYTHON, say)
+    kept = KeptBuilds(home() / "commits", "bisect", python or uv.OWN_PYTHON, say)
 
     def make(commit: str) -> str:
-        return str(shelf.commit(repository, commit, options).prefix)
+        return str(kept.commit(repository, commit, options).prefix)
 
     commits = repository.commits(first, last or "HEAD")
     return [Candidate(each[:10], partial(make, each)) for each in commits]

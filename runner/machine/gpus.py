@@ -9,7 +9,7 @@ from typing import Any
 import pynvml
 
 from runner.analysis.errors import UserError
-from runner.envs.build.preflight import Card
+from runner.envs.build.preflight import CardModel
 from runner.machine import nvml
 from runner.machine.nvml import GpuLost, ask
 
@@ -76,9 +76,9 @@ def discover() -> Inventory:
     return Inventory(tuple(chosen), remark)
 
 
-def cards() -> list[Card]:
+def cards() -> list[CardModel]:
     """The models that a build for this host must support."""
-    known = (Card(gpu.name, gpu.capability) for gpu in discover().gpus if gpu.capability)
+    known = (CardModel(gpu.name, gpu.capability) for gpu in discover().gpus if gpu.capability)
     return list(dict.fromkeys(known))
 
 

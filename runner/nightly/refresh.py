@@ -10,8 +10,8 @@ from runner.analysis.history.nights import Memory
 from runner.analysis.text import secrets
 from runner.envs.build import requirements
 from runner.envs.build.compiling import BuildOptions
+from runner.envs.build.kept_builds import KeptBuilds
 from runner.envs.build.revision import Repository
-from runner.envs.build.shelf import Shelf
 from runner.envs.build.whole_build import Say
 from runner.envs.environment import home, portable
 from runner.envs.tools import commands, uv
@@ -33,21 +33,23 @@ def refresh(config: Config, seconds: float, say: Say) -> tuple[str, str]:
             requirements.resolve([ref, spec], say)
             return ref, spec
         [reference] = requirements.resolve([ref], say)
-        shelf = _shelf(config, new.python or requirements.python_version(reference), say)
+        kept = _kept_builds(config, new.python or requirements.python_version(reference), say)
         if new.git:
             repository = Repository(new.git)
             options = BuildOptions(new.requirements, new.build_variables, cards())
-            built = shelf.commit(repository, repository.fetch(new.branch), options)
+            built = kept.commit(repository, repository.fetch(new.branch), options)
         else:
             wanted = requirements.parse(new.requirement or "")
-            built = shelf.newest(wanted, new.pre, new.index)
+            built = kept.newest(wanted, new.pre, new.index)
         return ref, str(built.prefix)
 
 
 def prune(config: Config, memory: Memory, say: Say) -> None:
     spared = [Path(each.environment) for each in memory.open]
     reference = Path(config.ref.environment).expanduser()
-    _shelf(config, "", say).prune(config.new.keep, [*spared, reference, reference.parent.parent])
+    _kept_builds(config, "", say).prune(
+        config.new.keep, [*spared, reference, reference.parent.parent]
+    )
 
 
 def earlier_build(environment: str, config: Config) -> str | None:
@@ -60,11 +62,11 @@ def earlier_build(environment: str, config: Config) -> str | None:
     return environment if is_ours or requirements.is_requirement(environment) else None
 
 
-def _shelf(config: Config, python: str, say: Say) -> Shelf:
+def _kept_builds(config: Config, python: str, say: Say) -> KeptBuilds:
     chosen = config.new.folder
     folder = Path(chosen).expanduser().absolute() if chosen else home() / "nightly"
     history = Path(config.history).expanduser().resolve()
-    return Shelf(folder, f"{config.name} on {config.host} into {history}", python, say)
+    return KeptBuilds(folder, f"{config.name} on {config.host} into {history}", python, say)
 
 
 @contextmanager

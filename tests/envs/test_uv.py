@@ -2,7 +2,7 @@
 
 import os
 
-from runner.envs.build.shelf import Shelf
+from runner.envs.build.kept_builds import KeptBuilds
 from runner.envs.tools import uv
 
 
@@ -24,10 +24,10 @@ def test_links_are_separated_by_spaces(index):
 
 
 def test_a_build_that_is_pruned_leaves_the_cache_too(index, tmp_path, monkeypatch):
-    shelf = Shelf(tmp_path / "shelf", "me", uv.OWN_PYTHON, print)
+    kept = KeptBuilds(tmp_path / "kept", "me", uv.OWN_PYTHON, print)
     for version in (1, 2, 3):
         monkeypatch.setenv("PIP_INDEX_URL", index("a", version))
-        shelf.newest(["tiny"], False, None)
-        assert list(shelf.folder.glob(f".uv-cache/**/tiny_{version}.py"))
-        shelf.prune(1, [])
-    assert [each.name for each in shelf.folder.rglob("tiny_?.py")] == ["tiny_3.py"]
+        kept.newest(["tiny"], False, None)
+        assert list(kept.folder.glob(f".uv-cache/**/tiny_{version}.py"))
+        kept.prune(1, [])
+    assert [each.name for each in kept.folder.rglob("tiny_?.py")] == ["tiny_3.py"]

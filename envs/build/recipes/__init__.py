@@ -26,5 +26,5 @@ class Recipe:
 
 
 def recipes() -> dict[int, Recipe]:
-    files = sorted(Path(__file__).parent.glob("*.toml"))
-    return {int(f.stem): Recipe(int(f.stem), **tomllib.loads(f.read_text())) for f in files}
+    files = {int(file.stem): file for file in sorted(Path(__file__).parent.glob("*.toml"))}
+    return {pr: Recipe(pr, **tomllib.loads(file.read_text())) for pr, file in files.items()}

@@ -91,7 +91,9 @@ def test_a_landed_pr_is_its_commit_against_the_one_before(repository):
     git(repository, "update-ref", "refs/pull/8/head", picked := land("A pick (#8)", "picked"))
     git(repository, "checkout", "--quiet", "main")
     remote = revision.Repository(str(repository))
-    assert remote.pull_request(7, None) == revision.Change(lower, landed, ["own"], has_landed=True)
+    assert remote.pull_request(7, None) == revision.PullRequest(
+        lower, landed, ["own"], has_landed=True
+    )
     assert ((change := remote.pull_request(8, None)).head, change.files) == (picked, ["picked"])
 
 

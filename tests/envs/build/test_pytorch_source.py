@@ -10,11 +10,11 @@ import pytest
 from runner.analysis.errors import CannotMeasure, UserError
 from runner.envs.build import preflight, pull_request, pytorch
 from runner.envs.build.compiling import BuildOptions
-from runner.envs.build.preflight import Card, CardsUnsupported
+from runner.envs.build.preflight import CardModel, CardsUnsupported
 from tests.envs.extension import commit, git
 from tests.support import needs_compiler, runner
 
-V100, H100 = Card("V100", (7, 0)), Card("H100", (9, 0))
+V100, H100 = CardModel("V100", (7, 0)), CardModel("H100", (9, 0))
 NVCC = """#!/bin/sh
 case "$*" in
   --version) echo "Cuda compilation tools, release {release}, V{release}.89" ;;
@@ -98,7 +98,7 @@ def test_tools_are_held_against_what_the_source_asks_for(toolkit, tmp_path):
     )
     preflight.check_tools(os.environ, [H100], {})
     with pytest.raises(CardsUnsupported):
-        preflight.check_tools(os.environ, [Card("K40", (3, 5))], {})
+        preflight.check_tools(os.environ, [CardModel("K40", (3, 5))], {})
     if "clang" not in subprocess.check_output(["c++", "--version"], text=True):
         with pytest.raises(CannotMeasure, match=r"needs GCC 99\.3"):
             preflight.check_tools(os.environ, [], pytorch.least_versions(tmp_path))

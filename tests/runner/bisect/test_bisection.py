@@ -7,8 +7,8 @@ import pytest
 from benchmarks.planting import planted
 from runner.bisect.search import Search, Showing, Trial
 from runner.envs.build.compiling import BuildOptions
+from runner.envs.build.kept_builds import KeptBuilds
 from runner.envs.build.revision import Repository
-from runner.envs.build.shelf import Shelf
 from tests.envs.extension import HEADER, commit, git, write_extension
 from tests.support import PYTHON, runner
 
@@ -64,7 +64,7 @@ def test_a_branch_is_followed_at_night_and_its_commits_bisected(tmp_path, monkey
         commits.append(commit(repo))
     source = Repository(str(repo))
     python = "{}.{}".format(*sys.version_info)
-    ref = Shelf(tmp_path / "home" / "commits", "bisect", python, print)
+    ref = KeptBuilds(tmp_path / "home" / "commits", "bisect", python, print)
     ref = ref.commit(source, source.commits(commits[0][:8], "main")[0], BuildOptions(["numpy"]))
     (tmp_path / "n.toml").write_text(
         f'history = "h"\n[ref]\nenvironment = "{ref.prefix}"\n'

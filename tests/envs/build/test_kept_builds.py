@@ -3,7 +3,7 @@
 import sys
 import zipfile
 
-from runner.envs.build.shelf import Shelf
+from runner.envs.build.kept_builds import KeptBuilds
 
 
 def test_a_requirement_is_resolved_afresh_and_only_own_builds_are_pruned(tmp_path, monkeypatch):
@@ -21,7 +21,7 @@ def test_a_requirement_is_resolved_afresh_and_only_own_builds_are_pruned(tmp_pat
 
     monkeypatch.setenv("RUNNER_HOME", str(tmp_path / "home"))
     index, python = tmp_path / "index", "{}.{}".format(*sys.version_info)
-    ours, theirs = (Shelf(tmp_path / "builds", owner, python, print) for owner in "ab")
+    ours, theirs = (KeptBuilds(tmp_path / "builds", owner, python, print) for owner in "ab")
     built = []
     for version, pre in (("1.0", False), ("1.1", False), ("2.0rc1", False), ("2.0rc1", True)):
         publish(version)

@@ -13,13 +13,13 @@ from packaging.requirements import Requirement
 from runner.analysis.text.secrets import blanked
 from runner.envs.build.compiling import BuildOptions, compile_into
 from runner.envs.build.revision import Repository
-from runner.envs.build.whole_build import Contents, Say
+from runner.envs.build.whole_build import Blueprint, Say
 from runner.envs.environment import RECORD, Environment, unfinished_marker
 from runner.envs.tools import uv
 
 
 @dataclass(frozen=True)
-class Shelf:
+class KeptBuilds:
     """A folder of environments. Each records its `owner`, which prunes no others."""
 
     folder: Path
@@ -61,22 +61,21 @@ class Shelf:
 
     def prune(self, keep: int, spared: Collection[Path]) -> None:
         """Removes all but the `keep` that were last asked for, and the `spared`."""
-        own = [
-            each
-            for each in self.folder.glob("*")
-            if not each.is_symlink() and Environment.at(each).record.get("owner") == self.owner
-        ]
-        own.sort(key=lambda each: (each / RECORD).stat().st_mtime, reverse=True)
+        own = list(filter(self._owns, self.folder.glob("*")))
+        own.sort(key=lambda prefix: (prefix / RECORD).stat().st_mtime, reverse=True)
         for prefix in own[keep:]:
-            if prefix.resolve() not in {each.resolve() for each in spared}:
+            if prefix.resolve() not in map(Path.resolve, spared):
                 self.say(f"removing {prefix}")
                 if self._cache.exists():
                     outdated = _pins(prefix) - _pins(own[0])
-                    uv.forget(sorted(each.partition("==")[0] for each in outdated), self._cache)
+                    uv.forget(sorted(pin.partition("==")[0] for pin in outdated), self._cache)
                 unfinished_marker(prefix).touch()
                 shutil.rmtree(prefix)
                 unfinished_marker(prefix).unlink()
                 uv.log_for(prefix.name).unlink(missing_ok=True)
+
+    def _owns(self, prefix: Path) -> bool:
+        return not prefix.is_symlink() and Environment.at(prefix).record.get("owner") == self.owner
 
     def _build(
         self, holds: str, install: uv.Installer, origin: str | None, **more: str
@@ -84,10 +83,10 @@ class Shelf:
         record = {"holds": f"{blanked(holds)} on Python {self.python}", "owner": self.owner, **more}
         origin = origin if blanked(holds) == holds else f"{origin} {holds}"
         name = hashlib.sha256(json.dumps([record, origin]).encode()).hexdigest()[:12]
-        environment = Contents(record, self.python, install).build(self.folder / name, self.say)
+        environment = Blueprint(record, self.python, install).build(self.folder / name, self.say)
         (environment.prefix / RECORD).touch()
         return environment
 
 
 def _pins(prefix: Path) -> set[str]:
-    return {each for each in Environment.at(prefix).record["holds"].split() if "==" in each}
+    return {word for word in Environment.at(prefix).record["holds"].split() if "==" in word}
