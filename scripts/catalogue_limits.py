@@ -95,7 +95,7 @@ def print_rows(source, name):
     rows = {}
     for template in entry_of(source, name).templates:
         for mode, dtype, power in powers(Trials(source), template) if template.grows else ():
-            row = rows.setdefault((name, template.about["form"], mode), {})
+            row = rows.setdefault((name, template.form, mode), {})
             row[dtype] = min(power, row.get(dtype, power))
     table = csv.writer(sys.stdout, lineterminator="\n")
     table.writerows([*key, *map(row.get, DTYPES)] for key, row in rows.items())

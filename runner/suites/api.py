@@ -154,6 +154,7 @@ class Draw:
 
     def _within(self, name: str, low: int, high: int, drawn: int) -> int:
         value = self._fixed.get(name, drawn)
+        value = int(value) if type(value) is float and value.is_integer() else value
         if type(value) is not int or not low <= value <= high:
             raise DoesNotApply(f"{name} is an integer from {low} to {high} here, not {value!r}")
         return self._record(name, value)

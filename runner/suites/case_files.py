@@ -104,7 +104,7 @@ class Line(_CaseKeys, frozen=True):
         """The operator's statement for these inputs. What the line leaves out is drawn."""
         x = self.makes or self.inputs[0]
         args = dict(self.args)
-        if isinstance(dim := args.get("dim"), int) and dim < 0:
+        if isinstance(dim := args.get("dim"), int | float) and dim < 0:
             args["dim"] = dim + x.ndim
         fixed = {"dtype": x.dtype, "shape": x.shape, "values": x.values, "threads": threads, **args}
         drawn = fuzzer.build(seed, fixed, Origin.DRAWN)

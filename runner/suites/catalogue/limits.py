@@ -20,7 +20,7 @@ def limited(library: str, entry: Entry) -> Entry:
     def within(template: Template, mode: str, safe: dict[str, int]) -> dict[str, int]:
         forms = _table(library).get((entry.name, mode), {})
         # Another release may have a form or a dtype that the table lacks. It gets the least.
-        rows = [forms[form]] if (form := template.about["form"]) in forms else list(forms.values())
+        rows = [forms[template.form]] if template.form in forms else list(forms.values())
         least = min((min(row.values()) for row in rows), default=_UNKNOWN_POWER)
         return {
             dtype: min(most, 2 ** min((row.get(dtype, least) for row in rows), default=least))

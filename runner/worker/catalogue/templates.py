@@ -93,6 +93,12 @@ class Template:
     def grows(self) -> bool:
         return any(isinstance(each, str) for each in self.shape)
 
+    @property
+    def form(self) -> str:
+        """What its cost depends on most: its arrays' dimensions, and whether it goes along one."""
+        has_axis = self.about.get("dim", self.about.get("axis")) is not None
+        return f"{self.about['form']} by axis" if has_axis else str(self.about["form"])
+
     def given(self, about: dict[str, Any]) -> Template:
         """A sample with other arguments for the same parameters."""
         values, count = list(about.values()), len(self.args)

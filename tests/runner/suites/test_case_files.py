@@ -28,7 +28,8 @@ def test_a_file_as_people_save_it_gives_the_same_cases(tmp_path, encoding):
 def test_an_array_of_cases_and_whole_floats_are_read(tmp_path, indent):
     other = {"op": "gelu", "inputs": [X]}
     clean = cases(tmp_path, f"{GOOD}\n{json.dumps(other)}")
-    array = [json.loads(GOOD), {**other, "inputs": [{**X, "shape": [4.0, 8.0]}]}]
+    array = [{**json.loads(GOOD), "args": {"dim": -1.0, "k": 3.0}}]
+    array += [{**other, "inputs": [{**X, "shape": [4.0, 8.0]}]}]
     assert cases(tmp_path, json.dumps(array, indent=indent)) == clean
     with pytest.raises(UserError, match=r"line 3: .*did you mean inputs"):
         cases(tmp_path, f'[\n{GOOD},\n{{"op": "sort", "input": []}}\n]')
