@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 from benchmarks.harness import NEXT_NUMPY, NEXT_TORCH, NUMPY, TORCH, Figure, Workspace, say, share
 from runner.analysis.runs.cases import Case, Mode
 from runner.analysis.runs.operator_names import stem
+from runner.answers.check import check_after, check_first
 from runner.comparison import catalogues, sides
 from runner.envs.build import requirements
 from runner.machine.slots import Slot
 from runner.settings import Settings
-from runner.suites.selection import select
-from runner.timing.input_bytes import input_bytes
-from runner.timing.launch import Launch
-from runner.timing.outputs import check_after, check_first
-from runner.timing.pair import CaseFailed, Pair
+from runner.sides.input_bytes import input_bytes
+from runner.sides.launch import Launch
+from runner.sides.pair import CaseFailed, Pair
+from runner.sources.selection import select
 from runner.worker.main import Worker
 
 _LARGE, _SLOW_SECONDS = 10_000, 0.05

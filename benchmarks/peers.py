@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-import runner.suites.input_data
+import runner.sides.input_data
 from benchmarks.harness import Finished, off_by_5_percent
 from benchmarks.planting import GUESTS
 from runner.analysis.runs.cases import Case
@@ -70,7 +70,7 @@ class Peers:
         for file in (
             GUESTS / "peer_case.py",
             GUESTS / "peer_main.py",
-            runner.suites.input_data.__file__,
+            runner.sides.input_data.__file__,
         ):
             shutil.copy(file, self._suite)
         (self._suite / "cases.json").write_text(json.dumps(to_plain(cases)))

@@ -13,8 +13,8 @@ from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.regions import Condition, Conditions, Features, Relation, all_hold
 from runner.analysis.runs.run_folder import read_run
 from runner.settings import Settings
-from runner.suites.selection import select
-from runner.suites.space import log_uniform
+from runner.sources.fuzzed.space import log_uniform
+from runner.sources.selection import select
 
 OPERATOR = "argmax"
 # Each feature as the planted wrapper reads it from the call.

@@ -26,7 +26,7 @@ from benchmarks.planting import planted_pair
 from runner.analysis.runs.run_folder import read_run
 from runner.comparison import catalogues
 from runner.settings import Settings
-from runner.suites.catalogue.operators import CatalogueOperator
+from runner.sources.catalogue.operators import CatalogueOperator
 
 _RELEASES = {"torch": (TORCH, NEXT_TORCH), "numpy": (NUMPY, NEXT_NUMPY)}
 _PLANTED, _TO_FIND = 20, 18

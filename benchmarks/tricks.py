@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 from benchmarks.cost import MIXED
 from benchmarks.harness import NUMPY, TORCH, Figure, Finished, Workspace, python_with
-from runner.timing.tricks import SWITCH, Trick
+from runner.sides.tricks import SWITCH, Trick
 
 # These save time on long calls. The others are against the luck of where things lie in memory.
 _FOR_LONG_CALLS = (Trick.SHARE_CORE, Trick.TIME_FIRST_CALLS)

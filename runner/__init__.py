@@ -3,6 +3,6 @@
 from runner.analysis.runs.calls import Call
 from runner.analysis.runs.inputs import Input
 from runner.api import Error, Report, compare, load
-from runner.suites.api import Draw, operator
+from runner.sources.fuzzed.api import Draw, operator
 
 __all__ = ["Call", "Draw", "Error", "Input", "Report", "compare", "load", "operator"]

@@ -1,6 +1,6 @@
 """Times a library's operators, and prints the table of how large each may be.
 
-    ENV/bin/python scripts/catalogue_limits.py numpy > runner/suites/catalogue/numpy_limits.csv
+    ENV/bin/python scripts/catalogue_limits.py numpy > runner/sources/catalogue/numpy_limits.csv
 
 The sizes of drawn cases follow from these tables, and so do their ids. To add operators and leave
 the other rows as they are, name them after the library, and append the rows to the table.

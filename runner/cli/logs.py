@@ -96,7 +96,7 @@ def compare(
             arguments, method, metric or [], allow_missing, only, format, output, exit_zero
         )
     from runner.comparison.command_comparison import compare_command
-    from runner.timing.command_pairs import BenchmarkCommand
+    from runner.sources.command.pairs import BenchmarkCommand
 
     device = device or ("cuda" if given.get("num_gpus") else "cpu")
     if metric or allow_missing:

@@ -24,7 +24,8 @@ def ops(
     format: Annotated[str, Option(metavar="text|json")] = "text",
 ) -> None:
     """List the built-in operators or a library's catalogue, each with one drawn statement."""
-    from runner.suites import listing, operator_sources
+    from runner.sources import listing
+    from runner.sources.fuzzed import operator_sources
 
     if format not in listing.FORMATS:
         raise UserError(f"--format is {' or '.join(listing.FORMATS)}, not {format!r}")

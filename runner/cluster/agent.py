@@ -16,10 +16,10 @@ from runner.envs import fingerprint
 from runner.envs.tools.janitor import scratch_folder
 from runner.machine.devices import WantedDevices
 from runner.schedule.slot_process import Retired, SlotProcess
+from runner.schedule.slot_timer import SlotOrder
 from runner.settings import Resources, Settings
-from runner.suites.catalogue.choice import Catalogues
-from runner.timing.slot_timer import SlotOrder
-from runner.timing.worker_process import log_tail
+from runner.sides.worker_process import log_tail
+from runner.sources.catalogue.choice import Catalogues
 
 # Taken on import, as a Dask worker keeps the code that it first imported.
 _SOURCE = sorted(Path(__file__).parents[1].glob("[a-z]*"))

@@ -22,7 +22,7 @@ from runner.comparison.local_host import LocalHost
 from runner.machine.devices import WantedDevices
 from runner.machine.slots import Slot
 from runner.settings import Resources, Settings
-from runner.suites.catalogue.choice import Catalogues
+from runner.sources.catalogue.choice import Catalogues
 
 
 def hosts_for(

@@ -10,10 +10,10 @@ from runner.envs.build import requirements
 from runner.envs.tools.janitor import scratch_folder
 from runner.machine import cores
 from runner.settings import Settings
-from runner.suites.catalogue.choice import Catalogues
-from runner.suites.catalogue.store import Exporter
-from runner.suites.selection import Selection, select
-from runner.timing.launch import Launch
+from runner.sides.launch import Launch
+from runner.sources.catalogue.choice import Catalogues
+from runner.sources.catalogue.store import Exporter
+from runner.sources.selection import Selection, select
 
 # Each holds a few hundred megabytes.
 _MOST_JOBS = 8

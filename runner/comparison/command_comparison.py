@@ -22,11 +22,11 @@ from runner.machine.devices import WantedDevices
 from runner.machine.host import describe_host
 from runner.machine.slots import Demand, Slot
 from runner.settings import Resources, Settings
-from runner.suites.api import NO_LIBRARY
-from runner.timing.command_pairs import BenchmarkCommand, CommandPairs
-from runner.timing.launch import Launch
-from runner.timing.probe import installed_libraries, probe
-from runner.timing.same_code import foreign_program
+from runner.sides.launch import Launch
+from runner.sides.probe import installed_libraries, probe
+from runner.sides.same_code import foreign_program
+from runner.sources.command.pairs import BenchmarkCommand, CommandPairs
+from runner.sources.fuzzed.api import NO_LIBRARY
 
 
 def compare_command(

@@ -22,9 +22,9 @@ from runner.explain.step import account_for_step
 from runner.machine.devices import WantedDevices, one_device
 from runner.schedule.scheduler import Scheduler
 from runner.settings import Resources, Settings
-from runner.suites.selection import select
-from runner.timing import tricks
-from runner.timing.crowding import MoreCoresNeeded
+from runner.sides import tricks
+from runner.sides.crowding import MoreCoresNeeded
+from runner.sources.selection import select
 
 WHOLE_SUITE_BUDGET = 600.0
 

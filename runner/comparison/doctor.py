@@ -18,8 +18,8 @@ from runner.machine.gpus import Gpu, discover, why_busy
 from runner.machine.host import Activity, describe_host, noise_sources
 from runner.machine.locks import Locks
 from runner.machine.slots import Demand, Slot
-from runner.timing.launch import Launch
-from runner.timing.probe import installed_libraries, probe
+from runner.sides.launch import Launch
+from runner.sides.probe import installed_libraries, probe
 
 _MANY_CASES = 10_000
 

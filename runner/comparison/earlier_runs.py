@@ -15,9 +15,9 @@ from runner.analysis.runs.run_folder import MANIFEST, read_manifest, read_run
 from runner.analysis.text import secrets
 from runner.comparison.sides import environment_specs
 from runner.settings import ADJUSTABLE, Cases, Settings
-from runner.suites.api import DoesNotApply
-from runner.suites.fuzzer import Fuzzer
-from runner.worker.statement import names_step
+from runner.sources.fuzzed.api import DoesNotApply
+from runner.sources.fuzzed.fuzzer import Fuzzer
+from runner.worker.loaders.statement import names_step
 
 _AFRESH = "start a new run with another --out"
 _SET_UPS = ("setup", "ref_setup", "new_setup")

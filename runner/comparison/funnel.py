@@ -12,9 +12,9 @@ from runner.analysis.verdicts.gate import gate
 from runner.analysis.verdicts.open_cases import open_cases
 from runner.analysis.verdicts.standing import Standing
 from runner.explain.hunt import hunt
+from runner.meters.time.policy import Task
 from runner.schedule.scheduler import Scheduler
-from runner.suites.fuzzer import Fuzzer
-from runner.timing.policy import Task
+from runner.sources.fuzzed.fuzzer import Fuzzer
 
 SWEEP_BUDGET = 900.0
 # From so many minutes of budget, a sweep takes so many cases an operator, and this threshold.

@@ -13,7 +13,7 @@ from runner.machine.devices import WantedDevices
 from runner.machine.slots import Slot
 from runner.schedule.slot_process import SlotLink
 from runner.settings import Resources, Settings
-from runner.suites.catalogue.choice import Catalogues
+from runner.sources.catalogue.choice import Catalogues
 
 
 @dataclass(frozen=True)

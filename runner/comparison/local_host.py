@@ -23,12 +23,12 @@ from runner.machine.limits import cpu_quota
 from runner.machine.locks import Locks
 from runner.machine.slots import Demand, Slot
 from runner.schedule.slot_process import SlotProcess, stop_all
+from runner.schedule.slot_timer import Describe, Imported, Renew, SlotConfig
 from runner.settings import Resources, Settings
-from runner.suites.catalogue.choice import Catalogues
-from runner.timing.launch import Launch
-from runner.timing.probe import GpuUnusable, probe, with_each_setup
-from runner.timing.same_code import check_not_same_code
-from runner.timing.slot_timer import Describe, Imported, Renew, SlotConfig
+from runner.sides.launch import Launch
+from runner.sides.probe import GpuUnusable, probe, with_each_setup
+from runner.sides.same_code import check_not_same_code
+from runner.sources.catalogue.choice import Catalogues
 
 
 @dataclass(frozen=True)

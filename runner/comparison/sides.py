@@ -12,9 +12,9 @@ from runner.envs.activation import activated
 from runner.envs.build import requirements
 from runner.envs.environment import Environment
 from runner.settings import Sides
-from runner.suites.api import NO_LIBRARY
-from runner.timing.launch import Launch
-from runner.timing.probe import installed_libraries
+from runner.sides.launch import Launch
+from runner.sides.probe import installed_libraries
+from runner.sources.fuzzed.api import NO_LIBRARY
 
 
 def environment_specs(s: Sides) -> tuple[str, str]:

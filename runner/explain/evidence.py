@@ -12,7 +12,7 @@ from runner.analysis.runs.run_folder import RunWriter
 from runner.analysis.verdicts.results import Result
 from runner.explain.reproducer import trials
 from runner.explain.reproducer.subject import Subject
-from runner.timing.scripts import Trial, Tried
+from runner.explain.scripts import Trial, Tried
 
 _MOST_DIAGNOSES = 8
 TryScripts = Callable[[Sequence[Trial]], Sequence[Tried | None]]

@@ -10,7 +10,7 @@ from runner.analysis.runs.metrics import Track
 from runner.analysis.runs.regions import Regions
 from runner.analysis.runs.run_folder import RunWriter
 from runner.explain.hunting_ground import HuntingGround
-from runner.suites.fuzzer import Fuzzer
+from runner.sources.fuzzed.fuzzer import Fuzzer
 
 _MOST_ROUNDS = 3
 

@@ -15,8 +15,8 @@ from runner.analysis.findings.find import Finder
 from runner.analysis.runs.cases import Case, Origin
 from runner.analysis.runs.regions import Condition, Conditions, Features, all_hold, is_number
 from runner.analysis.verdicts.results import Result
-from runner.suites.api import DoesNotApply
-from runner.suites.fuzzer import Fuzzer
+from runner.sources.fuzzed.api import DoesNotApply
+from runner.sources.fuzzed.fuzzer import Fuzzer
 
 # How many cases are drawn, at most, in search of one of a kind, and to weigh them all.
 _POOL, _SAMPLE = 2500, 800

@@ -34,7 +34,7 @@ from runner.comparison.recording import Outcome
 from runner.nightly import notify, refresh
 from runner.nightly.config import Config
 from runner.settings import ADJUSTABLE, Resources, Settings, resources_of
-from runner.suites.selection import select
+from runner.sources.selection import select
 
 # A killed night that is older has been overtaken by newer builds.
 _RESUMABLE = timedelta(hours=12)

@@ -9,8 +9,8 @@ from dataclasses import replace
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.records import Stage
 from runner.machine.slots import Slot
-from runner.timing.policy import Task
-from runner.timing.slot_timer import Batch
+from runner.meters.time.policy import Task
+from runner.schedule.slot_timer import Batch
 
 _LARGEST_BATCH = 8
 # By slot, the ids of the cases that its present pair has measured.

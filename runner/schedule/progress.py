@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.records import Stage
 from runner.analysis.verdicts.decision import AGREEMENTS, FEWEST_PAIRS
-from runner.timing.policy import Task
+from runner.meters.time.policy import Task
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,12 @@ from runner.analysis.runs.cases import Case, Origin
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.records import Checked, Diagnosis, Note, Stage
 from runner.analysis.runs.run_folder import RunWriter
+from runner.explain.scripts import Trial, Tried
+from runner.meters.time.policy import Task, open_tasks
 from runner.schedule.passes import Pass, slots_to_renew
 from runner.schedule.progress import Forecast, Progress
 from runner.schedule.slot_process import Retired, SlotLink, stop_all
-from runner.timing.policy import Task, open_tasks
-from runner.timing.scripts import Trial, Tried
-from runner.timing.slot_timer import Attempt, Diagnose, Renew, SlotOrder
+from runner.schedule.slot_timer import Attempt, Diagnose, Renew, SlotOrder
 
 # Seconds past the deadline in which findings still get their scripts tried and their causes.
 _GRACE = 10.0

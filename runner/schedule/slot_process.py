@@ -15,8 +15,8 @@ from runner.analysis.errors import UserError
 from runner.machine import cores
 from runner.machine.nvml import GpuLost
 from runner.machine.slots import Slot
-from runner.timing.slot_timer import SlotConfig, SlotTimer
-from runner.timing.worker_process import kill_workers
+from runner.schedule.slot_timer import SlotConfig, SlotTimer
+from runner.sides.worker_process import kill_workers
 
 
 @dataclass(frozen=True)

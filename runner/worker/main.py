@@ -17,15 +17,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Sequence
 
-from . import adapters, memory, scripts
-from .channel import Channel
-from .code_pages import CodePages
-from .forks import ForkWatch
-from .fresh_inputs import FreshInputs
-from .inputs import laid_out, overwrite
-from .library import Library
-from .loaded_case import LoadedCase
-from .messages import (
+from .gauges import memory
+from .gauges.code_pages import CodePages
+from .loaders import scripts
+from .loaders.fresh_inputs import FreshInputs
+from .loaders.loaded_case import LoadedCase
+from .loaders.own_modules import OwnModules
+from .loaders.set_up import SetUps
+from .loaders.statement import STEP
+from .subjects import adapters
+from .subjects.inputs import laid_out, overwrite
+from .subjects.library import Library
+from .subjects.packages import imported_packages
+from .values.guards import Guards
+from .values.kind import kind_of
+from .wire.channel import Channel
+from .wire.forks import ForkWatch
+from .wire.messages import (
     CallProfile,
     Capture,
     CodeSamples,
@@ -41,12 +49,6 @@ from .messages import (
     StepState,
     Threads,
 )
-from .own_modules import OwnModules
-from .packages import imported_packages
-from .set_up import SetUps
-from .statement import STEP
-from .values.guards import Guards
-from .values.kind import kind_of
 
 if TYPE_CHECKING:  # Few workers get a model, and every import slows them all.
     from .model.built import BuiltModel

@@ -7,8 +7,8 @@ from runner.analysis.runs.cases import Case, Input
 from runner.analysis.runs.manifest import Build, Host, Manifest, Side
 from runner.analysis.runs.records import End, Measurement, Timings
 from runner.analysis.runs.run_folder import create_run
+from runner.meters.time.policy import open_tasks
 from runner.settings import Settings
-from runner.timing.policy import open_tasks
 
 
 def side(version="1.0", **build):

@@ -26,7 +26,7 @@ from runner.cli import app
 from runner.comparison import comparison, funnel
 from runner.comparison.hosts import Booking
 from runner.github.result import RUN, Ending, Result
-from runner.timing.policy import open_tasks
+from runner.meters.time.policy import open_tasks
 from tests.analysis.made_up import case, manifest, measurement
 from tests.support import PYTHON
 

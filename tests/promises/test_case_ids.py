@@ -20,7 +20,7 @@ UNMEASURED = (*SIDES, "--budget", "0.001s")
 def torch_cases(device, **settings):
     """The one look inside: the command line draws these only where PyTorch is installed."""
     from runner.settings import Settings
-    from runner.suites.selection import select
+    from runner.sources.selection import select
 
     cases = select(Settings.of(library="torch", **settings)).cases([device], print)
     return [{"op": each.op, "id": each.id} for each in cases]

@@ -5,14 +5,14 @@ import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import runner.suites.input_data
+import runner.sides.input_data
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.inputs import Input
 from runner.explain.reproducer.dialects import Dialect, Shape
 from runner.explain.reproducer.inputs import Filling, Inputs
 from runner.explain.reproducer.source import literal
-from runner.suites.input_data import make_values, packing
-from runner.timing.input_bytes import recipe
+from runner.sides.input_bytes import recipe
+from runner.sides.input_data import make_values, packing
 
 
 class ExactInputs(Inputs):
@@ -58,7 +58,7 @@ def _source_of_make_values(
     choices: Sequence[dict[str, Any]], free: Callable[[str], str]
 ) -> list[str]:
     """It and what it uses, without annotations, docstrings, and branches that no input takes."""
-    module = ast.parse(inspect.getsource(runner.suites.input_data))
+    module = ast.parse(inspect.getsource(runner.sides.input_data))
     functions = {each.name: each for each in module.body if isinstance(each, ast.FunctionDef)}
     needed = [make_values.__name__] if choices else []
     for name in needed:

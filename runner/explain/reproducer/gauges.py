@@ -4,7 +4,7 @@ or waits for the work that a call has left."""
 from collections.abc import Callable
 
 from runner.explain.reproducer.subject import Subject
-from runner.timing.launch import COLD_CACHE_VARIABLES
+from runner.sides.launch import COLD_CACHE_VARIABLES
 
 # Gives the name under which the script may use a module, or a variable of its own.
 Namer = Callable[[str], str]

@@ -9,8 +9,8 @@ from runner.analysis.runs.manifest import Side
 from runner.analysis.text.secrets import MARK
 from runner.explain.reproducer.source import comment, imported_in
 from runner.explain.reproducer.subject import Subject
-from runner.timing.launch import REPLACED_VARIABLES
-from runner.timing.tricks import SWITCH
+from runner.sides.launch import REPLACED_VARIABLES
+from runner.sides.tricks import SWITCH
 
 _LONGEST_STATEMENT = 70
 _INSTALLED = {"site-packages", "dist-packages"}

@@ -9,7 +9,7 @@ import numpy as np
 from runner.analysis.runs.inputs import Input
 from runner.explain.reproducer.dialects import Dialect, Shape, joined
 from runner.explain.reproducer.source import literal
-from runner.suites.input_data import make_values, value_range
+from runner.sides.input_data import make_values, value_range
 
 _PATTERNS = ("random", "sorted", "reversed", "few_distinct", "all_distinct", "constant")
 DEFINITE = "positive_definite"

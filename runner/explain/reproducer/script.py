@@ -12,9 +12,9 @@ from runner.explain.reproducer.header import header
 from runner.explain.reproducer.inputs import Inputs
 from runner.explain.reproducer.source import bound_in, embedded, indented, literal
 from runner.explain.reproducer.subject import BySide, Subject
-from runner.suites.api import NO_LIBRARY
-from runner.timing.input_bytes import renewed
-from runner.worker.statement import names_in
+from runner.sides.input_bytes import renewed
+from runner.sources.fuzzed.api import NO_LIBRARY
+from runner.worker.loaders.statement import names_in
 
 RESULT = "result"
 # In seconds: one timing, all of them, and making one element of an input.

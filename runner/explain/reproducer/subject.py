@@ -10,10 +10,10 @@ from runner.analysis.runs.cases import Case
 from runner.analysis.runs.manifest import Manifest
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.verdicts.results import Result
+from runner.answers.check import EXTREMES
 from runner.settings import Settings
-from runner.timing.launch import threads_under
-from runner.timing.outputs import EXTREMES
-from runner.worker.statement import names_in, names_step
+from runner.sides.launch import threads_under
+from runner.worker.loaders.statement import names_in, names_step
 
 BySide = tuple[str, str]
 

@@ -11,7 +11,7 @@ from runner.analysis.runs.records import Reproducer
 from runner.explain.reproducer.inputs import has_plain_form
 from runner.explain.reproducer.script import RESULT, script
 from runner.explain.reproducer.subject import Subject
-from runner.timing.scripts import Trial, Tried
+from runner.explain.scripts import Trial, Tried
 
 # It asks for trials, and is sent how each went: None if there was no time or no slot for it.
 Trials = Generator[Trial, Tried | None, Reproducer]

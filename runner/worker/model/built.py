@@ -11,11 +11,11 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any, Callable, Sequence
 
-from ..chance import seed_other_generators
-from ..left_work import LeftWork
-from ..library import Library
-from ..set_up import execute
-from ..statement import STEP, names_step
+from ..loaders.chance import seed_other_generators
+from ..loaders.left_work import LeftWork
+from ..loaders.set_up import execute
+from ..loaders.statement import STEP, names_step
+from ..subjects.library import Library
 from .start_values import StartValues
 
 _OURS = (str(Path(__file__).parent.parent), "<statement>", "<frozen importlib")

@@ -18,8 +18,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ..catalogue.templates import DTYPES
-from ..messages import Capture, CapturedArray, CapturedCall
 from ..values.export import dense_of
+from ..wire.messages import Capture, CapturedArray, CapturedCall
 from .operator_times import is_composite, operator_name
 
 _MOST_CALLS = 5000

@@ -13,8 +13,8 @@ from typing import Any, Callable, Iterator, NamedTuple
 
 import torch
 
-from ..cpu_clock import CpuClock
-from ..messages import COMPILED, OperatorTimes
+from ..gauges.cpu_clock import CpuClock
+from ..wire.messages import COMPILED, OperatorTimes
 
 _OPERATOR = re.compile(r"\w+::\w+")
 _COMPILED_GRAPH = re.compile(r"## Call CompiledFxGraph|CompiledFunction")

@@ -13,10 +13,10 @@ import zlib
 from contextlib import suppress
 from typing import Any, Callable
 
-from ..messages import OutputHeader
 from ..values.export import dense_of
 from ..values.kind import Dense, kind_of
 from ..values.walk import walk
+from ..wire.messages import OutputHeader
 
 _MOST_OBJECTS, _MOST_ELEMENTS = 200_000, 2**29
 

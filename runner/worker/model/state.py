@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Callable
 
-from ..library import Subject
-from ..messages import StepState
+from ..subjects.library import Subject
+from ..wire.messages import StepState
 
 _OPENMP = re.compile(r"/.*/(lib(?:gomp|iomp5|omp))[-.].*")
 _DEFAULTS: dict[str, Callable[[Any], object]] = {

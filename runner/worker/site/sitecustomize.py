@@ -21,7 +21,7 @@ def _record() -> None:
     package = sys.modules["_runner_worker"] = types.ModuleType("_runner_worker")
     package.__path__ = [str(Path(__file__).resolve().parent.parent)]
     with suppress(OSError, ImportError, SyntaxError):  # The command may start any Python.
-        found = importlib.import_module("_runner_worker.packages").imported_packages()
+        found = importlib.import_module("_runner_worker.subjects.packages").imported_packages()
         found.pop("sitecustomize", None)
         text = json.dumps({name: vars(each) for name, each in found.items()})
         Path(_LINKED_IN, f"{os.getpid()}.json").write_text(text)

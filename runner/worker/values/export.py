@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Iterable, Iterator, Tuple
 
-from ..messages import OutputHeader
+from ..wire.messages import OutputHeader
 from .containers import spelled
 from .kind import Dense, Form, Part, kind_of
 

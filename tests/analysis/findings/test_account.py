@@ -14,7 +14,7 @@ from runner.analysis.runs.cases import Case, Input, ModelFile, Origin
 from runner.analysis.runs.records import End, Measurement, Timings
 from runner.analysis.runs.run_folder import create_run, read_run
 from runner.analysis.runs.steps import OperatorTime, State, Trace, Workload
-from runner.timing.policy import open_tasks
+from runner.meters.time.policy import open_tasks
 from tests.analysis.made_up import manifest
 from tests.analysis.on_pages import HOSTILE, ran_markup, scrolls_sideways
 

@@ -13,7 +13,7 @@ from runner.analysis.runs.calls import Call
 from runner.analysis.runs.cases import Case, Mode
 from runner.analysis.runs.inputs import PATTERNS, Input
 from runner.analysis.runs.regions import Condition, Relation, all_hold
-from runner.suites.input_data import make_values
+from runner.sides.input_data import make_values
 
 DTYPES = ("bool", "float16", "float32", "float64", "int32", "int64", "int8")
 

@@ -5,7 +5,7 @@ import json
 from runner.analysis.reports import render
 from runner.analysis.reports.summary import Summary
 from runner.settings import Settings
-from runner.suites.selection import select
+from runner.sources.selection import select
 from tests.support import PYTHON
 
 

@@ -8,8 +8,8 @@ import pytest
 
 from runner.machine import limits
 from runner.machine.slots import Slot
-from runner.timing.launch import Launch
-from runner.timing.worker_process import WorkerError, WorkerProcess
+from runner.sides.launch import Launch
+from runner.sides.worker_process import WorkerError, WorkerProcess
 from runner.worker.main import Worker
 from tests.support import PYTHON
 

@@ -20,8 +20,8 @@ from runner.analysis.verdicts.standing import Ratio
 from runner.explain.reproducer import trials
 from runner.explain.reproducer.script import script
 from runner.explain.reproducer.subject import Subject
-from runner.timing.scripts import Tried
-from runner.worker.messages import ScriptRun
+from runner.explain.scripts import Tried
+from runner.worker.wire.messages import ScriptRun
 from tests.analysis.made_up import manifest
 from tests.support import PYTHON
 

@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 
 from runner.analysis.runs.cases import Case, Input, OutputRule
+from runner.answers import check as outputs
 from runner.envs.build import requirements
 from runner.machine.slots import Slot
 from runner.settings import Method
-from runner.suites.space import strides_for
-from runner.timing import outputs
-from runner.timing.input_bytes import input_bytes
-from runner.timing.launch import Launch
-from runner.timing.pair import Pair
+from runner.sides.input_bytes import input_bytes
+from runner.sides.launch import Launch
+from runner.sides.pair import Pair
+from runner.sources.fuzzed.space import strides_for
 from runner.worker.main import Worker
 from tests.support import PYTHON
 

@@ -7,10 +7,10 @@ import pytest
 from runner.analysis.runs.calls import Call
 from runner.analysis.runs.cases import Case, Mode
 from runner.analysis.runs.inputs import Input, Stored
+from runner.answers import check as outputs
 from runner.settings import Method
-from runner.timing import outputs
-from runner.timing.input_bytes import input_bytes
-from runner.timing.pair import CaseFailed
+from runner.sides.input_bytes import input_bytes
+from runner.sides.pair import CaseFailed
 from runner.worker.main import Worker
 
 X = Input("x", "float32", (40, 50), (50, 1))

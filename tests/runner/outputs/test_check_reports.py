@@ -11,7 +11,7 @@ from runner.analysis.runs.cases import OutputRule
 from runner.analysis.runs.records import Checked, OutputCheck
 from runner.analysis.runs.run import Run
 from runner.settings import Settings
-from runner.suites.selection import select
+from runner.sources.selection import select
 from tests.analysis.made_up import case, made_up_run, manifest
 from tests.runner.explain.test_findings import reproduce
 from tests.support import ITSELF, PYTHON

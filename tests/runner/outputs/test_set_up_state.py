@@ -2,8 +2,8 @@
 
 import pytest
 
-from runner.suites.operator_sources import from_statement
-from runner.suites.space import BROAD
+from runner.sources.fuzzed.operator_sources import from_statement
+from runner.sources.fuzzed.space import BROAD
 
 
 def mutations(sides, stmt, setup="", **x):

@@ -3,10 +3,10 @@
 import pytest
 
 from runner.analysis.runs.cases import PATTERNS, Input, OutputRule
+from runner.answers import check as outputs
 from runner.settings import Method
-from runner.timing import outputs
-from runner.timing.input_bytes import input_bytes
-from runner.timing.pair import CaseFailed
+from runner.sides.input_bytes import input_bytes
+from runner.sides.pair import CaseFailed
 from runner.worker.main import Worker
 from tests.support import ITSELF
 

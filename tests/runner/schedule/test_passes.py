@@ -2,9 +2,9 @@ from dataclasses import replace
 
 from runner.analysis.runs.cases import Origin
 from runner.machine.slots import Slot
+from runner.meters.time.policy import Task
 from runner.schedule.passes import Pass, slots_to_renew
 from runner.schedule.progress import Forecast
-from runner.timing.policy import Task
 from tests.analysis.made_up import case
 
 A, B = Slot("a", (0,)), Slot("b", (1,))

@@ -4,7 +4,7 @@ import pytest
 
 from runner.analysis.errors import UserError
 from runner.settings import Settings
-from runner.suites.selection import select
+from runner.sources.selection import select
 
 X = {"shape": [4, 8], "dtype": "float32"}
 INDEX = {"shape": [2], "dtype": "int8"}

@@ -9,9 +9,9 @@ from runner.analysis.errors import UserError
 from runner.analysis.reports.as_cases import _keys
 from runner.analysis.runs.cases import Origin
 from runner.settings import Settings
-from runner.suites.fuzzer import Fuzzer
-from runner.suites.selection import select
-from runner.suites.space import BROAD
+from runner.sources.fuzzed.fuzzer import Fuzzer
+from runner.sources.fuzzed.space import BROAD
+from runner.sources.selection import select
 
 
 def cases(**settings):

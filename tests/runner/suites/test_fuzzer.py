@@ -7,10 +7,10 @@ import pytest
 
 from runner.analysis.runs.cases import ITEMSIZE, PATTERNS, Input, Origin
 from runner.settings import Settings
-from runner.suites.input_data import make_values, packing
-from runner.suites.selection import select
-from runner.suites.space import strides_for
-from runner.timing.input_bytes import InputCache
+from runner.sides.input_bytes import InputCache
+from runner.sides.input_data import make_values, packing
+from runner.sources.fuzzed.space import strides_for
+from runner.sources.selection import select
 
 
 def cases(device="cpu", **settings):

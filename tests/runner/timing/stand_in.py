@@ -9,14 +9,14 @@ from pathlib import Path
 from runner.analysis.runs.run import Run
 from runner.analysis.verdicts.results import results_of
 from runner.machine.slots import Slot
+from runner.meters.time.policy import open_tasks
 from runner.schedule.passes import slots_to_renew
+from runner.schedule.slot_timer import Batch, Renew, SlotConfig, SlotTimer
 from runner.settings import Settings
-from runner.timing.launch import Launch
-from runner.timing.pair import Pair
-from runner.timing.policy import open_tasks
-from runner.timing.slot_timer import Batch, Renew, SlotConfig, SlotTimer
-from runner.timing.worker_process import WorkerError
-from runner.worker.messages import FirstCall, Reading, Threads
+from runner.sides.launch import Launch
+from runner.sides.pair import Pair
+from runner.sides.worker_process import WorkerError
+from runner.worker.wire.messages import FirstCall, Reading, Threads
 from tests.analysis.made_up import manifest
 
 SLOT = Slot("cpu0", (0,))

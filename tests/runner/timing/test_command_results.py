@@ -10,8 +10,8 @@ from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.records import End, Measurement, Stage, Timings
 from runner.analysis.runs.run_folder import create_run
-from runner.timing.command_results import CommandResults, Execution
-from runner.timing.policy import open_tasks
+from runner.meters.time.policy import open_tasks
+from runner.sources.command.results import CommandResults, Execution
 from tests.analysis.made_up import manifest
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from runner.timing.worker_process import WorkerError
+from runner.sides.worker_process import WorkerError
 from tests.analysis.made_up import case
 from tests.runner.timing.stand_in import Behaviour, Machine, StandInWorker
 

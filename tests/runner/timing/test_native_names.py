@@ -2,7 +2,7 @@
 
 import pytest
 
-from runner.timing.native_names import function_name, kernel_name, library_name
+from runner.explain.native_names import function_name, kernel_name, library_name
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from runner.analysis.runs.cases import Case, Input
+from runner.explain.profiles import profile
 from runner.machine.slots import Slot
-from runner.timing.input_bytes import input_bytes
-from runner.timing.launch import Launch
-from runner.timing.pair import Pair
-from runner.timing.profiles import profile
+from runner.sides.input_bytes import input_bytes
+from runner.sides.launch import Launch
+from runner.sides.pair import Pair
 from tests.support import ITSELF, PYTHON, needs_compiler
 
 pytestmark = [

@@ -2,8 +2,8 @@
 
 import pytest
 
-from runner.worker.fresh_inputs import FreshInputs
-from runner.worker.plain_adapter import PlainAdapter
+from runner.worker.loaders.fresh_inputs import FreshInputs
+from runner.worker.subjects.plain_adapter import PlainAdapter
 
 
 def fresh_inputs(lines, stmt, **own):

@@ -5,9 +5,9 @@ import threading
 
 import pytest
 
-from runner.worker import left_work
-from runner.worker.loaded_case import LoadedCase
-from runner.worker.plain_adapter import PlainAdapter
+from runner.worker.loaders import left_work
+from runner.worker.loaders.loaded_case import LoadedCase
+from runner.worker.subjects.plain_adapter import PlainAdapter
 
 PAUSE = 0.004
 SET_UP = f"""

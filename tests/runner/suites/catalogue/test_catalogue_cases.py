@@ -12,12 +12,12 @@ from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.operator_names import stem
 from runner.analysis.runs.records import LeftOut
 from runner.settings import Settings
-from runner.suites.api import DoesNotApply
-from runner.suites.catalogue.choice import ADDED, REMOVED, Catalogues
-from runner.suites.catalogue.limits import limited
-from runner.suites.catalogue.store import Catalogue, Exporter
-from runner.suites.selection import select
-from runner.timing.input_bytes import input_bytes
+from runner.sides.input_bytes import input_bytes
+from runner.sources.catalogue.choice import ADDED, REMOVED, Catalogues
+from runner.sources.catalogue.limits import limited
+from runner.sources.catalogue.store import Catalogue, Exporter
+from runner.sources.fuzzed.api import DoesNotApply
+from runner.sources.selection import select
 from tests.support import PYTHON
 
 NAMES = (

@@ -8,10 +8,10 @@ import pytest
 
 from benchmarks.planting import planted_pair
 from runner.settings import Settings
-from runner.suites.catalogue.choice import Catalogues
-from runner.suites.catalogue.store import Exporter
-from runner.suites.operator_sources import built_in
-from runner.suites.selection import select
+from runner.sources.catalogue.choice import Catalogues
+from runner.sources.catalogue.store import Exporter
+from runner.sources.fuzzed.operator_sources import built_in
+from runner.sources.selection import select
 from tests.support import ITSELF, PYTHON, ROOT, runner
 
 # Runs first in each Python that has its folder on PYTHONPATH.

@@ -1,0 +1,77 @@
+"""Profiles one case on one side, apart from its timing."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping
+from operator import itemgetter
+from pathlib import Path
+
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.metrics import Metric, Peaks
+from runner.analysis.runs.records import NativeFunction, Profile
+from runner.explain.native_names import function_name, kernel_name, library_name
+from runner.explain.symbols import Symbol, symbols_at
+from runner.sides.input_bytes import InputBytes
+from runner.sides.pair import CaseFailed, Pair
+from runner.worker.main import Worker
+from runner.worker.wire.messages import CodeSamples
+
+# Where the sampler finds itself, as it pauses and resumes.
+_SAMPLERS_OWN = ("timer_settime", "setitimer")
+
+
+def profile(pair: Pair, side: str, case: Case, inputs: InputBytes) -> Profile:
+    pair.load(case, inputs, guard=True, sides=[side])
+    pair.ask([side], Worker.first_call, keep=False)
+    # Sampling comes first, since measuring memory disturbs the heap.
+    is_sampled = case.device == "cpu" and case.metric.base is Metric.TIME
+    samples = _by_symbol(_sample(pair, side)) if is_sampled else Counter()
+    call = pair.ask([side], Worker.profile)[side]
+    kernels = {(Symbol(name), "GPU"): seconds for name, seconds in call.kernel_seconds.items()}
+    peaks = Peaks((call.allocated,), (call.resident,))
+    return Profile(
+        call.operators,
+        call.kernels,
+        int(peaks.typical(peaks.bypasses_allocator)),
+        call.page_faults,
+        _shares(samples, function_name) or _shares(kernels, kernel_name),
+        samples.total(),
+        sum(kernels.values()),
+    )
+
+
+def _sample(pair: Pair, side: str) -> CodeSamples:
+    """None are taken if the host has no way to, or the statement cannot bear the signals."""
+    try:
+        return pair.ask([side], Worker.sample)[side]
+    except CaseFailed as failed:
+        if failed.errors[side].fatal:
+            raise
+        return CodeSamples({})
+
+
+def _by_symbol(samples: CodeSamples) -> Counter[tuple[Symbol, str]]:
+    """With its library."""
+    found: Counter[tuple[Symbol, str]] = Counter()
+    for path, counts in filter(itemgetter(1), samples.counts.items()):
+        symbols = symbols_at(Path(path), [offset for offset, _ in counts])
+        for symbol, (_, count) in zip(symbols, counts, strict=True):
+            found[symbol, library_name(path)] += count
+    return Counter(
+        {e: n for e, n in found.items() if function_name(e[0].name) not in _SAMPLERS_OWN}
+    )
+
+
+def _shares(
+    amounts: Mapping[tuple[Symbol, str], float], shorten: Callable[[str], str]
+) -> tuple[NativeFunction, ...]:
+    """Symbols with one short name are one function, which lies where the busiest of them does."""
+    total, summed, code = sum(amounts.values()), defaultdict[tuple[str, str], float](float), {}
+    for (symbol, library), amount in sorted(amounts.items(), key=itemgetter(1)):
+        key = shorten(symbol.name), library
+        summed[key] += amount
+        code[key] = symbol.addresses
+    return tuple(
+        NativeFunction(*key, amount / total, code[key].start, len(code[key]))
+        for key, amount in sorted(summed.items(), key=itemgetter(1), reverse=True)
+        if amount
+    )

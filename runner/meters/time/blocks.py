@@ -1,0 +1,129 @@
+"""Runs blocks of calls, and keeps the rounds that they make."""
+
+import math
+import random
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.records import Order, Timings, sample_of
+from runner.meters.time.policy import BlockShape, block_shapes
+from runner.sides.pair import Pair
+from runner.sides.worker_process import WorkerProcess
+from runner.worker.main import Worker
+from runner.worker.wire.messages import Reading
+
+_STEADY = 0.03
+_MOST_WARM_UP_BLOCKS = 8
+Readings = Mapping[str, Reading]
+Shapes = Mapping[str, BlockShape]
+ONE_CALL: Shapes = dict.fromkeys(("ref", "new"), BlockShape(1))
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Of the case that `pair` has loaded."""
+
+    pair: Pair
+    case: Case
+    restore: bool
+    cold: bool
+
+    def shapes_for(self, seconds: Mapping[str, float]) -> Shapes:
+        return block_shapes(self.case, seconds, self.cold)
+
+    def in_turn(self, sides: Sequence[str], shapes: Shapes) -> Readings:
+        # So that no cost which recurs every few calls can keep to the lead-ins.
+        jitter = random.getrandbits(1)
+
+        def block(worker: WorkerProcess) -> Reading:
+            shape = shapes[worker.launch.side]
+            lead_in = shape.lead_in and shape.lead_in + jitter
+            answer = worker.send(
+                Worker.block, shape.calls, lead_in, shape.slices, self.restore, self.cold
+            )
+            return answer(self.pair.timeout)
+
+        return self.pair.each(block, sides)
+
+    def at_once(self, sides: Sequence[str]) -> Readings:
+        return self.pair.ask_at_once(sides, Worker.block, 1, 0, 1, self.restore, self.cold)
+
+    def settle(self, sides: Sequence[str], seconds: Mapping[str, float]) -> Mapping[str, float]:
+        """Run blocks until the time per call stops falling, and return it."""
+        for _ in range(_MOST_WARM_UP_BLOCKS):
+            before, seconds = seconds, per_call(self.in_turn(sides, self.shapes_for(seconds)))
+            if all(seconds[side] > (1 - _STEADY) * before[side] for side in sides):
+                break
+        return seconds
+
+
+@dataclass
+class Rounds:
+    """Rounds whose blocks all have the same shapes."""
+
+    shapes: Shapes
+    order: str = ""
+    readings: list[Readings] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.readings)
+
+    def add(self, order: Order, readings: Readings) -> None:
+        """CPU time counts for both sides of a round, or for neither."""
+        if not never_waited(readings):
+            readings = {side: replace(each, cpu=None) for side, each in readings.items()}
+        self.order += order
+        self.readings.append(readings)
+
+    @property
+    def calls(self) -> int:
+        """Those that the side with fewer made, lead-ins included."""
+        return len(self) * min(each.whole for each in self.shapes.values())
+
+    @property
+    def sample(self) -> tuple[float, float]:
+        ref, new = ([each[side].seconds for each in self.readings] for side in ONE_CALL)
+        return sample_of(ref, new, shared=Order.SHARED in self.order)
+
+    @property
+    def typical(self) -> dict[str, float]:
+        """Each side's seconds per call."""
+        return {s: statistics.median(e[s].seconds for e in self.readings) for s in self.shapes}
+
+    @property
+    def unevenness(self) -> float:
+        """By how much the ratio of the total times exceeds that of typical calls, as a log."""
+        return math.log(self._mean_over_median("new") / self._mean_over_median("ref"))
+
+    def timings(self, side: str, first: float | None) -> Timings:
+        return timings([each[side] for each in self.readings], self.shapes[side].timed, first)
+
+    def _mean_over_median(self, side: str) -> float:
+        """Lead-ins start cold, so only what one takes beyond the usual counts."""
+        shape, typical = self.shapes[side], self.typical[side]
+        readings = [each[side] for each in self.readings]
+        usual = statistics.median(each.lead_in for each in readings)
+        excess = statistics.fmean(
+            ((each.mean or each.seconds) - typical) * shape.timed
+            + (each.lead_in - usual) * shape.lead_in
+            for each in readings
+        )
+        return max(0.01, 1 + excess / (typical * shape.whole))
+
+
+def per_call(readings: Readings) -> dict[str, float]:
+    return {side: each.seconds for side, each in readings.items()}
+
+
+def never_waited(readings: Readings) -> bool:
+    return all(each.cpu for each in readings.values())
+
+
+def timings(readings: Sequence[Reading], calls: int, first: float | None) -> Timings:
+    wall = [each.wall for each in readings]
+    if readings[0].host is None:
+        return Timings(calls, wall, [each.cpu or 0.0 for each in readings], first=first)
+    host, device = [e.host or 0.0 for e in readings], [e.device or 0.0 for e in readings]
+    return Timings(calls, wall, host=host, device=device, first=first)

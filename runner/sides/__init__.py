@@ -1,0 +1,1 @@
+"""Starting, probing and talking to the workers of the two sides."""

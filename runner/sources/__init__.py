@@ -1,0 +1,1 @@
+"""Where cases come from. A source never imports the library under test."""

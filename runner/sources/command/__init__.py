@@ -1,0 +1,1 @@
+"""Another harness's command, whose results are the cases."""

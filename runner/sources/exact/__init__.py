@@ -1,0 +1,1 @@
+"""Cases that are given whole, by a file or an earlier run."""

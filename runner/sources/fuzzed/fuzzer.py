@@ -1,0 +1,87 @@
+"""Draws cases from operators."""
+
+import hashlib
+import itertools
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from runner.analysis.errors import UserError
+from runner.analysis.runs.cases import Case, Origin
+from runner.analysis.runs.metrics import Metric, Track
+from runner.sources.fuzzed.api import DoesNotApply, Operator
+from runner.sources.fuzzed.operator_sources import STATEMENT, blame
+from runner.sources.fuzzed.space import OrdinarySpace, Space
+
+# An operator with so many cases keeps all that its seed draws: stored histories follow their ids.
+_FOLLOWED_CASES = 4
+
+
+def _is_ordinary(case: Case) -> bool:
+    return all(x.contiguous and x.values == "random" for x in case.inputs)
+
+
+@dataclass(frozen=True)
+class Fuzzer:
+    """The cases of one track. They take the dtypes, threads and shapes in turn."""
+
+    operator: Operator
+    device: str
+    space: Space
+    dtypes: Sequence[str]
+    threads: Sequence[int] = (1,)
+    shapes: Sequence[Sequence[int]] = ()
+    seed: int = 0
+    metric: Metric = Metric.TIME
+
+    @property
+    def track(self) -> Track:
+        return Track(self.operator.name, self.device, self.metric)
+
+    @property
+    def cases_for_all_dtypes(self) -> int:
+        """How many of its first cases it takes to meet each dtype, with each thread count."""
+        return len(self.dtypes) * len(self.threads) * (len(self.shapes) or 1)
+
+    def case(self, index: int, origin: Origin = Origin.DRAWN) -> Case:
+        """Depends on the seed, the operator and the index, and not on the rest of the run."""
+        key = f"{self.seed}/{self.operator.name}/{origin}/{index}"
+        seed = int.from_bytes(hashlib.sha256(key.encode()).digest()[:4])
+        return self.build(seed, self.turn(index), origin)
+
+    def led_by_ordinary(self, cases: Sequence[Case]) -> list[Case]:
+        """Its first cases, with one on ordinary arrays in front.
+
+        If they have none, it takes the place of the first.
+        """
+        ordinary = next(filter(_is_ordinary, cases), None)
+        if ordinary:
+            return [ordinary, *(case for case in cases if case is not ordinary)]
+        if self.operator.name != STATEMENT and len(cases) >= _FOLLOWED_CASES:
+            return list(cases)
+        try:
+            first = replace(self, space=OrdinarySpace.within(self.space)).case(0)
+        except DoesNotApply:
+            return list(cases)
+        return [first, *cases[1:]] if _is_ordinary(first) else list(cases)
+
+    def turn(self, index: int) -> dict[str, Any]:
+        """The parameters that are fixed for the case with this index."""
+        shapes: Sequence[Sequence[int] | None] = self.shapes or [None]
+        turns = list(itertools.product(shapes, self.threads, self.dtypes))
+        shape, threads, dtype = turns[index % len(turns)]
+        return {"dtype": dtype, "threads": threads, "shape": shape}
+
+    def build(self, seed: int, fixed: Mapping[str, Any], origin: Origin) -> Case:
+        """The case with this seed and these parameters, of which dtype and threads are needed."""
+        op = self.operator
+        try:
+            dtype = fixed["dtype"] if op.fuzzed else op.dtypes[0]
+            case = op.draw(dtype, self.device, seed, self.space, fixed)
+            compile(case.stmt, f"its statement {case.stmt!r}", "exec")
+        except DoesNotApply:
+            raise
+        except Exception as error:
+            place = blame(error, op.function.__code__.co_filename)
+            raise UserError(f"the operator {op.name} is broken: {place}") from None
+        return replace(case, threads=fixed["threads"], origin=origin, metric=self.metric)

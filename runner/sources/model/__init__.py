@@ -1,0 +1,1 @@
+"""A model's step, and the calls that it makes."""

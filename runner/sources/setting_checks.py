@@ -1,0 +1,54 @@
+"""Mistakes in the settings that choose cases, which show without any environment."""
+
+import ast
+
+from runner.analysis.errors import UserError
+from runner.analysis.runs.cases import DEVICES
+from runner.analysis.runs.metrics import Metric
+from runner.settings import Settings
+from runner.sources.fuzzed.api import LIBRARIES, check_dtype
+
+# A worker cannot compile a deeper tree. A sum of so many terms is one.
+_DEEPEST = 900
+
+
+def check_code(code: str, name: str) -> None:
+    """Raises a SyntaxError or a ValueError."""
+    try:
+        compile(code, name, "exec")
+        level: list[ast.AST] = [ast.parse(code)]
+        for _ in range(_DEEPEST):
+            if not (level := [child for each in level for child in ast.iter_child_nodes(each)]):
+                return
+    except (RecursionError, MemoryError):
+        pass
+    raise ValueError(f"it nests deeper than the limit of {_DEEPEST} levels; split it into lines")
+
+
+def check_settings(settings: Settings) -> None:
+    asked = settings.cases
+    if settings.method.check_only and not settings.method.check_outputs:
+        raise UserError("--check-only with --no-check-outputs leaves nothing to do")
+    if settings.method.check_only and set(asked.metrics) - {Metric.TIME}:
+        raise UserError("--check-only measures nothing, so it goes with no --metric")
+    try:
+        for dtype in asked.dtypes:
+            check_dtype(dtype)
+    except ValueError as error:
+        raise UserError(str(error)) from None
+    if unknown := set(asked.devices) - set(DEVICES):
+        raise UserError(
+            f"unknown device {unknown.pop()!r}; the devices are {' and '.join(DEVICES)}"
+        )
+    if asked.library not in (None, *LIBRARIES):
+        raise UserError(f"unknown library {asked.library!r}; choose {' or '.join(LIBRARIES)}")
+    if settings.sides.new_stmt is not None and not (asked.stmt or asked.cases_from):
+        raise UserError("--new-stmt needs --stmt, the statement that ref runs")
+    for name in ("stmt", "new_stmt", "setup", "ref_setup", "new_setup"):
+        flag, code = f"--{name.replace('_', '-')}", settings.flat()[name]
+        try:
+            check_code(code or "", flag)
+        except (SyntaxError, ValueError) as error:
+            raise UserError(f"{flag} is not valid Python: {error}") from None
+        if name.endswith("stmt") and code is not None and not ast.parse(code).body:
+            raise UserError(f"{flag} is empty")

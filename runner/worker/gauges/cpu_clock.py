@@ -1,0 +1,44 @@
+"""Times calls that run on the CPU."""
+
+from __future__ import annotations
+
+import resource
+import time
+from typing import Callable
+
+from ..wire.messages import Reading
+
+
+class CpuClock:
+    """Reads wall time, and CPU time wherever that tells the whole story.
+
+    If one thread never gave up the core of its own accord, wall time beyond its CPU time went to
+    other processes. Sandboxes that count CPU time in ticks get wall time alone.
+    """
+
+    def __init__(self, threads: int) -> None:
+        self._has_cpu_time = threads == 1 and _cpu_clock_is_fine()
+
+    def time(self, prepare: Callable[[], None], run: Callable[[int], None], calls: int) -> Reading:
+        prepare()
+        waits = _waits()
+        cpu = time.process_time()
+        start = time.perf_counter()
+        run(calls)
+        wall = time.perf_counter() - start
+        cpu = time.process_time() - cpu
+        whole = self._has_cpu_time and _waits() == waits
+        return Reading(wall / calls, cpu / calls if whole else None)
+
+    def refine(
+        self, reading: Reading, prepare: Callable[[], None], run: Callable[[int], None], calls: int
+    ) -> Reading:
+        return reading
+
+
+def _waits() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
+
+
+def _cpu_clock_is_fine() -> bool:
+    return len({time.process_time() for _ in range(200)}) > 20

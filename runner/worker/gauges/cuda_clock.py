@@ -1,0 +1,61 @@
+"""Times calls that run on a CUDA device."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import replace
+from typing import Callable
+
+import torch
+
+from ..wire.messages import Reading
+
+# Launching takes at least this share of the wall time in a call that may be launch-bound.
+_LAUNCH_BOUND = 0.2
+# Few enough calls to fit in the driver's launch queue, and the longest that the stream is held.
+_HELD_CALLS = 32
+_LONGEST_HOLD = 0.003
+_CYCLES_PER_SECOND = 2e9
+
+
+class CudaClock:
+    """Its wall time runs from an idle device until the device is idle again."""
+
+    def __init__(self) -> None:
+        self._start = torch.cuda.Event(enable_timing=True)
+        self._end = torch.cuda.Event(enable_timing=True)
+
+    def time(self, prepare: Callable[[], None], run: Callable[[int], None], calls: int) -> Reading:
+        prepare()
+        torch.cuda.synchronize()
+        self._start.record()
+        start = time.perf_counter()
+        run(calls)
+        host = (time.perf_counter() - start) / calls
+        self._end.record()
+        torch.cuda.synchronize()
+        wall = (time.perf_counter() - start) / calls
+        return Reading(wall, host=host, device=self._elapsed() / calls)
+
+    def refine(
+        self, reading: Reading, prepare: Callable[[], None], run: Callable[[int], None], calls: int
+    ) -> Reading:
+        """Take the gaps between launches out of the device time.
+
+        The stream is kept busy while the calls are queued, so that their kernels then run back to
+        back. The hold ends by itself, so an operator that synchronises inside cannot deadlock.
+        """
+        host, wall = reading.host or reading.wall, reading.wall
+        calls = min(calls, _HELD_CALLS, int(_LONGEST_HOLD / (2 * host)))
+        if host < _LAUNCH_BOUND * wall or not calls:
+            return reading
+        prepare()
+        torch.cuda._sleep(int((2 * host * calls + 5e-5) * _CYCLES_PER_SECOND))
+        self._start.record()
+        run(calls)
+        self._end.record()
+        torch.cuda.synchronize()
+        return replace(reading, device=self._elapsed() / calls)
+
+    def _elapsed(self) -> float:
+        return float(self._start.elapsed_time(self._end)) / 1000

@@ -1,0 +1,1 @@
+"""From a case's code to something that can be called."""

@@ -1,0 +1,1 @@
+"""What a slot and its workers send each other, and how."""
