@@ -207,7 +207,11 @@ def _answer(summary: Summary) -> str:
 def _unchanged(summary: Summary, about: str) -> str:
     if not summary.timed:
         return "the same answers"
-    return f"no change{about} above {units.percent(summary.threshold)}"
+    is_beside_fresh = summary.metrics == [Metric.TIME] and any(
+        case.metric is Metric.FRESH for case in summary.run.cases.values()
+    )
+    when = " when repeated" if is_beside_fresh else ""
+    return f"no change{about} above {units.percent(summary.threshold)}{when}"
 
 
 def _of_one_unchanged(summary: Summary, about: str, call: str) -> str:

@@ -23,6 +23,9 @@ from runner.analysis.runs.records import (
 )
 from runner.analysis.runs.regions import Regions
 
+# The one damage that resuming cannot make good.
+ALTERED = "run.json is damaged: it is not what the run wrote"
+
 
 @dataclass
 class Run:

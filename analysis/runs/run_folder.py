@@ -19,7 +19,7 @@ from runner.analysis.runs.manifest import FORMAT, Manifest
 from runner.analysis.runs.migration import migrated
 from runner.analysis.runs.records import KINDS, End, Note, Record
 from runner.analysis.runs.regions import Regions
-from runner.analysis.runs.run import Run
+from runner.analysis.runs.run import ALTERED, Run
 from runner.analysis.text import secrets
 from runner.analysis.text.files import write_file
 
@@ -28,7 +28,6 @@ RECORDS = "measurements.pkl"
 # What `runner nightly` keeps beside a run, from before the run begins.
 NIGHT = "night.json"
 _SEALED = ("started", "settings", "ref", "new", "host", "format")
-_ALTERED = f"{MANIFEST} is damaged: it is not what the run wrote"
 _KIND_OF = {kind: name for name, kind in KINDS.items()}
 
 
@@ -105,7 +104,7 @@ def _read(folder: Path) -> _Contents:
         raise UserError(f"{path} is damaged at byte {end}: {error}") from None
     size = max(end, seal.bytes)
     if seal.id not in (None, digest):
-        run.damage = _ALTERED
+        run.damage = ALTERED
     elif unread := lost - made_good + size - end:
         run.damage = (
             f"{RECORDS} {'holds records of another run' if is_foreign else 'is damaged'}: "
@@ -201,8 +200,8 @@ def create_run(folder: Path, manifest: Manifest) -> Iterator[RunWriter]:
 
 @contextmanager
 def resume_run(folder: Path) -> Iterator[RunWriter]:
-    if read_run(folder).damage == _ALTERED:
-        raise UserError(f"cannot resume {folder}: {_ALTERED}; start a new run with another --out")
+    if read_run(folder).damage == ALTERED:
+        raise UserError(f"cannot resume {folder}: {ALTERED}; start a new run with another --out")
     with _locked(folder, "ab") as file:
         contents = _read(folder)
         file.truncate(contents.end)

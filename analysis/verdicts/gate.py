@@ -12,7 +12,7 @@ from enum import StrEnum
 from runner.analysis.errors import Exit
 from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.metrics import Metric
-from runner.analysis.runs.run import Run
+from runner.analysis.runs.run import ALTERED, Run
 from runner.analysis.text import units
 from runner.analysis.verdicts.results import Result, results_of
 from runner.analysis.verdicts.standing import Standing
@@ -242,6 +242,8 @@ def _remedy(run: Run, ids: Sequence[str]) -> str:
     terms, folder = run.manifest.terms, shlex.quote(str(run.folder))
     is_cut_short = bool(run.damage) or not run.end or run.end.out_of_time
     worth_measuring = [id for id in ids if id not in run.failures or run.failures[id].internal]
+    if run.damage == ALTERED:
+        return "start a new run"
     if terms.command:
         if run.end and run.end.out_of_time:
             return "run it again with a longer --budget"

@@ -6,7 +6,7 @@ from typer import Argument, Option
 from runner.analysis.errors import UserError
 from runner.analysis.text import parsers
 from runner.cli.options import FormatOption, OutputOption
-from runner.cli.terminal import deliver
+from runner.cli.terminal import deliver, say
 
 
 def report(
@@ -22,9 +22,12 @@ def report(
     from runner.analysis.reports.as_cases import render_finding
     from runner.analysis.reports.summary import Summary
     from runner.analysis.runs.run_folder import read_run
+    from runner.analysis.text.tables import printable
 
     if finding is not None and format != "cases":
         raise UserError("--finding goes with --format cases")
     summary = Summary(read_run(run))
     text = render(summary, format) if finding is None else render_finding(summary, finding)
     deliver(text, output)
+    for mishap in summary.gate.mishaps:  # A list of records or of cases has no place for them.
+        say(f"warning: {printable(mishap)}")
