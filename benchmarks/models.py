@@ -19,6 +19,7 @@ from benchmarks.harness import (
 )
 from benchmarks.planting import GUESTS, planted_kernel
 from runner.analysis.findings.model.workload import workload_cases
+from runner.analysis.runs.loaders import Step
 from runner.analysis.runs.run_folder import read_run
 
 _EXAMPLES = Path(__file__).parent.parent / "examples"
@@ -72,7 +73,7 @@ def _trials(work: Workspace, python: Path, file: Path) -> Iterator[Figure]:
     around_step = f"{_WAITING}step = waiting(step, {added})"
     in_python = [_model(work, file, python, python, "--new-setup", around_step)]
     run = read_run(in_python[0].folder)
-    [case] = (each for each in run.cases.values() if each.is_step)
+    [case] = (case for case in run.cases.values() if isinstance(case.load, Step))
     everywhere = run.diagnoses[case.id].ref.operators
     around_calls = f"{_WAITING}F.linear = waiting(F.linear, {added / everywhere['linear']})"
     in_python.append(_model(work, file, python, python, "--new-setup", around_calls))

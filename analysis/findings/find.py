@@ -202,8 +202,8 @@ class Finder:
 
     def _words(self, conditions: Conditions | None, own: Sequence[Result], partly: bool) -> str:
         first = own[0].case
-        if first.is_benchmark:
-            return ", ".join(str(each.case.args["metric"]) for each in own)
+        if first.figure:
+            return ", ".join(result.case.figure for result in own)
         if conditions is not None:
             text = region_text(conditions, list(self._features.values()))
             return f"nearly {text}" if partly and not conditions else text

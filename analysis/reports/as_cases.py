@@ -11,6 +11,7 @@ from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.cases import Case, Mode
 from runner.analysis.runs.codec import to_plain
 from runner.analysis.runs.inputs import Input
+from runner.analysis.runs.loaders import Step
 from runner.analysis.runs.metrics import Metric
 
 # More stored values than this are written compressed.
@@ -21,14 +22,14 @@ def render(summary: Summary) -> str:
     """Of a model's run, the calls of its step."""
     if summary.account:
         return _lines(summary, workload_cases(summary.run, summary.account.step.case))
-    if any(each.case.is_step for each in summary.results):
+    if any(isinstance(result.case.load, Step) for result in summary.results):
         raise UserError("a step's calls are captured only under --metric time")
     return _lines(summary, (each.case for each in summary.results))
 
 
 def render_finding(summary: Summary, number: int) -> str:
     """The cases of one finding. They are numbered from 1, in the order of the JSON report."""
-    if any(each.case.is_step for each in summary.results):
+    if any(isinstance(result.case.load, Step) for result in summary.results):
         raise UserError("a model's run gives all the calls of its step; leave out --finding")
     if not 1 <= number <= len(summary.findings):
         raise UserError(f"there is no finding {number}; this run has {len(summary.findings)}")

@@ -129,7 +129,7 @@ def _case(result: Result, names: _Names, colourings: Sequence[str]) -> dict[str,
     case, ratio, described = result.case, result.ratio, features(result.case)
     change, interval = rows.ratio_cells(ratio, case.metric)
     times, kernels = cards.amounts_text(result), result.device_ratio
-    inputs = str(case.args["metric"]) if case.is_benchmark else case_text(case)
+    inputs = case.figure or case_text(case)
     texts = {
         "operator": names[case.track],
         "verdict": "mismatch" if result.mismatch else result.verdict.value,
@@ -137,7 +137,7 @@ def _case(result: Result, names: _Names, colourings: Sequence[str]) -> dict[str,
         "interval": interval,
         "kernels": units.change(kernels) if kernels else "",
         "times": times,
-        "call": case.op if case.is_benchmark else case.text,
+        "call": case.op if case.figure else case.text,
         "inputs": inputs if case.device == "cpu" else f"{inputs}, on {case.device}",
         "words": ", ".join([*case_words(case), *["suspect"] * result.is_strong_suspect]),
         "remark": _remark(result),

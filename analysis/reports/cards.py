@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from runner.analysis.external.readers.entry import SECONDS
 from runner.analysis.findings.finding import Finding, Kind
 from runner.analysis.findings.first_calls import apart_text
 from runner.analysis.findings.shared_cost import MANY_OPERATORS
@@ -126,9 +125,8 @@ def cost_text(finding: Finding) -> str | None:
 
 
 def amounts_text(result: Result) -> str:
-    """Before and after. Of a rate, only the ratio means anything."""
-    is_rate = result.case.is_benchmark and result.case.args["unit"] not in SECONDS
-    if (is_rate and not result.is_memory) or result.before is None or result.after is None:
+    """Before and after."""
+    if result.case.is_rate or result.before is None or result.after is None:
         return ""
     return " -> ".join(map(result.case.metric.amount, (result.before, result.after)))
 
@@ -175,7 +173,7 @@ def _change(finding: Finding) -> str:
 
 def _support(finding: Finding) -> str:
     count, test = len(finding.results), finding.validation
-    is_plain = finding.conditions is None and (count == 1 or finding.simplest.case.is_benchmark)
+    is_plain = finding.conditions is None and (count == 1 or finding.simplest.case.figure)
     parts = [] if is_plain else [f"seen in {units.plural(count, 'case')}"]
     if test:
         held = "the best rule held on only" if test.failed else "held on"
@@ -187,10 +185,8 @@ def _example(finding: Finding, call: str) -> str:
     case = finding.simplest.case
     if not (finding.ratio and (times := amounts_text(finding.simplest))):
         is_told = finding.conditions is None and case is finding.results[0].case and not call
-        return "" if is_told or case.is_benchmark else f"such as {call}{case_text(case)}"
-    parts = [
-        times if case.is_benchmark or not case.dtype else f"{times} for {call}{case_text(case)}"
-    ]
+        return "" if is_told or case.figure else f"such as {call}{case_text(case)}"
+    parts = [times if not case.dtype else f"{times} for {call}{case_text(case)}"]
     if finding.cost:
         what = "the loss" if finding.kind is Kind.SLOWER else "the gain"
         parts.append(f"{what}{' is' * bool(finding.cost.fixed)} {cost_text(finding)}")
@@ -199,12 +195,7 @@ def _example(finding: Finding, call: str) -> str:
 
 def _worst_cases(finding: Finding) -> str:
     worst = [(each.case, each.ratio) for each in finding.results[:_MOST_WORST]]
-    if (
-        not finding.ratio
-        or finding.conditions is not None
-        or worst[0][0].is_benchmark
-        or finding.cost
-    ):
+    if not finding.ratio or finding.conditions is not None or worst[0][0].figure or finding.cost:
         return ""
     told = [f"{units.times(ratio.value)} for {case_text(case)}" for case, ratio in worst if ratio]
     return f"the largest: {'; '.join(told)}" if len(told) > 1 else ""
@@ -231,7 +222,7 @@ def _rest(results: Sequence[Result], findings: Sequence[Finding]) -> str:
     """With those that its cards count, these are all of an operator's cases."""
     told = {r.case.id for finding in findings for r in (*finding.results, *finding.exceptions)}
     rest = [result for result in results if result.case.id not in told]
-    if not (rest and findings) or rest[0].case.is_benchmark:
+    if not (rest and findings) or rest[0].case.figure:
         return ""
     if all(each.verdict is Verdict.SAME for each in rest):
         return f"all other inputs: same ({units.plural(len(rest), 'case')})"

@@ -172,8 +172,8 @@ def case_table(results: Sequence[Result], name_operators: bool) -> Table:
 
 
 def _case_cell(case: Case, name_operator: bool) -> str:
-    if case.is_benchmark:
-        return f"{case.op}: {case.args['metric']}"
+    if case.figure:
+        return f"{case.op}: {case.figure}"
     return f"{case.op}: {case_text(case)}" if name_operator else case_text(case)
 
 

@@ -15,6 +15,7 @@ from runner.analysis.findings.wording import common_call
 from runner.analysis.reports import model
 from runner.analysis.runs.acceptance import names_of, unused
 from runner.analysis.runs.cases import Origin
+from runner.analysis.runs.loaders import Step
 from runner.analysis.runs.metrics import Metric, Track
 from runner.analysis.runs.records import LeftOut, Reproducer
 from runner.analysis.runs.run import Run
@@ -80,7 +81,7 @@ class OperatorResults:
     def call(self) -> str | None:
         """What all its cases run, if one line can say it."""
         cases = [each.case for each in self.results]
-        return self.op if cases[0].is_benchmark else common_call(cases)
+        return self.op if cases[0].figure else common_call(cases)
 
     @property
     def label(self) -> str:
@@ -148,8 +149,8 @@ class Summary:
     @cached_property
     def account(self) -> Account | None:
         """Of a run that timed a model's step."""
-        is_step = len(self.of_time) == 1 and self.of_time[0].case.is_step
-        return Account(self.run, self.of_time[0]) if is_step else None
+        has_step = len(self.of_time) == 1 and isinstance(self.of_time[0].case.load, Step)
+        return Account(self.run, self.of_time[0]) if has_step else None
 
     @cached_property
     def hunted(self) -> list[Result]:

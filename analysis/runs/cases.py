@@ -10,10 +10,10 @@ from typing import Any
 
 from runner.analysis.runs.calls import RESERVED_NAMES, Call, backward_pass, is_name
 from runner.analysis.runs.codec import to_plain
-from runner.analysis.runs.inputs import ITEMSIZE as ITEMSIZE
-from runner.analysis.runs.inputs import PATTERNS as PATTERNS
-from runner.analysis.runs.inputs import Input as Input
+from runner.analysis.runs.inputs import Input
+from runner.analysis.runs.loaders import Loader, ModelFile, Printed, Replay, Statement, Step
 from runner.analysis.runs.metrics import Metric, Track
+from runner.analysis.text.units import SECONDS
 
 Argument = bool | int | float | str | None
 
@@ -76,25 +76,13 @@ class OutputRule:
 
 
 @dataclass(frozen=True)
-class ModelFile:
-    """A file that defines `build(device)`, and the working directory in which it runs.
-
-    With `keep_indices`, the run stores the indices and masks of its step's calls.
-    """
-
-    path: str
-    folder: str
-    keep_indices: bool = False
-
-
-@dataclass(frozen=True)
 class Case:
     """`args` are the operator's own drawn arguments. The statement sees them by name.
 
     call    what `stmt` was written from, if anything. See `calling`.
     weight  how often one step of a model makes this call. It is no part of the id.
     makes   the dtype and any shape that a case with no inputs was drawn for, as that of `randn` is
-    model   what is built before the case, which is its step or a replayed call. No part of the id.
+    load    how a side gets ready to run it. It is no part of the id.
     metric  what is compared. The same call under another metric is another case.
     """
 
@@ -112,7 +100,7 @@ class Case:
     mode: Mode = Mode.FORWARD
     weight: float = 1.0
     makes: Input | None = None
-    model: ModelFile | None = None
+    load: Loader = field(default_factory=Statement)
     metric: Metric = Metric.TIME
 
     def calling(self, call: Call, mode: Mode = Mode.FORWARD) -> "Case":
@@ -169,13 +157,20 @@ class Case:
         return Track(self.op, self.device, self.metric)
 
     @property
-    def is_step(self) -> bool:
-        return bool(self.model) and not self.call
+    def model(self) -> ModelFile | None:
+        """What is built before the case."""
+        return self.load.model if isinstance(self.load, Step | Replay) else None
 
     @property
-    def is_benchmark(self) -> bool:
-        """Whether it is a figure that another harness printed, in `runner compare`."""
-        return not (self.inputs or self.makes) and self.args.keys() == {"metric", "unit"}
+    def figure(self) -> str:
+        """Which of a benchmark's figures it is, if another harness measures it."""
+        return str(self.args["metric"]) if isinstance(self.load, Printed) else ""
+
+    @property
+    def is_rate(self) -> bool:
+        """Of a rate, only the ratio means anything."""
+        is_timed = bool(self.figure) and self.metric is Metric.TIME
+        return is_timed and self.args["unit"] not in SECONDS
 
     @cached_property
     def id(self) -> str:

@@ -7,4 +7,14 @@ def migrated(stored: dict[str, Any]) -> dict[str, Any]:
     """Fields that were only added need nothing here: they take their defaults."""
     if stored["kind"] == "measurement" and (mismatch := stored.get("mismatch")):
         return stored | {"outputs": {"mismatch": mismatch}}
+    if stored["kind"] == "case" and "load" not in stored:
+        return stored | {"load": _loader_of(stored)}
     return stored
+
+
+def _loader_of(case: dict[str, Any]) -> dict[str, Any]:
+    if model := case.get("model"):
+        return {"kind": "replay" if case.get("call") else "step", "model": model}
+    has_arrays = case["inputs"] or case.get("makes")
+    is_printed = not has_arrays and set(case.get("args", ())) == {"metric", "unit"}
+    return {"kind": "printed" if is_printed else "statement"}

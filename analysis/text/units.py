@@ -1,6 +1,10 @@
 """Numbers as people read them."""
 
 SPEED = ("slower", "faster")
+SECONDS = {
+    "s": 1.0, "second": 1.0, "seconds": 1.0, "ms": 1e-3, "millisecond": 1e-3,
+    "us": 1e-6, "microsecond": 1e-6, "ns": 1e-9,
+}  # fmt: skip
 
 
 def seconds(value: float, *, signed: bool = False) -> str:

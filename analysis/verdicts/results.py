@@ -191,7 +191,7 @@ def _failed(run: Run, case: Case) -> Result:
     seen = _median([math.exp(measurement.sample[0]) for measurement in measurements]) or 1
     if failure.side == "new" or (outputs and outputs.mismatch):
         standing = Standing.REGRESSED
-    elif case.is_benchmark and failure.side == "ref" and not measurements:
+    elif case.load.is_collected and failure.side == "ref" and not measurements:
         verdict, standing = Verdict.NEW, Standing.UNASKED
     elif seen > large_change(run.manifest.terms.threshold):
         standing = Standing.SUSPECT

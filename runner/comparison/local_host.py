@@ -120,7 +120,7 @@ class LocalHost:
             found = _probed_on_gpus(launches, slots, cases)
         except GpuUnusable as error:
             advice = f". {CURRENT_BUILDS.format(op=work.recipe_op)}" if work.recipe_op else ""
-            advice = ". --device cpu runs the model on the CPU" if cases[0].is_step else advice
+            advice = ". --device cpu runs the model on the CPU" if cases[0].model else advice
             if devices.needs_gpu:
                 raise CannotMeasure(f"{error}{advice}") from None
             self._messages.warn(f"the GPU part did not run: {error}{advice}")

@@ -53,7 +53,7 @@ def _subjects(summary: Summary) -> Iterator[Subject]:
     names = {case: each.name for case, each in stored.items()}
     for kind, result in _witnesses(summary):
         case = result.case
-        if case.id not in done and not case.is_step:
+        if case.id not in done and case.load.stands_alone:
             done.add(case.id)
             stem = re.sub(r"\W+", "_", _called(case.stmt) if case.op == "stmt" else case.op)[:40]
             stem += f"-{case.metric}" * (case.metric is not Metric.TIME)

@@ -65,7 +65,7 @@ class Demand:
         threads = max((case.threads for case in cases), default=1)
         memory = _PAIR_MEMORY + max(map(_memory, cases), default=0)
         on_gpu = len(cases) - on_cpu
-        if any(case.is_step for case in cases):
+        if any(case.load.is_spread for case in cases):
             on_cpu *= _SLOTS_FOR_STEP * _LEAST_CASES
             num_gpus = num_gpus or _SLOTS_FOR_STEP
         sizes = (sum(x.allocated for x in each.inputs) for each in cases if each.device != "cpu")

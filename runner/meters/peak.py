@@ -17,7 +17,7 @@ def measure_peaks(pair: Pair, task: Task, inputs: InputBytes) -> Measurement:
     """One call will do where the sides agree on it."""
     first, restore = first_calls(pair, task, inputs)
     found = peaks_of(pair, 1)
-    if task.case.is_step or PeakPair(**found).log_ratio:
+    if task.case.load.keeps_state or PeakPair(**found).log_ratio:
         found = peaks_of(pair, _CALLS)
     return Measurement(
         task.case.id, task.stage, Order.REF_FIRST.value, first["ref"], first["new"], pair.id,

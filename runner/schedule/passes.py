@@ -72,7 +72,7 @@ class Pass:
 def _copies(task: Task, seen: Seen) -> Iterator[Task]:
     """A model's step is all that its run measures, so every fresh pair times it at once."""
     yield task
-    is_spread = task.case.is_step and task.case.metric is not Metric.MEMORY
+    is_spread = task.case.load.is_spread and task.case.metric is not Metric.MEMORY
     fresh = sum(task.case.id not in ids or not task.needs_new_pair for ids in seen.values())
     for number in range(1, fresh * is_spread):
         yield replace(task, stage=Stage.CONFIRM, pairs=task.pairs + number, has_workload=True)

@@ -204,8 +204,8 @@ def _send(link: SlotLink, order: SlotOrder) -> None:
 def _stage_of(task: Task) -> str:
     if task.case.metric is not Metric.TIME and not task.is_hunted:
         return f"measuring the {task.case.metric.label}"
-    if task.case.model:
-        return "timing the step" if task.case.is_step else "replaying its calls"
+    if task.case.load.activity:
+        return task.case.load.activity
     if task.is_hunted:
         return "hunting"
     return "confirming" if task.stage is Stage.CONFIRM else "screening"

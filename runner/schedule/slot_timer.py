@@ -11,6 +11,7 @@ from typing import Self
 
 from runner.analysis.errors import CannotMeasure, UserError
 from runner.analysis.runs.cases import Case
+from runner.analysis.runs.loaders import Step
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.records import Checked, Diagnosis, Failure, Measurement, Note
 from runner.answers.check import check_only
@@ -207,7 +208,7 @@ class SlotTimer:
             launches, inputs = self._config.launches, self._inputs.get(case)
             return measure_first_call(launches, self._slot, method.timeout, task, inputs)
         pair = self._pair_for(case.threads, case.metric.base)
-        if case.is_step and case.metric is Metric.TIME:
+        if isinstance(case.load, Step) and case.metric is Metric.TIME:
             return self._step(pair, task, batch)
         plan, inputs = self._plan(task, batch), self._inputs.get(case)
         if case.metric is Metric.MEMORY:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from runner.analysis.runs.cases import ITEMSIZE, Case, Input
-from runner.analysis.runs.inputs import POSITIVE_DEFINITE
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.inputs import ITEMSIZE, POSITIVE_DEFINITE, Input
 from runner.sides.input_data import make_values, packing
 from runner.worker.wire.messages import InputLayout
 

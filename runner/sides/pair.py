@@ -10,6 +10,7 @@ from typing import Concatenate, Self
 
 from runner.analysis.errors import CannotMeasure
 from runner.analysis.runs.cases import Case
+from runner.analysis.runs.loaders import Step
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.records import Failure
 from runner.envs.tools.commands import last_lines
@@ -139,7 +140,7 @@ class Pair:
         With `guard`, changes to inputs can be undone. A model takes its `first_step` here.
         """
         self.build(case, sides)
-        if case.is_step:
+        if isinstance(case.load, Step):
             self.each(
                 lambda worker: worker.send(Worker.load_step, first_step)(SETUP_TIMEOUT), sides
             )

@@ -3,7 +3,8 @@
 import random
 from dataclasses import replace
 
-from runner.analysis.runs.cases import Case, Input
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.inputs import Input
 from runner.analysis.runs.manifest import Build, Host, Manifest, Side
 from runner.analysis.runs.records import End, Measurement, Timings
 from runner.analysis.runs.run_folder import create_run

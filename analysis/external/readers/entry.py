@@ -6,11 +6,8 @@ from enum import StrEnum
 from typing import Any
 
 from runner.analysis.runs.cases import Argument
+from runner.analysis.text.units import SECONDS
 
-SECONDS = {
-    "s": 1.0, "second": 1.0, "seconds": 1.0, "ms": 1e-3, "millisecond": 1e-3,
-    "us": 1e-6, "microsecond": 1e-6, "ns": 1e-9,
-}  # fmt: skip
 # Possessive, so that a long run of digits is never scanned twice.
 NUMBER = r"[-+]?+(?:\d{1,30}+\.?+\d{0,30}+|\.\d{1,30}+)(?:[eE][-+]?+\d{1,2}+)?+"
 GROUPED = rf"\d{{1,3}}(?:,\d{{3}}){{1,9}}+(?!\d)(?:\.\d{{1,30}}+)?+|{NUMBER}"

@@ -8,7 +8,6 @@ from typing import Any
 from runner.analysis.external.readers.entry import (
     GROUPED,
     NUMBER,
-    SECONDS,
     Better,
     Entry,
     Metric,
@@ -20,6 +19,7 @@ from runner.analysis.external.readers.entry import (
 from runner.analysis.external.readers.line_scanner import LineReader
 from runner.analysis.external.readers.traces import Trace
 from runner.analysis.runs.cases import Argument
+from runner.analysis.text.units import SECONDS
 
 _BANDWIDTH = ("Add", "Concat", "Transpose", "Gather", "SLS", "EB", "TBE")
 _ARITHMETIC = re.compile("Gemm|BERT|Conv|Pool")

@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any
 
 from runner.analysis.errors import UserError
-from runner.analysis.external.readers.entry import SECONDS, Better, Entry, Metric, Status, finite
+from runner.analysis.external.readers.entry import Better, Entry, Metric, Status, finite
 from runner.analysis.external.readers.tables import Row, Table
+from runner.analysis.text.units import SECONDS
 
 _AGGREGATE = re.compile(r"(.*)_(mean|median|stddev|cv|BigO|RMS)")
 _RATES = {"bytes_per_second": "B/s", "items_per_second": "items/s"}

@@ -16,6 +16,7 @@ from runner.analysis.findings.model.step_times import Added, StepTimes
 from runner.analysis.findings.model.workload import StepCall, step_calls
 from runner.analysis.findings.shared_cost import MANY_OPERATORS, leaning
 from runner.analysis.runs.cases import Case, Origin
+from runner.analysis.runs.loaders import Replay
 from runner.analysis.runs.run import Run
 from runner.analysis.verdicts.decision import Verdict
 from runner.analysis.verdicts.results import Result, results_of
@@ -75,10 +76,12 @@ class Account:
         return {op: each for op, each in found if each.least and abs(each.seconds) >= self.least}
 
     def wanted_replays(self) -> list[Case]:
+        model = self.step.case.model
+        assert model
         ops = [op for op in self.leaders if len(set(self.times.calls[op])) == 1][:_MOST_LEADERS]
         calls = [each for op in ops for each in self._calls_of[op][:_MOST_CALLS_EACH]]
         return [
-            replace(each.case, origin=Origin.REPLAYED, model=self.step.case.model)
+            replace(each.case, origin=Origin.REPLAYED, load=Replay(model))
             for each in (*calls, *self._short_calls)
         ]
 

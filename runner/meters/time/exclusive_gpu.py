@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 
+from runner.analysis.runs.loaders import Step
 from runner.analysis.runs.metrics import Metric, PeakPair, Peaks
 from runner.analysis.runs.records import Checked, Failure, GpuReading, Measurement, Timings
 from runner.analysis.runs.steps import Trace
@@ -74,7 +75,7 @@ def measure_in_turns(
                         yield taking.weigh()
                         continue
                     turn, readings = watch.around(take)
-                    if task.case.is_step and turn.timings:
+                    if isinstance(task.case.load, Step) and turn.timings:
                         traced = trace(own.worker(), task, turn.timings.median)
                         turn = replace(turn, trace=traced[side])
                     yield replace(turn, gpu=readings)

@@ -169,7 +169,7 @@ class _Measuring:
         blocks, sides = self._blocks, self._lead.sides
         # A GPU's clocks and allocator start cold, and a model's second step may still compile.
         is_cold = self._pair.slot.gpu and not _are_long(seconds)
-        if is_cold or (self._task.case.is_step and min(seconds.values()) < _LONG_STEP):
+        if is_cold or (self._task.case.load.keeps_state and min(seconds.values()) < _LONG_STEP):
             seconds = blocks.settle(sides, seconds)
         while True:
             shapes = blocks.shapes_for(seconds)
@@ -198,7 +198,9 @@ class _Measuring:
         """Where inputs lie is worth some percent. Loading again may mean compiling again."""
         size = sum(each.allocated for each in self._task.case.inputs)
         is_cheap = size <= _MOST_MOVED and spent + self._load_seconds < self._plan.most_seconds
-        is_wanted = Trick.MOVE_INPUTS.is_on and not (self._pair.slot.gpu or self._task.case.is_step)
+        is_wanted = Trick.MOVE_INPUTS.is_on and not (
+            self._pair.slot.gpu or self._task.case.load.keeps_state
+        )
         return is_wanted and is_cheap and self._loads < _MOST_LOADS
 
     def _by_totals(self, rounds: Rounds) -> Rounds | None:

@@ -216,7 +216,7 @@ def _can_meet_a_pair_again(result: Result, threshold: float) -> bool:
     confirmed already, and for a noisy case in which two pairs have seen no change."""
     if result.case.origin.stage is not Origin.DRAWN:
         return True
-    if result.case.is_step:  # Tracing has left its mark on the pair.
+    if result.case.load.keeps_state:  # Tracing has left its mark on the pair.
         return False
     if not result.ratio or abs(math.log(result.ratio.value)) > SUSPECT * math.log1p(threshold):
         return False
@@ -261,7 +261,7 @@ class Planner:
         method, on_cpu = self._method, task.case.device == "cpu"
         cold = method.cache == "cold" or (method.flush_l2 and not on_cpu)
         screens = task.stage is Stage.SCREEN
-        if task.case.is_step:
+        if task.case.load.keeps_state:
             patience = min(max(start_up, _STEP_PATIENCE[0]), _STEP_PATIENCE[1])
             return Plan(method, _STEP_SECONDS, _FEWEST_STEPS, patience)
         if task.case.metric is Metric.FRESH:  # Its outputs are those of the repeated case.

@@ -18,6 +18,7 @@ from runner.analysis.external.compare import grouped
 from runner.analysis.external.configurations import separated
 from runner.analysis.external.readers.files import read_all
 from runner.analysis.runs.cases import Case
+from runner.analysis.runs.loaders import Printed
 from runner.analysis.runs.records import Imported, Measurement, Stage, Timings
 from runner.analysis.runs.run_folder import RunWriter
 from runner.envs.tools import keeper
@@ -57,7 +58,7 @@ class CommandPairs:
     def run(self, say: Callable[[str], None]) -> bool:
         """Until no case is open, with a pair on each slot at once. False if time ran out."""
         stmt, device = shlex.join(self.command.arguments), self.slots[0].device
-        blank = Case("", stmt, (), {}, device=device, threads=self.threads)
+        blank = Case("", stmt, (), {}, device=device, threads=self.threads, load=Printed())
         results = CommandResults(self.writer, blank)
         with _left_as_found(self.command.collect, self._outputs / "before"):
             in_time = self._run_pairs(results, say)

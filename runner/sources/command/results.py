@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 
 from runner.analysis.errors import CannotMeasure
 from runner.analysis.external.compare import repeats_of
-from runner.analysis.external.readers.entry import SECONDS, Better, Entry, Key, Status
+from runner.analysis.external.readers.entry import Better, Entry, Key, Status
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.metrics import Metric, PeakPair, Peaks
 from runner.analysis.runs.records import Failure, Measurement, Stage, Timings
 from runner.analysis.runs.run_folder import RunWriter
 from runner.analysis.text import units
+from runner.analysis.text.units import SECONDS
 from runner.envs.tools.keeper import SIGNALLED
 
 _BYTES = {"B": 1, "byte": 1, "GB": 10**9}

@@ -20,12 +20,12 @@ from runner.analysis.runs.cases import (
     Argument,
     Case,
     Mode,
-    ModelFile,
     Origin,
     OutputRule,
 )
 from runner.analysis.runs.codec import from_plain
 from runner.analysis.runs.inputs import Input, check_input
+from runner.analysis.runs.loaders import ModelFile, Step
 from runner.analysis.runs.run_folder import read_run
 from runner.analysis.text import units
 from runner.analysis.text.files import read_text
@@ -97,7 +97,7 @@ class Line(_CaseKeys, frozen=True):
         op = self.op or (self.call.function if self.call else "stmt")
         case = Case(op, self.stmt or "", self.inputs, self.args, self.setup, makes=self.makes)
         case = replace(case, outputs=self.outputs or OutputRule(), weight=self.weight)
-        case = replace(case, model=self.model)
+        case = replace(case, load=Step(self.model)) if self.model else case
         return case.calling(self.call, Mode(self.mode)) if self.call else case
 
     def _completed(self, fuzzer: Fuzzer, threads: int, seed: int) -> Case:
@@ -192,7 +192,7 @@ def _of_run(folder: Path, ids: Sequence[str]) -> Iterator[Line]:
     cases = (
         [] if ids else [each for each in run.cases.values() if each.origin.stage is Origin.DRAWN]
     )
-    if cases and cases[0].is_step:
+    if cases and isinstance(cases[0].load, Step):
         cases = workload_cases(run, cases[0])
     for wanted in ids:
         found = [case for known, case in run.cases.items() if known.startswith(wanted)]
@@ -206,7 +206,7 @@ def _of_run(folder: Path, ids: Sequence[str]) -> Iterator[Line]:
         keys = {key: getattr(case, key) for key in _CaseKeys.__struct_fields__ if key != "library"}
         keys |= {"library": library, "setup": case.own_setup, "mode": case.mode.value}
         keys["metric"] = case.metric.value
-        model = case.model if case.is_step else None
+        model = case.model if isinstance(case.load, Step) else None
         yield Line(case.inputs, str(folder), case.call, case.makes, model, **keys)
 
 
@@ -231,8 +231,6 @@ def _line(given: _GivenCase, place: str) -> Line:
             raise ValueError(f"{call.function} is no function of {given.library}")
     line = Line(inputs, place, call, given.makes.described() if given.makes else None, **keys)
     case = line.whole()
-    if case.is_benchmark:
-        raise ValueError('a case with no inputs cannot have just the "args" metric and unit')
     for code in filter(None, (case.stmt, case.setup)):
         check_code(code, "its code")
     return line

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
-from runner.analysis.runs.cases import PATTERNS
+from runner.analysis.runs.inputs import PATTERNS
 
 MAX_ALLOCATED = 2 * 10**9
 _LARGEST_SIZE = 16 * 2**20

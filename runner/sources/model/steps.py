@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Concatenate
 
-from runner.analysis.runs.cases import ITEMSIZE, Case
+from runner.analysis.runs.cases import Case
 from runner.analysis.runs.codec import from_plain
+from runner.analysis.runs.inputs import ITEMSIZE
 from runner.analysis.runs.steps import OperatorTime, State, Trace
 from runner.analysis.verdicts.results import LONG_CALL
 from runner.meters.time.policy import Task

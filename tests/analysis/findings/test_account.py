@@ -10,7 +10,9 @@ from runner.analysis.findings.model.remainder import suspects
 from runner.analysis.reports import FORMATS, render
 from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.calls import Call
-from runner.analysis.runs.cases import Case, Input, ModelFile, Origin
+from runner.analysis.runs.cases import Case, Origin
+from runner.analysis.runs.inputs import Input
+from runner.analysis.runs.loaders import ModelFile, Step
 from runner.analysis.runs.records import End, Measurement, Timings
 from runner.analysis.runs.run_folder import create_run, read_run
 from runner.analysis.runs.steps import OperatorTime, State, Trace, Workload
@@ -18,7 +20,7 @@ from runner.meters.time.policy import open_tasks
 from tests.analysis.made_up import manifest
 from tests.analysis.on_pages import HOSTILE, ran_markup, scrolls_sideways
 
-STEP = Case("train step", "step()", (), model=ModelFile("train.py", "."))
+STEP = Case("train step", "step()", (), load=Step(ModelFile("train.py", ".")))
 STATE = State(1, ("libgomp",), {"TF32 in convolutions": "True"})
 
 

@@ -6,7 +6,8 @@ import pytest
 
 from runner.analysis.reports import render
 from runner.analysis.reports.summary import Summary
-from runner.analysis.runs.cases import Case, Input
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.inputs import Input
 from runner.analysis.runs.manifest import Host
 from runner.analysis.runs.records import Failure, OutputCheck, Reproducer
 from tests.analysis.made_up import case, made_up_run, side

@@ -10,7 +10,8 @@ from markdown_it import MarkdownIt
 from runner.analysis.errors import Exit
 from runner.analysis.reports import render
 from runner.analysis.reports.summary import Summary
-from runner.analysis.runs.cases import Case, Input
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.inputs import Input
 from runner.analysis.runs.records import Failure
 from runner.analysis.runs.run_folder import read_run
 from runner.analysis.text import units

@@ -7,7 +7,8 @@ import pytest
 
 from runner.analysis.reports import render
 from runner.analysis.reports.summary import Summary
-from runner.analysis.runs.cases import Case, Input
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.inputs import Input
 from runner.analysis.runs.records import Failure, Reproducer
 from runner.analysis.text.tables import markdown_text
 from tests.analysis.made_up import case, made_up_run, side

@@ -4,8 +4,9 @@ from array import array
 import msgspec
 import pytest
 
-from runner.analysis.runs.cases import Case, Input
+from runner.analysis.runs.cases import Case
 from runner.analysis.runs.codec import from_plain, to_plain
+from runner.analysis.runs.inputs import Input
 from runner.analysis.runs.records import Timings
 
 

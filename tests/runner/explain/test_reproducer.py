@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from runner.analysis.findings.finding import Kind
-from runner.analysis.runs.cases import Case, Input
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.inputs import Input
 from runner.analysis.runs.manifest import Package
 from runner.analysis.runs.records import Measurement, OutputCheck, Stage, Timings
 from runner.analysis.runs.run_folder import read_run

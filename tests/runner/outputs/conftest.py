@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from runner.analysis.runs.cases import Case, Input, OutputRule
+from runner.analysis.runs.cases import Case, OutputRule
+from runner.analysis.runs.inputs import Input
 from runner.answers import check as outputs
 from runner.envs.build import requirements
 from runner.machine.slots import Slot

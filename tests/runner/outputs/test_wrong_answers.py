@@ -2,7 +2,8 @@
 
 import pytest
 
-from runner.analysis.runs.cases import PATTERNS, Input, OutputRule
+from runner.analysis.runs.cases import OutputRule
+from runner.analysis.runs.inputs import PATTERNS, Input
 from runner.answers import check as outputs
 from runner.settings import Method
 from runner.sides.input_bytes import input_bytes

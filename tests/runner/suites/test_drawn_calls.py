@@ -25,7 +25,7 @@ def fuzzer(function, **options):
 def test_a_statement_that_names_no_input_is_one_case_for_each_thread_count():
     drawn = cases(stmt="step()", library="numpy", threads=(1, 2), cases=9)
     assert [each.summary for each in drawn] == ["no inputs", "threads=2"]
-    assert not any(each.inputs or each.dtype or each.is_benchmark for each in drawn)
+    assert not any(each.inputs or each.dtype or each.figure for each in drawn)
 
 
 @pytest.mark.parametrize("code", ["setup", "new_setup", "new_stmt"])

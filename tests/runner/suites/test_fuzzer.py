@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from runner.analysis.runs.cases import ITEMSIZE, PATTERNS, Input, Origin
+from runner.analysis.runs.cases import Origin
+from runner.analysis.runs.inputs import ITEMSIZE, PATTERNS, Input
 from runner.settings import Settings
 from runner.sides.input_bytes import InputCache
 from runner.sides.input_data import make_values, packing

@@ -8,6 +8,7 @@ from runner.analysis.external.readers.entry import Better, Entry, Metric, Status
 from runner.analysis.reports import render
 from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.cases import Case
+from runner.analysis.runs.loaders import Printed
 from runner.analysis.runs.records import End, Measurement, Stage, Timings
 from runner.analysis.runs.run_folder import create_run
 from runner.meters.time.policy import open_tasks
@@ -33,7 +34,7 @@ def compared(tmp_path):
     def compare(ref, new, most_pairs=24):
         """Each side is a function from the pair's number to its execution."""
         with create_run(tmp_path / "run", manifest(command=("harness",))) as writer:
-            results = CommandResults(writer, Case("", "harness", (), {}))
+            results = CommandResults(writer, Case("", "harness", (), load=Printed()))
             for pair in range(1, most_pairs + 1):
                 stages = {task.case.id: task.stage for task in open_tasks(writer.run)}
                 if pair > 1 and not (stages or results.needs_another_try):

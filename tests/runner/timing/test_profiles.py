@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from runner.analysis.runs.cases import Case, Input
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.inputs import Input
 from runner.explain.profiles import profile
 from runner.machine.slots import Slot
 from runner.sides.input_bytes import input_bytes

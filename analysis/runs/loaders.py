@@ -1,0 +1,64 @@
+"""How a case is loaded, as tagged plain data, and what follows from that for measuring it."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from msgspec import Struct
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """A file that defines `build(device)`, and the working directory in which it runs.
+
+    With `keep_indices`, the run stores the indices and masks of its step's calls.
+    """
+
+    path: str
+    folder: str
+    keep_indices: bool = False
+
+
+class _Loader(Struct, frozen=True, tag_field="kind", tag=str.lower):
+    # Each call starts from what the last one left, so it cannot be undone or loaded elsewhere.
+    keeps_state: ClassVar[bool] = False
+    # It is all that its run measures, so every slot takes it at once.
+    is_spread: ClassVar[bool] = False
+    # Each side says for itself whether it has the case, so one that only new has is no failure.
+    is_collected: ClassVar[bool] = False
+    # Its code and inputs are all that it needs, so a script or a line of a case file can hold it.
+    stands_alone: ClassVar[bool] = True
+    # What a run is said to be doing while it times the case, where that is not the usual.
+    activity: ClassVar[str] = ""
+
+
+class Statement(_Loader, frozen=True):
+    """The case's set-up, and then its statement, on its inputs."""
+
+
+class Step(_Loader, frozen=True):
+    """One step of a model."""
+
+    model: ModelFile
+
+    keeps_state = True
+    is_spread = True
+    stands_alone = False
+    activity = "timing the step"
+
+
+class Replay(_Loader, frozen=True):
+    """A statement, in a process that has built the model whose step makes this call."""
+
+    model: ModelFile
+
+    activity = "replaying its calls"
+
+
+class Printed(_Loader, frozen=True):
+    """A figure that a command prints. The case's arguments `metric` and `unit` say which."""
+
+    is_collected = True
+    stands_alone = False
+
+
+Loader = Statement | Step | Replay | Printed
