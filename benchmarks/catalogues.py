@@ -70,7 +70,7 @@ def _faults(library: str, results: Sequence[Tried]) -> Iterator[Figure]:
 
 def sweep(work: Workspace, settings: Settings) -> Iterator[Tried]:
     """Each case is called and its outputs are checked, and nothing is timed."""
-    settings = settings.but(all=True, seed=work.seed)
+    settings = settings.updated(all=True, seed=work.seed)
     library, scratch = settings.cases.library or "", work.new_folder("sweep")
     environments = requirements.resolve(sides.environment_specs(settings.sides), say)
     launches = sides.launches_for(settings.sides, environments, scratch)

@@ -39,7 +39,7 @@ def gpu_power(work: Workspace) -> Iterator[Figure]:
 def gpu_agreement(work: Workspace) -> Iterator[Figure]:
     """do_bench flushes L2 before each call, so this run does too."""
     operators = ("--op", "sort", "--op", "topk", "--op", "cummax", "--shape", "4096x8192")
-    run = work.e2e(*_ITSELF, *_ONE_GPU, *operators, "--cases", 3, "--flush-l2")
+    run = work.e2e(*_ITSELF, *_ONE_GPU, *operators, "--cases", 3, "--cache", "cold")
     with patch.dict(os.environ, _mask_of(run)):
         theirs = Peers(PYTHON, cases_of(run), work.new_folder("peers")).times("do_bench")
     gaps = [

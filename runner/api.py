@@ -3,24 +3,25 @@
 import html
 import json
 import os
-import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from subprocess import DEVNULL
 from typing import Any
 
+from runner import child
 from runner.analysis.errors import CannotMeasure, Exit, UserError
 from runner.analysis.runs.codec import from_plain
 from runner.analysis.text.suggestions import did_you_mean
-from runner.settings import DECLARED, Declared
+from runner.settings import DECLARED, Setting
 
 Error = UserError
 
 
 @dataclass(frozen=True)
-class Case:
+class ReportedCase:
     """One statement on concrete inputs. Ratios are new over ref, so above 1 is slower."""
 
     id: str
@@ -42,7 +43,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Finding:
+class ReportedFinding:
     """Cases of one operator that changed alike. `accepted` is the reason, if they are."""
 
     op: str
@@ -53,6 +54,8 @@ class Finding:
     ratio: float | None
     low: float | None
     high: float | None
+    least: float | None
+    most: float | None
     cases: list[str]
     causes: list[str]
     reason: str | None
@@ -67,20 +70,17 @@ class Report:
     folder: Path
     status: int
     reasons: list[str]
-    findings: list[Finding]
-    cases: list[Case]
+    findings: list[ReportedFinding]
+    cases: list[ReportedCase]
     _features: list[dict[str, Any]] = field(compare=False)
     _text: str = field(compare=False)
 
     def rows(self) -> list[dict[str, Any]]:
         """A row per case, with its features. Each has every column, and a column has one type."""
-        rows = [
-            asdict(case) | {f"arg_{k}" if hasattr(case, k) else k: v for k, v in own.items()}
-            for case, own in zip(self.cases, self._features, strict=True)
-        ]
+        rows = list(map(_row, self.cases, self._features))
         names = dict.fromkeys(name for row in rows for name in row)
         columns = {name: _of_one_type([row.get(name) for row in rows]) for name in names}
-        return [dict(zip(names, each, strict=True)) for each in zip(*columns.values(), strict=True)]
+        return [dict(zip(names, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
     def __repr__(self) -> str:
         return self._text
@@ -89,10 +89,15 @@ class Report:
         return f"<pre>{html.escape(self._text)}</pre>"
 
 
+def _row(case: ReportedCase, features: dict[str, Any]) -> dict[str, Any]:
+    renamed = {f"arg_{name}" if hasattr(case, name) else name: features[name] for name in features}
+    return asdict(case) | renamed
+
+
 def _of_one_type(values: list[Any]) -> list[Any]:
-    kinds = {type(each) for each in values if each is not None}
+    kinds = {type(value) for value in values if value is not None}
     convert = float if kinds == {int, float} else str
-    return [each if each is None or len(kinds) < 2 else convert(each) for each in values]
+    return [value if value is None or len(kinds) < 2 else convert(value) for value in values]
 
 
 def load(folder: str | os.PathLike[str]) -> Report:
@@ -105,14 +110,13 @@ def load(folder: str | os.PathLike[str]) -> Report:
         raise Error(f"load takes the path of a run folder, not {folder!r}")
     summary = Summary(read_run(Path(folder).expanduser().absolute()))
     report = json.loads(render(summary, "json"))
-    findings, cases = from_plain(list[Finding], report["findings"]), report["cases"]
     return Report(
         summary.run.folder,
         int(summary.gate.status()),
         summary.gate.reasons,
-        findings,
-        from_plain(list[Case], cases),
-        [each["features"] for each in cases],
+        from_plain(list[ReportedFinding], report["findings"]),
+        from_plain(list[ReportedCase], report["cases"]),
+        [case["features"] for case in report["cases"]],
         render(summary, "text"),
     )
 
@@ -127,14 +131,14 @@ def compare(**options: Any) -> Report:
     from runner.comparison.earlier_runs import latest_run
     from runner.comparison.recording import RUNS, unused_folder
 
-    resume = ["--resume"] * bool(options.pop("resume", False))
+    resume = ["--resume"] if options.pop("resume", False) else []
     given = {_setting(name).name: value for name, value in options.items() if value is not None}
     if not (resume or given.keys() & {"ref", "pr"}):
         given["ref"] = sys.executable
-    arguments = [word for name, value in given.items() for word in _words(DECLARED[name], value)]
+    arguments = [word for name, value in given.items() for word in _flags(DECLARED[name], value)]
     try:
         out = Path(str(given.get("out") or (latest_run(RUNS) if resume else unused_folder())))
-        status, error = _run(["e2e", *resume, *arguments, f"--out={out}"])
+        status, error = child.run(["e2e", *resume, *arguments, f"--out={out}"], DEVNULL)
     except OSError as problem:
         raise Error(f"cannot run the comparison: {problem}") from None
     if status == Exit.INTERRUPTED:
@@ -149,29 +153,33 @@ def compare(**options: Any) -> Report:
     raise (UserError if status == Exit.USAGE else CannotMeasure)(error)
 
 
-def _setting(keyword: str) -> Declared:
-    known = {each.flag.lstrip("-").replace("-", "_"): each for each in DECLARED.values()} | DECLARED
+def _setting(keyword: str) -> Setting:
+    by_flag = {setting.flag[2:].replace("-", "_"): setting for setting in DECLARED.values()}
+    known = by_flag | DECLARED
     if keyword not in known:
         hint = did_you_mean(keyword, known, "they are those of `runner e2e --help`")
         raise Error(f"compare has no option {keyword}; {hint}")
     return known[keyword]
 
 
-def _words(setting: Declared, value: Any) -> Iterator[str]:
+def _flags(setting: Setting, value: Any) -> Iterator[str]:
     if setting.kind is bool:
         if not isinstance(value, bool):
             raise Error(f"{setting.name} is True or False, not {value!r}")
-        if value or not setting.spelling.flags:  # The others are off, and have no flag for that.
+        if value or not setting.flags:  # The others are off, and have no flag for that.
             yield setting.flag if value else f"--no-{setting.flag[2:]}"
         return
     if isinstance(value, Mapping):
         value = [f"{name}={_text(f'{setting.name}[{name!r}]', value[name])}" for name in value]
-    is_one = not (setting.repeats and isinstance(value, list | tuple))
-    if setting.name == "shapes" and not is_one:
-        shapes = [value] if all(isinstance(each, int) for each in value) else value
-        value = ["x".join(map(str, e)) if isinstance(e, list | tuple) else e for e in shapes]
-    for item in [value] if is_one else value:
-        yield f"{setting.flag}={_text(setting.name, item)}"
+    values = value if setting.repeats and isinstance(value, list | tuple) else [value]
+    if setting.name == "shapes":
+        shapes = [values] if all(isinstance(size, int) for size in values) else values
+        values = [
+            "x".join(map(str, shape)) if isinstance(shape, list | tuple) else shape
+            for shape in shapes
+        ]
+    for written in values:
+        yield f"{setting.flag}={_text(setting.name, written)}"
 
 
 def _text(name: str, value: object) -> str:
@@ -180,22 +188,3 @@ def _text(name: str, value: object) -> str:
     if "\0" in str(value):
         raise Error(f"{name} holds a null byte")
     return str(value)
-
-
-def _run(arguments: list[str]) -> tuple[int, str]:
-    """Its exit status and its last error. Progress goes to `sys.stderr`, which a notebook shows."""
-    command, error = [sys.executable, "-P", "-m", "runner", *arguments], list[str]()
-    pipes: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL}
-    with subprocess.Popen(command, stderr=subprocess.PIPE, errors="replace", **pipes) as process:
-        assert process.stderr
-        try:
-            for line in process.stderr:
-                if error or line.lower().startswith("error: "):
-                    error.append(line)
-                elif line.strip() and not line.startswith(("Usage: ", "Try '")):
-                    sys.stderr.write(line)
-        except BaseException:
-            process.terminate()
-            raise
-    text = "".join(error).partition(": ")[2].strip()
-    return process.returncode, text or f"runner ended with the status {process.returncode}"

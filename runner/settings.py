@@ -20,11 +20,12 @@ from runner.analysis.text import parsers, secrets
 from runner.envs.environment import active, portable
 
 T = TypeVar("T")
+Group = TypeVar("Group", "Sides", "Cases", "Method", "Resources")
 
 
 @dataclass(frozen=True)
-class Spelling:
-    """How users give a setting.
+class Setting:
+    """How users give a setting. Its `name` and `kind` are those of the field that declares it.
 
     flags  on the command line; by default the setting's name
     parse  makes the value from text, or from a list of texts, and the name under which it was given
@@ -38,11 +39,31 @@ class Spelling:
     least: int | None = None
     table: str | None = None
     key: str | None = None
+    name: str = ""
+    kind: Any = None
+
+    @property
+    def flag(self) -> str:
+        return next(iter(self.flags), f"--{self.name.replace('_', '-')}")
+
+    @property
+    def repeats(self) -> bool:
+        return get_origin(self.kind) in (tuple, Mapping)
+
+    @property
+    def item(self) -> Any:
+        """The type of one value as users write it."""
+        return str if self.parse else next(iter(get_args(self.kind)), self.kind)
+
+    def value(self, written: Any, given_as: str) -> Any:
+        if self.parse:
+            return self.parse(list(map(str, written)) if self.repeats else str(written), given_as)
+        return tuple(dict.fromkeys(written)) if self.repeats else written
 
 
 def _setting(default: T, metavar: str | None, help: str, *flags: str, **more: Any) -> T:
-    spelling = Spelling(metavar, help, flags, **more)
-    return field(default_factory=lambda: default, metadata={"spelling": spelling})
+    setting = Setting(metavar, help, flags, **more)
+    return field(default_factory=lambda: default, metadata={"setting": setting})
 
 
 def _environment(spec: str, _name: str) -> str:
@@ -82,7 +103,7 @@ def _tolerance(text: str, name: str) -> float:
 def _metrics(names: Sequence[str], name: str) -> tuple[Metric, ...]:
     if unknown := set(names) - set(Metric):
         raise UserError(f"{name} is time, memory or first-call, not {unknown.pop()!r}")
-    return tuple(each for each in Metric if each in names)
+    return tuple(metric for metric in Metric if metric in names)
 
 
 def _cache(state: str, name: str) -> str:
@@ -191,8 +212,6 @@ class Method:
     cache: str = _setting(
         "warm", "warm|cold", "Warm as in a loop, or flushed for each call. [default: warm]",
         parse=_cache, table="cases")
-    flush_l2: bool = _setting(
-        False, None, "--cache cold, for GPU cases alone.", "--flush-l2", table="cases")
     hunt: bool = _setting(
         True, None, "Sharpen and test findings on further cases. [default: on]", table="cases")
     timeout: float = _setting(
@@ -235,22 +254,22 @@ class Settings:
 
     @classmethod
     def of(cls, **values: Any) -> Self:
-        return cls().but(**values)
+        return cls().updated(**values)
 
-    def but(self, **values: Any) -> Self:
+    def updated(self, **values: Any) -> Self:
         """With some settings replaced. The names of `Resources` are passed over."""
         if unknown := values.keys() - self.flat().keys() - vars(Resources()).keys():
             raise TypeError(f"there is no setting {unknown.pop()}")
-        return type(self)(*(_with(each, values) for each in vars(self).values()))
+        return type(self)(*(_with(group, values) for group in vars(self).values()))
 
     def for_new_run(self) -> Self:
         """With what it takes from its surroundings, so that it can be resumed in others."""
         self.learn_secrets()
-        s, accept = self.sides, self.method.accept
-        differ = s.new or s.test_variance or s.differ_otherwise
-        return self.but(
-            ref=active() if differ and not (s.ref or s.pr) else s.ref,
-            folder=s.folder or str(Path.cwd()),
+        sides, accept = self.sides, self.method.accept
+        differ = sides.new or sides.test_variance or sides.differ_otherwise
+        return self.updated(
+            ref=active() if differ and not (sides.ref or sides.pr) else sides.ref,
+            folder=sides.folder or str(Path.cwd()),
             accepted=read_acceptances(Path(accept)) if accept else self.method.accepted,
         )
 
@@ -276,48 +295,16 @@ class Settings:
 
 
 def resources_of(values: Mapping[str, Any]) -> Resources:
-    resources: Resources = _with(Resources(), values)
-    return resources
+    return _with(Resources(), values)
 
 
-def _with(group: Any, values: Mapping[str, Any]) -> Any:
+def _with(group: Group, values: Mapping[str, Any]) -> Group:
     return replace(group, **{name: values[name] for name in values.keys() & vars(group).keys()})
 
 
-@dataclass(frozen=True)
-class Declared:
-    """A setting that users can give."""
-
-    name: str
-    kind: Any
-    spelling: Spelling
-
-    @property
-    def flag(self) -> str:
-        return next(iter(self.spelling.flags), f"--{self.name.replace('_', '-')}")
-
-    @property
-    def key(self) -> str:
-        return self.spelling.key or self.name
-
-    @property
-    def repeats(self) -> bool:
-        return get_origin(self.kind) in (tuple, Mapping)
-
-    @property
-    def item(self) -> Any:
-        """The type of one value as users write it."""
-        return str if self.spelling.parse else next(iter(get_args(self.kind)), self.kind)
-
-    def value(self, written: Any, given_as: str) -> Any:
-        if parse := self.spelling.parse:
-            return parse(list(map(str, written)) if self.repeats else str(written), given_as)
-        return tuple(dict.fromkeys(written)) if self.repeats else written
-
-
-DECLARED = {
-    each.name: Declared(each.name, each.type, each.metadata["spelling"])
+DECLARED: dict[str, Setting] = {
+    member.name: replace(member.metadata["setting"], name=member.name, kind=member.type)
     for group in (Sides, Cases, Method, Resources)
-    for each in fields(group)
-    if each.metadata
+    for member in fields(group)
+    if member.metadata
 }

@@ -248,7 +248,7 @@ class Summary:
         ]
         if not taken or self.manifest.terms.command:
             return []
-        flushed = self.manifest.terms.flush_l2 or self.manifest.terms.cache == "cold"
+        flushed = self.manifest.terms.flushes("cuda")
         notes = [f"the GPU's L2 cache was {'flushed before each call' if flushed else 'warm'}"]
         causes = Counter(c for m in taken for c in {c for r in m.gpu for c in r.disturbances})
         notes += [

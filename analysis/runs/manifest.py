@@ -19,7 +19,6 @@ class Terms:
     threshold: float
     seed: int
     test_variance: bool
-    flush_l2: bool
     ops: tuple[str, ...] = ()
     stmt: str | None = None
     setup: str = ""
@@ -35,6 +34,9 @@ class Terms:
     def __post_init__(self) -> None:
         if not 0 < self.threshold < math.inf:
             raise ValueError(f"its threshold is {self.threshold}, and must be above 0")
+
+    def flushes(self, device: str) -> bool:
+        return self.cache in ("cold", f"cold-{device}")
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,14 @@
 from typing import Any
 
 
+def migrated_settings(stored: dict[str, Any]) -> dict[str, Any]:
+    """`flush_l2` made the cache cold on GPUs alone."""
+    settings = dict(stored)
+    if settings.pop("flush_l2", False) and settings.get("cache") != "cold":
+        settings["cache"] = "cold-cuda"
+    return settings
+
+
 def migrated(stored: dict[str, Any]) -> dict[str, Any]:
     """Fields that were only added need nothing here: they take their defaults."""
     if stored["kind"] == "measurement" and (mismatch := stored.get("mismatch")):

@@ -1,13 +1,12 @@
 """The run folder: `run.json`, and `measurements.pkl`, an append-only stream of plain values."""
 
-import fcntl
 import hashlib
 import json
 import mmap
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -16,7 +15,7 @@ from runner.analysis.runs import record_stream
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.codec import T, from_plain, to_plain
 from runner.analysis.runs.manifest import FORMAT, Manifest
-from runner.analysis.runs.migration import migrated
+from runner.analysis.runs.migration import migrated, migrated_settings
 from runner.analysis.runs.records import KINDS, End, Note, Record
 from runner.analysis.runs.regions import Regions
 from runner.analysis.runs.run import ALTERED, Run
@@ -56,7 +55,8 @@ def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     if not path.is_file():
         raise UserError(f"{folder} is not a run folder: it has no {MANIFEST}")
-    return read_versioned(path, Manifest, FORMAT)
+    manifest = read_versioned(path, Manifest, FORMAT)
+    return replace(manifest, settings=migrated_settings(manifest.settings))
 
 
 def read_versioned(path: Path, kind: type[T], newest: int) -> T:
@@ -210,16 +210,16 @@ def resume_run(folder: Path) -> Iterator[RunWriter]:
 
 @contextmanager
 def _locked(folder: Path, mode: str) -> Iterator[Any]:
+    from filelock import lock_descriptor  # Late, as it is slow to import and readers need none.
+
     try:
         folder.mkdir(parents=True, exist_ok=True)
         file = (folder / RECORDS).open(mode, buffering=0)
     except OSError as error:
         raise UserError(f"cannot write {folder / RECORDS}: {error.strerror}") from None
     with file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UserError(f"another runner is writing to {folder}") from None
+        if not lock_descriptor(file.fileno(), blocking=False):
+            raise UserError(f"another runner is writing to {folder}")
         try:
             yield file
         finally:

@@ -11,8 +11,9 @@ from runner.analysis.runs import run_folder
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.text import secrets
 from runner.analysis.text.tables import paragraph, text_table
-from runner.bisect.search import Answer, Search, Showing, Trial
-from runner.bisect.trials import Candidate, Trials, chosen_cases
+from runner.bisect.candidates import Candidate
+from runner.bisect.search import BuildTrial, Conclusion, Grade, Search
+from runner.bisect.trials import TrialRuns, chosen_cases
 from runner.comparison.display import Display
 from runner.comparison.earlier_runs import settings_again
 from runner.comparison.recording import unused_folder
@@ -22,56 +23,52 @@ from runner.settings import Resources
 @dataclass(frozen=True)
 class Bisection:
     names: list[str]
-    answer: Answer
-    trials: list[tuple[Trial, Path]]
-    metric: Metric = Metric.TIME
+    conclusion: Conclusion
+    trials: list[BuildTrial]
+    metric: Metric
 
     def as_text(self) -> str:
-        names, answer = self.names, self.answer
-        if answer.first_slow is not None:
-            worse = (
-                f"build that {self.metric.predicate(None)}" if self.metric.label else "slow build"
-            )
-            verdict = f"{names[answer.first_slow]} is the first {worse}"
+        names, found, metric = self.names, self.conclusion, self.metric
+        if found.first_slow is None:
+            verdict = f"undecided: {found.reason}"
+        elif metric.label:
+            verdict = f"{names[found.first_slow]} is the first build that {metric.predicate(None)}"
         else:
-            suspects = " or ".join(names[each] for each in answer.suspects)
-            verdict = f"undecided: {answer.reason}{f'; it may be {suspects}' if suspects else ''}"
-        if answer.last_good is not None:
-            verdict += f"; {names[answer.last_good]} is good"
-        rows = (
-            [
-                names[each.new],
-                "itself" if each.ref == each.new else names[each.ref],
-                self.metric.change(each.ratio) if each.ratio else "",
-                self.metric.words[0] if is_more else each.showing,
-                each.reason or str(run),
-            ]
-            for each, run in self.trials
-            for is_more in [each.showing is Showing.SLOW and self.metric is Metric.MEMORY]
-        )
-        table = text_table(["build", "against", "change", "result", "run"], rows)
-        return f"{paragraph(verdict)}\n\n{table}\n"
+            verdict = f"{names[found.first_slow]} is the first slow build"
+        if found.possible:
+            verdict += f"; it may be {' or '.join(names[build] for build in found.possible)}"
+        if found.last_good is not None:
+            verdict += f"; {names[found.last_good]} is good"
+        heading = ["build", "against", "change", "result", "run"]
+        return f"{paragraph(verdict)}\n\n{text_table(heading, map(self._row, self.trials))}\n"
+
+    def _row(self, trial: BuildTrial) -> list[str]:
+        takes_more = trial.grade is Grade.SLOW and self.metric is Metric.MEMORY
+        return [
+            self.names[trial.new],
+            "itself" if trial.ref == trial.new else self.names[trial.ref],
+            self.metric.change(trial.ratio) if trial.ratio else "",
+            self.metric.words[0] if takes_more else trial.grade,
+            trial.reason or str(trial.run),
+        ]
 
     def as_json(self) -> str:
         names: dict[int | None, str] = dict(enumerate(self.names))
-        name, answer = names.get, self.answer
         trials = [
-            {
-                "build": name(each.new), "against": name(each.ref), "result": each.showing,
-                "ratio": each.ratio, "reason": each.reason, "run": str(run),
-            }
-            for each, run in self.trials
-        ]  # fmt: skip
-        found = {
-            "first_slow": name(answer.first_slow),
-            "last_good": name(answer.last_good),
-            "suspects": list(map(name, answer.suspects)),
-            "reason": answer.reason,
+            {"build": names[trial.new], "against": names[trial.ref], "result": trial.grade}
+            | {"ratio": trial.ratio, "reason": trial.reason, "run": str(trial.run)}
+            for trial in self.trials
+        ]
+        document = {
+            "format": 1,
+            "metric": self.metric,
+            "first_slow": names.get(self.conclusion.first_slow),
+            "last_good": names.get(self.conclusion.last_good),
+            "suspects": [names[build] for build in self.conclusion.possible],
+            "reason": self.conclusion.reason,
+            "trials": trials,
         }
-        return (
-            json.dumps({"format": 1, "metric": self.metric, **found, "trials": trials}, indent=2)
-            + "\n"
-        )
+        return json.dumps(document, indent=2) + "\n"
 
 
 def bisect(
@@ -91,12 +88,11 @@ def bisect(
     resources = replace(resources, out=resources.out or unused_folder())
     # A secret that is not given is an error now, and not a skipped build later.
     settings_again(run, list(cases), builds[0].name, builds[1].name)
-    trials = Trials(run, cases, builds, resources, display)
+    trials = TrialRuns(run, cases, builds, resources, display)
     names = [secrets.hidden(build.name) for build in builds]
     slow = summary.manifest.new
     own = (slow.environment, f"{slow.build.library}=={slow.build.version}", slow.provenance[-10:])
-    likely = next((names.index(each) for each in own if each in names), None)
+    likely = next((names.index(name) for name in own if name in names), None)
     search = Search(len(builds), trials.measure, likely)
-    answer = search.run()
     metric = next(iter(cases.values())).case.metric
-    return Bisection(names, answer, list(zip(search.trials, trials.made, strict=True)), metric)
+    return Bisection(names, search.run(), search.trials, metric)

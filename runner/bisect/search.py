@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 
 from runner.analysis.verdicts.decision import Verdict
 from runner.analysis.verdicts.results import Result
@@ -13,7 +14,7 @@ from runner.analysis.verdicts.results import Result
 _FINEST = 4
 
 
-class Showing(StrEnum):
+class Grade(StrEnum):
     SLOW = "slow"
     GOOD = "good"
     UNDECIDED = "undecided"
@@ -21,51 +22,52 @@ class Showing(StrEnum):
 
 
 @dataclass(frozen=True)
-class Trial:
+class BuildTrial:
     """The build at index `new` against that at `ref`."""
 
     ref: int
     new: int
-    showing: Showing
+    grade: Grade
     ratio: float | None = None
     reason: str = ""
+    run: Path | None = None
 
 
 @dataclass(frozen=True)
-class Answer:
-    """With no `first_slow`, it is one of the `suspects`, if there are any."""
+class Conclusion:
+    """With no `first_slow`, it is one of the `possible` builds, if there are any."""
 
     first_slow: int | None
     last_good: int | None = None
-    suspects: Sequence[int] = ()
+    possible: Sequence[int] = ()
     reason: str = ""
 
 
-def showing(results: Sequence[Result], known: dict[str, Result]) -> tuple[Showing, str]:
+def graded(results: Sequence[Result], known: dict[str, Result]) -> tuple[Grade, str]:
     """Most cases must agree. A change that is less than half of the `known` one is another."""
-    votes = [_vote(each, known[each.case.id]) for each in results]
+    votes = [_vote(result, known[result.case.id]) for result in results]
     winner = statistics.mode(votes)
     if 2 * votes.count(winner) <= len(votes):
-        return Showing.UNDECIDED, "its cases disagree"
-    reasons = (each.failure.reason for each in results if each.failure)
-    return winner, next(reasons, "") if winner is Showing.SKIPPED else ""
+        return Grade.UNDECIDED, "its cases disagree"
+    reasons = (result.failure.reason for result in results if result.failure)
+    return winner, next(reasons, "") if winner is Grade.SKIPPED else ""
 
 
-def _vote(result: Result, known: Result) -> Showing:
+def _vote(result: Result, known: Result) -> Grade:
     if known.verdict is not Verdict.SLOWER and known.regressed:  # A failure or a wrong answer.
         same_way = result.mismatch if known.mismatch else result.failure and result.regressed
         if same_way or (not result.failure and result.measurements):
-            return Showing.SLOW if same_way else Showing.GOOD
+            return Grade.SLOW if same_way else Grade.GOOD
     if result.failure:
-        return Showing.UNDECIDED if result.failure.internal else Showing.SKIPPED
+        return Grade.UNDECIDED if result.failure.internal else Grade.SKIPPED
     halfway = math.sqrt(known.ratio.value) if known.ratio else 1
     if result.ratio and result.verdict is Verdict.SLOWER and result.ratio.value >= halfway:
-        return Showing.SLOW
+        return Grade.SLOW
     if result.is_belied:
-        return Showing.UNDECIDED
+        return Grade.UNDECIDED
     is_below = result.ratio and len(result.measurements) > 2 and result.ratio.high < halfway
     is_good = is_below or result.verdict in (Verdict.SAME, Verdict.FASTER)
-    return Showing.GOOD if is_good else Showing.UNDECIDED
+    return Grade.GOOD if is_good else Grade.UNDECIDED
 
 
 @dataclass
@@ -74,39 +76,39 @@ class Search:
     may have been fixed again, and `likely` is then the place to look first."""
 
     count: int
-    measure: Callable[[int, int], Trial]
+    measure: Callable[[int, int], BuildTrial]
     likely: int | None = None
-    trials: list[Trial] = field(default_factory=list)
+    trials: list[BuildTrial] = field(default_factory=list)
 
-    def run(self) -> Answer:
-        working = (n for n in range(self.count - 1) if self._try(n, n) is not Showing.SKIPPED)
+    def run(self) -> Conclusion:
+        working = (n for n in range(self.count - 1) if self._try(n, n) is not Grade.SKIPPED)
         if (base := next(working, None)) is None:
-            return Answer(None, reason="no two builds work")
-        found: dict[int, Showing] = {base: Showing.GOOD}
-        for each in self._probes(base):
-            found[each] = self._try(base, each)
-            if found[each] is Showing.SLOW:
+            return Conclusion(None, reason="no two builds work")
+        grades: dict[int, Grade] = {base: Grade.GOOD}
+        for build in self._probes(base):
+            grades[build] = self._try(base, build)
+            if grades[build] is Grade.SLOW:
                 break
         else:
-            return Answer(None, reason="no build shows the regression against the first")
+            return Conclusion(None, reason="no build shows the regression against the first")
         while True:
-            slow = min(n for n, each in found.items() if each is Showing.SLOW)
-            good = max(n for n, each in found.items() if each is Showing.GOOD and n < slow)
-            if not (untried := [n for n in range(good + 1, slow) if n not in found]):
+            slow = min(build for build in grades if grades[build] is Grade.SLOW)
+            good = max(build for build in grades if grades[build] is Grade.GOOD and build < slow)
+            if not (untried := [build for build in range(good + 1, slow) if build not in grades]):
                 break
-            middle = min(untried, key=lambda n: abs(2 * n - good - slow))
-            found[middle] = self._try(base, middle)
-        suspects = range(good + 1, slow + 1)
-        if len(suspects) > 1:
-            return Answer(None, good, suspects, "the builds between were skipped or undecided")
-        if self._try(good, slow) is not Showing.SLOW:
+            middle = min(untried, key=lambda build: abs(2 * build - good - slow))
+            grades[middle] = self._try(base, middle)
+        possible = range(good + 1, slow + 1)
+        if len(possible) > 1:
+            return Conclusion(None, good, possible, "the builds between were skipped or undecided")
+        if self._try(good, slow) is not Grade.SLOW:
             reason = "a second run, against the build before, did not confirm it"
-            return Answer(None, good, suspects, reason)
-        return Answer(slow, good)
+            return Conclusion(None, good, possible, reason)
+        return Conclusion(slow, good)
 
-    def _try(self, ref: int, new: int) -> Showing:
+    def _try(self, ref: int, new: int) -> Grade:
         self.trials.append(self.measure(ref, new))
-        return self.trials[-1].showing
+        return self.trials[-1].grade
 
     def _probes(self, base: int) -> Iterator[int]:
         """The last build, and then ever finer divisions of the range."""
@@ -115,4 +117,4 @@ class Search:
         levels = range(1, (last - base).bit_length() + 1)[:_FINEST]
         shares = (n / 2**level for level in levels for n in range(1, 2**level, 2))
         divisions = (base + int(share * (last - base)) for share in shares)
-        return (each for each in dict.fromkeys([*likely, last, *divisions]) if each > base)
+        return (build for build in dict.fromkeys([*likely, last, *divisions]) if build > base)

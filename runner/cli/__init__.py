@@ -1,6 +1,7 @@
 """Commands: parse, call, print. Heavy modules are imported late, so that --help is instant."""
 
 import gc
+import os
 import signal
 import sys
 import traceback
@@ -8,7 +9,9 @@ from typing import Annotated
 
 import typer
 
+from runner import child
 from runner.analysis.errors import Exit, UserError
+from runner.analysis.text.secrets import hidden
 from runner.cli import (
     aggregate,
     bisect,
@@ -67,22 +70,28 @@ def _options(
 def main() -> None:
     # By default, a fifth of reading a large run goes on finding no garbage.
     gc.set_threshold(50_000)
-    sys.setrecursionlimit(
-        5000
-    )  # Writing a reproducer takes several frames for a level of its code.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:  # Under nohup, a hang-up stays ignored.
             signal.signal(number, signal.default_int_handler)
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    to_caller = child.error_descriptor()
     try:
-        app(prog_name="runner")
+        # Standing alone, typer shows wrong usage itself.
+        sys.exit(app(prog_name="runner", standalone_mode=to_caller is None))
+    except typer.TyperException as error:
+        status, message = Exit.USAGE, error.format_message()
     except UserError as error:
-        say(f"error: {error}")
-        sys.exit(error.status)
+        status, message = error.status, str(error)
     except OSError as error:
-        say(f"error: {error}")
-        sys.exit(Exit.NOT_MEASURED)
+        status, message = Exit.NOT_MEASURED, str(error)
     except Exception:  # Python's own status for this is 1, which would read as a regression.
         say(traceback.format_exc().rstrip())
-        say("error: this is a bug in runner; please report the lines above")
-        sys.exit(Exit.NOT_MEASURED)
+        status, message = (
+            Exit.NOT_MEASURED,
+            "this is a bug in runner; please report the lines above",
+        )
+    if to_caller is None:
+        say(f"error: {message}")
+    else:
+        os.write(to_caller, hidden(message).encode(errors="backslashreplace"))
+    sys.exit(status)

@@ -3,11 +3,11 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from runner.cli.options import takes_settings
+from runner.cli.options import SLOTS, takes_settings
 from runner.cli.terminal import emit, say
 
 
-@takes_settings("num_gpus", "cpu_workers")
+@takes_settings(*SLOTS)
 def doctor(
     given: dict[str, Any],
     environments: Annotated[
@@ -37,5 +37,5 @@ def doctor(
     }
     for title, lines in sections.items():
         if lines:
-            emit("\n".join([title, *(paragraph(each, "  ", "    ") for each in lines)]) + "\n")
+            emit("\n".join([title, *(paragraph(line, "  ", "    ") for line in lines)]) + "\n")
     raise typer.Exit(checkup.status)

@@ -4,19 +4,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument
 
-from runner.analysis.errors import Exit, UserError
+from runner.analysis.errors import CannotMeasure, Exit, UserError
 from runner.analysis.reports import check_format
-from runner.analysis.text import parsers
 from runner.cli.options import (
     SLOTS,
     ExitZeroOption,
     FormatOption,
     OutputOption,
     ResumeOption,
+    RunArgument,
     takes_settings,
 )
-from runner.cli.terminal import Terminal, deliver, say
-from runner.settings import DECLARED, Settings, resources_of
+from runner.cli.terminal import Terminal, deliver
+from runner.settings import DECLARED, resources_of
 
 if TYPE_CHECKING:
     from runner.comparison.recording import Outcome
@@ -34,28 +34,14 @@ def e2e(
 
     Exit status: 0 passed, 1 a regression, 2 wrong usage, 3 unknown, 130 interrupted.
     """
-    from runner.cluster.hosts import hosts_for
-    from runner.comparison import comparison
-    from runner.comparison.funnel import sweep_defaults
-
     check_delivery(format, output)
-    resources = resources_of(given)
-    tls = resources.tls_ca_file or resources.tls_cert or resources.tls_key
-    if not resources.scheduler and (resources.hosts > 1 or tls):
-        raise UserError("--hosts and the TLS options go with --scheduler")
-    with Terminal() as terminal:
-        if resume:
-            outcome = comparison.resume(given, resources, terminal, hosts_for)
-        else:
-            settings = Settings.of(**sweep_defaults(given) | given)
-            outcome = comparison.compare(settings, resources, terminal, hosts_for)
-    finish(outcome, exit_zero, format, output)
+    finish(begun_or_resumed(given, resume), exit_zero, format, output)
 
 
 @takes_settings("ref", "new", "out", "budget", *SLOTS)
 def again(
     given: dict[str, Any],
-    run: Annotated[Path, Argument(parser=parsers.path, metavar="RUN", help="A run folder.")],
+    run: RunArgument,
     ids: Annotated[list[str], Argument(metavar="ID...", help="Case ids, or their beginnings.")],
     format: FormatOption = "text",
     output: OutputOption = None,
@@ -75,6 +61,19 @@ def again(
     finish(outcome, exit_zero, format, output)
 
 
+def begun_or_resumed(given: dict[str, Any], resume: bool) -> "Outcome":
+    from runner.cluster.hosts import hosts_for
+    from runner.comparison import comparison
+
+    resources = resources_of(given)
+    tls = resources.tls_ca_file or resources.tls_cert or resources.tls_key
+    if not resources.scheduler and (resources.hosts > 1 or tls):
+        raise UserError("--hosts and the TLS options go with --scheduler")
+    run = comparison.resume if resume else comparison.begin
+    with Terminal() as terminal:
+        return run(given, resources, terminal, hosts_for)
+
+
 def check_delivery(format: str, output: Path | None) -> None:
     """Before a run, which may take hours."""
     check_format(format)
@@ -89,8 +88,9 @@ def finish(outcome: "Outcome", exit_zero: bool, format: str, output: Path | None
     deliver(render(outcome.summary, format), output)
     status = outcome.status(exit_zero)
     if isinstance(outcome.stopped_by, UserError):
-        say(f"error: {outcome.stopped_by}")
-    elif status is Exit.NOT_MEASURED:
+        outcome.stopped_by.status = status  # A regression that was found by then still counts.
+        raise outcome.stopped_by
+    if status is Exit.NOT_MEASURED:
         gate = outcome.summary.gate
-        say(f"error: the result is unknown: {printable((gate.mishaps or gate.doubts)[0])}")
+        raise CannotMeasure(f"the result is unknown: {printable((gate.mishaps or gate.doubts)[0])}")
     raise typer.Exit(status)

@@ -5,6 +5,7 @@ import typer
 from typer import Argument, Option
 
 from runner.analysis.text import parsers
+from runner.cli.options import BuildVarOption, RequireOption
 from runner.cli.terminal import emit, say
 
 app = typer.Typer(
@@ -22,12 +23,8 @@ def prepare(
     target: Annotated[
         str | None, Option(metavar="REF", help="The branch that the PR is against.")
     ] = None,
-    require: Annotated[
-        list[str] | None, Option(metavar="REQUIREMENT", help="Install before compiling.")
-    ] = None,
-    build_var: Annotated[
-        list[str] | None, Option(metavar="K=V", help="A variable for both builds.")
-    ] = None,
+    require: RequireOption = None,
+    build_var: BuildVarOption = None,
     python: Annotated[
         str | None, Option(metavar="3.N", help="[default: the recipe's, or runner's]")
     ] = None,
@@ -47,8 +44,8 @@ def prepare(
         build = BuildOptions(require or (), parsers.variables(build_var, "--build-var"), cards())
         options = SourceOptions(repo or pytorch.URL, target, build)
     environments = prepare(pr, options, python, not venv, force, say)
-    for each in environments:
-        emit(f"{each.name} is ready: {each.record['holds']}, in {each.prefix}\n")
+    for side in environments:
+        emit(f"{side.name} is ready: {side.record['holds']}, in {side.prefix}\n")
     emit(f"{environments[-1].provenance}\nnext: runner e2e --pr {pr}\n")
 
 
@@ -72,5 +69,5 @@ def list_() -> None:
     """List the environments that have names, and those kept for requirements."""
     from runner.envs.find import kept_environments, named_environments
 
-    for each in (*named_environments(), *kept_environments()):
-        emit(f"{each.name}\n  {each.description}\n  {each.prefix}\n")
+    for environment in (*named_environments(), *kept_environments()):
+        emit(f"{environment.name}\n  {environment.description}\n  {environment.prefix}\n")

@@ -104,7 +104,7 @@ def compare(
     if device not in ("cpu", "cuda"):
         raise UserError("--device is cpu or cuda")
     seconds = parsers.duration(timeout, "--timeout")
-    settings = settings.but(devices=(device,), threads=(threads,), timeout=seconds)
+    settings = settings.updated(devices=(device,), threads=(threads,), timeout=seconds)
     command = BenchmarkCommand(arguments, collect or (), only, pairs)
     with Terminal() as terminal:
         outcome = compare_command(settings, command, resources_of(given), terminal)

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from runner.analysis.errors import UserError
 from runner.analysis.text import parsers
-from runner.cli.options import SLOTS, OutputOption, takes_settings
+from runner.cli.options import SLOTS, OutputOption, TextOrJsonOption, takes_settings
 from runner.cli.terminal import Terminal, deliver, emit
 
 
@@ -20,7 +20,7 @@ def nightly(
     ] = None,
     example: Annotated[bool, Option("--example", help="Print a commented configuration.")] = False,
     crontab: Annotated[bool, Option("--crontab", help="Print the line for a crontab.")] = False,
-    format: Annotated[Literal["text", "json"], Option(help="Of the summary.")] = "text",
+    format: TextOrJsonOption = "text",
     quiet: Annotated[bool, Option("--quiet", help="Print no progress.")] = False,
 ) -> None:
     """Refresh the new side, compare it with the reference, and say what is new, open and fixed.
@@ -58,7 +58,7 @@ def history(
     from runner.analysis.history.timeline import History
     from runner.analysis.text.tables import printable
 
-    read = History.read(folder)
-    for each in read.passed_over:
-        Terminal().warn(printable(each))
-    deliver(render(read, format, output.parent if output else Path()), output)
+    nights = History.read(folder)
+    for reason in nights.passed_over:
+        Terminal().warn(printable(reason))
+    deliver(render(nights, format, output.parent if output else Path()), output)

@@ -1,17 +1,18 @@
 """The options that several commands share, and those that `runner.settings` declares."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 from runner.analysis.reports import FORMATS
 from runner.analysis.text import parsers
-from runner.settings import DECLARED, Declared
+from runner.settings import DECLARED, Setting
 
+RunArgument = Annotated[Path, Argument(parser=parsers.path, metavar="RUN", help="A run folder.")]
 OutputOption = Annotated[
     Path | None, Option(parser=parsers.path, metavar="FILE", help="[default: stdout]")
 ]
@@ -20,6 +21,12 @@ ResumeOption = Annotated[
 ]
 FormatOption = Annotated[str, Option(metavar="NAME", help=f"One of {', '.join(FORMATS)}.")]
 ExitZeroOption = Annotated[bool, Option("--exit-zero", help="Exit with 0 on a regression.")]
+TextOrJsonOption = Annotated[Literal["text", "json"], Option(help="Of the answer.")]
+# For builds from source.
+RequireOption = Annotated[
+    list[str] | None, Option(metavar="REQUIREMENT", help="Install before compiling.")
+]
+BuildVarOption = Annotated[list[str] | None, Option(metavar="K=V", help="For every build.")]
 SLOTS = ("num_gpus", "cpu_workers")
 CommandFunction = Callable[..., None]
 
@@ -27,39 +34,35 @@ CommandFunction = Callable[..., None]
 def takes_settings(*names: str) -> Callable[[CommandFunction], CommandFunction]:
     """Gives a command an option for each of these settings.
 
-    Its parameter `given` gets the values of those that the user gave, by name.
+    Its first parameter, `given`, gets the values of those that the user gave, by name.
     """
+
+    settings = [DECLARED[name] for name in names]
 
     def decorate(command: CommandFunction) -> CommandFunction:
         @wraps(command)
         def with_settings(**arguments: Any) -> None:
-            written = ((DECLARED[name], arguments.pop(name)) for name in names)
-            given = {e.name: e.value(value, e.flag) for e, value in written if value is not None}
-            command(given=given, **arguments)
+            given = {
+                setting.name: setting.value(written, setting.flag)
+                for setting in settings
+                if (written := arguments.pop(setting.name)) is not None
+            }
+            command(given, **arguments)
 
-        own = inspect.signature(command).parameters
-        parameters = _keywords(
-            [*map(_parameter, map(DECLARED.__getitem__, names)), *own.values()], but="given"
-        )
+        _given, *own = inspect.signature(command).parameters.values()
+        keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in own]
+        parameters = [*map(_parameter, settings), *keywords]
         vars(with_settings)["__signature__"] = inspect.Signature(parameters)
-        with_settings.__annotations__ = {each.name: each.annotation for each in parameters}
+        with_settings.__annotations__ = {option.name: option.annotation for option in parameters}
         return with_settings
 
     return decorate
 
 
-def _keywords(parameters: Iterable[inspect.Parameter], but: str) -> list[inspect.Parameter]:
-    return [each.replace(kind=each.KEYWORD_ONLY) for each in parameters if each.name != but]
-
-
-def _parameter(setting: Declared) -> inspect.Parameter:
-    s, item = setting.spelling, setting.item
-    option = Option(*s.flags, metavar=s.metavar, help=s.help, min=s.least, show_default=False)
+def _parameter(setting: Setting) -> inspect.Parameter:
+    flags, item = setting.flags, setting.item
+    option = Option(*flags, metavar=setting.metavar, help=setting.help, min=setting.least)
     option.parser = parsers.path if item is Path else None
     kind: Any = (list[item] if setting.repeats else item) | None  # type: ignore[valid-type]
-    return inspect.Parameter(
-        setting.name,
-        inspect.Parameter.KEYWORD_ONLY,
-        default=None,
-        annotation=Annotated[kind, option],
-    )
+    keyword, annotation = inspect.Parameter.KEYWORD_ONLY, Annotated[kind, option]
+    return inspect.Parameter(setting.name, keyword, default=None, annotation=annotation)

@@ -1,16 +1,14 @@
-from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from runner.analysis.errors import UserError
-from runner.analysis.text import parsers
-from runner.cli.options import FormatOption, OutputOption
+from runner.cli.options import FormatOption, OutputOption, RunArgument
 from runner.cli.terminal import deliver, say
 
 
 def report(
-    run: Annotated[Path, Argument(parser=parsers.path, metavar="RUN", help="A run folder.")],
+    run: RunArgument,
     format: FormatOption = "text",
     output: OutputOption = None,
     finding: Annotated[

@@ -91,9 +91,8 @@ class Terminal:
         while not self._ended.wait(_SECONDS_BETWEEN_FRAMES if bar else _SECONDS_BETWEEN_LINES):
             if bar:
                 done = self._progress.share_done if self._progress else 0
-                bar.update(
-                    bar.task_ids[0], completed=done, description=self._status(), refresh=True
-                )
+                [task] = bar.task_ids
+                bar.update(task, completed=done, description=self._status(), refresh=True)
             else:
                 self.say(self._status())
 

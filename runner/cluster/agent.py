@@ -14,12 +14,10 @@ from runner.comparison.hosts import Booking, Work
 from runner.comparison.local_host import LocalHost, LocalReservation
 from runner.envs import fingerprint
 from runner.envs.tools.janitor import scratch_folder
-from runner.machine.devices import WantedDevices
 from runner.schedule.slot_process import Retired, SlotProcess
 from runner.schedule.slot_timer import SlotOrder
 from runner.settings import Resources, Settings
 from runner.sides.worker_process import log_tail
-from runner.sources.catalogue.choice import Catalogues
 
 # Taken on import, as a Dask worker keeps the code that it first imported.
 _SOURCE = sorted(Path(__file__).parents[1].glob("[a-z]*"))
@@ -28,7 +26,7 @@ _agents: dict[str, "Agent"] = {}
 
 
 @dataclass(frozen=True)
-class Answer:
+class Reply:
     """Dask carries it as one object, so that no list or tuple in it changes its type."""
 
     value: Any
@@ -71,16 +69,16 @@ class Agent:
         self._slots: dict[str, SlotProcess] = {}
         _agents[name] = self
 
-    async def call(self, method: Callable[..., Any], *arguments: Any) -> Answer:
+    async def call(self, method: Callable[..., Any], *arguments: Any) -> Reply:
         value = await asyncio.wrap_future(self._thread.submit(method, self, *arguments))
         warnings, self._relay.warnings = self._relay.warnings, []
-        return Answer(value, warnings)
+        return Reply(value, warnings)
 
     async def order(self, slot: str, order: SlotOrder) -> None:
         with suppress(OSError):  # `answers` reports a dead slot.
             await asyncio.to_thread(self._slots[slot].connection.send, order)
 
-    async def answers(self, slot: str) -> Answer:
+    async def answers(self, slot: str) -> Reply:
         """All that the slot has to say, once it has anything."""
         connection, loop = self._slots[slot].connection, asyncio.get_running_loop()
         ready, messages = asyncio.Event(), []
@@ -95,7 +93,7 @@ class Agent:
                 messages.append(connection.recv())
         except (EOFError, OSError):
             messages.append(Retired("its process died"))
-        return Answer(messages)
+        return Reply(messages)
 
     def version(self) -> str:
         return VERSION
@@ -106,21 +104,15 @@ class Agent:
             settings, resources, self._relay, self._stack, prefix, sharers, _set_by_nanny()
         )
 
-    def shared_library(self, candidates: Sequence[str]) -> str:
-        return self._host.shared_library(candidates)
-
-    def catalogues(self, library: str, patterns: Sequence[str]) -> Catalogues:
-        return self._host.catalogues(library, patterns)
-
-    def usable_devices(self, wanted: WantedDevices) -> list[str]:
-        return self._host.usable_devices(wanted)
+    def on_host(self, method: Callable[..., object], *arguments: Any) -> object:
+        return method(self._host, *arguments)
 
     def reserve(self, work: Work) -> Booking:
         self._reserved = self._host.reserve(work)
         return self._reserved.booking
 
     def start(self) -> None:
-        self._slots = {each.slot.name: each for each in self._reserved.start(self._logs)}
+        self._slots = {process.slot.name: process for process in self._reserved.start(self._logs)}
 
     def check_builds(self) -> None:
         self._reserved.check_builds()
@@ -130,9 +122,9 @@ class Agent:
 
     def stop(self) -> dict[str, str]:
         """Ends the slots, and returns the ends of their workers' logs."""
-        for each in self._slots.values():
-            each.stop()
-        return {each.name: log_tail(each) for each in self._logs.iterdir()}
+        for process in self._slots.values():
+            process.stop()
+        return {log.name: log_tail(log) for log in self._logs.iterdir()}
 
     def release(self) -> None:
         self._stack.close()

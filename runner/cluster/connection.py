@@ -40,9 +40,9 @@ def connect(address: str, tls: Resources) -> Any:
         "tls_client_key": tls.tls_key,
     }
     is_file = address.endswith(".json")
-    for each in (*files.values(), address if is_file else None):
-        if each and not Path(each).is_file():
-            raise UserError(f"there is no file {each}")
+    for path in (*files.values(), address if is_file else None):
+        if path and not Path(path).is_file():
+            raise UserError(f"there is no file {path}")
     given = {name: path for name, path in files.items() if path}
     try:
         return Client(
@@ -86,6 +86,7 @@ def workers_of(
     workers = []
     for address, machine in machines:
         numbers[machine] += 1
-        name = re.sub(r"[^\w.-]", "_", machine) + (f".{numbers[machine]}" * (counts[machine] > 1))
+        name = re.sub(r"[^\w.-]", "_", machine)
+        name = f"{name}.{numbers[machine]}" if counts[machine] > 1 else name
         workers.append(DaskWorker(address, name, counts[machine]))
     return workers

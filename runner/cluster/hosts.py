@@ -34,7 +34,7 @@ def hosts_for(
     client = stack.enter_context(connect(resources.scheduler, resources))
     workers = workers_of(client, resources.hosts, messages.warn, messages.say)
     lease = stack.enter_context(lease_of(client))
-    links = [Link(client, each, lease, messages) for each in workers]
+    links = [Link(client, worker, lease, messages) for worker in workers]
     for link in links:
         stack.callback(link.end)
     cluster = Cluster(links, messages)
@@ -57,26 +57,28 @@ class Cluster:
         self.links, self._messages = links, messages
 
     def shared_library(self, candidates: Sequence[str]) -> str:
-        answers = self.survivors(_ask(self.links, Agent.shared_library, candidates))
+        answers = self.survivors(
+            _ask(self.links, Agent.on_host, LocalHost.shared_library, candidates)
+        )
         return str(next(iter(answers.values())))
 
     def catalogues(self, library: str, patterns: Sequence[str]) -> Catalogues:
         """From one host, since `reserve` sees to it that all hold the same builds."""
         while True:
             first, *others = self.links
-            answers = _ask([first], Agent.catalogues, library, patterns) | dict.fromkeys(others)
-            found: Catalogues | None = self.survivors(answers).get(first)
+            answer = _ask([first], Agent.on_host, LocalHost.catalogues, library, patterns)
+            found: Catalogues | None = self.survivors(answer | dict.fromkeys(others)).get(first)
             if found:
                 return found
 
     def usable_devices(self, wanted: WantedDevices) -> list[str]:
-        found = self.survivors(_ask(self.links, Agent.usable_devices, wanted)).values()
-        return [each for each in DEVICES if any(each in names for names in found)]
+        answers = self.survivors(_ask(self.links, Agent.on_host, LocalHost.usable_devices, wanted))
+        return [device for device in DEVICES if any(device in own for own in answers.values())]
 
     def reserve(self, work: Work) -> "ClusterReservation":
         """A busy host is waited for only if all are."""
         answers = _ask(self.links, Agent.reserve, replace(work, patience=0))
-        if all(isinstance(each, CannotMeasure) for each in answers.values()):
+        if all(isinstance(answer, CannotMeasure) for answer in answers.values()):
             answers |= _ask(self.links[:1], Agent.reserve, work)
         bookings: dict[Link, Booking] = self.survivors(answers)
         _check_same_builds(bookings)
@@ -84,7 +86,7 @@ class Cluster:
 
     def survivors(self, answers: dict[Link, Any]) -> dict[Link, Any]:
         """A host that cannot measure is left out with a note. A mistake on any host is an error."""
-        errors = {link: each for link, each in answers.items() if isinstance(each, UserError)}
+        errors = {link: error for link, error in answers.items() if isinstance(error, UserError)}
         for link, error in errors.items():
             if not isinstance(error, CannotMeasure) or len(errors) == len(answers):
                 raise type(error)(f"{link.name}: {error}")
@@ -96,19 +98,19 @@ class Cluster:
     def _alike(self, bookings: dict[Link, Booking]) -> dict[Link, list[Slot]]:
         """A ratio holds for one kind of hardware, so each device keeps its commonest."""
         models = {
-            slot: (slot.device, slot.gpu.name if slot.gpu else each.host.cpu)
-            for each in bookings.values()
-            for slot in each.slots
+            slot: (slot.device, slot.gpu.name if slot.gpu else booking.host.cpu)
+            for booking in bookings.values()
+            for slot in booking.slots
         }
-        kept = dict(each for each, _ in Counter(models.values()).most_common()[::-1])
+        kept = dict(pair for pair, _ in reversed(Counter(models.values()).most_common()))
         for slot, (device, model) in models.items():
             if model != kept[device]:
                 self._messages.warn(
                     f"{slot.name} was left out: it has {model}, and the rest {kept[device]}"
                 )
         return {
-            link: [slot for slot in each.slots if models[slot] in kept.items()]
-            for link, each in bookings.items()
+            link: [slot for slot in booking.slots if models[slot] in kept.items()]
+            for link, booking in bookings.items()
         }
 
 
@@ -120,9 +122,9 @@ class ClusterReservation:
         used = [bookings[link].host for link, own in slots.items() if own]
         every = [slot for own in slots.values() for slot in own]
         host = Host(
-            ", ".join(dict.fromkeys(each.name for each in used)),
-            ", ".join(sorted({each.system for each in used})),
-            ", ".join(sorted({each.cpu for each in used})),
+            ", ".join(dict.fromkeys(host.name for host in used)),
+            ", ".join(sorted({host.system for host in used})),
+            ", ".join(sorted({host.cpu for host in used})),
             tuple(slot.gpu.name for slot in every if slot.gpu),
             tuple(map(str, every)),
         )
@@ -139,14 +141,18 @@ class ClusterReservation:
                 raise CannotMeasure(f"{link.name}: {answer}")
 
     def noise(self) -> list[str]:
-        answers = _ask(self._cluster.links, Agent.noise).items()
-        return [f"{link.name} {e}" for link, own in answers if isinstance(own, list) for e in own]
+        return [f"{link.name} {line}" for link, lines in self._heard(Agent.noise) for line in lines]
 
     def _stop(self, logs: Path) -> None:
-        for answer in _ask(self._cluster.links, Agent.stop).values():
-            for name, text in answer.items() if isinstance(answer, dict) else ():
+        for _, tails in self._heard(Agent.stop):
+            for name, text in tails.items():
                 with suppress(CannotMeasure):
                     write_file(logs / Path(name).name, text, make_folder=True)
+
+    def _heard(self, method: Callable[..., object]) -> list[tuple[Link, Any]]:
+        """The answers of the hosts that can still give one."""
+        answers = _ask(self._cluster.links, method).items()
+        return [(link, answer) for link, answer in answers if not isinstance(answer, UserError)]
 
 
 def _ask(links: Sequence[Link], method: Callable[..., object], *arguments: Any) -> dict[Link, Any]:
@@ -156,8 +162,11 @@ def _ask(links: Sequence[Link], method: Callable[..., object], *arguments: Any) 
 
 def _check_same_builds(bookings: dict[Link, Booking]) -> None:
     (first, model), *others = bookings.items()
-    for link, each in others:
-        for name, ours, theirs in (("ref", model.ref, each.ref), ("new", model.new, each.new)):
+    for link, booking in others:
+        for name, ours, theirs in (
+            ("ref", model.ref, booking.ref),
+            ("new", model.new, booking.new),
+        ):
             for what, (one, other) in code_differences(ours, theirs).items():
                 raise UserError(
                     f"the hosts hold different builds as {name}: {what} is {one or 'absent'} on "

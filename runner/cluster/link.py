@@ -60,11 +60,11 @@ class Link:
         asked = self._send("call", method, *arguments)
 
         def answer() -> Any:
-            if isinstance(found := self._result(asked), UserError):
-                return found
-            for each in found.warnings:
-                self._messages.warn(f"{self.name}: {each}")
-            return found.value
+            if isinstance(reply := self._result(asked), UserError):
+                return reply
+            for warning in reply.warnings:
+                self._messages.warn(f"{self.name}: {warning}")
+            return reply.value
 
         return answer
 
@@ -86,8 +86,8 @@ class Link:
         message = None
         with suppress(OSError):
             while not isinstance(message, Retired):
-                found = self._result(self._send("answers", slot))
-                for message in [Retired(str(found))] if self._lost.done() else found.value:
+                reply = self._result(self._send("answers", slot))
+                for message in [Retired(str(reply))] if self._lost.done() else reply.value:
                     connection.send(message)
 
     def _send(self, method: str, *arguments: Any) -> "Future[Any]":

@@ -53,7 +53,7 @@ def of_sides(
 
 def of_environment(spec: str, settings: Settings, say: Say, warn: Say) -> Selection:
     """What a sweep of one environment against itself would take."""
-    settings = settings.but(ref=spec, new=spec, all=True)
+    settings = settings.updated(ref=spec, new=spec, all=True)
     selection = select(settings)
     environments = requirements.resolve([spec, spec], say)
     with scratch_folder() as scratch:

@@ -33,7 +33,7 @@ def compare_command(
     settings: Settings, command: BenchmarkCommand, resources: Resources, display: Display
 ) -> Outcome:
     check_name(command.only)
-    settings = settings.but(command=tuple(command.arguments)).for_new_run()
+    settings = settings.updated(command=tuple(command.arguments)).for_new_run()
     with Recording(resources.out, display) as recording:
         host = LocalHost(settings, resources, recording, recording)
         started, budget = time.monotonic(), resources.budget or math.inf

@@ -35,6 +35,14 @@ def compare(
     return _with_enough_cores(settings.for_new_run(), resources, display, open_hosts, resume=False)
 
 
+def begin(
+    given: Mapping[str, Any], resources: Resources, display: Display, open_hosts: OpenHosts
+) -> Outcome:
+    """A run with the `given` settings. Those of a sweep that are not given follow its budget."""
+    settings = Settings.of(**{**funnel.sweep_defaults(given), **given})
+    return compare(settings, resources, display, open_hosts)
+
+
 def resume(
     given: Mapping[str, Any], resources: Resources, display: Display, open_hosts: OpenHosts
 ) -> Outcome:

@@ -40,14 +40,14 @@ def settings_to_resume(run: Path, given: Mapping[str, Any]) -> Settings:
     before, defaults = stored.flat(), Settings().flat()
     stored.learn_secrets()
     says_all = asked.sides.ref or asked.sides.pr
-    asked = asked.but(accepted=stored.method.accepted, folder=stored.sides.folder)
+    asked = asked.updated(accepted=stored.method.accepted, folder=stored.sides.folder)
     for name, now in asked.flat().items():
         if name not in ADJUSTABLE and now != before[name] and (says_all or now != defaults[name]):
             raise UserError(
                 f"cannot resume with other settings: {name} was {before[name]!r} and is now "
                 f"{now!r}; give only --resume and --out, or {_AFRESH}"
             )
-    return stored.but(**{name: given[name] for name in ADJUSTABLE if name in given})
+    return stored.updated(**{name: given[name] for name in ADJUSTABLE if name in given})
 
 
 def settings_again(run: Path, ids: Sequence[str], ref: str | None, new: str | None) -> Settings:
@@ -56,9 +56,11 @@ def settings_again(run: Path, ids: Sequence[str], ref: str | None, new: str | No
     own_ref, own_new = environment_specs(stored.sides)
     cases = read_run(run).cases.values() if stored.cases.model else ()
     if any(each.origin is Origin.REPLAYED and each.id.startswith(tuple(ids)) for each in cases):
-        stored = stored.but(**{name: "" for name in _SET_UPS if names_step(stored.flat()[name])})
+        stored = stored.updated(
+            **{name: "" for name in _SET_UPS if names_step(stored.flat()[name])}
+        )
     again = Cases(cases_from=str(run.absolute()), case_ids=tuple(ids))
-    settings = replace(stored, cases=again).but(
+    settings = replace(stored, cases=again).updated(
         accept=None, pr=None, ref=ref or own_ref, new=new or own_new
     )
     return Settings.from_stored(secrets.restored(settings.stored()))

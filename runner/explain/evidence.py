@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 
 from runner.analysis.findings.finding import Kind
 from runner.analysis.reports.summary import Summary
@@ -22,8 +23,9 @@ def write_reproducers(writer: RunWriter, summary: Summary, try_scripts: TryScrip
     """Each is stored at once, in case the run is stopped, and again when it has been tried."""
     going: list[tuple[trials.Trials, Tried | None]] = []
     for subject in _subjects(summary):
-        writer.append(trials.untried(subject))
-        going.append((trials.tried(subject), None))
+        with suppress(RecursionError):  # `ast` cannot write out code that nests hundreds deep.
+            writer.append(trials.untried(subject))
+            going.append((trials.tried(subject), None))
     while going:
         asked = {}
         for choice, answer in going:
@@ -31,6 +33,8 @@ def write_reproducers(writer: RunWriter, summary: Summary, try_scripts: TryScrip
                 asked[choice] = choice.send(answer)
             except StopIteration as chosen:
                 writer.append(chosen.value)
+            except RecursionError:
+                continue
         going = list(zip(asked, try_scripts(list(asked.values())), strict=True))
 
 

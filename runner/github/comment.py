@@ -14,7 +14,7 @@ from typing import Any
 from runner.analysis.errors import CannotMeasure
 from runner.analysis.reports.as_markdown import GITHUB_LIMIT
 from runner.github import workflow
-from runner.github.result import Result
+from runner.github.artifact import Artifact
 
 _PAGE, _SECONDS = 100, 30
 _OWN_TOKEN = "github-actions[bot]"
@@ -28,14 +28,14 @@ def comment(folder: Path, name: str) -> str:
     """Says what it did. `name` tells apart the comments of several jobs."""
     if not (number := _pull_request()):
         return "no comment: this is no open pull request's latest commit"
-    result, repository = Result(folder), workflow.variable("GITHUB_REPOSITORY")
+    artifact, repository = Artifact(folder), workflow.variable("GITHUB_REPOSITORY")
     mark = f"<!-- runner {hashlib.sha256(name.encode()).hexdigest()[:8]} "
-    first_line = f"{mark}{result.gist} -->\n"
-    body = {"body": (first_line + result.markdown)[:GITHUB_LIMIT]}
+    first_line = f"{mark}{artifact.gist} -->\n"
+    body = {"body": (first_line + artifact.markdown)[:GITHUB_LIMIT]}
     comments, author = f"repos/{repository}/issues/{number}/comments", _author()
-    own = (each for each in _all(comments) if (each["user"] or {}).get("login") == author)
-    earlier = next((each for each in own if each["body"].startswith(mark)), None)
-    if earlier["body"].startswith(first_line) if earlier else not result.has_news:
+    own = (posted for posted in _all(comments) if (posted["user"] or {}).get("login") == author)
+    earlier = next((posted for posted in own if posted["body"].startswith(mark)), None)
+    if earlier["body"].startswith(first_line) if earlier else not artifact.has_news:
         return "no comment: there is nothing new to say"
     try:
         if earlier:
@@ -57,7 +57,8 @@ def _pull_request() -> int | None:
         case {"workflow_run": {"event": "pull_request"} as run}:
             head = f"{run['head_repository']['owner']['login']}:{run['head_branch']}"
             pulls = _all(f"repos/{workflow.variable('GITHUB_REPOSITORY')}/pulls", head=head)
-            return next((e["number"] for e in pulls if e["head"]["sha"] == run["head_sha"]), None)
+            current = (pull["number"] for pull in pulls if pull["head"]["sha"] == run["head_sha"])
+            return next(current, None)
     return None
 
 

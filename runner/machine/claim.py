@@ -32,14 +32,14 @@ def claim(
     say: Callable[[str], None],
 ) -> Claim:
     """Waits until something is free. Without `needs_gpu`, it does not wait for strangers' jobs."""
-    told: list[str] = []
+    is_told = False
     while not (attempt := try_claim(demand, inventory, needs_gpu, locks)).slots:
         reasons = "; ".join(attempt.warnings)
         if time.monotonic() > deadline:
             raise CannotMeasure(f"nothing was free in time: {reasons}")
-        if not told:
+        if not is_told:
             say(f"waiting: {reasons}")
-        told = attempt.warnings
+            is_told = True
         time.sleep(0.5)
     return attempt
 
@@ -56,7 +56,7 @@ def try_claim(demand: Demand, inventory: Inventory, needs_gpu: bool, locks: Lock
     locks.take("choosing", wait=True)  # Two runs that start together must not split what is free.
     try:
         free = [core for core in allowed if locks.take(f"core-{core.id}")][:most]
-        gpus, skipped = _free_gpus(demand, inventory, locks)
+        gpus, skipped = _free_gpus(demand, inventory, locks) if demand.gpu_cases else ([], {})
         warnings = [f"{gpu.label} is {reason}" for gpu, reason in skipped.items()]
         if len(free) < demand.threads:
             return Claim([], [f"{units.plural(len(allowed) - len(free), 'core')} {_TAKEN}"])
@@ -66,13 +66,13 @@ def try_claim(demand: Demand, inventory: Inventory, needs_gpu: bool, locks: Lock
             demand = replace(demand, gpu_cases=0)
         check_fit(demand, gpus)
         slots, compromises = divide(demand, free, gpus, limits.cpu_quota(), limits.free_memory())
-        warnings = [f"{each}, so it was skipped" for each in warnings] + compromises
-        warnings += [
-            f"{gpu.label} also has {gpu.graphics} graphics process{'es' * (gpu.graphics > 1)}, "
-            "which adds noise"
-            for gpu in gpus
-            if gpu.graphics
-        ]
+        warnings = [f"{warning}, so it was skipped" for warning in warnings] + compromises
+        for gpu in gpus:
+            if gpu.graphics:
+                drawing = (
+                    f"{gpu.graphics} graphics {'processes' if gpu.graphics > 1 else 'process'}"
+                )
+                warnings.append(f"{gpu.label} also has {drawing}, which adds noise")
         if others := len(cores.allowed_cores()) - len(allowed):
             warnings.append(f"{units.plural(others, 'core')} of another kind stayed unused")
         if not cores.can_pin():
@@ -94,9 +94,9 @@ def _free_gpus(
     """All of one model, since a ratio holds for one kind of hardware: that with the most free."""
     models: dict[str, list[Gpu]] = defaultdict(list)
     skipped = {}
-    for gpu in sorted(inventory.gpus, key=lambda e: bool(e.graphics)) if demand.gpu_cases else ():
+    for gpu in sorted(inventory.gpus, key=lambda gpu: bool(gpu.graphics)):
         free = models[gpu.name]
-        if any(len(each) == demand.num_gpus for each in models.values()):
+        if any(len(alike) == demand.num_gpus for alike in models.values()):
             break
         if gpu.fault:
             skipped[gpu] = f"unusable: {gpu.fault}"

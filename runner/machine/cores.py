@@ -32,7 +32,7 @@ def can_pin() -> bool:
 
 def allowed_cores() -> list[Core]:
     if not can_pin():
-        return [Core(0, each, each) for each in range(psutil.cpu_count(logical=False) or 1)]
+        return [Core(0, cpu, cpu) for cpu in range(psutil.cpu_count(logical=False) or 1)]
     return cores_of(psutil.Process().cpu_affinity())
 
 
@@ -42,22 +42,23 @@ def cores_of(cpus: Iterable[int], root: Path = ROOT) -> list[Core]:
     efficient = _listed(read(root / "sys/devices/cpu_atom/cpus"))
     for cpu in sorted(cpus):
         own = root / f"sys/devices/system/cpu/cpu{cpu}"
-        siblings = (read(own / "topology" / e) for e in ("core_cpus_list", "thread_siblings_list"))
-        first = min(_listed(next(filter(None, siblings), "")), default=cpu)
-        nodes = [int(each.name.removeprefix("node")) for each in own.glob("node[0-9]*")]
-        node = nodes[0] if nodes else int(read(own / "topology/physical_package_id") or 0)
+        topology = own / "topology"
+        siblings = read(topology / "core_cpus_list") or read(topology / "thread_siblings_list")
+        first = min(_listed(siblings), default=cpu)
+        nodes = [int(link.name.removeprefix("node")) for link in own.glob("node[0-9]*")]
+        node = nodes[0] if nodes else int(read(topology / "physical_package_id") or 0)
         # Intel lists its efficiency cores. On Arm, each design has an id and a capacity.
         design = read(own / "regs/identification/midr_el1")
-        rank = int(read(own / "cpu_capacity") or 0) if design else -(cpu in efficient)
+        rank = int(read(own / "cpu_capacity") or 0) if design else -1 if cpu in efficient else 0
         cores.setdefault(first, Core(node, first, cpu, (rank, design)))
     return sorted(cores.values())
 
 
 def of_one_kind(cores: Sequence[Core], least: int) -> list[Core]:
     """The fastest kind that has so many, or else the commonest. A ratio holds for one kind."""
-    counts = Counter(each.kind for each in cores)
-    kind = max(counts, key=lambda each: (min(counts[each], least), each))
-    return [each for each in cores if each.kind == kind]
+    counts = Counter(core.kind for core in cores)
+    kind = max(counts, key=lambda kind: (min(counts[kind], least), kind))
+    return [core for core in cores if core.kind == kind]
 
 
 def slurm_share() -> int | None:

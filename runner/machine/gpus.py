@@ -43,7 +43,7 @@ class Gpu:
 
     def answers_to(self, uuid: str) -> bool:
         """torch gives UUIDs without their prefix, and a MIG instance may give its card's."""
-        return any(each.endswith(uuid) for each in (self.uuid, self.card_uuid))
+        return any(own.endswith(uuid) for own in (self.uuid, self.card_uuid))
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ class Inventory:
     remark: str = ""
 
     def __str__(self) -> str:
-        listed = ", ".join(f"{g.label}{f': {g.fault}' if g.fault else ''}" for g in self.gpus)
-        return "; ".join(filter(None, (listed or "no GPU", self.remark)))
+        labels = (f"{gpu.label}: {gpu.fault}" if gpu.fault else gpu.label for gpu in self.gpus)
+        return "; ".join(filter(None, (", ".join(labels) or "no GPU", self.remark)))
 
 
 def discover() -> Inventory:
@@ -87,8 +87,8 @@ def _named(entry: str, cards: list[list[Gpu]]) -> list[Gpu]:
         _check_order_is_known(cards)
         return cards[int(entry)] if int(entry) < len(cards) else []
     if re.match("MIG-.", entry):
-        instances = [each for card in cards for each in card if each.mig_path]
-        matches = [[e] for e in instances if e.uuid.startswith(entry) or e.mig_path == entry]
+        migs = [gpu for card in cards for gpu in card if gpu.mig_path]
+        matches = [[mig] for mig in migs if mig.uuid.startswith(entry) or mig.mig_path == entry]
     elif entry.startswith("GPU-"):
         matches = [card for card in cards if card[0].card_uuid.startswith(entry)]
     else:
@@ -156,7 +156,8 @@ def why_busy(gpu: Gpu) -> str | None:
     try:
         device = nvml.handle(gpu.uuid)
         if (found := nvml.processes(device)) and found.compute:
-            return f"busy with {found.compute} other process{'es' * (found.compute > 1)}"
+            noun = "processes" if found.compute > 1 else "process"
+            return f"busy with {found.compute} other {noun}"
         if _utilisation(device) > _BUSY_PERCENT:
             time.sleep(_UTILISATION_LAG)
             if (percent := _utilisation(device)) > _BUSY_PERCENT:

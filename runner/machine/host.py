@@ -30,13 +30,13 @@ def describe_host(slots: Sequence[Slot]) -> Host:
 def processor(cpu: int, root: Path = ROOT) -> str:
     """The model of one CPU. Arm's have numbers, and no name."""
     blocks = read(root / "proc/cpuinfo").split("\n\n")
-    own = next((each for each in blocks if re.match(rf"processor\s*: {cpu}\n", each)), blocks[0])
+    own = next(filter(re.compile(rf"processor\s*: {cpu}\n").match, blocks), blocks[0])
     facts = dict(re.findall(r"^(.+?)\s*: (.*)$", own, re.MULTILINE))
     if "CPU part" in facts:
         return f"Arm implementer {facts.get('CPU implementer')} part {facts['CPU part']}"
     if "model name" in facts:
         is_efficient = cores_of([cpu], root)[0].kind[0] < 0
-        return str(facts["model name"]) + " (efficiency cores)" * is_efficient
+        return str(facts["model name"]) + (" (efficiency cores)" if is_efficient else "")
     if sys.platform == "darwin":
         return commands.output(["sysctl", "-n", "machdep.cpu.brand_string"])
     return platform.processor() or platform.machine()
@@ -54,14 +54,15 @@ class Activity:
     @classmethod
     def now(cls, root: Path = ROOT) -> "Activity":
         times = psutil.cpu_times()
-        stalls = (counters(e / "cpu.stat").get("nr_throttled", 0) for e in groups("cpu", root))
+        stats = (counters(group / "cpu.stat") for group in groups("cpu", root))
+        stalls = (stat.get("nr_throttled", 0) for stat in stats)
         return cls(sum(times), getattr(times, "steal", 0.0), sum(stalls), os.getloadavg()[0])
 
 
 def noise_sources(before: Activity, after: Activity, root: Path = ROOT) -> list[str]:
     """A line per source: its state, and what to do if it adds noise."""
     cpu = root / "sys/devices/system/cpu"
-    governors = {read(each) for each in cpu.glob("cpu*/cpufreq/scaling_governor")}
+    governors = {read(file) for file in cpu.glob("cpu*/cpufreq/scaling_governor")}
     no_turbo, boost = read(cpu / "intel_pstate/no_turbo"), read(cpu / "cpufreq/boost")
     turbo = {"0": "on", "1": "off"}.get(no_turbo) or {"1": "on", "0": "off"}.get(boost)
     smt = {"1": "on", "0": "off"}.get(read(cpu / "smt/active"))

@@ -22,7 +22,7 @@ def groups(controller: str, root: Path = ROOT) -> Iterator[Path]:
         _, controllers, path = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
             mount, own = root / "sys/fs/cgroup" / controllers, Path(path.lstrip("/"))
-            yield from (mount / each for each in (own, *own.parents))
+            yield from (mount / group for group in (own, *own.parents))
 
 
 def cpu_quota(root: Path = ROOT) -> float | None:

@@ -1,10 +1,11 @@
 """Host-wide locks on cores and GPUs. The kernel frees them when their process ends."""
 
-import fcntl
 import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
+
+from filelock import lock_descriptor
 
 from runner.analysis.errors import UserError
 
@@ -26,9 +27,7 @@ class Locks:
 
     def take(self, name: str, wait: bool = False) -> bool:
         descriptor = _open(name)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        except BlockingIOError:
+        if not lock_descriptor(descriptor, blocking=wait):
             os.close(descriptor)
             return False
         self._held[name] = descriptor

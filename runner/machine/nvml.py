@@ -77,10 +77,11 @@ def processes(device: Any) -> Processes | None:
     )
     if compute is None:
         return None
-    drawing = {each.pid for each in graphics or ()}
-    own = [each.pid for each in compute if each.pid not in drawing and not _is_mps(each.pid)]
-    served = [each for each in clients or () if each.pid not in own]
-    return Processes(len(own) + len(served), len(graphics or ()))
+    drawing = [process.pid for process in graphics or ()]
+    computing = (process.pid for process in compute)
+    own = [pid for pid in computing if pid not in drawing and not _is_mps(pid)]
+    served = [client for client in clients or () if client.pid not in own]
+    return Processes(len(own) + len(served), len(drawing))
 
 
 def _is_mps(pid: int) -> bool:
@@ -106,5 +107,5 @@ def reading(card: Any, foreign_processes: int | None) -> GpuReading:
 def _first(names: list[str], *arguments: Any) -> Any:
     """Old drivers lack a function's new name, and CUDA 14 drops the old one."""
     functions = filter(None, (getattr(pynvml, f"nvmlDevice{name}", None) for name in names))
-    answers = (ask(each, *arguments) for each in functions)
-    return next((each for each in answers if each is not None), None)
+    answers = (ask(function, *arguments) for function in functions)
+    return next((answer for answer in answers if answer is not None), None)

@@ -68,7 +68,7 @@ class Demand:
         if any(case.load.is_spread for case in cases):
             on_cpu *= _SLOTS_FOR_STEP * _LEAST_CASES
             num_gpus = num_gpus or _SLOTS_FOR_STEP
-        sizes = (sum(x.allocated for x in each.inputs) for each in cases if each.device != "cpu")
+        sizes = (sum(x.allocated for x in case.inputs) for case in cases if case.device != "cpu")
         return cls(on_cpu, on_gpu, threads, memory, cpu_workers, num_gpus, max(sizes, default=0))
 
 
@@ -76,7 +76,7 @@ def _memory(case: Case) -> int:
     """Both sides' inputs, and room for a copy and for outputs with 64-bit indices."""
     if case.device != "cpu":
         return 16 * case.elements
-    return 2 * (sum(each.allocated for each in case.inputs) + 24 * case.elements)
+    return 2 * (sum(x.allocated for x in case.inputs) + 24 * case.elements)
 
 
 def check_fit(demand: Demand, gpus: Sequence[Gpu]) -> None:
@@ -137,29 +137,30 @@ def divide(
     slots = [Slot(f"gpu{n}", near[n], gpu, share, cache) for n, gpu in enumerate(gpus)]
     taken = set(itertools.chain(*near))
     rest = [core for core in cores if core.cpu not in taken]
-    shared = [each for each in cores if each.cpu in taken] * (len(rest) < demand.threads)
+    shared = [core for core in cores if core.cpu in taken] if len(rest) < demand.threads else []
     groups = _groups(rest + shared, demand.threads)
     if not demand.cpu_workers:
         workers = min(workers, max(1, len(_within_nodes(rest, demand.threads))))
     for number, group in zip(range(workers), itertools.cycle(groups)):
         slots.append(Slot(f"cpu{number}", group, None, share, cache))
     nodes = {core.cpu: core.node for core in cores}
-    if any(len({nodes[cpu] for cpu in each.timing_cpus(demand.threads)}) > 1 for each in slots):
+    if any(len({nodes[cpu] for cpu in slot.timing_cpus(demand.threads)}) > 1 for slot in slots):
         warnings.append("a slot spans several NUMA nodes, which adds noise")
     return slots, warnings
 
 
 def _within_nodes(cores: Sequence[Core], size: int) -> list[tuple[int, ...]]:
     """As many groups of CPUs as fit, each within one NUMA node."""
-    nodes = dict.fromkeys(each.node for each in cores)
-    return [e for n in nodes for e in _chunks([c.cpu for c in cores if c.node == n], size)]
+    nodes = dict.fromkeys(core.node for core in cores)
+    by_node = ([core.cpu for core in cores if core.node == node] for node in nodes)
+    return [group for cpus in by_node for group in _chunks(cpus, size)]
 
 
 def _groups(cores: Sequence[Core], size: int) -> list[tuple[int, ...]]:
     """Those within a node, and then those of the cores that are left over."""
     within = _within_nodes(cores, size)
     used = set(itertools.chain(*within))
-    return within + _chunks([each.cpu for each in cores if each.cpu not in used], size)
+    return within + _chunks([core.cpu for core in cores if core.cpu not in used], size)
 
 
 def _chunks(cpus: Sequence[int], size: int) -> list[tuple[int, ...]]:
@@ -176,11 +177,16 @@ def _near_cpus(
     for _ in range(count):
         for gpu, own in zip(gpus, dealt, strict=True):
             _, is_apart, _, core = min(
-                (uses[e], bool(own) and e.node != own[0].node, e.cpu not in gpu.near_cpus, e)
-                for e in cores
-                if e not in own
+                (
+                    uses[core],
+                    bool(own) and core.node != own[0].node,
+                    core.cpu not in gpu.near_cpus,
+                    core,
+                )
+                for core in cores
+                if core not in own
             )
             if len(own) < least or not is_apart:
                 uses[core] += 1
                 own.append(core)
-    return [tuple(each.cpu for each in own) for own in dealt]
+    return [tuple(core.cpu for core in own) for own in dealt]

@@ -14,9 +14,10 @@ from msgspec import UNSET, Meta, Struct, defstruct, field, structs
 from runner.analysis.errors import UserError
 from runner.analysis.runs.codec import from_plain
 from runner.analysis.runs.metrics import Metric
+from runner.analysis.runs.migration import migrated_settings
 from runner.analysis.text import parsers, secrets
 from runner.analysis.text.files import read_text
-from runner.settings import DECLARED, Declared
+from runner.settings import DECLARED, Setting
 
 EXAMPLE = Path(__file__).with_name("example.toml")
 _Text = Annotated[str, Meta(min_length=1)]
@@ -64,19 +65,23 @@ class Notify(_Table, frozen=True):
 
 def _settings_table(name: str, *more: tuple[str, Any, Any]) -> Any:
     """A table with a key for each setting that is declared to belong in it."""
-    own = [each for each in DECLARED.values() if each.spelling.table == name]
-    keys = [(each.name, _written(each), field(default=UNSET, name=each.key)) for each in own]
+    keys = [
+        (setting.name, _written(setting), field(default=UNSET, name=setting.key))
+        for setting in DECLARED.values()
+        if setting.table == name
+    ]
     return defstruct(name, [*keys, *more], bases=(_Table,))
 
 
-def _written(setting: Declared) -> Any:
-    least = setting.spelling.least
-    item: Any = str | int | float if setting.spelling.parse else setting.item
-    item = item if least is None else Annotated[item, Meta(ge=least)]
+def _written(setting: Setting) -> Any:
+    item: Any = str | int | float if setting.parse else setting.item
+    item = item if setting.least is None else Annotated[item, Meta(ge=setting.least)]
     return list[item] if setting.repeats else item
 
 
-_Cases: Any = _settings_table("cases", ("fresh", Annotated[int, Meta(ge=0)], 8))
+_Cases: Any = _settings_table(
+    "cases", ("fresh", Annotated[int, Meta(ge=0)], 8), ("flush_l2", bool, False)
+)
 _Slots: Any = _settings_table("slots")
 _FIXED_CASES = 32
 
@@ -111,11 +116,12 @@ class Config(_Table, frozen=True):
         """The settings by name: all but the environments, and what changes from night to night."""
         written = structs.asdict(self.cases) | structs.asdict(self.slots)
         given = {
-            each.name: each.value(written[each.name], each.key)
-            for each in DECLARED.values()
-            if written.get(each.name, UNSET) is not UNSET
+            name: setting.value(written[name], setting.key or name)
+            for name, setting in DECLARED.items()
+            if written.get(name, UNSET) is not UNSET
         }
         fixed = None if given.get("metrics") == (Metric.FIRST_CALL,) else _FIXED_CASES
+        given = migrated_settings(given | {"flush_l2": self.cases.flush_l2})
         return given | {
             "cases": None if given.get("cases_from") else given.get("cases", fixed),
             "fresh": self.cases.fresh,
@@ -152,17 +158,17 @@ def _as_name(text: str) -> str:
 def crontab_line(path: Path, config: Config) -> str:
     """cron mails what a command prints, and takes a bare % for the end of its line."""
     command = [sys.executable, "-m", "runner", "nightly", str(path.absolute()), "--quiet"]
-    if not all(each.isprintable() for each in command):
+    if not all(map(str.isprintable, command)):
         raise UserError(f"a crontab cannot hold a line break or the like, as in {command!r}")
     return f"{config.schedule} {shlex.join(command)}".replace("%", r"\%")
 
 
 def _check(config: Config, new: dict[str, Any]) -> None:
-    if any(each != _as_name(each) for each in (config.name, config.host)):
+    if any(name != _as_name(name) for name in (config.name, config.host)):
         raise ValueError("`name` and `host` take letters, digits and . _ -")
     if not re.fullmatch(r"@\w+|[\w*/,-]+( +[\w*/,-]+){4}", config.schedule):
         raise ValueError("`schedule` takes cron's five fields")
-    sources = [each for each in _SOURCES if new.get(each)]
+    sources = list(filter(new.get, _SOURCES))
     if len(sources) != 1:
         raise ValueError("[new] needs one of `requirement`, `git` and `environment`")
     if stray := new.keys() - {*sources, *_SOURCES[sources[0]], "variables"}:

@@ -140,7 +140,7 @@ class _Night:
     def _measured(self, memory: Memory) -> Outcome:
         ref, new = refresh.refresh(self._config, self._left, self._display.say)
         seed = random.randrange(10**9)
-        settings = self._settings.but(ref=ref, new=new, fresh_seed=seed, carried=memory.carried)
+        settings = self._settings.updated(ref=ref, new=new, fresh_seed=seed, carried=memory.carried)
         return self._run(partial(compare, settings), self._folder, _FIRST_RUN)
 
     def _run(
@@ -168,7 +168,7 @@ class _Night:
 
     def _gaps(self, summary: Summary, before: Memory) -> Iterator[str]:
         yield from _unknowns(summary)
-        measured = {each.case.device for each in summary.results}
+        measured = {result.case.device for result in summary.results}
         wanted = self._settings.cases.devices or DEVICES
         for device in set(before.devices) - measured:
             if device in wanted and self._resources.num_gpus != 0:
@@ -176,12 +176,12 @@ class _Night:
 
     def _remeasure(self, cases: Sequence[Case], against: str | None) -> ResultsById:
         ref = refresh.earlier_build(against, self._config) if against else None
-        ids = list({each.id for each in cases} & self._ids)
+        ids = list({case.id for case in cases} & self._ids)
         settings = settings_again(self._folder, ids, ref, None)
         if against:
             if not ref:
                 return {}
-            settings = settings.but(ref_vars=settings.sides.new_vars, accepted=())
+            settings = settings.updated(ref_vars=settings.sides.new_vars, accepted=())
         self._display.say(f"measuring again, against {ref or 'the reference'}")
         number = 1 + len(list(self._folder.glob("confirm-*")))
         try:
@@ -190,7 +190,7 @@ class _Night:
             self._problems.append(f"suspects could not be confirmed: {error}")
             return {}
         self._problems += [f"in the second run, {reason}" for reason in _unknowns(outcome.summary)]
-        return {each.case.id: each for each in outcome.summary.results}
+        return {result.case.id: result for result in outcome.summary.results}
 
     def _close(self, folder: Path, night: Night, problems: Sequence[str]) -> Night:
         night = self._ended(night, problems)

@@ -23,7 +23,7 @@ _FAILURES = (OSError, ValueError, http.client.HTTPException)
 
 def channels(notify: Notify, night: Night) -> tuple[str, ...]:
     """Those that should hear of this night."""
-    uneventful = all(each.state is State.OPEN for each in night.regressions)
+    uneventful = all(regression.state is State.OPEN for regression in night.regressions)
     if notify.only_changes and uneventful and night.status is Exit.OK:
         return ()
     return tuple(name for name in _SENDERS if getattr(notify, name))
@@ -35,7 +35,7 @@ def send_unsent(
     """In order. After a failure, a channel's later nights wait too."""
     working = [name for name in _SENDERS if getattr(notify, name)]
     for folder, night in nights:
-        for name in [each for each in working if each in night.unsent]:
+        for name in [channel for channel in working if channel in night.unsent]:
             try:
                 _SENDERS[name](notify, folder, night)
             except _FAILURES as error:
@@ -45,7 +45,8 @@ def send_unsent(
                 warn(f"the {name} failed ({reason}); the next night tries again")
                 working.remove(name)
             else:
-                night = replace(night, unsent=tuple(e for e in night.unsent if e != name))
+                unsent = tuple(channel for channel in night.unsent if channel != name)
+                night = replace(night, unsent=unsent)
                 with suppress(CannotMeasure):  # Then it is sent twice, which beats never.
                     write_night(folder, night)
 

@@ -45,11 +45,10 @@ def refresh(config: Config, seconds: float, say: Say) -> tuple[str, str]:
 
 
 def prune(config: Config, memory: Memory, say: Say) -> None:
-    spared = [Path(each.environment) for each in memory.open]
     reference = Path(config.ref.environment).expanduser()
-    _kept_builds(config, "", say).prune(
-        config.new.keep, [*spared, reference, reference.parent.parent]
-    )
+    spared = [reference, reference.parent.parent]  # It may be a prefix, or an interpreter.
+    spared += [Path(regression.environment) for regression in memory.open]
+    _kept_builds(config, "", say).prune(config.new.keep, spared)
 
 
 def earlier_build(environment: str, config: Config) -> str | None:

@@ -18,7 +18,7 @@ _LONGEST = {"discord": 1900, "slack": 3500, "teams": 6000}
 def service_of(address: str) -> str:
     """Discord also has an address, ending in /slack, that takes Slack's form."""
     parts = urlsplit(address)
-    found = next((e for e, host in _HOSTS.items() if re.fullmatch(host, parts.hostname or "")), "")
+    found = next((name for name in _HOSTS if re.fullmatch(_HOSTS[name], parts.hostname or "")), "")
     return "slack" if found == "discord" and parts.path.endswith("/slack") else found or "json"
 
 
@@ -34,9 +34,9 @@ def body(service: str, data: dict[str, Any]) -> dict[str, Any]:
         return {"text": block.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")}
     # A text run is not read as Markdown. A flow of the user's own may still read the other keys.
     lines = [
-        {"type": "RichTextBlock", "spacing": "None", "inlines": [{"type": "TextRun", "text": each}]}
-        for each in short.splitlines()[:60]
-        if each
+        {"type": "RichTextBlock", "spacing": "None", "inlines": [{"type": "TextRun", "text": line}]}
+        for line in short.splitlines()[:60]
+        if line
     ]
     card = {"type": "AdaptiveCard", "version": "1.2", "body": lines}
     attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}

@@ -8,21 +8,13 @@ from runner.analysis.runs.metrics import Metric
 from runner.settings import Settings
 from runner.sources.fuzzed.api import LIBRARIES, check_dtype
 
-# A worker cannot compile a deeper tree. A sum of so many terms is one.
-_DEEPEST = 900
-
 
 def check_code(code: str, name: str) -> None:
     """Raises a SyntaxError or a ValueError."""
     try:
-        compile(code, name, "exec")
-        level: list[ast.AST] = [ast.parse(code)]
-        for _ in range(_DEEPEST):
-            if not (level := [child for each in level for child in ast.iter_child_nodes(each)]):
-                return
+        compile(ast.parse(code, name), name, "exec")  # From its tree, as a worker does.
     except (RecursionError, MemoryError):
-        pass
-    raise ValueError(f"it nests deeper than the limit of {_DEEPEST} levels; split it into lines")
+        raise ValueError("it nests deeper than Python can compile; split it into lines") from None
 
 
 def check_settings(settings: Settings) -> None:

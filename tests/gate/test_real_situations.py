@@ -8,7 +8,7 @@ import pytest
 
 import runner as api
 from benchmarks.planting import layered, site_packages
-from runner.github.result import RUN, Ending, Result
+from runner.github.artifact import RUN, Artifact, Ending
 from tests.support import PYTHON, runner
 
 pytestmark = pytest.mark.heavy
@@ -96,7 +96,7 @@ def test_each_way_of_comparing(way, sides):
 def test_e2e_its_comment_and_its_bisection(sides, tmp_path):
     ref, new, status = sides
     assert e2e(ref, new) == status
-    assert Result.write(tmp_path, Ending(status)).has_news == bool(status)
+    assert Artifact.write(tmp_path, Ending(status)).has_news == bool(status)
     [case] = api.load(RUN).cases
     bisected = runner("bisect", RUN, ref, new, "--case", case.id, "--format", "json")
     expected = (0, str(new)) if status == 1 else (3, None)

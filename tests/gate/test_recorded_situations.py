@@ -25,7 +25,7 @@ from runner.analysis.runs.run_folder import RECORDS, create_run, read_run
 from runner.cli import app
 from runner.comparison import comparison, funnel
 from runner.comparison.hosts import Booking
-from runner.github.result import RUN, Ending, Result
+from runner.github.artifact import RUN, Artifact, Ending
 from runner.meters.time.policy import open_tasks
 from tests.analysis.made_up import case, manifest, measurement
 from tests.support import PYTHON
@@ -130,7 +130,7 @@ def command(situation, monkeypatch, tmp_path):
     def measured(settings, resources, display, open_hosts, recording):
         sides = manifest()
         booking = Booking([], sides.ref, sides.new, sides.host)
-        return recording.record(settings.but(**situation.settings), booking, situation.measure)
+        return recording.record(settings.updated(**situation.settings), booking, situation.measure)
 
     monkeypatch.setattr(comparison, "_compare", measured)
     monkeypatch.chdir(tmp_path)
@@ -150,7 +150,7 @@ def assert_every_reader_says(status, folder):
     assert (junit.get("failures") != "0" or junit.get("errors") != "0") == bool(status)
     for name in ("text", "markdown", "html"):
         assert ("2.0: unknown" in render(summary, name)) == (status == 3), name
-    posted = Result.write(folder.parent, Ending(status))
+    posted = Artifact.write(folder.parent, Ending(status))
     assert posted.has_news or not status
     assert ("Unknown: " in posted.markdown) == (status == 3)
 

@@ -12,6 +12,8 @@ from tests.support import PYTHON, ROOT, wait_for
 
 RELEASE = ROOT / "tests" / "fixtures" / "release-8ae85ff"
 COMMANDS = json.loads((RELEASE / "expected" / "commands.json").read_text())
+# Each has its upgrade step in CHANGELOG.md.
+REMOVED = ("--flush-l2",)
 ONE_CASE = ("--ref", PYTHON, "--library", "numpy", "--cases", 1, "--shape", 8)
 BREAKS_ON_NEW = (*ONE_CASE, "--stmt", "x[0]", "--new-stmt", "x[99]")
 
@@ -46,7 +48,8 @@ def arguments_of(command):
 def test_a_command_takes_every_option_that_it_took_and_demands_no_other(words):
     command, released = command_named(words), COMMANDS[words]
     options = options_of(command)
-    assert {each: options.get(each) for each in released["options"]} == released["options"]
+    kept = {flag: kind for flag, kind in released["options"].items() if flag not in REMOVED}
+    assert {flag: options.get(flag) for flag in kept} == kept
     demanded = [each for each in parameters(command, "option") if each.required]
     assert all(set(each.opts) & set(released["required"]) for each in demanded)
 

@@ -46,6 +46,7 @@ def test_a_report_displays_and_gives_rows_of_one_type_a_column(tmp_path):
     assert table["k"].to_list() == ["1", "2.5", "<all>", None] and table["p"].dtype == pl.Float64
     assert table["arg_op"].to_list() == [0, 1, 2, 3] and set(table["op"]) == {"sort"}
     assert (report.status, report.findings[0].ratio) == (1, pytest.approx(2, rel=0.02))
+    assert report.findings[0].least <= report.findings[0].ratio <= report.findings[0].most
     assert "SLOWER" in repr(report) and "&lt;all&gt;" in report._repr_html_()
 
 
@@ -68,6 +69,13 @@ def test_bad_input_raises_the_one_error_and_leaves_no_run(options, words, tmp_pa
     with pytest.raises(runner.Error, match=re.escape(words)) as raised:
         runner.compare(**options)
     assert raised.value.status == 2 and not [*tmp_path.glob("runs/*")]
+
+
+def test_progress_that_looks_like_an_error_is_not_taken_for_one(tmp_path, capsys):
+    (suite := tmp_path / "suite.py").write_text("import sys; print('error: none', file=sys.stderr)")
+    with pytest.raises(runner.Error, match="defines no operator") as raised:
+        runner.compare(new=PYTHON, suite=suite, out=tmp_path / "run")
+    assert "none" not in str(raised.value) and capsys.readouterr().err == "error: none\n"
 
 
 def test_a_folder_that_is_no_run_raises_the_same_error(tmp_path):

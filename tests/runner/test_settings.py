@@ -1,8 +1,9 @@
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import pytest
 
 from runner.analysis.errors import UserError
+from runner.analysis.runs.run_folder import create_run, read_manifest
 from runner.comparison.earlier_runs import settings_again, settings_to_resume
 from runner.comparison.sides import environment_specs
 from runner.settings import Cases, Method, Resources, Settings, Sides
@@ -30,6 +31,20 @@ def test_a_resumed_run_remembers_its_hunt_and_timeout_unless_given_others(tmp_pa
     assert settings_to_resume(run, {"hunt": True, "timeout": 120.0}).method == Method()
     with pytest.raises(UserError, match=r"threshold was 0\.05"):
         settings_to_resume(run, {"threshold": 0.1})
+
+
+@pytest.mark.parametrize(("cache", "on_cpu"), [("warm", False), ("cold", True)])
+def test_a_run_stored_with_flush_l2_stays_cold_on_gpus_and_as_it_was_on_cpus(
+    tmp_path, cache, on_cpu
+):
+    manifest = read_manifest(stored(tmp_path / "now", ref="a", new="b", cache=cache))
+    earlier = replace(manifest, settings=manifest.settings | {"flush_l2": True})
+    with create_run(run := tmp_path / "earlier", earlier):
+        pass
+    terms = read_manifest(run).terms
+    assert (terms.flushes("cuda"), terms.flushes("cpu")) == (True, on_cpu)
+    for settings in (settings_to_resume(run, {}), settings_again(run, ["ab"], None, None)):
+        assert settings.method.cache == terms.cache
 
 
 def test_again_keeps_the_sides_and_the_method_and_a_noise_study_stays_one(tmp_path):

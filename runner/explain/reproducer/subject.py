@@ -81,8 +81,7 @@ class Subject:
 
     @property
     def is_cold(self) -> bool:
-        terms = self.manifest.terms
-        is_flushed = terms.cache == "cold" or (terms.flush_l2 and self.case.device == "cuda")
+        is_flushed = self.manifest.terms.flushes(self.case.device)
         return is_flushed and self.case.metric.base is Metric.TIME
 
     @property

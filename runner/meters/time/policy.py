@@ -259,7 +259,7 @@ class Planner:
     def plan(self, task: Task, start_up: float, share: int) -> Plan:
         """The pair took `start_up` seconds to start, and has about `share` tasks in this pass."""
         method, on_cpu = self._method, task.case.device == "cpu"
-        cold = method.cache == "cold" or (method.flush_l2 and not on_cpu)
+        cold = method.cache in ("cold", f"cold-{task.case.device}")
         screens = task.stage is Stage.SCREEN
         if task.case.load.keeps_state:
             patience = min(max(start_up, _STEP_PATIENCE[0]), _STEP_PATIENCE[1])

@@ -5,14 +5,14 @@ import sys
 import pytest
 
 from benchmarks.planting import planted
-from runner.bisect.search import Search, Showing, Trial
+from runner.bisect.search import BuildTrial, Grade, Search
 from runner.envs.build.compiling import BuildOptions
 from runner.envs.build.kept_builds import KeptBuilds
 from runner.envs.build.revision import Repository
 from tests.envs.extension import HEADER, commit, git, write_extension
 from tests.support import PYTHON, runner
 
-SHOWING = {".": Showing.GOOD, "S": Showing.SLOW, "x": Showing.SKIPPED, "?": Showing.UNDECIDED}
+GRADES = {".": Grade.GOOD, "S": Grade.SLOW, "x": Grade.SKIPPED, "?": Grade.UNDECIDED}
 
 
 @pytest.mark.parametrize(
@@ -28,14 +28,14 @@ SHOWING = {".": Showing.GOOD, "S": Showing.SLOW, "x": Showing.SKIPPED, "?": Show
     ],
 )
 def test_the_first_slow_build_is_named_or_none_is(builds, first_slow, suspects):
-    answer = Search(len(builds), lambda ref, new: Trial(ref, new, SHOWING[builds[new]])).run()
-    assert (answer.first_slow, list(answer.suspects)) == (first_slow, suspects)
+    answer = Search(len(builds), lambda ref, new: BuildTrial(ref, new, GRADES[builds[new]])).run()
+    assert (answer.first_slow, list(answer.possible)) == (first_slow, suspects)
 
 
 def test_a_long_range_takes_few_builds_and_a_fluke_names_none():
-    search = Search(1000, lambda ref, new: Trial(ref, new, SHOWING[".S"[new >= 617]]))
+    search = Search(1000, lambda ref, new: BuildTrial(ref, new, GRADES[".S"[new >= 617]]))
     assert (search.run().first_slow, len(search.trials) <= 13) == (617, True)
-    fluke = Search(4, lambda ref, new: Trial(ref, new, SHOWING[".S"[(ref, new) == (0, 3)]]))
+    fluke = Search(4, lambda ref, new: BuildTrial(ref, new, GRADES[".S"[(ref, new) == (0, 3)]]))
     assert fluke.run().first_slow is None
 
 

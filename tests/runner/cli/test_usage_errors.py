@@ -16,7 +16,6 @@ from tests.support import ITSELF, PYTHON, Ran, runner
 def refusal(tmp_path, monkeypatch, capsys):
     """Runs `runner e2e` in this process, which saves starting Python for each message."""
     monkeypatch.setattr(signal, "signal", lambda *_: None)
-    monkeypatch.setattr(sys, "setrecursionlimit", lambda *_: None)
     monkeypatch.setattr(gc, "set_threshold", lambda *_: None)
 
     def run(*arguments):

@@ -132,7 +132,7 @@ def test_kernels_are_named_with_their_shares_of_the_time(e2e):
 
 
 def test_flushing_the_cache_is_reported_and_not_timed(cards, e2e):
-    ran = e2e(*ON_GPU, *KERNEL, "--cases", 1, "--num-gpus", 1, "--flush-l2")
+    ran = e2e(*ON_GPU, *KERNEL, "--cases", 1, "--num-gpus", 1, "--cache", "cold")
     assert "flushed" in ran.notes
     assert any(end - start > 0.0019 for start, end, _ in cards.activity(0))
     assert ran.cases[0]["ref_device_seconds"] == pytest.approx(0.001, rel=0.3)

@@ -36,6 +36,11 @@ def test_every_key_of_the_example_is_known(tmp_path):
         config.load(tmp_path / "n.toml")
 
 
+def test_a_configuration_with_flush_l2_keeps_its_gpus_cold(tmp_path):
+    (tmp_path / "n.toml").write_text(SIDES + "[cases]\nflush_l2 = true")
+    assert config.load(tmp_path / "n.toml").given()["cache"] == "cold-cuda"
+
+
 def test_a_configuration_of_the_first_release_still_loads():
     loaded = config.load(ROOT / "tests" / "fixtures" / "night-1" / "nightly.toml")
     assert (loaded.new.pre, loaded.given()["ops"]) == (True, ("argsort",))

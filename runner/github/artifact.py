@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 
 from runner.analysis.errors import Exit
+from runner.analysis.findings.finding import Finding
 from runner.analysis.reports import render
 from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.codec import to_plain
@@ -33,12 +34,12 @@ class Ending:
     format: int = 1
 
 
-class Result:
+class Artifact:
     def __init__(self, folder: Path) -> None:
         self._run, self._ending = folder / RUN, read_versioned(folder / _ENDING, Ending, 1)
 
     @classmethod
-    def write(cls, folder: Path, ending: Ending) -> "Result":
+    def write(cls, folder: Path, ending: Ending) -> "Artifact":
         write_file(folder / _ENDING, json.dumps(to_plain(ending)))
         return cls(folder)
 
@@ -54,18 +55,10 @@ class Result:
     @property
     def gist(self) -> str:
         """Equal for two results that would tell a reader the same."""
-        told = [
-            (
-                each.op,
-                each.kind,
-                each.accepted or "",
-                math.log(each.ratio.value) if each.ratio else 0,
-            )
-            for each in (self._summary.findings if self._summary else ())
-        ]
-        rounded = sorted((*each[:3], round(each[3] / math.log(_NOTICEABLE))) for each in told)
-        suspects = sorted({s.case.op for s in self._summary.suspects}) if self._summary else []
-        return hashlib.sha256(json.dumps([self.word, rounded, suspects]).encode()).hexdigest()[:12]
+        summary = self._summary
+        findings = sorted(map(_gist, summary.findings)) if summary else []
+        suspects = sorted({result.case.op for result in summary.suspects}) if summary else []
+        return hashlib.sha256(json.dumps([self.word, findings, suspects]).encode()).hexdigest()[:12]
 
     @property
     def markdown(self) -> str:
@@ -81,3 +74,8 @@ class Result:
     @cached_property
     def _summary(self) -> Summary | None:
         return Summary(read_run(self._run)) if (self._run / MANIFEST).exists() else None
+
+
+def _gist(finding: Finding) -> tuple[str, str, str, int]:
+    steps = math.log(finding.ratio.value, _NOTICEABLE) if finding.ratio else 0
+    return finding.op, finding.kind, finding.accepted or "", round(steps)
