@@ -15,7 +15,7 @@ from runner.analysis.errors import UserError
 from runner.analysis.runs.acceptance import Acceptance, read_acceptances
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.codec import from_plain, to_plain
-from runner.analysis.runs.metrics import Metric
+from runner.analysis.runs.metrics import CHOICES, Metric
 from runner.analysis.text import parsers, secrets
 from runner.envs.environment import active, portable
 
@@ -102,7 +102,8 @@ def _tolerance(text: str, name: str) -> float:
 
 def _metrics(names: Sequence[str], name: str) -> tuple[Metric, ...]:
     if unknown := set(names) - set(Metric):
-        raise UserError(f"{name} is time, memory or first-call, not {unknown.pop()!r}")
+        choices = f"{', '.join(CHOICES[:-1])} or {CHOICES[-1]}"
+        raise UserError(f"{name} is {choices}, not {unknown.pop()!r}")
     return tuple(metric for metric in Metric if metric in names)
 
 
@@ -160,7 +161,7 @@ class Cases:
     recipe: int | None = _setting(None, "N", "The cases of PR N's recipe, on any builds.")
     library: str | None = _setting(None, "torch|numpy", "For sides that have both.", table="cases")
     metrics: tuple[Metric, ...] = _setting(
-        (), "time|memory|first-call", "What is compared. [default: time]", "--metric",
+        (), "|".join(CHOICES), "What is compared. [default: time]", "--metric",
         parse=_metrics, table="cases")
     devices: tuple[str, ...] = _setting(
         (), "cpu|cuda", "[default: all there are]", "--device", table="cases")

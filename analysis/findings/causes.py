@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 
 from runner.analysis.findings.first_calls import changed_phase
 from runner.analysis.findings.moved_time import moved_time
-from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.records import Diagnosis
 from runner.analysis.text import units
 from runner.analysis.verdicts.results import Result
@@ -17,7 +16,7 @@ _LONGEST_NAME = 90
 def causes_of(result: Result, diagnosis: Diagnosis | None) -> list[str]:
     if not diagnosis:
         return list(changed_phase(result))
-    if result.case.metric.base is Metric.TIME:
+    if result.case.metric.times_repeated_calls:
         return causes(diagnosis, result.ratio.value if result.ratio else None)
     return list(_calls("operators", diagnosis.ref.operators, diagnosis.new.operators))
 

@@ -1,9 +1,9 @@
 """What went before a first call, and which phase of compiling its change lies in."""
 
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from runner.analysis.runs.metrics import Start
+from runner.analysis.runs.metrics import PHASE, Gauged
 from runner.analysis.text import units
 from runner.analysis.verdicts.results import Result
 
@@ -11,20 +11,23 @@ from runner.analysis.verdicts.results import Result
 _MOST_OF_IT = 0.6
 
 
-def typical(result: Result, part: Callable[[Start], float]) -> tuple[float, float] | None:
-    """Its seconds on ref and on new. None for a case of another metric."""
-    if not (starts := [each.starts for each in result.measurements if each.starts]):
-        return None
-    ref, new = (statistics.median(map(part, side)) for side in zip(*starts, strict=True))
-    return ref, new
+def _values(result: Result) -> list[Gauged]:
+    return [taken.gauged for taken in result.measurements if taken.gauged]
+
+
+def _typical(result: Result, name: str) -> tuple[float, float]:
+    """Its seconds on ref and on new."""
+    ref = statistics.median(values.ref.get(name, 0) for values in _values(result))
+    return ref, statistics.median(values.new.get(name, 0) for values in _values(result))
+
+
+def _names(result: Result) -> set[str]:
+    return {name for values in _values(result) for name in (*values.ref, *values.new)}
 
 
 def apart(result: Result) -> dict[str, tuple[float, float]]:
-    found = {
-        "imports": typical(result, lambda each: each.imports),
-        "set_up": typical(result, lambda each: each.set_up),
-    }
-    return {name: seconds for name, seconds in found.items() if seconds}
+    names = _names(result)
+    return {name: _typical(result, name) for name in ("imports", "set_up") if name in names}
 
 
 def apart_text(result: Result) -> str:
@@ -33,14 +36,14 @@ def apart_text(result: Result) -> str:
 
 def changed_phase(result: Result) -> Iterator[str]:
     """Phases nest, so of those that hold most of the change, the shortest says most."""
-    sides = [side for each in result.measurements for side in each.starts or ()]
-    holding = []
-    for name in {name for each in sides for name in each.phases} if result.added else ():
-        seconds = typical(result, lambda each: each.phases.get(name, 0))  # noqa: B023
-        if seconds and (seconds[1] - seconds[0]) / result.added >= _MOST_OF_IT:
-            holding.append((seconds, name))
+    phases = {name: _typical(result, name) for name in _names(result) if name.startswith(PHASE)}
+    holding = [
+        ((ref, new), name)
+        for name, (ref, new) in phases.items()
+        if result.added and (new - ref) / result.added >= _MOST_OF_IT
+    ]
     for seconds, name in sorted(holding)[:1]:
-        yield f"most of the change is in the phase {name} of torch.compile: {_span(seconds)}"
+        yield f"most of the change is in the {name} of torch.compile: {_span(seconds)}"
 
 
 def _span(seconds: tuple[float, float]) -> str:

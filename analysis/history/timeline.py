@@ -13,7 +13,7 @@ from runner.analysis.history.change_points import LEAST_STEP, ChangePoint
 from runner.analysis.history.nights import Completion, Night, Regression, State, read_night
 from runner.analysis.history.run_ratios import RunRatios, read_history
 from runner.analysis.history.series import Trend, trends_of
-from runner.analysis.runs.metrics import Metric, Track
+from runner.analysis.runs.metrics import Track
 from runner.analysis.runs.run_folder import NIGHT
 from runner.analysis.text import units
 
@@ -152,7 +152,7 @@ def _trend_event(series: Trend, change: ChangePoint) -> Event:
     before, after = series.nights[change.before], series.nights[change.after]
     size = series.metric.change(math.exp(change.size))
     if change.kind == "step":
-        verb = "came to take" if series.metric is Metric.MEMORY else "became"
+        verb = "became" if series.metric.is_in_seconds else "came to take"
         what = f"{verb} {size} on average, in one step"
     else:
         nights = change.after - change.before + 1

@@ -142,7 +142,7 @@ def _case(result: Result, names: _Names, colourings: Sequence[str]) -> dict[str,
         "words": ", ".join([*case_words(case), *["suspect"] * result.is_strong_suspect]),
         "remark": _remark(result),
     }
-    if result.is_memory:
+    if not case.metric.is_in_seconds:
         texts["word"] = case.metric.word(result.verdict.value)
     return {
         **{name: printable(text) for name, text in texts.items()},

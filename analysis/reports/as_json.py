@@ -10,6 +10,7 @@ from runner.analysis.findings.first_calls import apart
 from runner.analysis.reports import cards, model, output_checks, sweep
 from runner.analysis.reports.summary import Summary, tally
 from runner.analysis.runs.codec import to_plain
+from runner.analysis.runs.metrics import Unit
 from runner.analysis.runs.records import Profile
 from runner.analysis.verdicts.decision import Verdict
 from runner.analysis.verdicts.results import Result
@@ -95,8 +96,8 @@ def _finding_fields(summary: Summary, finding: Finding) -> dict[str, Any]:
         "exceptions": [each.case.id for each in finding.exceptions],
         "strays": [each.case.id for each in finding.strays],
         "reproducer": reproducer and reproducer.path,
-        "reproducer_seconds": reproducer and reproducer.seconds,
-        "reproducer_bytes": reproducer and reproducer.peaks,
+        "reproducer_seconds": reproducer and reproducer.amounts_in(Unit.SECONDS),
+        "reproducer_bytes": reproducer and reproducer.amounts_in(Unit.BYTES),
         "simplest": finding.simplest.case.id,
         "reason": finding.reason,
         "accepted": finding.accepted,
@@ -122,8 +123,10 @@ def _described(result: Result) -> dict[str, Any]:
 
 
 def metric_fields(result: Result) -> dict[str, Any]:
-    ref, new = (result.before, result.after) if result.is_memory else (None, None)
-    fields = {"metric": result.case.metric, "ref_bytes": ref, "new_bytes": new}
+    metric = result.case.metric
+    fields: dict[str, Any] = {"metric": metric, "ref_bytes": None, "new_bytes": None}
+    if not metric.is_in_seconds:
+        fields |= {f"ref_{metric.unit}": result.before, f"new_{metric.unit}": result.after}
     for part, sides in apart(result).items():
         fields[f"ref_{part}_seconds"], fields[f"new_{part}_seconds"] = sides
     return fields

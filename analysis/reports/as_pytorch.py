@@ -12,7 +12,8 @@ from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.verdicts.results import Result
 
-# A metric's name, its unit, and how many of those a second or a byte is.
+# A metric's name, its unit, and how many of those a second or a byte is, where the database has
+# known it by others than its own.
 _NAMES = {
     Metric.TIME: ("latency", "us", 1e6),
     Metric.FRESH: ("latency on a fresh input", "us", 1e6),
@@ -59,7 +60,7 @@ def _records(summary: Summary, result: Result) -> Iterator[dict[str, Any]]:
         },
     }
     judged = {"verdict": result.verdict.value, "low": result.ratio.low, "high": result.ratio.high}
-    what, unit, scale = _NAMES[case.metric]
+    what, unit, scale = _NAMES.get(case.metric, (case.metric.label, case.metric.unit, 1))
     for name, values in (
         (f"{what} ({unit})", [scale * each.amounts[1] for each in taken]),
         (f"reference {what} ({unit})", [scale * each.amounts[0] for each in taken]),

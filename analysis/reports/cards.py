@@ -111,10 +111,12 @@ def leading(summary: Summary, most: int) -> tuple[list[Section], str]:
 
 
 def reproducer_line(reproducer: Reproducer) -> str:
-    times = [" -> ".join(map(units.seconds, reproducer.seconds))] if reproducer.seconds else []
-    times += [" -> ".join(map(units.size, reproducer.peaks))] if reproducer.peaks else []
-    doubt = ["which does not show the change"] * (reproducer.shows is False)
-    return ", ".join([reproducer.path, *times, *doubt])
+    parts = [reproducer.path]
+    if reproducer.amounts:
+        parts.append(" -> ".join(map(reproducer.metric.amount, reproducer.amounts)))
+    if reproducer.shows is False:
+        parts.append("which does not show the change")
+    return ", ".join(parts)
 
 
 def cost_text(finding: Finding) -> str | None:

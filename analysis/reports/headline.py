@@ -108,7 +108,7 @@ def _unchanged_amounts(summary: Summary) -> Iterator[str]:
                 "The"
                 if len(measured) == 1
                 else "The largest"
-                if largest.is_memory
+                if not metric.is_in_seconds
                 else "The longest"
             )
             apart = f"; counted apart: {text}" if (text := apart_text(largest)) else ""

@@ -196,7 +196,7 @@ def operator_table(operators: Sequence[OperatorResults]) -> Table:
 
 
 def _interval_title(metric: Metric) -> str:
-    return "range over pairs" if metric is Metric.MEMORY else "95% interval"
+    return "range over pairs" if metric.is_exact else "95% interval"
 
 
 def failure_lines(results: Iterable[Result]) -> list[str]:

@@ -13,7 +13,7 @@ from msgspec import Struct
 from runner.analysis.errors import UserError
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.codec import from_plain, to_plain
-from runner.analysis.runs.metrics import Metric
+from runner.analysis.runs.metrics import CHOICES, Metric
 from runner.analysis.text import units
 from runner.analysis.text.files import read_text
 
@@ -56,7 +56,7 @@ class _Entry(Struct, forbid_unknown_fields=True):
     op: str
     up_to: float
     reason: str
-    metric: Literal["time", "memory", "first-call"] = "time"
+    metric: Literal[CHOICES] = "time"  # type: ignore[valid-type]
 
 
 class _File(Struct, forbid_unknown_fields=True):

@@ -1,36 +1,87 @@
-"""What is compared of a case: its time, its peak memory, or the time of its first call."""
+"""What is compared of a case, and all that sets one metric apart from another."""
 
 import math
 import statistics
-from dataclasses import dataclass, field
-from enum import StrEnum
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+from typing import NamedTuple, Self
 
 from runner.analysis.text import units
 
-# Smaller differences count as none: in bytes by an allocator's statistics, in bytes of resident
-# pages, which the kernel counts in batches, and in seconds of a first call.
-BYTES_FLOOR, PAGES_FLOOR, FIRST_CALL_FLOOR = 32_000, 2_000_000, 0.01
-# A call that allocates nothing counts as this, so that it has a ratio.
-_FEWEST_BYTES = 1000
+# The kernel counts resident pages in batches, so a difference of fewer bytes counts as none.
+_PAGES_FLOOR = 2_000_000
+# Of a peak: by the statistics of the library's allocator, which are exact, and by the pages of the
+# process, which also hold what native code takes from malloc.
+ALLOCATED, RESIDENT = "allocated", "resident"
+# Goes before the name of a phase of `torch.compile`, among the values of a first call.
+PHASE = "phase "
+
+
+class Unit(StrEnum):
+    SECONDS = "seconds"
+    BYTES = "bytes"
+    COUNT = "count"
+
+    @property
+    def least(self) -> float:
+        """A call that takes nothing counts as this, so that it has a ratio."""
+        return {Unit.SECONDS: 1e-9, Unit.BYTES: 1000, Unit.COUNT: 0.5}[self]
+
+    def text(self, amount: float) -> str:
+        if self is Unit.COUNT:
+            return units.count(round(amount))
+        return units.size(amount) if self is Unit.BYTES else units.seconds(amount)
+
+    def log_ratio(self, ref: float, new: float) -> float:
+        return math.log(max(new, self.least) / max(ref, self.least))
+
+
+class Judged(Enum):
+    """An EXACT amount is so nearly the same in each process that it needs no statistics."""
+
+    NOISY = auto()
+    EXACT = auto()
+
+
+class Process(Enum):
+    """A KEPT process measures case after case of one metric. A NEW one has empty caches, measures
+    one case once, and is so dear that a run has few such cases and hunts for no more."""
+
+    KEPT = auto()
+    NEW = auto()
 
 
 class Metric(StrEnum):
-    """A run adds cases of `fresh-input` by itself, where a repeated call costs far less."""
+    """A row holds the name that users give, and then the attributes below. A difference of less
+    than the `floor` counts as none. The meter is the module of `runner.meters` with the row's name.
+    """
 
-    TIME = "time"
-    MEMORY = "memory"
-    FIRST_CALL = "first-call"
-    FRESH = "fresh-input"
+    label: str
+    unit: Unit
+    floor: float
+    judged: Judged
+    process: Process
 
-    @property
-    def label(self) -> str:
-        """Time goes without saying."""
-        return {
-            Metric.MEMORY: "peak memory",
-            Metric.FIRST_CALL: "first call",
-            Metric.FRESH: "time on a fresh input",
-        }.get(self, "")
+    TIME = "time", "", Unit.SECONDS, 0  # Time goes without saying.
+    MEMORY = "memory", "peak memory", Unit.BYTES, 32_000, Judged.EXACT
+    FIRST_CALL = "first-call", "first call", Unit.SECONDS, 0.01, Judged.NOISY, Process.NEW
+    # A run adds such cases by itself, where a repeated call costs far less.
+    FRESH = "fresh-input", "time on a fresh input", Unit.SECONDS, 0
+
+    def __new__(
+        cls,
+        name: str,
+        label: str = "",
+        unit: Unit = Unit.SECONDS,
+        floor: float = 0,
+        judged: Judged = Judged.NOISY,
+        process: Process = Process.KEPT,
+    ) -> Self:
+        metric = str.__new__(cls, name)
+        metric._value_, metric.label, metric.unit = name, label, unit
+        metric.floor, metric.judged, metric.process = floor, judged, process
+        return metric
 
     @property
     def base(self) -> "Metric":
@@ -38,8 +89,36 @@ class Metric(StrEnum):
         return Metric.TIME if self is Metric.FRESH else self
 
     @property
+    def times_repeated_calls(self) -> bool:
+        return self.base is Metric.TIME
+
+    @property
+    def is_in_seconds(self) -> bool:
+        return self.unit is Unit.SECONDS
+
+    @property
+    def is_exact(self) -> bool:
+        return self.judged is Judged.EXACT
+
+    @property
+    def needs_new_process(self) -> bool:
+        return self.process is Process.NEW
+
+    @property
     def words(self) -> tuple[str, str]:
-        return ("more memory", "less memory") if self is Metric.MEMORY else units.SPEED
+        """For a loss, and for a gain."""
+        return {
+            Unit.SECONDS: units.SPEED,
+            Unit.BYTES: ("more memory", "less memory"),
+            Unit.COUNT: (f"more {self.label}", f"fewer {self.label}"),
+        }[self.unit]
+
+    @property
+    def when(self) -> str:
+        """Tells apart the metrics that have the same words."""
+        if self is Metric.FRESH:
+            return " on a fresh input"
+        return f" on the {self.label}" if self.is_in_seconds and self.label else ""
 
     def word(self, verdict: str) -> str:
         """What people read for a verdict or a kind of finding."""
@@ -50,24 +129,27 @@ class Metric(StrEnum):
 
     def predicate(self, ratio: float | None) -> str:
         """Such as `is 1.30x slower`. Without a ratio, of a loss."""
-        verb = "takes" if self is Metric.MEMORY else "is"
+        verb = "is" if self.is_in_seconds else "takes"
         return f"{verb} {self.change(ratio) if ratio else self.words[0]}{self.when}"
 
     def state(self, verdict: str) -> str:
         """Follows a noun, as in `2 operators with more memory`."""
-        return f"{'with ' * (self is Metric.MEMORY)}{self.word(verdict)}{self.when}"
-
-    @property
-    def when(self) -> str:
-        return {Metric.FIRST_CALL: " on the first call", Metric.FRESH: " on a fresh input"}.get(
-            self, ""
-        )
+        word = self.word(verdict)
+        return f"{word}{self.when}" if self.is_in_seconds else f"with {word}"
 
     def amount(self, value: float) -> str:
-        return units.size(value) if self is Metric.MEMORY else units.seconds(value)
+        return self.unit.text(value)
 
     def naming(self, name: str) -> str:
         return f"{name} ({self.label})" if self.label else name
+
+    def gauged(self, values: Mapping[str, dict[str, float]]) -> "Gauged":
+        """From each side's values, of which the one under this metric's name is compared."""
+        return Gauged(values["ref"], values["new"], self.value, self.unit, self.floor)
+
+
+# Those that a user can ask for.
+CHOICES = tuple(metric.value for metric in Metric if metric.base is metric)
 
 
 class Track(NamedTuple):
@@ -79,58 +161,41 @@ class Track(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Peaks:
-    """The most bytes that each of a side's calls held at once, beyond what was there before it.
+class Gauged:
+    """Each side's values by name. Only the one that is `compared` has a ratio."""
 
-    allocated  by the statistics of the library's allocator, which are exact
-    resident   by the pages of the process, which also hold what native code takes from malloc
-    """
-
-    allocated: tuple[int, ...]
-    resident: tuple[int, ...]
-
-    def typical(self, by_pages: bool) -> float:
-        return max(statistics.median(self.allocated), by_pages * statistics.median(self.resident))
-
-    @property
-    def bypasses_allocator(self) -> bool:
-        return self.typical(True) > self.typical(False) + PAGES_FLOOR
-
-
-@dataclass(frozen=True)
-class PeakPair:
-    """Both sides are read by the same gauge."""
-
-    ref: Peaks
-    new: Peaks
-
-    @property
-    def by_pages(self) -> bool:
-        return self.ref.bypasses_allocator or self.new.bypasses_allocator
+    ref: dict[str, float]
+    new: dict[str, float]
+    compared: str
+    unit: Unit
+    floor: float
 
     @property
     def amounts(self) -> tuple[float, float]:
-        return self.ref.typical(self.by_pages), self.new.typical(self.by_pages)
+        return self.ref[self.compared], self.new[self.compared]
 
     @property
     def log_ratio(self) -> float:
         ref, new = self.amounts
-        if abs(new - ref) < (PAGES_FLOOR if self.by_pages else BYTES_FLOOR):
-            return 0.0
-        return log_of_bytes(ref, new)
+        return 0.0 if abs(new - ref) < self.floor else self.unit.log_ratio(ref, new)
 
 
-def log_of_bytes(ref: float, new: float) -> float:
-    return math.log(max(new, _FEWEST_BYTES) / max(ref, _FEWEST_BYTES))
+def peak_values(allocated: Sequence[float], resident: Sequence[float]) -> dict[str, float]:
+    """From the most bytes that each call held at once, beyond what was there before it."""
+    typical = statistics.median(allocated)
+    return {ALLOCATED: typical, RESIDENT: max(typical, statistics.median(resident))}
 
 
-@dataclass(frozen=True)
-class Start:
-    """The seconds that a new process spent before its first call, and on compiling within it.
+def gauged_peaks(ref: dict[str, float], new: dict[str, float]) -> Gauged:
+    """Both sides are read by one gauge: by pages, if either takes memory past its allocator."""
+    if any(side[RESIDENT] > side[ALLOCATED] + _PAGES_FLOOR for side in (ref, new)):
+        return Gauged(ref, new, RESIDENT, Unit.BYTES, _PAGES_FLOOR)
+    return Gauged(ref, new, ALLOCATED, Unit.BYTES, Metric.MEMORY.floor)
 
-    `phases` are those of `torch.compile`, and some lie inside others.
-    """
 
-    imports: float
-    set_up: float
-    phases: dict[str, float] = field(default_factory=dict)
+def first_call_values(
+    seconds: float, imports: float, set_up: float, phases: Mapping[str, float]
+) -> dict[str, float]:
+    """With the seconds before the call, and in each phase within it. Some phases hold others."""
+    within = {PHASE + name: spent for name, spent in phases.items()}
+    return {Metric.FIRST_CALL.value: seconds, "imports": imports, "set_up": set_up, **within}

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.manifest import Package
-from runner.analysis.runs.metrics import FIRST_CALL_FLOOR, PeakPair, Start
+from runner.analysis.runs.metrics import Gauged, Metric, Unit
 from runner.analysis.runs.regions import Regions
 from runner.analysis.runs.steps import Trace
 
@@ -21,7 +21,9 @@ LONE_ROUND_ERROR = 0.02
 
 def sample_of(ref: Sequence[float], new: Sequence[float], shared: bool) -> tuple[float, float]:
     """The median of the rounds' log ratios, and its standard error."""
-    centre, error = median_with_error([math.log(n / r) for r, n in zip(ref, new, strict=True)])
+    centre, error = median_with_error(
+        [math.log(after / before) for before, after in zip(ref, new, strict=True)]
+    )
     return centre, LONE_ROUND_ERROR if len(ref) == 1 and not shared else error
 
 
@@ -71,7 +73,7 @@ class Timings:
         """Wall time, less any time that the core provably spent on other processes."""
         if not self.cpu:
             return self.wall
-        return [c if 0.0 < c < w else w for w, c in zip(self.wall, self.cpu, strict=True)]
+        return [min(wall, cpu or wall) for wall, cpu in zip(self.wall, self.cpu, strict=True)]
 
     @property
     def never_waited(self) -> bool:
@@ -134,7 +136,7 @@ class OutputCheck:
     def joined(self, later: "OutputCheck") -> "OutputCheck":
         """The first mismatch, and the weaker of each claim."""
         wrong = self if self.mismatch else later
-        tolerances = [each.tolerance for each in (self, later) if each.tolerance is not None]
+        tolerances = [check.tolerance for check in (self, later) if check.tolerance is not None]
         return OutputCheck(
             wrong.mismatch,
             wrong.values,
@@ -171,9 +173,8 @@ class Measurement:
     slot: str = ""
     restored: bool = False
     sharing_distorts: bool = False
-    # How often the case was loaded. 0 for a measurement of fixed length: a command's, or one taken
-    # before runner went on measuring for as long as a ratio was unclear.
-    loads: int = 0
+    # The sides took turns closely, for as long as the ratio was unclear, so its error is known.
+    adaptive: bool = False
     # Some calls cost far more than most, so the blocks are long ones that hold both kinds.
     uneven: bool = False
     # Whether both workers ran their own copy of the library's code. None if that was not tried.
@@ -182,10 +183,8 @@ class Measurement:
     outputs: OutputCheck | None = None
     # Of a model's step: ref's and new's.
     traces: tuple[Trace, Trace] | None = None
-    # Of a case of memory, whose timings are only those of its warm-up.
-    peaks: PeakPair | None = None
-    # Of a case of the first call: ref's and new's.
-    starts: tuple[Start, Start] | None = None
+    # Of any metric but the time of repeated calls. The timings are then those of a first call.
+    gauged: Gauged | None = None
     # On either side, a call costs far more on a fresh input. The run then has a case for that too.
     costs_more_fresh: bool = False
     # Of such a case: which top-level statements of the set-up made the input, on ref and on new.
@@ -202,16 +201,14 @@ class Measurement:
     @cached_property
     def sample(self) -> tuple[float, float]:
         """The log of new / ref, and its standard error as the rounds alone suggest."""
-        if self.peaks:
-            return self.peaks.log_ratio, 0.0
-        if self.starts and abs(self.new.median - self.ref.median) < FIRST_CALL_FLOOR:
-            return 0.0, LONE_ROUND_ERROR
+        if self.gauged:
+            return self.gauged.log_ratio, LONE_ROUND_ERROR
         return sample_of(self.ref.seconds, self.new.seconds, self.shared)
 
     @property
     def amounts(self) -> tuple[float, float]:
-        """The seconds or the bytes of a call, on ref and on new."""
-        return self.peaks.amounts if self.peaks else (self.ref.median, self.new.median)
+        """What a call took on ref and on new, in its metric's unit."""
+        return self.gauged.amounts if self.gauged else (self.ref.median, self.new.median)
 
     def __post_init__(self) -> None:
         if len(self.ref.wall) != len(self.new.wall):
@@ -273,19 +270,21 @@ class Diagnosis:
 class Reproducer:
     """A standalone script for a case. `name` is its file's, without a folder.
 
-    seconds  per call, as it printed them on ref and on new; None if it was not run or timed nothing
+    amounts  of its `metric`, as it printed them on ref and on new; None if it printed none
     short    it makes its inputs as a person would, and not byte for byte as they were measured
-    peaks    likewise the bytes, for a case of memory
     shows    whether it showed the finding when it was run on both sides; None if it was not run
     """
 
     case: str
     name: str
     script: str
-    seconds: tuple[float, float] | None = None
+    amounts: tuple[float, float] | None = None
     short: bool = False
     shows: bool | None = None
-    peaks: tuple[float, float] | None = None
+    metric: Metric = Metric.TIME
+
+    def amounts_in(self, unit: Unit) -> tuple[float, float] | None:
+        return self.amounts if self.metric.unit is unit else None
 
     @property
     def path(self) -> str:

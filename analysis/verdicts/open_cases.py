@@ -20,7 +20,7 @@ def open_cases(run: Run, origin: Origin = Origin.DRAWN) -> list[Result]:
 def _is_unclear(result: Result, threshold: float) -> bool:
     """A hunted case needs no verdict: only to show on which side of the threshold it lies."""
     taken, ratio = len(result.measurements), result.ratio
-    if ratio is None or result.is_memory or taken < _FEWEST[result.case.origin.stage]:
+    if ratio is None or result.case.metric.is_exact or taken < _FEWEST[result.case.origin.stage]:
         return True
     edges = 1 + threshold, 1 / (1 + threshold)
     return taken < _MOST and any(ratio.low < each < ratio.high for each in edges)

@@ -22,7 +22,7 @@ def pooled_ratio(results: Sequence[Result]) -> Ratio | None:
     ratios = [result.ratio for result in results if result.ratio]
     if len(ratios) < 2:
         return next(iter(ratios), None)
-    if results[0].is_memory:  # It has no error but the range over pairs.
+    if results[0].case.metric.is_exact:  # It has no error but the range over pairs.
         columns = zip(*((ratio.value, ratio.low, ratio.high) for ratio in ratios), strict=True)
         return Ratio(*map(statistics.geometric_mean, columns))
     timed = [(result.ratio, result.measurements) for result in results if result.ratio]
@@ -64,7 +64,7 @@ def _reach(timed: Sequence[Sequence[Measurement]]) -> float:
     for residuals, case in zip(values - by_case, timed, strict=True):
         for number, residual in enumerate(residuals[~np.isnan(residuals)]):
             # Measurements of a fixed length were taken pass by pass, each pass by fresh pairs.
-            by_pair[case[number].pair if case[number].loads else number].append(residual)
+            by_pair[case[number].pair if case[number].adaptive else number].append(residual)
     count, freedom = len(by_pair), len(by_pair) - 1
     # A case's own mean has taken up a part of the biases of its pairs.
     variance = np.mean([np.mean(each) ** 2 for each in by_pair.values()]) * pairs / (pairs - 1)

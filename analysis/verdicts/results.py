@@ -8,11 +8,11 @@ from functools import cached_property
 
 from runner.analysis.runs.acceptance import Acceptance, acceptance_of, names_of
 from runner.analysis.runs.cases import Case, Origin
-from runner.analysis.runs.metrics import Metric
+from runner.analysis.runs.metrics import RESIDENT, Metric
 from runner.analysis.runs.records import Failure, Measurement, OutputCheck, Stage
 from runner.analysis.runs.run import Run
 from runner.analysis.verdicts.decision import FEWEST_PAIRS, Judgement, Verdict, judge
-from runner.analysis.verdicts.memory_rule import judge_peaks
+from runner.analysis.verdicts.exact_rule import judge_exact
 from runner.analysis.verdicts.posterior import Estimate, Series
 from runner.analysis.verdicts.standing import Ratio, Standing, large_change, standing_of
 
@@ -58,7 +58,7 @@ class Result:
 
     @cached_property
     def before(self) -> float | None:
-        """The seconds or the bytes of a call on ref."""
+        """What a call takes on ref, in its metric's unit."""
         in_turn = [each for each in self.measurements if not each.shared]
         return _median([each.amounts[0] for each in in_turn or self.measurements])
 
@@ -67,7 +67,7 @@ class Result:
         """A time is ref's, scaled by the paired ratio, so that drift cannot contradict that."""
         if self.before is None or not self.ratio:
             return None
-        if self.is_memory or not any(each.sample[0] for each in self.measurements):
+        if self.case.metric.is_exact or not any(each.sample[0] for each in self.measurements):
             return _median([each.amounts[1] for each in self.measurements])
         return self.before * self.ratio.value
 
@@ -76,20 +76,18 @@ class Result:
         return (self.after or 0) - (self.before or 0)
 
     @property
-    def is_memory(self) -> bool:
-        return self.case.metric is Metric.MEMORY
-
-    @property
     def by_pages(self) -> bool:
-        return any(each.peaks and each.peaks.by_pages for each in self.measurements)
+        return any(
+            taken.gauged and taken.gauged.compared == RESIDENT for taken in self.measurements
+        )
 
     @property
     def ref_seconds(self) -> float | None:
-        return None if self.is_memory else self.before
+        return self.before if self.case.metric.is_in_seconds else None
 
     @property
     def new_seconds(self) -> float | None:
-        return None if self.is_memory else self.after
+        return self.after if self.case.metric.is_in_seconds else None
 
     def gpu_seconds(self, side: str, clock: str) -> float | None:
         """A side's time per call by the `host` or `device` clock."""
@@ -126,8 +124,8 @@ def results_of(run: Run, origin: Origin = Origin.DRAWN) -> list[Result]:
 
 def _judged(run: Run, cases: Sequence[Case], metric: Metric) -> list[Judgement]:
     threshold, taken = run.manifest.terms.threshold, run.measurements
-    if metric is Metric.MEMORY:
-        return [judge_peaks([m.sample[0] for m in taken[each.id]], threshold) for each in cases]
+    if metric.is_exact:
+        return [judge_exact([m.sample[0] for m in taken[each.id]], threshold) for each in cases]
     return judge([series_of(each, taken[each.id]) for each in cases], threshold)
 
 
@@ -158,7 +156,7 @@ def series_of(case: Case, measurements: Sequence[Measurement]) -> Series:
         screened,
         group=(case.device, case.threads > 1, long),
         steady=len(shared) >= FEWEST_PAIRS and is_very_long(measurements),
-        sharp=all(each.loads for each in measurements),
+        sharp=all(taken.adaptive for taken in measurements),
     )
 
 

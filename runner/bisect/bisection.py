@@ -43,7 +43,7 @@ class Bisection:
         return f"{paragraph(verdict)}\n\n{text_table(heading, map(self._row, self.trials))}\n"
 
     def _row(self, trial: BuildTrial) -> list[str]:
-        takes_more = trial.grade is Grade.SLOW and self.metric is Metric.MEMORY
+        takes_more = trial.grade is Grade.SLOW and not self.metric.is_in_seconds
         return [
             self.names[trial.new],
             "itself" if trial.ref == trial.new else self.names[trial.ref],

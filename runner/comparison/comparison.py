@@ -8,7 +8,6 @@ from functools import cache
 from typing import Any
 
 from runner.analysis.reports.summary import Summary
-from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.records import End
 from runner.analysis.runs.run_folder import RunWriter
 from runner.analysis.text import units
@@ -107,7 +106,7 @@ def _compare(
     cases = [each for each in cases if each.device in devices]
     fuzzers = selection.fuzzers(devices) if settings.method.hunt else []
     # A hunt takes a hundred measurements or more, which first calls make too dear.
-    fuzzers = [each for each in fuzzers if each.metric is not Metric.FIRST_CALL]
+    fuzzers = [fuzzer for fuzzer in fuzzers if not fuzzer.metric.needs_new_process]
     fuzzers = earlier_runs.unchanged(fuzzers, stored, recording.warn)
 
     def measure(writer: RunWriter) -> End:

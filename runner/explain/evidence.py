@@ -83,7 +83,8 @@ def undiagnosed(summary: Summary) -> list[Case]:
     ]
     return [
         each
-        for metric in (Metric.TIME, Metric.MEMORY)  # A profile shows nothing of a first call.
+        for metric in Metric
+        if not metric.needs_new_process  # A profile shows nothing of a first call.
         for each in [each for each in wanted if each.metric.base is metric][:_MOST_DIAGNOSES]
         if each.id not in summary.run.diagnoses
     ]

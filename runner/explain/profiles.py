@@ -6,7 +6,7 @@ from operator import itemgetter
 from pathlib import Path
 
 from runner.analysis.runs.cases import Case
-from runner.analysis.runs.metrics import Metric, Peaks
+from runner.analysis.runs.metrics import gauged_peaks, peak_values
 from runner.analysis.runs.records import NativeFunction, Profile
 from runner.explain.native_names import function_name, kernel_name, library_name
 from runner.explain.symbols import Symbol, symbols_at
@@ -23,15 +23,15 @@ def profile(pair: Pair, side: str, case: Case, inputs: InputBytes) -> Profile:
     pair.load(case, inputs, guard=True, sides=[side])
     pair.ask([side], Worker.first_call, keep=False)
     # Sampling comes first, since measuring memory disturbs the heap.
-    is_sampled = case.device == "cpu" and case.metric.base is Metric.TIME
+    is_sampled = case.device == "cpu" and case.metric.times_repeated_calls
     samples = _by_symbol(_sample(pair, side)) if is_sampled else Counter()
     call = pair.ask([side], Worker.profile)[side]
     kernels = {(Symbol(name), "GPU"): seconds for name, seconds in call.kernel_seconds.items()}
-    peaks = Peaks((call.allocated,), (call.resident,))
+    peaks = peak_values([call.allocated], [call.resident])
     return Profile(
         call.operators,
         call.kernels,
-        int(peaks.typical(peaks.bypasses_allocator)),
+        int(gauged_peaks(peaks, peaks).amounts[0]),
         call.page_faults,
         _shares(samples, function_name) or _shares(kernels, kernel_name),
         samples.total(),

@@ -54,7 +54,7 @@ def try_script(pair: Pair, trial: Trial) -> Tried:
 
     def run(worker: WorkerProcess) -> tuple[ScriptRun, list[Output]]:
         side = worker.launch.side
-        limit = SETUP_TIMEOUT if trial.metric is Metric.FIRST_CALL else pair.timeout
+        limit = SETUP_TIMEOUT if trial.metric.needs_new_process else pair.timeout
         answer = worker.send(Worker.run_script, trial.script, side, trial.compared, limit)
         ran = answer(limit + _LEEWAY)
         outputs = [Output(**vars(each)) for each in ran.outputs]

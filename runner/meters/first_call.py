@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
-from runner.analysis.runs.metrics import Start
+from runner.analysis.runs.metrics import Metric, first_call_values
 from runner.analysis.runs.records import Measurement, Timings
 from runner.machine.slots import Slot
 from runner.meters.time.measure import IN_TURN
@@ -33,13 +33,13 @@ def measure_first_call(
     (ref, ref_start), (new, new_start) = taken["ref"], taken["new"]
     return Measurement(
         task.case.id, task.stage, order.value, ref, new, uuid.uuid4().hex[:8],
-        loads=1, starts=(ref_start, new_start),
+        adaptive=True, gauged=Metric.FIRST_CALL.gauged({"ref": ref_start, "new": new_start}),
     )  # fmt: skip
 
 
 def _of_side(
     launch: Launch, slot: Slot, timeout: float, task: Task, inputs: InputBytes
-) -> tuple[Timings, Start]:
+) -> tuple[Timings, dict[str, float]]:
     """Opening the GPU counts with the imports."""
     side, case, began = launch.side, task.case, Pair.now()
     with (
@@ -51,6 +51,6 @@ def _of_side(
         alone.load(case, inputs, guard=False, first_step=False)
         loaded = Pair.now()
         reading, phases = alone.ask(None, Worker.cold_call)[side]
-    return Timings(1, [reading.wall], [reading.cpu or 0]), Start(
-        imported - began, loaded - imported, phases
+    return Timings(1, [reading.wall], [reading.cpu or 0]), first_call_values(
+        reading.seconds, imported - began, loaded - imported, phases
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from runner.analysis.runs.metrics import PeakPair, Peaks
+from runner.analysis.runs.metrics import gauged_peaks, peak_values
 from runner.analysis.runs.records import Measurement, Order, Timings
 from runner.meters.time.policy import Task
 from runner.sides.input_bytes import InputBytes
@@ -17,11 +17,11 @@ def measure_peaks(pair: Pair, task: Task, inputs: InputBytes) -> Measurement:
     """One call will do where the sides agree on it."""
     first, restore = first_calls(pair, task, inputs)
     found = peaks_of(pair, 1)
-    if task.case.load.keeps_state or PeakPair(**found).log_ratio:
+    if task.case.load.keeps_state or gauged_peaks(**found).log_ratio:
         found = peaks_of(pair, _CALLS)
     return Measurement(
         task.case.id, task.stage, Order.REF_FIRST.value, first["ref"], first["new"], pair.id,
-        restored=restore, peaks=PeakPair(**found),
+        restored=restore, gauged=gauged_peaks(**found),
     )  # fmt: skip
 
 
@@ -34,5 +34,5 @@ def first_calls(pair: Pair, task: Task, inputs: InputBytes) -> tuple[Mapping[str
     return timings, any(each.mutates for each in answers.values())
 
 
-def peaks_of(pair: Pair, calls: int = _CALLS) -> dict[str, Peaks]:
-    return {side: Peaks(*each) for side, each in pair.ask(None, Worker.peaks, calls).items()}
+def peaks_of(pair: Pair, calls: int = _CALLS) -> dict[str, dict[str, float]]:
+    return {side: peak_values(*each) for side, each in pair.ask(None, Worker.peaks, calls).items()}

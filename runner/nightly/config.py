@@ -120,7 +120,8 @@ class Config(_Table, frozen=True):
             for name, setting in DECLARED.items()
             if written.get(name, UNSET) is not UNSET
         }
-        fixed = None if given.get("metrics") == (Metric.FIRST_CALL,) else _FIXED_CASES
+        metrics = given.get("metrics") or [Metric.TIME]
+        fixed = None if all(metric.needs_new_process for metric in metrics) else _FIXED_CASES
         given = migrated_settings(given | {"flush_l2": self.cases.flush_l2})
         return given | {
             "cases": None if given.get("cases_from") else given.get("cases", fixed),

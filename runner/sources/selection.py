@@ -186,10 +186,10 @@ class Selection:
                         yield replace(case, metric=metric)
 
     def _fresh(self, fuzzer: Fuzzer) -> int:
-        return 0 if fuzzer.metric is Metric.FIRST_CALL else self.asked.fresh
+        return 0 if fuzzer.metric.needs_new_process else self.asked.fresh
 
     def _count(self, fuzzer: Fuzzer) -> int:
-        if fuzzer.metric is Metric.FIRST_CALL:
+        if fuzzer.metric.needs_new_process:
             # Beside other metrics, --cases is meant for those.
             given = self.asked.cases if len(self.asked.metrics) == 1 else None
             return given or max(1, _FIRST_CALLS_IN_ALL // len(self.operators))

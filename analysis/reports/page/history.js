@@ -24,7 +24,7 @@ function draw(element) {
   );
   const colour = (event) => `var(--${["faster", "fixed", "accepted"].includes(event.label) ? "faster" : "slower"})`;
   chart.show({
-    x, y: ratioAxis(points.map((p) => p.y), element.dataset.metric === "memory" ? MEMORY : SPEED), points,
+    x, y: ratioAxis(points.map((p) => p.y), element.dataset.unit === "seconds" ? SPEED : MEMORY), points,
     line: points.map((p) => ({ x: p.x, y: p.trend })),
     rules: points.flatMap((p) => p.events.map((each) => ({ x: p.x, colour: colour(each) }))),
   });

@@ -53,7 +53,7 @@ class _Script:
         finishing = gauges.finishing(self._module, self._free) if subject.leaves_work else []
         paragraphs = [*self._maker.definitions(), finishing, *body]
         threads = self._either([literal(str(each)) for each in subject.threads])
-        early = gauges.empty_caches(self._module, self._free) if metric is Metric.FIRST_CALL else []
+        early = gauges.empty_caches(self._module, self._free) if metric.needs_new_process else []
         if subject.takes_side:
             early.append(f'{self._free("NEW")} = {self._module("sys")}.argv[1:] != ["ref"]')
         if subject.library == "numpy":
@@ -77,7 +77,7 @@ class _Script:
 
     def _preamble(self) -> list[str]:
         subject, case = self._subject, self._case
-        is_large = case.elements >= _LARGE_ELEMENTS and case.metric.base is Metric.TIME
+        is_large = case.elements >= _LARGE_ELEMENTS and case.metric.times_repeated_calls
         lines = [_WARM_HEAP] * (subject.is_timed and is_large and case.device == "cpu")
         if self._is_torch:
             lines.append(f"torch.set_num_threads({self._either(list(map(str, subject.threads)))})")

@@ -8,7 +8,6 @@ from functools import cached_property
 from runner.analysis.findings.finding import Kind
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.manifest import Manifest
-from runner.analysis.runs.metrics import Metric
 from runner.analysis.verdicts.results import Result
 from runner.answers.check import EXTREMES
 from runner.settings import Settings
@@ -82,7 +81,7 @@ class Subject:
     @property
     def is_cold(self) -> bool:
         is_flushed = self.manifest.terms.flushes(self.case.device)
-        return is_flushed and self.case.metric.base is Metric.TIME
+        return is_flushed and self.case.metric.times_repeated_calls
 
     @property
     def is_in_place(self) -> bool:

@@ -6,7 +6,6 @@ from collections.abc import Generator
 from dataclasses import replace
 
 from runner.analysis.findings.finding import Kind
-from runner.analysis.runs.metrics import Metric, log_of_bytes
 from runner.analysis.runs.records import Reproducer
 from runner.explain.reproducer.inputs import has_plain_form
 from runner.explain.reproducer.script import RESULT, script
@@ -37,11 +36,12 @@ def tried(subject: Subject) -> Trials:
     if first.shows is not False or not (first.short and subject.case.inputs):
         return first
     exact = yield from attempt(subject, _written(subject, exact=True))
-    return first if exact.shows is False and (first.seconds or first.peaks) else exact
+    return first if exact.shows is False and first.amounts else exact
 
 
 def _written(subject: Subject, exact: bool, shown: str = RESULT) -> Reproducer:
-    return Reproducer(subject.case.id, subject.name, script(subject, exact, shown), short=not exact)
+    case, text = subject.case, script(subject, exact, shown)
+    return Reproducer(case.id, subject.name, text, short=not exact, metric=case.metric)
 
 
 def _trial(subject: Subject, reproducer: Reproducer, compared: tuple[str, ...] = ()) -> Trial:
@@ -57,14 +57,10 @@ def _change(subject: Subject, reproducer: Reproducer) -> Trials:
             break
         before, after = _amount(ran.ref.printed), _amount(ran.new.printed)
         if before is None or after is None or not subject.result.ratio:
-            return replace(reproducer, seconds=None, peaks=None, shows=False)
+            return replace(reproducer, amounts=None, shows=False)
         ref, new = min(ref, before), min(new, after)
-        if subject.case.metric is Metric.MEMORY:
-            reproducer, change = replace(reproducer, peaks=(ref, new)), log_of_bytes(ref, new)
-        else:
-            reproducer, change = replace(reproducer, seconds=(ref, new)), math.log(new / ref)
-        share = change / math.log(subject.result.ratio.value)
-        reproducer = replace(reproducer, shows=share >= _ENOUGH)
+        share = reproducer.metric.unit.log_ratio(ref, new) / math.log(subject.result.ratio.value)
+        reproducer = replace(reproducer, amounts=(ref, new), shows=share >= _ENOUGH)
         if 1 / _AS_EXPECTED <= share <= _AS_EXPECTED:
             break
     return reproducer

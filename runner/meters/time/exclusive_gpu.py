@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from runner.analysis.runs.loaders import Step
-from runner.analysis.runs.metrics import Metric, PeakPair, Peaks
+from runner.analysis.runs.metrics import Metric, gauged_peaks
 from runner.analysis.runs.records import Checked, Failure, GpuReading, Measurement, Timings
 from runner.analysis.runs.steps import Trace
 from runner.analysis.verdicts.results import LONG_CALL
@@ -39,7 +39,7 @@ class _Turn:
     answers: Sequence[Answer]
     gpu: tuple[GpuReading, ...] = ()
     trace: Trace | None = None
-    peaks: Peaks | None = None
+    peaks: dict[str, float] | None = None
 
 
 def measure_in_turns(
@@ -97,7 +97,7 @@ def measure_in_turns(
             pair, restored=ref.restored or new.restored, gpu=ref.gpu + new.gpu,
             outputs=check if ref.answers else None,
             traces=(ref.trace, new.trace) if ref.trace and new.trace else None,
-            peaks=PeakPair(ref.peaks, new.peaks) if ref.peaks and new.peaks else None,
+            gauged=gauged_peaks(ref.peaks, new.peaks) if ref.peaks and new.peaks else None,
         )  # fmt: skip
 
     firsts = list(turns(early, [None] * len(tasks)))

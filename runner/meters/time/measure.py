@@ -79,7 +79,7 @@ class _Measuring:
             restored=self._restore,
             sharing_distorts=self._sharing_distorts,
             outputs=outputs,
-            loads=self._loads,
+            adaptive=True,
             uneven=bool(by_totals),
             code_copied=self._code_copied,
             remade=self._remade,

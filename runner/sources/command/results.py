@@ -9,7 +9,7 @@ from runner.analysis.errors import CannotMeasure
 from runner.analysis.external.compare import repeats_of
 from runner.analysis.external.readers.entry import Better, Entry, Key, Status
 from runner.analysis.runs.cases import Case
-from runner.analysis.runs.metrics import Metric, PeakPair, Peaks
+from runner.analysis.runs.metrics import Metric, gauged_peaks, peak_values
 from runner.analysis.runs.records import Failure, Measurement, Stage, Timings
 from runner.analysis.runs.run_folder import RunWriter
 from runner.analysis.text import units
@@ -180,8 +180,8 @@ class CommandResults:
         earlier = self._writer.run.measurements.get(case.id)
         stage = stage or (earlier[-1].stage if earlier else Stage.SCREEN)
         if case.metric is Metric.MEMORY:
-            peaks = PeakPair(*(Peaks((round(cost),), (0,)) for cost in costs))
-            return replace(how, case=case.id, stage=stage, peaks=peaks)
+            peaks = gauged_peaks(*(peak_values([round(cost)], [0]) for cost in costs))
+            return replace(how, case=case.id, stage=stage, gauged=peaks)
         ref, new = (Timings(1, (cost,)) for cost in costs)
         return replace(how, case=case.id, stage=stage, ref=ref, new=new)
 

@@ -26,6 +26,7 @@ from runner.analysis.runs.cases import (
 from runner.analysis.runs.codec import from_plain
 from runner.analysis.runs.inputs import Input, check_input
 from runner.analysis.runs.loaders import ModelFile, Step
+from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.run_folder import read_run
 from runner.analysis.text import units
 from runner.analysis.text.files import read_text
@@ -54,7 +55,7 @@ class _CaseKeys(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     seed: Natural | None = None
     outputs: OutputRule | None = None
     mode: Literal["forward", "backward"] = "forward"
-    metric: Literal["time", "memory", "first-call", "fresh-input"] = "time"
+    metric: Literal[tuple(map(str, Metric))] = "time"  # type: ignore[valid-type]
     weight: Annotated[float, Meta(ge=0, le=1e15)] = 1.0
 
 

@@ -61,7 +61,7 @@ def summary_of(tmp_path):
             sides = Timings(1, noisy(ref)), Timings(1, noisy(new))
             pair = str(rng.random())
             return Measurement(
-                task.case.id, task.stage, "r" * 5, *sides, pair, loads=1, traces=traces
+                task.case.id, task.stage, "r" * 5, *sides, pair, adaptive=True, traces=traces
             )
 
         ref = 0.002 + sum(each.calls * each.seconds for each in ops.values())

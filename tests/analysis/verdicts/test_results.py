@@ -22,9 +22,9 @@ def summary(*measurements, **fields):
     return Summary(run)
 
 
-@pytest.mark.parametrize("loads", [0, 1])
-def test_measurements_on_a_shared_core_cannot_outvote_those_in_turn(loads):
-    [result] = summary(*2 * [("r", [1.0])], *6 * [("s", [1.3])], loads=loads).results
+@pytest.mark.parametrize("adaptive", [False, True])
+def test_measurements_on_a_shared_core_cannot_outvote_those_in_turn(adaptive):
+    [result] = summary(*2 * [("r", [1.0])], *6 * [("s", [1.3])], adaptive=adaptive).results
     assert result.verdict != "slower"
     assert result.ratio.low < 1 < result.ratio.high < 1.3
 
@@ -38,7 +38,7 @@ def test_totals_that_clearly_disagree_forbid_faster_and_same(typical, verdict):
 
 @pytest.mark.parametrize("name", ["text", "markdown", "html"])
 def test_a_strong_suspect_heads_the_report_and_leaves_the_result_unknown(name):
-    cut_short = summary(*2 * [("rrr", [6.9] * 3)], loads=1)
+    cut_short = summary(*2 * [("rrr", [6.9] * 3)], adaptive=True)
     assert [each.verdict for each in cut_short.suspects] == ["undecided"]
     report = render(cut_short, name)
     lead = report.index("no slowdown confirmed, but 1 suspect")

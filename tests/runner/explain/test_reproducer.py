@@ -171,7 +171,7 @@ def test_a_script_is_tried_under_each_sides_variables_and_set_up(e2e):
     ran = e2e(*ITSELF, *variables, "--setup", setup, "--stmt", "time.sleep(np.pause)", "--shape", 9)
     reproducer = only_reproducer(ran)
     assert (reproducer.name, reproducer.short, reproducer.shows) == ("sleep-1.py", True, True)
-    assert 0.001 <= reproducer.seconds[0] < 0.008 <= reproducer.seconds[1]
+    assert 0.001 <= reproducer.amounts[0] < 0.008 <= reproducer.amounts[1]
     assert "trying the reproducers" in ran.err
 
 
@@ -186,7 +186,7 @@ def test_a_script_is_tried_under_each_sides_variables_and_set_up(e2e):
 def test_the_script_of_a_mismatch_prints_where_the_answers_differ(e2e, ref, new, shown):
     ran = e2e(*ITSELF, "--check-only", "--stmt", ref, "--new-stmt", new, "--shape", 5000)
     reproducer = only_reproducer(ran)
-    assert (reproducer.short, reproducer.shows, reproducer.seconds) == (True, True, None)
+    assert (reproducer.short, reproducer.shows, reproducer.amounts) == (True, True, None)
     assert reproducer.script.endswith(f", {shown})\n")
 
 

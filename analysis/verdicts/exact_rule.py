@@ -1,4 +1,4 @@
-"""The verdict on peak memory, which is so nearly the same each time that it needs no statistics."""
+"""The verdict on an amount that is so nearly the same each time that it needs no statistics."""
 
 import math
 import statistics
@@ -11,7 +11,7 @@ from runner.analysis.verdicts.posterior import Estimate
 _AGREEING_PAIRS = 2
 
 
-def judge_peaks(log_ratios: Sequence[float], threshold: float) -> Judgement:
+def judge_exact(log_ratios: Sequence[float], threshold: float) -> Judgement:
     """One pair can clear a case. A change must show in a second, or else there is no verdict."""
     if not log_ratios:
         return Judgement(Verdict.UNDECIDED, None, Stage.SCREEN)

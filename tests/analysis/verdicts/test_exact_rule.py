@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from runner.analysis.runs.metrics import PeakPair, Peaks
-from runner.analysis.verdicts.memory_rule import judge_peaks
+from runner.analysis.runs.metrics import gauged_peaks, peak_values
+from runner.analysis.verdicts.exact_rule import judge_exact
 
 
 @pytest.mark.parametrize(
@@ -19,7 +19,7 @@ from runner.analysis.verdicts.memory_rule import judge_peaks
     ],
 )
 def test_one_pair_clears_a_case_and_a_change_takes_two(ratios, verdict, next_stage):
-    judged = judge_peaks(list(map(math.log, ratios)), 0.05)
+    judged = judge_exact(list(map(math.log, ratios)), 0.05)
     assert (judged.verdict, judged.next_stage) == (verdict, next_stage)
 
 
@@ -35,5 +35,5 @@ def test_one_pair_clears_a_case_and_a_change_takes_two(ratios, verdict, next_sta
     ],
 )
 def test_each_gauge_has_its_floor_and_both_sides_are_read_by_one(ref, new, ratio):
-    sides = (Peaks((allocated,), (resident,)) for allocated, resident in (ref, new))
-    assert math.exp(PeakPair(*sides).log_ratio) == pytest.approx(ratio)
+    sides = (peak_values([allocated], [resident]) for allocated, resident in (ref, new))
+    assert math.exp(gauged_peaks(*sides).log_ratio) == pytest.approx(ratio)
