@@ -32,8 +32,8 @@ class CaseTable:
     """
 
     def __init__(self, cases: Sequence[Features], weights: Sequence[float]) -> None:
-        names = dict.fromkeys(name for each in cases for name in each)
-        columns = {name: [each.get(name) for each in cases] for name in names}
+        names = dict.fromkeys(name for case in cases for name in case)
+        columns = {name: [case.get(name) for case in cases] for name in names}
         self.size, self.weights = len(cases), np.array(weights, float)
         self._columns = {name: own for name, own in columns.items() if len(set(own)) > 1}
         self.known = {name: sorted(set(own), key=str) for name, own in self._columns.items()}
@@ -41,10 +41,10 @@ class CaseTable:
         self._numeric = [
             name
             for name, values in self.known.items()
-            if all(each is None or is_number(each) for each in values)
+            if all(value is None or is_number(value) for value in values)
         ]
         self._codes = {
-            name: np.array([values.index(each) for each in self._columns[name]])
+            name: np.array([values.index(value) for value in self._columns[name]])
             for name, values in self.known.items()
             if len(values) <= _MOST_CATEGORIES and not all(map(is_number, values))
         }
@@ -54,16 +54,16 @@ class CaseTable:
 
     def members(self, conditions: Conditions) -> Mask:
         inside = np.ones(self.size, bool)
-        for each in conditions:
-            if each not in self._masks:
-                self._masks[each] = np.array(list(map(each.passes, self._columns[each.feature])))
-            inside &= self._masks[each]
+        for condition in conditions:
+            if condition not in self._masks:
+                column = self._columns[condition.feature]
+                self._masks[condition] = np.array(list(map(condition.passes, column)))
+            inside &= self._masks[condition]
         return inside
 
     def mean(self, values: Numbers | Mask, inside: Mask) -> float:
-        return (
-            float(np.average(values[inside], weights=self.weights[inside])) if inside.any() else 0
-        )
+        weights = self.weights[inside]
+        return float(np.average(values[inside], weights=weights)) if inside.any() else 0
 
     def splits(self, inside: Mask, targets: Numbers, merit: Merit) -> Iterator[Split]:
         """For each feature and test, the condition that keeps the best of the cases `inside`."""
@@ -73,19 +73,20 @@ class CaseTable:
 
     def _subsets(self, inside: Mask, targets: Numbers, merit: Merit) -> Iterator[Split]:
         for name, codes in self._codes.items():
-            counts, sums = (np.bincount(codes[inside], e[inside]) for e in (self.weights, targets))
+            counts = np.bincount(codes[inside], self.weights[inside])
+            sums = np.bincount(codes[inside], targets[inside])
             ranked = sorted(np.flatnonzero(counts), key=lambda code: -sums[code] / counts[code])
             if len(ranked) > 1:
                 totals, sizes = sums[ranked].cumsum(), counts[ranked].cumsum()
                 last = merit(totals, sizes)[:-1].argmax()
-                values = tuple(self.known[name][each] for each in sorted(ranked[: last + 1]))
+                values = tuple(self.known[name][code] for code in sorted(ranked[: last + 1]))
                 yield Split(Condition(name, Relation.AMONG, values), totals[last], sizes[last])
 
     def _limits(self, inside: Mask, targets: Numbers, merit: Merit) -> Iterator[Split]:
         kept, shape = inside[self._order], (len(self._numeric), int(inside.sum()))
         values, order = self._sorted[kept].reshape(shape), self._order[kept].reshape(shape)
         present = ~np.isnan(values)
-        sums, counts = ((each[order] * present).cumsum(1) for each in (targets, self.weights))
+        sums, counts = (np.array([targets, self.weights])[:, order] * present).cumsum(2)
         below = sums[:, :-1], counts[:, :-1]
         above = sums[:, -1:] - below[0], counts[:, -1:] - below[1]
         is_gap = values[:, :-1] < values[:, 1:]
@@ -93,7 +94,7 @@ class CaseTable:
             best = np.where(is_gap, merit(totals, sizes), -np.inf).argmax(1)
             for row, (name, cut) in enumerate(zip(self._numeric, best, strict=True)):
                 if is_gap[row, cut]:
-                    low, high = (self._columns[name][each] for each in order[row, cut : cut + 2])
+                    low, high = (self._columns[name][case] for case in order[row, cut : cut + 2])
                     assert is_number(low) and is_number(high)
                     limit = Condition(name, test, round_limit(low, high))
                     yield Split(limit, totals[row, cut], sizes[row, cut])

@@ -12,9 +12,9 @@ _OPPOSITE = {Relation.AT_LEAST: Relation.BELOW, Relation.BELOW: Relation.AT_LEAS
 def joined(conditions: Iterable[Condition]) -> Conditions:
     """The same inputs, with one condition for each feature and test."""
     kept: dict[tuple[str, Relation], Condition] = {}
-    for each in conditions:
-        key = each.feature, each.test
-        kept[key] = _narrower(kept.get(key, each), each)
+    for condition in conditions:
+        key = condition.feature, condition.test
+        kept[key] = _narrower(kept.get(key, condition), condition)
     return tuple(kept.values())
 
 
@@ -27,7 +27,7 @@ def hull(one: Conditions, other: Conditions) -> Conditions:
 def negated(condition: Condition, known: Sequence[Argument]) -> Condition:
     """`known` are the values that its feature takes."""
     if isinstance(condition.value, tuple):
-        rest = tuple(each for each in known if each not in condition.value)
+        rest = tuple(value for value in known if value not in condition.value)
         return Condition(condition.feature, Relation.AMONG, rest)
     return Condition(condition.feature, _OPPOSITE[condition.test], condition.value)
 
@@ -65,7 +65,7 @@ def _wider(a: Condition, b: Condition) -> Condition:
 
 def _exclude(a: Condition, b: Condition) -> bool:
     if isinstance(a.value, tuple) or isinstance(b.value, tuple):
-        return not any(a.passes(each) and b.passes(each) for each in _values(a) + _values(b))
+        return not any(a.passes(value) and b.passes(value) for value in _values(a) + _values(b))
     low, high = (a.value, b.value) if a.test is Relation.AT_LEAST else (b.value, a.value)
     return a.test is not b.test and low >= high
 

@@ -36,7 +36,7 @@ class _Path:
 
     @cached_property
     def cost(self) -> float:
-        own = sum(_cost(each.feature) for each in self.chosen)
+        own = sum(_cost(condition.feature) for condition in self.chosen)
         return _LEAF_COST + own + _FENCE_COST * len(self.conditions)
 
 
@@ -60,16 +60,16 @@ class LeafSearch:
     def best(self, others: Sequence[Conditions]) -> tuple[float, Conditions]:
         """The leaf apart from the `others` that explains most, after its worth. A worth of 0 or
         less means that there is none."""
-        beam = [each for each in map(_Path, self._fences(others)) if self._is_anchored(each)]
+        beam = [path for path in map(_Path, self._fences(others)) if self._is_anchored(path)]
         if not beam:
             return 0, ()
         # Where changes are rare, no single condition gives a good leaf. One that beats the
         # average leads to it.
-        free = np.any([self._table.members(each.conditions) for each in beam], axis=0)
+        free = np.any([self._table.members(path.conditions) for path in beam], axis=0)
         base = min(0, self._table.mean(self._targets, free))
         seen = list(beam)
         for _ in range(_DEPTH):
-            longer = [each for path in beam for each in self._longer(path, base)]
+            longer = [step for path in beam for step in self._longer(path, base)]
             beam = self._leaders(longer, base)
             seen += beam + self._leaders(longer, 0)
         found = max(map(self._polished, self._leaders(seen, 0)), key=self._worth)
@@ -77,7 +77,8 @@ class LeafSearch:
 
     def _fences(self, others: Sequence[Conditions]) -> list[Conditions]:
         """Each way to contradict one condition of every other leaf."""
-        ways = ([negated(e, self._table.known[e.feature]) for e in each] for each in others)
+        known = self._table.known
+        ways = ([negated(bound, known[bound.feature]) for bound in leaf] for leaf in others)
         return list(dict.fromkeys(map(joined, product(*ways))))
 
     def _is_anchored(self, path: _Path) -> bool:
@@ -90,7 +91,7 @@ class LeafSearch:
     def _leaders(self, paths: Sequence[_Path], base: float) -> list[_Path]:
         """The best few, no two of which hold the same cases."""
         leaders: dict[bytes, _Path] = {}
-        for path in sorted(paths, key=lambda each: -self._worth(each, base)):
+        for path in sorted(paths, key=lambda path: -self._worth(path, base)):
             if len(leaders) < _BEAM:
                 leaders.setdefault(self._table.members(path.conditions).tobytes(), path)
         return list(leaders.values())
@@ -100,20 +101,24 @@ class LeafSearch:
         inside = self._table.members(path.conditions)
         merit = partial(self._explained, cost=path.cost + _PLAIN_COST)
         splits = list(self._table.splits(inside, self._targets - base, merit))
-        rows = [(e.total, e.size, path.cost + _cost(e.condition.feature)) for e in splits]
+        rows = [(total, size, path.cost + _cost(test.feature)) for test, total, size in splits]
         ranks = np.argsort(-self._explained(*np.reshape(rows, (-1, 3)).T), kind="stable")
-        longer = (_Path(path.fence, joined((*path.chosen, splits[e].condition))) for e in ranks)
+        added = (splits[rank].condition for rank in ranks)
+        longer = (_Path(path.fence, joined((*path.chosen, condition))) for condition in added)
         return list(islice(filter(self._is_anchored, longer), 2 * _BEAM))
 
     def _polished(self, path: _Path) -> _Path:
         """Drops, replaces or adds a condition for as long as that helps."""
         while True:
             shorter = [
-                _Path(path.fence, tuple(each for each in path.chosen if each is not dropped))
+                _Path(
+                    path.fence,
+                    tuple(condition for condition in path.chosen if condition is not dropped),
+                )
                 for dropped in path.chosen
             ]
-            open_ended = shorter + [path] * (len(path.chosen) < _DEPTH)
-            near = shorter + [each for start in open_ended for each in self._longer(start, 0)]
+            open_ended = [*shorter, path] if len(path.chosen) < _DEPTH else shorter
+            near = shorter + [longer for start in open_ended for longer in self._longer(start, 0)]
             best = max(near, key=self._worth, default=path)
             if self._worth(best) <= self._worth(path) + 1e-9:
                 return path

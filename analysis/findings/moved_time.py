@@ -29,7 +29,7 @@ _PLACEMENT = (
 
 
 @dataclass(frozen=True)
-class _Place:
+class _Code:
     """Some code in a library, or with no `library`, a whole one."""
 
     name: str
@@ -47,10 +47,15 @@ class _Change:
     `added` is the time that it takes more on the slower side, in calls of the faster side.
     """
 
-    place: _Place
+    place: _Code
     fast: float
     slow: float
     added: float
+
+    @property
+    def has_left(self) -> bool:
+        """It held a major share of the faster call, and takes at most half that time now."""
+        return self.fast >= _MAJOR and -self.added >= self.fast / 2
 
 
 def moved_time(ref: Profile, new: Profile, ratio: float) -> str | None:
@@ -65,34 +70,35 @@ def moved_time(ref: Profile, new: Profile, ratio: float) -> str | None:
     fast, slow, factor = (ref, new, ratio) if is_slower else (new, ref, 1 / ratio)
     for place_of in (_function, _library):
         changes = _changes(fast, slow, factor, place_of)
-        added = factor - 1 - sum(each.added for each in changes if each.added < 0)
-        grown = [each for each in changes if each.added >= _EACH * added][:_MOST_NAMED]
-        left = [e for e in changes[::-1] if e.fast >= _MAJOR and -e.added >= e.fast / 2]
-        if sum(each.added for each in grown) > _TOGETHER * added and not _stripped(grown, left):
+        added = factor - 1 - sum(change.added for change in changes if change.added < 0)
+        grown = [change for change in changes if change.added >= _EACH * added][:_MOST_NAMED]
+        left = [change for change in reversed(changes) if change.has_left]
+        if sum(change.added for change in grown) > _TOGETHER * added and not _stripped(grown, left):
             sentence = _sentence(grown, left[:_MOST_NAMED], is_slower)
             may_be_placement = factor <= _MOST_FROM_PLACEMENT and _is_one_function(grown, left)
-            return sentence + _PLACEMENT * (may_be_placement and _shifted(grown[0].place, ref, new))
+            has_shifted = may_be_placement and _shifted(grown[0].place, ref, new)
+            return sentence + _PLACEMENT if has_shifted else sentence
     return None
 
 
-def _function(function: NativeFunction) -> _Place:
+def _function(function: NativeFunction) -> _Code:
     """The interpreter's own functions would tell nothing of the Python code that it runs."""
     if _INTERPRETER.fullmatch(function.library):
         return _library(function)
-    return _Place(function.name or _UNNAMED, function.library)
+    return _Code(function.name or _UNNAMED, function.library)
 
 
-def _library(function: NativeFunction) -> _Place:
+def _library(function: NativeFunction) -> _Code:
     if _INTERPRETER.fullmatch(function.library):
-        return _Place("the Python interpreter")
-    return _Place(function.library)
+        return _Code("the Python interpreter")
+    return _Code(function.library)
 
 
 def _changes(
-    fast: Profile, slow: Profile, factor: float, place_of: Callable[[NativeFunction], _Place]
+    fast: Profile, slow: Profile, factor: float, place_of: Callable[[NativeFunction], _Code]
 ) -> list[_Change]:
     """Those beyond sampling noise, from the most time added to the most time saved."""
-    shares: dict[_Place, list[float]] = defaultdict(lambda: [0.0, 0.0])
+    shares: dict[_Code, list[float]] = defaultdict(lambda: [0.0, 0.0])
     for index, profile in enumerate((fast, slow)):
         for function in profile.functions:
             shares[place_of(function)][index] += function.share
@@ -102,7 +108,7 @@ def _changes(
         error = math.hypot(_error(change.fast, fast), factor * _error(change.slow, slow))
         return abs(change.added) > _STANDARD_ERRORS * error
 
-    return sorted(filter(is_real, changes), key=lambda each: -each.added)
+    return sorted(filter(is_real, changes), key=lambda change: -change.added)
 
 
 def _error(share: float, profile: Profile) -> float:
@@ -114,10 +120,8 @@ def _error(share: float, profile: Profile) -> float:
 
 def _stripped(grown: Sequence[_Change], left: Sequence[_Change]) -> bool:
     """Whether the time may only seem to move, as one side's library lacks the symbols."""
-    return any(
-        one.library == other.library and _UNNAMED in (one.name, other.name)
-        for one, other in product((e.place for e in grown), (e.place for e in left))
-    )
+    places = ((one.place, other.place) for one, other in product(grown, left))
+    return any(a.library == b.library and _UNNAMED in (a.name, b.name) for a, b in places)
 
 
 def _is_one_function(grown: Sequence[_Change], left: Sequence[_Change]) -> bool:
@@ -125,9 +129,10 @@ def _is_one_function(grown: Sequence[_Change], left: Sequence[_Change]) -> bool:
     return not (left or others) and first.fast >= _MAJOR and first.place.is_function
 
 
-def _shifted(place: _Place, *profiles: Profile) -> bool:
+def _shifted(place: _Code, *profiles: Profile) -> bool:
     ref, new = (
-        next((e for e in each.functions if _function(e) == place), None) for each in profiles
+        next((found for found in side.functions if _function(found) == place), None)
+        for side in profiles
     )
     return bool(ref and new and ref.size == new.size and (ref.start - new.start) % _CACHE_LINE)
 
@@ -146,6 +151,6 @@ def _sentence(grown: Sequence[_Change], left: Sequence[_Change], is_slower: bool
 def _listed(changes: Sequence[_Change]) -> str:
     """Neighbours in one library name it once."""
     return " and ".join(
-        " and ".join(each.place.name for each in own) + (f" ({library})" if library else "")
-        for library, own in groupby(changes, lambda each: each.place.library)
+        " and ".join(change.place.name for change in own) + (f" ({library})" if library else "")
+        for library, own in groupby(changes, lambda change: change.place.library)
     )

@@ -27,7 +27,7 @@ _ALIKE = 1.6
 # Three regions may not do for the large changes. The search is then repeated, also with a power
 # that favours wide ones, and with less weight on the cases that crowd where the hunt aimed them.
 _AIMED = 0.4
-_SHARP, _WIDE = 2.0, 1.4
+_NARROW, _WIDE = 2.0, 1.4
 _LARGE, _COVERED = 1.25, 0.9
 
 
@@ -43,36 +43,38 @@ def changed(result: Result, sign: int, threshold: float) -> bool:
 def fit_regions(results: Sequence[Result], threshold: float) -> list[Region]:
     """From the signed change of all of an operator's cases, undecided ones included."""
     results = list(filter(_has_ratio, results))
-    confirmed = {sign: np.array([is_confirmed(e, sign) for e in results]) for sign in VERDICTS}
-    if not any(each.any() for each in confirmed.values()):
+    confirmed = {
+        sign: np.array([is_confirmed(result, sign) for result in results]) for sign in VERDICTS
+    }
+    if not any(mask.any() for mask in confirmed.values()):
         return []
-    described = [features(each.case) for each in results]
-    weights = [_AIMED if each.case.origin is Origin.HUNTED else 1 for each in results]
+    described = [features(result.case) for result in results]
+    weights = [_AIMED if result.case.origin is Origin.HUNTED else 1 for result in results]
     table, usual = CaseTable(described, [1] * len(results)), CaseTable(described, weights)
     logs, limit = np.array(list(map(_log_ratio, results))), math.log1p(threshold)
     targets = {sign: _targets(sign * logs, limit) for sign in VERDICTS}
 
     def are_alike(one: Region, other: Region) -> bool:
-        masks = [table.members(each.conditions) for each in (one, other)]
-        typical = [np.median(logs[each]) for each in masks]
+        masks = [table.members(region.conditions) for region in (one, other)]
+        typical = [np.median(logs[mask]) for mask in masks]
         costs = [
-            cost_of([results[each] for each in np.flatnonzero(mask & (targets[one.sign] > 0))])
+            cost_of([results[index] for index in np.flatnonzero(mask & (targets[one.sign] > 0))])
             for mask in (*masks, masks[0] | masks[1])
         ]
-        if any(each and each.fixed for each in costs):
+        if any(cost and cost.fixed for cost in costs):
             return bool(costs[-1] and costs[-1].fixed)
         return bool(abs(typical[0] - typical[1]) < math.log(_ALIKE))
 
     def coverage(regions: Sequence[Region]) -> float:
-        inside = (table.members(each.conditions) & (each.sign * logs > 0) for each in regions)
-        return sum(usual.mean(each, np.abs(logs) > large) for each in inside)
+        inside = (table.members(region.conditions) & (region.sign * logs > 0) for region in regions)
+        return sum(usual.mean(mask, np.abs(logs) > large) for mask in inside)
 
     large = max(limit, math.log(_LARGE))
-    sharp = _leaves(table, targets, confirmed, are_alike, _SHARP)
-    if np.abs(logs).max() <= large or coverage(sharp) >= _COVERED:
-        return sharp
-    others = (_leaves(usual, targets, confirmed, are_alike, each) for each in (_SHARP, _WIDE))
-    return max([sharp, *others], key=coverage)
+    narrow = _leaves(table, targets, confirmed, are_alike, _NARROW)
+    if np.abs(logs).max() <= large or coverage(narrow) >= _COVERED:
+        return narrow
+    others = (_leaves(usual, targets, confirmed, are_alike, power) for power in (_NARROW, _WIDE))
+    return max([narrow, *others], key=coverage)
 
 
 def separating(cases: Sequence[Features], wanted: Sequence[bool]) -> list[Conditions]:
@@ -80,9 +82,9 @@ def separating(cases: Sequence[Features], wanted: Sequence[bool]) -> list[Condit
     mask = np.array(wanted)
     targets = {1: np.where(mask, 1.0, -1.0)}
     leaves = _leaves(
-        CaseTable(cases, [1] * len(cases)), targets, {1: mask}, lambda *_: True, _SHARP
+        CaseTable(cases, [1] * len(cases)), targets, {1: mask}, lambda *_: True, _NARROW
     )
-    return [each.conditions for each in leaves]
+    return [region.conditions for region in leaves]
 
 
 def _has_ratio(result: Result) -> bool:
@@ -118,17 +120,19 @@ def _leaves(
 
     def union(leaf: Region, earlier: Region) -> Region | None:
         both = Region(leaf.sign, hull(earlier.conditions, leaf.conditions))
-        rest = (each.conditions for each in leaves if each is not earlier)
+        rest = (region.conditions for region in leaves if region is not earlier)
         added = table.members(both.conditions) & ~table.members(earlier.conditions)
-        fits = leaf.sign == earlier.sign and all(are_apart(both.conditions, e) for e in rest)
+        fits = leaf.sign == earlier.sign and all(
+            are_apart(both.conditions, other) for other in rest
+        )
         is_pure = table.mean(targets[leaf.sign] > 0, added) >= RELIABLE
         return both if fits and is_pure and are_alike(leaf, earlier) else None
 
     leaves: list[Region] = []
     while True:
-        taken = [each.conditions for each in leaves]
+        taken = [region.conditions for region in leaves]
         found = [(*search.best(taken), sign) for sign, search in searches.items()]
-        found.sort(key=lambda each: -each[0])
+        found.sort(key=lambda candidate: -candidate[0])
         worthy = (Region(sign, conditions) for worth, conditions, sign in found if worth > 0)
         if not (leaf := next(filter(is_reliable, worthy), None)):
             return leaves

@@ -66,10 +66,10 @@ class _File(Struct, forbid_unknown_fields=True):
 def read_acceptances(path: Path) -> tuple[Acceptance, ...]:
     try:
         entries = from_plain(_File, tomllib.loads(read_text(path, 10**6))).accept
-        for number, each in enumerate(entries):
-            if not 1 < each.up_to < math.inf:
+        for number, entry in enumerate(entries):
+            if not 1 < entry.up_to < math.inf:
                 raise ValueError(f"accept[{number}].up_to is a ratio above 1, such as 1.5")
-            if not (each.op.strip() and each.reason.strip()):
+            if not (entry.op.strip() and entry.reason.strip()):
                 raise ValueError(f"accept[{number}] needs an `op` and a `reason`")
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path}: {error}") from None

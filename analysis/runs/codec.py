@@ -57,5 +57,5 @@ def _choices(kind: Any) -> dict[str, Any]:
     if isinstance(kind, str):
         return {kind: None}
     if isinstance(kind, type) and issubclass(kind, msgspec.Struct):
-        return {each.encode_name: each.type for each in msgspec.structs.fields(kind)}
+        return {key.encode_name: key.type for key in msgspec.structs.fields(kind)}
     return {name: hint for inner in get_args(kind) for name, hint in _choices(inner).items()}

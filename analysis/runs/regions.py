@@ -38,7 +38,7 @@ Conditions = tuple[Condition, ...]
 
 
 def all_hold(conditions: Conditions, features: Features) -> bool:
-    return all(each.holds(features) for each in conditions)
+    return all(condition.holds(features) for condition in conditions)
 
 
 def is_number(value: Argument) -> TypeGuard[float]:

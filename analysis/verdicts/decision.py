@@ -8,7 +8,7 @@ from enum import StrEnum
 from runner.analysis.runs.records import Stage
 from runner.analysis.verdicts.posterior import Estimate, Series, estimate
 
-# `same` takes this many pairs, or the fewest if their samples are sharp or steady.
+# `same` takes this many pairs, or the fewest if their samples are adaptive or steady.
 MIN_PAIRS, FEWEST_PAIRS = 3, 2
 MAX_PAIRS = 24
 # The share of runs of unchanged code in which the evidence alone may pass by chance.
@@ -20,14 +20,14 @@ SUSPECT = 0.75
 # of the errors' distribution, so it holds where a process lands by chance in a fast or slow mode.
 AGREEMENTS = 5
 _DISSENT_COST = 4
-# Such modes are seldom far apart. So fewer sharp samples will do for a change of at least this
+# Such modes are seldom far apart. So fewer adaptive samples will do for a change of at least this
 # factor, provided that each shows half of it.
 _FEWER_AGREEMENTS = ((3.0, 2), (1.5, 3))
 # Up to this share of the cases may be left as stragglers: after so many samples, the fewer if no
 # other case is open.
 _MOST_STRAGGLERS, _STRAGGLING = 0.04, (4, 7)
 # A case that lies within the threshold but too near it to prove so is given up after this many
-# sharp samples: the fewer if its interval is narrower than the threshold, unless it is the only
+# adaptive samples: the fewer if its interval is narrower than the threshold, unless it is the only
 # case, as a model's step is, without which the run has no answer.
 _TOO_NEAR = (6, 12)
 
@@ -45,7 +45,7 @@ class Verdict(StrEnum):
     @classmethod
     def listed(cls, counts: Mapping["Verdict", int]) -> list["Verdict"]:
         """Those that a tally shows, even if it has none of them."""
-        return [each for each in cls if each is not cls.NEW or counts.get(each)]
+        return [verdict for verdict in cls if verdict is not cls.NEW or counts.get(verdict)]
 
 
 @dataclass(frozen=True)
@@ -60,20 +60,16 @@ class Judgement:
 def judge(series: Sequence[Series], threshold: float) -> list[Judgement]:
     """Judge cases together: they share what is known of the noise, and the false-alarm rate."""
     limit = math.log1p(threshold)
-    measured = [each for each in series if each.samples]
-    estimates = estimate(measured, _MARGIN * limit)
-    suspects = sum(bool(each.confirmations) for each in measured)
-    changed = [_looks_changed(*each, limit) for each in zip(measured, estimates, strict=True)]
+    measured = [case for case in series if case.samples]
+    estimated = list(zip(measured, estimate(measured, _MARGIN * limit), strict=True))
     needed = _needed_evidence(
-        [each.evidence for each, yes in zip(estimates, changed, strict=True) if yes], suspects
+        [found.evidence for case, found in estimated if _looks_changed(case, found, limit)],
+        suspects=sum(bool(case.confirmations) for case in measured),
     )
-    judged = [
-        _judgement(each, found, yes and found.evidence >= needed, limit, len(series) == 1)
-        for each, found, yes in zip(measured, estimates, changed, strict=True)
-    ]
+    judged = [_judgement(case, found, needed, limit, len(series) == 1) for case, found in estimated]
     judgements = iter(_without_stragglers(measured, judged, limit))
     unmeasured = Judgement(Verdict.UNDECIDED, None, Stage.SCREEN)
-    return [next(judgements) if each.samples else unmeasured for each in series]
+    return [next(judgements) if case.samples else unmeasured for case in series]
 
 
 def _without_stragglers(
@@ -82,25 +78,26 @@ def _without_stragglers(
     """A few noisy cases that look unchanged stay undecided, sooner than cost a pair each."""
     stragglers = {
         index
-        for index, (own, each) in enumerate(zip(series, judged, strict=True))
-        if each.next_stage and each.estimate and len(own.samples) >= _STRAGGLING[0]
-        if abs(each.estimate.centre) < SUSPECT * limit
+        for index, (case, judgement) in enumerate(zip(series, judged, strict=True))
+        if judgement.next_stage and len(case.samples) >= _STRAGGLING[0]
+        if judgement.estimate and abs(judgement.estimate.centre) < SUSPECT * limit
     }
-    if len(stragglers) < sum(bool(each.next_stage) for each in judged):
-        stragglers = {each for each in stragglers if len(series[each].samples) >= _STRAGGLING[1]}
-    if len(stragglers) > _MOST_STRAGGLERS * len(series):
-        return judged
-    return [replace(e, next_stage=None) if n in stragglers else e for n, e in enumerate(judged)]
+    if len(stragglers) < sum(bool(judgement.next_stage) for judgement in judged):
+        stragglers = {index for index in stragglers if len(series[index].samples) >= _STRAGGLING[1]}
+    if len(stragglers) <= _MOST_STRAGGLERS * len(series):
+        for index in stragglers:
+            judged[index] = replace(judged[index], next_stage=None)
+    return judged
 
 
 def _looks_changed(series: Series, found: Estimate, limit: float) -> bool:
     size = abs(found.centre)
     shown = [value * math.copysign(1, found.centre) for value, _ in series.confirmations]
     ways = [(_MARGIN * limit, AGREEMENTS)]
-    if series.sharp and size > 2 * limit:
+    if series.adaptive and size > 2 * limit:
         ways += [(size / 2, n) for factor, n in _FEWER_AGREEMENTS if size >= math.log(factor)]
     return size > limit and any(
-        sum(1 if each > bar else -_DISSENT_COST for each in shown) >= needed for bar, needed in ways
+        sum(1 if value > bar else -_DISSENT_COST for value in shown) >= count for bar, count in ways
     )
 
 
@@ -115,16 +112,18 @@ def _needed_evidence(evidence: list[float], suspects: int) -> float:
 
 
 def _judgement(
-    series: Series, found: Estimate, changed: bool, limit: float, is_alone: bool
+    series: Series, found: Estimate, needed: float, limit: float, is_alone: bool
 ) -> Judgement:
     pairs = len(series.samples)
-    if changed:
+    if found.evidence >= needed and _looks_changed(series, found, limit):
         return Judgement(Verdict.SLOWER if found.centre > 0 else Verdict.FASTER, found, None)
-    enough = FEWEST_PAIRS if series.steady or series.sharp else MIN_PAIRS
+    enough = FEWEST_PAIRS if series.steady or series.adaptive else MIN_PAIRS
     if pairs >= enough and -limit < found.low and found.high < limit:
         return Judgement(Verdict.SAME, found, None)
-    is_near = series.sharp and abs(found.centre) < limit
-    if pairs >= (_TOO_NEAR[is_alone or found.high - found.low > limit] if is_near else MAX_PAIRS):
+    is_near = series.adaptive and abs(found.centre) < limit
+    sooner, later = _TOO_NEAR
+    patience = later if is_alone or found.high - found.low > limit else sooner
+    if pairs >= (patience if is_near else MAX_PAIRS):
         return Judgement(Verdict.UNDECIDED, found, None)
     suspect = series.confirmations or abs(found.centre) > SUSPECT * limit
     return Judgement(Verdict.UNDECIDED, found, Stage.CONFIRM if suspect else Stage.SCREEN)

@@ -51,11 +51,11 @@ def _reach(timed: Sequence[Sequence[Measurement]]) -> float:
     values = np.full((len(timed), pairs), np.nan)
     for row, case, long in zip(values, timed, very_long, strict=True):
         given = 2 if long and others else pairs
-        row[:given] = [each.sample[0] for each in case[:given]]
+        row[:given] = [taken.sample[0] for taken in case[:given]]
     if pairs >= MIN_PAIRS:
         centres = np.nanmedian(values, axis=1)
     else:  # A case with a wild measurement has got more since.
-        centres = np.array([statistics.median(each.sample[0] for each in case) for case in timed])
+        centres = np.array([statistics.median(taken.sample[0] for taken in case) for case in timed])
     # Wild measurements are pulled in towards their case's median. No case is left out.
     reach = 3 * np.median(np.nanstd(values, axis=1, ddof=1))
     values = np.clip(values, centres[:, None] - reach, centres[:, None] + reach)
@@ -67,7 +67,9 @@ def _reach(timed: Sequence[Sequence[Measurement]]) -> float:
             by_pair[case[number].pair if case[number].adaptive else number].append(residual)
     count, freedom = len(by_pair), len(by_pair) - 1
     # A case's own mean has taken up a part of the biases of its pairs.
-    variance = np.mean([np.mean(each) ** 2 for each in by_pair.values()]) * pairs / (pairs - 1)
+    variance = (
+        np.mean([np.mean(residuals) ** 2 for residuals in by_pair.values()]) * pairs / (pairs - 1)
+    )
     if count < MIN_PAIRS:
         expected = np.nanvar(values, axis=1, ddof=1).mean() / len(timed) + _USUAL_BIAS**2
         variance = (freedom * variance + _PRIOR_PAIRS * expected) / (freedom + _PRIOR_PAIRS)

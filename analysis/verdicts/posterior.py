@@ -6,12 +6,13 @@ measurements can say much on a quiet machine and little on a noisy one. Both unk
 integrated out on a grid. docs/method.md walks through it.
 """
 
-from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+
+from runner.analysis.runs.grouping import grouped
 
 Array = NDArray[np.float64]
 
@@ -34,14 +35,14 @@ class Series:
     """A case's (log ratio, standard error) samples. The first `screened` led to suspecting it.
 
     Cases of one `group` are expected to be similarly noisy. A `steady` one needs no third sample.
-    The samples of a `sharp` one were each measured for as long as they were unclear.
+    The samples of an `adaptive` one were each measured for as long as they were unclear.
     """
 
     samples: Sequence[tuple[float, float]]
     screened: int
     group: Hashable = None
     steady: bool = False
-    sharp: bool = False
+    adaptive: bool = False
 
     @property
     def confirmations(self) -> Sequence[tuple[float, float]]:
@@ -66,10 +67,7 @@ class Estimate:
 def estimate(series: Sequence[Series], margin: float) -> list[Estimate]:
     """One estimate per series, none of which may be empty. Up to `margin` counts as no change."""
     estimates: dict[int, Estimate] = {}
-    groups = defaultdict(list)
-    for index, each in enumerate(series):
-        groups[each.group].append(index)
-    for members in groups.values():
+    for members in grouped(range(len(series)), lambda index: series[index].group).values():
         fits = [_Fit(series, chunk) for chunk in _alike(series, members)]
         prior = _fit_prior(np.concatenate([fit.mass().sum(axis=1) for fit in fits]))
         for fit in fits:
@@ -79,9 +77,7 @@ def estimate(series: Sequence[Series], margin: float) -> list[Estimate]:
 
 def _alike(series: Sequence[Series], members: list[int]) -> Iterator[list[int]]:
     """Chunks whose samples make one rectangular array."""
-    shapes = defaultdict(list)
-    for index in members:
-        shapes[len(series[index].samples), series[index].screened].append(index)
+    shapes = grouped(members, lambda index: (len(series[index].samples), series[index].screened))
     for indices in shapes.values():
         for start in range(0, len(indices), _CHUNK):
             yield indices[start : start + _CHUNK]
@@ -105,7 +101,7 @@ class _Fit:
         total = mass.sum(axis=1)
         below = (mass.cumsum(axis=1) - mass / 2) / total[:, None]
         quantiles = np.array(
-            [np.interp([0.5, 0.025, 0.975], *each) for each in zip(below, self.grid, strict=True)]
+            [np.interp([0.5, 0.025, 0.975], *row) for row in zip(below, self.grid, strict=True)]
         )
         evidence = self._evidence(total, np.copysign(margin, quantiles[:, :1]), prior)
         return map(Estimate, *quantiles.T.tolist(), evidence.tolist())

@@ -15,11 +15,11 @@ def replay(
     sampler: Sampler, groups: Sequence[Hashable], threshold: float
 ) -> tuple[list[Judgement], list[Series]]:
     """Sample one case per entry of `groups` for as long as a real run would measure it."""
-    series = [Series([], 0, group, sharp=True) for group in groups]
+    series = [Series([], 0, group, adaptive=True) for group in groups]
     pair = 0
     while True:
         judgements = judge(series, threshold)
-        if not any(each.next_stage for each in judgements):
+        if not any(judgement.next_stage for judgement in judgements):
             return judgements, series
         for index, (old, judgement) in enumerate(zip(series, judgements, strict=True)):
             if judgement.next_stage:

@@ -156,7 +156,7 @@ def series_of(case: Case, measurements: Sequence[Measurement]) -> Series:
         screened,
         group=(case.device, case.threads > 1, long),
         steady=len(shared) >= FEWEST_PAIRS and is_very_long(measurements),
-        sharp=all(taken.adaptive for taken in measurements),
+        adaptive=all(taken.adaptive for taken in measurements),
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from runner.analysis.runs.cases import Case, OutputRule
 from runner.analysis.runs.records import Checked, OutputCheck
 from runner.analysis.verdicts.output_check.comparison import compare
-from runner.analysis.verdicts.output_check.evidence import Reference
+from runner.analysis.verdicts.output_check.further_calls import Reference
 from runner.analysis.verdicts.output_check.outputs import Output, identical
 from runner.settings import Method
 from runner.sides.input_bytes import InputBytes, input_bytes, lacks_negatives, renewed

@@ -32,7 +32,7 @@ def _settings(ref: State, new: State) -> Iterator[str]:
     if ref.threads != new.threads:
         yield f"threads: {ref.threads} on ref, {new.threads} on new, which bears on every operator"
     if ref.openmp != new.openmp:
-        before, after = (" and ".join(each.openmp) or "none" for each in (ref, new))
+        before, after = (" and ".join(state.openmp) or "none" for state in (ref, new))
         rivalry = "; each has threads of its own" * (max(len(ref.openmp), len(new.openmp)) > 1)
         yield f"OpenMP runtimes: {before} on ref, {after} on new{rivalry}"
     for name, value in ref.defaults.items():
@@ -48,7 +48,7 @@ def _counted(what: str, ref: Mapping[str, int], new: Mapping[str, int]) -> Itera
     before, after = sum(ref.values()), sum(new.values())
     if before != after:
         more, fewer = (new, ref) if after > before else (ref, new)
-        reason = max(more, key=lambda each: more[each] - fewer.get(each, 0))
+        reason = max(more, key=lambda why: more[why] - fewer.get(why, 0))
         yield f"{what} in torch.compile: {before} on ref, {after} on new, such as: {reason}"
 
 
@@ -63,17 +63,23 @@ def _python(account: Account) -> Iterator[str]:
         if not _matters(account, outside):
             return
         yield f"{_amount(outside)} outside operators: in Python, autograd or waiting"
-    functions = sorted(account.times.functions.items(), key=lambda each: -abs(each[1].seconds))
-    for name, each in [each for each in functions if _matters(account, each[1])][:_MOST_NAMED]:
-        yield f"{_amount(each)} in the Python function {name}"
+    functions = sorted(
+        account.times.functions.items(), key=lambda function: -abs(function[1].seconds)
+    )
+    for name, function in [function for function in functions if _matters(account, function[1])][
+        :_MOST_NAMED
+    ]:
+        yield f"{_amount(function)} in the Python function {name}"
 
 
 def _operators(account: Account) -> Iterator[str]:
     if account.threads_differ:
-        inside = sum(each.seconds for each in account.times.operators.values())
+        inside = sum(added.seconds for added in account.times.operators.values())
         yield f"{units.seconds(inside, signed=True)} inside operators, all together"
     named = [
-        f"{op} {_amount(e)}" for op, e in account.not_borne_out.items() if _matters(account, e)
+        f"{op} {_amount(added)}"
+        for op, added in account.not_borne_out.items()
+        if _matters(account, added)
     ]
     if named:
         yield (
@@ -91,11 +97,11 @@ def _native(account: Account) -> Iterator[str]:
         outside = account.times.outside
         is_outside = outside and outside.seconds / account.unexplained > 1 - _OF_REMAINDER
         memory = () if is_outside else memory_causes(diagnosis)
-        yield from (f"in the whole step, {e}" for e in [moved, *memory] if e)
+        yield from (f"in the whole step, {cause}" for cause in [moved, *memory] if cause)
 
 
 def _bundled(account: Account) -> Iterator[str]:
-    ref, new = (each.build.config for each in (account.run.manifest.ref, account.run.manifest.new))
+    ref, new = (side.build.config for side in (account.run.manifest.ref, account.run.manifest.new))
     on_gpu = account.step.case.device == "cuda"
     differing = [
         f"{_short_name(name)} {_version(ref[name])} -> {_version(new[name])}"

@@ -34,7 +34,7 @@ class Added:
 
 class StepTimes:
     def __init__(self, step: Result) -> None:
-        self.traces = [each.traces for each in step.measurements if each.traces]
+        self.traces = [taken.traces for taken in step.measurements if taken.traces]
         self._longer = max(step.ref_seconds or 0, step.new_seconds or 0)
 
     @cached_property
@@ -45,20 +45,20 @@ class StepTimes:
     @cached_property
     def calls(self) -> dict[str, tuple[int, int]]:
         """By operator, how often a step calls it on ref and on new."""
-        traced = [each for each in self.traces if each[0].outside]
+        traced = [pair for pair in self.traces if pair[0].outside]
 
         def usual(name: str, side: int) -> int:
-            found = (each[side].operators.get(name) for each in traced)
-            return statistics.median_high(each.calls if each else 0 for each in found)
+            found = (pair[side].operators.get(name) for pair in traced)
+            return statistics.median_high(operator.calls if operator else 0 for operator in found)
 
-        names = dict.fromkeys(name for pair in traced for each in pair for name in each.operators)
+        names = dict.fromkeys(name for pair in traced for trace in pair for name in trace.operators)
         return {name: (usual(name, 0), usual(name, 1)) for name in names}
 
     @cached_property
     def in_kernels(self) -> bool:
         """Whether an operator's time is that of its GPU kernels, and not that of launching them."""
         return any(
-            sum(statistics.median(each.device or [0]) for each in trace.operators.values())
+            sum(statistics.median(operator.device or [0]) for operator in trace.operators.values())
             >= _GPU_BOUND * self._longer
             for pair in self.traces
             for trace in pair
@@ -67,23 +67,25 @@ class StepTimes:
     @cached_property
     def operators(self) -> dict[str, Added]:
         clock = "device" if self.in_kernels else "host"
-        return self._added(lambda e: {name: getattr(t, clock) for name, t in e.operators.items()})
+        return self._added(
+            lambda trace: {name: getattr(t, clock) for name, t in trace.operators.items()}
+        )
 
     @cached_property
     def outside(self) -> Added | None:
-        return self._added(lambda each: {"": each.outside} if each.outside else {}).get("")
+        return self._added(lambda trace: {"": trace.outside} if trace.outside else {}).get("")
 
     @cached_property
     def functions(self) -> dict[str, Added]:
-        return self._added(lambda each: each.functions)
+        return self._added(lambda trace: trace.functions)
 
     def _added(self, pieces_of: Callable[[Trace], Pieces]) -> dict[str, Added]:
         """Each pair gives one sample of a piece: the median over its steps, as a share of a step.
         From there on, the statistics are those of any case."""
         pairs = [(pieces_of(ref), pieces_of(new)) for ref, new in self.traces]
-        pairs = [each for each in pairs if any(each)]
+        pairs = [pair for pair in pairs if any(pair)]
         names = list(dict.fromkeys(name for pair in pairs for side in pair for name in side))
-        series = [Series([self._sample(n, *each) for each in pairs], len(pairs)) for n in names]
+        series = [Series([self._sample(n, *pair) for pair in pairs], len(pairs)) for n in names]
         return {
             name: Added(
                 self._longer * found.centre,

@@ -20,7 +20,7 @@ class StepCall:
 
 
 def captured(measurements: Sequence[Measurement]) -> tuple[Workload, Workload] | None:
-    traces = (each.traces for each in measurements if each.traces)
+    traces = (taken.traces for taken in measurements if taken.traces)
     return next(((r.workload, n.workload) for r, n in traces if r.workload and n.workload), None)
 
 
@@ -28,7 +28,7 @@ def step_calls(measurements: Sequence[Measurement]) -> list[StepCall]:
     """In the order of ref's step, and then those of new alone."""
     if not (sides := captured(measurements)):
         return []
-    ref, new = (each.calls for each in sides)
+    ref, new = (workload.calls for workload in sides)
     return [
         StepCall(
             ref.get(key) or new[key],
@@ -41,4 +41,4 @@ def step_calls(measurements: Sequence[Measurement]) -> list[StepCall]:
 def workload_cases(run: Run, step: Case) -> list[Case]:
     if not (calls := step_calls(run.measurements[step.id])):
         raise UserError(f"{run.folder} holds no calls of its step; its report's notes say why")
-    return [each.case for each in calls]
+    return [call.case for call in calls]

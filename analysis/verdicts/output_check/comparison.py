@@ -9,7 +9,7 @@ import numpy as np
 from runner.analysis.runs.cases import Case, OutputRule
 from runner.analysis.runs.records import OutputCheck
 from runner.analysis.verdicts.output_check import order
-from runner.analysis.verdicts.output_check.evidence import Evidence, Reference
+from runner.analysis.verdicts.output_check.further_calls import FurtherCalls, Reference
 from runner.analysis.verdicts.output_check.outputs import (
     Output,
     have_other_inputs,
@@ -39,14 +39,14 @@ def compare(
     if have_other_inputs(ref, new) and not identical(ref, new):
         return OutputCheck(unchecked="the set-up gives the sides other values, as from the time")
     ref, new = paired(ref, new)
-    evidence = Evidence(case, again)
+    calls = FurtherCalls(case, again)
     if difference := layout_difference(ref, new):
-        erratic = not all(all(evidence.repeats(each)) for each in ref)
+        erratic = not all(all(calls.repeats(output)) for output in ref)
         return _UNREPEATABLE if erratic else OutputCheck(difference)
     check = OutputCheck()
     for one, other in zip(ref, new, strict=True):
         if not check.mismatch:
-            check = check.joined(_Difference(title(one, ref), one, other, rule, evidence).judge())
+            check = check.joined(_Difference(title(one, ref), one, other, rule, calls).judge())
     if check.compared or check.unchecked:
         return check
     return OutputCheck(unchecked="the statement has no value and changes nothing")
@@ -58,7 +58,7 @@ class _Difference:
     ref: Output
     new: Output
     rule: OutputRule
-    evidence: Evidence
+    calls: FurtherCalls
 
     def judge(self) -> OutputCheck:
         ref, new = self.ref, self.new
@@ -83,15 +83,15 @@ class _Difference:
             return self._floats() if ref.values.dtype.kind in "fc" else self._integers()
 
     def _floats(self) -> OutputCheck:
-        rounding = Rounding(self.ref, self.evidence, self._arranged)
+        rounding = Rounding(self.ref, self.calls, self._arranged)
         given = self.rule.rtol is not None or self.rule.atol is not None
         tolerance = rounding.given(self.rule) if given else rounding.floor
         if self.rule.unspecified and (found := self._as_rearranged()):
             return found
         wrong = rounding.beyond(tolerance, self.new.values)
         if wrong.any():
-            repeats = self.evidence.repeats(self.ref)
-            values = [each.values for each in repeats if each]
+            repeats = self.calls.repeats(self.ref)
+            values = [repeat.values for repeat in repeats if repeat]
             if len(values) < len(repeats) or not rounding.is_noise(values):
                 return _UNREPEATABLE
             if found := self._as_rearranged():
@@ -101,9 +101,8 @@ class _Difference:
                 tolerance, wrong = further, rounding.beyond(further, self.new.values)
         share = rounding.share_of(self.rule) if given else tolerance.share
         if wrong.any():
-            return self._mismatch(
-                wrong, f" (the tolerance is {share:.1g} of their size)" * (share < _LOOSEST)
-            )
+            remark = f" (the tolerance is {share:.1g} of their size)" if share < _LOOSEST else ""
+            return self._mismatch(wrong, remark)
         if share > _LOOSEST and not given:
             return OutputCheck(unchecked="ref's output is mostly rounding error")
         return OutputCheck(tolerance=share)
@@ -116,7 +115,7 @@ class _Difference:
             return _UNREPEATABLE
         if rearranged:
             return rearranged
-        ref, new = (np.ravel(self._arranged(each.values)) for each in (self.ref, self.new))
+        ref, new = (np.ravel(self._arranged(output.values)) for output in (self.ref, self.new))
         wrong = ref != new
         if self.rule.atol and ref.dtype.kind != "b":
             wrong = np.maximum(ref, new).astype(float) - np.minimum(ref, new) > self.rule.atol
@@ -124,7 +123,7 @@ class _Difference:
                 return OutputCheck(tolerance=self.rule.atol / max(1.0, np.median(np.abs(ref))))
         if not wrong.any():
             return _REORDERED
-        if self.evidence.can_widen and (wide := self.evidence.in_other_precision(self.ref)):
+        if self.calls.can_widen and (wide := self.calls.in_other_precision(self.ref)):
             flips = np.count_nonzero(wide.values != self.ref.values)
             if wrong.sum() <= 4 * flips and flips <= _MOST_FLIPS * ref.size:
                 return OutputCheck(unchecked="rounding decides a few of ref's integers")
@@ -132,12 +131,11 @@ class _Difference:
 
     def _as_rearranged(self) -> OutputCheck | None:
         """The verdict if new holds the very values of ref, or indices of equal ones."""
-        promise = promise_of(self.evidence.case.stmt)
-        if not self.evidence.case.inputs or (
-            promise is Promise.STABLE and not self.rule.unspecified
-        ):
+        promise = promise_of(self.calls.case.stmt)
+        is_binding = promise is Promise.STABLE and not self.rule.unspecified
+        if is_binding or not self.calls.case.inputs:
             return None
-        x, axis = self.evidence.inputs[0], self.evidence.case.x.axis
+        x, axis = self.calls.inputs[0], self.calls.case.inputs[0].axis
         if self.rule.unspecified and axis is None and self.ref.values.ndim == x.ndim > 0:
             axis = x.ndim - 1
         found = list(order.rearrangements(self.ref.values, self.new.values, x, axis))
@@ -151,32 +149,33 @@ class _Difference:
                 return _REORDERED
             return OutputCheck(f"{self.name} is not partitioned at {pivot} on new")
         if promise is Promise.UNSORTED or any(
-            order.is_accident(self.ref, *lanes, self.evidence) for lanes in found
+            order.is_accident(self.ref, *lanes, self.calls) for lanes in found
         ):
             return _REORDERED
         if promise is Promise.PARTITIONED and any(
             order.may_be_partition(ref, new, x) for _, ref, new in found
         ):
             return OutputCheck(unchecked="ref sorts fully, and so shows no place to partition at")
-        return self._mismatch(
-            np.ravel(self.ref.values != self.new.values),
-            " (the same values in another order)",
-            False,
-        )
+        moved = np.ravel(self.ref.values != self.new.values)
+        return self._mismatch(moved, " (the same values in another order)", arrange=False)
 
     def _arranged(self, values: Any) -> Any:
         if not (self.rule.unspecified and values.ndim):
             return values
-        x = self.evidence.case.x
-        return np.sort(values, x.axis if x.axis is not None and x.ndim == values.ndim else -1)
+        x = self.calls.case.x
+        axis = x.axis if x and x.ndim == values.ndim else None
+        return np.sort(values, -1 if axis is None else axis)
 
     def _repeats_exactly(self) -> bool:
-        return all(e and e.checksum == self.ref.checksum for e in self.evidence.repeats(self.ref))
+        return all(
+            repeat and repeat.checksum == self.ref.checksum
+            for repeat in self.calls.repeats(self.ref)
+        )
 
     def _mismatch(self, wrong: Any, remark: str = "", arrange: bool = True) -> OutputCheck:
         ref, new = (
-            np.ravel(self._arranged(each.values) if arrange else each.values)[wrong.argmax()]
-            for each in (self.ref, self.new)
+            np.ravel(self._arranged(output.values) if arrange else output.values)[wrong.argmax()]
+            for output in (self.ref, self.new)
         )
         return OutputCheck(
             f"{wrong.sum():,} of {wrong.size:,} values of {self.name} differ, "

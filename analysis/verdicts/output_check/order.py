@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from runner.analysis.verdicts.output_check.evidence import Evidence, find
+from runner.analysis.verdicts.output_check.further_calls import FurtherCalls, find
 from runner.analysis.verdicts.output_check.outputs import Output
 
 _SHUFFLES = 3
 
 
 @dataclass(frozen=True)
-class Reading:
+class Interpretation:
     """A way to read an output: as values or as indices into x, along an axis or flattened."""
 
     axis: int | None
@@ -29,7 +29,7 @@ class Reading:
             output = np.expand_dims(output, self.axis)
         if output.ndim != x.ndim:
             return None
-        output, x = (np.moveaxis(each, self.axis or 0, -1) for each in (output, x))
+        output, x = (np.moveaxis(array, self.axis or 0, -1) for array in (output, x))
         if not self.indices:
             return output
         if output.shape[:-1] != x.shape[:-1] or not 0 <= output.min() <= output.max() < x.shape[-1]:
@@ -37,22 +37,24 @@ class Reading:
         return np.take_along_axis(x, output.astype(np.intp), -1)
 
     def repeats_an_index(self, output: Any, x: Any) -> bool:
-        lanes = Reading(self.axis, False).lanes(output, x)
+        lanes = Interpretation(self.axis, False).lanes(output, x)
         return self.indices and lanes is not None and not np.diff(np.sort(lanes)).all()
 
 
 def rearrangements(
     ref: Any, new: Any, x: Any, axis: int | None
-) -> Iterator[tuple[Reading, Any, Any]]:
+) -> Iterator[tuple[Interpretation, Any, Any]]:
     """Each reading under which the outputs hold the same values in every lane, with the lanes."""
     axes = [*range(x.ndim), None] if axis is None else [axis]
     for indices in (True, False) if ref.dtype.kind in "iu" else (False,):
-        for reading in (Reading(each, indices) for each in axes):
-            one, other = reading.lanes(ref, x), reading.lanes(new, x)
+        for interpretation in (Interpretation(candidate, indices) for candidate in axes):
+            one, other = interpretation.lanes(ref, x), interpretation.lanes(new, x)
             if one is None or other is None or not equal(np.sort(one), np.sort(other)):
                 continue
-            if reading.repeats_an_index(ref, x) or not reading.repeats_an_index(new, x):
-                yield reading, one, other
+            if interpretation.repeats_an_index(ref, x) or not interpretation.repeats_an_index(
+                new, x
+            ):
+                yield interpretation, one, other
 
 
 def equal(one: Any, other: Any) -> bool:
@@ -72,9 +74,9 @@ def pivots(lanes: Any) -> Any:
     return np.array([ascending(rows), ascending(rows[:, ::-1])[::-1]])
 
 
-def keeps_pivot(pivot: int, readings: Sequence[Sequence[Any]]) -> bool:
+def keeps_pivot(pivot: int, interpretations: Sequence[Sequence[Any]]) -> bool:
     """Whether new's lanes are partitioned there, under a reading by which ref's are."""
-    both = [[pivots(each)[:, pivot : pivot + 1] for each in lanes] for lanes in readings]
+    both = [[pivots(side)[:, pivot : pivot + 1] for side in lanes] for lanes in interpretations]
     return any((ref & new).any() for ref, new in both) or not any(ref.any() for ref, _ in both)
 
 
@@ -83,7 +85,9 @@ def may_be_partition(ref: Any, new: Any, x: Any) -> bool:
     return bool(pivots(ref)[0].all() and (ref.size < x.size or pivots(new)[0].any()))
 
 
-def is_accident(output: Output, reading: Reading, ref: Any, new: Any, evidence: Evidence) -> bool:
+def is_accident(
+    output: Output, interpretation: Interpretation, ref: Any, new: Any, calls: FurtherCalls
+) -> bool:
     """Whether ref's order is an accident of its algorithm, and new keeps what is not.
 
     Ref is given one set of values in several orders. A sort answers alike each time. A copy or a
@@ -91,24 +95,24 @@ def is_accident(output: Output, reading: Reading, ref: Any, new: Any, evidence: 
     always puts some place right.
     """
     answers = []
-    for x in _shuffles(evidence, reading.axis):
-        found = find(output, evidence.call([x, *evidence.inputs[1:]]))
-        if not found or (lanes := reading.lanes(found.values, x)) is None:
+    for x in _shuffles(calls, interpretation.axis):
+        found = find(output, calls.call([x, *calls.inputs[1:]]))
+        if not found or (lanes := interpretation.lanes(found.values, x)) is None:
             return False
         answers.append(lanes)
     first, of_reversed, *_ = answers
-    if not all(equal(np.sort(first), np.sort(each)) for each in answers):
+    if not all(equal(np.sort(first), np.sort(answer)) for answer in answers):
         return False
-    if all(equal(first, each) for each in answers):
+    if all(equal(first, answer) for answer in answers):
         return False
-    if ref.size < evidence.inputs[0].size:
+    if ref.size < calls.inputs[0].size:
         return not equal(first[..., ::-1], of_reversed)
-    return bool(np.all([pivots(each) for each in (*answers, ref, new)], axis=0).any())
+    return bool(np.all([pivots(lanes) for lanes in (*answers, ref, new)], axis=0).any())
 
 
-def _shuffles(evidence: Evidence, axis: int | None) -> Iterator[Any]:
+def _shuffles(calls: FurtherCalls, axis: int | None) -> Iterator[Any]:
     """Values like x's but with few ties, then the same reversed, then in random orders."""
-    x, rng = evidence.inputs[0], evidence.rng
+    x, rng = calls.inputs[0], calls.rng
     finite = x[np.isfinite(x)].real
     low, high = (float(finite.min()), float(finite.max())) if finite.size else (0, 1)
     values = rng.uniform(low, high, x.size if axis is None else x.shape).astype(x.dtype)

@@ -52,10 +52,12 @@ def _without_scratch(
     ref: Sequence[Output], new: Sequence[Output]
 ) -> tuple[list[Output], list[Output]]:
     """What one side alone names and changes is its scratch space."""
-    if not any(each.changed is not None for each in (*ref, *new)):
+    if not any(part.changed is not None for part in (*ref, *new)):
         return list(ref), list(new)
-    by_name = [{e.name: e for e in side if e.changed is not None} for side in (ref, new)]
-    changed = {each.name for each in (*ref, *new) if each.changed}
+    by_name = [
+        {part.name: part for part in side if part.changed is not None} for side in (ref, new)
+    ]
+    changed = {part.name for part in (*ref, *new) if part.changed}
     if common := [name for name in by_name[0] if name in by_name[1] and name in changed]:
         return [by_name[0][name] for name in common], [by_name[1][name] for name in common]
     one, other = (
@@ -85,12 +87,12 @@ def layout_difference(ref: Sequence[Output], new: Sequence[Output]) -> str | Non
         if one.dtype != other.dtype:
             return f"{name} is {one.dtype} on ref, {other.dtype} on new"
     if len(ref) != len(new):
-        one_count, other_count = (len(each) or "None" for each in (ref, new))
+        one_count, other_count = (len(side) or "None" for side in (ref, new))
         return f"the number of outputs is {one_count} on ref, {other_count} on new"
     return None
 
 
 def identical(ref: Sequence[Output], new: Sequence[Output]) -> bool:
     ref, new = paired(ref, new)
-    same = [each.checksum for each in ref] == [each.checksum for each in new]
+    same = [part.checksum for part in ref] == [part.checksum for part in new]
     return same and not layout_difference(ref, new)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from runner.analysis.runs.cases import OutputRule
-from runner.analysis.verdicts.output_check.evidence import ROUNDING, Evidence
+from runner.analysis.verdicts.output_check.further_calls import ROUNDING, FurtherCalls
 from runner.analysis.verdicts.output_check.outputs import Output
 
 # Vector maths libraries promise four units in the last place, which is eight roundings.
@@ -33,11 +33,11 @@ class Tolerance:
 class Rounding:
     """One float output of ref. A value's size counts as no less than that of a typical one."""
 
-    def __init__(self, output: Output, evidence: Evidence, arrange: Callable[[Any], Any]) -> None:
-        self._output, self._evidence, self._arrange = output, evidence, arrange
+    def __init__(self, output: Output, calls: FurtherCalls, arrange: Callable[[Any], Any]) -> None:
+        self._output, self._calls, self._arrange = output, calls, arrange
         self._values = self._wide(output.values)
         own = ROUNDING.get(output.dtype, ROUNDING["float64"])
-        self._unit = max(own, evidence.input_rounding)
+        self._unit = max(own, calls.input_rounding)
         self._sum_unit = min(self._unit, ROUNDING["float32"])  # Halves are summed in float32.
         self._magnitudes = np.nan_to_num(np.abs(self._values), nan=0, posinf=0)
         smallest = float(np.finfo(output.values.dtype).tiny)
@@ -70,24 +70,29 @@ class Rounding:
 
     def is_noise(self, repeats: Sequence[Any]) -> bool:
         """Whether ref's calls differ as atomic sums do: by little, and in no steady direction."""
-        if any(self.beyond(Tolerance(math.sqrt(self._unit)), each).any() for each in repeats):
+        if any(self.beyond(Tolerance(math.sqrt(self._unit)), repeat).any() for repeat in repeats):
             return False
-        steps = np.nan_to_num(np.diff([self._wide(e) / self._sizes for e in repeats], axis=0))
+        steps = np.nan_to_num(
+            np.diff([self._wide(repeat) / self._sizes for repeat in repeats], axis=0)
+        )
         return not np.sum(steps[1:] * steps[:-1].conj()).real > 0
 
     def widening(self, repeats: Sequence[Any]) -> Iterator[Tolerance]:
         """Ever wider tolerances, each from dearer evidence."""
         tolerance = self.floor
-        for each in self._estimates(repeats):
-            share, own = max(tolerance.share, each.share), np.maximum(tolerance.own, each.own)
+        for estimate in self._estimates(repeats):
+            share, own = (
+                max(tolerance.share, estimate.share),
+                np.maximum(tolerance.own, estimate.own),
+            )
             tolerance = Tolerance(share, own)
             yield tolerance
 
     def _estimates(self, repeats: Sequence[Any]) -> Iterator[Tolerance]:
-        yield _times(_MARGIN, self._spread([(self._output.values, each) for each in repeats]))
+        yield _times(_MARGIN, self._spread([(self._output.values, repeat) for repeat in repeats]))
         yield self._from_precision()
         # A nudge of a half-precision input is far coarser than the arithmetic that follows it.
-        pairs = self._evidence.nudged(self._output)
+        pairs = self._calls.nudged(self._output)
         nudged = self._spread(pairs, self._sum_unit / self._unit)
         yield _times(_MARGIN, nudged)
         terms = self._terms()
@@ -113,17 +118,17 @@ class Rounding:
         if terms < 2:
             return 0
         whole = self._sum_unit * float(self._magnitudes.max())
-        if self._evidence.input_rounding:
+        if self._calls.input_rounding:
             moved = self._moved(nudged)[self._magnitudes <= np.median(self._magnitudes)]
             most = np.max(moved, initial=0, where=np.isfinite(moved)) * self._sum_unit / self._unit
             whole = min(whole, most * math.sqrt(terms))
         return _MARGIN * whole
 
     def _from_precision(self) -> Tolerance:
-        evidence, values = self._evidence, self._output.values
-        if not (other := evidence.in_other_precision(self._output)):
+        calls, values = self._calls, self._output.values
+        if not (other := calls.in_other_precision(self._output)):
             return Tolerance(0)
-        if evidence.can_widen:
+        if calls.can_widen:
             error = self._spread([(values, other.values)])
         else:
             # Errors scale with the rounding. What overflows float32 says nothing of float64.
@@ -154,19 +159,21 @@ class Rounding:
 
     @cached_property
     def _largest_input(self) -> float:
-        floats = (np.abs(each) for each in self._evidence.inputs if each.dtype.kind in "fc")
-        return max((float(e.max(initial=0, where=np.isfinite(e))) for e in floats), default=0)
+        floats = (np.abs(array) for array in self._calls.inputs if array.dtype.kind in "fc")
+        return max(
+            (float(sizes.max(initial=0, where=np.isfinite(sizes))) for sizes in floats), default=0
+        )
 
     def _terms(self) -> float:
         """About how many input values go into each value of the output."""
-        given = max((each.numel for each in self._evidence.case.inputs), default=0)
-        reached = max(1, self._evidence.reached_by_one_input(self._output))
+        given = max((array.numel for array in self._calls.case.inputs), default=0)
+        reached = max(1, self._calls.reached_by_one_input(self._output))
         return max(1, min(given, given * reached / self._values.size))
 
     def _of_sum(self, terms: float) -> float:
         """The errors of a running sum cancel if its terms are random, and else may add up."""
         roundings = terms / 2
-        if all(each.values == "random" for each in self._evidence.case.inputs):
+        if all(array.values == "random" for array in self._calls.case.inputs):
             roundings = min(roundings, _MARGIN * math.sqrt(terms))
         return min(_LONGEST_SUM, roundings * self._sum_unit)
 

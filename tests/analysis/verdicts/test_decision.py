@@ -41,7 +41,7 @@ def test_planted_slowdowns_are_caught(slowdown, wanted):
 
 
 def test_a_case_near_the_threshold_gets_more_pairs_if_it_is_the_whole_answer():
-    near = Series([(0.04 + 0.012 * (-1) ** n, 0.01) for n in range(6)], 6, sharp=True)
+    near = Series([(0.04 + 0.012 * (-1) ** n, 0.01) for n in range(6)], 6, adaptive=True)
     [alone], [beside, _] = judge([near], 0.05), judge([near, near], 0.05)
     assert alone.verdict is beside.verdict is Verdict.UNDECIDED
     assert alone.next_stage and not beside.next_stage

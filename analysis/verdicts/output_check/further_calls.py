@@ -20,7 +20,7 @@ _SAFE_INTEGERS = (1, 100)
 _FEW_VALUES, _TRIALS_OF_FEW = 4, 12
 
 # A call's outputs by name, or None if it raised.
-Call = Mapping[str, Output] | None
+NamedOutputs = Mapping[str, Output] | None
 
 
 class Reference(Protocol):
@@ -38,11 +38,13 @@ class Reference(Protocol):
         """
 
 
-class Evidence:
+class FurtherCalls:
     def __init__(self, case: Case, reference: Reference) -> None:
         self.case, self._reference = case, reference
-        self._repeats: list[Call] = []
-        self.input_rounding = max((ROUNDING.get(each.dtype, 0) for each in case.inputs), default=0)
+        self._repeats: list[NamedOutputs] = []
+        self.input_rounding = max(
+            (ROUNDING.get(array.dtype, 0) for array in case.inputs), default=0
+        )
         self.can_widen = self.input_rounding != ROUNDING["float64"]
 
     @cached_property
@@ -53,14 +55,16 @@ class Evidence:
     def inputs(self) -> list[Any]:
         return self._reference.inputs()
 
-    def call(self, inputs: Sequence[Any] | None = None, precision: str | None = None) -> Call:
+    def call(
+        self, inputs: Sequence[Any] | None = None, precision: str | None = None
+    ) -> NamedOutputs:
         outputs = self._reference.call(inputs, precision)
-        return None if outputs is None else {each.name: each for each in outputs}
+        return None if outputs is None else {output.name: output for output in outputs}
 
     def repeats(self, output: Output) -> list[Output | None]:
         count = _TRIALS_OF_FEW if np.prod(output.shape) <= _FEW_VALUES else _TRIALS
         self._repeats += [self.call() for _ in range(count - len(self._repeats))]
-        return [find(output, each) for each in self._repeats if each is not None]
+        return [find(output, call) for call in self._repeats if call is not None]
 
     def in_other_precision(self, output: Output) -> Output | None:
         """In float64, or in float32 if the inputs are float64 already."""
@@ -78,21 +82,23 @@ class Evidence:
         pairs = self._against_plain(output, [self._with_nan])
         return sum(int((np.isnan(after) & ~np.isnan(before)).sum()) for before, after in pairs)
 
-    def _against_plain(self, output: Output, calls: Iterable[Call]) -> list[tuple[Any, Any]]:
-        plain, others = find(output, self._plain), (find(output, each) for each in calls)
-        return [(plain.values, each.values) for each in others if plain and each]
+    def _against_plain(
+        self, output: Output, calls: Iterable[NamedOutputs]
+    ) -> list[tuple[Any, Any]]:
+        plain, others = find(output, self._plain), (find(output, call) for call in calls)
+        return [(plain.values, other.values) for other in others if plain and other]
 
     @cached_property
-    def _plain(self) -> Call:
+    def _plain(self) -> NamedOutputs:
         """Set-up may have changed the inputs, so the first call is no baseline for given ones."""
         return self.call(self.inputs)
 
     @cached_property
-    def _other_precision(self) -> Call:
+    def _other_precision(self) -> NamedOutputs:
         return self.call(precision="float64" if self.can_widen else "float32")
 
     @cached_property
-    def _nudged(self) -> list[Call]:
+    def _nudged(self) -> list[NamedOutputs]:
         def nudge(values: Any, rounding: float) -> Any:
             steps = self.rng.integers(-1, 2, values.shape, np.int8)
             return values * (1 + 2 * rounding * steps)
@@ -100,7 +106,7 @@ class Evidence:
         return [self._with_floats(nudge) for _ in range(_TRIALS)]
 
     @cached_property
-    def _with_nan(self) -> Call:
+    def _with_nan(self) -> NamedOutputs:
         def spoil(values: Any, _rounding: float) -> Any:
             values = values.copy()
             values.flat[:1] = np.nan
@@ -109,24 +115,24 @@ class Evidence:
         return self._with_floats(spoil)
 
     @cached_property
-    def _with_other_integer(self) -> Call:
+    def _with_other_integer(self) -> NamedOutputs:
         """The first value of x goes to the far end of its bounds."""
-        x, values = self.case.x, self.inputs[0].copy()
+        x, values = self.case.inputs[0], self.inputs[0].copy()
         low, high = x.bounds or ((0, 2) if x.dtype == "bool" else _SAFE_INTEGERS)
         ends = np.array([low, high - 1]).astype(values.dtype)
         values.flat[:1] = np.where(values.flat[:1] > (low + high - 1) / 2, *ends)
         return self.call([values, *self.inputs[1:]])
 
-    def _with_floats(self, change: Callable[[Any, float], Any]) -> Call:
+    def _with_floats(self, change: Callable[[Any, float], Any]) -> NamedOutputs:
         return self.call(
             [
-                change(values, ROUNDING[each.dtype]) if each.dtype in ROUNDING else values
-                for each, values in zip(self.case.inputs, self.inputs, strict=True)
+                change(values, ROUNDING[array.dtype]) if array.dtype in ROUNDING else values
+                for array, values in zip(self.case.inputs, self.inputs, strict=True)
             ]
         )
 
 
-def find(output: Output, call: Call) -> Output | None:
+def find(output: Output, call: NamedOutputs) -> Output | None:
     """The same output of another call, if it has the same shape there."""
     other = (call or {}).get(output.name)
     same = other and (other.kind, list(other.shape)) == (output.kind, list(output.shape))
