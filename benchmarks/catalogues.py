@@ -53,7 +53,7 @@ def numpy_catalogue(work: Workspace) -> Iterator[Figure]:
 
 
 def _largest(case: Case) -> int:
-    return max(each.numel for each in (case.x, *case.inputs))
+    return max((x.numel for x in (case.x, *case.inputs) if x), default=1)
 
 
 def _faults(library: str, results: Sequence[Tried]) -> Iterator[Figure]:

@@ -12,10 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.harness import NEXT_TORCH, TORCH, Figure, Workspace, say
-from runner.analysis.findings.features import features
 from runner.analysis.findings.finding import Finding, Kind
 from runner.analysis.findings.region_fit import changed
-from runner.analysis.reports.summary import Summary
+from runner.analysis.findings.summary import Summary
 from runner.analysis.runs.codec import to_plain
 from runner.analysis.runs.regions import all_hold
 from runner.analysis.runs.run_folder import read_run
@@ -44,7 +43,7 @@ class Score:
 def score(findings: Sequence[Finding], second: Sequence[Result]) -> Score:
     held = inside = covered = large = 0
     for result in (each for each in second if each.ratio):
-        described = features(result.case)
+        described = result.case.features
         signs = [
             1 if each.kind is Kind.SLOWER else -1
             for each in findings

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 from benchmarks.harness import NUMPY, Figure, Workspace, python_with, say, share
 from benchmarks.planting import planted_pair
-from runner.analysis.findings.features import features
 from runner.analysis.findings.finding import Finding, Kind
+from runner.analysis.findings.summary import Summary
 from runner.analysis.findings.wording import region_text
-from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.regions import Condition, Conditions, Features, Relation, all_hold
 from runner.analysis.runs.run_folder import read_run
 from runner.settings import Settings
@@ -43,7 +42,7 @@ class Score:
 
 def fresh_cases(seed: int) -> list[Features]:
     settings = Settings.of(library="numpy", ops=(OPERATOR,), cases=3000, seed=-1 - seed)
-    return [features(each) for each in select(settings).cases(["cpu"], say)]
+    return [each.features for each in select(settings).cases(["cpu"], say)]
 
 
 def random_rule(rng: random.Random, population: Sequence[Features]) -> Conditions:

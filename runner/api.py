@@ -102,8 +102,8 @@ def _of_one_type(values: list[Any]) -> list[Any]:
 
 def load(folder: str | os.PathLike[str]) -> Report:
     """The report of a run. This executes nothing that the folder holds."""
+    from runner.analysis.findings.summary import Summary
     from runner.analysis.reports import render
-    from runner.analysis.reports.summary import Summary
     from runner.analysis.runs.run_folder import read_run
 
     if not isinstance(folder, str | os.PathLike):

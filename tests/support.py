@@ -13,8 +13,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import render
-from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.run_folder import read_run
 
 ROOT = Path(__file__).parent.parent

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from runner.analysis.findings.conditions import round_limit
-from runner.analysis.runs.regions import Condition, Conditions, Features, Relation, is_number
+from runner.analysis.runs.cases import is_number
+from runner.analysis.runs.regions import Condition, Conditions, Features, Relation
 
 Mask = NDArray[np.bool_]
 Numbers = NDArray[np.float64]

@@ -25,7 +25,7 @@ class Cost:
 
 def cost_of(results: Sequence[Result]) -> Cost | None:
     """Of cases that changed the same way. None where they cannot tell."""
-    known = [(max(1, each.case.elements), abs(each.added)) for each in results]
+    known = [(max(1, each.case.size), abs(each.added)) for each in results]
     known = [each for each in known if each[1]]
     if len(known) < _FEWEST_CASES:
         return None

@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from runner.analysis.findings.cost import BEYOND_FIXED, cost_of
-from runner.analysis.findings.features import features
 from runner.analysis.findings.finding import Finding, Kind, Validation
 from runner.analysis.findings.region_fit import (
     MOST_REGIONS,
@@ -17,8 +16,8 @@ from runner.analysis.findings.region_fit import (
     separating,
 )
 from runner.analysis.findings.wording import case_text, region_text
-from runner.analysis.runs.cases import Mode, Origin
-from runner.analysis.runs.regions import Conditions, Features, Region, Regions, all_hold
+from runner.analysis.runs.cases import Origin
+from runner.analysis.runs.regions import Conditions, Region, Regions, all_hold
 from runner.analysis.runs.run import Run
 from runner.analysis.verdicts.decision import Verdict
 from runner.analysis.verdicts.pooled_ratio import pooled_ratio
@@ -77,23 +76,16 @@ class Finder:
             yield from self._broken(Kind.FAILED, partial(_failed_on, side))
         yield from self._timed()
 
-    @cached_property
-    def _features(self) -> dict[str, Features]:
-        return {each.case.id: features(each.case) for each in self.results}
-
-    def _inside(self, conditions: Conditions, results: Sequence[Result]) -> list[Result]:
-        return [each for each in results if all_hold(conditions, self._features[each.case.id])]
-
     def _broken(self, kind: Kind, shows: Callable[[Result], bool]) -> Iterator[Finding]:
         if not (left := list(filter(shows, self._drawn))):
             return
         known = [e for e in self.results if e.measurements or e.outputs or shows(e)]
-        described = [self._features[each.case.id] for each in known]
+        described = [each.case.features for each in known]
         for conditions in separating(described, list(map(shows, known))):
-            if own := self._inside(conditions, left):
+            if own := _inside(conditions, left):
                 left = _without(left, own)
-                showing = list(filter(shows, self._inside(conditions, known)))
-                inside = _without(self._inside(conditions, self._drawn), own)
+                showing = list(filter(shows, _inside(conditions, known)))
+                inside = _without(_inside(conditions, self._drawn), own)
                 rest = [each for each in inside if each.measurements or each.outputs]
                 yield self._finding(kind, conditions, own, showing, rest)
         if left:
@@ -125,18 +117,18 @@ class Finder:
 
     def validation(self, region: Region) -> Validation | None:
         """A case that the budget left without its two measurements does not count."""
-        inside = self._inside(region.conditions, self._checks)
+        inside = _inside(region.conditions, self._checks)
         tried = [e for e in inside if len(e.measurements) > 1 or (e.ratio and not e.next_stage)]
         held = sum(changed(each, region.sign, self._threshold) for each in tried)
         return Validation(held, len(tried)) if tried else None
 
     def _of_region(self, region: Region) -> Finding | None:
-        inside = self._inside(region.conditions, self.results)
+        inside = _inside(region.conditions, self.results)
         if not (own := [each for each in inside if is_confirmed(each, region.sign)]):
             return None
         showing = [each for each in inside if changed(each, region.sign, self._threshold)]
         decided = (Verdict.SAME, Verdict.SLOWER, Verdict.FASTER)
-        rest = [e for e in self._inside(region.conditions, self._drawn) if e.verdict in decided]
+        rest = [e for e in _inside(region.conditions, self._drawn) if e.verdict in decided]
         return self._change(region.sign, region.conditions, own, showing, _without(rest, own))
 
     def _left_over(self, sign: int, ruled: Sequence[Finding]) -> list[Result]:
@@ -182,18 +174,9 @@ class Finder:
         """`showing` includes hunted cases. The simplest is one whose change is about `typical`."""
 
         def plainness(result: Result) -> tuple[object, ...]:
-            case, x = result.case, result.case.x
-            unproven = case.id not in self._run.reproducers, len(result.measurements) < 2
+            unproven = result.case.id not in self._run.reproducers, len(result.measurements) < 2
             atypical = _size(result) < 0.9 * typical, _size(result) > 1.4 * typical > 0
-            return (
-                *unproven,
-                *atypical,
-                case.mode is Mode.BACKWARD,
-                not x.contiguous,
-                x.values != "random",
-                x.ndim,
-                case.elements,
-            )
+            return unproven, atypical, result.case.intricacy
 
         simplest = min(showing, key=plainness)
         text = self._words(conditions, own, bool(exceptions))
@@ -205,15 +188,19 @@ class Finder:
         if first.figure:
             return ", ".join(result.case.figure for result in own)
         if conditions is not None:
-            text = region_text(conditions, list(self._features.values()))
+            text = region_text(conditions, [result.case.features for result in self.results])
             return f"nearly {text}" if partly and not conditions else text
         if len(own) == 1:
-            return f"one case: {case_text(first)}" if first.dtype else case_text(first)
+            return f"one case: {case_text(first)}" if first.is_described else case_text(first)
         return f"no reliable rule; such as {case_text(first)}"
 
     def _others(self, kind: Kind, findings: Sequence[Finding]) -> Ratio | None:
         told = [e for each in findings if each.kind is kind for e in (*each.results, *each.strays)]
         return pooled_ratio([each for each in _without(self._drawn, told) if each.ratio])
+
+
+def _inside(conditions: Conditions, results: Sequence[Result]) -> list[Result]:
+    return [result for result in results if all_hold(conditions, result.case.features)]
 
 
 def _failed_on(side: str, result: Result) -> bool:

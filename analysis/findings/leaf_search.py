@@ -13,7 +13,7 @@ import numpy as np
 
 from runner.analysis.findings.case_table import CaseTable, Mask, Numbers
 from runner.analysis.findings.conditions import joined, negated
-from runner.analysis.findings.features import PLAIN_FEATURES
+from runner.analysis.runs.arrays.features import PLAIN_FEATURES
 from runner.analysis.runs.regions import Conditions
 
 _DEPTH, _BEAM = 4, 4

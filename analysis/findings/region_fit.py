@@ -8,7 +8,6 @@ import numpy as np
 from runner.analysis.findings.case_table import CaseTable, Mask, Numbers
 from runner.analysis.findings.conditions import are_apart, hull
 from runner.analysis.findings.cost import cost_of
-from runner.analysis.findings.features import features
 from runner.analysis.findings.leaf_search import LeafSearch
 from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.regions import Conditions, Features, Region
@@ -48,7 +47,7 @@ def fit_regions(results: Sequence[Result], threshold: float) -> list[Region]:
     }
     if not any(mask.any() for mask in confirmed.values()):
         return []
-    described = [features(result.case) for result in results]
+    described = [result.case.features for result in results]
     weights = [_AIMED if result.case.origin is Origin.HUNTED else 1 for result in results]
     table, usual = CaseTable(described, [1] * len(results)), CaseTable(described, weights)
     logs, limit = np.array(list(map(_log_ratio, results))), math.log1p(threshold)

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from runner.analysis.errors import CannotMeasure, UserError
 from runner.analysis.findings.builds import identity, label
+from runner.analysis.findings.summary import Summary
 from runner.analysis.history.nights import read_night
 from runner.analysis.reports.rows import counts_line
-from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.codec import from_plain, to_plain
 from runner.analysis.runs.metrics import Metric, Track

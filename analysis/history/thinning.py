@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from runner.analysis.errors import UserError
+from runner.analysis.findings.summary import Summary
 from runner.analysis.history.nights import Night, Regression
 from runner.analysis.history.run_ratios import write_summary
 from runner.analysis.reports import render
-from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.run_folder import RECORDS, read_run
 from runner.analysis.text.files import write_file
 

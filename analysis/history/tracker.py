@@ -8,12 +8,11 @@ from functools import cached_property
 from math import inf
 
 from runner.analysis.findings.builds import identity
-from runner.analysis.findings.features import features
 from runner.analysis.findings.finding import Finding, Kind
 from runner.analysis.findings.region_fit import separating
+from runner.analysis.findings.summary import Summary
 from runner.analysis.findings.wording import case_text, region_text
 from runner.analysis.history.nights import Memory, Regression, State
-from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.metrics import Track
 from runner.analysis.verdicts.decision import Verdict
@@ -194,7 +193,7 @@ class Tracker:
         return replace(regression, state=State.WORSE, levels=levels, environment=environment)
 
     def _new(self, finding: Finding, confirmed: list[Result]) -> Regression:
-        cases = sorted((each.case for each in confirmed), key=lambda each: each.elements)
+        cases = sorted((each.case for each in confirmed), key=lambda each: each.size)
         levels, manifest = _ratios_of(cases, self._results), self.summary.manifest
         rule = f"{finding.condition}; {finding.reason}" if finding.reason else finding.condition
         return Regression(
@@ -216,7 +215,7 @@ def _key(each: Finding | Regression) -> tuple[Track, Kind]:
 
 def _part(regression: Regression, ids: set[str]) -> str:
     cases = regression.cases
-    described = list(map(features, cases))
+    described = [case.features for case in cases]
     regions = separating(described, [each.id in ids for each in cases])
     shared = "; or ".join(region_text(each, described) for each in regions if each)
     shared = shared or next(case_text(each) for each in cases if each.id in ids)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from runner.analysis.errors import UserError
 
 if TYPE_CHECKING:
-    from runner.analysis.reports.summary import Summary
+    from runner.analysis.findings.summary import Summary
 
 # Each format, with the file that every run leaves it in.
 FORMATS = {

@@ -7,7 +7,7 @@ from typing import Any
 
 from runner.analysis.errors import UserError
 from runner.analysis.findings.model.workload import workload_cases
-from runner.analysis.reports.summary import Summary
+from runner.analysis.findings.summary import Summary
 from runner.analysis.runs.cases import Case, Mode
 from runner.analysis.runs.codec import to_plain
 from runner.analysis.runs.inputs import Input

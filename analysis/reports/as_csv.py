@@ -1,8 +1,8 @@
 """The complete table: a row per case, with the JSON report's fields."""
 
+from runner.analysis.findings.summary import Summary
 from runner.analysis.reports.as_json import case_fields, metric_fields
 from runner.analysis.reports.rows import by_change
-from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.text.tables import csv_records
 

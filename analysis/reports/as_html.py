@@ -7,14 +7,14 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from runner.analysis.findings.builds import facts
-from runner.analysis.findings.features import features
 from runner.analysis.findings.finding import Finding
 from runner.analysis.findings.first_calls import apart_text
 from runner.analysis.findings.model.account import Account
+from runner.analysis.findings.summary import OperatorResults, Summary
 from runner.analysis.findings.wording import case_text, case_words
 from runner.analysis.reports import cards, headline, model, noise, output_checks, rows, sweep
+from runner.analysis.reports.notes import notes
 from runner.analysis.reports.pages import render_page
-from runner.analysis.reports.summary import OperatorResults, Summary
 from runner.analysis.runs.metrics import Track
 from runner.analysis.runs.regions import Relation
 from runner.analysis.text import units
@@ -36,6 +36,7 @@ def render(summary: Summary) -> str:
         summary=summary,
         differing={name: each for name, each in marked.items() if len(set(both[name])) > 1},
         common={name: each for name, each in marked.items() if len(set(both[name])) == 1},
+        notes=notes(summary),
         cards=cards,
         headline=headline,
         output_checks=output_checks,
@@ -126,7 +127,7 @@ def _findings(
 
 
 def _case(result: Result, names: _Names, colourings: Sequence[str]) -> dict[str, Any]:
-    case, ratio, described = result.case, result.ratio, features(result.case)
+    case, ratio, described = result.case, result.ratio, result.case.features
     change, interval = rows.ratio_cells(ratio, case.metric)
     times, kernels = cards.amounts_text(result), result.device_ratio
     inputs = case.figure or case_text(case)
@@ -149,7 +150,7 @@ def _case(result: Result, names: _Names, colourings: Sequence[str]) -> dict[str,
         "ratio": list(map(_rounded, (ratio.value, ratio.low, ratio.high))) if ratio else None,
         "kernel_ratio": kernels and _rounded(kernels),
         "seconds": _rounded(result.ref_seconds) if times and result.ref_seconds else None,
-        "elements": case.x.numel if case.dtype else None,
+        "elements": described.get(case.size_feature),
         "features": {e: printable(str(described[e])).lower() for e in colourings if e in described},
     }
 

@@ -4,11 +4,11 @@ import json
 from typing import Any
 
 from runner.analysis.findings.builds import differences
-from runner.analysis.findings.features import features
 from runner.analysis.findings.finding import Finding
 from runner.analysis.findings.first_calls import apart
+from runner.analysis.findings.summary import Summary, tally
 from runner.analysis.reports import cards, model, output_checks, sweep
-from runner.analysis.reports.summary import Summary, tally
+from runner.analysis.reports.notes import notes
 from runner.analysis.runs.codec import to_plain
 from runner.analysis.runs.metrics import Unit
 from runner.analysis.runs.records import Profile
@@ -36,7 +36,7 @@ def render(summary: Summary) -> str:
         "ref": to_plain(manifest.ref),
         "new": to_plain(manifest.new),
         "host": to_plain(manifest.host),
-        "notes": [*summary.gate.mishaps, *summary.notes],
+        "notes": [*summary.gate.mishaps, *notes(summary)],
         "counts": {verdict: counts[verdict] for verdict in Verdict.listed(counts)},
         "outputs": output_checks.fields(summary),
         "operators": [
@@ -118,7 +118,7 @@ def _functions(profile: Profile) -> list[dict[str, Any]]:
 
 
 def _described(result: Result) -> dict[str, Any]:
-    more = {"features": features(result.case), "accepted": result.is_accepted}
+    more = {"features": result.case.features, "accepted": result.is_accepted}
     return case_fields(result) | metric_fields(result) | more
 
 

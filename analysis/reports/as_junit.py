@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from runner.analysis.errors import Exit
+from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import rows
-from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.text.tables import printable
 from runner.analysis.verdicts.decision import Verdict

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 
 from runner.analysis.findings.builds import differences
 from runner.analysis.findings.model.account import Account
+from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import cards, model, noise, output_checks, rows, sweep
 from runner.analysis.reports.headline import covered, headline
-from runner.analysis.reports.summary import Summary
+from runner.analysis.reports.notes import notes
 from runner.analysis.runs.records import Reproducer
 from runner.analysis.text import units
 from runner.analysis.text.tables import markdown_block, markdown_code, markdown_table, markdown_text
@@ -66,7 +67,7 @@ def _sections(summary: Summary) -> Iterator[str]:
         *sweep.coverage_lines(summary),
         *(f"Outputs: {each}" for each in output_checks.lines(summary)),
     ]
-    yield _list([*about, *(f"Note: {each}" for each in summary.notes)])
+    yield _list([*about, *(f"Note: {each}" for each in notes(summary))])
     for name, results, operators in () if summary.account else rows.parts(summary):
         if summary.timed:
             yield f"**{name}**: {rows.counts_line(results)}"

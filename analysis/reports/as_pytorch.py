@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from runner.analysis.reports.summary import Summary
+from runner.analysis.findings.summary import Summary
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.verdicts.results import Result
 
@@ -42,7 +42,7 @@ def _records(summary: Summary, result: Result) -> Iterator[dict[str, Any]]:
         "benchmark": {
             "name": "runner",
             "mode": "training" if any(each.grad for each in case.inputs) else "inference",
-            "dtype": case.x.dtype,
+            "dtype": case.features.get("dtype", ""),
             "extra_info": {"device": case.device, "arch": arch, "gate": ruling, **builds},
         },
         "model": {

@@ -4,9 +4,10 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from runner.analysis.findings.model.account import Account
+from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import FORMATS, cards, model, noise, output_checks, rows, sweep
 from runner.analysis.reports.headline import covered, headline
-from runner.analysis.reports.summary import Summary
+from runner.analysis.reports.notes import notes
 from runner.analysis.text.tables import WIDTH, one_line, paragraph, printable, text_table
 from runner.analysis.verdicts.decision import Verdict
 from runner.analysis.verdicts.results import Result
@@ -44,7 +45,7 @@ def _sections(summary: Summary) -> Iterator[str]:
             *(paragraph(each, "swept ") for each in sweep.coverage_lines(summary)),
             *(paragraph(each, "check ") for each in checks[: 1 if is_sweep else None]),
             *(paragraph(each, "diff  ") for each in rows.build_differences(summary)),
-            *(paragraph(each, "note  ") for each in summary.notes),
+            *(paragraph(each, "note  ") for each in notes(summary)),
         ]
     )
     if summary.account:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from runner.analysis.findings.finding import Finding, Kind
 from runner.analysis.findings.first_calls import apart_text
 from runner.analysis.findings.shared_cost import MANY_OPERATORS
+from runner.analysis.findings.summary import Summary, tally
 from runner.analysis.findings.wording import acceptance_text, case_text
-from runner.analysis.reports.summary import Summary, tally
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.metrics import Metric, Track
 from runner.analysis.runs.operator_names import stem
@@ -188,7 +188,7 @@ def _example(finding: Finding, call: str) -> str:
     if not (finding.ratio and (times := amounts_text(finding.simplest))):
         is_told = finding.conditions is None and case is finding.results[0].case and not call
         return "" if is_told or case.figure else f"such as {call}{case_text(case)}"
-    parts = [times if not case.dtype else f"{times} for {call}{case_text(case)}"]
+    parts = [f"{times} for {call}{case_text(case)}" if case.is_described else times]
     if finding.cost:
         what = "the loss" if finding.kind is Kind.SLOWER else "the gain"
         parts.append(f"{what}{' is' * bool(finding.cost.fixed)} {cost_text(finding)}")

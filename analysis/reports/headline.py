@@ -10,9 +10,10 @@ from runner.analysis.findings.builds import is_bystander, subject_of
 from runner.analysis.findings.finding import Finding, Kind
 from runner.analysis.findings.first_calls import apart_text
 from runner.analysis.findings.shared_cost import MANY_OPERATORS
+from runner.analysis.findings.summary import OperatorResults, Summary, tally
+from runner.analysis.findings.wording import range_of
 from runner.analysis.reports import model
 from runner.analysis.reports.cards import amounts_text
-from runner.analysis.reports.summary import OperatorResults, Summary, tally
 from runner.analysis.runs.manifest import Manifest, Side
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.text import units
@@ -137,15 +138,7 @@ def _where(summary: Summary) -> list[str]:
     names = list(dict.fromkeys(each.op for each in cases))
     subject = _only_call(summary) or _listed(names, _noun(summary))
     parts = [f"Covered {units.plural(len(cases), 'case')} of {subject}"]
-    if inputs := [each.x for each in cases if each.dtype]:
-        least, most = (f(each.numel for each in inputs) for f in (min, max))
-        parts += [
-            _listed(sorted({each.dtype for each in inputs}), "dtype"),
-            f"{least:,} to {most:,} elements" if least < most else units.plural(most, "element"),
-            f"{sum(not each.contiguous for each in inputs):,} not contiguous",
-            units.plural(len({each.values for each in inputs}), "value pattern"),
-        ]
-    return ["; ".join(parts) + "."]
+    return ["; ".join([*parts, *range_of(cases)]) + "."]
 
 
 def _revision(side: Side) -> str:

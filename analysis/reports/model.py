@@ -220,7 +220,7 @@ def _causes(account: Account, part: Part) -> list[str]:
 def _other_arguments(account: Account) -> Iterator[str]:
     """Of operators that both sides call, the largest call of each side that the other lacks."""
     alone: dict[str, list[StepCall]] = defaultdict(list)
-    for each in sorted(account.calls, key=lambda each: -each.case.elements):
+    for each in sorted(account.calls, key=lambda each: -each.case.size):
         if not (each.ref and each.new):
             alone[each.case.op].append(each)
     for op, calls in alone.items():

@@ -1,7 +1,7 @@
 """What a `--test-variance` run says about its machine."""
 
+from runner.analysis.findings.summary import Summary
 from runner.analysis.reports.rows import Table
-from runner.analysis.reports.summary import Summary
 from runner.analysis.text import units
 from runner.analysis.verdicts.noise_study import NoiseStudy, Sensitivity
 

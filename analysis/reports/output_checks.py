@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Any
 
+from runner.analysis.findings.summary import Summary
 from runner.analysis.findings.wording import case_text
-from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.records import OutputCheck
 from runner.analysis.text import units

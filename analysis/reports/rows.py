@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from packaging.utils import canonicalize_name
 
 from runner.analysis.findings.builds import differences, package_differences, subject_of
+from runner.analysis.findings.summary import OperatorResults, Summary, tally
 from runner.analysis.findings.wording import case_text
 from runner.analysis.reports.cards import amounts_text
-from runner.analysis.reports.summary import OperatorResults, Summary, tally
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.manifest import Manifest, Side
 from runner.analysis.runs.metrics import Metric

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from runner.analysis.findings.finding import Kind
 from runner.analysis.findings.shared_cost import MANY_OPERATORS
+from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import cards
 from runner.analysis.reports.rows import Table
-from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.operator_names import stem
 from runner.analysis.text import units
 from runner.analysis.verdicts.decision import Verdict

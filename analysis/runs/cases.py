@@ -6,8 +6,10 @@ import math
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeGuard
 
+from runner.analysis.runs.arrays import features as arrays
+from runner.analysis.runs.arrays.words import array_summary, array_words
 from runner.analysis.runs.calls import RESERVED_NAMES, Call, backward_pass, is_name
 from runner.analysis.runs.codec import to_plain
 from runner.analysis.runs.inputs import Input
@@ -84,6 +86,10 @@ class Case:
     makes   the dtype and any shape that a case with no inputs was drawn for, as that of `randn` is
     load    how a side gets ready to run it. It is no part of the id.
     metric  what is compared. The same call under another metric is another case.
+
+    `own_features` are what its source knows of its input, such as `{"length": 1000, "kind":
+    "ascii"}`. The first number among them is its size, and the first of the others its kind. They
+    are no part of the id, and the statement does not see them.
     """
 
     op: str
@@ -102,6 +108,7 @@ class Case:
     makes: Input | None = None
     load: Loader = field(default_factory=Statement)
     metric: Metric = Metric.TIME
+    own_features: dict[str, Argument] = field(default_factory=dict)
 
     def calling(self, call: Call, mode: Mode = Mode.FORWARD) -> "Case":
         """This case with the code of a call, or a ValueError.
@@ -182,49 +189,90 @@ class Case:
         return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
 
     @property
-    def x(self) -> Input:
-        """What reports describe the case by: its first input, or else what it makes.
+    def _arrays(self) -> tuple[Input, ...]:
+        return self.inputs or ((self.makes,) if self.makes else ())
 
-        It means nothing if the case has no `dtype`.
-        """
-        return self.inputs[0] if self.inputs else self.makes or Input("", "bool", (), ())
+    @property
+    def x(self) -> Input | None:
+        """Its first input, or else what it makes."""
+        return next(iter(self._arrays), None)
 
     @property
     def dtype(self) -> str | None:
-        """A benchmark has none, and nor has a statement such as `step()`."""
-        return self.x.dtype if self.inputs or self.makes else None
+        return self.x.dtype if self.x else None
 
     @property
     def elements(self) -> int:
-        return sum(each.numel for each in self.inputs or filter(None, [self.makes]))
+        return sum(array.numel for array in self._arrays)
+
+    @cached_property
+    def features(self) -> dict[str, Argument]:
+        """All that findings and reports know of its input, the plainest first."""
+        common = {"threads": self.threads, "pass": self.mode.value, **self.args}
+        others = self.own_features | common
+        return arrays.array_features(self._arrays, others) if self.x else others
 
     @property
-    def shape_text(self) -> str:
-        return "x".join(map(str, self.x.shape)) or ("scalar" if self.inputs else "")
+    def is_described(self) -> bool:
+        """A benchmark says nothing of its input, and nor does a statement such as `step()`."""
+        return bool(self.x or self.own_features)
 
     @property
-    def arguments_text(self) -> str:
-        words = [] if self.x.values == "random" else [self.x.values]
-        words += [f"{name}={value}" for name, value in self.args.items()]
-        return " ".join(words + [f"threads={self.threads}"] * (self.threads > 1))
+    def size_feature(self) -> str:
+        """Empty if it has no size."""
+        numbers = (name for name, value in self.own_features.items() if is_number(value))
+        return next(numbers, arrays.SIZE if self.x else "")
+
+    @property
+    def size(self) -> float:
+        """What its cost may grow with. The elements of all its arrays count."""
+        own = self.own_features.get(self.size_feature)
+        return own if is_number(own) else self.elements
+
+    @property
+    def categories(self) -> dict[str, Argument]:
+        """The features that sort inputs into a few kinds."""
+        own = [name for name, value in self.own_features.items() if not is_number(value)]
+        names = [*own, *(arrays.CATEGORIES if self.x else ()), "pass"]
+        return {name: self.features[name] for name in names if name in self.features}
+
+    @property
+    def kind_feature(self) -> str:
+        """The first category of its input. Empty if that has none."""
+        return next((name for name in self.categories if name != "pass"), "")
+
+    @property
+    def intricacy(self) -> tuple[object, ...]:
+        """Least for the case that is easiest to read and to reproduce."""
+        return self.mode is Mode.BACKWARD, arrays.intricacy(self.x) if self.x else (), self.size
+
+    @property
+    def input_words(self) -> list[str]:
+        words = array_words(self.x, self._shape_text(self.x)) if self.x else ()
+        return [*words, *_assignments(self.own_features)]
 
     @property
     def summary(self) -> str:
-        if not self.dtype:
-            return self.arguments_text or "no inputs"
-        strides = "" if self.x.contiguous else f"strides {','.join(map(str, self.x.strides))}"
-        return " ".join(filter(None, (self.x.dtype, self.shape_text, strides, self.arguments_text)))
+        """Part of its name in other tools' formats."""
+        words = array_summary(self.x, self._shape_text(self.x)) if self.x else ()
+        threads = {"threads": self.threads} if self.threads > 1 else {}
+        named = _assignments(self.own_features | self.args | threads)
+        return " ".join([*words, *named]) or "no inputs"
 
     def params(self) -> dict[str, Any]:
-        if not self.dtype:
-            return {"threads": self.threads, **self.args}
-        x = self.x
-        described = {
-            "dtype": x.dtype, "shape": x.shape, "numel": x.numel, "steps": x.steps,
-            "layout": x.layout, "order": x.order, "strides": x.strides, "values": x.values,
-            "threads": self.threads,
-        }  # fmt: skip
-        return {name: to_plain(value) for name, value in {**described, **self.args}.items()}
+        drawn = arrays.parameters(self.x) if self.x else {}
+        return dict(to_plain(drawn | self.own_features | {"threads": self.threads} | self.args))
+
+    def _shape_text(self, x: Input) -> str:
+        return "x".join(map(str, x.shape)) or ("scalar" if self.inputs else "")
+
+
+def is_number(value: Argument) -> TypeGuard[float]:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _assignments(values: dict[str, Argument]) -> list[str]:
+    return [f"{name}={value}" for name, value in values.items()]
 
 
 RESERVED_ARGUMENTS = frozenset(

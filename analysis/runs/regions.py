@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Self, TypeGuard
+from typing import Self
 
-from runner.analysis.runs.cases import Argument
+from runner.analysis.runs.cases import Argument, is_number
 from runner.analysis.runs.metrics import Metric, Track
 
 Features = Mapping[str, Argument]
@@ -39,10 +39,6 @@ Conditions = tuple[Condition, ...]
 
 def all_hold(conditions: Conditions, features: Features) -> bool:
     return all(condition.holds(features) for condition in conditions)
-
-
-def is_number(value: Argument) -> TypeGuard[float]:
-    return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 @dataclass(frozen=True)

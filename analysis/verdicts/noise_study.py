@@ -1,12 +1,12 @@
 """What a machine can detect, from a run of one build against itself."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from runner.analysis.runs.grouping import grouped
 from runner.analysis.verdicts.decision import Verdict
 from runner.analysis.verdicts.replay import replay
 from runner.analysis.verdicts.results import Result, series_of
@@ -46,23 +46,27 @@ class NoiseStudy:
 
 
 def study_noise(results: Sequence[Result], threshold: float) -> NoiseStudy:
-    timed = [each for each in results if each.ratio]
-    groups: dict[tuple[str, str], list[Result]] = defaultdict(list)
-    for each in timed:
-        groups["device", each.case.device].append(each)
-    for each in timed:
-        groups["operator", f"{each.case.op} on {each.case.device}"].append(each)
-    for each in sorted(timed, key=lambda each: each.case.x.numel):
-        size = next((name for limit, name in _SIZES if each.case.x.numel < limit), "over 10M")
-        groups["numel", f"{size} on {each.case.device}"].append(each)
+    timed = [result for result in results if result.ratio]
+    sized = sorted((result for result in timed if result.case.size_feature), key=_size)
+    by_device = grouped(timed, lambda result: result.case.device)
+    groups = {
+        **{("device", device): own for device, own in by_device.items()},
+        **grouped(timed, lambda result: ("operator", f"{result.case.op} on {result.case.device}")),
+        **grouped(sized, _size_class),
+    }
     return NoiseStudy(
         tuple(_spread(by, name, members) for (by, name), members in groups.items()),
-        tuple(
-            _sensitivity(name, members, threshold)
-            for (by, name), members in groups.items()
-            if by == "device"
-        ),
+        tuple(_sensitivity(device, own, threshold) for device, own in by_device.items()),
     )
+
+
+def _size(result: Result) -> float:
+    return float(result.case.features[result.case.size_feature] or 0)
+
+
+def _size_class(result: Result) -> tuple[str, str]:
+    name = next((name for limit, name in _SIZES if _size(result) < limit), "over 10M")
+    return result.case.size_feature, f"{name} on {result.case.device}"
 
 
 def _spread(by: str, name: str, results: list[Result]) -> Spread:

@@ -108,6 +108,14 @@ class Result:
         return bool(self.acceptance and self.ratio and self.ratio.value <= self.acceptance.up_to)
 
     @property
+    def was_run(self) -> bool:
+        return bool(self.measurements or self.outputs)
+
+    @property
+    def log_ratio(self) -> float:
+        return math.log(self.ratio.value) if self.ratio else 0
+
+    @property
     def regressed(self) -> bool:
         return self.standing is Standing.REGRESSED
 

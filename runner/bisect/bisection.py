@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runner.analysis.errors import UserError
-from runner.analysis.reports.summary import Summary
+from runner.analysis.findings.summary import Summary
 from runner.analysis.runs import run_folder
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.text import secrets

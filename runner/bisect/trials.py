@@ -7,7 +7,7 @@ from pathlib import Path
 
 from runner.analysis.errors import UserError
 from runner.analysis.findings.finding import Kind
-from runner.analysis.reports.summary import Summary
+from runner.analysis.findings.summary import Summary
 from runner.analysis.text.secrets import hidden
 from runner.analysis.verdicts.results import Result
 from runner.bisect.candidates import Candidate

@@ -16,9 +16,9 @@ def report(
     ] = None,
 ) -> None:
     """Rebuild a report from a run folder. Exits with 0 whatever the report says."""
+    from runner.analysis.findings.summary import Summary
     from runner.analysis.reports import render
     from runner.analysis.reports.as_cases import render_finding
-    from runner.analysis.reports.summary import Summary
     from runner.analysis.runs.run_folder import read_run
     from runner.analysis.text.tables import printable
 

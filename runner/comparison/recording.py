@@ -9,8 +9,8 @@ from pathlib import Path
 
 from runner.analysis.errors import CannotMeasure, Exit, UserError
 from runner.analysis.findings.builds import build_warnings
+from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import save_reports
-from runner.analysis.reports.summary import Summary
 from runner.analysis.runs import run_folder
 from runner.analysis.runs.manifest import Manifest
 from runner.analysis.runs.records import End, Stopped

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from runner.analysis.findings.finding import Kind
-from runner.analysis.reports.summary import Summary
+from runner.analysis.findings.summary import Summary
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.run_folder import RunWriter

@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Sequence
 
-from runner.analysis.reports.summary import Summary
+from runner.analysis.findings.summary import Summary
 from runner.analysis.runs.cases import Case, Origin
 from runner.analysis.runs.metrics import Track
 from runner.analysis.runs.regions import Regions

@@ -10,10 +10,10 @@ from functools import partial
 
 import numpy as np
 
-from runner.analysis.findings.features import PLAIN_FEATURES, features
 from runner.analysis.findings.find import Finder
-from runner.analysis.runs.cases import Case, Origin
-from runner.analysis.runs.regions import Condition, Conditions, Features, all_hold, is_number
+from runner.analysis.runs.arrays.features import PLAIN_FEATURES
+from runner.analysis.runs.cases import Case, Origin, is_number
+from runner.analysis.runs.regions import Condition, Conditions, Features, all_hold
 from runner.analysis.verdicts.results import Result
 from runner.sources.fuzzed.api import DoesNotApply
 from runner.sources.fuzzed.fuzzer import Fuzzer
@@ -100,7 +100,7 @@ class HuntingGround:
                 self._drawn[origin, index] = None
                 with suppress(DoesNotApply):
                     case = self._fuzzer.case(index, origin)
-                    self._drawn[origin, index] = case, features(case)
+                    self._drawn[origin, index] = case, case.features
             if found := self._drawn[origin, index]:
                 yield found
 
@@ -108,7 +108,7 @@ class HuntingGround:
         """The unused cases that are most like the first few of these."""
         for each in changed[:_MOST_LEADS]:
             unused = [e for e in self._pool(Origin.HUNTED, _SAMPLE) if e[0].id not in self._taken]
-            distance = partial(_distance, features(each.case))
+            distance = partial(_distance, each.case.features)
             nearest = np.argsort([distance(described) for _, described in unused])
             yield from (unused[n][0] for n in nearest[: count // len(changed[:_MOST_LEADS])])
 

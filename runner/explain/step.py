@@ -1,6 +1,6 @@
 """What follows the verdict on a model's step: the replays that its account rests on."""
 
-from runner.analysis.reports.summary import Summary
+from runner.analysis.findings.summary import Summary
 from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.run_folder import RunWriter
 from runner.explain.evidence import undiagnosed, write_reproducers

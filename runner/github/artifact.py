@@ -13,8 +13,8 @@ from pathlib import Path
 
 from runner.analysis.errors import Exit
 from runner.analysis.findings.finding import Finding
+from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import render
-from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.codec import to_plain
 from runner.analysis.runs.run_folder import MANIFEST, read_run, read_versioned
 from runner.analysis.text.files import write_file

@@ -16,12 +16,12 @@ from filelock import FileLock, Timeout
 
 from runner.analysis.errors import CannotMeasure, UserError
 from runner.analysis.findings.builds import label
+from runner.analysis.findings.summary import Summary
 from runner.analysis.history.nights import Completion, Memory, Night, nights_of, write_night
 from runner.analysis.history.run_ratios import ratios_of
 from runner.analysis.history.thinning import thin
 from runner.analysis.history.tracker import ResultsById, Tracker
 from runner.analysis.reports.rows import counts_line
-from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.cases import DEVICES, Case
 from runner.analysis.runs.run_folder import MANIFEST
 from runner.analysis.text.secrets import hidden

@@ -35,7 +35,7 @@ def case(number, op="sort", dtype="float32", **fields):
 
 
 def measurement(task, ratio, rng, noise=0.004):
-    wall = 1e-6 * (1 + task.case.x.numel / 100)
+    wall = 1e-6 * (1 + (task.case.x.numel if task.case.x else task.case.size or 1) / 100)
     new = tuple(wall * ratio * rng.lognormvariate(0, noise) for _ in range(4))
     return Measurement(task.case.id, task.stage, "rnnr", Timings(1, (wall,) * 4), Timings(1, new))
 

@@ -16,8 +16,8 @@ from typer.testing import CliRunner
 
 import runner
 from runner.analysis.errors import CannotMeasure
+from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import render
-from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.acceptance import Acceptance
 from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.records import End, Failure, OutputCheck, Timings

@@ -121,7 +121,7 @@ class Account:
     def _calls_of(self) -> dict[str, list[StepCall]]:
         """By operator, those with the most data first."""
         by_operator = defaultdict(list)
-        for each in sorted(self.calls, key=lambda e: -max(e.ref, e.new) * e.case.elements):
+        for each in sorted(self.calls, key=lambda e: -max(e.ref, e.new) * e.case.size):
             by_operator[each.case.op].append(each)
         return by_operator
 
@@ -157,7 +157,7 @@ class Account:
             for op in sorted(calls, key=lambda op: -calls[op][0])
             if self._calls_of[op] and operators[op].before < _SHORT * calls[op][0]
         ]
-        smallest = [min(self._calls_of[op], key=lambda e: e.case.elements) for op in quick]
+        smallest = [min(self._calls_of[op], key=lambda e: e.case.size) for op in quick]
         return smallest[:_MOST_SHORT] if len(smallest) >= _FEWEST_SHORT else []
 
     def _cost_per_call(self) -> Added | None:

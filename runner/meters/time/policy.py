@@ -254,7 +254,7 @@ class Planner:
         self._method, self._cores = method, cores
         self._excesses: dict[str, list[tuple[float, float]]] = defaultdict(list)
         self._shared: dict[str, list[bool]] = defaultdict(list)
-        self._warmed: set[tuple[str, str]] = set()
+        self._warmed: set[tuple[str, str | None]] = set()
 
     def plan(self, task: Task, start_up: float, share: int) -> Plan:
         """The pair took `start_up` seconds to start, and has about `share` tasks in this pass."""
@@ -294,7 +294,7 @@ class Planner:
             self._excesses[case.op].append(
                 (measurement.ref.median, _first_call_excess(measurement))
             )
-        self._warmed.add((case.op, case.x.dtype))
+        self._warmed.add((case.op, case.dtype))
         if measurement.shared or measurement.sharing_distorts:
             self._shared[case.op].append(measurement.shared)
 
@@ -304,7 +304,7 @@ class Planner:
 
     def _needs_no_warm_up(self, task: Task) -> bool:
         case = task.case
-        if (case.op, case.x.dtype) not in self._warmed:
+        if (case.op, case.dtype) not in self._warmed:
             return False
         if task.first_call_free is not None:
             return task.first_call_free

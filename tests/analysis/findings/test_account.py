@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 import pytest
 
 from runner.analysis.findings.model.remainder import suspects
+from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import FORMATS, render
-from runner.analysis.reports.summary import Summary
+from runner.analysis.reports.notes import notes
 from runner.analysis.runs.calls import Call
 from runner.analysis.runs.cases import Case, Origin
 from runner.analysis.runs.inputs import Input
@@ -117,7 +118,7 @@ def test_other_threads_are_no_operators_fault(summary_of):
     assert "libgomp and libiomp5 on new" in openmp
     assert tf32 == "TF32 in convolutions: True on ref, False on new"
     assert inside.endswith("inside operators, all together")
-    assert "add --threads 8" in summary.notes[0]
+    assert "add --threads 8" in notes(summary)[0]
 
 
 def test_a_step_that_waits_for_its_gpu_is_divided_by_the_time_of_kernels(summary_of):

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from runner.analysis.findings.conditions import are_apart, hull, joined, negated, round_limit
-from runner.analysis.findings.features import features
 from runner.analysis.findings.region_fit import separating
 from runner.analysis.findings.wording import case_text, region_text
 from runner.analysis.runs.calls import Call
@@ -76,13 +75,13 @@ def test_a_case_of_the_catalogue_names_only_what_sets_it_apart(mode, form, expec
 def test_the_share_of_distinct_values_is_that_of_the_real_input(dtype, values):
     real = make_values((3000,), (1,), dtype, values, None, None, (1, 2))
     case = Case("f", "f(x)", (Input("x", dtype, (3000,), (1,), values),))
-    assert features(case)["distinct"] == pytest.approx(len(np.unique(real)) / 3000, abs=0.01)
+    assert case.features["distinct"] == pytest.approx(len(np.unique(real)) / 3000, abs=0.01)
 
 
 def test_a_region_can_rest_on_any_input():
     def case(n):
         x, y = Input("x", "float32", (n + 2,), (1,)), Input("y", "float32", (9,), (1 + n % 3,))
-        return features(Case("add", "x + y", (x, y)))
+        return Case("add", "x + y", (x, y)).features
 
     found = separating([case(n) for n in range(30)], [n % 3 > 0 for n in range(30)])
     assert found == [parsed(("y.contiguous", "in", (False,)))]

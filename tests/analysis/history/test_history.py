@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from benchmarks import history as simulated
+from runner.analysis.findings.summary import Summary
 from runner.analysis.history.nights import Memory, State, read_night
 from runner.analysis.history.reports import render
 from runner.analysis.history.timeline import History
 from runner.analysis.history.tracker import Tracker
-from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.manifest import Host, Package
 from runner.analysis.runs.records import Failure
 from tests.analysis.made_up import case, made_up_run, side

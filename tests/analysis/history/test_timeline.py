@@ -5,12 +5,12 @@ import shutil
 import pytest
 
 from runner.analysis.errors import UserError
+from runner.analysis.findings.summary import Summary
 from runner.analysis.history.nights import Completion, Memory, Night, nights_of, write_night
 from runner.analysis.history.reports import render
 from runner.analysis.history.thinning import thin
 from runner.analysis.history.timeline import History
 from runner.analysis.history.tracker import Tracker
-from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.run_folder import read_run
 from tests.analysis.history.test_history import build
 from tests.analysis.made_up import case, made_up_run

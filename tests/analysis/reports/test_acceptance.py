@@ -3,8 +3,9 @@ import json
 import pytest
 
 from runner.analysis.errors import UserError
+from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import render
-from runner.analysis.reports.summary import Summary
+from runner.analysis.reports.notes import notes
 from runner.analysis.runs.acceptance import Acceptance, Names, read_acceptances
 from runner.analysis.runs.run_folder import read_run
 from tests.analysis.made_up import case, made_up_run
@@ -27,7 +28,7 @@ def test_an_accepted_finding_is_shown_with_its_reason_and_passes(tmp_path):
     text = render(summary, "text")
     assert summary.gate.status() == 0 and "1 operator slower but accepted" in text
     assert "ACCEPTED" in text and "accepted up to 1.50x: stable now" in text
-    assert summary.notes == [
+    assert notes(summary) == [
         "the accept entry for add matches nothing that is slower",
         "the accept entry for typo matches nothing that was measured",
     ]

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import render
-from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.inputs import Input
 from runner.analysis.runs.manifest import Host

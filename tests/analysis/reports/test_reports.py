@@ -8,8 +8,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from runner.analysis.errors import Exit
+from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import render
-from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.inputs import Input
 from runner.analysis.runs.records import Failure

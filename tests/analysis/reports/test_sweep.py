@@ -5,8 +5,8 @@ import json
 import pytest
 
 from runner.analysis.errors import Exit
+from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import render
-from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.records import Coverage, Failure, LeftOut
 from runner.comparison.funnel import sweep_defaults
 from tests.analysis.made_up import case, made_up_run

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from runner.analysis.errors import UserError
-from runner.analysis.reports.summary import Summary
+from runner.analysis.findings.summary import Summary
 from runner.analysis.runs.records import End, Note
 from runner.analysis.runs.run_folder import read_run, resume_run
 from tests.analysis.made_up import case, made_up_run

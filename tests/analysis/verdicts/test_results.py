@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import render
-from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.records import Measurement, Stage, Timings
 from runner.analysis.runs.run import Run
 from tests.analysis.made_up import case, manifest

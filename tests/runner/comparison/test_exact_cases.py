@@ -2,8 +2,8 @@
 
 import json
 
+from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import render
-from runner.analysis.reports.summary import Summary
 from runner.settings import Settings
 from runner.sources.selection import select
 from tests.support import PYTHON

@@ -9,10 +9,9 @@ import pytest
 from benchmarks.rules import OPERATOR, fresh_cases, random_rule, score
 from runner.analysis.findings.conditions import are_apart
 from runner.analysis.findings.cost import Cost
-from runner.analysis.findings.features import features
 from runner.analysis.findings.finding import Kind, Validation
+from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import render
-from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.regions import all_hold
 from runner.analysis.runs.run_folder import create_run, read_run
@@ -33,7 +32,7 @@ def hunted(folder, ratio_of, hunting=True, later=None, **settings):
             truth = later if later and writer.run.regions else ratio_of
             while tasks := open_tasks(writer.run, origin):
                 for task in tasks:
-                    writer.append(measurement(task, truth(features(task.case)), rng, 0.01))
+                    writer.append(measurement(task, truth(task.case.features), rng, 0.01))
             return True
 
         for case in selection.cases(["cpu"], print):
@@ -112,7 +111,7 @@ def test_a_fixed_cost_is_told_apart_from_one_that_grows(tmp_path):
 
 
 def test_a_few_gains_within_a_slowdown_are_its_exceptions(tmp_path):
-    odd = [features(each.case) for each in hunted(tmp_path / "a", lambda _: 1).results[::29]]
+    odd = [each.case.features for each in hunted(tmp_path / "a", lambda _: 1).results[::29]]
     summary = hunted(tmp_path / "b", lambda case: 0.5 if case in odd else 3, False)
     [finding] = summary.findings
     assert (finding.condition, len(finding.exceptions)) == ("nearly all inputs", 4)
@@ -120,7 +119,7 @@ def test_a_few_gains_within_a_slowdown_are_its_exceptions(tmp_path):
 
 
 def test_a_slowdown_within_a_gain_is_never_hidden(tmp_path):
-    lone = features(hunted(tmp_path / "a", lambda _: 1).results[40].case)
+    lone = hunted(tmp_path / "a", lambda _: 1).results[40].case.features
     slower, _ = hunted(tmp_path / "b", lambda case: 2 if case == lone else 0.5, False).findings
     assert (slower.kind, slower.conditions, len(slower.results)) == (Kind.SLOWER, None, 1)
 
@@ -141,7 +140,7 @@ def test_a_region_that_new_cases_do_not_bear_out_is_no_rule(tmp_path):
 
 def test_a_region_that_failed_is_fitted_again_and_tested_on_other_cases(tmp_path, monkeypatch):
     monkeypatch.setattr("runner.explain.hunt._MOST_ROUNDS", 0)
-    drawn = [features(e.case) for e in hunted(tmp_path / "a", lambda _: 1, False, cases=4).results]
+    drawn = [e.case.features for e in hunted(tmp_path / "a", lambda _: 1, False, cases=4).results]
 
     def ratio_of(case):
         """The run's own few cases are all slower, so they suggest no condition."""
@@ -167,6 +166,6 @@ def test_each_region_is_tested_on_its_own_new_cases_and_stays_as_stored(tmp_path
 def test_a_lone_case_is_a_finding_and_no_change_is_none(tmp_path):
     unchanged = hunted(tmp_path / "a", lambda _: 1)
     assert (unchanged.findings, unchanged.hunted) == ([], [])
-    lone = features(unchanged.results[40].case)
+    lone = unchanged.results[40].case.features
     [finding] = hunted(tmp_path / "b", lambda case: 1 + (case == lone), False).findings
-    assert [features(each.case) for each in finding.results] == [lone]
+    assert [each.case.features for each in finding.results] == [lone]

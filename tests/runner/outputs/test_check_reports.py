@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
+from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import FORMATS, render
-from runner.analysis.reports.summary import Summary
 from runner.analysis.runs.cases import OutputRule
 from runner.analysis.runs.records import Checked, OutputCheck
 from runner.analysis.runs.run import Run

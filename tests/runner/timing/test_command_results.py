@@ -5,8 +5,9 @@ import pytest
 from runner.analysis.errors import CannotMeasure
 from runner.analysis.external.compare import grouped
 from runner.analysis.external.readers.entry import Better, Entry, Metric, Status
+from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import render
-from runner.analysis.reports.summary import Summary
+from runner.analysis.reports.notes import notes
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.loaders import Printed
 from runner.analysis.runs.records import End, Measurement, Stage, Timings
@@ -61,7 +62,7 @@ def test_a_command_that_prints_its_results_and_fails_on_new_is_a_regression(comp
 def test_a_command_that_fails_on_both_sides_is_noted(compared):
     summary = compared(lambda _: ran(status=1), lambda _: ran(status=1))
     assert summary.gate.status() == 0
-    assert "on both sides, in 3 of 3 pairs, the command exited with 1" in summary.notes
+    assert "on both sides, in 3 of 3 pairs, the command exited with 1" in notes(summary)
 
 
 @pytest.mark.parametrize("status", [None, 139])
@@ -83,7 +84,7 @@ def test_results_that_ref_leaves_out_do_not_hide_a_slowdown(compared, bad_pairs)
 def test_one_killed_execution_is_tried_again(compared, bad_pair):
     summary = compared(lambda _: ran(), lambda pair: KILLED if pair == bad_pair else ran())
     assert (summary.gate.status(), {result.verdict for result in summary.results}) == (0, {"same"})
-    assert "on new, in 1 of 4 pairs, the command exited with 137" in summary.notes
+    assert "on new, in 1 of 4 pairs, the command exited with 137" in notes(summary)
 
 
 def test_a_crash_that_comes_back_on_new_alone_is_a_regression(compared):

@@ -1,27 +1,23 @@
-"""Everything that reports say about a run, worked out once."""
+"""A run's results, operators, findings and gate, each worked out once."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from runner.analysis.findings.builds import build_warnings
 from runner.analysis.findings.causes import causes_of
 from runner.analysis.findings.find import Finder, worst_first
 from runner.analysis.findings.finding import Finding, Kind
 from runner.analysis.findings.model.account import Account
 from runner.analysis.findings.shared_cost import is_explained, shared_cost
 from runner.analysis.findings.wording import common_call
-from runner.analysis.reports import model
-from runner.analysis.runs.acceptance import names_of, unused
 from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.loaders import Step
 from runner.analysis.runs.metrics import Metric, Track
 from runner.analysis.runs.records import LeftOut, Reproducer
 from runner.analysis.runs.run import Run
-from runner.analysis.text import units
 from runner.analysis.verdicts.decision import Verdict
-from runner.analysis.verdicts.gate import Gate, gate, resume_command
+from runner.analysis.verdicts.gate import Gate, gate
 from runner.analysis.verdicts.noise_study import NoiseStudy, study_noise
 from runner.analysis.verdicts.pooled_ratio import pooled_ratio
 from runner.analysis.verdicts.results import Result, results_of
@@ -208,56 +204,3 @@ class Summary:
     def noise(self) -> NoiseStudy | None:
         wanted = self.manifest.terms.test_variance and self.timed and Metric.TIME in self.metrics
         return study_noise(self.of_time, self.threshold) if wanted else None
-
-    @cached_property
-    def notes(self) -> list[str]:
-        """What the reader should know before trusting the figures."""
-        run = self.run
-        notes = []
-        if run.end and run.end.out_of_time:
-            resume = f"; go on with: {command}" if (command := resume_command(run)) else ""
-            notes.append(f"the budget ended before the run did{resume}")
-        if unmeasured := sum(not (e.measurements or e.failure or e.outputs) for e in self.results):
-            missing = "got no measurement" if self.timed else "got no check"
-            notes.append(f"{units.plural(unmeasured, 'undecided case')} {missing}")
-        if uneven := sum(any(m.uneven for m in each.measurements) for each in self.results):
-            notes.append(
-                f"in {units.plural(uneven, 'case')} a few calls cost far more than the rest, so "
-                "the total time of a long loop was compared"
-            )
-        if self.code_copied is False:
-            notes.append(
-                "this system does not let workers copy the library's code, so two installs of one "
-                "build may differ by up to 15% in every pair"
-            )
-        sides = run.manifest.ref, run.manifest.new
-        notes += dict.fromkeys(
-            each.provenance for each in sides if each.provenance and not each.project
-        )
-        names = {names_of(result.case) for result in self.results}
-        slower = {names_of(r.case) for r in self.results if r.verdict is Verdict.SLOWER}
-        notes += unused(run.manifest.terms.accepted, names, slower)
-        remarks = Counter(note for e in self.results if e.outputs for note in e.outputs.notes)
-        notes += [f"in {units.plural(count, 'case')}, {note}" for note, count in remarks.items()]
-        notes += dict.fromkeys(model.notes(self.account)) if self.account else ()
-        return notes + build_warnings(run.manifest) + run.notes + self._gpu_notes()
-
-    def _gpu_notes(self) -> list[str]:
-        taken = [
-            m for each in self.of_time if each.case.device == "cuda" for m in each.measurements
-        ]
-        if not taken or self.manifest.terms.command:
-            return []
-        flushed = self.manifest.terms.flushes("cuda")
-        notes = [f"the GPU's L2 cache was {'flushed before each call' if flushed else 'warm'}"]
-        causes = Counter(c for m in taken for c in {c for r in m.gpu for c in r.disturbances})
-        notes += [
-            f"{number} of {len(taken)} GPU measurements were kept despite {cause}"
-            for cause, number in causes.items()
-        ]
-        if unknown := sum(any(each.unknown for each in m.gpu) for m in taken):
-            notes.append(
-                f"throttling or foreign use is unknown for {unknown} of {len(taken)} GPU "
-                "measurements: the driver gave no reading"
-            )
-        return notes

@@ -1,12 +1,14 @@
-"""The properties of a case that a region's conditions may speak of."""
+"""The properties of a case's arrays that a region's conditions may speak of."""
 
 import math
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-import numpy as np
-
-from runner.analysis.runs.cases import Argument, Case
 from runner.analysis.runs.inputs import ITEMSIZE, Input
 
+SIZE = "numel"
+# Those that sort arrays into a few kinds.
+CATEGORIES = ("dtype", "values", "contiguous", "sliced", "layout")
 # Those that most often tell kernels apart.
 PLAIN_FEATURES = ("dtype", "numel", "values", "contiguous", "threads", "pass", "size(dim)")
 # Whether a size is a multiple of a vector, a warp or a tile.
@@ -16,14 +18,13 @@ _FLOAT_LEVELS = {"bfloat16": 2**9, "float16": 2**12, "float32": 2**24}
 _FEW_DISTINCT = 8
 
 
-def features(case: Case) -> dict[str, Argument]:
-    """The plainest first. Those of the first input have bare names, and another's are `y.dtype`."""
-    own: dict[str, Argument] = {"threads": case.threads, "pass": case.mode.value, **case.args}
-    if not case.dtype:
-        return own
-    found = _basics(case.x) | own | _geometry(case.x)
-    for each in case.inputs[1:]:
-        found |= {f"{each.name}.{k}": v for k, v in (_basics(each) | _geometry(each)).items()}
+def array_features(arrays: Sequence[Input], others: Mapping[str, Any]) -> dict[str, Any]:
+    """With the case's `others`. The first array's have bare names, and another's are `y.dtype`."""
+    x, *further = arrays
+    found = {**_basics(x), **others, **_geometry(x)}
+    for array in further:
+        own = _basics(array) | _geometry(array)
+        found |= {f"{array.name}.{name}": value for name, value in own.items()}
     sizes = {name: found[name] for name in ("numel", "size(dim)", "size(-1)") if name in found}
     for name, size in sizes.items():
         if isinstance(size, int) and size:
@@ -32,12 +33,23 @@ def features(case: Case) -> dict[str, Argument]:
     return found
 
 
-def _basics(x: Input) -> dict[str, Argument]:
+def intricacy(x: Input) -> tuple[int, ...]:
+    """Least for the array that a person would write down first."""
+    return not x.contiguous, x.values != "random", x.ndim
+
+
+def parameters(x: Input) -> dict[str, Any]:
+    """What it takes to draw it again."""
+    names = "dtype", "shape", "numel", "steps", "layout", "order", "strides", "values"
+    return {name: getattr(x, name) for name in names}
+
+
+def _basics(x: Input) -> dict[str, Any]:
     return {"dtype": x.dtype, "numel": x.numel, "values": x.values, "contiguous": x.contiguous}
 
 
-def _geometry(x: Input) -> dict[str, Argument]:
-    found: dict[str, Argument] = {"ndim": x.ndim}
+def _geometry(x: Input) -> dict[str, Any]:
+    found: dict[str, Any] = {"ndim": x.ndim}
     if x.axis is not None:
         length = x.shape[x.axis]
         rows = x.numel // max(1, length)
@@ -54,6 +66,8 @@ def _geometry(x: Input) -> dict[str, Argument]:
 def _distinct(x: Input) -> float:
     """How many different values its pattern is expected to give."""
     if x.stored:
+        import numpy as np  # Late, so that --help is instant.
+
         return len(np.unique(x.stored.array(x.numel)))
     levels = _levels(x)
     if x.values == "constant":

@@ -1,0 +1,1 @@
+"""All that findings and reports know of arrays: their features, and the words for those."""
