@@ -16,8 +16,10 @@ def subject_of(manifest: Manifest) -> tuple[str, str, str]:
     come first, then what the code imports, and then the library of the arrays.
     """
     ref, new = _versions(manifest.ref), _versions(manifest.new)
-    terms, library = manifest.terms, manifest.ref.build.library
-    code = "\n".join([terms.stmt or "", manifest.new.stmt or "", terms.setup, manifest.new.setup])
+    options, library = manifest.options, manifest.ref.build.library
+    code = "\n".join(
+        [options.stmt or "", manifest.new.stmt or "", options.setup, manifest.new.setup]
+    )
     imports = " ".join(re.findall(r"\b(?:from|import) [^;\n]*", code))
     imported = map(canonicalize_name, re.findall(r"\w+", imports))
     named = [*manifest.new.requested, *manifest.ref.requested, *imported]
@@ -31,8 +33,10 @@ def subject_of(manifest: Manifest) -> tuple[str, str, str]:
 
 def is_bystander(manifest: Manifest) -> bool:
     """Whether the cases are runner's own, and so of another library than the subject."""
-    terms = manifest.terms
-    is_users = terms.stmt or terms.suite or terms.cases_from or terms.model or terms.command
+    options = manifest.options
+    is_users = (
+        options.stmt or options.suite or options.cases_from or options.model or options.command
+    )
     return not is_users and subject_of(manifest)[0] != manifest.ref.build.library
 
 
@@ -111,16 +115,16 @@ def _is_same_build(manifest: Manifest) -> bool:
     if differences(ref, new) or ref.installed != new.installed:
         return False
     was_imported = {*ref.requested, *new.requested} <= ref.build.packages.keys()
-    return ref.interpreter == new.interpreter or (was_imported and not manifest.terms.command)
+    return ref.interpreter == new.interpreter or (was_imported and not manifest.options.command)
 
 
 def build_warnings(manifest: Manifest) -> list[str]:
     ref, new = manifest.ref.build, manifest.new.build
     warnings = []
-    if _is_same_build(manifest) and not manifest.terms.test_variance:
+    if _is_same_build(manifest) and not manifest.options.test_variance:
         name, version, _ = subject_of(manifest)
         warnings.append(f"both sides are the same build ({name} {version}), so any change is noise")
-    if is_bystander(manifest) and manifest.new.requested and not manifest.terms.setup:
+    if is_bystander(manifest) and manifest.new.requested and not manifest.options.setup:
         warnings.append(
             f"these cases call {ref.library}, and not {subject_of(manifest)[0]}; "
             "to time that, give --setup and --stmt"

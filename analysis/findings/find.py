@@ -41,7 +41,7 @@ class Finder:
 
     def __init__(self, run: Run, results: Sequence[Result]) -> None:
         self._run, self.results = run, results
-        self._threshold = run.manifest.terms.threshold
+        self._threshold = run.manifest.options.threshold
         self._track = results[0].case.track
         self._stored = run.regions.get(self._track)
         self.spent = self._stored.spent if self._stored else ()

@@ -117,8 +117,8 @@ class Summary:
     def __init__(self, run: Run, results: list[Result] | None = None) -> None:
         self.run = run
         self.manifest = run.manifest
-        self.threshold = run.manifest.terms.threshold
-        self.timed = not run.manifest.terms.check_only
+        self.threshold = run.manifest.options.threshold
+        self.timed = not run.manifest.options.check_only
         self.results = results_of(run) if results is None else results
         present = {each.case.metric for each in self.results}
         self.metrics = [each for each in Metric if each in present] or [Metric.TIME]
@@ -202,5 +202,5 @@ class Summary:
 
     @cached_property
     def noise(self) -> NoiseStudy | None:
-        wanted = self.manifest.terms.test_variance and self.timed and Metric.TIME in self.metrics
+        wanted = self.manifest.options.test_variance and self.timed and Metric.TIME in self.metrics
         return study_noise(self.of_time, self.threshold) if wanted else None

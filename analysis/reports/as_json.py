@@ -31,7 +31,7 @@ def render(summary: Summary) -> str:
         "seconds": end.seconds if end else None,
         "started": manifest.started,
         "threshold": summary.threshold,
-        "cache": manifest.terms.cache,
+        "cache": manifest.options.cache,
         "code_copied": summary.code_copied,
         "ref": to_plain(manifest.ref),
         "new": to_plain(manifest.new),

@@ -259,7 +259,7 @@ def _suspect_cards(summary: Summary) -> Iterator[tuple[Case, Card]]:
         others = f"; {units.plural(len(rest), 'more case')} like it" if rest else ""
         support = f"not confirmed after {units.plural(worst.pairs, 'pair')}{others}"
         details = [amounts_text(worst)]
-        if summary.gate.regressions and not summary.manifest.terms.command:
+        if summary.gate.regressions and not summary.manifest.options.command:
             folder = shlex.quote(str(summary.run.folder))
             details.append(f"to settle it: runner again {folder} {worst.case.id}")
         change, inputs = track.metric.change(worst.ratio.value), case_text(worst.case)

@@ -155,7 +155,7 @@ def _name(side: Side) -> str:
 
 
 def _noun(summary: Summary) -> str:
-    if summary.manifest.terms.command:
+    if summary.manifest.options.command:
         return "benchmark"
     if is_bystander(summary.manifest):
         return f"{summary.manifest.ref.build.library} operator"

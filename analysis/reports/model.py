@@ -50,7 +50,7 @@ def answer(account: Account) -> str:
     if not step.ratio:
         return "nothing was measured"
     if step.verdict is Verdict.SAME:
-        return f"no change above {units.percent(account.run.manifest.terms.threshold)} in {name}"
+        return f"no change above {units.percent(account.run.manifest.options.threshold)} in {name}"
     if step.verdict is Verdict.UNDECIDED:
         return f"no verdict on {name}, which seems {units.change(step.ratio.value)}"
     return (

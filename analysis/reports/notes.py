@@ -49,17 +49,20 @@ def _on_results(summary: Summary) -> Iterator[str]:
     results = summary.results
     names = {names_of(result.case) for result in results}
     slower = {names_of(result.case) for result in results if result.verdict is Verdict.SLOWER}
-    yield from unused(summary.manifest.terms.accepted, names, slower)
+    yield from unused(summary.manifest.options.accepted, names, slower)
     remarks = Counter(note for result in results if result.outputs for note in result.outputs.notes)
     yield from (f"in {units.plural(count, 'case')}, {note}" for note, count in remarks.items())
 
 
 def _on_gpus(summary: Summary) -> Iterator[str]:
-    terms, on_gpu = summary.manifest.terms, (r for r in summary.of_time if r.case.device == "cuda")
+    options, on_gpu = (
+        summary.manifest.options,
+        (r for r in summary.of_time if r.case.device == "cuda"),
+    )
     readings = [taken.gpu for result in on_gpu for taken in result.measurements]
-    if not readings or terms.command:
+    if not readings or options.command:
         return
-    is_cold = terms.cache == "cold"
+    is_cold = options.flushes("cuda")
     yield f"the GPU's L2 cache was {'flushed before each call' if is_cold else 'warm'}"
     share = f"of {len(readings)} GPU measurements"
     causes = ({cause for reading in own for cause in reading.disturbances} for own in readings)

@@ -27,14 +27,14 @@ def agreement(check: OutputCheck | None) -> str:
 
 def lines(summary: Summary) -> list[str]:
     """The counts, then a line for each reason why cases were not checked, or only in part."""
-    terms, results = summary.manifest.terms, summary.of_time
-    if terms.command:
+    options, results = summary.manifest.options, summary.of_time
+    if options.command:
         return []
     if summary.results and not results:
         return ["not compared (only --metric time does that)"]
-    if not (terms.check_outputs or terms.check_only):
+    if not (options.check_outputs or options.check_only):
         return ["not compared (--no-check-outputs)"]
-    if not (terms.check_only or any(each.outputs for each in results)):
+    if not (options.check_only or any(each.outputs for each in results)):
         return []  # Nothing was measured, or the run is older than these records.
     checks = [each.outputs for each in results if each.outputs and each.outputs.compared]
     tally = ", ".join(
@@ -56,7 +56,7 @@ def fields(summary: Summary) -> dict[str, Any]:
     counts = Counter(agreement(each.outputs) for each in results)
     agreed = (each.outputs for each in results if each.outputs and not each.mismatch)
     return {
-        "check_only": summary.manifest.terms.check_only,
+        "check_only": summary.manifest.options.check_only,
         "checked": len(results) - counts["unchecked"],
         **{e: counts[e] for e in ("identical", "reordered", "close", "mismatch", "unchecked")},
         "tolerance": max((e.tolerance for e in agreed if e.tolerance is not None), default=None),

@@ -71,7 +71,7 @@ def import_lines(summary: Summary) -> list[str]:
     """Where each side took the project's code from, or a command any code that differs."""
     ref, new = summary.manifest.ref, summary.manifest.new
     names = list(dict.fromkeys(new.modules + ref.modules))
-    if not names and summary.manifest.terms.command:
+    if not names and summary.manifest.options.command:
         others = ref.build.packages
         names = [
             n for n, e in new.build.packages.items() if n in others and others[n].digest != e.digest
@@ -90,7 +90,7 @@ def run_line(summary: Summary) -> str:
     host, end = summary.manifest.host, summary.run.end
     gpus = "".join(f", {host.gpus.count(name)} x {name}" for name in dict.fromkeys(host.gpus))
     took = f", {units.duration(end.seconds)}" if end else ""
-    threshold, seed = units.percent(summary.threshold), summary.manifest.terms.seed
+    threshold, seed = units.percent(summary.threshold), summary.manifest.options.seed
     if summary.account:
         step = summary.account.step
         where = (
@@ -101,9 +101,11 @@ def run_line(summary: Summary) -> str:
         pairs = units.plural(step.pairs, "pair")
         return f"{host.cpu}{gpus}; {where}, {pairs} of processes, threshold {threshold}{took}"
     cases = units.plural(len(summary.results), "case")
-    terms = summary.manifest.terms
+    options = summary.manifest.options
     cache = (
-        f", {terms.cache} caches" if terms.cache and summary.of_time and not terms.command else ""
+        f", {options.cache} caches"
+        if options.cache and summary.of_time and not options.command
+        else ""
     )
     judged = f"{cache}, threshold {threshold}" if summary.timed else ", outputs only"
     return f"{host.cpu}{gpus}; {cases}{judged}, seed {seed}{took}"

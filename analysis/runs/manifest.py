@@ -13,7 +13,7 @@ FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Terms:
+class RunOptions:
     """The few of a run's settings that judging and reporting read."""
 
     threshold: float
@@ -106,12 +106,12 @@ class Manifest:
     format: int = FORMAT
 
     @cached_property
-    def terms(self) -> Terms:
-        return from_plain(Terms, self.settings)
+    def options(self) -> RunOptions:
+        return from_plain(RunOptions, self.settings)
 
     def without_secrets(self) -> "Manifest":
         secrets.learn(self.ref.variables, self.new.variables)
         return from_plain(Manifest, secrets.hidden(to_plain(self)))
 
     def __post_init__(self) -> None:
-        _ = self.terms  # Damage shows on opening, and not in the middle of a report.
+        _ = self.options  # Damage shows on opening, and not in the middle of a report.

@@ -182,10 +182,10 @@ def gate(run: Run, results: Sequence[Result] | None = None) -> Gate:
 
 
 def _evidence(run: Run, result: Result) -> Evidence:
-    case, terms = result.case, run.manifest.terms
+    case, options = result.case, run.manifest.options
     # Fuzzed cases are a sample of their operator's. Exact ones are each wanted for themselves.
-    is_exact = bool(terms.cases_from or terms.command)
-    standing, insists = result.standing, case.op in terms.ops or bool(terms.suite)
+    is_exact = bool(options.cases_from or options.command)
+    standing, insists = result.standing, case.op in options.ops or bool(options.suite)
     if standing is Standing.UNANSWERABLE and not (result.failure or result.ratio or insists):
         standing = Standing.UNASKED  # It ran, and what it gives is random or of no known kind.
     return Evidence(
@@ -233,18 +233,18 @@ def _mishaps(run: Run) -> Iterator[str]:
 
 def resume_command(run: Run) -> str:
     """A run of another harness's command has none."""
-    terms, folder = run.manifest.terms, shlex.quote(str(run.folder))
-    verb = "model" if terms.model else "e2e"
-    return "" if terms.command else f"runner {verb} --resume --out {folder}"
+    options, folder = run.manifest.options, shlex.quote(str(run.folder))
+    verb = "model" if options.model else "e2e"
+    return "" if options.command else f"runner {verb} --resume --out {folder}"
 
 
 def _remedy(run: Run, ids: Sequence[str]) -> str:
-    terms, folder = run.manifest.terms, shlex.quote(str(run.folder))
+    options, folder = run.manifest.options, shlex.quote(str(run.folder))
     is_cut_short = bool(run.damage) or not run.end or run.end.out_of_time
     worth_measuring = [id for id in ids if id not in run.failures or run.failures[id].internal]
     if run.damage == ALTERED:
         return "start a new run"
-    if terms.command:
+    if options.command:
         if run.end and run.end.out_of_time:
             return "run it again with a longer --budget"
         if is_cut_short:
@@ -252,6 +252,6 @@ def _remedy(run: Run, ids: Sequence[str]) -> str:
         return "run it again, with more --pairs or on a quieter host" if worth_measuring else ""
     if is_cut_short:
         return resume_command(run)
-    if worth_measuring and not terms.check_only:
+    if worth_measuring and not options.check_only:
         return f"runner again {folder} {' '.join(worth_measuring[:_MOST_IDS])}"
     return ""

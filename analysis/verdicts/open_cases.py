@@ -9,7 +9,7 @@ _FEWEST, _MOST = {Origin.HUNTED: 1, Origin.CHECK: 2, Origin.REPLAYED: 3}, 4
 
 
 def open_cases(run: Run, origin: Origin = Origin.DRAWN) -> list[Result]:
-    threshold = run.manifest.terms.threshold
+    threshold = run.manifest.options.threshold
     return [
         each
         for each in results_of(run, origin)

@@ -131,7 +131,7 @@ def results_of(run: Run, origin: Origin = Origin.DRAWN) -> list[Result]:
 
 
 def _judged(run: Run, cases: Sequence[Case], metric: Metric) -> list[Judgement]:
-    threshold, taken = run.manifest.terms.threshold, run.measurements
+    threshold, taken = run.manifest.options.threshold, run.measurements
     if metric.is_exact:
         return [judge_exact([m.sample[0] for m in taken[each.id]], threshold) for each in cases]
     return judge([series_of(each, taken[each.id]) for each in cases], threshold)
@@ -199,7 +199,7 @@ def _failed(run: Run, case: Case) -> Result:
         standing = Standing.REGRESSED
     elif case.load.is_collected and failure.side == "ref" and not measurements:
         verdict, standing = Verdict.NEW, Standing.UNASKED
-    elif seen > large_change(run.manifest.terms.threshold):
+    elif seen > large_change(run.manifest.options.threshold):
         standing = Standing.SUSPECT
     else:
         standing = Standing.UNANSWERABLE
@@ -207,10 +207,10 @@ def _failed(run: Run, case: Case) -> Result:
 
 
 def _measured(run: Run, case: Case, judgement: Judgement, found: Estimate) -> Result:
-    measurements, terms = run.measurements[case.id], run.manifest.terms
+    measurements, options = run.measurements[case.id], run.manifest.options
     ratio = Ratio(math.exp(found.centre), math.exp(found.low), math.exp(found.high))
-    verdict, entry = judgement.verdict, acceptance_of(names_of(case), terms.accepted)
-    if case.metric is Metric.TIME and _totals_contradict(measurements, verdict, terms.threshold):
+    verdict, entry = judgement.verdict, acceptance_of(names_of(case), options.accepted)
+    if case.metric is Metric.TIME and _totals_contradict(measurements, verdict, options.threshold):
         stage = Stage.SCREEN if len(measurements) < _MOST_BELIED else None
         verdict, standing = Verdict.UNDECIDED, Standing.SUSPECT
         return Result(case, verdict, ratio, measurements, standing, None, stage, is_belied=True)
@@ -218,8 +218,8 @@ def _measured(run: Run, case: Case, judgement: Judgement, found: Estimate) -> Re
         return Result(
             case, Verdict.UNDECIDED, ratio, measurements, Standing.UNANSWERABLE, lacked_cores=True
         )
-    standing = standing_of(verdict, ratio, terms.threshold, entry.up_to if entry else 0)
-    is_large = max(ratio.value, 1 / ratio.value) > large_change(terms.threshold)
+    standing = standing_of(verdict, ratio, options.threshold, entry.up_to if entry else 0)
+    is_large = max(ratio.value, 1 / ratio.value) > large_change(options.threshold)
     return Result(
         case,
         verdict,

@@ -33,7 +33,7 @@ def latest_run(parent: Path) -> Path:
 def settings_to_resume(run: Path, given: Mapping[str, Any]) -> Settings:
     """Settings may be left out, but only the adjustable ones may be changed."""
     manifest, asked = read_manifest(run), Settings.of(**given)
-    if manifest.terms.command:
+    if manifest.options.command:
         raise UserError(f"a run of `runner compare` cannot be resumed; {_AFRESH}")
     asked.learn_secrets()
     stored = Settings.from_stored(secrets.restored(manifest.settings))

@@ -41,10 +41,10 @@ def test_a_run_stored_with_flush_l2_stays_cold_on_gpus_and_as_it_was_on_cpus(
     earlier = replace(manifest, settings=manifest.settings | {"flush_l2": True})
     with create_run(run := tmp_path / "earlier", earlier):
         pass
-    terms = read_manifest(run).terms
-    assert (terms.flushes("cuda"), terms.flushes("cpu")) == (True, on_cpu)
+    options = read_manifest(run).options
+    assert (options.flushes("cuda"), options.flushes("cpu")) == (True, on_cpu)
     for settings in (settings_to_resume(run, {}), settings_again(run, ["ab"], None, None)):
-        assert settings.method.cache == terms.cache
+        assert settings.method.cache == options.cache
 
 
 def test_again_keeps_the_sides_and_the_method_and_a_noise_study_stays_one(tmp_path):

@@ -80,7 +80,7 @@ class Subject:
 
     @property
     def is_cold(self) -> bool:
-        is_flushed = self.manifest.terms.flushes(self.case.device)
+        is_flushed = self.manifest.options.flushes(self.case.device)
         return is_flushed and self.case.metric.times_repeated_calls
 
     @property

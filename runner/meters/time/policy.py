@@ -168,7 +168,7 @@ def _shape(case: Case, seconds: float, cold: bool) -> BlockShape:
 
 
 def open_tasks(run: Run, origin: Origin = Origin.DRAWN) -> list[Task]:
-    threshold = run.manifest.terms.threshold
+    threshold = run.manifest.options.threshold
     return [_task(each, threshold) for each in open_cases(run, origin)]
 
 

@@ -188,7 +188,7 @@ def step_line(file: Path, keep_indices: bool) -> Line:
 
 def _of_run(folder: Path, ids: Sequence[str]) -> Iterator[Line]:
     run = read_run(folder)
-    if run.manifest.terms.command:
+    if run.manifest.options.command:
         raise UserError(f"{folder} ran a command, which has no cases to take; use `runner compare`")
     cases = (
         [] if ids else [each for each in run.cases.values() if each.origin.stage is Origin.DRAWN]
