@@ -9,10 +9,11 @@ from benchmarks.harness import NEXT_NUMPY, NEXT_TORCH, NUMPY, TORCH, Figure, Wor
 from runner.analysis.runs.cases import Case, Mode
 from runner.analysis.runs.operator_names import stem
 from runner.answers.check import check_after, check_first
-from runner.comparison import catalogues, sides
+from runner.comparison import catalogues
 from runner.envs.build import requirements
 from runner.machine.slots import Slot
 from runner.settings import Settings
+from runner.sides import preparing
 from runner.sides.input_bytes import input_bytes
 from runner.sides.launch import Launch
 from runner.sides.pair import CaseFailed, Pair
@@ -72,8 +73,8 @@ def sweep(work: Workspace, settings: Settings) -> Iterator[Tried]:
     """Each case is called and its outputs are checked, and nothing is timed."""
     settings = settings.updated(all=True, seed=work.seed)
     library, scratch = settings.cases.library or "", work.new_folder("sweep")
-    environments = requirements.resolve(sides.environment_specs(settings.sides), say)
-    launches = sides.launches_for(settings.sides, environments, scratch)
+    environments = requirements.resolve(preparing.environment_specs(settings.sides), say)
+    launches = preparing.launches_for(settings.sides, environments, scratch)
     launches = [replace(each, library=library) for each in launches]
     selection, started = select(settings).of_library(library), time.monotonic()
     found = catalogues.of_sides(launches, library, selection.patterns, None, say)

@@ -21,6 +21,9 @@ from typing import Any
 
 from runner.analysis.runs.inputs import Input
 
+LIBRARIES = ("torch", "numpy")
+# Stands for the library of sides that have neither, which can run cases with no inputs.
+NO_LIBRARY = "python"
 _NAME = "[A-Za-z_][A-Za-z0-9_]*"
 # Any dotted name would also reach whatever the libraries import, such as `torch.os`.
 _NAMESPACES = (

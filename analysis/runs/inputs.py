@@ -142,6 +142,21 @@ class Input:
         return self.layout == "row-major" and self.span == self.numel
 
 
+def strides_for(
+    shape: Sequence[int], steps: Sequence[int], order: Sequence[int]
+) -> tuple[int, ...]:
+    """The strides of every `steps`-th element of an array laid out in `order`, outermost first."""
+    strides, inner = [0] * len(shape), 1
+    for d in reversed(order):
+        strides[d] = inner * steps[d]
+        inner = strides[d] * max(1, shape[d])
+    return tuple(strides)
+
+
+def row_major(shape: Sequence[int]) -> tuple[int, ...]:
+    return strides_for(shape, [1] * len(shape), range(len(shape)))
+
+
 def check_dtype(name: str) -> None:
     if name not in ITEMSIZE:
         raise ValueError(f"unknown dtype {name!r}; the dtypes are {', '.join(ITEMSIZE)}")

@@ -22,7 +22,7 @@ def doctor(
 ) -> None:
     """Show the slots that a run would get, each GPU's state, and what adds noise here."""
     from runner.analysis.text.tables import paragraph
-    from runner.comparison.doctor import examine
+    from runner.hosts.doctor import examine
 
     of_pr = [f"ref_{pr}", f"pr_{pr}"] if pr else []
     specs = [*(environments or ()), *filter(None, (ref, new)), *of_pr]

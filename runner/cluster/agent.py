@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from runner.comparison.hosts import Booking, Work
-from runner.comparison.local_host import LocalHost, LocalReservation
 from runner.envs import fingerprint
 from runner.envs.tools.janitor import scratch_folder
+from runner.hosts.interface import Booking, Work
+from runner.hosts.local import LocalHost, LocalReservation
 from runner.schedule.slot_process import Retired, SlotProcess
 from runner.schedule.slot_timer import SlotOrder
 from runner.settings import Resources, Settings

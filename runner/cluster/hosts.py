@@ -16,13 +16,11 @@ from runner.analysis.text.files import write_file
 from runner.cluster.agent import VERSION, Agent
 from runner.cluster.connection import connect, lease_of, workers_of
 from runner.cluster.link import HostLost, Link, RemoteSlot
-from runner.comparison.display import Messages
-from runner.comparison.hosts import Booking, Hosts, Work
-from runner.comparison.local_host import LocalHost
+from runner.hosts.interface import Booking, Hosts, Messages, Site, T, Work
+from runner.hosts.local import LocalHost
 from runner.machine.devices import WantedDevices
 from runner.machine.slots import Slot
 from runner.settings import Resources, Settings
-from runner.sources.catalogue.choice import Catalogues
 
 
 def hosts_for(
@@ -62,14 +60,14 @@ class Cluster:
         )
         return str(next(iter(answers.values())))
 
-    def catalogues(self, library: str, patterns: Sequence[str]) -> Catalogues:
+    def inspect(self, look: Callable[[Site], T]) -> T:
         """From one host, since `reserve` sees to it that all hold the same builds."""
         while True:
             first, *others = self.links
-            answer = _ask([first], Agent.on_host, LocalHost.catalogues, library, patterns)
-            found: Catalogues | None = self.survivors(answer | dict.fromkeys(others)).get(first)
-            if found:
-                return found
+            answer = _ask([first], Agent.on_host, LocalHost.inspect, look)
+            found: dict[Link, T] = self.survivors(answer | dict.fromkeys(others))
+            if first in found:
+                return found[first]
 
     def usable_devices(self, wanted: WantedDevices) -> list[str]:
         answers = self.survivors(_ask(self.links, Agent.on_host, LocalHost.usable_devices, wanted))

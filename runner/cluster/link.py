@@ -13,7 +13,7 @@ from typing import Any
 from runner.analysis.errors import CannotMeasure, UserError
 from runner.cluster.agent import Agent, attend
 from runner.cluster.connection import DaskWorker
-from runner.comparison.display import Messages
+from runner.hosts.interface import Messages
 from runner.machine.slots import Slot
 from runner.schedule.slot_process import Retired
 

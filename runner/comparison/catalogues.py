@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from runner.analysis.errors import UserError
-from runner.comparison import sides
-from runner.comparison.hosts import Hosts
 from runner.envs.build import requirements
 from runner.envs.tools.janitor import scratch_folder
+from runner.hosts.interface import Hosts, Site
 from runner.machine import cores
 from runner.settings import Settings
+from runner.sides import preparing
 from runner.sides.launch import Launch
 from runner.sources.catalogue.choice import Catalogues
 from runner.sources.catalogue.store import Exporter
@@ -32,7 +33,12 @@ def completed(selection: Selection, hosts: Hosts, warn: Say) -> Selection:
     selection = selection.of_library(library)
     if not selection.patterns:
         return selection
-    return selection.with_catalogue(hosts.catalogues(library, selection.patterns), warn)
+    return selection.with_catalogue(hosts.inspect(partial(_at, library, selection.patterns)), warn)
+
+
+def _at(library: str, patterns: Sequence[str], site: Site) -> Catalogues:
+    site.messages.stage("reading the catalogue")
+    return of_sides(site.launches, library, patterns, site.jobs, site.messages.say)
 
 
 def of_sides(
@@ -57,8 +63,8 @@ def of_environment(spec: str, settings: Settings, say: Say, warn: Say) -> Select
     selection = select(settings)
     environments = requirements.resolve([spec, spec], say)
     with scratch_folder() as scratch:
-        launches = sides.launches_for(settings.sides, environments, scratch)
-        library = sides.choose_library(selection.libraries, launches[:1])
+        launches = preparing.launches_for(settings.sides, environments, scratch)
+        library = preparing.choose_library(selection.libraries, launches[:1])
         selection = selection.of_library(library)
         found = of_sides(launches, library, selection.patterns, None, say)
     return selection.with_catalogue(found, warn)

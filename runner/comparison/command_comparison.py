@@ -8,25 +8,25 @@ from dataclasses import replace
 
 from runner.analysis.errors import UserError
 from runner.analysis.external.readers.formats import check_name
+from runner.analysis.runs.calls import NO_LIBRARY
 from runner.analysis.runs.manifest import Build, Side
 from runner.analysis.runs.records import End
 from runner.analysis.runs.run_folder import RunWriter
-from runner.comparison import sides
 from runner.comparison.display import Display
-from runner.comparison.hosts import Booking
-from runner.comparison.local_host import LocalHost
 from runner.comparison.recording import Outcome, Recording
 from runner.envs.build import requirements
 from runner.envs.environment import Environment
+from runner.hosts.interface import Booking
+from runner.hosts.local import LocalHost
 from runner.machine.devices import WantedDevices
 from runner.machine.host import describe_host
 from runner.machine.slots import Demand, Slot
 from runner.settings import Resources, Settings
+from runner.sides import preparing
 from runner.sides.launch import Launch
 from runner.sides.probe import installed_libraries, probe
 from runner.sides.same_code import foreign_program
 from runner.sources.command.pairs import BenchmarkCommand, CommandPairs
-from runner.sources.fuzzed.api import NO_LIBRARY
 
 
 def compare_command(
@@ -48,8 +48,8 @@ def compare_command(
         demand = Demand(int(not on_gpu), int(on_gpu), threads, cpu_workers=count, num_gpus=count)
         slots = host.claim(demand, devices, budget)
         described = map(_described, host.launches, host.environments)
-        ref, new = map(sides.built_as, described, host.environments)
-        watched = list(map(sides.watching, host.launches, (ref, new)))
+        ref, new = map(preparing.built_as, described, host.environments)
+        watched = list(map(preparing.watching, host.launches, (ref, new)))
 
         def measure(writer: RunWriter) -> End:
             display.stage("running the command")

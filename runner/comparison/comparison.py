@@ -13,11 +13,11 @@ from runner.analysis.runs.run_folder import RunWriter
 from runner.analysis.text import units
 from runner.comparison import catalogues, earlier_runs, funnel
 from runner.comparison.display import Display
-from runner.comparison.hosts import OpenHosts, Work
-from runner.comparison.local_host import LocalHost
 from runner.comparison.recording import RUNS, Outcome, Recording
 from runner.explain.evidence import undiagnosed, write_reproducers
 from runner.explain.step import account_for_step
+from runner.hosts.interface import OpenHosts, Work
+from runner.hosts.local import LocalHost
 from runner.machine.devices import WantedDevices, one_device
 from runner.schedule.scheduler import Scheduler
 from runner.settings import Resources, Settings

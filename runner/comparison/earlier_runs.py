@@ -13,8 +13,8 @@ from runner.analysis.runs.manifest import Manifest
 from runner.analysis.runs.run import Run
 from runner.analysis.runs.run_folder import MANIFEST, read_manifest, read_run
 from runner.analysis.text import secrets
-from runner.comparison.sides import environment_specs
 from runner.settings import ADJUSTABLE, Cases, Settings
+from runner.sides.preparing import environment_specs
 from runner.sources.fuzzed.api import DoesNotApply
 from runner.sources.fuzzed.fuzzer import Fuzzer
 from runner.worker.loaders.statement import names_step

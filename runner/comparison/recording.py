@@ -17,7 +17,7 @@ from runner.analysis.runs.records import End, Stopped
 from runner.analysis.runs.run_folder import RunWriter
 from runner.comparison import earlier_runs
 from runner.comparison.display import Display
-from runner.comparison.hosts import Booking
+from runner.hosts.interface import Booking
 from runner.settings import Settings
 
 RUNS = Path("runs")

@@ -29,8 +29,8 @@ from runner.cluster.hosts import hosts_for
 from runner.comparison.comparison import compare, resume
 from runner.comparison.display import Display
 from runner.comparison.earlier_runs import settings_again
-from runner.comparison.hosts import OpenHosts
 from runner.comparison.recording import Outcome
+from runner.hosts.interface import OpenHosts
 from runner.nightly import notify, refresh
 from runner.nightly.config import Config
 from runner.settings import ADJUSTABLE, Resources, Settings, resources_of

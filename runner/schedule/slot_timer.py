@@ -27,13 +27,13 @@ from runner.meters.time.exclusive_gpu import measure_in_turns
 from runner.meters.time.fresh import FreshSearch
 from runner.meters.time.measure import measure
 from runner.meters.time.policy import Plan, Planner, Task
+from runner.meters.time.step_traces import start_alike, trace
 from runner.settings import Method
 from runner.sides.crowding import crowded_side
 from runner.sides.input_bytes import InputCache
 from runner.sides.launch import Launch
 from runner.sides.pair import CaseFailed, Pair, WorkerDied
 from runner.sides.probe import SetUpCrashed, describe
-from runner.sources.model.steps import start_alike, trace
 from runner.worker.main import Worker
 
 # Seconds to start a pair.

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cache
 
 from runner.analysis.errors import CannotMeasure, UserError
+from runner.analysis.runs.calls import LIBRARIES
 from runner.analysis.runs.cases import Case, Mode
 from runner.analysis.runs.manifest import Build, Package, Side
 from runner.analysis.text.secrets import is_secret_name
@@ -17,7 +18,6 @@ from runner.sides.input_bytes import input_bytes
 from runner.sides.launch import Launch
 from runner.sides.pair import SETUP_TIMEOUT, CaseFailed, Pair, expect
 from runner.sides.worker_process import WorkerProcess
-from runner.sources.fuzzed.api import LIBRARIES
 from runner.worker.loaders.statement import names_in
 from runner.worker.main import Worker
 from runner.worker.wire.messages import Imports

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from runner.analysis.errors import UserError
+from runner.analysis.runs.calls import LIBRARIES, NO_LIBRARY
 from runner.analysis.runs.cases import DEVICES, Case, Origin
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.records import Coverage, LeftOut
@@ -18,7 +19,7 @@ from runner.sources.catalogue.choice import Catalogues
 from runner.sources.catalogue.operators import CatalogueFuzzer, CatalogueOperator
 from runner.sources.exact.case_files import MOST_CASES, Line, read_lines, step_line
 from runner.sources.fuzzed import operator_sources, space
-from runner.sources.fuzzed.api import LIBRARIES, NO_LIBRARY, DoesNotApply, Operator
+from runner.sources.fuzzed.api import DoesNotApply, Operator
 from runner.sources.fuzzed.fuzzer import Fuzzer
 from runner.sources.setting_checks import check_settings
 

@@ -3,10 +3,11 @@
 import ast
 
 from runner.analysis.errors import UserError
+from runner.analysis.runs.calls import LIBRARIES
 from runner.analysis.runs.cases import DEVICES
+from runner.analysis.runs.inputs import check_dtype
 from runner.analysis.runs.metrics import Metric
 from runner.settings import Settings
-from runner.sources.fuzzed.api import LIBRARIES, check_dtype
 
 
 def check_code(code: str, name: str) -> None:

@@ -24,8 +24,8 @@ from runner.analysis.runs.records import End, Failure, OutputCheck, Timings
 from runner.analysis.runs.run_folder import RECORDS, create_run, read_run
 from runner.cli import app
 from runner.comparison import comparison, funnel
-from runner.comparison.hosts import Booking
 from runner.github.artifact import RUN, Artifact, Ending
+from runner.hosts.interface import Booking
 from runner.meters.time.policy import open_tasks
 from tests.analysis.made_up import case, manifest, measurement
 from tests.support import PYTHON

@@ -5,8 +5,8 @@ import pytest
 from runner.analysis.errors import UserError
 from runner.analysis.runs.run_folder import create_run, read_manifest
 from runner.comparison.earlier_runs import settings_again, settings_to_resume
-from runner.comparison.sides import environment_specs
 from runner.settings import Cases, Method, Resources, Settings, Sides
+from runner.sides.preparing import environment_specs
 from tests.analysis.made_up import case, made_up_run
 
 

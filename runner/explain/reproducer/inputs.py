@@ -6,11 +6,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from runner.analysis.runs.cases import Case
-from runner.analysis.runs.inputs import Input
+from runner.analysis.runs.inputs import Input, strides_for
 from runner.explain.reproducer import plain_values
 from runner.explain.reproducer.dialects import Dialect, Shape
 from runner.sides.input_data import packing
-from runner.sources.fuzzed.space import strides_for
 
 # The shape and strides of the elements that get values, and an expression for the values.
 Filling = tuple[Shape, Shape, str]

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from runner.analysis.findings.finding import Kind
+from runner.analysis.runs.calls import NO_LIBRARY
 from runner.analysis.runs.metrics import Metric
 from runner.explain.reproducer import gauges, source
 from runner.explain.reproducer.dialects import Dialect, Numpy, Torch
@@ -13,7 +14,6 @@ from runner.explain.reproducer.inputs import Inputs
 from runner.explain.reproducer.source import bound_in, embedded, indented, literal
 from runner.explain.reproducer.subject import BySide, Subject
 from runner.sides.input_bytes import renewed
-from runner.sources.fuzzed.api import NO_LIBRARY
 from runner.worker.loaders.statement import names_in
 
 RESULT = "result"

@@ -20,11 +20,11 @@ from runner.meters.peak import first_calls, peaks_of
 from runner.meters.time.blocks import Blocks, timings
 from runner.meters.time.measure import IN_TURN
 from runner.meters.time.policy import BlockShape, Plan, Task
+from runner.meters.time.step_traces import trace
 from runner.sides.input_bytes import InputBytes, InputCache
 from runner.sides.launch import Launch
 from runner.sides.pair import CaseFailed, Pair
 from runner.sides.worker_process import WorkerError
-from runner.sources.model.steps import trace
 from runner.worker.main import Worker
 
 _LEAST_SECONDS, _FEWEST_BLOCKS = 0.02, 4

@@ -10,12 +10,12 @@ from typing import Any
 
 from runner.analysis.runs.calls import RESERVED_NAMES, Call
 from runner.analysis.runs.cases import RESERVED_ARGUMENTS, Argument, Case, Mode
-from runner.analysis.runs.inputs import Stored
+from runner.analysis.runs.inputs import Stored, strides_for
 from runner.sources.catalogue.limits import limited
 from runner.sources.catalogue.plan import Band, Turn, turns
 from runner.sources.fuzzed.api import DoesNotApply, Draw, Operator
 from runner.sources.fuzzed.fuzzer import Fuzzer
-from runner.sources.fuzzed.space import BROAD, Space, strides_for
+from runner.sources.fuzzed.space import BROAD, Space
 from runner.worker.catalogue.templates import (
     ANY,
     DTYPES,

@@ -13,7 +13,7 @@ from msgspec import Meta, Struct
 
 from runner.analysis.errors import UserError
 from runner.analysis.findings.model.workload import workload_cases
-from runner.analysis.runs.calls import Call
+from runner.analysis.runs.calls import LIBRARIES, NO_LIBRARY, Call
 from runner.analysis.runs.cases import (
     DEVICES,
     RESERVED_ARGUMENTS,
@@ -32,7 +32,7 @@ from runner.analysis.text import units
 from runner.analysis.text.files import read_text
 from runner.sources.exact.given_inputs import GivenInput, GivenProduct, Natural, read_inputs
 from runner.sources.fuzzed import operator_sources, space
-from runner.sources.fuzzed.api import LIBRARIES, NO_LIBRARY, DoesNotApply, Operator
+from runner.sources.fuzzed.api import DoesNotApply, Operator
 from runner.sources.fuzzed.fuzzer import Fuzzer
 from runner.sources.setting_checks import check_code
 from runner.worker.loaders.statement import STEP

@@ -15,9 +15,9 @@ from runner.analysis.runs.inputs import (
     Input,
     Stored,
     check_input,
+    row_major,
 )
 from runner.analysis.text import units
-from runner.sources.fuzzed.space import row_major
 
 _LARGEST_INPUT = 10**11
 _DEFAULT_NAMES = "xyzw"

@@ -7,15 +7,20 @@ from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any, TypeVar
 
-from runner.analysis.runs.calls import Call
+from runner.analysis.runs.calls import LIBRARIES, Call
 from runner.analysis.runs.cases import DEVICES, RESERVED_ARGUMENTS, Argument, Case, Mode, OutputRule
-from runner.analysis.runs.inputs import ITEMSIZE, PATTERNS, Input, Stored, check_input
-from runner.analysis.runs.inputs import check_dtype as check_dtype
-from runner.sources.fuzzed.space import MAX_ALLOCATED, Space, log_uniform, row_major, strides_for
+from runner.analysis.runs.inputs import (
+    ITEMSIZE,
+    PATTERNS,
+    Input,
+    Stored,
+    check_dtype,
+    check_input,
+    row_major,
+    strides_for,
+)
+from runner.sources.fuzzed.space import MAX_ALLOCATED, Space, log_uniform
 
-LIBRARIES = ("torch", "numpy")
-# Stands for the library of sides that have neither, which can run cases with no inputs.
-NO_LIBRARY = "python"
 A = TypeVar("A", bound=Argument)
 
 

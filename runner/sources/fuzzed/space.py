@@ -17,21 +17,6 @@ def log_uniform(rng: Random, low: int, high: int) -> int:
     return min(high, max(low, int(math.exp(rng.uniform(math.log(low), math.log(high + 1))))))
 
 
-def strides_for(
-    shape: Sequence[int], steps: Sequence[int], order: Sequence[int]
-) -> tuple[int, ...]:
-    """The strides of every `steps`-th element of an array laid out in `order`, outermost first."""
-    strides, inner = [0] * len(shape), 1
-    for d in reversed(order):
-        strides[d] = inner * steps[d]
-        inner = strides[d] * max(1, shape[d])
-    return tuple(strides)
-
-
-def row_major(shape: Sequence[int]) -> tuple[int, ...]:
-    return strides_for(shape, [1] * len(shape), range(len(shape)))
-
-
 @dataclass(frozen=True)
 class Space:
     """From single elements up, with sizes at and next to powers of two, and every value pattern."""

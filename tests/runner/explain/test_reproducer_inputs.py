@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 
 from runner.analysis.runs.cases import Case
-from runner.analysis.runs.inputs import ITEMSIZE, PATTERNS, Input, Stored
+from runner.analysis.runs.inputs import ITEMSIZE, PATTERNS, Input, Stored, strides_for
 from runner.explain.reproducer.dialects import Numpy, Torch
 from runner.explain.reproducer.exact_inputs import ExactInputs
 from runner.explain.reproducer.inputs import Inputs, has_plain_form
 from runner.sides.input_bytes import input_bytes
 from runner.sides.input_data import packing, value_range
-from runner.sources.fuzzed.space import Space, strides_for
+from runner.sources.fuzzed.space import Space
 from tests.support import PYTHON
 
 # Runs each piece of code, and describes its inputs in plain values.

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from runner.analysis.runs.cases import Case, OutputRule
-from runner.analysis.runs.inputs import Input
+from runner.analysis.runs.inputs import Input, strides_for
 from runner.answers import check as outputs
 from runner.envs.build import requirements
 from runner.machine.slots import Slot
@@ -15,7 +15,6 @@ from runner.settings import Method
 from runner.sides.input_bytes import input_bytes
 from runner.sides.launch import Launch
 from runner.sides.pair import Pair
-from runner.sources.fuzzed.space import strides_for
 from runner.worker.main import Worker
 from tests.support import PYTHON
 

@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 
 from runner.analysis.runs.cases import Origin
-from runner.analysis.runs.inputs import ITEMSIZE, PATTERNS, Input
+from runner.analysis.runs.inputs import ITEMSIZE, PATTERNS, Input, strides_for
 from runner.settings import Settings
 from runner.sides.input_bytes import InputCache
 from runner.sides.input_data import make_values, packing
-from runner.sources.fuzzed.space import strides_for
 from runner.sources.selection import select
 
 

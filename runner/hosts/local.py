@@ -1,7 +1,7 @@
 """This host's part in a comparison: its copies of the two sides, and its slots."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,11 +10,9 @@ from runner.analysis.errors import CannotMeasure, UserError
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.manifest import Side
 from runner.analysis.text import units
-from runner.comparison import catalogues, sides
-from runner.comparison.display import Messages
-from runner.comparison.hosts import Booking, Work
 from runner.envs.build import requirements
 from runner.envs.tools.janitor import scratch_folder
+from runner.hosts.interface import Booking, Messages, Site, T, Work
 from runner.machine import cores
 from runner.machine.claim import claim, release_all_but
 from runner.machine.devices import CURRENT_BUILDS, Devices, WantedDevices, choose_devices
@@ -25,10 +23,10 @@ from runner.machine.slots import Demand, Slot
 from runner.schedule.slot_process import SlotProcess, stop_all
 from runner.schedule.slot_timer import Describe, Imported, Renew, SlotConfig
 from runner.settings import Resources, Settings
+from runner.sides import preparing
 from runner.sides.launch import Launch
 from runner.sides.probe import GpuUnusable, probe, with_each_setup
 from runner.sides.same_code import check_not_same_code
-from runner.sources.catalogue.choice import Catalogues
 
 
 @dataclass(frozen=True)
@@ -70,23 +68,21 @@ class LocalHost:
         self._method, self._resources, self._messages = settings.method, resources, messages
         self._stack, self._prefix, self._sharers = stack, prefix, sharers
         messages.stage("preparing the environments")
-        specs = sides.environment_specs(settings.sides)
+        specs = preparing.environment_specs(settings.sides)
         self.environments = requirements.resolve(specs, messages.say, settings.sides.require)
         for each in specs if settings.sides.require else ():
             if not requirements.is_built(each):
                 messages.warn(f"--require installs nothing into {each}, which is yours")
         self._activity = Activity.now()
         scratch = stack.enter_context(scratch_folder())
-        self.launches = sides.launches_for(settings.sides, self.environments, scratch, withheld)
+        self.launches = preparing.launches_for(settings.sides, self.environments, scratch, withheld)
         self._locks = stack.enter_context(Locks())
 
     def shared_library(self, candidates: Sequence[str]) -> str:
-        return sides.choose_library(candidates, self.launches)
+        return preparing.choose_library(candidates, self.launches)
 
-    def catalogues(self, library: str, patterns: Sequence[str]) -> Catalogues:
-        self._messages.stage("reading the catalogue")
-        jobs, say = self._resources.cpu_workers, self._messages.say
-        return catalogues.of_sides(self.launches, library, patterns, jobs, say)
+    def inspect(self, look: Callable[[Site], T]) -> T:
+        return look(Site(self.launches, self._resources.cpu_workers, self._messages))
 
     def usable_devices(self, wanted: WantedDevices) -> list[str]:
         return self.devices(wanted).names
@@ -135,9 +131,9 @@ class LocalHost:
         check_not_same_code(launches, [each.build.packages for each in found])
         if devices.lacks_gpu and all(side.build.config.get("CUDA") != "none" for side in found):
             self._messages.warn(f"the GPU part did not run: found {devices.inventory}")
-        ref, new = map(sides.built_as, found, self.environments)
+        ref, new = map(preparing.built_as, found, self.environments)
         config = SlotConfig(
-            tuple(map(sides.watching, launches, found)), self._method, _most_cores()
+            tuple(map(preparing.watching, launches, found)), self._method, _most_cores()
         )
         booking = Booking(slots, ref, new, describe_host(slots))
         return LocalReservation(booking, processes, config, self._activity)

@@ -13,10 +13,10 @@ from runner.analysis.runs.codec import from_plain
 from runner.analysis.runs.inputs import ITEMSIZE
 from runner.analysis.runs.steps import OperatorTime, State, Trace
 from runner.analysis.verdicts.results import LONG_CALL
+from runner.meters.time.captured_calls import workload_of
 from runner.meters.time.policy import Task
 from runner.sides.pair import SETUP_TIMEOUT, CaseFailed, Pair
 from runner.sides.worker_process import P, R, WorkerProcess
-from runner.sources.model.captured_calls import workload_of
 from runner.worker.main import Worker
 from runner.worker.wire.messages import OperatorTimes, OutputHeader
 

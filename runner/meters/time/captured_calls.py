@@ -12,9 +12,8 @@ import numpy as np
 
 from runner.analysis.runs.calls import RESERVED_NAMES, Call, is_name
 from runner.analysis.runs.cases import RESERVED_ARGUMENTS, Case
-from runner.analysis.runs.inputs import ITEMSIZE, Input, Stored
+from runner.analysis.runs.inputs import ITEMSIZE, Input, Stored, row_major
 from runner.analysis.runs.steps import Workload
-from runner.sources.fuzzed.space import row_major
 from runner.worker.catalogue.templates import rewritten
 from runner.worker.wire.messages import Capture, CapturedArray, CapturedCall
 

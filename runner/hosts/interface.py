@@ -4,16 +4,35 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.manifest import Host, Side
-from runner.comparison.display import Messages
 from runner.machine.devices import WantedDevices
 from runner.machine.slots import Slot
 from runner.schedule.slot_process import SlotLink
 from runner.settings import Resources, Settings
-from runner.sources.catalogue.choice import Catalogues
+from runner.sides.launch import Launch
+
+T = TypeVar("T")
+
+
+class Messages(Protocol):
+    def say(self, text: str) -> None: ...
+
+    def warn(self, text: str) -> None: ...
+
+    def stage(self, name: str) -> None:
+        """Names what the run is doing from now on."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """The two sides on one host. `jobs` are the processes to use there, if the user has said."""
+
+    launches: Sequence[Launch]
+    jobs: int | None
+    messages: Messages
 
 
 @dataclass(frozen=True)
@@ -57,8 +76,8 @@ class Hosts(Protocol):
 
     def shared_library(self, candidates: Sequence[str]) -> str: ...
 
-    def catalogues(self, library: str, patterns: Sequence[str]) -> Catalogues:
-        """With the entries of ref that match any of these names and globs."""
+    def inspect(self, look: Callable[[Site], T]) -> T:
+        """What `look` finds in the sides. It may be pickled, to run on another host."""
 
     def usable_devices(self, wanted: WantedDevices) -> list[str]: ...
 

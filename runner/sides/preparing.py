@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from runner.analysis.errors import UserError
+from runner.analysis.runs.calls import NO_LIBRARY
 from runner.analysis.runs.manifest import Side
 from runner.envs import distributions, fingerprint
 from runner.envs.activation import activated
@@ -14,7 +15,6 @@ from runner.envs.environment import Environment
 from runner.settings import Sides
 from runner.sides.launch import Launch
 from runner.sides.probe import installed_libraries
-from runner.sources.fuzzed.api import NO_LIBRARY
 
 
 def environment_specs(s: Sides) -> tuple[str, str]:

@@ -1,1 +1,0 @@
-"""A model's step, and the calls that it makes."""
