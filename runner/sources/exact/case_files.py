@@ -24,7 +24,7 @@ from runner.analysis.runs.cases import (
     OutputRule,
 )
 from runner.analysis.runs.codec import from_plain
-from runner.analysis.runs.inputs import Input, check_input
+from runner.analysis.runs.inputs import Input, check_input, row_major
 from runner.analysis.runs.loaders import ModelFile, Step
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.run_folder import read_run
@@ -114,7 +114,7 @@ class Line(_CaseKeys, frozen=True):
             raise DoesNotApply(f"{self.op} has no argument {unknown.pop()}; it has {known}")
         if len(self.inputs) > len(drawn.inputs):
             raise DoesNotApply(f"{self.op} takes {units.plural(len(drawn.inputs), 'input')}")
-        inputs = [replace(each, strides=space.row_major(each.shape)) for each in drawn.inputs]
+        inputs = [replace(each, strides=row_major(each.shape)) for each in drawn.inputs]
         names = [each.name for each in inputs]
         for position, given in enumerate(self.inputs):
             at = names.index(given.name) if given.name in names else position
