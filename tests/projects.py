@@ -1,4 +1,4 @@
-"""The project of docs/pull-requests.md, made by the manual's own commands."""
+"""The project of docs/tutorial.md, made by the manual's own commands."""
 
 import os
 import re
@@ -7,15 +7,19 @@ from pathlib import Path
 
 from tests.support import PYTHON, ROOT, Ran
 
-MANUAL = (ROOT / "docs" / "pull-requests.md").read_text()
 SLOWER = "def count(words): return len([w for n, w in enumerate(words) if w not in words[:n]])\n"
 AUTHOR = {
     f"GIT_{who}_{what}": "a@b" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
 }
 
 
-def block(language, words):
-    [found] = [e for e in re.findall(rf"```{language}\n(.*?)```", MANUAL, re.DOTALL) if words in e]
+def blocks(page, language):
+    text = (ROOT / "docs" / f"{page}.md").read_text()
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def block(page, language, words):
+    [found] = [code for code in blocks(page, language) if words in code]
     return found
 
 
@@ -34,6 +38,6 @@ def shell(script, folder):
 
 
 def make_project(parent):
-    made = shell(block("sh", "git init"), parent)
+    made = shell(block("tutorial", "sh", "git init"), parent)
     assert made.status == 0, made.err
     return parent / "words"

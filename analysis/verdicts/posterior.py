@@ -3,7 +3,7 @@
 A measurement is the case's true log ratio plus a heavy-tailed error, whose scale differs from case
 to case. Which scales are common is learnt from all the cases of a group, so that three
 measurements can say much on a quiet machine and little on a noisy one. Both unknowns are
-integrated out on a grid. docs/method.md walks through it.
+integrated out on a grid. docs/how-it-works/verdicts.md walks through it.
 """
 
 from collections.abc import Hashable, Iterator, Sequence

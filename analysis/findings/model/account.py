@@ -1,7 +1,7 @@
 """Divides the change of a step among its operators.
 
 An operator is blamed on two pieces of evidence: it takes more time inside the real step, and its
-calls take more time when they are replayed alone. docs/models.md walks through it.
+calls take more time when they are replayed alone. docs/how-it-works/findings.md has the steps.
 """
 
 import math

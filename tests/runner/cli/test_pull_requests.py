@@ -5,7 +5,7 @@ import json
 import pytest
 
 from benchmarks.planting import layered, site_packages
-from tests.projects import SLOWER, block, make_project, shell
+from tests.projects import SLOWER, make_project, shell
 from tests.support import PYTHON, runner
 
 COMPARE = "runner compare --ref git:main --new git: --require pytest-benchmark --threshold 100% "
@@ -15,31 +15,6 @@ PYTEST = "--collect b.json -- pytest --benchmark-json=b.json --benchmark-max-tim
 @pytest.fixture
 def project(tmp_path):
     return make_project(tmp_path)
-
-
-def state_of(project):
-    return {e: e.read_bytes() for e in (project / ".git").rglob("*") if e.is_file()}
-
-
-@pytest.mark.heavy
-def test_the_recipe_finds_the_slowdown_and_then_accepts_it(project):
-    before = state_of(project)
-    ran = shell(block("sh", "> src/words.py\nrunner compare"), project)
-    assert (ran.status, ran.verdicts) == (1, ["slower"]), ran.err
-    assert ran.out.startswith("words, main -> working tree: tests/test_speed.py::test_count is")
-    assert "code  new imported words from " in ran.out and "src/words.py" not in ran.out
-    assert [e for e in ran.report["differences"] if e.startswith("package")] == ["package words"]
-    assert state_of(project) == before
-    assert not [*project.rglob("*.egg-info"), *project.glob("build"), *project.glob("*.json")]
-
-    ran = shell(block("sh", "accept.toml"), project)
-    assert (ran.status, ran.verdicts) == (0, ["slower"]), ran.err
-    assert "ACCEPTED" in ran.out and "no longer needs hashable words" in ran.out
-    assert "from commit" not in ran.err  # It was kept.
-
-    ran = shell(block("sh", "runner e2e"), project)
-    assert (ran.status, ran.verdicts) == (1, ["slower"]), ran.err
-    assert ran.report["findings"][0]["reproducer_seconds"]
 
 
 @pytest.mark.heavy

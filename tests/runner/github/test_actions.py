@@ -10,7 +10,8 @@ from tests.projects import SLOWER, block, make_project, shell
 from tests.runner.github.stand_in import Api, run_action
 from tests.support import ROOT
 
-MEASURING, POSTING = block("yaml", "on: pull_request\n"), block("yaml", "workflow_run:")
+MEASURING = block("pull-requests", "yaml", "on: pull_request\n")
+POSTING = block("pull-requests", "yaml", "workflow_run:")
 TARGET = "$(touch${IFS}pwned)"
 EVENT = {"pull_request": {"number": 7, "base": {"ref": TARGET}}}
 
@@ -123,5 +124,5 @@ def test_actionlint_passes_the_manuals_workflows_and_the_actions_they_use(tmp_pa
 
 
 def test_the_lines_for_gitlab_are_yaml_with_a_command_for_each_step():
-    speed = yaml.safe_load(block("yaml", "GIT_DEPTH"))["speed"]
+    speed = yaml.safe_load(block("pull-requests", "yaml", "GIT_DEPTH"))["speed"]
     assert [each.split()[0] for each in speed["script"]] == ["pip", "runner"]
