@@ -2,15 +2,16 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from runner.analysis.errors import UserError
+from runner.analysis.errors import Exit, UserError
 from runner.analysis.external.configurations import separated
 from runner.analysis.external.readers import dynamo
-from runner.analysis.external.readers.entry import Entry, Key, Metric, Status, conversion
-from runner.analysis.external.unpaired import Samples, judge
+from runner.analysis.external.readers.entry import Entry, Key, Status, conversion
+from runner.analysis.external.readers.files import read_all
+from runner.analysis.external.unpaired import Repeats, UnpairedChange, judge
 from runner.analysis.runs.acceptance import Acceptance, Names, acceptance_of, unused
 from runner.analysis.text import units
 from runner.analysis.verdicts.decision import MIN_PAIRS, Verdict
@@ -23,22 +24,18 @@ _OMIT_FAILURES = ("pytest-benchmark", "pyperf", "operator_benchmark", "hyperfine
 _APART = 1.5
 
 
-@dataclass(frozen=True)
-class ComparedMetric:
-    """`ratio` is that of the costs, new over ref: above 1 is worse, whatever the metric."""
+@dataclass(frozen=True, kw_only=True)
+class ComparedMetric(UnpairedChange):
+    """`ref` and `new` are medians. With no `metric`, it is about the benchmark as a whole."""
 
     entry: Entry
-    verdict: Verdict
     metric: str | None = None
     unit: str | None = None
     ref: float | None = None
     new: float | None = None
-    ratio: float | None = None
-    interval: tuple[float, float] | None = None
-    p_value: float | None = None
+    repeats: Repeats | None = None
     reason: str | None = None
     newly_failing: bool = False
-    samples: Samples | None = None
     acceptance: Acceptance | None = None
 
     @property
@@ -63,34 +60,40 @@ class ComparedResults:
     fixed: list[Entry]
     only_in_ref: list[Entry]
     only_in_new: list[Entry]
-    notes: Sequence[str] = ()
+    notes: Sequence[str]
     accepted: Sequence[Acceptance] = ()
     unread: Sequence[str] = ()
 
-    def accepting(self, entries: Sequence[Acceptance]) -> "ComparedResults":
+    def accepting(self, accepted: Sequence[Acceptance]) -> "ComparedResults":
         changes = [
-            replace(change, acceptance=acceptance_of(change.names, entries))
+            replace(change, acceptance=acceptance_of(change.names, accepted))
             if change.verdict is Verdict.SLOWER
             else change
             for change in self.changes
         ]
         names = {change.names for change in changes}
         slower = {change.names for change in changes if change.verdict is Verdict.SLOWER}
-        notes = [*self.notes, *unused(entries, names, slower)]
-        return replace(self, changes=changes, notes=notes, accepted=entries)
+        notes = [*self.notes, *unused(accepted, names, slower)]
+        return replace(self, changes=changes, notes=notes, accepted=accepted)
 
     @cached_property
     def gate(self) -> Gate:
-        fixed = (ComparedMetric(entry, Verdict.SAME) for entry in self.fixed)
+        fixed = (ComparedMetric(Verdict.SAME, entry=entry) for entry in self.fixed)
         found = decide(list(map(self._evidence, (*self.changes, *fixed))), self.unread)
         remedy = "compare more repeats, or run the harness in pairs with --ref and --new"
         return replace(found, remedy=remedy if found.unsettled else "")
 
+    def status(self, exit_zero: bool) -> Exit:
+        """A file that cannot be read is the user's to mend."""
+        status = self.gate.status(exit_zero)
+        return Exit.USAGE if status is Exit.NOT_MEASURED and self.unread else status
+
     def _evidence(self, change: ComparedMetric) -> Evidence:
-        entry, ratio = acceptance_of(change.names, self.accepted), None
+        acceptance, ratio = acceptance_of(change.names, self.accepted), None
         if change.ratio:
             ratio = Ratio(change.ratio, *change.interval or (change.ratio, change.ratio))
-        standing = standing_of(change.verdict, ratio, self.threshold, entry.up_to if entry else 0)
+        up_to = acceptance.up_to if acceptance else 0
+        standing = standing_of(change.verdict, ratio, self.threshold, up_to)
         account = f"is {units.change(ratio.value) if ratio else change.verdict}"
         if change.newly_failing:
             standing, account = Standing.REGRESSED, "fails on new"
@@ -104,10 +107,29 @@ class ComparedResults:
         return Evidence(name, name, name, standing, account, change.ratio)
 
 
+def compare_files(
+    sides: Sequence[str],
+    only: str | None,
+    complain: Callable[[str], None],
+    threshold: float,
+    metrics: Sequence[str],
+    allow_missing: bool,
+) -> ComparedResults:
+    """Each side is a file, a folder or a glob."""
+    ref, new = (read_all([side], only) for side in sides)
+    lost = [*ref.lost_results(new), *new.lost_results(ref)]
+    for complaint in (*ref.complaints, *new.complaints, *(f"error: {why}" for why in lost)):
+        complain(complaint)
+    if not (ref.entries and new.entries):
+        raise UserError(f"{sides[1] if ref.entries else sides[0]} gave no result to compare")
+    compared = match(ref.entries, new.entries, threshold, metrics, allow_missing)
+    return replace(compared, unread=[*ref.errors, *new.errors, *lost])
+
+
 def grouped(entries: Sequence[Entry]) -> dict[Key, list[Entry]]:
     groups = defaultdict(list)
-    for each in entries:
-        groups[each.key].append(each)
+    for entry in entries:
+        groups[entry.key].append(entry)
     return dict(groups)
 
 
@@ -118,28 +140,31 @@ def match(
     metrics: Sequence[str] = (),
     allow_missing: bool = False,
 ) -> ComparedResults:
-    known = dict.fromkeys(name for each in new for name in each.metrics)
-    if unknown := [each for each in metrics if each not in known]:
+    known = dict.fromkeys(name for entry in new for name in entry.metrics)
+    if unknown := [name for name in metrics if name not in known]:
         raise UserError(f"no result has the metric {unknown[0]!r}; they have {', '.join(known)}")
     (ref, new), notes = separated(ref, new)
-    before, after = (grouped([each for each in side if each.name]) for side in (ref, new))
+    before, after = (grouped([entry for entry in side if entry.name]) for side in (ref, new))
     _adopt_failures(before, after)
     _adopt_failures(after, before)
     changes, fixed = list[ComparedMetric](), []
-    for key in (each for each in after if each in before):
+    for key in filter(before.get, after):
         was, now = _outcome(before[key]), _outcome(after[key])
         if was.status is Status.FAILED and now.status is Status.OK:
             fixed.append(now)
         else:
             changes += _compared(before[key], after[key], metrics)
-    only_in_ref = [own[0] for key, own in before.items() if key not in after]
-    only_in_new = [own[0] for key, own in after.items() if key not in before]
-    changes += [] if allow_missing else _vanished(only_in_ref, changes)
-    changes += _more_crashes(ref, new)
+    only_in_ref = [runs[0] for key, runs in before.items() if key not in after]
+    only_in_new = [runs[0] for key, runs in after.items() if key not in before]
+    if not allow_missing:
+        changes += _vanished(only_in_ref, changes)
+    # A crash that names no benchmark matches nothing, but more of them is still a regression.
+    changes += [_new_failure(crash, crash.reason) for crash in _crashes(new)[len(_crashes(ref)) :]]
     notes += _doubts([*before.values(), *after.values()], [*ref, *new])
-    judged = iter(judge([each.samples for each in changes if each.samples], threshold))
-    changes = [replace(each, **vars(next(judged))) if each.samples else each for each in changes]
-    changes.sort(key=lambda each: (not each.regressed, -(each.ratio or 1)))
+    measured = {row: change.repeats for row, change in enumerate(changes) if change.repeats}
+    for row, judged in judge(measured, threshold).items():
+        changes[row] = replace(changes[row], **vars(judged))
+    changes.sort(key=lambda change: (not change.regressed, -(change.ratio or 1)))
     return ComparedResults(threshold, changes, fixed, only_in_ref, only_in_new, notes)
 
 
@@ -147,7 +172,7 @@ def _compared(
     before: Sequence[Entry], after: Sequence[Entry], wanted: Sequence[str]
 ) -> list[ComparedMetric]:
     was, now = _outcome(before), _outcome(after)
-    whole, worked = partial(ComparedMetric, now), was.status is Status.OK
+    whole, worked = partial(ComparedMetric, entry=now), was.status is Status.OK
     if now.status is Status.FAILED or (worked and now.status is Status.UNKNOWN):
         return [whole(Verdict.FAILED, reason=now.reason, newly_failing=worked)]
     if not worked:
@@ -156,56 +181,74 @@ def _compared(
         return [whole(Verdict.SKIPPED, reason="the benchmark's own code changed")]
     if changes := list(_changes(before, after, wanted)):
         return changes
-    if not wanted and all(dynamo.is_pass(each.details.get("result")) for each in (was, now)):
+    if not wanted and all(dynamo.is_pass(entry.details.get("result")) for entry in (was, now)):
         return [whole(Verdict.SAME)]
     names = ", ".join(list(now.metrics)[:5])
     why = f"no better direction is known for {names}; --metric takes lower as better"
-    why = f"it has no {' or '.join(wanted)}" if wanted else why if names else "it has no figure"
+    if wanted or not names:
+        why = f"it has no {' or '.join(wanted) or 'figure'}"
     return [whole(Verdict.SKIPPED, reason=f"not compared: {why}")]
 
 
-def _vanished(
-    only_in_ref: Sequence[Entry], compared: Sequence[ComparedMetric]
-) -> list[ComparedMetric]:
+def _changes(
+    before: Sequence[Entry], after: Sequence[Entry], wanted: Sequence[str]
+) -> Iterator[ComparedMetric]:
+    metrics = {name: metric for run in (*before, *after) for name, metric in run.metrics.items()}
+    for name, metric in metrics.items():
+        if not (name in wanted if wanted else metric.better):
+            continue
+        ref, new = (repeats_of(runs, name, metric.unit) for runs in (before, after))
+        change = partial(ComparedMetric, entry=_outcome(after), metric=name, unit=metric.unit)
+        if ref and new:
+            repeats = Repeats(ref, new, metric.better)
+            yield change(ref=statistics.median(ref), new=statistics.median(new), repeats=repeats)
+        elif ref and any(name in run.metrics for run in after):
+            yield change(Verdict.FAILED, reason=f"its {name} is no number", newly_failing=True)
+        elif ref or new:
+            lacking = f"{'new' if ref else 'ref'} has no {name} in {metric.unit}"
+            yield change(Verdict.SKIPPED, reason=f"not compared: {lacking}")
+
+
+def repeats_of(entries: Sequence[Entry], name: str, unit: str) -> list[float]:
+    """If there are several runs, they are the repeats: what one run repeats shares its bias."""
+    runs = []
+    for metric in (entry.metrics[name] for entry in entries if name in entry.metrics):
+        if metric.values and (scale := conversion(metric.unit, unit)):
+            repeats = metric.repeats or [statistics.median(metric.values)]
+            runs.append([value * scale for value in repeats])
+    if len(runs) >= MIN_PAIRS:
+        return list(map(statistics.median, runs))
+    return [value for run in runs for value in run]
+
+
+def _vanished(only_in_ref: list[Entry], compared: list[ComparedMetric]) -> list[ComparedMetric]:
     """A configuration that new lacks altogether was not run, and did not fail."""
 
     def configuration(entry: Entry) -> object:
-        return entry.producer, repr([entry.params.get(each) for each in entry.configuration])
+        return entry.producer, repr([entry.params.get(name) for name in entry.configuration])
 
-    ran = {configuration(each.entry) for each in compared}
+    ran = {configuration(change.entry) for change in compared}
+    why = "it is gone, and {} leaves out what fails; if it was removed, add --allow-missing"
     return [
-        ComparedMetric(
-            each,
-            Verdict.FAILED,
-            reason=f"it is gone, and {each.producer} leaves out what fails; if it was removed, "
-            "add --allow-missing",
-            newly_failing=True,
-        )
-        for each in only_in_ref
-        if each.producer in _OMIT_FAILURES and each.status is Status.OK
-        if configuration(each) in ran
+        _new_failure(entry, why.format(entry.producer))
+        for entry in only_in_ref
+        if entry.producer in _OMIT_FAILURES and entry.status is Status.OK
+        if configuration(entry) in ran
     ]
 
 
-def _more_crashes(ref: Sequence[Entry], new: Sequence[Entry]) -> list[ComparedMetric]:
-    """A crash that names no benchmark matches nothing, but more of them is still a regression."""
-    before, after = ([e for e in s if not e.name and e.status is Status.FAILED] for s in (ref, new))
-    return [
-        ComparedMetric(each, Verdict.FAILED, reason=each.reason, newly_failing=True)
-        for each in after[len(before) :]
-    ]
+def _new_failure(entry: Entry, reason: str | None) -> ComparedMetric:
+    return ComparedMetric(Verdict.FAILED, entry=entry, reason=reason, newly_failing=True)
+
+
+def _crashes(entries: Sequence[Entry]) -> list[Entry]:
+    return [entry for entry in entries if not entry.name and entry.status is Status.FAILED]
 
 
 def _doubts(groups: Sequence[Sequence[Entry]], entries: Sequence[Entry]) -> Iterator[str]:
-    if nameless := sum(not each.name and each.status is not Status.FAILED for each in entries):
+    if nameless := sum(not entry.name and entry.status is not Status.FAILED for entry in entries):
         yield f"not compared: {units.plural(nameless, 'result')} with no benchmark's name"
-    apart = []
-    for own in (each for each in groups if len(each) > 1):
-        name, first = next(((k, m) for k, m in own[0].metrics.items() if m.better), ("", None))
-        runs = [repeats_of([each], name, first.unit) for each in own] if first else []
-        values = [statistics.median(each) for each in runs if each]
-        apart += [own[0].label] * bool(values and max(values) > _APART * min(values) > 0)
-    if labels := list(dict.fromkeys(apart)):
+    if labels := list(dict.fromkeys(runs[0].label for runs in groups if _lie_apart(runs))):
         yield (
             f"{units.plural(len(labels), 'benchmark')}, such as {labels[0]}, ran several times "
             "with results far apart. Nothing tells those runs apart, so they were taken for "
@@ -213,59 +256,32 @@ def _doubts(groups: Sequence[Sequence[Entry]], entries: Sequence[Entry]) -> Iter
         )
 
 
+def _lie_apart(runs: Sequence[Entry]) -> bool:
+    """In the first metric that has a direction."""
+    for name, metric in runs[0].metrics.items():
+        if metric.better:
+            by_run = filter(None, (repeats_of([run], name, metric.unit) for run in runs))
+            medians = list(map(statistics.median, by_run))
+            return bool(medians) and max(medians) > _APART * min(medians) > 0
+    return False
+
+
 def _adopt_failures(side: dict[Key, list[Entry]], other: dict[Key, list[Entry]]) -> None:
     """A run that failed early lacks some parameters. It matches the other side's that have them."""
-    by_name = defaultdict(list)
-    for key in (each for each in other if each not in side):
-        # asv writes a benchmark's parameters after its name.
-        for name in {key[1], key[1].partition("(")[0] if key[0] == "asv" else key[1]}:
-            by_name[key[0], name].append(key)
-    failed = [key for key, own in side.items() if key not in other and own[0].status != Status.OK]
-    for key in failed:
-        known = {(name, value) for name, value in side[key][0].params.items() if value}
-        fitting = [each for each in by_name[key[:2]] if known <= set(other[each][0].params.items())]
-        if fitting:
-            side |= dict.fromkeys(fitting, side.pop(key))
+    unmatched = defaultdict(list)
+    for key, (entry, *_) in other.items():
+        if key not in side:
+            for name in {entry.name, entry.stem}:
+                unmatched[entry.producer, name].append((key, set(entry.params.items())))
+    for key, (entry, *_) in list(side.items()):
+        if key not in other and entry.status is not Status.OK:
+            known = {(name, value) for name, value in entry.params.items() if value}
+            namesakes = unmatched[entry.producer, entry.name]
+            if fitting := [namesake for namesake, params in namesakes if known <= params]:
+                side |= dict.fromkeys(fitting, side.pop(key))
 
 
-def _outcome(repeats: Sequence[Entry]) -> Entry:
+def _outcome(runs: Sequence[Entry]) -> Entry:
     """A benchmark that failed once has failed."""
     order = [Status.FAILED, Status.OK, Status.UNKNOWN]
-    return min(repeats, key=lambda each: order.index(each.status))
-
-
-def _in_unit(metric: Metric, unit: str) -> list[float] | None:
-    """One value per independent repeat, or None if the units cannot be converted."""
-    if not (metric.values and (scale := conversion(metric.unit, unit))):
-        return None
-    return [each * scale for each in metric.repeats or [statistics.median(metric.values)]]
-
-
-def repeats_of(entries: Sequence[Entry], name: str, unit: str) -> list[float]:
-    """If there are several runs, they are the repeats: what one run repeats shares its bias."""
-    metrics = (each.metrics[name] for each in entries if name in each.metrics)
-    runs = [values for each in metrics if (values := _in_unit(each, unit))]
-    if len(runs) >= MIN_PAIRS:
-        return list(map(statistics.median, runs))
-    return [value for run in runs for value in run]
-
-
-def _changes(
-    before: Sequence[Entry], after: Sequence[Entry], wanted: Sequence[str]
-) -> Iterator[ComparedMetric]:
-    entry = _outcome(after)
-    metrics = {name: metric for each in (*before, *after) for name, metric in each.metrics.items()}
-    for name, metric in metrics.items():
-        if not (name in wanted if wanted else metric.better):
-            continue
-        ref, new = (repeats_of(each, name, metric.unit) for each in (before, after))
-        change = partial(ComparedMetric, entry, metric=name, unit=metric.unit)
-        if ref and new:
-            medians = statistics.median(ref), statistics.median(new)
-            samples = Samples(ref, new, metric.better)
-            yield change(Verdict.UNDECIDED, ref=medians[0], new=medians[1], samples=samples)
-        elif ref and any(name in each.metrics for each in after):
-            yield change(Verdict.FAILED, reason=f"its {name} is no number", newly_failing=True)
-        elif ref or new:
-            lacking = f"{'new' if ref else 'ref'} has no {name} in {metric.unit}"
-            yield change(Verdict.SKIPPED, reason=f"not compared: {lacking}")
+    return min(runs, key=lambda run: order.index(run.status))

@@ -5,11 +5,11 @@ of results. One that is the same throughout each set is what the user is compari
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
 from runner.analysis.external.readers.entry import Entry
-from runner.analysis.runs.cases import Argument
+from runner.analysis.text.units import listed
 
 # These may also just name a run, as a CI host's name does. They tell configurations apart only if
 # the sets have a value in common.
@@ -19,45 +19,44 @@ _PER_BENCHMARK = {"file", "executable", "label", "occurrence"}
 # Two sets are of other commits by their nature. Several in one set are worth a word.
 _NEVER_A_KEY = {"commit"}
 _MOST_NAMED = 4
+ResultSets = Sequence[Sequence[Entry]]
 
 
 def separated(*sets: Sequence[Entry]) -> tuple[list[list[Entry]], list[str]]:
     """The sets with their telling settings among their `params`, and notes on what is pooled."""
     sets, notes = _without_names_of_sets(sets), list[str]()
-    wide = _telling(sets, lambda each: each.producer, False, notes)
-    narrow = _telling(sets, lambda each: each.key, True, notes)
+    wide, narrow = _telling(sets, False, notes), _telling(sets, True, notes)
 
     def keyed(entry: Entry) -> Entry:
         names = [*wide[entry.producer], *narrow[entry.key]]
-        own = {name: entry.configuration.get(name) for name in names}
-        return replace(entry, params=own | entry.params) if own else entry
+        settings = {name: entry.configuration.get(name) for name in names}
+        return replace(entry, params=settings | entry.params) if settings else entry
 
-    return [list(map(keyed, each)) for each in sets], list(dict.fromkeys(notes))
+    return [list(map(keyed, entries)) for entries in sets], list(dict.fromkeys(notes))
 
 
-def _telling(
-    sets: Sequence[Sequence[Entry]],
-    group_of: Callable[[Entry], Hashable],
-    per_benchmark: bool,
-    notes: list[str],
-) -> dict[Hashable, list[str]]:
+def _telling(sets: ResultSets, per_benchmark: bool, notes: list[str]) -> dict[Hashable, list[str]]:
+    """By each benchmark's key, or else by producer."""
     groups: dict[Hashable, list[list[Entry]]] = defaultdict(lambda: [[] for _ in sets])
     for at, entries in enumerate(sets):
-        for each in entries:
-            groups[group_of(each)][at].append(each)
-    return {key: list(_varying(own, per_benchmark, notes)) for key, own in groups.items()}
+        for entry in entries:
+            groups[entry.key if per_benchmark else entry.producer][at].append(entry)
+    return {key: list(_varying(group, per_benchmark, notes)) for key, group in groups.items()}
 
 
-def _varying(sets: list[list[Entry]], per_benchmark: bool, notes: list[str]) -> Iterator[str]:
-    names = dict.fromkeys(name for own in sets for each in own for name in each.configuration)
-    for name in (each for each in names if (each in _PER_BENCHMARK) == per_benchmark):
-        values = [{each.configuration.get(name) for each in own} for own in sets if own]
-        if all(len(each) == 1 for each in values):
-            if len(both := set().union(*values) - {None}) > 1 and not per_benchmark:
-                is_news = name not in _NEVER_A_KEY
-                notes += [f"the sets differ in {name}: {_listed(both)}"] * is_news
-        elif name in _NEVER_A_KEY or (name in _MAY_NAME_A_RUN and not set.intersection(*values)):
-            pooled = _listed(max(values, key=len))
+def _varying(sets: ResultSets, per_benchmark: bool, notes: list[str]) -> Iterator[str]:
+    settings = [[entry.configuration for entry in entries] for entries in sets if entries]
+    for name in dict.fromkeys(name for side in settings for given in side for name in given):
+        if (name in _PER_BENCHMARK) != per_benchmark:
+            continue
+        by_set = [{given.get(name) for given in side} for side in settings]
+        if all(len(values) == 1 for values in by_set):
+            both = sorted(map(str, set().union(*by_set) - {None}))
+            if len(both) > 1 and not per_benchmark and name not in _NEVER_A_KEY:
+                notes.append(f"the sets differ in {name}: {listed(both, _MOST_NAMED)}")
+        elif name in _NEVER_A_KEY or (name in _MAY_NAME_A_RUN and not set.intersection(*by_set)):
+            most = max(by_set, key=len)
+            pooled = listed(sorted(map(str, most)), _MOST_NAMED)
             notes.append(
                 f"results that differ in {name} ({pooled}) were taken for repeats; if they are "
                 "not, compare them one by one"
@@ -66,25 +65,23 @@ def _varying(sets: list[list[Entry]], per_benchmark: bool, notes: list[str]) -> 
             yield name
 
 
-def _without_names_of_sets(sets: Sequence[Sequence[Entry]]) -> tuple[Sequence[Entry], ...]:
+def _without_names_of_sets(sets: ResultSets) -> tuple[Sequence[Entry], ...]:
     """`old_eager.csv` matches `new_eager.csv`: a word in all of one set's file names, and in none
     of the other's, names the set."""
-    words = [[set(_words(each)) for each in own if "file" in each.configuration] for own in sets]
+    words = [
+        [set(_words(entry)) for entry in entries if "file" in entry.configuration]
+        for entries in sets
+    ]
     if len(sets) != 2 or not all(words):
         return tuple(sets)
 
     def without(entry: Entry, names: set[str]) -> Entry:
-        kept = "_".join(each for each in _words(entry) if each not in names) or None
+        kept = "_".join(word for word in _words(entry) if word not in names) or None
         return replace(entry, configuration=entry.configuration | {"file": kept})
 
-    names = [set.intersection(*own) - set().union(*other) for own, other in (words, words[::-1])]
-    return tuple([without(e, own) for e in each] for each, own in zip(sets, names, strict=True))
+    names = [set.intersection(*one) - set().union(*other) for one, other in (words, words[::-1])]
+    return tuple([without(entry, names[side]) for entry in sets[side]] for side in (0, 1))
 
 
 def _words(entry: Entry) -> list[str]:
     return str(entry.configuration.get("file") or "").split("_")
-
-
-def _listed(values: set[Argument]) -> str:
-    names = sorted(map(str, values))
-    return ", ".join(names[:_MOST_NAMED] + ["..."] * bool(names[_MOST_NAMED:]))

@@ -4,7 +4,7 @@ import math
 import statistics
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from runner.analysis.external.readers.entry import Better
@@ -12,7 +12,7 @@ from runner.analysis.verdicts.decision import FALSE_ALARM_RATE, MIN_PAIRS, Verdi
 
 
 @dataclass(frozen=True)
-class Samples:
+class Repeats:
     """Each side's independent repeats, of which it has at least one."""
 
     ref: Sequence[float]
@@ -24,14 +24,16 @@ class Samples:
         return -1 if self.better is Better.HIGHER else 1
 
     @property
-    def logs(self) -> tuple[list[float], list[float]]:
-        """Of the costs."""
-        ref, new = ([self.sign * math.log(e) for e in side] for side in (self.ref, self.new))
-        return ref, new
+    def are_positive(self) -> bool:
+        return min(*self.ref, *self.new) > 0
+
+    @property
+    def log_costs(self) -> list[list[float]]:
+        return [[self.sign * math.log(value) for value in side] for side in (self.ref, self.new)]
 
 
 @dataclass(frozen=True)
-class Judged:
+class UnpairedChange:
     """`ratio` is that of the costs, new over ref: above 1 is worse, whatever the metric."""
 
     verdict: Verdict = Verdict.UNDECIDED
@@ -40,52 +42,49 @@ class Judged:
     p_value: float | None = None
 
 
-def judge(samples: Sequence[Samples], threshold: float) -> list[Judged]:
+def judge(rows: Mapping[int, Repeats], threshold: float) -> dict[int, UnpairedChange]:
     """Together, as Benjamini and Hochberg's procedure allows for the number of tests."""
-    found = list(map(_untested, samples))
-    for at, each in _tested(samples).items():
-        found[at] = each
+    changes = {row: _untested(repeats) for row, repeats in rows.items()} | dict(_tested(rows))
+    p_values = {row: found.p_value for row, found in changes.items() if found.p_value is not None}
     adjusted = {}
-    if p_values := [each.p_value for each in found if each.p_value is not None]:
+    if p_values:
         from scipy.stats import false_discovery_control
 
-        adjusted = dict(zip(p_values, false_discovery_control(p_values).flat, strict=True))
-    return [_decided(each, adjusted.get(each.p_value or 0, 0), threshold) for each in found]
+        controlled = false_discovery_control(list(p_values.values()))
+        adjusted = dict(zip(p_values, controlled.flat, strict=True))
+    return {row: _decided(found, adjusted.get(row, 0), threshold) for row, found in changes.items()}
 
 
-def _untested(samples: Samples) -> Judged:
-    if min(*samples.ref, *samples.new) <= 0:  # Counts, such as graph breaks, have no ratio to 0.
-        worse = samples.sign * (statistics.median(samples.new) - statistics.median(samples.ref))
-        return Judged(Verdict.SLOWER if worse > 0 else Verdict.FASTER if worse else Verdict.SAME)
-    ref, new = map(statistics.median, samples.logs)
-    return Judged(ratio=_exp(new - ref))
+def _untested(repeats: Repeats) -> UnpairedChange:
+    if repeats.are_positive:
+        ref, new = map(statistics.median, repeats.log_costs)
+        return UnpairedChange(ratio=_exp(new - ref))
+    # Counts, such as graph breaks, have no ratio to 0.
+    rise = repeats.sign * (statistics.median(repeats.new) - statistics.median(repeats.ref))
+    return UnpairedChange(Verdict.SLOWER if rise > 0 else Verdict.FASTER if rise else Verdict.SAME)
 
 
-def _tested(samples: Sequence[Samples]) -> dict[int, Judged]:
+def _tested(rows: Mapping[int, Repeats]) -> Iterator[tuple[int, UnpairedChange]]:
     """Yuen's test on the logs: Welch's, with a fifth trimmed at each end against heavy tails."""
     # A call takes over a millisecond, so samples of the same sizes share one.
     batches: dict[tuple[int, int], list[int]] = defaultdict(list)
-    for at, each in enumerate(samples):
-        sizes = len(each.ref), len(each.new)
-        if min(sizes) >= MIN_PAIRS and min(*each.ref, *each.new) > 0:
-            batches[sizes].append(at)
-    tested = {}
+    for row, repeats in rows.items():
+        sizes = len(repeats.ref), len(repeats.new)
+        if min(sizes) >= MIN_PAIRS and repeats.are_positive:
+            batches[sizes].append(row)
     for batch in batches.values():
         from scipy.stats import ttest_ind
 
-        ref, new = zip(*(samples[at].logs for at in batch), strict=True)
+        ref, new = zip(*(rows[row].log_costs for row in batch), strict=True)
         with warnings.catch_warnings(action="ignore"):  # SciPy warns of constant samples.
             test = ttest_ind(new, ref, axis=1, trim=0.2, equal_var=False)
-        for at, p, low, high in zip(batch, test.pvalue, *test.confidence_interval(), strict=True):
-            tested[at] = Judged(
-                ratio=_exp((low + high) / 2),
-                interval=(_exp(low), _exp(high)),
-                p_value=1.0 if math.isnan(p) else float(p),  # Equal constants have none.
-            )
-    return tested
+        for row, p, low, high in zip(batch, test.pvalue, *test.confidence_interval(), strict=True):
+            p_value = 1.0 if math.isnan(p) else float(p)  # Equal constants have none.
+            ratio, interval = _exp((low + high) / 2), (_exp(low), _exp(high))
+            yield row, UnpairedChange(Verdict.UNDECIDED, ratio, interval, p_value)
 
 
-def _decided(found: Judged, adjusted_p: float, threshold: float) -> Judged:
+def _decided(found: UnpairedChange, adjusted_p: float, threshold: float) -> UnpairedChange:
     if found.ratio is None:
         return found
     low, high = found.interval or (found.ratio, found.ratio)

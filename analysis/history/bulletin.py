@@ -1,6 +1,5 @@
 """A night's summary, as it is printed and sent."""
 
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +10,12 @@ from runner.analysis.text.tables import paragraph, printable
 
 
 def as_text(folder: Path, night: Night) -> str:
-    counts = Counter(each.state for each in night.regressions)
-    outcome = [f"{number} {state}" for state, number in counts.items()]
+    outcome = night.tally
     if night.progress is not Completion.COMPLETE:
         outcome.insert(0, "INCOMPLETE" if night.memory else "COULD NOT MEASURE")
     heading = f"{night.name} on {night.host}, {night.started[:10]}"
     lines = [f"{heading}: {', '.join(outcome) or 'no regression'}", night.builds]
-    lines += [f"problem: {each}" for each in night.problems]
+    lines += [f"problem: {problem}" for problem in night.problems]
     lines += map(_line, night.regressions)
     if night.memory and (doubted := len(night.memory.doubted)):
         lines.append(f"{units.plural(doubted, 'case')} not confirmed by a second run")
@@ -38,19 +36,19 @@ def as_data(folder: Path, night: Night) -> dict[str, Any]:
         "complete": night.progress is Completion.COMPLETE,
         "status": night.status.value,
         "problems": night.problems,
-        "regressions": [
-            {
-                **{key: getattr(each, key) for key in ("id", "state", "kind", "op", "device")},
-                **{key: getattr(each, key) for key in ("rule", "ratio", "since", "metric")},
-                "cases": [case.id for case in each.cases],
-            }
-            for each in night.regressions
-        ],
+        "regressions": list(map(_fields, night.regressions)),
     }
 
 
+def _fields(regression: Regression) -> dict[str, Any]:
+    sent = ("id", "state", "kind", "op", "device", "rule", "ratio", "since", "metric")
+    fields = {name: getattr(regression, name) for name in sent}
+    return fields | {"cases": [case.id for case in regression.cases]}
+
+
 def _line(regression: Regression) -> str:
-    r = regression
-    size = r.metric.change(r.ratio) + r.metric.when if r.ratio and r.kind is Kind.SLOWER else r.kind
-    about = f"{units.plural(len(r.cases), 'case')}, such as {r.id}; since {r.since[:10]}"
-    return paragraph(f"{r.op} on {r.device} {size}: {r.rule} ({about})", f"{r.state.upper():12}")
+    (op, device, metric), ratio, kind = regression.track, regression.ratio, regression.kind
+    size = metric.change(ratio) + metric.when if ratio and kind is Kind.SLOWER else kind
+    cases = f"{units.plural(len(regression.cases), 'case')}, such as {regression.id}"
+    text = f"{op} on {device} {size}: {regression.rule} ({cases}; since {regression.since[:10]})"
+    return paragraph(text, f"{regression.state.upper():12}")

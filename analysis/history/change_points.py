@@ -40,7 +40,7 @@ class Fit:
 def noise_of(values: Array) -> float:
     """Of one night. Nights some days apart count too, since a machine's moods last."""
     gaps = [values[lag:] - values[:-lag] for lag in (1, 3) if len(values) > 3 * lag]
-    spreads = (1.4826 * np.median(abs(each - np.median(each))) / 2**0.5 for each in gaps)
+    spreads = (1.4826 * np.median(abs(gap - np.median(gap))) / 2**0.5 for gap in gaps)
     return float(max([_LEAST_NOISE, *spreads]))
 
 
@@ -52,9 +52,9 @@ def fit(values: Array) -> Fit:
     trend, errors, changes = np.empty(len(values)), np.empty(len(values)), []
     pieces = _partition(values / noise)
     for start, end, slopes in pieces:
-        nights, own = np.arange(end - start), values[start:end]
-        trend[start:end] = np.polyval(np.polyfit(nights, own, int(slopes)), nights)
-        errors[start:end] = noise * (2 if slopes else 1) / len(own) ** 0.5
+        nights, piece = np.arange(end - start), values[start:end]
+        trend[start:end] = np.polyval(np.polyfit(nights, piece, int(slopes)), nights)
+        errors[start:end] = noise * (2 if slopes else 1) / len(piece) ** 0.5
         size = trend[end - 1] - trend[start]
         if abs(size) >= max(LEAST_CREEP, _STANDARD_ERRORS * noise / 2):
             changes.append(ChangePoint("creep", start, end - 1, float(size)))
@@ -62,7 +62,7 @@ def fit(values: Array) -> Fit:
         size = trend[at] - trend[at - 1]
         if abs(size) >= max(LEAST_STEP, _STANDARD_ERRORS * np.hypot(errors[at - 1], errors[at])):
             changes.append(ChangePoint("step", at - 1, at, float(size)))
-    return Fit(trend, sorted(changes, key=lambda each: each.before))
+    return Fit(trend, sorted(changes, key=lambda change: change.before))
 
 
 def _without_spikes(values: Array, noise: float) -> Array:

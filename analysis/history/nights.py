@@ -1,7 +1,8 @@
 """`night.json`: what a night found, and what the next one must know."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -25,7 +26,7 @@ class Completion(StrEnum):
     INCOMPLETE = "incomplete"
 
 
-class State(StrEnum):
+class AlertState(StrEnum):
     """`accepted` is no longer slower because the reference has moved, or is in an accept file."""
 
     NEW = "new"
@@ -36,11 +37,11 @@ class State(StrEnum):
 
     @property
     def alerts(self) -> bool:
-        return self in (State.NEW, State.WORSE)
+        return self in (AlertState.NEW, AlertState.WORSE)
 
     @property
     def is_open(self) -> bool:
-        return self.alerts or self is State.OPEN
+        return self.alerts or self is AlertState.OPEN
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Regression:
     """
 
     id: str
-    state: State
+    state: AlertState
     kind: Kind
     op: str
     device: str
@@ -92,12 +93,12 @@ class Memory:
 
     @property
     def open(self) -> list[Regression]:
-        return [each for each in self.regressions if each.state.is_open]
+        return [regression for regression in self.regressions if regression.state.is_open]
 
     @property
     def carried(self) -> tuple[Case, ...]:
-        cases = [*(c for each in self.open for c in each.cases), *self.watched, *self.doubted]
-        return tuple({each.id: each for each in cases}.values())
+        regressed = [case for regression in self.open for case in regression.cases]
+        return distinct([*regressed, *self.watched, *self.doubted])
 
 
 @dataclass(frozen=True)
@@ -121,10 +122,19 @@ class Night:
         return self.memory.regressions if self.memory else ()
 
     @property
+    def tally(self) -> list[str]:
+        counts = Counter(regression.state for regression in self.regressions)
+        return [f"{count} {state}" for state, count in counts.items()]
+
+    @property
     def status(self) -> Exit:
-        if any(each.state.alerts for each in self.regressions):
+        if any(regression.state.alerts for regression in self.regressions):
             return Exit.REGRESSION
         return Exit.OK if self.progress is Completion.COMPLETE else Exit.NOT_MEASURED
+
+
+def distinct(cases: Iterable[Case]) -> tuple[Case, ...]:
+    return tuple({case.id: case for case in cases}.values())
 
 
 def write_night(folder: Path, night: Night) -> None:

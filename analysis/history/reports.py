@@ -6,6 +6,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from statistics import median_high
 from typing import Any
 from urllib.parse import quote
 
@@ -41,10 +42,10 @@ def _as_text(history: History) -> str:
         "\n".join(events) or _NOTHING,
     ]
     tables = defaultdict(list)
-    for each in history.series:
-        now, bars = each.metric.change(math.exp(each.fit.trend[-1])), _bars(each.levels.tolist())
-        place = each.name, each.device, each.hardware
-        tables[place].append([each.label, str(len(each.nights)), now, bars])
+    for series in history.series:
+        now = series.metric.change(math.exp(series.fit.trend[-1]))
+        row = [series.label, str(len(series.nights)), now, _bars(series.levels.tolist())]
+        tables[series.name, series.device, series.hardware].append(row)
     for place, rows in tables.items():
         table = text_table(["operator", "nights", "now", "trend"], rows)
         parts.append(f"{paragraph(', '.join(place))}\n{table}")
@@ -59,40 +60,35 @@ def _event_line(event: Event) -> str:
 def _bars(levels: Sequence[float]) -> str:
     """At least 5% from the lowest to the highest, so that noise stays flat."""
     width = math.ceil(len(levels) / _BAR_COUNT)
-    parts = [sorted(levels[at : at + width]) for at in range(0, len(levels), width)]
-    medians = [each[len(each) // 2] for each in parts]
+    medians = [median_high(levels[at : at + width]) for at in range(0, len(levels), width)]
     low, reach = min(medians), max(0.05, max(medians) - min(medians))
-    return "".join(_BARS[round((each - low) / reach * (len(_BARS) - 1))] for each in medians)
+    return "".join(_BARS[round((median - low) / reach * (len(_BARS) - 1))] for median in medians)
 
 
 def _as_data(history: History) -> dict[str, Any]:
-    def night(measured: RunRatios) -> dict[str, str]:
-        return {"run": measured.folder, "started": measured.started, "build": measured.new}
+    runs = [_night_data(run) | {"ref": run.ref, "complete": run.complete} for run in history.nights]
+    series = list(map(_series_data, history.series))
+    return {"format": 1, "runs": runs, "passed_over": history.passed_over, "series": series}
 
+
+def _night_data(night: RunRatios) -> dict[str, object]:
+    return {"run": night.folder, "started": night.started, "build": night.new}
+
+
+def _series_data(series: Trend) -> dict[str, object]:
     return {
-        "format": 1,
-        "runs": [{**night(e), "ref": e.ref, "complete": e.complete} for e in history.nights],
-        "passed_over": history.passed_over,
-        "series": [
+        **{key: getattr(series, key) for key in ("name", "op", "device", "metric", "hardware")},
+        "runs": [night.folder for night in series.nights],
+        "ratios": [round(math.exp(level), 5) for level in series.levels],
+        "trend": [round(math.exp(level), 5) for level in series.fit.trend],
+        "changes": [
             {
-                **{
-                    key: getattr(each, key)
-                    for key in ("name", "op", "device", "metric", "hardware")
-                },
-                "runs": [measured.folder for measured in each.nights],
-                "ratios": [round(math.exp(level), 5) for level in each.levels],
-                "trend": [round(math.exp(level), 5) for level in each.fit.trend],
-                "changes": [
-                    {
-                        "kind": change.kind,
-                        "ratio": math.exp(change.size),
-                        "before": night(each.nights[change.before]),
-                        "after": night(each.nights[change.after]),
-                    }
-                    for change in each.fit.changes
-                ],
+                "kind": change.kind,
+                "ratio": math.exp(change.size),
+                "before": _night_data(series.nights[change.before]),
+                "after": _night_data(series.nights[change.after]),
             }
-            for each in history.series
+            for change in series.fit.changes
         ],
     }
 
@@ -101,31 +97,28 @@ def _as_html(history: History, beside: Path) -> str:
     from runner.analysis.reports.pages import render_page
 
     root = Path(os.path.relpath(history.folder.resolve(), beside.resolve()))
-    links = {e.folder: quote(os.fsencode(root / e.folder / "report.html")) for e in history.nights}
-    data = {
-        "nights": [
-            {"started": e.started, "link": links[e.folder]}
-            | {"new": printable(e.new), "ref": printable(e.ref)}
-            for e in history.nights
-        ],
-        "series": [list(_points(history, each)) for each in history.series],
-    }
+    links, nights = {}, []
+    for night in history.nights:
+        links[night.folder] = link = quote(os.fsencode(root / night.folder / "report.html"))
+        builds = {"new": printable(night.new), "ref": printable(night.ref)}
+        nights.append({"started": night.started, "link": link, **builds})
+    data = {"nights": nights, "series": [list(_points(history, trend)) for trend in history.series]}
     return render_page("history.html", data, history=history, links=links, nothing=_NOTHING)
 
 
 def _points(history: History, series: Trend) -> Iterator[list[object]]:
     """In the order in which history.js takes them apart."""
-    numbers = {each.folder: number for number, each in enumerate(history.nights)}
+    numbers = {night.folder: number for number, night in enumerate(history.nights)}
     events = defaultdict(list)
-    for each in history.events:
-        if each.track == series.track:
-            shown = {"label": each.label, "text": printable(each.text)}
-            events[each.night.folder].append(shown)
+    for event in history.events:
+        if event.track == series.track:
+            shown = {"label": event.label, "text": printable(event.text)}
+            events[event.night.folder].append(shown)
     columns = (series.nights, series.levels, series.fit.trend, series.reported)
     for night, level, trend, reported in zip(*columns, strict=True):
         yield [
             numbers[night.folder],
-            *(float(f"{math.exp(each):.5g}") for each in (level, trend)),
+            *(float(f"{math.exp(log_ratio):.5g}") for log_ratio in (level, trend)),
             series.metric.change(math.exp(level)),
             series.metric.change(reported) if reported else "",
             events[night.folder],

@@ -63,7 +63,7 @@ class RunRatios:
 
     def label_of(self, op: str) -> str:
         """The operator of `stmt` is known by its statement."""
-        return next((each.label for each in self.groups if each.op == op), "") or op
+        return next((group.label for group in self.groups if group.op == op), "") or op
 
 
 def read_history(history: Path, warn: Callable[[str], None]) -> list[RunRatios]:
@@ -71,7 +71,7 @@ def read_history(history: Path, warn: Callable[[str], None]) -> list[RunRatios]:
     if not history.is_dir():
         raise UserError(f"{history} is not a folder")
     measured_runs = []
-    for folder in sorted(each for each in history.glob("[!.]*") if each.is_dir()):
+    for folder in sorted(filter(Path.is_dir, history.glob("[!.]*"))):
         try:
             if (folder / NIGHT).exists() and not (folder / MANIFEST).exists():
                 problems = read_night(folder).problems or ["it has not begun to"]
@@ -81,7 +81,7 @@ def read_history(history: Path, warn: Callable[[str], None]) -> list[RunRatios]:
             warn(str(error))
     if not measured_runs:
         raise UserError(f"{history} holds no run that can be read; give the folder above the runs")
-    return sorted(measured_runs, key=lambda each: datetime.fromisoformat(each.started).timestamp())
+    return sorted(measured_runs, key=lambda run: datetime.fromisoformat(run.started).timestamp())
 
 
 def ratios_of(folder: Path) -> RunRatios:
@@ -92,15 +92,11 @@ def ratios_of(folder: Path) -> RunRatios:
             return kept
     measured = _build(folder, stamp)
     with suppress(CannotMeasure):  # Someone else's history may be read-only.
-        _write(folder, measured)
+        write_summary(folder, measured)
     return measured
 
 
-def write_summary(folder: Path) -> None:
-    _write(folder, ratios_of(folder))
-
-
-def _write(folder: Path, measured: RunRatios) -> None:
+def write_summary(folder: Path, measured: RunRatios) -> None:
     write_file(folder / SUMMARY, json.dumps(to_plain(measured), separators=(",", ":")))
 
 
@@ -126,20 +122,18 @@ def _build(folder: Path, stamp: str) -> RunRatios:
     except ValueError as error:
         raise UserError(f"{folder / MANIFEST} is damaged: {error}") from None
     summary, groups = Summary(run), []
-    for each in summary.operators:
+    for operator in summary.operators:
         ratios = {
             result.case.id: round(math.log(result.ratio.value), 5)
-            for result in each.results
+            for result in operator.results
             if result.ratio and result.case.origin is Origin.DRAWN
         }
-        hardware = host.cpu if each.device == "cpu" else ", ".join(sorted(set(host.gpus)))
-        reported = each.pooled.value if each.pooled else None
+        op, device, metric = operator.op, operator.device, operator.metric
+        hardware = host.cpu if device == "cpu" else ", ".join(sorted(set(host.gpus)))
+        pooled = operator.pooled.value if operator.pooled else None
         if ratios:
-            groups.append(
-                OperatorRatios(
-                    each.op, each.device, hardware, ratios, reported, each.label, each.metric
-                )
-            )
+            group = OperatorRatios(op, device, hardware, ratios, pooled, operator.label, metric)
+            groups.append(group)
     name = read_night(folder).name if (folder / NIGHT).exists() else manifest.ref.build.library
     return RunRatios(
         stamp, manifest.started, name, label(manifest, "ref"), label(manifest, "new"),

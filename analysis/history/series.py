@@ -43,29 +43,29 @@ def trends_of(measured_runs: Sequence[RunRatios]) -> list[Trend]:
     """Those that have changed come first."""
     grouped = defaultdict(list)
     for measured in measured_runs:
-        for each in measured.groups:
-            grouped[measured.name, *each.track, each.hardware].append((measured, each))
+        for group in measured.groups:
+            grouped[measured.name, *group.track, group.hardware].append((measured, group))
     found = []
     for key, points in sorted(grouped.items()):
         levels = _levels(points)
-        nights, reported = [e for e, _ in points], [group.reported for _, group in points]
+        nights, reported = [run for run, _ in points], [group.reported for _, group in points]
         found.append(Trend(*key, nights, levels, fit(levels), reported))
-    return sorted(found, key=lambda each: not each.fit.changes)
+    return sorted(found, key=lambda trend: not trend.fit.changes)
 
 
 def _levels(points: Sequence[tuple[RunRatios, OperatorRatios]]) -> Array:
     levels = _against_own_reference(points)
     references = np.array([measured.ref_id for measured, _ in points])
     for first in sorted(np.unique(references, return_index=True)[1])[1:]:
-        own = references == references[first]
+        under = references == references[first]
         before = levels[:first][-_NEIGHBOURS:]
-        seamless = np.median(before) - np.median(levels[own][:_NEIGHBOURS])
+        seamless = np.median(before) - np.median(levels[under][:_NEIGHBOURS])
         # A reference that was once the new side has a level. That shows a change on the night of
         # the move, but carries one night's noise, so it is used only where it matters.
-        former = [n for n in range(first) if points[n][0].new_id == references[first]]
+        former = [at for at in range(first) if points[at][0].new_id == references[first]]
         known = np.median(levels[former]) if former else seamless
         matters = abs(known - seamless) > 4 * noise_of(levels[:first])
-        levels[own] += known if matters else seamless
+        levels[under] += known if matters else seamless
     return levels
 
 
@@ -77,7 +77,7 @@ def _against_own_reference(points: Sequence[tuple[RunRatios, OperatorRatios]]) -
     levels = []
     for measured, group in points:
         known = offsets[measured.ref_id]
-        ratios = {id: each for id, each in group.ratios.items() if nights[id] > 1} or group.ratios
+        ratios = {id: ratio for id, ratio in group.ratios.items() if nights[id] > 1} or group.ratios
         shared = [ratio - known[id] for id, ratio in ratios.items() if id in known]
         level = statistics.fmean(shared or ratios.values())
         known.update((id, ratio - level) for id, ratio in ratios.items())

@@ -7,7 +7,7 @@ from pathlib import Path
 from runner.analysis.errors import UserError
 from runner.analysis.findings.summary import Summary
 from runner.analysis.history.nights import Night, Regression
-from runner.analysis.history.run_ratios import write_summary
+from runner.analysis.history.run_ratios import ratios_of, write_summary
 from runner.analysis.reports import render
 from runner.analysis.runs.run_folder import RECORDS, read_run
 from runner.analysis.text.files import write_file
@@ -19,7 +19,7 @@ def thin(nights: Sequence[tuple[Path, Night]], keep: int, warn: Callable[[str], 
     memories = [night.memory for _, night in nights if night.memory]
     still_open = set(map(_identity, memories[-1].open)) if memories else set()
     for folder, night in nights[:-keep]:
-        alerts = {_identity(each) for each in night.regressions if each.state.alerts}
+        alerts = {_identity(found) for found in night.regressions if found.state.alerts}
         if (folder / RECORDS).exists() and not alerts & still_open:
             try:
                 _thin(folder)
@@ -37,8 +37,8 @@ def _thin(folder: Path) -> None:
     if (run := read_run(folder)).damage:
         raise UserError(run.damage)
     write_file(folder / "report.html", render(Summary(run), "html"))
-    write_summary(folder)
-    for each in (*folder.glob("confirm-*"), *folder.glob("logs")):
-        shutil.rmtree(each)
+    write_summary(folder, ratios_of(folder))
+    for subfolder in (*folder.glob("confirm-*"), *folder.glob("logs")):
+        shutil.rmtree(subfolder)
     (folder / "cases.csv").unlink(missing_ok=True)
     (folder / RECORDS).unlink()

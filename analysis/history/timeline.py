@@ -10,7 +10,7 @@ from pathlib import Path
 from runner.analysis.errors import UserError
 from runner.analysis.findings.finding import Kind
 from runner.analysis.history.change_points import LEAST_STEP, ChangePoint
-from runner.analysis.history.nights import Completion, Night, Regression, State, read_night
+from runner.analysis.history.nights import AlertState, Completion, Night, Regression, read_night
 from runner.analysis.history.run_ratios import RunRatios, read_history
 from runner.analysis.history.series import Trend, trends_of
 from runner.analysis.runs.metrics import Track
@@ -47,44 +47,47 @@ class History:
     def read(cls, folder: Path) -> "History":
         passed_over: list[str] = []
         nights, judged = read_history(folder, passed_over.append), {}
-        for each in nights:
-            passed_over += [f"{folder / each.folder}: {each.damage}"] * bool(each.damage)
+        for run in nights:
+            if run.damage:
+                passed_over.append(f"{folder / run.folder}: {run.damage}")
             try:
-                if (folder / each.folder / NIGHT).exists():  # Any run can be part of a history.
-                    judged[each.folder] = read_night(folder / each.folder)
+                if (folder / run.folder / NIGHT).exists():  # Any run can be part of a history.
+                    judged[run.folder] = read_night(folder / run.folder)
             except UserError as error:
                 passed_over.append(f"{error}; that night's alerts are left out")
-        alerted = {r.track for night in judged.values() for r in night.regressions}
+        alerted = {found.track for night in judged.values() for found in night.regressions}
         series = trends_of(nights)
-        series.sort(key=lambda each: not (each.fit.changes or each.track in alerted))
+        series.sort(key=lambda series: not (series.fit.changes or series.track in alerted))
         return cls(folder, nights, judged, series, passed_over)
 
     @property
     def headline(self) -> str:
-        counts = Counter(each.label for each in self.events)
+        counts = Counter(event.label for event in self.events)
         parts = []
         if self.judged:
             parts.append(f"{units.plural(len(self.open), 'regression')} open")
-            parts += [f"{counts[e]} {e}" for e in (State.FIXED, State.ACCEPTED) if counts[e]]
+            closed = (AlertState.FIXED, AlertState.ACCEPTED)
+            parts += [f"{counts[state]} {state}" for state in closed if counts[state]]
         moved = Counter(
-            (each.metric, size < 0)
-            for each in self.series
-            if each.fit.changes
-            and abs(size := each.fit.trend[-1] - each.fit.trend[0]) >= LEAST_STEP
+            (series.metric, size < 0)
+            for series in self.series
+            if series.fit.changes
+            and abs(size := series.fit.trend[-1] - series.fit.trend[0]) >= LEAST_STEP
         )
-        for (metric, is_gain), number in sorted(moved.items(), key=lambda each: each[0][1]):
+        for (metric, is_gain), number in sorted(moved.items(), key=lambda count: count[0][1]):
             how = metric.state(units.SPEED[int(is_gain)])
             parts.append(f"{units.plural(number, 'operator')} {how} than at first")
-        names = ", ".join(dict.fromkeys(each.name for each in self.nights))
+        names = ", ".join(dict.fromkeys(night.name for night in self.nights))
         return f"{names}: {', '.join(parts) or 'no lasting change'}"
 
     @property
     def heading(self) -> str:
-        nights, partial = self.nights, sum(not each.complete for each in self.nights)
-        span = f"from {nights[0].started[:10]} to {nights[-1].started[:10]}"
-        parts = [f"{units.plural(len(nights), 'run')} {span}"]
-        parts += [f"{partial} partial"] * bool(partial)
-        parts += [f"{len(self.passed_over)} passed over, or in part"] * bool(self.passed_over)
+        span = f"from {self.nights[0].started[:10]} to {self.nights[-1].started[:10]}"
+        parts = [f"{units.plural(len(self.nights), 'run')} {span}"]
+        if partial := sum(not night.complete for night in self.nights):
+            parts.append(f"{partial} partial")
+        if self.passed_over:
+            parts.append(f"{len(self.passed_over)} passed over, or in part")
         return ", ".join(parts)
 
     @cached_property
@@ -92,32 +95,32 @@ class History:
         """As the last night of each configuration and host left them."""
         last = {(night.name, night.host): (run, night) for run, night in self._with_verdicts()}
         return [
-            _regression_event(run, each, State.OPEN)
+            _regression_event(run, regression, AlertState.OPEN)
             for run, night in last.values()
-            for each in night.regressions
-            if each.state.is_open
+            for regression in night.regressions
+            if regression.state.is_open
         ]
 
     @cached_property
     def events(self) -> list[Event]:
         """The newest first."""
         found = [
-            _regression_event(run, each, each.state)
+            _regression_event(run, regression, regression.state)
             for run, night in self._with_verdicts()
-            for each in night.regressions
-            if each.state is not State.OPEN
+            for regression in night.regressions
+            if regression.state is not AlertState.OPEN
         ]
-        found += [_trend_event(each, change) for each in self.series for change in each.fit.changes]
-        order = {each.folder: number for number, each in enumerate(self.nights)}
-        return sorted(found, key=lambda each: -order[each.night.folder])
+        for series in self.series:
+            found += [_trend_event(series, change) for change in series.fit.changes]
+        order = {night.folder: number for number, night in enumerate(self.nights)}
+        return sorted(found, key=lambda event: -order[event.night.folder])
 
     def outcome(self, run: RunRatios) -> str:
         if not (night := self.judged.get(run.folder)):
             return "complete" if run.complete else "partial"
-        counts = Counter(each.state for each in night.regressions)
-        parts = [f"{number} {state}" for state, number in counts.items()]
+        parts = night.tally
         if night.progress is not Completion.COMPLETE:
-            reasons = [each.partition("\n")[0] for each in night.problems]
+            reasons = [problem.partition("\n")[0] for problem in night.problems]
             parts.append(f"incomplete: {'; '.join(reasons) or 'it has not ended'}")
         return ", ".join(parts) or "no regression"
 
@@ -127,25 +130,20 @@ class History:
                 yield run, night
 
 
-def _regression_event(run: RunRatios, regression: Regression, state: State) -> Event:
-    r = regression
-    cases, since = units.plural(len(r.cases), "case"), r.since[:10]
-    if state is State.FIXED:
+def _regression_event(run: RunRatios, regression: Regression, state: AlertState) -> Event:
+    op, device, metric = regression.track
+    cases, since = units.plural(len(regression.cases), "case"), regression.since[:10]
+    if state is AlertState.FIXED:
         what = f"has recovered on {cases}, after the alert of {since}"
-    elif state is State.ACCEPTED:
+    elif state is AlertState.ACCEPTED:
         what = f"matches a new reference on {cases}, after the alert of {since}"
     else:
-        symptom = _SYMPTOMS.get(r.kind) or r.metric.predicate(r.ratio)
-        what = f"{symptom} on {cases}" + ("" if state is State.NEW else f", since {since}")
-    name = run.label_of(r.op)
-    text = f"{name if state.is_open else r.metric.naming(name)} on {r.device} {what}: {r.rule}"
-    return Event(
-        run,
-        r.track,
-        "open" if state is State.OPEN else state,
-        text,
-        f"{run.new} against {run.ref}",
-    )
+        symptom = _SYMPTOMS.get(regression.kind) or metric.predicate(regression.ratio)
+        what = f"{symptom} on {cases}" + ("" if state is AlertState.NEW else f", since {since}")
+    name = run.label_of(op) if state.is_open else metric.naming(run.label_of(op))
+    label = "open" if state is AlertState.OPEN else state
+    text = f"{name} on {device} {what}: {regression.rule}"
+    return Event(run, regression.track, label, text, f"{run.new} against {run.ref}")
 
 
 def _trend_event(series: Trend, change: ChangePoint) -> Event:
@@ -157,14 +155,9 @@ def _trend_event(series: Trend, change: ChangePoint) -> Event:
     else:
         nights = change.after - change.before + 1
         what = f"crept to {size} on average, over {nights} nights from {before.started[:10]}"
-    previous = [each for each in series.fit.changes if each.after <= change.before][-1:]
-    for each in previous:
-        if abs(each.size + change.size) < _REMAINDER * abs(each.size):
-            what += f", which undoes the {each.kind} of {series.nights[each.after].started[:10]}"
-    return Event(
-        after,
-        series.track,
-        "slower" if change.size > 0 else "faster",
-        f"{series.label} on {series.device} {what}",
-        f"from {before.new} to {after.new}; {series.name}, {series.hardware}",
-    )
+    earlier = (other for other in reversed(series.fit.changes) if other.after <= change.before)
+    if (last := next(earlier, None)) and abs(last.size + change.size) < _REMAINDER * abs(last.size):
+        what += f", which undoes the {last.kind} of {series.nights[last.after].started[:10]}"
+    label = "slower" if change.size > 0 else "faster"
+    detail = f"from {before.new} to {after.new}; {series.name}, {series.hardware}"
+    return Event(after, series.track, label, f"{series.label} on {series.device} {what}", detail)

@@ -61,10 +61,10 @@ def path(text: str) -> Path:
 
 def variables(assignments: Iterable[str] | None, flag: str) -> dict[str, str]:
     parsed = {}
-    for each in assignments or ():
-        name, equals, value = each.partition("=")
+    for assignment in assignments or ():
+        name, equals, value = assignment.partition("=")
         if not (equals and name.isidentifier()):
-            raise UserError(f"{flag} takes NAME=VALUE, not {each!r}")
+            raise UserError(f"{flag} takes NAME=VALUE, not {assignment!r}")
         if name == "CUDA_VISIBLE_DEVICES":
             raise UserError(
                 f"both sides use one GPU, so {flag} cannot set {name}; set it for runner"

@@ -71,14 +71,14 @@ def markdown_text(text: str) -> str:
     """Renders as typed: no markup, link, emoji or mention that would notify someone."""
     parts = _ACTIVE_WORDS.split(one_line(text))
     return "".join(
-        markdown_code(each) if index % 2 else _MARKUP.sub(r"\\\g<0>", each)
-        for index, each in enumerate(parts)
+        markdown_code(part) if index % 2 else _MARKUP.sub(r"\\\g<0>", part)
+        for index, part in enumerate(parts)
     )
 
 
 def markdown_code(text: str) -> str:
     text = one_line(text)
-    ticks, space = _ticks(text, 1), " " * ("`" in text)
+    ticks, space = _ticks(text, 1), " " if "`" in text else ""
     return f"{ticks}{space}{text}{space}{ticks}"
 
 
@@ -88,12 +88,12 @@ def markdown_block(code: str, language: str) -> str:
 
 
 def _ticks(text: str, least: int) -> str:
-    return "`" * max([least, *(len(each) + 1 for each in re.findall("`+", text))])
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
 def markdown_table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     lines = [list(row) for row in (headers, *rows)]
-    rule = ["--:" if each == "right" else "---" for each in _alignment(lines)]
+    rule = ["--:" if side == "right" else "---" for side in _alignment(lines)]
     # A bar ends a cell even within code, where nothing else is escaped.
     cells = [[re.sub(r"(?<!\\)\|", r"\\|", markdown_text(cell)) for cell in row] for row in lines]
     return "\n".join(f"| {' | '.join(row)} |" for row in (cells[0], rule, *cells[1:]))

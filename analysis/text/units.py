@@ -1,5 +1,7 @@
 """Numbers as people read them."""
 
+from collections.abc import Sequence
+
 SPEED = ("slower", "faster")
 SECONDS = {
     "s": 1.0, "second": 1.0, "seconds": 1.0, "ms": 1e-3, "millisecond": 1e-3,
@@ -56,6 +58,10 @@ def interval(low: float, high: float, words: tuple[str, str] = SPEED) -> str:
 
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    return ", ".join([*names[:most], "..."] if len(names) > most else names)
 
 
 def clipped(text: str, length: int) -> str:

@@ -9,7 +9,7 @@ from runner.cli.terminal import emit, say
 
 
 def _flag(name: str, metavar: str, help: str) -> Any:
-    """In both spellings."""
+    """Also with underscores, as in the command lines of `bash_bench_agg`."""
     names = dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"])
     return Option(*names, metavar=metavar, help=help, show_default=False)
 
@@ -52,39 +52,31 @@ def aggregate(
 ) -> None:
     """Merge the result files of benchmarks over models into one workbook."""
     from runner.analysis.external.workbook import merge
-    from runner.analysis.external.workbook.filters import Filters
-    from runner.analysis.external.workbook.model_rows import Choice
-    from runner.analysis.external.workbook.subsets import OFF
+    from runner.analysis.external.workbook.filters import clauses_in
     from runner.analysis.text.tables import printable
 
-    if not all(each.isdecimal() for each in _listed(exclude)):
+    if not all(map(str.isdecimal, _listed(exclude))):
         raise UserError(f"--exclude takes file numbers such as 0,3, not {exclude!r}; see --list")
-    limits = {
-        "disc": disc,
-        "slow": slow,
-        "fast": fast,
-        "slow_script": slow_script,
-        "fast_script": fast_script,
-    }
-    for flag in (name for name, limit in limits.items() if OFF <= limit < 1e9):
-        say(f"warning: --{flag} acts only below {OFF}")
     raw = save_raw or (f"{output}.raw.csv" if verbose > 1 else "")
+    limits = {"disc": disc, "slow": slow, "fast": fast}
     request = merge.MergeRequest(
         output,
         inputs,
-        Choice(Filters.parse(filter_in, filter_out), _listed(skip_keys), recent),
-        warn=lambda text: say(f"warning: {printable(text)}"),
-        progress=lambda text: say(printable(text)) if verbose else None,
-        exclude=[int(each) for each in _listed(exclude)],
+        exclude=list(map(int, _listed(exclude))),
+        clauses=[*clauses_in(filter_in, "--filter_in"), *clauses_in(filter_out, "--filter_out")],
+        skip_keys=_listed(skip_keys),
+        recent=recent,
         day_first=date_order == "dmy" if date_order else None,
         forgiving=parsers.switch(quiet, "--quiet"),
-        baseline=baseline or None,
+        baseline=baseline,
         threshold=parsers.threshold(threshold),
         save_raw=Path(raw) if raw else None,
         export_simple=Path(export_simple) if export_simple else None,
         export_correlations=Path(export_correlations) if export_correlations else None,
         broken=parsers.switch(broken, "--broken"),
-        limits=limits,
+        limits=limits | {"slow_script": slow_script, "fast_script": fast_script},
+        warn=lambda text: say(f"warning: {printable(text)}"),
+        progress=lambda text: say(printable(text)) if verbose else None,
     )
     if listing:
         emit(merge.list_files(request) + "\n")
@@ -95,4 +87,4 @@ def aggregate(
 
 
 def _listed(text: str) -> list[str]:
-    return [each.strip() for each in text.split(",") if each.strip()]
+    return [word.strip() for word in text.split(",") if word.strip()]

@@ -1,6 +1,5 @@
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -10,10 +9,7 @@ from runner.analysis.text import parsers
 from runner.cli.e2e import finish
 from runner.cli.options import SLOTS, ExitZeroOption, OutputOption, takes_settings
 from runner.cli.terminal import Terminal, deliver, say
-from runner.settings import Method, Settings, resources_of
-
-if TYPE_CHECKING:
-    from runner.analysis.external.readers.files import ReadFiles
+from runner.settings import Settings, resources_of
 
 FromOption = Annotated[
     str | None, Option("--from", metavar="NAME", help="The files' format. [default: detected]")
@@ -33,9 +29,12 @@ def logs(
 ) -> None:
     """Read other harnesses' logs and result files. Exits with 2 if a file could not be read."""
     from runner.analysis.external import reports
+    from runner.analysis.external.readers.files import read_all
 
     reports.check_format(format)
-    reading = _read(files, only)
+    reading = read_all(files, only)
+    for complaint in reading.complaints:
+        _complain(complaint)
     if reading.entries or not reading.errors:
         deliver(reports.render(reading.entries, format, Terminal().warn), output)
     raise typer.Exit(Exit.USAGE if reading.errors else Exit.OK)
@@ -89,12 +88,19 @@ def compare(
         raise UserError(f"unknown format {format!r}; the formats are text, json, csv, markdown")
     settings = Settings.of(**given)
     if not (settings.sides.ref or settings.sides.new or settings.sides.differ_otherwise):
+        from runner.analysis.external.compare import compare_files
+        from runner.analysis.external.reports.changes import render
+
         if len(arguments) != 2:
             raise UserError("give REF and NEW (quote globs), or --ref ENV --new ENV -- COMMAND")
         method = settings.for_new_run().method
-        _compare_files(
-            arguments, method, metric or [], allow_missing, only, format, output, exit_zero
-        )
+        compared = compare_files(
+            arguments, only, _complain, method.threshold, metric or [], allow_missing
+        ).accepting(method.accepted)
+        deliver(render(compared, format), output)
+        if (status := compared.status(exit_zero)) is Exit.NOT_MEASURED:
+            _complain(f"error: the result is unknown: {compared.gate.reasons[0]}")
+        raise typer.Exit(status)
     from runner.comparison.command_comparison import compare_command
     from runner.sources.command.pairs import BenchmarkCommand
 
@@ -111,47 +117,7 @@ def compare(
     finish(outcome, exit_zero, format, output)
 
 
-def _compare_files(
-    sides: list[str],
-    method: Method,
-    metrics: list[str],
-    allow_missing: bool,
-    only: str | None,
-    format: str,
-    output: Path | None,
-    exit_zero: bool,
-) -> None:
-    from runner.analysis.external.compare import match
-    from runner.analysis.external.readers.files import lost_results
-    from runner.analysis.external.reports.changes import render
+def _complain(text: str) -> None:
     from runner.analysis.text.tables import printable
 
-    ref, new = (_read([each], only) for each in sides)
-    if not (ref.entries and new.entries):
-        raise UserError(f"{sides[bool(ref.entries)]} gave no result to compare")
-    lost = [
-        f"{problem}, though the other set's file of that name holds results"
-        for problem in lost_results(ref, new)
-    ]
-    for problem in lost:
-        say(f"error: {printable(problem)}")
-    matched = match(ref.entries, new.entries, method.threshold, metrics, allow_missing)
-    matched = replace(matched.accepting(method.accepted), unread=[*ref.errors, *new.errors, *lost])
-    deliver(render(matched, format), output)
-    status = matched.gate.status(exit_zero)
-    if status is Exit.NOT_MEASURED and matched.unread:
-        status = Exit.USAGE
-    elif status is Exit.NOT_MEASURED:
-        say(f"error: the result is unknown: {printable(matched.gate.reasons[0])}")
-    raise typer.Exit(status)
-
-
-def _read(files: list[str], only: str | None) -> "ReadFiles":
-    from runner.analysis.external.readers.files import read_all
-    from runner.analysis.text.tables import printable
-
-    reading = read_all(files, only)
-    for kind, messages in (("warning", reading.warnings), ("error", reading.errors)):
-        for each in messages:
-            say(f"{kind}: {printable(each)}")
-    return reading
+    say(printable(text))

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from runner.analysis.errors import CannotMeasure, Exit
 from runner.analysis.history import bulletin
-from runner.analysis.history.nights import Night, State, write_night
+from runner.analysis.history.nights import AlertState, Night, write_night
 from runner.envs.tools import keeper
 from runner.nightly import webhooks
 from runner.nightly.config import Notify
@@ -23,7 +23,7 @@ _FAILURES = (OSError, ValueError, http.client.HTTPException)
 
 def channels(notify: Notify, night: Night) -> tuple[str, ...]:
     """Those that should hear of this night."""
-    uneventful = all(regression.state is State.OPEN for regression in night.regressions)
+    uneventful = all(regression.state is AlertState.OPEN for regression in night.regressions)
     if notify.only_changes and uneventful and night.status is Exit.OK:
         return ()
     return tuple(name for name in _SENDERS if getattr(notify, name))

@@ -7,15 +7,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from runner.analysis.external.readers.entry import Better, Entry, Metric, Status, finite
+from runner.analysis.external.readers.entry import Better, Entry, Quantity, Status
+from runner.analysis.text.numbers import finite
 
 # A result file does not say what it measured, but asv takes that from the name too.
-_KINDS = {
-    "time": ("time", "s"),
-    "timeraw": ("time", "s"),
-    "mem": ("memory", "B"),
-    "peakmem": ("memory", "B"),
-}
 _PREFIX = re.compile(r"(timeraw|time|mem|peakmem)_|(Timeraw|Time|Mem|PeakMem)[A-Z_]")
 # A machine's name stands for these, which change with an update of its system.
 _OF_MACHINE = {"arch", "cpu", "num_cpu", "os", "ram"}
@@ -25,24 +20,27 @@ def is_document(document: Any) -> bool:
     """Also for benchmarks.json and machine.json, which lie among the results and hold none."""
     if "commit_hash" in document:
         return isinstance(document["results"], dict)
-    described = (each for each in document.values() if isinstance(each, dict))
+    benchmarks = (value for value in document.values() if isinstance(value, dict))
     is_machine = {"machine", "version"} <= document.keys()
-    return is_machine or any("param_names" in each for each in described)
+    return is_machine or any("param_names" in benchmark for benchmark in benchmarks)
 
 
 def read_document(document: Any) -> Iterator[Entry]:
-    for name, stored in document["results"].items() if "commit_hash" in document else ():
+    if "commit_hash" not in document:
+        return
+    for name, stored in document["results"].items():
         if "result_columns" in document:
             row = dict(zip(document["result_columns"], stored, strict=False))
         else:
             row = stored if isinstance(stored, dict) else {"result": stored}
         params, results = row.get("params") or [], row.get("result")
-        if params and results is None and math.prod(map(len, params)) < 10**5:
-            results = [None] * math.prod(map(len, params))  # asv writes one for them all.
+        combinations = math.prod(map(len, params))
+        if params and results is None and combinations < 10**5:
+            results = [None] * combinations  # asv writes one for them all.
         if not isinstance(results, list):
             yield _entry(name, results, row, document)
             continue
-        if math.prod(map(len, params)) != len(results):
+        if combinations != len(results):
             raise ValueError(f"{name} has {len(results)} results, which do not fit its parameters")
         for values, result in zip(itertools.product(*params), results, strict=True):
             label = f"{name}({', '.join(map(str, values))})" if values else name
@@ -56,9 +54,10 @@ def _entry(name: str, result: Any, row: dict[str, Any], document: Any) -> Entry:
         return entry(Status.FAILED, "failed")
     if not (values := finite([result])):
         return entry(Status.UNKNOWN, "skipped")
-    prefix = _PREFIX.match(name.partition("(")[0].rpartition(".")[2])
-    kind, unit = _KINDS[(prefix[1] or prefix[2]).lower()] if prefix else ("value", "unknown")
-    return entry(metrics={kind: Metric(unit, values, Better.LOWER if prefix else None)})
+    if not (prefix := _PREFIX.match(name.partition("(")[0].rpartition(".")[2])):
+        return entry(metrics={"value": Quantity("unknown", values)})
+    kind, unit = ("time", "s") if prefix[0].lower().startswith("time") else ("memory", "B")
+    return entry(metrics={kind: Quantity(unit, values, Better.LOWER)})
 
 
 def _configuration(document: Any) -> dict[str, Any]:
@@ -67,4 +66,4 @@ def _configuration(document: Any) -> dict[str, Any]:
     given["environment"] = str(document.get("env_name") or "").partition("-py")[0]
     for key in ("requirements", "env_vars", "params"):
         given |= document.get(key) or {}
-    return {name: str(each) for name, each in given.items() if each and name not in _OF_MACHINE}
+    return {name: str(value) for name, value in given.items() if value and name not in _OF_MACHINE}

@@ -5,7 +5,7 @@ import tomllib
 from functools import cache
 from pathlib import Path, PurePath
 
-from runner.analysis.external.readers.entry import Better, Metric, Status
+from runner.analysis.external.readers.entry import Better, Quantity, Status
 from runner.analysis.runs.cases import Argument
 
 SCRIPT = re.compile(r"(torchbench|huggingface|timm_models)")
@@ -51,8 +51,8 @@ def settings_in_name(source: str) -> dict[str, Argument]:
     return {
         "dtype": next(filter(DTYPE.fullmatch, words), None),
         "mode": next(filter(None, map(MODES.get, words)), None),
-        "test": next((each for each in words if each in TESTS), None),
-        "file": "_".join(each for each in words if not _NO_BACKEND.fullmatch(each)) or None,
+        "test": next((word for word in words if word in TESTS), None),
+        "file": "_".join(word for word in words if not _NO_BACKEND.fullmatch(word)) or None,
     }
 
 
@@ -61,10 +61,10 @@ def settings_in_command(command: str) -> dict[str, Argument]:
     backend = options.get("backend") or ("inductor" if "inductor" in options else None)
     found = {
         "dtype": next(filter(DTYPE.fullmatch, options), None),
-        "test": next((each for each in options if each in TESTS), None),
+        "test": next((option for option in options if option in TESTS), None),
         "backend": backend and "_".join([backend, *sorted(_VARIANTS & options.keys())]),
     }
-    return {name: each for name, each in found.items() if each}
+    return {name: value for name, value in found.items() if value}
 
 
 def status_of(word: str) -> Status:
@@ -73,9 +73,9 @@ def status_of(word: str) -> Status:
     return Status.FAILED if _FAILURE.search(word) else Status.UNKNOWN
 
 
-def metric(name: str, value: float, unit: str = "count") -> Metric:
+def metric(name: str, value: float, unit: str = "count") -> Quantity:
     unit, better = _METRICS.get(name, (unit, None))
-    return Metric(unit, [value], better)
+    return Quantity(unit, [value], better)
 
 
 def suite_of(model: str, otherwise: str | None) -> str | None:

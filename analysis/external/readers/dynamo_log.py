@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import partial
 
 from runner.analysis.external.readers import dynamo
-from runner.analysis.external.readers.entry import NUMBER, Entry, Metric, Status, number
+from runner.analysis.external.readers.entry import Entry, Quantity, Status
 from runner.analysis.external.readers.line_scanner import LineReader
 from runner.analysis.external.readers.tracebacks import BEGINNING, CHAINED, Crash, Tracebacks
 from runner.analysis.runs.cases import Argument
+from runner.analysis.text.numbers import NUMBER, number
 
 _DEVICES = "cuda|cpu|xpu|hpu|mps|xla|npu|mtia"
 _START = re.compile(
@@ -47,13 +49,13 @@ class _ModelRun:
     word: str | None = None
     hint: str | None = None
     crashes: list[Crash] = field(default_factory=list)
-    metrics: dict[str, Metric] = field(default_factory=dict)
+    metrics: dict[str, Quantity] = field(default_factory=dict)
 
     @property
     def crash(self) -> Crash | None:
         """Of several tracebacks the last is the fatal one, unless it is the parent's."""
-        own = [each for each in self.crashes if not _is_of_parent(each)]
-        return (own or self.crashes)[-1] if self.crashes else None
+        of_child = [crash for crash in self.crashes if not _is_of_parent(crash)]
+        return (of_child or self.crashes)[-1] if self.crashes else None
 
     def record(self, name: str, text: str | None, unit: str = "count", scale: float = 1) -> None:
         if text and (value := number(text)) is not None:
@@ -192,7 +194,7 @@ class DynamoLog(LineReader):
             return
         run = self._runs[-1]
         if text.startswith("TIMING:"):
-            for name, _, value in (each.rpartition(":") for each in text[7:].split()):
+            for name, _, value in (timing.rpartition(":") for timing in text[7:].split()):
                 run.record(name, value, "s")
         elif text.startswith("STATS:"):
             at = 6
@@ -204,7 +206,7 @@ class DynamoLog(LineReader):
 
     def finish(self) -> list[Entry] | None:
         self._flush()
-        return [self._entry(each) for each in self._runs] if self._recognised else None
+        return [self._entry(run) for run in self._runs] if self._recognised else None
 
     def _entry(self, run: _ModelRun) -> Entry:
         word = run.word or run.hint or ("error" if run.crash else "no result")
@@ -218,10 +220,8 @@ class DynamoLog(LineReader):
             details |= {"exception": crash.text, "place": crash.place}
             details["source_line"] = "" if crash.is_generated else crash.source
         reason = None if status is Status.OK else f"{word}: {crash.text}" if crash else word
-        return Entry(
-            "dynamo", run.name, run.line, status, reason, run.params, run.metrics, details,
-            configuration=run.settings,
-        )  # fmt: skip
+        entry = partial(Entry, "dynamo", run.name, run.line, configuration=run.settings)
+        return entry(status, reason, run.params, run.metrics, details)
 
 
 def _script(crash: Crash) -> str | None:

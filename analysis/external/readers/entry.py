@@ -1,6 +1,5 @@
 """What every reader gives."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -8,9 +7,6 @@ from typing import Any
 from runner.analysis.runs.cases import Argument
 from runner.analysis.text.units import SECONDS
 
-# Possessive, so that a long run of digits is never scanned twice.
-NUMBER = r"[-+]?+(?:\d{1,30}+\.?+\d{0,30}+|\.\d{1,30}+)(?:[eE][-+]?+\d{1,2}+)?+"
-GROUPED = rf"\d{{1,3}}(?:,\d{{3}}){{1,9}}+(?!\d)(?:\.\d{{1,30}}+)?+|{NUMBER}"
 Key = tuple[str, str, str]
 
 
@@ -26,8 +22,8 @@ class Better(StrEnum):
 
 
 @dataclass(frozen=True)
-class Metric:
-    """Only a metric with a direction is compared.
+class Quantity:
+    """What an entry has of one metric. Only a metric with a direction is compared.
 
     `repeats` has one value per repetition that the harness made independently. It is None where
     the values only add up to one result, as the rounds of one loop do.
@@ -52,7 +48,7 @@ class Entry:
     status: Status = Status.OK
     reason: str | None = None
     params: dict[str, Argument] = field(default_factory=dict)
-    metrics: dict[str, Metric] = field(default_factory=dict)
+    metrics: dict[str, Quantity] = field(default_factory=dict)
     details: dict[str, Any] = field(default_factory=dict)
     source: str = ""
     configuration: dict[str, Argument] = field(default_factory=dict)
@@ -60,6 +56,11 @@ class Entry:
     @property
     def key(self) -> Key:
         return self.producer, self.name, repr(sorted(self.params.items()))
+
+    @property
+    def stem(self) -> str:
+        """The name as its harness has it. asv's reader appends a benchmark's parameters."""
+        return self.name.partition("(")[0] if self.producer == "asv" else self.name
 
     @property
     def label(self) -> str:
@@ -76,17 +77,3 @@ def conversion(unit: str, to: str) -> float | None:
     if unit == to:
         return 1
     return SECONDS[unit] / SECONDS[to] if {unit, to} <= SECONDS.keys() else None
-
-
-def finite(values: Iterable[Any]) -> list[float]:
-    return [each for each in values if type(each) in (int, float) and abs(each) < 1e300]
-
-
-def number(text: str) -> float | None:
-    try:
-        value = float(text)
-    except ValueError:
-        return None
-    if text.strip().isdigit() and value < 1e18:
-        return int(value)
-    return value if finite([value]) else None

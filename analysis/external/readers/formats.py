@@ -2,9 +2,7 @@
 
 import csv
 import itertools
-import json
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from io import BufferedReader
 from types import ModuleType
@@ -59,7 +57,6 @@ TABLES: dict[str, ModuleType] = {
 }
 NAMES = list(dict.fromkeys([*LOGS, *DOCUMENTS]))
 LARGEST_DOCUMENT = 64 * 10**6
-_MISSHAPEN = (AttributeError, IndexError, KeyError, TypeError, ValueError, OverflowError, csv.Error)
 
 
 class Unrecognised(UserError):
@@ -78,8 +75,8 @@ def read_file(
     pieces = stream.decoded(file)
     first = next(pieces, "")
     try:
-        entries = _Reading(source, only, warn).entries(itertools.chain([first], pieces))
-    except _MISSHAPEN as error:
+        entries = _SinglePass(source, only, warn).entries(itertools.chain([first], pieces))
+    except (*documents.MISSHAPEN, csv.Error) as error:
         problem = f"{type(error).__name__}: {error}"
         raise UserError(f"it does not follow its format ({problem})") from None
     if entries is None:
@@ -87,11 +84,11 @@ def read_file(
             raise Unrecognised("it is binary" if "\0" in first else "it is empty")
         tried = f"not in the {only} format" if only else f"in no known format ({', '.join(NAMES)})"
         raise Unrecognised(f"it is {tried}")
-    return [replace(each, source=source) for each in entries]
+    return [replace(entry, source=source) for entry in entries]
 
 
 @dataclass
-class _Reading:
+class _SinglePass:
     """A file may come from a pipe, and its telling line last. So it is read once, as a log, and
     kept meanwhile in case it shows a sign of JSON or of a table."""
 
@@ -100,99 +97,63 @@ class _Reading:
     warn: Callable[[str], None]
     _kept: list[str] = field(default_factory=list)
     _size: int = 0
-    _cuts: int = 0
+    _has_cut_line: bool = False
     _has_json: bool = False
     _has_table: bool = False
 
     def entries(self, pieces: Iterator[str]) -> list[Entry] | None:
         logged = self._log(self._watched(stream.whole_lines(self._keeping(pieces), self._cut)))
-        found: list[list[Entry]] = []
+        embedded: list[list[Entry]] = []
         if self._size > LARGEST_DOCUMENT and (self._has_json or self._has_table) and not logged:
             limit = units.size(LARGEST_DOCUMENT)
             raise UserError(f"it is past the limit of {limit} for JSON and CSV")
         if self._kept and (self._has_json or self._has_table):
             text = stream.cleaned("\n" + "".join(self._kept))
-            found, text = self._documents(text) if self._has_json else (found, text)
-            logged = self._log([text]) if found else logged
-            found += self._tables(text, logged or []) if self._has_table else []
-        if self._cuts and not found:
+            if self._has_json:
+                embedded, text = documents.read_documents(text, self._wanted(DOCUMENTS))
+            if embedded:
+                logged = self._log([text])
+            if self._has_table:
+                embedded += self._tables(text, logged or [])
+        if self._has_cut_line and not embedded:
             limit = units.size(stream.LONGEST_LINE)
             self.warn(
                 f"{self.source} has a line of over {limit}, of which only the two ends were read"
             )
-        if logged is None and not found:
+        if logged is None and not embedded:
             return None
-        return sorted(itertools.chain(logged or (), *found), key=lambda each: each.line)
+        return sorted(itertools.chain(logged or (), *embedded), key=lambda entry: entry.line)
 
     def _wanted(self, readers: dict[str, Any]) -> list[Any]:
-        return [each for name, each in readers.items() if self.only in (None, name)]
+        return [reader for name, reader in readers.items() if self.only in (None, name)]
 
     def _cut(self) -> None:
-        self._cuts += 1
+        self._has_cut_line = True
 
     def _keeping(self, pieces: Iterable[str]) -> Iterator[str]:
-        for each in pieces:
-            self._size += len(each)
-            self._kept.append(each)
+        for piece in pieces:
+            self._size += len(piece)
+            self._kept.append(piece)
             if self._size > LARGEST_DOCUMENT:
                 self._kept.clear()
-            yield each
+            yield piece
 
     def _watched(self, pieces: Iterable[str]) -> Iterator[str]:
-        for number, each in enumerate(pieces):
+        for number, piece in enumerate(pieces):
             if self._kept or not number:
-                self._has_json = self._has_json or bool(documents.SIGN.search(each))
-                self._has_table = self._has_table or tables.has_header(each, self._wanted(TABLES))
-            yield each
+                self._has_json = self._has_json or bool(documents.SIGN.search(piece))
+                self._has_table = self._has_table or tables.has_header(piece, self._wanted(TABLES))
+            yield piece
 
     def _log(self, pieces: Iterable[str]) -> list[Entry] | None:
         readers = [make(self.source) for make in self._wanted(LOGS)]
         scan(pieces, readers)
-        found = [entries for each in readers if (entries := each.finish()) is not None]
+        found = [entries for reader in readers if (entries := reader.finish()) is not None]
         return list(itertools.chain(*found)) if found else None
 
-    def _documents(self, text: str) -> tuple[list[list[Entry]], str]:
-        """Also the text with only line breaks in place of the documents."""
-        text, found, rest, done, line = documents.repaired(text), [], [], 0, 0
-        for each in documents.documents_in(text) if self._wanted(DOCUMENTS) else ():
-            if module := next((m for m in self._wanted(DOCUMENTS) if _takes(m, each.value)), None):
-                own = text[each.start : each.end]
-                line += text.count("\n", done, each.start)
-                found.append(_located(list(module.read_document(each.value)), own, line))
-                rest += [text[done : each.start], "\n" * own.count("\n")]
-                done, line = each.end, line + own.count("\n")
-        return found, "".join([*rest, text[done:]])
-
-    def _tables(self, text: str, logged: list[Entry]) -> list[list[Entry]]:
+    def _tables(self, text: str, logged: list[Entry]) -> Iterator[list[Entry]]:
         """Where a log prints its own results as a table too, the log's account of a run stands."""
-        told = {(each.producer, each.name) for each in logged}
-        return [
-            [
-                e
-                for e in each.module.read_table(each, self.source)
-                if (e.producer, e.name) not in told
-            ]
-            for each in tables.tables_in(text[1:], self._wanted(TABLES))
-        ]
-
-
-def _takes(module: ModuleType, document: Any) -> bool:
-    with suppress(*_MISSHAPEN):
-        return bool(module.is_document(document))
-    return False
-
-
-def _located(entries: list[Entry], text: str, first: int) -> list[Entry]:
-    """Each at the first line that has its name as a string."""
-    lines: dict[str, int] = {}
-    wanted = {json.dumps(_stem(e) if e.producer == "asv" else e.name)[1:-1] for e in entries}
-    for number, line in enumerate(text.split("\n") if "\n" in text else (), start=first):
-        for name in wanted.intersection(line.split('"')):
-            lines.setdefault(name, number)
-    found = (lines.get(json.dumps(e.name)[1:-1]) or lines.get(_stem(e), first) for e in entries)
-    return [replace(each, line=line) for each, line in zip(entries, found, strict=True)]
-
-
-def _stem(entry: Entry) -> str:
-    """The name without the parameters that asv's reader appends."""
-    return entry.name.partition("(")[0]
+        told = {(entry.producer, entry.name) for entry in logged}
+        for module, table in tables.tables_in(text[1:], self._wanted(TABLES)):
+            entries = module.read_table(table, self.source)
+            yield [entry for entry in entries if (entry.producer, entry.name) not in told]

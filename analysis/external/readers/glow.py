@@ -5,20 +5,11 @@ import re
 from collections import Counter
 from typing import Any
 
-from runner.analysis.external.readers.entry import (
-    GROUPED,
-    NUMBER,
-    Better,
-    Entry,
-    Metric,
-    Status,
-    conversion,
-    finite,
-    number,
-)
+from runner.analysis.external.readers.entry import Better, Entry, Quantity, Status, conversion
 from runner.analysis.external.readers.line_scanner import LineReader
-from runner.analysis.external.readers.traces import Trace
+from runner.analysis.external.readers.traces import TraceEvents
 from runner.analysis.runs.cases import Argument
+from runner.analysis.text.numbers import GROUPED, NUMBER, finite, number
 from runner.analysis.text.units import SECONDS
 
 _BANDWIDTH = ("Add", "Concat", "Transpose", "Gather", "SLS", "EB", "TBE")
@@ -40,8 +31,6 @@ _VERSUS = re.compile(r": (\S{1,80}) vs ([^\s(]{1,80})\(")
 _ERROR = re.compile(rf"abs error [pP]({NUMBER}): *+({NUMBER})")
 _FARTHEST_LINE = 5
 _NO_HEADING = "percentiles with no heading"
-
-
 Params = dict[str, Argument]
 
 
@@ -51,7 +40,7 @@ class GlowLog(LineReader):
 
     def __init__(self) -> None:
         self._entries: dict[str, Entry] = {}
-        self._trace = Trace()
+        self._trace = TraceEvents()
         self._shapes: Counter[str] = Counter()
         self._wall_time: re.Match[str] | None = None
         # The heading in force, and where its block has got to: line, percentile and letter.
@@ -77,17 +66,12 @@ class GlowLog(LineReader):
         if text.startswith(("{", "[{")):
             self._read_json(text, at)
         elif bench := re.search(r"Bench(Result|Summary),", text):
-            self._read_bench([each.strip() for each in text[bench.start() :].split(",")], at)
+            self._read_bench([cell.strip() for cell in text[bench.start() :].split(",")], at)
         elif repro := _REPRO.search(text):
             name, unit, value = repro.groups()
             better = Better.LOWER if unit else Better.HIGHER
-            _add(
-                self._entry("repro", "Repro", at),
-                name,
-                unit or "scalar",
-                value.replace(",", ""),
-                better,
-            )
+            entry = self._entry("repro", "Repro", at)
+            _add(entry, name, unit or "scalar", value.replace(",", ""), better)
         elif heading := _WALL_TIME.search(text):
             self._read_wall_time(heading, heading[3], at)
         elif self._wall_time:
@@ -101,7 +85,7 @@ class GlowLog(LineReader):
     def _read_bench(self, fields: list[str], at: int) -> None:
         kind, name, *rest = fields
         count = 2 if kind == "BenchResult" else len(_SUMMARY)
-        figures = [re.match(NUMBER, each) for each in rest[-count:]]
+        figures = [re.match(NUMBER, cell) for cell in rest[-count:]]
         if len(rest) <= count or not all(figures):
             self._entry("bench", name, at, reason=f"a {kind} line that is cut off or garbled")
             return
@@ -109,7 +93,8 @@ class GlowLog(LineReader):
         if re.search("Conv|Pool", name):  # Their lines omit the shape, and a summary ends each one.
             series = f"{name} {params}"
             params["shape"] = self._shapes[series] + 1
-            self._shapes[series] += kind == "BenchSummary"
+            if kind == "BenchSummary":
+                self._shapes[series] += 1
         is_int8 = len(fields) - count + 2 == _INT8_FIELDS.get(name) or "int8" in name.lower()
         rate = "GB/s" if name.startswith(_BANDWIDTH) else "unknown"
         if _ARITHMETIC.search(name):
@@ -143,9 +128,8 @@ class GlowLog(LineReader):
             _add(entry, f"p{latency[3]}", latency[1], latency[4], Better.LOWER)
         elif error := _ERROR.search(text):
             name, _ = self._block(at, float(error[1]), "", is_error=True)
-            entry = self._entry(
-                "error", name or "abs error", at, reason=None if name else _NO_HEADING
-            )
+            reason = None if name else _NO_HEADING
+            entry = self._entry("error", name or "abs error", at, reason=reason)
             _add(entry, f"p{error[1]}", "scalar", error[2], Better.LOWER)
         elif versus := _VERSUS.search(text):
             self._heading, self._position = (" vs ".join(sorted(versus.groups())), {}), (at, -1, "")
@@ -170,7 +154,7 @@ class GlowLog(LineReader):
         if isinstance(record, dict) and {"type", "metric"} <= record.keys():
             given = record.get("values", record.get("value"))
             entry = self._entry("record", str(record["metric"]), at, {"type": str(record["type"])})
-            about = {key: each for key, each in record.items() if key not in ("value", "values")}
+            about = {key: value for key, value in record.items() if key not in ("value", "values")}
             entry.details.setdefault("record", about)
             unit = str(record.get("unit", ""))
             better = Better.LOWER if unit in SECONDS else None
@@ -187,7 +171,7 @@ def _add(
 ) -> None:
     if name not in entry.metrics:
         values: list[float] = []
-        entry.metrics[name] = Metric(unit, values, better, values if repeat else None)
+        entry.metrics[name] = Quantity(unit, values, better, values if repeat else None)
     metric = entry.metrics[name]
     scale = conversion(unit, metric.unit) or 1
-    metric.values.extend(each * scale for each in finite([number(text)]))
+    metric.values.extend(value * scale for value in finite([number(text)]))

@@ -29,16 +29,16 @@ class LineReader(Protocol):
 
 def scan(pieces: Iterable[str], readers: Sequence[LineReader]) -> None:
     """One search serves all readers, since each search costs as much as the lines that it skips."""
-    starts = [_line_that_starts(each.STARTS) for each in readers]
-    any_start, number = _line_that_starts("|".join(each.STARTS for each in readers)), 0
-    words = [word for each in readers for word in each.WORDS]
+    starts = [_line_that_starts(reader.STARTS) for reader in readers]
+    any_start, number = _line_that_starts("|".join(reader.STARTS for reader in readers)), 0
+    words = [word for reader in readers for word in reader.WORDS]
     for text in pieces:
         found = [match.start() for match in any_start.finditer(text)] if readers else []
         # Polars seeks all words at once, but only a long log repays its import.
         present = _words_in(text, words) if readers and number > _LONG_LOG else set(words)
         for reader, pattern in zip(readers, starts, strict=True):
             breaks = {at for at in found if pattern.match(text, at)}
-            breaks.update(_lines_with(text, present.intersection(reader.WORDS)))
+            breaks.update(breaks_before(text, present.intersection(reader.WORDS)))
             _scan_piece(text, number, reader, breaks)
         number += _lines(text, 0, len(text))
 
@@ -53,12 +53,13 @@ def _words_in(text: str, words: list[str]) -> set[str]:
     return set(polars.Series([text]).str.extract_many(words, overlapping=True)[0].unique())
 
 
-def _lines_with(text: str, words: Iterable[str]) -> Iterator[int]:
+def breaks_before(text: str, words: Iterable[str]) -> Iterator[int]:
+    """Where the lines that hold one of these words begin, with their line break."""
     for word in words:
         at = text.find(word)
         while at >= 0:
             yield max(0, text.rfind("\n", 0, at))
-            at = text.find(word, _line_end(text, at))
+            at = text.find(word, line_end(text, at))
 
 
 def _scan_piece(text: str, number: int, reader: LineReader, breaks: set[int]) -> None:
@@ -67,13 +68,13 @@ def _scan_piece(text: str, number: int, reader: LineReader, breaks: set[int]) ->
         while done < len(text) and (start := done if reader.wants_next else wanted) <= wanted:
             if not done <= start < len(text):
                 break
-            end = _line_end(text, start + 1)
+            end = line_end(text, start + 1)
             number += _lines(text, done, end)
             reader.read(text[start + 1 : end].strip("\r").rstrip(), number)
             done = end
 
 
-def _line_end(text: str, start: int) -> int:
+def line_end(text: str, start: int) -> int:
     end = text.find("\n", start)
     return len(text) if end < 0 else end
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from runner.analysis.external.readers.entry import Better, Entry, Metric, Status, finite, number
+from runner.analysis.external.readers.entry import Better, Entry, Quantity, Status
+from runner.analysis.text.numbers import finite, number
 
 # By the tag of a summary. The CPU's time around a cold launch only adds the launch to the GPU's.
 _METRICS = {
@@ -23,24 +24,27 @@ def is_document(document: Any) -> bool:
 
 
 def read_document(document: Any) -> Iterator[Entry]:
-    cards = {each["id"]: each["name"] for each in document["devices"] or ()}
+    cards = {device["id"]: device["name"] for device in document["devices"] or ()}
     for benchmark in document["benchmarks"]:
+        name = str(benchmark["name"])
         for state in benchmark["states"] or ():
-            axes: dict[str, Any] = {e["name"]: str(e["value"]) for e in state["axis_values"] or ()}
+            axes = _named(state["axis_values"] or ())
             where = {"device": state.get("device"), "gpu": cards.get(state.get("device"))}
-            entry = partial(
-                Entry, "nvbench", str(benchmark["name"]), 1, params=axes, configuration=where
-            )
+            entry = partial(Entry, "nvbench", name, 1, params=axes, configuration=where)
             if state.get("is_skipped"):  # As a state is that throws.
                 yield entry(Status.UNKNOWN, f"skipped: {state.get('skip_reason', '')}")
             else:
                 yield entry(metrics=dict(_metrics(state["summaries"] or ())))
 
 
-def _metrics(summaries: Any) -> Iterator[tuple[str, Metric]]:
-    """Numbers are written as strings."""
+def _metrics(summaries: Any) -> Iterator[tuple[str, Quantity]]:
     for summary in summaries:
         if summary["tag"] in _METRICS:
             name, unit, better = _METRICS[summary["tag"]]
-            values = (number(str(e["value"])) for e in summary["data"] if e["name"] == "value")
-            yield name, Metric(unit, finite(values), better)
+            value = number(_named(summary["data"]).get("value", ""))
+            yield name, Quantity(unit, finite([value]), better)
+
+
+def _named(fields: Any) -> dict[str, Any]:
+    """Numbers are written as strings."""
+    return {field["name"]: str(field["value"]) for field in fields}

@@ -1,10 +1,12 @@
 """PyTorch's operator_benchmark: --output-csv and --output-json. Its times are in microseconds."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
-from runner.analysis.external.readers.entry import Better, Entry, Metric, finite
-from runner.analysis.external.readers.tables import Table
+from runner.analysis.external.readers.entry import Better, Entry, Quantity
+from runner.analysis.external.readers.tables import CsvTable
+from runner.analysis.text.numbers import finite
 
 NAME_COLUMN = "case_name"
 TEXT_COLUMNS = {"benchmarking_framework", "benchmarking_module_name", "case_name", "tag"}
@@ -15,17 +17,17 @@ def is_document(document: Any) -> bool:
 
 
 def read_document(document: Any) -> Iterator[Entry]:
-    for each in document:
-        figures = (each.get(key) for key in ("latency", "peak memory", "memory bandwidth"))
-        runtime = each.get("runtime") or each.get("mode")
-        yield _entry(str(each["test_name"]), each.get("run") == "Backward", 1, runtime, *figures)
+    for test in document:
+        figures = map(test.get, ("latency", "peak memory", "memory bandwidth"))
+        runtime = test.get("runtime") or test.get("mode")
+        yield _entry(str(test["test_name"]), test.get("run") == "Backward", 1, runtime, *figures)
 
 
 def is_header(names: set[str]) -> bool:
     return {"case_name", "execution_time"} <= names
 
 
-def read_table(table: Table, _source: str) -> Iterator[Entry]:
+def read_table(table: CsvTable, _source: str) -> Iterator[Entry]:
     for row in table.rows:
         name, backward = row.cells["case_name"], row.cells.get("run_backward", "")
         figures = map(row.number, ("execution_time", "peak_memory_(kb)", "memory_bandwidth_(gb/s)"))
@@ -35,11 +37,11 @@ def read_table(table: Table, _source: str) -> Iterator[Entry]:
 
 def _entry(name: str, is_backward: bool, line: int, runtime: str | None, *figures: Any) -> Entry:
     """A figure that it lacks is written as 0. On a CPU, its peak memory is the whole process's."""
-    latency, memory, bandwidth = (finite([each or None]) for each in figures)
-    metrics = {"latency": Metric("us", latency, Better.LOWER)}
-    metrics |= {"peak memory": Metric("kB", memory)} if memory else {}
-    metrics |= {"memory bandwidth": Metric("GB/s", bandwidth)} if bandwidth else {}
-    return Entry(
-        "operator_benchmark", name, line, params={"run": "backward" if is_backward else "forward"},
-        metrics=metrics, configuration={"runtime": runtime},
-    )  # fmt: skip
+    latency, memory, bandwidth = (finite([figure or None]) for figure in figures)
+    metrics = {"latency": Quantity("us", latency, Better.LOWER)}
+    if memory:
+        metrics["peak memory"] = Quantity("kB", memory)
+    if bandwidth:
+        metrics["memory bandwidth"] = Quantity("GB/s", bandwidth)
+    entry = partial(Entry, "operator_benchmark", name, line, configuration={"runtime": runtime})
+    return entry(params={"run": "backward" if is_backward else "forward"}, metrics=metrics)

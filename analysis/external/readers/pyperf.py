@@ -5,7 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from runner.analysis.external.readers.entry import Better, Entry, Metric, Status, finite
+from runner.analysis.external.readers.entry import Better, Entry, Quantity, Status
+from runner.analysis.text.numbers import finite
+
+_SETTINGS = {"hostname": "machine", "python_version": "python"}
 
 
 def is_document(document: Any) -> bool:
@@ -18,12 +21,12 @@ def read_document(document: Any) -> Iterator[Entry]:
         name, unit = str(metadata.get("name", "")), str(metadata.get("unit", "second"))
         # Calibration runs have no values. Before format 1.0 they were called samples.
         runs = [finite(run.get("values") or run.get("samples") or []) for run in benchmark["runs"]]
-        keys = {"machine": "hostname", "python": "python_version"}
-        settings: dict[str, Any] = {k: str(metadata[v]) for k, v in keys.items() if v in metadata}
+        given = [key for key in _SETTINGS if key in metadata]
+        settings: dict[str, Any] = {_SETTINGS[key]: str(metadata[key]) for key in given}
         entry = partial(Entry, "pyperf", name, 1, configuration=settings)
         if values := [value for run in runs for value in run]:
             medians = [statistics.median(run) for run in runs if run]
-            metric = Metric(unit, values, Better.LOWER, medians)
+            metric = Quantity(unit, values, Better.LOWER, medians)
             yield entry(metrics={"time" if unit == "second" else "size": metric})
         else:
             yield entry(Status.UNKNOWN, "only calibration runs")

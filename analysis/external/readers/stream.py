@@ -42,7 +42,7 @@ _LOOK_ALIKES = dict.fromkeys("\xa0\u2007\u202f", " ") | dict.fromkeys("\ufeff\u2
 def _drop(error: UnicodeError) -> tuple[str, int]:
     """The byte A0 is a no-break space in Windows-1252, and so still parts two words."""
     assert isinstance(error, UnicodeDecodeError)
-    return " " * (error.object[error.start] == 0xA0), error.end
+    return " " if error.object[error.start] == 0xA0 else "", error.end
 
 
 codecs.register_error("runner-drop", _drop)
@@ -83,10 +83,10 @@ def cleaned(text: str) -> str:
     """
     if "\x1b" in text:
         text = _ANSI.sub("", text)
-    if "\0" in text:
-        text = text.replace("\0", "")
-    for odd, plain in () if text.isascii() else _LOOK_ALIKES.items():
-        text = text.replace(odd, plain)
+    text = text.replace("\0", "")
+    if not text.isascii():
+        for odd, plain in _LOOK_ALIKES.items():
+            text = text.replace(odd, plain)
     if "\t" in text:
         text = _JOB_AND_STEP.sub("\n", text)
     if "+" in text:

@@ -4,20 +4,21 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from types import ModuleType
 
 from runner.analysis.errors import UserError
-from runner.analysis.external.readers.entry import number
+from runner.analysis.external.readers.line_scanner import breaks_before, line_end
 from runner.analysis.text import numbers
 
 # A header of any format has one of these names, in some case, next to a delimiter.
-SIGNS = ("name", "Name", "NAME", "command")
+_SIGNS = ("name", "Name", "NAME", "command")
 _DELIMITERS = ",;\t"
 _LONGEST_LINE = 50_000
 
 
 @dataclass(frozen=True)
-class Row:
+class CsvRow:
     """Its `cells` are by the header's names, in lower case and with `_` for a space."""
 
     line: int
@@ -26,7 +27,7 @@ class Row:
 
     def number(self, column: str) -> float | None:
         cell = self.cells.get(column, "")
-        value = number(numbers.plain(cell, self.mark))
+        value = numbers.number(numbers.plain(cell, self.mark))
         if value is None and re.fullmatch(r"[-+]?\d[\d.,' ]*", cell):
             raise UserError(
                 f"line {self.line}: {column} is {cell[:40]!r}, which is no number; write it "
@@ -42,64 +43,60 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Table:
-    module: ModuleType
+class CsvTable:
     header: list[str]
-    rows: list[Row]
+    rows: list[CsvRow]
 
 
 def has_header(text: str, modules: Sequence[ModuleType]) -> bool:
-    return any(_header(line, modules) for line in _lines_with_signs(text))
+    lines = (text[at + 1 : line_end(text, at + 1)] for at in breaks_before(text, _SIGNS))
+    return any(_header(line, modules) for line in lines)
 
 
-def _lines_with_signs(text: str) -> Iterator[str]:
-    for sign in SIGNS:
-        at = text.find(sign)
-        while at >= 0:
-            start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at) % (len(text) + 1)
-            yield text[start:end]
-            at = text.find(sign, end)
-
-
-def tables_in(text: str, modules: Sequence[ModuleType]) -> Iterator[Table]:
-    """Each header rules until the next. A row without a name is no result."""
+def tables_in(text: str, modules: Sequence[ModuleType]) -> Iterator[tuple[ModuleType, CsvTable]]:
+    """Each with its reader. A header rules until the next. A row without a name is no result."""
     joined = text.replace("\n\r", " \r")
     # A return alone redraws a progress bar, unless it is the file's only kind of line end.
-    lines = joined.split("\n") if "\n" in joined.strip() else text.split("\n\r")
-    headers = [(at, found) for at, line in enumerate(lines) if (found := _header(line, modules))]
-    for (at, (module, header, delimiter)), end in zip(
-        headers, [*(at for at, _ in headers[1:]), len(lines)], strict=False
-    ):
-        rows = list(_rows(lines, range(at + 1, end), len(header), delimiter))
-        figures = [n for n, name in enumerate(header) if name not in module.TEXT_COLUMNS]
-        cells = {row[n] for _, row in rows for n in figures if n < len(row)}
-        mark = numbers.decimal_mark(sorted(cells), "," if delimiter == ";" else None)
-        named = [Row(line, dict(zip(header, row, strict=False)), mark) for line, row in rows]
-        yield Table(module, header, [e for e in named if e.cells.get(module.NAME_COLUMN)])
+    drawn = joined.split("\n") if "\n" in joined.strip() else text.split("\n\r")
+    lines = [line.rpartition("\r")[2] for line in drawn]
+    headers = {at: found for at, line in enumerate(lines) if (found := _header(line, modules))}
+    for start, end in pairwise([*headers, len(lines)]):
+        module, header, delimiter = headers[start]
+        by_line = dict(_cells(lines[start + 1 : end], start + 2, len(header), delimiter))
+        figures = [at for at, name in enumerate(header) if name not in module.TEXT_COLUMNS]
+        spelled = {cells[at] for cells in by_line.values() for at in figures if at < len(cells)}
+        mark = numbers.decimal_mark(sorted(spelled), "," if delimiter == ";" else None)
+        rows = (
+            CsvRow(line, dict(zip(header, cells, strict=False)), mark)
+            for line, cells in by_line.items()
+        )
+        yield module, CsvTable(header, [row for row in rows if row.cells.get(module.NAME_COLUMN)])
 
 
 def _header(line: str, modules: Sequence[ModuleType]) -> tuple[ModuleType, list[str], str] | None:
-    if len(line) > _LONGEST_LINE or not any(each in line for each in SIGNS):
+    if len(line) > _LONGEST_LINE or not any(sign in line for sign in _SIGNS):
         return None
     for delimiter in filter(line.__contains__, _DELIMITERS):
-        cells = line.rpartition("\r")[2].split(delimiter)
-        names = [each.strip().strip('"').strip().lower().replace(" ", "_") for each in cells]
-        if module := next((each for each in modules if each.is_header(set(names))), None):
-            return module, names, delimiter
+        cells = line.split(delimiter)
+        names = [cell.strip().strip('"').strip().lower().replace(" ", "_") for cell in cells]
+        for module in modules:
+            if module.is_header(set(names)):
+                return module, names, delimiter
     return None
 
 
-def _rows(
-    lines: Sequence[str], places: range, width: int, delimiter: str
+def _cells(
+    lines: Sequence[str], first: int, width: int, delimiter: str
 ) -> Iterator[tuple[int, list[str]]]:
     """A row that is too short is kept, unless it reads as a line that something else printed."""
-    texts = [(at + 1, lines[at].rpartition("\r")[2]) for at in places]
-    texts = [(at, each) for at, each in texts if each.strip(f' "{delimiter}')]
-    is_printed = any(delimiter not in each and " " in each.strip() for _, each in texts)
-    for at, text in (each for each in texts if not each[1].lstrip('"').startswith(("#", "```"))):
-        [cells] = csv.reader([text], delimiter=delimiter, skipinitialspace=True)
-        cells = [each.strip() for each in cells]
-        is_prose = " " in cells[0] and not text.startswith('"')
+    filled = {at: line for at, line in enumerate(lines, first) if line.strip(f' "{delimiter}')}
+    is_printed = any(delimiter not in line and " " in line.strip() for line in filled.values())
+    for at, line in filled.items():
+        if line.lstrip('"').startswith(("#", "```")):
+            continue
+        [cells] = csv.reader([line], delimiter=delimiter, skipinitialspace=True)
+        cells = [cell.strip() for cell in cells]
+        is_prose = " " in cells[0] and not line.startswith('"')
         if (is_prose and len(cells) != width) or (is_printed and len(cells) == 1):
             continue
         if any(cells[width:]):

@@ -2,21 +2,14 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import PurePath
 
-from runner.analysis.external.readers.entry import (
-    GROUPED,
-    NUMBER,
-    Better,
-    Entry,
-    Metric,
-    Status,
-    finite,
-    number,
-)
+from runner.analysis.external.readers.entry import Better, Entry, Quantity, Status
 from runner.analysis.external.readers.line_scanner import LineReader
 from runner.analysis.external.readers.tracebacks import BEGINNING, CHAINED, Crash, Tracebacks
 from runner.analysis.runs.cases import Argument
+from runner.analysis.text.numbers import GROUPED, NUMBER, finite, number
 
 _SCRIPT = "tf_cnn_benchmarks.py"
 _KEYS = (
@@ -33,6 +26,8 @@ _TOTAL = re.compile(rf"total images/sec: ({GROUPED})")
 _VARIABLE = re.compile(r"""\b(TF_XLA_FLAGS|TF_ROCM_FUSION_ENABLE)(?:=("[^"]*+"|'[^']*+'|\S*+))?""")
 _OPTION = re.compile(r"--(no)?(use_fp16|xla|xla_compile|model|batch_size)\b(?:[= ]([\w.]++))?")
 _XLA_ON = re.compile(r"--tf_xla_cpu_global_jit(?!=[fF0])|--tf_xla_auto_jit=[12]")
+_FLAG_IN_NAME = re.compile(r"(?<![a-z])(?<!no[-_])(fp16|xla)(?![a-z]|[-_=](?:false|off|0))")
+_FLAGS = {"use_fp16": "F", "fp16": "F", "xla": "X", "xla_compile": "X"}
 _DESCRIBING = ("Data format", "Optimizer", "Variables", "AllReduce")
 _UNTUNED_ANYWAY = {"trivial", "official_ncf"}
 
@@ -93,7 +88,8 @@ class TfCnnLog(LineReader):
     )  # fmt: skip
 
     def __init__(self, source: str) -> None:
-        self._file_name = PurePath(source).name.lower()
+        words = _FLAG_IN_NAME.findall(PurePath(source).name.lower())
+        self._flags_in_name = {_FLAGS[word] for word in words}
         self._runs: list[_TrainingRun] = []
         self._tracebacks = Tracebacks()
         self._exported: dict[str, str] = {}
@@ -128,7 +124,7 @@ class TfCnnLog(LineReader):
             run.total, run.totals = run.total or value, run.totals + 1
         elif steps := list(_STEP.finditer(text[:10_000])):
             run = last if last and last.ranks > 1 else self._unfinished(at)
-            run.steps += finite(number(each[2]) for each in steps)
+            run.steps += finite(number(step[2]) for step in steps)
             run.loss = steps[-1][3][:30]
         elif _HEADER.match(text):
             self._tracebacks.abandon()
@@ -171,7 +167,7 @@ class TfCnnLog(LineReader):
         if is_command:
             run, options = self._begin(at), _OPTION.findall(command)
             run.command = {name: "false" if no else value or "true" for no, name, value in options}
-            for name, flag in (("use_fp16", "F"), ("xla", "X"), ("xla_compile", "X")):
+            for name, flag in _FLAGS.items():
                 if run.command.get(name, "").lower() in ("true", "t", "1"):
                     run.flags.add(flag)
         elif "Compiled cluster using XLA" in text:
@@ -182,15 +178,15 @@ class TfCnnLog(LineReader):
             self._runs[-1].trained = True
 
     def finish(self) -> list[Entry] | None:
-        return [self._entry(each) for each in self._runs if _is_ours(each)] or None
+        return [self._entry(run) for run in self._runs if _is_ours(run)] or None
 
     def _entry(self, run: _TrainingRun) -> Entry:
         header, command = run.header, run.command or {}
         model = header.get("Model") or command.get("model", "")
         dataset, _, kind = header.get("Dataset", "").partition(" ")
         listed = " ".join(run.devices).lower()
-        device = next((each for each in ("gpu", "cpu") if each in listed), None)
-        flags = run.flags | (self._flags_in_name() if run.command is None else set())
+        device = next((kind for kind in ("gpu", "cpu") if kind in listed), None)
+        flags = run.flags | (self._flags_in_name if run.command is None else set())
         is_untuned = model in _UNTUNED_ANYWAY or (device, model) == ("cpu", "mobilenet")
         if dataset == "imagenet" and is_untuned:
             flags -= {"C"}
@@ -201,13 +197,13 @@ class TfCnnLog(LineReader):
             "synthetic": "synthetic" in kind if dataset else None,
             "mode": header.get("Mode", "").replace("-", " ") or None,
             "batch_size": _whole(header.get("Batch size", "").partition(" ")[0]),
-            "flags": "".join(each for each in "XRCF" if each in flags),
+            "flags": "".join(flag for flag in "XRCF" if flag in flags),
         }
         metrics = {}
         if run.total is not None:
-            metrics["images/sec"] = Metric("images/sec", [run.total], Better.HIGHER)
+            metrics["images/sec"] = Quantity("images/sec", [run.total], Better.HIGHER)
         if run.steps:
-            metrics["running mean per process"] = Metric("images/sec", run.steps)
+            metrics["running mean per process"] = Quantity("images/sec", run.steps)
         details = {
             "tensorflow": header.get("TensorFlow"),
             "batch_per_device": _whole(header.get("per device", "")),
@@ -220,16 +216,8 @@ class TfCnnLog(LineReader):
         settings: dict[str, Argument] = {
             key.lower().replace(" ", "_"): header.get(key) for key in (*_DESCRIBING, "TensorFlow")
         }
-        return Entry(
-            "tf_cnn_benchmarks", model, run.line, status, reason, params, metrics, details,
-            configuration=settings,
-        )  # fmt: skip
-
-    def _flags_in_name(self) -> set[str]:
-        words = re.findall(
-            r"(?<![a-z])(?<!no[-_])(fp16|xla)(?![a-z]|[-_=](?:false|off|0))", self._file_name
-        )
-        return {"F" if each == "fp16" else "X" for each in words}
+        entry = partial(Entry, "tf_cnn_benchmarks", model, run.line, configuration=settings)
+        return entry(status, reason, params, metrics, details)
 
 
 def _is_ours(run: _TrainingRun) -> bool:

@@ -6,21 +6,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from runner.analysis.external.readers.entry import (
-    NUMBER,
-    Better,
-    Entry,
-    Metric,
-    Status,
-    finite,
-    number,
-)
+from runner.analysis.external.readers.entry import Better, Entry, Quantity, Status
+from runner.analysis.text.numbers import NUMBER, finite, number
 
 _NAME = re.compile(r'"name": ?"(.{0,2000}?)", ?"(?:cat|ph)"')
 _FIELD = re.compile(rf'"(ph|ts|dur|pid|tid)": ?(?:"(\w)"|({NUMBER}))')
 
 
-class Trace:
+class TraceEvents:
     def __init__(self) -> None:
         self.seen = False
         self._durations: dict[str, tuple[int, list[float]]] = {}
@@ -52,7 +45,7 @@ class Trace:
             stack.append((name, times[0] if times else 0, at))
         elif phase == "E" and stack:
             name, start, at = stack.pop()
-            self._add(name, at, [each - start for each in times])
+            self._add(name, at, [end - start for end in times])
 
     def _add(self, name: str, at: int, durations: list[float]) -> None:
         if name and durations:
@@ -61,7 +54,7 @@ class Trace:
     def entries(self) -> Iterator[Entry]:
         details = {"kind": "trace"}
         for name, (at, values) in self._durations.items():
-            metrics = {"duration": Metric("microsecond", values, Better.LOWER)}
+            metrics = {"duration": Quantity("microsecond", values, Better.LOWER)}
             yield Entry("glow", name, at, metrics=metrics, details=details)
         unended = {name: at for stack in self._begun.values() for name, _, at in stack}
         for name, at in unended.items():
@@ -77,7 +70,7 @@ def is_document(document: Any) -> bool:
 
 
 def read_document(document: Any) -> Iterator[Entry]:
-    trace = Trace()
+    trace = TraceEvents()
     for event in document["traceEvents"] if isinstance(document, dict) else document:
         trace.read(event, 1)
     return trace.entries()

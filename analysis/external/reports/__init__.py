@@ -26,11 +26,13 @@ def check_format(name: str) -> None:
 
 
 def render(entries: Sequence[Entry], name: str, warn: Callable[[str], None]) -> str:
-    own = [each for each in entries if each.producer == _ONLY.get(name, each.producer)]
-    if entries and not own:
+    shown = [entry for entry in entries if entry.producer == _ONLY.get(name, entry.producer)]
+    if entries and not shown:
         found = entries[0].producer
         raise UserError(f"{name} is for {_ONLY[name]} results, and these are from {found}")
-    if left_out := len(entries) - len(own):
+    if left_out := len(entries) - len(shown):
         warn(f"{left_out} results are not from {_ONLY[name]}, so {name} leaves them out")
     # Reports for people, and tables that take a mean, keep configurations apart.
-    return FORMATS[name](separated(own)[0][0] if name in ("text", "markdown", "tf-tables") else own)
+    if name in ("text", "markdown", "tf-tables"):
+        [shown], _ = separated(shown)
+    return FORMATS[name](shown)

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterator
 
 from runner.analysis.external.compare import ComparedMetric, ComparedResults
-from runner.analysis.external.readers.entry import Entry
 from runner.analysis.text import units
 from runner.analysis.text.tables import (
     csv_records,
@@ -17,31 +16,31 @@ from runner.analysis.text.tables import (
 from runner.analysis.verdicts.decision import Verdict
 
 _HEADERS = ["verdict", "change", "interval", "ref", "new", "unit", "benchmark"]
+_LISTS = ("fixed", "only_in_ref", "only_in_new")
 _MOST_ROWS = 100
 
 
-def render(matched: ComparedResults, name: str) -> str:
+def render(compared: ComparedResults, name: str) -> str:
     if name == "json":
+        cases = [_fields(change) | {"accepted": change.is_accepted} for change in compared.changes]
         report = {
             "format": 1,
-            "gate": matched.gate.fields(),
-            "threshold": matched.threshold,
-            "cases": [_fields(e) | {"accepted": e.is_accepted} for e in matched.changes],
-            "notes": list(matched.notes),
-            **{title: [each.label for each in own] for title, own in _lists(matched).items()},
+            "gate": compared.gate.fields(),
+            "threshold": compared.threshold,
+            "cases": cases,
+            "notes": list(compared.notes),
         }
+        for title in _LISTS:
+            report[title] = [entry.label for entry in getattr(compared, title)]
         return json.dumps(report) + "\n"
     if name == "csv":
-        rows = list(map(_fields, matched.changes))
-        for title, own in _lists(matched).items():
-            rows += [{"name": each.name, "params": each.params, "verdict": title} for each in own]
-        gate = {"gate": matched.gate.ruling}
+        rows = list(map(_fields, compared.changes))
+        for title in _LISTS:
+            for entry in getattr(compared, title):
+                rows.append({"name": entry.name, "params": entry.params, "verdict": title})
+        gate = {"gate": compared.gate.ruling}
         return csv_records([row | {"params": json.dumps(row["params"])} | gate for row in rows])
-    return "\n\n".join(_sections(matched, as_text=name == "text")) + "\n"
-
-
-def _lists(matched: ComparedResults) -> dict[str, list[Entry]]:
-    return {name: getattr(matched, name) for name in ("fixed", "only_in_ref", "only_in_new")}
+    return "\n\n".join(_sections(compared, as_text=name == "text")) + "\n"
 
 
 def _fields(change: ComparedMetric) -> dict[str, object]:
@@ -62,35 +61,35 @@ def _fields(change: ComparedMetric) -> dict[str, object]:
     }
 
 
-def _sections(matched: ComparedResults, as_text: bool) -> Iterator[str]:
+def _sections(compared: ComparedResults, as_text: bool) -> Iterator[str]:
     table = text_table if as_text else markdown_table
     prose = paragraph if as_text else markdown_text
-    counts = Counter(each.verdict for each in matched.changes)
-    tally = ", ".join(f"{counts[each]} {each}" for each in Verdict.listed(counts))
-    yield prose(f"{tally}; threshold {units.percent(matched.threshold)}")
-    yield from map(prose, matched.gate.warnings)
-    shown = measured = [each for each in matched.changes if each.ref is not None]
+    counts = Counter(change.verdict for change in compared.changes)
+    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict.listed(counts))
+    yield prose(f"{tally}; threshold {units.percent(compared.threshold)}")
+    yield from map(prose, compared.gate.warnings)
+    shown = measured = [change for change in compared.changes if change.repeats]
     if len(measured) > _MOST_ROWS:
-        shown = [each for each in measured if each.verdict is not Verdict.SAME]
+        shown = [change for change in measured if change.verdict is not Verdict.SAME]
     if shown:
-        yield table(_HEADERS, list(map(_row, shown)))
+        yield table(_HEADERS, map(_row, shown))
         legend = ["change: new against ref. For any metric, slower means worse."]
-        if any(not each.interval for each in shown):
+        if any(not change.interval for change in shown):
             legend.append("Unconfirmed: without 3 independent repeats a side, it may be noise.")
         if len(shown) < len(measured):
             legend.append("Those that are the same are left out; --format csv has every row.")
         yield prose(" ".join(legend))
-    for each in matched.changes:
-        if each.acceptance:
-            what = "Accepted" if each.is_accepted else "PAST ITS BOUND, as it is accepted only"
-            yield prose(f"{what} {each.acceptance} ({each.entry.label}: {each.metric})")
-        if each.reason:
-            what = "NEW FAILURE" if each.regressed else each.verdict
-            yield prose(f"{what}: {each.entry.label}: {each.reason}")
-    yield from (prose(f"Note: {each}") for each in matched.notes)
-    for title, entries in _lists(matched).items():
-        if entries:
-            labels = "; ".join(each.label for each in entries)
+    for change in compared.changes:
+        if change.acceptance:
+            what = "Accepted" if change.is_accepted else "PAST ITS BOUND, as it is accepted only"
+            yield prose(f"{what} {change.acceptance} ({change.entry.label}: {change.metric})")
+        if change.reason:
+            what = "NEW FAILURE" if change.regressed else change.verdict
+            yield prose(f"{what}: {change.entry.label}: {change.reason}")
+    yield from (prose(f"Note: {note}") for note in compared.notes)
+    for title in _LISTS:
+        if entries := getattr(compared, title):
+            labels = "; ".join(entry.label for entry in entries)
             yield prose(f"{title.replace('_', ' ').capitalize()} ({len(entries)}): {labels}")
 
 

@@ -23,36 +23,38 @@ _LONGEST_CONTEXT = 78
 
 
 def overview(entries: Sequence[Entry]) -> str:
-    results = Counter(each.details["result"] for each in entries)
-    counts = text_table(["runs", "result"], ([str(n), word] for word, n in results.most_common()))
+    results = Counter(entry.details["result"] for entry in entries)
+    rows = ([str(count), word] for word, count in results.most_common())
+    counts = text_table(["runs", "result"], rows)
     return "\n\n".join(filter(None, [counts, _speedups(entries), *_causes(entries)]))
 
 
 def _speedups(entries: Sequence[Entry]) -> str:
     groups = defaultdict(list)
-    for each in entries:
-        if (speedup := each.value("speedup")) and speedup > 0:
-            about = (each.details["suite"] or "unknown suite", *map(each.params.get, _SETTINGS))
+    for entry in entries:
+        if (speedup := entry.value("speedup")) and speedup > 0:
+            about = (entry.details["suite"] or "unknown suite", *map(entry.params.get, _SETTINGS))
             groups[" ".join(map(str, filter(None, about)))].append(speedup)
-    rows = [[f"{geometric_mean(own):.3f}x", str(len(own)), about] for about, own in groups.items()]
+    rows = [[f"{geometric_mean(runs):.3f}x", str(len(runs)), key] for key, runs in groups.items()]
     return text_table(["speed-up (geometric mean)", "runs", "suite"], rows) if rows else ""
 
 
 def _causes(entries: Sequence[Entry]) -> Iterator[str]:
     causes = defaultdict(list)
-    for each in entries:
-        if each.status is not Status.OK:  # Sizes and addresses differ within one cause.
-            cause = re.sub(r"0x\w+|\d+", "N", each.reason or "")
-            causes[cause, each.details.get("place")].append(each)
-    for (_, place), own in sorted(causes.items(), key=lambda item: -len(item[1])):
-        names = ", ".join(dict.fromkeys(e.name or f"(no name, line {e.line})" for e in own))
+    for entry in entries:
+        if entry.status is not Status.OK:  # Sizes and addresses differ within one cause.
+            cause = re.sub(r"0x\w+|\d+", "N", entry.reason or "")
+            causes[cause, entry.details.get("place")].append(entry)
+    for runs in sorted(causes.values(), key=len, reverse=True):
+        names = ", ".join(dict.fromkeys(run.name or f"(no name, line {run.line})" for run in runs))
+        place = runs[0].details.get("place")
         below = (paragraph(text, " " * 6) for text in (place and f"at {place}", names) if text)
-        yield "\n".join([paragraph(own[0].reason or "", f"{len(own):4}  "), *below])
+        yield "\n".join([paragraph(runs[0].reason or "", f"{len(runs):4}  "), *below])
 
 
 def as_csv(entries: Sequence[Entry]) -> str:
-    rows = [_row(each) for each in entries]
-    if gist := next((each.details["gist"] for each in entries if each.details.get("gist")), None):
+    rows = [_row(entry) for entry in entries]
+    if gist := next(filter(None, (entry.details.get("gist") for entry in entries)), None):
         rows.insert(0, [gist if name == "explain" else None for name in _COLUMNS + _APPENDED])
     return csv_table(_COLUMNS + _APPENDED, rows, line_end="\r\n")
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from runner.analysis.external.readers.entry import Entry, Metric
+from runner.analysis.external.readers.entry import Entry, Quantity
 
 # BenchSummary's figures are no further samples.
 _SUMMARY = {"median": "p50", "minimum": "p0", "maximum": "p100"}
@@ -21,7 +21,7 @@ def render(entries: Sequence[Entry]) -> str:
                 known["values"] += record["values"]
             else:
                 by_key[key][configuration] = record
-    sources = list(dict.fromkeys(each.source for each in entries))
+    sources = list(dict.fromkeys(entry.source for entry in entries))
     result: dict[str, Any] = {"meta": {"sources": sources}}
     for key, configurations in by_key.items():
         for configuration, record in configurations.items():
@@ -33,14 +33,14 @@ def render(entries: Sequence[Entry]) -> str:
 def _records(entry: Entry) -> Iterator[tuple[str, dict[str, Any]]]:
     kind, metrics = entry.details["kind"], entry.metrics
     if kind == "bench":
-        units = {name.split()[-1]: each.unit for name, each in metrics.items()}
-        metrics = {name: metrics.get(name, Metric(unit, [])) for name, unit in units.items()}
+        units = {name.split()[-1]: metric.unit for name, metric in metrics.items()}
+        metrics = {name: metrics.get(name, Quantity(unit, [])) for name, unit in units.items()}
     if kind == "record":
-        metrics = metrics or {"value": Metric("", [])}
+        metrics = metrics or {"value": Quantity("", [])}
     for name, metric in metrics.items():
         type_, label = _naming(entry, name)
-        own = {"type": type_, "metric": label, "unit": metric.unit, "values": list(metric.values)}
-        record = entry.details.get("record", {}) | own
+        read = {"type": type_, "metric": label, "unit": metric.unit, "values": list(metric.values)}
+        record = entry.details.get("record", {}) | read
         summaries = {short: entry.value(f"{word} {name}") for word, short in _SUMMARY.items()}
         if given := {short: value for short, value in summaries.items() if value is not None}:
             record["bench_summary"] = given
@@ -57,10 +57,8 @@ def _naming(entry: Entry, metric: str) -> tuple[str, str]:
             return "NET", metric
         case "net_runner":
             backend = params.get("backend", "unknown")
-            card, percentile = (
-                "card" if "card" in params else "",
-                "" if metric == "latency" else metric,
-            )
+            card = "card" if "card" in params else ""
+            percentile = "" if metric == "latency" else metric
             words = [str(backend), "net_runner", card, name, percentile]
             return "NET" if backend == "glow" else "SECONDARY", " ".join(filter(None, words))
         case "error":

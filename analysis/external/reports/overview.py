@@ -11,10 +11,11 @@ from runner.analysis.text.tables import paragraph, text_table
 def render(entries: Sequence[Entry]) -> str:
     views = {"dynamo": dynamo.overview, "tf_cnn_benchmarks": _tensorflow}
     sections = []
-    for producer in dict.fromkeys(each.producer for each in entries):
-        own = [each for each in entries if each.producer == producer]
-        counts = ", ".join(f"{sum(e.status is status for e in own)} {status}" for status in Status)
-        sections += [f"{producer}: {counts}", views.get(producer, _metrics)(own).rstrip()]
+    for producer in dict.fromkeys(entry.producer for entry in entries):
+        produced = [entry for entry in entries if entry.producer == producer]
+        statuses = [entry.status for entry in produced]
+        counts = ", ".join(f"{statuses.count(status)} {status}" for status in Status)
+        sections += [f"{producer}: {counts}", views.get(producer, _metrics)(produced).rstrip()]
     return "\n\n".join(filter(None, sections)) + "\n" if sections else ""
 
 
@@ -24,15 +25,18 @@ def _tensorflow(entries: Sequence[Entry]) -> str:
 
 def _metrics(entries: Sequence[Entry]) -> str:
     rows = []
-    for each in entries:
-        judged = {name: metric for name, metric in each.metrics.items() if metric.better}
-        for name, metric in (judged or each.metrics).items():
-            rows.append([*summary_cells(metric), metric.unit, f"{each.label}: {name}"])
+    for entry in entries:
+        judged = {name: metric for name, metric in entry.metrics.items() if metric.better}
+        for name, metric in (judged or entry.metrics).items():
+            rows.append([*summary_cells(metric), metric.unit, f"{entry.label}: {name}"])
     table = text_table([*SUMMARY, "unit", "benchmark"], rows) if rows else ""
     return f"{table}\n\n{_troubles(entries)}"
 
 
 def _troubles(entries: Sequence[Entry]) -> str:
-    troubled = (each for each in entries if each.status is not Status.OK)
-    lines = (f"{e.status}: {e.label}: {e.reason} ({e.source}:{e.line})" for e in troubled)
-    return "\n".join(paragraph(each, rest="  ") for each in lines)
+    lines = (
+        f"{entry.status}: {entry.label}: {entry.reason} ({entry.source}:{entry.line})"
+        for entry in entries
+        if entry.status is not Status.OK
+    )
+    return "\n".join(paragraph(line, rest="  ") for line in lines)

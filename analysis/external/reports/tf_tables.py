@@ -8,6 +8,7 @@ from tabulate import tabulate
 
 from runner.analysis.external.readers.entry import Entry, Status
 from runner.analysis.text.tables import csv_table, one_line
+from runner.analysis.text.units import plural
 
 _LEGEND = """\
 Columns are the global batch size, then flags:
@@ -27,18 +28,17 @@ Cells = dict[tuple[str, int, str], list[Entry]]
 def render(entries: Sequence[Entry], aligned: bool = False) -> str:
     """Separated by tabs and by commas, as spreadsheets expect, unless `aligned` for reading."""
     tables: dict[str, Cells] = defaultdict(lambda: defaultdict(list))
-    for each in entries:
-        key = each.name or "unknown", int(each.params["batch_size"] or 0), str(each.params["flags"])
-        tables[_title(each)][key].append(each)
+    for entry in entries:
+        batch, flags = int(entry.params["batch_size"] or 0), str(entry.params["flags"])
+        tables[_title(entry)][entry.name or "unknown", batch, flags].append(entry)
     halves, kinds = [], (("images/sec", _absolute, "\t"), ("percent gain", _relative, ","))
     for heading, cell, separator in kinds:
         parts = []
         for title, cells in sorted(tables.items()):
             header, *rows = _rows(cells, cell)
             if aligned:
-                body = (
-                    f"{tabulate(rows, header, 'plain', disable_numparse=True, stralign='right')}\n"
-                )
+                body = tabulate(rows, header, "plain", disable_numparse=True, stralign="right")
+                body += "\n"
             else:
                 body = csv_table(header, rows, delimiter=separator)
             parts.append(f"{title}: {heading}\n{body}")
@@ -50,15 +50,10 @@ def _title(entry: Entry) -> str:
     params = entry.params
     kind = " (synthetic)" if params["synthetic"] else ""
     dataset = f"{params['dataset'] or 'unknown dataset'}{kind}"
-    count = params["devices"]
     settings = (f"{name}={params[name]}" for name in entry.configuration if params.get(name))
-    devices = count and f"{count} device{'' if count == 1 else 's'}"
-    parts = (
-        f"{str(params['device'] or 'unknown').upper()} {dataset}",
-        params["mode"],
-        devices,
-        *settings,
-    )
+    devices = params["devices"] and plural(int(params["devices"]), "device")
+    device = str(params["device"] or "unknown").upper()
+    parts = (f"{device} {dataset}", params["mode"], devices, *settings)
     return one_line(" / ".join(map(str, filter(None, parts)))).replace(",", " ")
 
 
@@ -70,12 +65,12 @@ def _rows(cells: Cells, cell: Callable[[Cells, str, int, str], str]) -> Iterator
 
 
 def _mean(runs: Sequence[Entry]) -> float | None:
-    totals = [total for each in runs if (total := each.value("images/sec")) is not None]
+    totals = [total for run in runs if (total := run.value("images/sec")) is not None]
     return statistics.fmean(totals) if totals else None
 
 
 def _absent(runs: Sequence[Entry]) -> str:
-    finished = any(each.status is Status.OK for each in runs)
+    finished = any(run.status is Status.OK for run in runs)
     return "done" if finished else "failed" if runs else "na"
 
 

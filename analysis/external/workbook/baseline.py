@@ -1,13 +1,13 @@
 """Result files against earlier ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
 
 from runner.analysis.external.readers.entry import Better
-from runner.analysis.external.unpaired import Samples, judge
+from runner.analysis.external.unpaired import Repeats, judge
 from runner.analysis.external.workbook import keys, sheets
 from runner.analysis.external.workbook.columns import BLANK, CONFIGURATION, MODEL, VERSIONS
 from runner.analysis.external.workbook.figures import FIGURES, summarise
@@ -28,11 +28,11 @@ class BaselineComparison:
         """What varies on either side. Versions and days differ between any two sets of files,
         and so match only where the baseline has several for one model."""
         passing = (*VERSIONS, "DATE")
-        both = dict.fromkeys([*self.new.keys, *self.old.keys])
-        varied = {name for e in (self.new, self.old) for name in keys.varying(e.rows, list(both))}
+        both = list(dict.fromkeys([*self.new.keys, *self.old.keys]))
+        varied = keys.varying(self.new.rows, both) + keys.varying(self.old.rows, both)
         matched = [name for name in both if name in varied and name not in passing]
-        for name in (each for each in self.old.keys if each in passing):
-            if self.old.rows.select(*MODEL, *matched).is_duplicated().any():
+        for name in self.old.keys:
+            if name in passing and self.old.rows.select(*MODEL, *matched).is_duplicated().any():
                 matched.append(name)
         return matched
 
@@ -45,10 +45,8 @@ class BaselineComparison:
             bare = frame.drop(self._keys, strict=False)
             return bare.join(values, on=CONFIGURATION, maintain_order="left")
 
-        return keyed(new, self.new).join(
-            keyed(old, self.old), on=[*on, *self._keys], how="full", suffix="_base", coalesce=True,
-            maintain_order="left_right",
-        )  # fmt: skip
+        new, old, on = keyed(new, self.new), keyed(old, self.old), [*on, *self._keys]
+        return new.join(old, on, "full", suffix="_base", coalesce=True, maintain_order="left_right")
 
     @cached_property
     def _models(self) -> pl.DataFrame:
@@ -57,14 +55,10 @@ class BaselineComparison:
 
     @cached_property
     def _verdicts(self) -> pl.Series:
-        both = self._models.select("speedup_base", "speedup").rows()
-        samples = [
-            Samples([old], [new], Better.HIGHER) for old, new in both if None not in (old, new)
-        ]
-        judged = iter(judge(samples, self.threshold))
-        return pl.Series(
-            [None if None in e else next(judged).verdict.value for e in both], dtype=pl.String
-        )
+        timed = self._models.select("speedup_base", "speedup").with_row_index().drop_nulls()
+        repeats = {row: Repeats([old], [new], Better.HIGHER) for row, old, new in timed.rows()}
+        verdicts = {row: found.verdict for row, found in judge(repeats, self.threshold).items()}
+        return pl.Series([str(verdicts.get(row)) for row in range(len(self._models))])
 
     @cached_property
     def changes(self) -> pl.DataFrame:
@@ -89,7 +83,7 @@ class BaselineComparison:
                 *sheets.model_columns(self.new),
                 pl.coalesce(CONFIGURATION, f"{CONFIGURATION}_base"),
                 (ratio - 1).alias("speedup change"),
-                *(each + suffix for each in measures for suffix in ("_base", "")),
+                *(name + suffix for name in measures for suffix in ("_base", "")),
                 "ERR_FIRST",
             )
             .drop_nulls("change")
@@ -98,21 +92,21 @@ class BaselineComparison:
 
     def differences(self, summary: pl.DataFrame) -> Iterator[Sheet]:
         yield Sheet.of("CHANGES", self.changes, 3)
-        labels = [each.label for each in FIGURES if each.unit != "date"]
+        labels = [figure.label for figure in FIGURES if figure.unit != "date"]
         joined = self._joined(summary, summarise(self.old), ["suite"]).drop("date")
-        models = _subtracted(self._models, list(sheets.MAIN_MEASURES)).drop("ERR_FIRST")
+        models = _subtracted(self._models, sheets.MAIN_MEASURES).drop("ERR_FIRST")
         made = sheets.summaries(_subtracted(joined, labels), self.new.keys)
-        for each in (*made, sheets.models(models, self.new)):
-            yield replace(each, name=f"{each.name}_diff", differences=True)
+        for sheet in (*made, sheets.models(models, self.new)):
+            yield replace(sheet, name=f"{sheet.name}_diff", differences=True)
 
     def copies(self) -> Iterator[Sheet]:
         old = self.old
         made = sheets.summaries(summarise(old), old.keys)
-        for each in (*made, sheets.models(old.rows, old), sheets.overview(old), sheets.raw(old)):
-            yield replace(each, name=f"{each.name}_base")
+        for sheet in (*made, sheets.models(old.rows, old), sheets.overview(old), sheets.raw(old)):
+            yield replace(sheet, name=f"{sheet.name}_base")
 
 
-def _subtracted(joined: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+def _subtracted(joined: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     return joined.drop_nulls(CONFIGURATION).with_columns(
-        pl.col(each).cast(pl.Float64) - pl.col(f"{each}_base").cast(pl.Float64) for each in names
+        pl.col(name).cast(pl.Float64) - pl.col(f"{name}_base").cast(pl.Float64) for name in names
     )

@@ -22,7 +22,7 @@ REQUESTED = {
 HARDWARE = ("architecture", "machine", "device_name", "processor", "processor_name")
 FLAGS = ("flag_fake_tensor", "flag_no_grad", "flag_training")
 _VERSIONED = "python onnx onnxruntime onnxscript tag torch transformers monai timm"
-VERSIONS = tuple(f"version_{each}" for each in _VERSIONED.split())
+VERSIONS = tuple(f"version_{package}" for package in _VERSIONED.split())
 REPORTED = ("model_attn_impl", *HARDWARE, *FLAGS, *VERSIONS)
 KEYS = (*REQUESTED, *REPORTED)
 DATES = ("DATE", "date", "date_start")
@@ -42,7 +42,7 @@ _LOWER_CASE = re.compile(r"(time|speedup|discrepancies|mema?|memory|onnx|version
 
 def canonical(headers: list[str]) -> list[str]:
     """The usual spelling of each header. `date` is `DATE`, unless the file has both."""
-    names = [_canonical(each) for each in headers]
+    names = [_canonical(header) for header in headers]
     if names.count("DATE") > 1:
         kept = headers.index("DATE") if "DATE" in headers else names.index("DATE")
         names = ["date" if name == "DATE" and at != kept else name for at, name in enumerate(names)]

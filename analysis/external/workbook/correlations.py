@@ -26,23 +26,23 @@ def correlations(merged: ModelRows) -> Iterator[Sheet]:
     measures = merged.present(list(_MEASURES))
     rows = merged.rows.select(*MODEL, *measures, i=CONFIGURATION)
     pairs = rows.join(rows, on=list(MODEL), suffix="_j").rename({"i_j": "j"})
-    for each in measures:
-        yield Sheet.of(f"c_{each}", _contest(pairs, [each]), 2)
+    for measure in measures:
+        yield Sheet.of(f"c_{measure}", _contest(pairs, [measure]), 2)
     joined = _contest(pairs, measures)
     yield Sheet.of("JOINED", joined, 2)
     labels = runs[CONFIGURATION].to_list()
     for name, measure in _MATRICES.items():
         if measure in measures:
-            wins = {(i, j): n for i, j, n in joined.select("i", "j", f"wins\n{measure}").rows()}
+            wins = {(i, j): won for i, j, won in joined.select("i", "j", f"wins\n{measure}").rows()}
             matrix = ([i, *(wins.get((i, j)) for j in labels)] for i in labels)
             yield Sheet(name, ["wins of", *(f"over\n{stacked(j)}" for j in labels)], matrix)
 
 
 def _contest(pairs: pl.DataFrame, measures: list[str]) -> pl.DataFrame:
     columns = [pl.len().alias("models")]
-    for each in measures:
-        own, other = pl.col(each), pl.col(f"{each}_j")
-        wins = (own < _MEASURES[each] * other).sum()
-        columns += [own.sum().alias(f"sum of i\n{each}"), wins.alias(f"wins\n{each}")]
-    both = pairs.drop_nulls([name for each in measures for name in (each, f"{each}_j")])
+    for measure in measures:
+        first, second = pl.col(measure), pl.col(f"{measure}_j")
+        wins = (first < _MEASURES[measure] * second).sum()
+        columns += [first.sum().alias(f"sum of i\n{measure}"), wins.alias(f"wins\n{measure}")]
+    both = pairs.drop_nulls([name for measure in measures for name in (measure, f"{measure}_j")])
     return both.group_by("i", "j").agg(columns).sort("i", "j")

@@ -4,8 +4,9 @@ import csv
 import io
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 
 import polars as pl
 
@@ -14,41 +15,41 @@ from runner.analysis.external.workbook.columns import canonical
 from runner.analysis.external.workbook.ledger import Ledger
 
 LINE = "_line"
+_TELLING = {"model_name", "METRIC"}
 _LINES_BEFORE_HEADER = 20
 _ROWS_AT_ONCE = 1000
 _MOST_COLUMNS = 50_000
 
 
 @dataclass(frozen=True)
-class Header:
+class CsvHeader:
     line: int
     delimiter: str
     names: list[str]
 
 
-def find_header(text: str, telling: Sequence[str]) -> Header | None:
-    """The first line with one of the `telling` columns. Titles may stand above it."""
+def find_header(text: str) -> CsvHeader | None:
+    """The first line with a column that tells of results. Titles may stand above it."""
     csv.field_size_limit(2**30)
     lines = itertools.islice(io.StringIO(text), _LINES_BEFORE_HEADER)
     for (number, line), delimiter in itertools.product(enumerate(lines), ",;\t|"):
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-        if 1 < len(cells) <= _MOST_COLUMNS and set(telling) & set(names := canonical(cells)):
-            return Header(number, delimiter, names)
+        if 1 < len(cells) <= _MOST_COLUMNS and _TELLING.intersection(names := canonical(cells)):
+            return CsvHeader(number, delimiter, names)
     return None
 
 
-def read_cells(text: str, header: Header, source: str, ledger: Ledger) -> pl.DataFrame:
+def read_cells(text: str, header: CsvHeader, source: str, ledger: Ledger) -> pl.DataFrame:
     """With each row's line in LINE. Blank cells are null."""
-    frames = [
-        _frame(names, batch, source)
-        for names, rows in itertools.groupby(_rows(text, header, source, ledger), lambda r: r[0])
-        for batch in _batches(row for _, row in rows)
-    ]
+    frames = []
+    for names, rows in itertools.groupby(_rows(text, header, source, ledger), itemgetter(0)):
+        while batch := [cells for _, cells in itertools.islice(rows, _ROWS_AT_ONCE)]:
+            frames.append(_frame(names, batch, source))
     return pl.concat(frames, how="diagonal") if frames else pl.DataFrame()
 
 
 def _rows(
-    text: str, header: Header, source: str, ledger: Ledger
+    text: str, header: CsvHeader, source: str, ledger: Ledger
 ) -> Iterator[tuple[list[str], list[str]]]:
     """Each with its header, which changes where files were joined by `cat`."""
     lines = itertools.islice(io.StringIO(text), header.line + 1, None)
@@ -59,10 +60,10 @@ def _rows(
             start, line = line, header.line + reader.line_num + 2
             if not any(cells):
                 continue
-            if "model_name" in cells or "METRIC" in cells:
-                names = canonical([each.lstrip("\ufeff") for each in cells])
+            if _TELLING.intersection(cells):
+                names = canonical([cell.lstrip("\ufeff") for cell in cells])
                 continue
-            if any(each.strip() for each in cells[len(names) :]):
+            if any(cell.strip() for cell in cells[len(names) :]):
                 raise UserError(
                     f"{source}, line {start}: {len(cells)} cells under {len(names)} headers; a "
                     f"cell that holds {header.delimiter!r} must be quoted"
@@ -76,15 +77,11 @@ def _rows(
         raise UserError(f"{source}, line {line}: it is cut off or misquoted ({error})") from None
 
 
-def _batches(rows: Iterator[list[str]]) -> Iterator[list[list[str]]]:
-    return iter(lambda: list(itertools.islice(rows, _ROWS_AT_ONCE)), [])
-
-
 def _frame(names: list[str], rows: list[list[str]], source: str) -> pl.DataFrame:
     columns: dict[str, list[str | None]] = {}
     seen: Counter[str] = Counter()
     for name, cells in zip([LINE, *names], zip(*rows, strict=True), strict=True):
-        values = [each.strip() or None for each in cells]
+        values = [cell.strip() or None for cell in cells]
         if any(values) and values != columns.get(name):
             seen[name] += 1
             if seen[name] > 1 and name:

@@ -15,7 +15,7 @@ SCRIPT = ("torch_script", "script")
 BUCKET_EDGES = (-20, -10, -5, -2, 0, 2, 5, 10, 20, 100, 200, 300, 400)
 BUCKETS = (
     f"<{BUCKET_EDGES[0]}%",
-    *(f"[{a}%,{b}%[" for a, b in pairwise(BUCKET_EDGES)),
+    *(f"[{low}%,{high}%[" for low, high in pairwise(BUCKET_EDGES)),
     f">={BUCKET_EDGES[-1]}%",
 )
 # These do their work in the first call.
@@ -25,7 +25,7 @@ _MEMORY = {
     "memory_delta_gpu_eager_warmup": ("mema_gpu_2_after_warmup", "mema_gpu_0_before_loading"),
     "memory_delta_gpu_warmup": ("mema_gpu_8_after_export_warmup", "mema_gpu_6_before_session"),
 }
-_MEASURES = (
+MEASURES = (
     *"""speedup speedup_increase TIME_ITER time_latency time_latency_eager time_export_success
     time_warmup_first_iteration discrepancies_abs discrepancies_avg discrepancies_dynamic_abs
     onnx_weight_size_torch onnx_weight_size_proto memory_begin memory_peak memory_end
@@ -45,13 +45,6 @@ _COMPARABLE = ("dtype", "device", "model_attn_impl", "flag_training", *HARDWARE)
 speedup, error = pl.col("speedup"), pl.col("discrepancies_abs")
 latency, eager = pl.col("time_latency"), pl.col("time_latency_eager")
 GAIN = pl.coalesce(eager / latency, speedup)
-
-
-def with_measures_present(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.with_columns(
-        (pl.col(each) if each in rows.columns else pl.lit(None).alias(each)).cast(pl.Float64)
-        for each in _MEASURES
-    )
 
 
 def with_derived(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
@@ -116,7 +109,7 @@ def _memory(names: Sequence[str]) -> dict[str, pl.Expr]:
         if re.fullmatch(r"memory_gpu\d+_peak", name)
         and (begin := name.replace("peak", "begin")) in names
     ] or [pl.lit(None, pl.Float64)]
-    watched = pl.any_horizontal(each.is_not_null() for each in gpus)
+    watched = pl.any_horizontal(gpu.is_not_null() for gpu in gpus)
     cpu = pl.max_horizontal("memory_peak", "memory_end") - pl.col("memory_begin")
     return {
         **{name: pl.col(after) - pl.col(before) for name, (after, before) in _MEMORY.items()},
@@ -131,9 +124,9 @@ def _errors(names: Sequence[str]) -> dict[str, pl.Expr]:
         for name in (f"ERR_{stage}" for stage in _STAGES)
         if name in names
     ]
-    telling = [pl.when(each.str.len_chars() > 20).then(each) for each in texts]
-    rest = [pl.col(each) for each in ("ERR_harness", "ERR_crash") if each in names]
-    short = [pl.when(each != "").then(each) for each in texts]
+    telling = [pl.when(text.str.len_chars() > 20).then(text) for text in texts]
+    rest = [pl.col(name) for name in ("ERR_harness", "ERR_crash") if name in names]
+    short = [pl.when(text != "").then(text) for text in texts]
     best = pl.coalesce(*telling, *short, *rest, pl.lit(None, pl.String))
     first = pl.when(error.is_null()).then(best)
     causes = {name: pl.when(first.str.contains(text)).then(1) for name, text in _CAUSES.items()}
@@ -145,15 +138,15 @@ def _reference(
 ) -> pl.Series:
     """For each row, `value` in the same model's plain run with one of these exporters."""
     plain = (pl.col("rtopt") == "1") & pl.col("opt_patterns").is_in([BLANK, "none"])
-    shared = [*MODEL, *(each for each in keys if each in _COMPARABLE)]
-    others = [each for each in keys if each not in shared]
+    shared = [*MODEL, *(key for key in keys if key in _COMPARABLE)]
+    others = [key for key in keys if key not in shared]
     references = rows.filter(pl.col("exporter").is_in(list(exporters)), plain)
-    likeness = pl.sum_horizontal(pl.lit(0), *(pl.col(e) == pl.col(f"{e}_right") for e in others))
+    agreements = (pl.col(key) == pl.col(f"{key}_right") for key in others)
     return (
         rows.select(*shared, *others)
         .with_row_index()
         .join(references.select(*shared, *others, found=value), on=shared, how="left")
-        .with_columns(likeness=likeness)
+        .with_columns(likeness=pl.sum_horizontal(pl.lit(0), *agreements))
         .sort("index", "likeness", "found")
         .unique("index", keep="last", maintain_order=True)["found"]
     )

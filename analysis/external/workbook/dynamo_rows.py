@@ -9,37 +9,38 @@ import polars as pl
 from runner.analysis.external.readers.entry import Entry, Status
 from runner.analysis.external.workbook.columns import BLANK, FILE
 from runner.analysis.external.workbook.ledger import Ledger
-from runner.analysis.external.workbook.sources import Source
+from runner.analysis.external.workbook.sources import ResultFile
 
-Row = dict[str, str | float | None]
+Cells = dict[str, str | float | None]
 
 
-def dynamo_rows(files: Sequence[tuple[Source, list[Entry]]], ledger: Ledger) -> pl.DataFrame:
+def dynamo_rows(files: Sequence[tuple[ResultFile, list[Entry]]], ledger: Ledger) -> pl.DataFrame:
     """One row per model and day, from its latest accuracy run and its latest performance run."""
-    runs: dict[tuple[object, ...], dict[bool, tuple[Source, Entry]]] = defaultdict(dict)
+    runs: dict[tuple[object, ...], dict[bool, tuple[ResultFile, Entry]]] = defaultdict(dict)
     batches: dict[object, object] = {}
-    for source, entries in sorted(files, key=lambda each: each[0].modified):
-        timed_file = any(each.value("speedup") for each in entries)
+    for source, entries in sorted(files, key=lambda file: file[0].modified):
+        timed_file = any(entry.value("speedup") for entry in entries)
         for entry in entries:
             identity = tuple(_identity(source, entry).items())
             timed = timed_file and not re.match("pass|fail_accuracy", entry.details["result"])
             # An accuracy run has a batch size of its own, and goes with the first that is timed.
             batch = entry.params.get("batch_size") if timed else None
             is_further = batch and batches.setdefault(identity, batch) != batch
-            own = runs[identity, batch if is_further else None]
+            tests = runs[identity, batch if is_further else None]
             ledger.rows += 1
-            if timed in own:
+            if timed in tests:
                 ledger.dropped["repeated later that day"] += 1
-            own[timed] = source, entry
+            tests[timed] = source, entry
     rows = [
-        _row(own) | ({"strategy": f"batch size {batch}"} if batch else {})
-        for (_, batch), own in runs.items()
+        _row(tests) | ({"strategy": f"batch size {batch}"} if batch else {})
+        for (_, batch), tests in runs.items()
     ]
     return pl.DataFrame(rows, infer_schema_length=None)
 
 
-def _identity(source: Source, entry: Entry) -> Row:
-    params = {k: str(v) for k, v in (entry.configuration | entry.params).items() if v}
+def _identity(source: ResultFile, entry: Entry) -> Cells:
+    given = entry.configuration | entry.params
+    params = {name: str(value) for name, value in given.items() if value}
     backend = params.get("tag") or params.get("backend") or params.get("file")
     return {
         "suite": entry.details["suite"] or BLANK,
@@ -52,9 +53,10 @@ def _identity(source: Source, entry: Entry) -> Row:
     }
 
 
-def _row(runs: dict[bool, tuple[Source, Entry]]) -> Row:
+def _row(runs: dict[bool, tuple[ResultFile, Entry]]) -> Cells:
+    """The runs are by whether they were timed."""
     source, entry = runs[max(runs)]
-    reasons = [each.reason for _, each in runs.values() if each.status is not Status.OK]
+    reasons = [run.reason for _, run in runs.values() if run.status is not Status.OK]
     speedup, latency = entry.value("speedup"), entry.value("abs_latency")
     eager = entry.value("eager_latency") or (latency and speedup and latency * speedup)
     compiling = entry.value("compilation_latency") or entry.value("entire_frame_compile")

@@ -25,9 +25,9 @@ def export_simple(
     if "DATE" not in merged.keys:
         summary = summary.with_columns(DATE=pl.lit(merged.rows["DATE"].max()))
     described = dict.fromkeys(["exporter", "opt_patterns", "dynamic", *merged.keys])
-    keys = [each for each in described if each not in ("dtype", "DATE")]
-    long = sheets.long_form("", summary, ["dtype", "suite"], keys, ["DATE"])
-    write_file(path, csv_table(long.headers, long.rows))
+    keys = [key for key in described if key not in ("dtype", "DATE")]
+    headers = ["dtype", "suite", "#order", "METRIC", *keys, "value", "DATE", "unit", "~help"]
+    write_file(path, csv_table(headers, sheets.long_form(summary, headers)))
     wide = _wide("", summary)
     write_file(path.with_name(f"{path.stem}.exporter.csv"), csv_table(wide.headers, wide.rows))
     book = [
@@ -46,9 +46,8 @@ def _wide(name: str, summary: pl.DataFrame) -> Sheet:
     figures = with_data(summary, only_simple=True)
     rows = []
     for (suite,), part in summary.group_by("suite", maintain_order=True):
-        dtype = "+".join(part["dtype"].unique().sort())
-        for order, each in figures:
-            values = dict(zip(part[CONFIGURATION], part[each.label], strict=True))
-            cells = [values.get(label) for label in labels]
-            rows.append([dtype, suite, order, each.label, *cells, part["DATE"].max(), each.unit])
+        dtype, day = "+".join(part["dtype"].unique().sort()), part["DATE"].max()
+        for figure in figures:
+            cells = map(dict(part[CONFIGURATION, figure.label].rows()).get, labels)
+            rows.append([dtype, suite, figure.order, figure.label, *cells, day, figure.unit])
     return Sheet(name, ["dtype", "suite", "#order", "METRIC", *labels, "DATE", "unit"], rows, 2)

@@ -1,15 +1,16 @@
 """The figures of a summary, one line each. Their labels are those that people's scripts match."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 
 from runner.analysis.external.workbook.columns import ALL, CONFIGURATION
-from runner.analysis.external.workbook.derived import BUCKETS, VERY_ACCURATE, error, speedup
+from runner.analysis.external.workbook.derived import BUCKETS, eager, error, latency, speedup
 from runner.analysis.external.workbook.model_rows import ModelRows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Figure:
     """`simple` figures are in the simple export too."""
 
@@ -18,6 +19,10 @@ class Figure:
     expression: pl.Expr
     help: str
     simple: bool = True
+
+    @cached_property
+    def order(self) -> int:
+        return FIGURES.index(self)
 
 
 def total(value: str | pl.Expr) -> pl.Expr:
@@ -34,8 +39,8 @@ def mean(name: str) -> pl.Expr:
     return pl.col(name).mean()
 
 
-_BOTH = pl.col("time_latency").is_not_null() & pl.col("time_latency_eager").is_not_null()
-_EAGER, _EXPORTED = (total(pl.when(_BOTH).then(e)) for e in ("time_latency_eager", "time_latency"))
+_WITH_BOTH = pl.when(latency.is_not_null(), eager.is_not_null())
+_EAGER, _EXPORTED = total(_WITH_BOTH.then(eager)), total(_WITH_BOTH.then(latency))
 _GEOMETRIC_MEAN = speedup.clip(1e-10).log().mean().exp()
 _AS_FAST = "Models with at least 0.98 times the speed of"
 
@@ -61,7 +66,7 @@ FIGURES = (
     Figure("average speedup (geo)", "x", _GEOMETRIC_MEAN, "Geometric mean over the running models, accurate or not."),
     Figure("discrepancies < 0.1", "N", total(error <= 0.1), "Models with a discrepancy of at most 0.1."),
     Figure("dynamic discrepancies < 0.1", "N", count("accurate_dynamic"), "The same, on inputs of other shapes."),
-    Figure("discrepancies < 0.01", "N", total(error <= VERY_ACCURATE), "Models with a discrepancy of at most 0.01."),
+    Figure("discrepancies < 0.01", "N", total(error <= 0.01), "Models with a discrepancy of at most 0.01."),
     Figure("pass rate", "%", count("passed") / pl.len(), "pass number / number of models."),
     Figure("speedup weighted by latency", "x", _EAGER / _EXPORTED, "Total eager latency / total exported latency."),
     Figure("average GPU delta peak (export) (torch)", "bytes", mean("memory_delta_gpu_export"), "GPU memory that exporting took, by PyTorch."),
@@ -78,18 +83,18 @@ FIGURES = (
     Figure("maximum weight size", "bytes", pl.col("onnx_weight_size_torch").max(), "Parameters, in PyTorch.", simple=False),
     Figure("average weight size in ModelProto", "bytes", mean("onnx_weight_size_proto"), "Parameters, in ONNX.", simple=False),
     Figure("maximum weight size in ModelProto", "bytes", pl.col("onnx_weight_size_proto").max(), "Parameters, in ONNX.", simple=False),
-    *(Figure(f"speedup in {each}", "N", total(pl.col("bucket") == each), "Models by their gain over eager mode.") for each in BUCKETS),
-    *(Figure(f"speedup/script in {each}", "N", total(pl.col("bucket_script") == each), "Models by their gain over TorchScript.") for each in BUCKETS),
+    *(Figure(f"speedup in {bucket}", "N", total(pl.col("bucket") == bucket), "Models by their gain over eager mode.") for bucket in BUCKETS),
+    *(Figure(f"speedup/script in {bucket}", "N", total(pl.col("bucket_script") == bucket), "Models by their gain over TorchScript.") for bucket in BUCKETS),
 )
 # fmt: on
 
 
 def summarise(merged: ModelRows) -> pl.DataFrame:
     """A row per suite and configuration, and a column per figure. `All` pools the suites' rows."""
-    columns = [each.expression.alias(each.label) for each in FIGURES]
+    columns = [figure.expression.alias(figure.label) for figure in FIGURES]
     shown = ("exporter", "opt_patterns", "dynamic", "dtype")
     described = [
-        pl.col(each).unique().sort().str.join("+") for each in shown if each not in merged.keys
+        pl.col(key).unique().sort().str.join("+") for key in shown if key not in merged.keys
     ]
     groups = ["suite", CONFIGURATION, *merged.keys]
     parts = (
@@ -99,11 +104,8 @@ def summarise(merged: ModelRows) -> pl.DataFrame:
     return pl.concat(parts)
 
 
-def with_data(summary: pl.DataFrame, only_simple: bool = False) -> list[tuple[int, Figure]]:
-    """The figures that are not blank throughout, each with its `#order`."""
-    return [
-        (order, each)
-        for order, each in enumerate(FIGURES)
-        if each.label in summary.columns and summary[each.label].null_count() < len(summary)
-        if each.simple or not only_simple
-    ]
+def with_data(summary: pl.DataFrame, only_simple: bool = False) -> list[Figure]:
+    """The figures that are not blank throughout."""
+    filled = {column.name for column in summary if column.count()}
+    wanted = (figure for figure in FIGURES if figure.simple or not only_simple)
+    return [figure for figure in wanted if figure.label in filled]

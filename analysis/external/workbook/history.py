@@ -17,7 +17,7 @@ from runner.analysis.external.workbook.columns import (
     REQUESTED,
     VERSIONS,
 )
-from runner.analysis.external.workbook.filters import Filters
+from runner.analysis.external.workbook.filters import Clause, filtered
 from runner.analysis.external.workbook.ledger import Ledger
 from runner.analysis.external.workbook.sheets import stacked
 from runner.analysis.external.workbook.xlsx import Chart, Sheet
@@ -54,11 +54,11 @@ _POINT = ("METRIC", "suite", "DATE")
 
 
 def check_pages(pages: Sequence[str]) -> None:
-    if unknown := [each for each in pages if each not in TOPICS]:
+    if unknown := [page for page in pages if page not in TOPICS]:
         raise UserError(f"--pages: there is no {unknown[0]!r}; the pages are {', '.join(TOPICS)}")
 
 
-def points(rows: pl.DataFrame, filters: Filters, ledger: Ledger) -> pl.DataFrame:
+def points(rows: pl.DataFrame, clauses: Sequence[Clause], ledger: Ledger) -> pl.DataFrame:
     """One value per figure, suite, configuration and day."""
     rows = ledger.drop(rows, pl.col("value").is_null(), "no number")
     day = pl.col("DATE")
@@ -71,16 +71,17 @@ def points(rows: pl.DataFrame, filters: Filters, ledger: Ledger) -> pl.DataFrame
     }
     for neighbours in ([FILE], ["exporter"]):
         rows = rows.with_columns(keys.filled_where(absent[key], key, neighbours) for key in KEYS)
-    rows = rows.with_columns(pl.col(e).fill_null(REQUESTED.get(e, BLANK)) for e in KEYS)
+    rows = rows.with_columns(pl.col(key).fill_null(REQUESTED.get(key, BLANK)) for key in KEYS)
     is_old = ~(pl.col("METRIC") == "pass rate").any().over(FILE)
     pooled = (pl.col("suite") == ALL) & (pl.col("suite").n_unique().over(FILE) > 2)
     summed = is_old & pooled & pl.col("METRIC").str.starts_with("average")
     rows = ledger.drop(rows, summed, "an old export's sum of the suites' averages")
     ledger.check_any_left(rows)
-    rows = filters.apply(rows, ledger)
+    rows = filtered(rows, clauses, ledger)
     chosen = list(dict.fromkeys(["exporter", *keys.varying(rows, KEYS)]))
-    settings = [each for each in chosen if each not in VERSIONS]
-    chosen = [e for e in chosen if e in settings or keys.tells_apart(rows, e, [*_POINT, *settings])]
+    settings = [key for key in chosen if key not in VERSIONS]
+    within = [*_POINT, *settings]
+    chosen = [key for key in chosen if key in settings or keys.tells_apart(rows, key, within)]
     repeated = ~pl.struct(*_POINT, *chosen).is_last_distinct()
     rows = ledger.drop(rows, repeated, "repeated by a newer file or a later line")
     return keys.labelled(rows, chosen).select(*_POINT, CONFIGURATION, "value")
@@ -89,14 +90,13 @@ def points(rows: pl.DataFrame, filters: Filters, ledger: Ledger) -> pl.DataFrame
 def history_sheets(points: pl.DataFrame, pages: Sequence[str]) -> Iterator[Sheet]:
     charts: dict[str, list[Chart]] = defaultdict(list)
     for topic in dict.fromkeys(pages or TOPICS):
-        own = points.filter(pl.col("METRIC").is_in(TOPICS[topic]))
-        if own.is_empty():
+        shown = points.filter(pl.col("METRIC").is_in(TOPICS[topic]))
+        if shown.is_empty():
             continue
-        days = own.select("DATE").unique().sort("DATE")
-        table = [days["DATE"].str.to_date()]
-        drawn = []
-        own = own.sort(pl.col("suite") != ALL, "suite", CONFIGURATION, "METRIC")
-        for (suite, label), part in own.group_by("suite", CONFIGURATION, maintain_order=True):
+        days = shown.select("DATE").unique().sort("DATE")
+        table, drawn = [days["DATE"].str.to_date()], []
+        shown = shown.sort(pl.col("suite") != ALL, "suite", CONFIGURATION, "METRIC")
+        for (suite, label), part in shown.group_by("suite", CONFIGURATION, maintain_order=True):
             columns = {}
             for (metric,), line in part.group_by("METRIC", maintain_order=True):
                 values = days.join(line, on="DATE", how="left", maintain_order="left")["value"]

@@ -20,7 +20,7 @@ _TRUE = r"^(?i)(1([.,]0*)?|true|yes|wahr|vrai|verdadero|vero)$"
 
 def with_columns_present(rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
     return rows.with_columns(
-        pl.lit(None, pl.String).alias(each) for each in names if each not in rows.columns
+        pl.lit(None, pl.String).alias(name) for name in names if name not in rows.columns
     )
 
 
@@ -28,8 +28,8 @@ def normalised(rows: pl.DataFrame) -> pl.DataFrame:
     """Every key is present, and each of its values has one spelling. Blanks stay blank."""
     rows = with_columns_present(rows, [*MODEL, *REQUESTED, *REPORTED, "version"])
     return rows.with_columns(
-        *(_truth(each, "1", "0") for each in ("dynamic", "rtopt")),
-        *(_truth(each, "True", "False") for each in FLAGS),
+        *(_truth(name, "1", "0") for name in ("dynamic", "rtopt")),
+        *(_truth(flag, "True", "False") for flag in FLAGS),
         version_python=pl.coalesce("version", "version_python"),
     ).drop("version")
 
@@ -47,11 +47,11 @@ def filled(rows: pl.DataFrame) -> pl.DataFrame:
         only_value("device", [FILE]).fill_null(BLANK),
         pl.col("suite").replace(ALL, f"{ALL} (a suite)"),
     )
-    rows = rows.with_columns(_unless_distinct(each, [FILE, *REQUESTED]) for each in REPORTED)
+    rows = rows.with_columns(_unless_distinct(key, [FILE, *REQUESTED]) for key in REPORTED)
     silent = pl.all_horizontal(pl.col(REPORTED).is_null())
     for neighbours in ([FILE], list(REQUESTED)):
-        rows = rows.with_columns(filled_where(silent, each, neighbours) for each in REPORTED)
-    return rows.with_columns(_unless_distinct(each, []) for each in REPORTED)
+        rows = rows.with_columns(filled_where(silent, key, neighbours) for key in REPORTED)
+    return rows.with_columns(_unless_distinct(key, []) for key in REPORTED)
 
 
 def only_value(name: str, neighbours: Sequence[str]) -> pl.Expr:
@@ -73,7 +73,7 @@ def _unless_distinct(name: str, neighbours: Sequence[str]) -> pl.Expr:
 
 
 def varying(rows: pl.DataFrame, names: Sequence[str]) -> list[str]:
-    return [each for each in names if rows[each].n_unique() > 1]
+    return [name for name in names if rows[name].n_unique() > 1]
 
 
 def tells_apart(rows: pl.DataFrame, name: str, within: Sequence[str]) -> bool:
@@ -82,6 +82,10 @@ def tells_apart(rows: pl.DataFrame, name: str, within: Sequence[str]) -> bool:
     return bool(rows.select((values.over(within) if within else values).max()).item() > 1)
 
 
+def distinct(column: pl.Series) -> str:
+    return ", ".join(column.drop_nulls().unique().sort())
+
+
 def labelled(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
-    parts = (pl.col(e) if e == "exporter" else pl.lit(f"{e}=") + pl.col(e) for e in keys)
+    parts = (pl.col(key) if key == "exporter" else pl.lit(f"{key}=") + pl.col(key) for key in keys)
     return rows.with_columns(pl.concat_str(parts, separator=" ").alias(CONFIGURATION))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from runner.analysis.errors import UserError
-from runner.analysis.text import units
+from runner.analysis.text.units import plural
 
 
 class Skipped(Exception):
@@ -33,15 +33,13 @@ class Ledger:
     @property
     def totals(self) -> str:
         used = self.rows - self.dropped.total()
-        return (
-            f"{used:,} of {units.plural(self.rows, 'row')} used, from "
-            f"{self.files - len(self.skipped):,} of {units.plural(self.files, 'file')}"
-        )
+        files = f"{self.files - len(self.skipped):,} of {plural(self.files, 'file')}"
+        return f"{used:,} of {plural(self.rows, 'row')} used, from {files}"
 
     @property
     def lines(self) -> list[str]:
         return [
             *(f"skipped {name}: {reason}" for name, reason in self.skipped.items()),
-            *(f"left out {units.plural(n, 'row')}: {why}" for why, n in self.dropped.items()),
+            *(f"left out {plural(count, 'row')}: {why}" for why, count in self.dropped.items()),
             *self.notes,
         ]

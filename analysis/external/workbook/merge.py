@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runner.analysis.errors import UserError
@@ -11,12 +11,12 @@ from runner.analysis.external.workbook.baseline import BaselineComparison
 from runner.analysis.external.workbook.columns import BLANK, FILE, REQUESTED
 from runner.analysis.external.workbook.correlations import correlations
 from runner.analysis.external.workbook.figures import summarise
-from runner.analysis.external.workbook.ledger import Ledger
-from runner.analysis.external.workbook.model_rows import Choice, ModelRows, cleaned
+from runner.analysis.external.workbook.filters import Clause
+from runner.analysis.external.workbook.model_rows import ModelRows, cleaned
 from runner.analysis.external.workbook.printed import changes_text, summary_text
 from runner.analysis.external.workbook.raw_rows import RowReader
 from runner.analysis.external.workbook.sheets import all_sheets
-from runner.analysis.external.workbook.sources import Source, find_sources
+from runner.analysis.external.workbook.sources import ResultFile, find_sources
 from runner.analysis.external.workbook.subsets import subsets
 from runner.analysis.external.workbook.xlsx import write_workbook
 from runner.analysis.text import units
@@ -27,84 +27,87 @@ from runner.analysis.text.tables import paragraph, text_table
 class MergeRequest:
     output: Path
     inputs: Sequence[str]
-    choice: Choice
+    exclude: Sequence[int]
+    clauses: Sequence[Clause]
+    skip_keys: Sequence[str]
+    recent: bool
+    day_first: bool | None
+    forgiving: bool
+    baseline: str
+    threshold: float
+    save_raw: Path | None
+    export_simple: Path | None
+    export_correlations: Path | None
+    broken: bool
+    limits: Mapping[str, float]
     warn: Callable[[str], None]
     progress: Callable[[str], None]
-    exclude: Sequence[int] = ()
-    day_first: bool | None = None
-    forgiving: bool = False
-    baseline: str | None = None
-    threshold: float = 0.05
-    save_raw: Path | None = None
-    export_simple: Path | None = None
-    export_correlations: Path | None = None
-    broken: bool = False
-    limits: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def side_outputs(self) -> list[Path]:
+        return list(filter(None, (self.save_raw, self.export_simple, self.export_correlations)))
 
     def reader(self) -> RowReader:
-        return RowReader(Ledger(), self.progress, self.day_first, self.forgiving)
+        return RowReader(self.progress, self.day_first, self.forgiving)
 
-    def sources(self) -> list[Source]:
+    def sources(self) -> list[ResultFile]:
         if self.output.suffix.lower() != ".xlsx":
             raise UserError(f"the workbook comes first, and ends in .xlsx, unlike {self.output}")
-        for each in (self.output, self.save_raw, self.export_simple, self.export_correlations):
-            if each and (each.is_dir() or not each.parent.is_dir()):
-                problem = "it is a folder" if each.is_dir() else "its folder does not exist"
-                raise UserError(f"cannot write {each}: {problem}")
+        for path in (self.output, *self.side_outputs):
+            if path.is_dir() or not path.parent.is_dir():
+                problem = "it is a folder" if path.is_dir() else "its folder does not exist"
+                raise UserError(f"cannot write {path}: {problem}")
         return find_sources(self.inputs, self.exclude)
 
 
 def aggregate(job: MergeRequest) -> str:
     if job.exclude and job.baseline:
         raise UserError("--exclude numbers the inputs, and so does not go with --baseline")
-    merged, against = _model_rows(job, job.sources(), job.choice), None
-    if job.baseline:
-        old = _model_rows(job, find_sources([job.baseline]), replace(job.choice, recent=False))
-        against = BaselineComparison(merged, old, job.threshold)
-    parts = list(subsets(merged, job.broken, job.limits))
+    merged = _model_rows(job, job.sources(), job.recent)
+    old = _model_rows(job, find_sources([job.baseline]), recent=False) if job.baseline else None
+    parts = list(subsets(merged, job.broken, job.limits, job.warn))
     for line in merged.ledger.lines:
         job.warn(line)
-    for line in against.old.ledger.lines if against else ():
-        job.warn(f"baseline: {line}")
 
     summary = summarise(merged)
-    sheets = all_sheets(merged, summary)
-    if against:
-        first = list(itertools.islice(sheets, 1))
-        sheets = itertools.chain(first, against.differences(summary), sheets, against.copies())
+    sheets, printed = all_sheets(merged, summary), [summary_text(summary)]
+    if old:
+        for line in old.ledger.lines:
+            job.warn(f"baseline: {line}")
+        against, first = BaselineComparison(merged, old, job.threshold), next(sheets)
+        sheets = itertools.chain([first], against.differences(summary), sheets, against.copies())
+        printed.append(changes_text(against.changes))
     books = {job.output: sheets}
     for name, part in parts:
         books[job.output.with_suffix(f".{name}.xlsx")] = all_sheets(part, summarise(part))
     if job.export_correlations:
         books[job.export_correlations] = correlations(merged)
-    for path, own in books.items():
+    for path, book in books.items():
         job.progress(f"writing {path}")
-        write_workbook(path, own, job.warn)
+        write_workbook(path, book, job.warn)
     if job.save_raw:
         exports.save_raw(job.save_raw, merged)
     if job.export_simple:
         exports.export_simple(job.export_simple, merged, summary, job.warn)
-    written = [*books, *filter(None, (job.save_raw, job.export_simple))]
-    closing = paragraph(f"{merged.ledger.totals}; wrote {', '.join(map(str, written))}")
-    changes = [changes_text(against.changes)] if against else []
-    return "\n\n".join([summary_text(summary), *changes, closing])
+    written = ", ".join(map(str, dict.fromkeys([*books, *job.side_outputs])))
+    return "\n\n".join([*printed, paragraph(f"{merged.ledger.totals}; wrote {written}")])
 
 
-def _model_rows(job: MergeRequest, sources: list[Source], choice: Choice) -> ModelRows:
+def _model_rows(job: MergeRequest, sources: list[ResultFile], recent: bool) -> ModelRows:
     reader = job.reader()
     rows = reader.results(sources)
     used = set(rows[FILE].unique())
-    originals = {each.path.resolve() for each in sources if str(each) in used}
-    for each in (job.save_raw, job.export_simple, job.export_correlations):
-        if each and each.resolve() in originals:
-            raise UserError(f"{each} is an input, and would be overwritten")
-    return cleaned(rows, choice, reader.ledger)
+    originals = {source.path.resolve() for source in sources if str(source) in used}
+    for path in job.side_outputs:
+        if path.resolve() in originals:
+            raise UserError(f"{path} is an input, and would be overwritten")
+    return cleaned(rows, job.clauses, job.skip_keys, recent, reader.ledger)
 
 
 def chart_history(job: MergeRequest, pages: Sequence[str]) -> str:
     history.check_pages(pages)
     reader = job.reader()
-    points = history.points(reader.exports(job.sources()), job.choice.filters, reader.ledger)
+    points = history.points(reader.exports(job.sources()), job.clauses, reader.ledger)
     for line in reader.ledger.lines:
         job.warn(line)
     write_workbook(job.output, history.history_sheets(points, pages), job.warn)
@@ -118,15 +121,18 @@ def list_files(job: MergeRequest) -> str:
     first = [str(job.output)] if job.output.suffix != ".xlsx" and job.output.exists() else []
     lines = []
     for number, source in enumerate(find_sources([*first, *job.inputs])):
-        reader = replace(job.reader(), forgiving=True)
-        try:
-            rows = keys.normalised(reader.results([source]))
-            listed = ("dynamic", "exporter", "suite", "opt_patterns")
-            columns = (rows[each].fill_null(REQUESTED.get(each, BLANK)) for each in listed)
-            holds = "; ".join(f"{each.name}: {', '.join(each.unique().sort())}" for each in columns)
-        except UserError:
-            holds = reader.ledger.skipped[str(source)]
-        date, size = f"{source.modified:%Y-%m-%d %H:%M}", units.size(source.size)
         if number not in job.exclude:
+            holds = _contents(source, replace(job.reader(), forgiving=True))
+            date, size = f"{source.modified:%Y-%m-%d %H:%M}", units.size(source.size)
             lines.append([str(number), date, size, f"{source} ({holds})"])
     return text_table(["#", "date", "size", "file"], lines)
+
+
+def _contents(source: ResultFile, reader: RowReader) -> str:
+    try:
+        rows = keys.normalised(reader.results([source]))
+    except UserError:
+        return reader.ledger.skipped[str(source)]
+    listed = ("dynamic", "exporter", "suite", "opt_patterns")
+    columns = (rows[name].fill_null(REQUESTED.get(name, BLANK)) for name in listed)
+    return "; ".join(f"{column.name}: {keys.distinct(column)}" for column in columns)

@@ -9,19 +9,10 @@ import polars as pl
 
 from runner.analysis.external.workbook import keys
 from runner.analysis.external.workbook.columns import BLANK, DATES, FILE, KEYS, MODEL, VERSIONS
-from runner.analysis.external.workbook.derived import with_derived, with_measures_present
-from runner.analysis.external.workbook.filters import Filters, check_column
+from runner.analysis.external.workbook.derived import MEASURES, with_derived
+from runner.analysis.external.workbook.filters import Clause, check_column, filtered
 from runner.analysis.external.workbook.ledger import Ledger
 from runner.analysis.external.workbook.raw_rows import WRITTEN
-
-
-@dataclass(frozen=True)
-class Choice:
-    """Which rows count, and what makes a configuration."""
-
-    filters: Filters
-    skip_keys: Sequence[str] = ()
-    recent: bool = False
 
 
 @dataclass(frozen=True)
@@ -34,26 +25,31 @@ class ModelRows:
     ledger: Ledger
 
     def present(self, names: Sequence[str]) -> list[str]:
-        return [each for each in names if self.rows[each].null_count() < len(self.rows)]
+        return [name for name in names if self.rows[name].count()]
 
 
-def cleaned(rows: pl.DataFrame, choice: Choice, ledger: Ledger) -> ModelRows:
-    for name in choice.skip_keys:
+def cleaned(
+    rows: pl.DataFrame,
+    clauses: Sequence[Clause],
+    skip_keys: Sequence[str],
+    recent: bool,
+    ledger: Ledger,
+) -> ModelRows:
+    for name in skip_keys:
         check_column(name, [*KEYS, "version", "DATE", *rows.columns], "--skip_keys")
-    skipped = {"version_python" if each == "version" else each for each in choice.skip_keys}
-    rows = with_measures_present(keys.normalised(rows))
-    rows = keys.with_columns_present(
-        rows, ["STEP", "ERR_export", "date", "date_start", "timestamp"]
-    )
+    skipped = {"version_python" if key == "version" else key for key in skip_keys}
+    rows = keys.with_columns_present(keys.normalised(rows), MEASURES)
+    rows = rows.with_columns(pl.col(MEASURES).cast(pl.Float64))
+    rows = keys.with_columns_present(rows, ["STEP", "ERR_export", *DATES, "timestamp"])
     nameless = pl.col("suite").is_null() | pl.col("model_name").is_null()
     rows = ledger.drop(rows, nameless, "no suite or no model_name")
     rows = _final_steps(keys.filled(rows), ledger)
     ledger.check_any_left(rows)
-    rows = choice.filters.apply(rows.with_columns(version="version_python"), ledger).drop("version")
+    rows = filtered(rows.with_columns(version="version_python"), clauses, ledger).drop("version")
     rows = keys.filled(rows)
-    chosen = _keys(rows, [each for each in KEYS if each not in skipped], ledger)
+    chosen = _keys(rows, [key for key in KEYS if key not in skipped], ledger)
     rows = rows.with_columns(pl.col("model_task").fill_null(""), pl.col(chosen).fill_null(BLANK))
-    rows = _latest(rows, [*MODEL, *chosen], choice.recent or "DATE" in skipped, ledger)
+    rows = _latest(rows, [*MODEL, *chosen], recent or "DATE" in skipped, ledger)
     if keys.tells_apart(rows, "DATE", [*MODEL, *chosen]):
         chosen.append("DATE")
         ledger.notes.append(
@@ -68,9 +64,9 @@ def cleaned(rows: pl.DataFrame, choice: Choice, ledger: Ledger) -> ModelRows:
 def _look_alikes(rows: pl.DataFrame, names: list[str]) -> Iterator[str]:
     for name in names:
         spellings = defaultdict(list)
-        for each in rows[name].unique().sort():
-            spellings[unicodedata.normalize("NFKC", each).casefold().rstrip(".")].append(each)
-        for alike in (each for each in spellings.values() if len(each) > 1):
+        for value in rows[name].unique().sort():
+            spellings[unicodedata.normalize("NFKC", value).casefold().rstrip(".")].append(value)
+        for alike in (group for group in spellings.values() if len(group) > 1):
             yield f"{name} is spelled {' and '.join(alike)}, which are counted apart"
 
 
@@ -88,20 +84,19 @@ def _keys(rows: pl.DataFrame, candidates: list[str], ledger: Ledger) -> list[str
     chosen = keys.varying(rows, candidates)
     if "exporter" in candidates and "exporter" not in chosen:
         chosen.insert(0, "exporter")
-    settings = [each for each in chosen if each not in VERSIONS]
-    for name in [each for each in chosen if each in VERSIONS]:
+    settings = [key for key in chosen if key not in VERSIONS]
+    for name in [key for key in chosen if key in VERSIONS]:
         splits = keys.tells_apart(rows, name, settings) or rows[name].has_nulls()
-        if splits and not keys.tells_apart(rows, name, [*MODEL, *settings]):
-            if rows[name].drop_nulls().n_unique() == 1:
-                continue
+        is_one_per_model = not keys.tells_apart(rows, name, [*MODEL, *settings])
+        if splits and is_one_per_model and rows[name].drop_nulls().n_unique() != 1:
             chosen.remove(name)
-            values = ", ".join(rows[name].drop_nulls().unique().sort())
+            values = keys.distinct(rows[name])
             ledger.notes.append(f"{name} is {values}, but one per model, so it splits nothing")
     return chosen
 
 
 def _latest(rows: pl.DataFrame, run: list[str], recent: bool, ledger: Ledger) -> pl.DataFrame:
-    dates = (pl.coalesce(each, "DATE") for each in DATES)
+    dates = (pl.coalesce(name, "DATE") for name in DATES)
     stamp = pl.col("timestamp").fill_null(pl.col("timestamp").max().over(FILE, "DATE"))
     rows = rows.sort(*dates, stamp, WRITTEN)
     reason = "repeated that day, by a later timestamp, a newer file or a later line"

@@ -27,22 +27,23 @@ def summary_text(summary: pl.DataFrame) -> str:
     labels = summary[CONFIGURATION]
     shown = [f"  {header}"]
     for label, is_first, line in zip(labels, labels.is_first_distinct(), lines, strict=True):
-        shown += [*[paragraph(label)] * is_first, f"  {line}"]
+        shown.append(f"{paragraph(label)}\n  {line}" if is_first else f"  {line}")
     return "\n".join(shown)
 
 
 def changes_text(changes: pl.DataFrame) -> str:
     counts = (f"{n} {word}" for word in CHANGES if (n := (changes["change"] == word).sum()))
-    heading = f"Against the baseline: {', '.join(counts) or 'no model changed'}"
+    lines = [f"Against the baseline: {', '.join(counts) or 'no model changed'}"]
     listed = changes.filter(~pl.col("change").is_in(["new", "gone"]))
     first = listed.head(_MOST_CHANGES)
-    speedups = (_shown(first[each], "{:.3f}x") for each in ("speedup_base", "speedup"))
-    models = ["{} ({}, {})".format(*e) for e in first["model_name", "suite", CONFIGURATION].rows()]
-    rows = list(zip(first["change"], *speedups, models, strict=True))
-    table = [text_table(["change", "was", "is", "model"], rows)] if rows else []
-    rest = [f"and {len(listed) - len(rows)} more in the sheet CHANGES"] * (len(listed) > len(rows))
-    return "\n".join([heading, *table, *rest])
+    speedups = (_shown(first[name], "{:.3f}x") for name in ("speedup_base", "speedup"))
+    models = first.select(pl.format("{} ({}, {})", "model_name", "suite", CONFIGURATION))
+    if rows := list(zip(first["change"], *speedups, models.to_series(), strict=True)):
+        lines.append(text_table(["change", "was", "is", "model"], rows))
+    if len(listed) > len(rows):
+        lines.append(f"and {len(listed) - len(rows)} more in the sheet CHANGES")
+    return "\n".join(lines)
 
 
 def _shown(values: pl.Series, pattern: str) -> list[str]:
-    return ["" if each is None else pattern.format(each) for each in values]
+    return ["" if value is None else pattern.format(value) for value in values]

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -11,58 +11,57 @@ from runner.analysis.errors import UserError
 from runner.analysis.external.readers import formats
 from runner.analysis.external.readers.entry import Entry
 from runner.analysis.external.workbook.columns import BLANK, DATES, FILE, TEXT
-from runner.analysis.external.workbook.csv_file import LINE, Header, find_header, read_cells
+from runner.analysis.external.workbook.csv_file import LINE, CsvHeader, find_header, read_cells
 from runner.analysis.external.workbook.dynamo_rows import dynamo_rows
 from runner.analysis.external.workbook.keys import with_columns_present
 from runner.analysis.external.workbook.ledger import Ledger, Skipped
-from runner.analysis.external.workbook.sources import Source
+from runner.analysis.external.workbook.sources import ResultFile
 from runner.analysis.external.workbook.spellings import typed
-from runner.analysis.text.files import decoded_text
 
 # When its file was written, and then its place in that file.
 WRITTEN = "_written"
 _HEAD = 4 * 10**6
+_OF_EXPORTS = ("DATE", "METRIC", "exporter", "suite", "value")
 
 
 @dataclass(frozen=True)
 class RowReader:
     """With `forgiving`, a damaged file is skipped like one that holds no results."""
 
-    ledger: Ledger
     say: Callable[[str], None]
-    day_first: bool | None = None
-    forgiving: bool = False
+    day_first: bool | None
+    forgiving: bool
+    ledger: Ledger = field(default_factory=Ledger)
 
-    def results(self, sources: Sequence[Source]) -> pl.DataFrame:
+    def results(self, sources: Sequence[ResultFile]) -> pl.DataFrame:
         frames, logs = [], []
-        for source in sorted(sources, key=lambda each: each.modified):
+        for source in sorted(sources, key=lambda source: source.modified):
             with self._accounting(source):
-                if header := self._header(source):
+                if header := find_header(source.text(_HEAD)):
                     frames.append(self._results(source, header))
                 else:
                     logs.append((source, self._dynamo_entries(source)))
-        frames += [dynamo_rows(logs, self.ledger)] if logs else []
+        if logs:
+            frames.append(dynamo_rows(logs, self.ledger))
         return self._joined(frames, "results")
 
-    def exports(self, sources: Sequence[Source]) -> pl.DataFrame:
+    def exports(self, sources: Sequence[ResultFile]) -> pl.DataFrame:
         """Long simple exports. The `date` rows have no number, and say what DATE says."""
         frames = []
-        for source in sorted(sources, key=lambda each: each.modified):
+        for source in sorted(sources, key=lambda source: source.modified):
             with self._accounting(source):
-                header = self._header(source)
-                needed = {"METRIC", "suite", "value", "DATE", "exporter"}
-                if lacking := needed.difference(header.names if header else ()):
-                    raise Skipped(f"it is no long export: it lacks {', '.join(sorted(lacking))}")
-                assert header
-                cells = self._cells(source, header, sorted(needed))
-                is_date = pl.col("METRIC") == "date"
-                cells = cells.with_columns(value=pl.when(~is_date).then("value"))
+                header = find_header(source.text(_HEAD))
+                lacking = [name for name in _OF_EXPORTS if not header or name not in header.names]
+                if lacking or not header:
+                    raise Skipped(f"it is no long export: it lacks {', '.join(lacking)}")
+                cells = self._cells(source, header, _OF_EXPORTS)
+                cells = cells.with_columns(value=pl.when(pl.col("METRIC") != "date").then("value"))
                 rows = typed(cells, str(source), self.day_first, self.ledger)
                 frames.append(rows.with_columns(pl.lit(str(source)).alias(FILE)))
         return self._joined(frames, "simple exports")
 
     @contextmanager
-    def _accounting(self, source: Source) -> Iterator[None]:
+    def _accounting(self, source: ResultFile) -> Iterator[None]:
         self.say(f"reading {source}")
         self.ledger.files += 1
         rows = self.ledger.rows
@@ -73,12 +72,8 @@ class RowReader:
                 raise
             self.ledger.skipped[str(source)], self.ledger.rows = str(error), rows
 
-    def _header(self, source: Source) -> Header | None:
-        return find_header(decoded_text(source.read(_HEAD)), ["model_name", "METRIC"])
-
-    def _cells(self, source: Source, header: Header, needed: Sequence[str]) -> pl.DataFrame:
-        source.check_size()
-        text = unicodedata.normalize("NFC", decoded_text(source.read(source.size + 1)))
+    def _cells(self, source: ResultFile, header: CsvHeader, needed: Sequence[str]) -> pl.DataFrame:
+        text = unicodedata.normalize("NFC", source.text())
         cells = read_cells(text, header, str(source), self.ledger)
         if cells.is_empty():
             raise Skipped("it has no rows")
@@ -87,7 +82,7 @@ class RowReader:
         unguarded = cells.with_columns(texts.str.replace(r"^'([-=+@])", "$1"))
         return with_columns_present(unguarded, needed)
 
-    def _results(self, source: Source, header: Header) -> pl.DataFrame:
+    def _results(self, source: ResultFile, header: CsvHeader) -> pl.DataFrame:
         if "METRIC" in header.names:
             raise Skipped("it is a simple export, which --history reads")
         cells = self._cells(source, header, ["model_name", "suite", *DATES])
@@ -101,7 +96,7 @@ class RowReader:
             rows = rows.with_columns(suite=pl.lit(BLANK))
         return rows if FILE in rows.columns else rows.with_columns(pl.lit(str(source)).alias(FILE))
 
-    def _dynamo_entries(self, source: Source) -> list[Entry]:
+    def _dynamo_entries(self, source: ResultFile) -> list[Entry]:
         try:
             with source.open() as file:
                 entries = formats.read_file(file, str(source), "dynamo", self.ledger.notes.append)

@@ -13,6 +13,7 @@ from typing import cast
 from runner.analysis.errors import UserError
 from runner.analysis.external.readers.files import expanded
 from runner.analysis.text import units
+from runner.analysis.text.files import decoded_text
 
 LARGEST_FILE = 256 * 10**6
 LARGEST_ARCHIVE = 10**9
@@ -21,14 +22,14 @@ _UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, NotImplem
 
 
 @dataclass(frozen=True)
-class Source:
+class ResultFile:
     """A file, or a member of the archive at `path`. `named` files were not found by a pattern."""
 
     path: Path
     member: str | None
     modified: datetime
     size: int
-    named: bool
+    named: bool = False
 
     def __str__(self) -> str:
         return f"{self.path}/{self.member}" if self.member else str(self.path)
@@ -36,10 +37,6 @@ class Source:
     @property
     def name(self) -> str:
         return PurePosixPath(self.member).name if self.member else self.path.name
-
-    def check_size(self) -> None:
-        if self.size > LARGEST_FILE:
-            raise UserError(f"{self} is larger than the limit of {units.size(LARGEST_FILE)}")
 
     @contextmanager
     def open(self) -> Iterator[BufferedReader]:
@@ -50,44 +47,48 @@ class Source:
             with zipfile.ZipFile(file) as archive, archive.open(self.member) as member:
                 yield cast(BufferedReader, member)
 
-    def read(self, most: int) -> bytes:
+    def text(self, most_bytes: int | None = None) -> str:
+        if not most_bytes and self.size > LARGEST_FILE:
+            raise UserError(f"{self} is larger than the limit of {units.size(LARGEST_FILE)}")
         with self.open() as file:
-            return file.read(most)
+            return decoded_text(file.read(most_bytes or self.size + 1))
 
 
-def find_sources(arguments: Sequence[str], exclude: Sequence[int] = ()) -> list[Source]:
+def find_sources(arguments: Sequence[str], exclude: Sequence[int] = ()) -> list[ResultFile]:
     """In the order of their numbers: by name, date and path."""
-    paths: dict[Path, tuple[Path, bool]] = {}
+    sources, seen = [], set[Path]()
     for argument in arguments:
-        for each in expanded(argument):
-            paths.setdefault(Path(each).resolve(), (Path(each), each == argument))
-    sources = [each for path, named in paths.values() for each in _sources(path, named)]
-    sources.sort(key=lambda each: (each.name, each.modified, str(each)))
-    if beyond := [each for each in exclude if each >= len(sources)]:
+        for file in expanded(argument, seen):
+            sources += _sources(Path(file), named=file == argument)
+    sources.sort(key=lambda source: (source.name, source.modified, str(source)))
+    if beyond := [number for number in exclude if number >= len(sources)]:
         raise UserError(
             f"--exclude {beyond[0]}: the files are numbered 0 to {len(sources) - 1}; see --list"
         )
-    return [each for number, each in enumerate(sources) if number not in exclude]
+    return [source for number, source in enumerate(sources) if number not in exclude]
 
 
-def _sources(path: Path, named: bool) -> list[Source]:
+def _sources(path: Path, named: bool) -> list[ResultFile]:
     with _reading(path):
         status = path.stat()
         modified = datetime.fromtimestamp(status.st_mtime)
         if path.suffix.lower() != ".zip":
-            return [Source(path, None, modified, status.st_size, named)]
+            return [ResultFile(path, None, modified, status.st_size, named)]
         with zipfile.ZipFile(path) as archive:
-            members = [each for each in archive.infolist() if not each.is_dir()]
-    if len(members) > MOST_MEMBERS or sum(each.file_size for each in members) > LARGEST_ARCHIVE:
+            members = [member for member in archive.infolist() if not member.is_dir()]
+    if len(members) > MOST_MEMBERS or sum(member.file_size for member in members) > LARGEST_ARCHIVE:
         raise UserError(
             f"{path} is past the limit for an archive: {units.size(LARGEST_ARCHIVE)} unpacked, "
             f"in {MOST_MEMBERS:,} files"
         )
     if not members:
         raise UserError(f"{path}: it holds no file")
-    if len({each.filename for each in members}) < len(members):
+    if len({member.filename for member in members}) < len(members):
         raise UserError(f"{path} holds two files of one name; unpack the ones that you want")
-    return [Source(path, e.filename, _date(e, modified), e.file_size, named=False) for e in members]
+    return [
+        ResultFile(path, member.filename, _date(member, modified), member.file_size)
+        for member in members
+    ]
 
 
 def _date(member: zipfile.ZipInfo, otherwise: datetime) -> datetime:

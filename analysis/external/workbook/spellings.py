@@ -21,12 +21,12 @@ _EXCEL_EPOCH = date(1899, 12, 30)
 
 def typed(cells: pl.DataFrame, source: str, day_first: bool | None, ledger: Ledger) -> pl.DataFrame:
     """Columns of numbers become floats, and dates YYYY-MM-DD."""
-    names = [each for each in cells.columns if each != LINE and not TEXT.fullmatch(each)]
-    measured = [each for each in names if MEASURED.fullmatch(each) or each == "value"]
+    names = [name for name in cells.columns if name != LINE and not TEXT.fullmatch(name)]
+    measured = [name for name in names if MEASURED.fullmatch(name) or name == "value"]
     try:
         marks = dict.fromkeys(names, _decimal_mark(cells, measured, source))
     except UserError:  # A spreadsheet changes the mark only in columns that it took for numbers.
-        marks = {each: _decimal_mark(cells, [each], source) for each in measured}
+        marks = {name: _decimal_mark(cells, [name], source) for name in measured}
     plain = cells.select(names).cast(pl.Float64, strict=False)
     numbers = []
     for name in names:
@@ -48,12 +48,12 @@ def typed(cells: pl.DataFrame, source: str, day_first: bool | None, ledger: Ledg
             ledger.notes.append(f"{problem}; {endless.sum()} such taken as blank")
             values = values.set(endless, None)
         numbers.append(values)
-    days = [_days(cells[each], source, day_first) for each in DATES if each in cells.columns]
+    days = [_days(cells[name], source, day_first) for name in DATES if name in cells.columns]
     return cells.with_columns(*numbers, *days).fill_nan(None)
 
 
 def _decimal_mark(cells: pl.DataFrame, measured: list[str], source: str) -> str:
-    values = pl.concat([pl.Series([], dtype=pl.String), *(cells[each] for each in measured)])
+    values = pl.concat([pl.Series([], dtype=pl.String), *(cells[name] for name in measured)])
     values = values.drop_nulls().str.strip_chars_end("% ")
     if not values.str.contains(",", literal=True).any():
         return "."
@@ -76,20 +76,20 @@ def _numbers(text: pl.Series, mark: str) -> pl.Series:
 def _days(text: pl.Series, source: str, day_first: bool | None) -> pl.Series:
     """One date that can be read only one way settles the order for its column."""
     spelled = text.drop_nulls().unique(maintain_order=True)
-    readings = {each: _readings(each) for each in spelled if each.lower() not in MISSING}
-    for each, found in readings.items():
+    readings = {cell: _readings(cell) for cell in spelled if cell.lower() not in MISSING}
+    for cell, found in readings.items():
         if not found:
-            raise UserError(f"{source}: {text.name} is {each[:40]!r}, which is no date")
+            raise UserError(f"{source}: {text.name} is {cell[:40]!r}, which is no date")
     orders = {True, False}.intersection(*readings.values())
     if day_first in orders:
         orders = {bool(day_first)}
-    for each, found in readings.items():
+    for cell, found in readings.items():
         if len({found[order] for order in orders}) != 1:
             raise UserError(
-                f"{source}: {text.name} {each} may have its day or its month first; write "
+                f"{source}: {text.name} {cell} may have its day or its month first; write "
                 "YYYY-MM-DD, or add --date-order dmy or mdy"
             )
-    days = {each: found[min(orders)].isoformat() for each, found in readings.items()}
+    days = {cell: found[min(orders)].isoformat() for cell, found in readings.items()}
     return text.replace_strict(days, default=None, return_dtype=pl.String)
 
 
@@ -103,7 +103,7 @@ def _readings(text: str) -> dict[bool, date]:
             orders = {True: (second, first)} | ({} if parts[2] == "." else {False: (first, second)})
             return {order: date(year, *rest) for order, rest in orders.items() if rest[0] <= 12}
         defaults = (datetime(2000, 1, 1), datetime(2004, 3, 2))
-        one, other = (parser.parse(text[:100], default=e, ignoretz=True).date() for e in defaults)
-        if one == other:  # Nothing was taken from the defaults.
-            return dict.fromkeys((True, False), one)
+        one, other = (parser.parse(text[:100], default=day, ignoretz=True) for day in defaults)
+        if one.date() == other.date():  # Nothing was taken from the defaults.
+            return dict.fromkeys((True, False), one.date())
     return {}

@@ -43,7 +43,7 @@ _STYLES = {
 
 
 def style_of(name: str, differences: bool) -> Style:
-    style = next((s for pattern, s in _STYLES.items() if re.fullmatch(pattern, name)), Style())
+    style = next((_STYLES[key] for key in _STYLES if re.fullmatch(key, name)), Style())
     if not differences:
         return style
     is_speedup = style.low == AS_FAST

@@ -1,16 +1,17 @@
 """The rows that --broken, --disc, --slow and the like give a workbook of their own."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 import polars as pl
 
+from runner.analysis.external.workbook.columns import MODEL
 from runner.analysis.external.workbook.derived import GAIN, SCRIPT, eager, error, latency
 from runner.analysis.external.workbook.model_rows import ModelRows
 
 # A limit of this or more turns its flag off.
-OFF = 10
+_OFF, _DEFAULT = 10, 1e9
 _UNSAFE = re.compile(r"[^\w.+-]")
 _CONDITIONS = {
     "disc": error.gt,
@@ -22,10 +23,15 @@ _CONDITIONS = {
 
 
 def subsets(
-    merged: ModelRows, broken: bool, limits: Mapping[str, float]
+    merged: ModelRows, broken: bool, limits: Mapping[str, float], warn: Callable[[str], None]
 ) -> Iterator[tuple[str, ModelRows]]:
     """Each with the middle of its file's name. Flags that find no row leave a note."""
-    conditions = {flag: _CONDITIONS[flag](x) for flag, x in limits.items() if x < OFF}
+    conditions = {}
+    for flag, limit in limits.items():
+        if limit < _OFF:
+            conditions[flag] = _CONDITIONS[flag](limit)
+        elif limit < _DEFAULT:
+            warn(f"--{flag} acts only below {_OFF}")
     chosen: list[tuple[str, pl.DataFrame]] = []
     if broken:
         failed = pl.col("harness_passed") == 0
@@ -38,10 +44,10 @@ def subsets(
             merged.ledger.notes.append(f"--{flag} finds no exported model")
         is_script = pl.col("exporter").is_in(SCRIPT) & flag.endswith("script")
         for exporter in rows["exporter"].unique().sort():
-            own = pl.col("exporter") == exporter
+            is_own = pl.col("exporter") == exporter
             # The TorchScript runs of the same models stand beside them.
-            beside = is_script & (own & condition).any().over("suite", "model_task", "model_name")
-            part = merged.rows.filter((own & condition) | (beside & ~own))
+            beside = is_script & (is_own & condition).any().over(MODEL)
+            part = merged.rows.filter((is_own & condition) | (beside & ~is_own))
             chosen.append((f"{flag}.{_UNSAFE.sub('_', exporter)[:100]}", part))
     taken: set[str] = set()
     for name, rows in chosen:

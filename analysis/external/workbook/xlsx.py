@@ -6,7 +6,7 @@ import re
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -44,10 +44,6 @@ class Sheet:
     charts: Sequence[Chart] = ()
     differences: bool = False
 
-    @cached_property
-    def units(self) -> bool:
-        return "unit" in self.headers and "METRIC" in self.headers
-
     @classmethod
     def of(cls, name: str, frame: pl.DataFrame, frozen: int = 1) -> Self:
         return cls(name, frame.columns, frame.iter_rows(), frozen)
@@ -57,7 +53,7 @@ def write_workbook(path: Path, sheets: Iterable[Sheet], warn: Callable[[str], No
     with replacing(path) as draft, tempfile.TemporaryDirectory() as scratch:
         options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
         book = xlsxwriter.Workbook(draft, options)
-        writer = _Writer(book)
+        writer = _BookWriter(book)
         for sheet in sheets:
             writer.add(sheet)
         try:
@@ -73,7 +69,18 @@ def _width(value: object) -> int:
     return max(10, len(f"{value:,.0f}") + 2) if is_number else len(str(value)) + 2
 
 
-class _Writer:
+def _styles(sheet: Sheet) -> Callable[[Sequence[object]], list[Style]]:
+    """Gives the styles of a row's cells."""
+
+    def by_unit(row: Sequence[object]) -> list[Style]:
+        style = style_of(f"[{row[sheet.headers.index('unit')]}]", sheet.differences)
+        return [Style() if header == "#order" else style for header in sheet.headers]
+
+    by_column = [style_of(header.partition("\n")[0], sheet.differences) for header in sheet.headers]
+    return by_unit if {"unit", "METRIC"} <= set(sheet.headers) else lambda _: by_column
+
+
+class _BookWriter:
     def __init__(self, book: Any) -> None:
         self._book, self.cut = book, 0
         self._names: dict[str, str] = {}
@@ -87,15 +94,15 @@ class _Writer:
         rows, names = iter(sheet.rows), range(sheet.frozen)
         rest, room = range(sheet.frozen, len(sheet.headers)), MOST_COLUMNS - sheet.frozen
         blocks = [[*names, *rest[at : at + room]] for at in range(0, len(rest) or 1, room)]
-        styles = [style_of(each.partition("\n")[0], sheet.differences) for each in sheet.headers]
+        styles = _styles(sheet)
         sample = list(itertools.islice(rows, min(_SAMPLE, MOST_ROWS - 1)))
         while True:
-            pages = [self._page(sheet, each, sample) for each in blocks]
+            pages = [self._page(sheet, block, sample) for block in blocks]
             count = 0
-            own = itertools.islice(itertools.chain(sample, rows), MOST_ROWS - 1)
-            for count, row in enumerate(own, start=1):
+            fitting = itertools.islice(itertools.chain(sample, rows), MOST_ROWS - 1)
+            for count, row in enumerate(fitting, start=1):
                 for page, block in zip(pages, blocks, strict=True):
-                    self._write(page, count, row, block, self._styles(sheet, row, styles))
+                    self._write(page, count, row, block, styles(row))
             for page, block in zip(pages, blocks, strict=True):
                 if block:
                     page.autofilter(0, 0, count, len(block) - 1)
@@ -105,25 +112,19 @@ class _Writer:
             if not (sample := list(itertools.islice(rows, 1))):
                 return
 
-    def _styles(self, sheet: Sheet, row: Sequence[object], styles: list[Style]) -> list[Style]:
-        if not sheet.units:
-            return styles
-        own = style_of(f"[{row[sheet.headers.index('unit')]}]", sheet.differences)
-        return [Style() if each == "#order" else own for each in sheet.headers]
-
     def _page(self, sheet: Sheet, block: list[int], sample: list[Sequence[object]]) -> Any:
         page = self._book.add_worksheet(self._unused(sheet.name))
         self._names.setdefault(sheet.name, page.name)
         if not block:
             return page
         page.freeze_panes(1, min(sheet.frozen, 3))
-        page.set_row(0, 15 * max(sheet.headers[each].count("\n") + 1 for each in block) + 3)
+        page.set_row(0, 15 * max(sheet.headers[column].count("\n") + 1 for column in block) + 3)
         for at, column in enumerate(block):
             header = sheet.headers[column]
             cells = [row[column] for row in sample if row[column] is not None]
             width = max([*map(_width, cells), *(len(line) + 3 for line in header.split("\n"))])
             page.set_column(at, at, min(width, 70) + 1)
-            numeric = any(isinstance(each, int | float) for each in cells)
+            numeric = any(isinstance(cell, int | float) for cell in cells)
             shown = self._number_header if numeric else self._text_header
             page.write_string(0, at, self._text(header), shown)
         return page
@@ -162,11 +163,11 @@ class _Writer:
         return self._book.add_format({"num_format": number_format, **(ALARM if alarm else {})})
 
     def _unused(self, wanted: str) -> str:
-        taken = {"history", *(each.name.lower() for each in self._book.worksheets())}
+        taken = {"history", *(page.name.lower() for page in self._book.worksheets())}
         stem = re.sub(r"[\[\]:*?/\\'\x00-\x1f]", "_", wanted) or "_"
         endings = itertools.chain([""], (f" ({number})" for number in itertools.count(2)))
-        names = (stem[: LONGEST_NAME - len(each)] + each for each in endings)
-        return next(each for each in names if each.lower() not in taken)
+        names = (stem[: LONGEST_NAME - len(ending)] + ending for ending in endings)
+        return next(name for name in names if name.lower() not in taken)
 
     def _chart(self, chart: Chart) -> Any:
         drawn, sheet = self._book.add_chart({"type": "line"}), self._names[chart.sheet]

@@ -6,7 +6,7 @@ import random
 import pytest
 
 from runner.analysis.external.compare import match
-from runner.analysis.external.readers.entry import Better, Entry, Metric
+from runner.analysis.external.readers.entry import Better, Entry, Quantity
 from tests.support import runner
 
 
@@ -59,7 +59,7 @@ def test_sets_with_nothing_in_common_are_no_pass(tmp_path):
 
 def repeated(rng, name, seconds, noise, unit="s"):
     values = [seconds * rng.lognormvariate(0, noise) for _ in range(10)]
-    return Entry("harness", name, 1, metrics={"time": Metric(unit, values, Better.LOWER, values)})
+    return Entry("harness", name, 1, metrics={"time": Quantity(unit, values, Better.LOWER, values)})
 
 
 def test_repeats_give_intervals_across_units():

@@ -3,13 +3,13 @@ import math
 import pytest
 
 from runner.analysis.external.compare import match
-from runner.analysis.external.readers.entry import Better, Entry, Metric
+from runner.analysis.external.readers.entry import Better, Entry, Quantity
 from runner.analysis.verdicts.decision import Verdict
 
 
 def runs(name, seconds):
     return [
-        Entry("pyperf", name, 1, metrics={"time": Metric("s", [each], Better.LOWER)})
+        Entry("pyperf", name, 1, metrics={"time": Quantity("s", [each], Better.LOWER)})
         for each in seconds
     ]
 

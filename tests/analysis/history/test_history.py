@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks import history as simulated
 from runner.analysis.findings.summary import Summary
-from runner.analysis.history.nights import Memory, State, read_night
+from runner.analysis.history.nights import AlertState, Memory, read_night
 from runner.analysis.history.reports import render
 from runner.analysis.history.timeline import History
 from runner.analysis.history.tracker import Tracker
@@ -59,62 +59,62 @@ def night(tmp_path):
 
 def test_a_regression_alerts_once_and_again_if_it_worsens_or_returns(night):
     assert night() == []
-    assert night(1.5) == [(State.NEW, 6)]
-    assert night(1.55) == [(State.OPEN, 6)]
-    assert night(1.6) == [(State.WORSE, 6)]
-    assert night(1.6) == [(State.OPEN, 6)]
-    assert night(0.8) == [(State.FIXED, 6)]
+    assert night(1.5) == [(AlertState.NEW, 6)]
+    assert night(1.55) == [(AlertState.OPEN, 6)]
+    assert night(1.6) == [(AlertState.WORSE, 6)]
+    assert night(1.6) == [(AlertState.OPEN, 6)]
+    assert night(0.8) == [(AlertState.FIXED, 6)]
     assert night() == []
     assert set(map(repr, night.memory.carried)) < set(map(repr, FLOATS))
-    assert night(1.5) == [(State.NEW, 6)]
+    assert night(1.5) == [(AlertState.NEW, 6)]
 
 
 def test_what_a_second_run_does_not_confirm_is_carried_and_not_reported(night):
     assert night(1.5, again=1.0) == []
     assert len(night.memory.carried) == 6
-    assert night(1.5) == [(State.NEW, 6)]
-    assert night(2.0, again=1.5) == [(State.OPEN, 6)]
+    assert night(1.5) == [(AlertState.NEW, 6)]
+    assert night(2.0, again=1.5) == [(AlertState.OPEN, 6)]
 
 
 def test_a_case_with_no_verdict_keeps_a_regression_open(night):
     night(1.5)
-    assert night(cases=INTS) == [(State.OPEN, 6)]
+    assert night(cases=INTS) == [(AlertState.OPEN, 6)]
 
 
 def test_cases_and_not_rules_tell_a_second_regression_from_the_first(night):
     night(1.5)
     fresh = [case(n) for n in range(100, 104)]
-    assert night(1.5, cases=FLOATS + INTS + fresh) == [(State.OPEN, 6)]
-    assert night(1.5, 1.5) == [(State.NEW, 6), (State.OPEN, 6)]
+    assert night(1.5, cases=FLOATS + INTS + fresh) == [(AlertState.OPEN, 6)]
+    assert night(1.5, 1.5) == [(AlertState.NEW, 6), (AlertState.OPEN, 6)]
 
 
 def test_a_second_regression_is_found_by_fresh_cases_alone(night):
     night(1.5, cases=FLOATS)
-    assert night(1.5, 1.5) == [(State.NEW, 6), (State.OPEN, 6)]
+    assert night(1.5, 1.5) == [(AlertState.NEW, 6), (AlertState.OPEN, 6)]
 
 
-@pytest.mark.parametrize(("ints", "alerts"), [(1.5, []), (4.0, [(State.NEW, 6)])])
+@pytest.mark.parametrize(("ints", "alerts"), [(1.5, []), (4.0, [(AlertState.NEW, 6)])])
 def test_without_the_build_that_alerted_fresh_cases_alert_if_they_are_worse(night, ints, alerts):
     night(1.5, cases=FLOATS)
     night.builds.clear()
-    assert night(1.5, ints) == [*alerts, (State.OPEN, 6)]
+    assert night(1.5, ints) == [*alerts, (AlertState.OPEN, 6)]
 
 
 def test_a_part_can_be_fixed(night):
     night(1.5, 1.5)
-    assert night(1.5) == [(State.OPEN, 6), (State.FIXED, 6)]
+    assert night(1.5) == [(AlertState.OPEN, 6), (AlertState.FIXED, 6)]
     assert night.memory.regressions[1].rule.startswith("int8; part of")
 
 
 def test_moving_the_reference_is_no_fix(night):
     night(1.5)
-    assert night(ref="newer") == [(State.ACCEPTED, 6)]
+    assert night(ref="newer") == [(AlertState.ACCEPTED, 6)]
 
 
 def test_a_case_that_breaks_is_tracked_like_a_slow_one(night):
     broken = {"cases": FLOATS[:1], "extra": [Failure(FLOATS[0].id, "new", "crashed")]}
     states = [night(**broken), night(**broken), night()]
-    assert states == [[(State.NEW, 1)], [(State.OPEN, 1)], [(State.FIXED, 1)]]
+    assert states == [[(AlertState.NEW, 1)], [(AlertState.OPEN, 1)], [(AlertState.FIXED, 1)]]
 
 
 @pytest.mark.heavy
@@ -167,6 +167,6 @@ def test_damaged_runs_are_named_and_summaries_rebuilt(tmp_path):
 
 def test_a_night_of_format_1_still_opens():
     night = read_night(ROOT / "tests" / "fixtures" / "night-1")
-    assert [each.state for each in night.regressions] == [State.NEW]
+    assert [each.state for each in night.regressions] == [AlertState.NEW]
     assert replace(night.memory, regressions=()).carried == ()
     assert night.memory.carried[0].x.values == "sorted"

@@ -4,7 +4,7 @@ import pytest
 
 from runner.analysis.errors import CannotMeasure
 from runner.analysis.external.compare import grouped
-from runner.analysis.external.readers.entry import Better, Entry, Metric, Status
+from runner.analysis.external.readers.entry import Better, Entry, Quantity, Status
 from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import render
 from runner.analysis.reports.notes import notes
@@ -18,7 +18,7 @@ from tests.analysis.made_up import manifest
 
 
 def entry(name, *values, unit="s", better=Better.LOWER):
-    return Entry("harness", name, 1, metrics={"figure": Metric(unit, list(values), better)})
+    return Entry("harness", name, 1, metrics={"figure": Quantity(unit, list(values), better)})
 
 
 def ran(*entries, status=0):
