@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from functools import cache
 
 _ERROR_DESCRIPTOR = "RUNNER_ERROR_DESCRIPTOR"
 
@@ -31,7 +32,8 @@ def run(arguments: Sequence[str], stdout: int | None = None) -> tuple[int, str]:
         return status, error.read().decode() or f"runner ended with the status {status}"
 
 
+@cache
 def error_descriptor() -> int | None:
-    """In such a process, where its error goes. The processes that it starts do not learn of it."""
+    """In such a process, where its error goes. Ask early, so that its own children never see it."""
     descriptor = os.environ.pop(_ERROR_DESCRIPTOR, None)
     return int(descriptor) if descriptor else None

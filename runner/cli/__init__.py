@@ -1,7 +1,6 @@
 """Commands: parse, call, print. Heavy modules are imported late, so that --help is instant."""
 
 import gc
-import os
 import signal
 import sys
 import traceback
@@ -11,7 +10,6 @@ import typer
 
 from runner import child
 from runner.analysis.errors import Exit, UserError
-from runner.analysis.text.secrets import hidden
 from runner.cli import (
     aggregate,
     bisect,
@@ -25,7 +23,7 @@ from runner.cli import (
     ops,
     report,
 )
-from runner.cli.terminal import say
+from runner.cli.terminal import fail, say
 
 app = typer.Typer(
     help="Did a change make anything slower, for which inputs, and how sure is that?",
@@ -74,24 +72,15 @@ def main() -> None:
         if signal.getsignal(number) is signal.SIG_DFL:  # Under nohup, a hang-up stays ignored.
             signal.signal(number, signal.default_int_handler)
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    to_caller = child.error_descriptor()
     try:
         # Standing alone, typer shows wrong usage itself.
-        sys.exit(app(prog_name="runner", standalone_mode=to_caller is None))
+        sys.exit(app(prog_name="runner", standalone_mode=not child.error_descriptor()))
     except typer.TyperException as error:
-        status, message = Exit.USAGE, error.format_message()
+        fail(error.format_message(), Exit.USAGE)
     except UserError as error:
-        status, message = error.status, str(error)
+        fail(str(error), error.status)
     except OSError as error:
-        status, message = Exit.NOT_MEASURED, str(error)
+        fail(str(error), Exit.NOT_MEASURED)
     except Exception:  # Python's own status for this is 1, which would read as a regression.
         say(traceback.format_exc().rstrip())
-        status, message = (
-            Exit.NOT_MEASURED,
-            "this is a bug in runner; please report the lines above",
-        )
-    if to_caller is None:
-        say(f"error: {message}")
-    else:
-        os.write(to_caller, hidden(message).encode(errors="backslashreplace"))
-    sys.exit(status)
+        fail("this is a bug in runner; please report the lines above", Exit.NOT_MEASURED)

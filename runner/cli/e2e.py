@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument
 
-from runner.analysis.errors import CannotMeasure, Exit, UserError
+from runner.analysis.errors import Exit, UserError
 from runner.analysis.reports import check_format
 from runner.cli.options import (
     SLOTS,
@@ -15,7 +15,7 @@ from runner.cli.options import (
     RunArgument,
     takes_settings,
 )
-from runner.cli.terminal import Terminal, deliver
+from runner.cli.terminal import Terminal, deliver, fail
 from runner.settings import DECLARED, resources_of
 
 if TYPE_CHECKING:
@@ -88,9 +88,8 @@ def finish(outcome: "Outcome", exit_zero: bool, format: str, output: Path | None
     deliver(render(outcome.summary, format), output)
     status = outcome.status(exit_zero)
     if isinstance(outcome.stopped_by, UserError):
-        outcome.stopped_by.status = status  # A regression that was found by then still counts.
-        raise outcome.stopped_by
+        fail(str(outcome.stopped_by), status)
     if status is Exit.NOT_MEASURED:
         gate = outcome.summary.gate
-        raise CannotMeasure(f"the result is unknown: {printable((gate.mishaps or gate.doubts)[0])}")
+        fail(f"the result is unknown: {printable((gate.mishaps or gate.doubts)[0])}", status)
     raise typer.Exit(status)

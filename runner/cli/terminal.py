@@ -6,8 +6,10 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NoReturn, Self
 
+from runner import child
+from runner.analysis.errors import Exit
 from runner.analysis.text import secrets, units
 
 if TYPE_CHECKING:
@@ -41,6 +43,14 @@ def deliver(text: str, output: Path | None) -> None:
 def say(text: str) -> None:
     with suppress(OSError):
         print(secrets.hidden(text), file=sys.stderr, flush=True)
+
+
+def fail(text: str, status: Exit) -> NoReturn:
+    if to_caller := child.error_descriptor():
+        os.write(to_caller, secrets.hidden(text).encode(errors="backslashreplace"))
+    else:
+        say(f"error: {text}")
+    sys.exit(status)
 
 
 class Terminal:
