@@ -12,7 +12,7 @@ from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.run_folder import RunWriter
 from runner.analysis.verdicts.results import Result
 from runner.explain.reproducer import trials
-from runner.explain.reproducer.subject import Subject
+from runner.explain.reproducer.claim import Claim
 from runner.explain.scripts import Trial, Tried
 
 _MOST_DIAGNOSES = 8
@@ -22,10 +22,10 @@ TryScripts = Callable[[Sequence[Trial]], Sequence[Tried | None]]
 def write_reproducers(writer: RunWriter, summary: Summary, try_scripts: TryScripts) -> None:
     """Each is stored at once, in case the run is stopped, and again when it has been tried."""
     going: list[tuple[trials.Trials, Tried | None]] = []
-    for subject in _subjects(summary):
+    for claim in _claims(summary):
         with suppress(RecursionError):  # `ast` cannot write out code that nests hundreds deep.
-            writer.append(trials.untried(subject))
-            going.append((trials.tried(subject), None))
+            writer.append(trials.untried(claim))
+            going.append((trials.tried(claim), None))
     while going:
         asked = {}
         for choice, answer in going:
@@ -40,30 +40,31 @@ def write_reproducers(writer: RunWriter, summary: Summary, try_scripts: TryScrip
 
 def _witnesses(summary: Summary) -> list[tuple[Kind, Result]]:
     """The case that shows each finding, or each part of a step's account."""
-    found = [(each.kind, each.simplest) for each in summary.findings]
+    found = [(finding.kind, finding.simplest) for finding in summary.findings]
     if not summary.account:
         return found
     return [
-        (Kind.SLOWER if each.added.seconds > 0 else Kind.FASTER, each.witness)
-        for each in sorted(summary.account.parts, key=lambda each: -abs(each.added.seconds))
-        if each.witness
-    ] + [each for each in found if each[1].case.metric is not Metric.TIME]
+        (Kind.SLOWER if part.added.seconds > 0 else Kind.FASTER, part.witness)
+        for part in sorted(summary.account.parts, key=lambda part: -abs(part.added.seconds))
+        if part.witness
+    ] + [witness for witness in found if witness[1].case.metric is not Metric.TIME]
 
 
-def _subjects(summary: Summary) -> Iterator[Subject]:
+def _claims(summary: Summary) -> Iterator[Claim]:
     """A resumed run tries the scripts that it had no time for, under the names that they have."""
     stored = summary.run.reproducers
-    done = {case for case, each in stored.items() if each.shows is not None or not each.short}
-    names = {case: each.name for case, each in stored.items()}
+    done = {case for case, script in stored.items() if script.shows is not None or not script.short}
+    names = {case: script.name for case, script in stored.items()}
     for kind, result in _witnesses(summary):
         case = result.case
         if case.id not in done and case.load.stands_alone:
             done.add(case.id)
             stem = re.sub(r"\W+", "_", _called(case.stmt) if case.op == "stmt" else case.op)[:40]
-            stem += f"-{case.metric}" * (case.metric is not Metric.TIME)
-            number = 1 + sum(each.rpartition("-")[0] == stem for each in names.values())
+            if case.metric is not Metric.TIME:
+                stem += f"-{case.metric}"
+            number = 1 + sum(taken.rpartition("-")[0] == stem for taken in names.values())
             name = names.setdefault(case.id, f"{stem}-{number}.py")
-            yield Subject(name, kind, result, summary.manifest)
+            yield Claim(name, kind, result, summary.manifest)
 
 
 def _called(stmt: str) -> str:
@@ -78,13 +79,12 @@ def _called(stmt: str) -> str:
 
 
 def undiagnosed(summary: Summary) -> list[Case]:
-    wanted = [
-        e.case for kind, e in _witnesses(summary) if kind is not Kind.FAILED and summary.timed
-    ]
+    witnesses = _witnesses(summary) if summary.timed else []
+    wanted = [result.case for kind, result in witnesses if kind is not Kind.FAILED]
     return [
-        each
+        case
         for metric in Metric
         if not metric.needs_new_process  # A profile shows nothing of a first call.
-        for each in [each for each in wanted if each.metric.base is metric][:_MOST_DIAGNOSES]
-        if each.id not in summary.run.diagnoses
+        for case in [case for case in wanted if case.metric.base is metric][:_MOST_DIAGNOSES]
+        if case.id not in summary.run.diagnoses
     ]

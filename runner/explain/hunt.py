@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
 
 from runner.analysis.findings.summary import Summary
 from runner.analysis.runs.cases import Case, Origin
@@ -28,47 +29,51 @@ def hunt(
     """
     run = writer.run
 
-    def take(origin: Origin, cases: Iterable[Case]) -> bool:
-        for case in cases:
+    def take(origin: Origin, batches: Iterable[Iterable[Case]]) -> bool:
+        for case in chain.from_iterable(batches):
             if case.id not in run.cases:
                 writer.append(case)
         return measure(origin)
 
-    def test(keys: Sequence[Track]) -> bool:
+    def test(tracks: Sequence[Track]) -> bool:
         for _ in range(2):  # The second time adds cases where the score is close.
             finders = Summary(run).finders
-            if not take(Origin.CHECK, (c for k in keys for c in grounds[k].checks(finders[k]))):
+            checks = (grounds[track].checks(finders[track]) for track in tracks)
+            if not take(Origin.CHECK, checks):
                 return False
         return True
 
     if not fuzzers:
         return True
-    summary, by_key = Summary(run), {each.track: each for each in fuzzers}
-    changed = dict.fromkeys(each.track for each in summary.findings if each.ratio)
-    keys = [each for each in changed if each in by_key][:most_operators]
-    if not (grounds := {each: HuntingGround(by_key[each], run.cases) for each in keys}):
+    summary, by_track = Summary(run), {fuzzer.track: fuzzer for fuzzer in fuzzers}
+    changed = dict.fromkeys(finding.track for finding in summary.findings if finding.ratio)
+    tracks = [track for track in changed if track in by_track][:most_operators]
+    if not (grounds := {track: HuntingGround(by_track[track], run.cases) for track in tracks}):
         return True
     # A resumed run goes on with the regions that it has stored.
-    unsettled = [each for each in keys if each not in run.regions]
+    unsettled = [track for track in tracks if track not in run.regions]
     for _ in range(_MOST_ROUNDS):
         if not unsettled or time.monotonic() >= late:
             break
-        before = {key: summary.finders[key] for key in unsettled}
-        if not take(Origin.HUNTED, (c for k in unsettled for c in grounds[k].probes(before[k]))):
+        before = {track: summary.finders[track] for track in unsettled}
+        probes = (grounds[track].probes(before[track]) for track in unsettled)
+        if not take(Origin.HUNTED, probes):
             return False
         summary = Summary(run)
         unsettled = [
-            k for k in unsettled if not grounds[k].is_settled(before[k], summary.finders[k])
+            track
+            for track in unsettled
+            if not grounds[track].is_settled(before[track], summary.finders[track])
         ]
-    for key in keys:
-        if key not in run.regions:
-            writer.append(Regions.of(key, summary.finders[key].regions))
-    if not test(keys):
+    for track in tracks:
+        if track not in run.regions:
+            writer.append(Regions.of(track, summary.finders[track].regions))
+    if not test(tracks):
         return False
     if time.monotonic() >= late:
         return True
     finders = Summary(run).finders
-    refitted = {key: again for key in keys if (again := finders[key].second_attempt())}
-    for each in refitted.values():
-        writer.append(each)
+    refitted = {track: again for track in tracks if (again := finders[track].second_attempt())}
+    for regions in refitted.values():
+        writer.append(regions)
     return not refitted or test(list(refitted))

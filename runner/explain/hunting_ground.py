@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-
-import numpy as np
+from operator import attrgetter
 
 from runner.analysis.findings.find import Finder
 from runner.analysis.runs.arrays.features import PLAIN_FEATURES
@@ -40,24 +39,21 @@ class HuntingGround:
 
     def __init__(self, fuzzer: Fuzzer, taken: Mapping[str, Case]) -> None:
         self._fuzzer, self._taken = fuzzer, taken
-        self._drawn: dict[tuple[Origin, int], tuple[Case, Features] | None] = {}
+        self._drawn: dict[tuple[Origin, int], Case | None] = {}
         self._order = random.Random(fuzzer.seed).sample(range(_POOL), _POOL)
 
     def probes(self, finder: Finder) -> Iterator[Case]:
         """Cases whose outcome could change the regions, or give one to a change that has none."""
         is_plain = len(finder.regions) < 2
         anywhere = max(_ENOUGH - len(finder.results), 0 if is_plain else _ANYWHERE)
-        yield from (replace(e, origin=Origin.SAMPLED) for e in self._fresh(anywhere, bool))
-        for finding in (each for each in finder.findings() if each.ratio):
+        yield from (replace(case, origin=Origin.SAMPLED) for case in self._fresh(anywhere, bool))
+        for finding in filter(attrgetter("ratio"), finder.findings()):
             if finding.conditions is None:
                 yield from self._neighbours(finding.results, _NEIGHBOURS)
             yield from self._neighbours(finding.strays, _NEIGHBOURS // 2)
-        edges = [
-            self._near(each, tuple(other for other in region.conditions if other is not each))
-            for region in finder.regions
-            for each in region.conditions
-        ]
-        inside = (self._fresh(_INSIDE, partial(all_hold, e.conditions)) for e in finder.regions)
+        regions = [region.conditions for region in finder.regions]
+        edges = [self._near(condition, region) for region in regions for condition in region]
+        inside = (self._fresh(_INSIDE, partial(all_hold, region)) for region in regions)
         in_turn = itertools.chain.from_iterable(itertools.zip_longest(*edges, *inside))
         yield from itertools.islice(filter(None, in_turn), _MOST_AIMED)
 
@@ -67,63 +63,69 @@ class HuntingGround:
         for region in finder.regions:
             so_far = finder.validation(region)
             is_close = so_far and _CLOSE[0] <= so_far.held / so_far.tried < _CLOSE[1]
-            unspent = (each for each in self._pool(Origin.CHECK) if each[0].id not in finder.spent)
-            inside = (case for case, each in unspent if all_hold(region.conditions, each))
+            unspent = (case for case in self._pool(Origin.CHECK) if case.id not in finder.spent)
+            inside = (case for case in unspent if all_hold(region.conditions, case.features))
             yield from itertools.islice(inside, 2 * _CHECKS if is_close else _CHECKS)
 
     def is_settled(self, before: Finder, after: Finder) -> bool:
-        def sign(finder: Finder, case: Features) -> int:
-            return sum(each.sign for each in finder.regions if all_hold(each.conditions, case))
+        def sign(finder: Finder, case: Case) -> int:
+            regions, features = finder.regions, case.features
+            return sum(region.sign for region in regions if all_hold(region.conditions, features))
 
-        signs = [(sign(before, e), sign(after, e)) for _, e in self._pool(Origin.HUNTED, _SAMPLE)]
+        sample = self._pool(Origin.HUNTED, _SAMPLE)
+        signs = [(sign(before, case), sign(after, case)) for case in sample]
         moved = sum(one != other for one, other in signs)
         return bool(after.regions) and moved <= _SETTLED * sum(map(any, signs))
 
-    def _near(self, condition: Condition, rest: Conditions) -> Iterator[Case]:
-        """Cases that meet the `rest` of a region's conditions, on either side of this one."""
-        yield from self._fresh(_NEAR_MISSES, lambda e: all_hold(rest, e) and not condition.holds(e))
+    def _near(self, condition: Condition, region: Conditions) -> Iterator[Case]:
+        """Cases that meet the rest of a region's conditions, on either side of this one."""
+        rest = tuple(other for other in region if other is not condition)
+        yield from self._fresh(_NEAR_MISSES, partial(_misses_only, rest, condition))
         limit = condition.value
         if isinstance(limit, tuple) or limit <= 0:
             return
-        for low, high in itertools.pairwise(limit * each for each in _AROUND_LIMIT):
+        for low, high in itertools.pairwise(limit * factor for factor in _AROUND_LIMIT):
             yield from self._fresh(1, partial(_is_within, rest, condition.feature, low, high))
 
     def _fresh(self, count: int, wanted: Callable[[Features], bool]) -> Iterator[Case]:
-        pool = self._pool(Origin.HUNTED)
-        unused = (case for case, each in pool if wanted(each) and case.id not in self._taken)
-        return itertools.islice(unused, max(0, count))
+        return itertools.islice((case for case in self._unused() if wanted(case.features)), count)
 
-    def _pool(self, origin: Origin, most: int = _POOL) -> Iterator[tuple[Case, Features]]:
+    def _unused(self, most: int = _POOL) -> Iterator[Case]:
+        return (case for case in self._pool(Origin.HUNTED, most) if case.id not in self._taken)
+
+    def _pool(self, origin: Origin, most: int = _POOL) -> Iterator[Case]:
         """The same cases each time, each drawn when it is first needed."""
         for index in self._order[:most]:
             if (origin, index) not in self._drawn:
                 self._drawn[origin, index] = None
                 with suppress(DoesNotApply):
-                    case = self._fuzzer.case(index, origin)
-                    self._drawn[origin, index] = case, case.features
-            if found := self._drawn[origin, index]:
-                yield found
+                    self._drawn[origin, index] = self._fuzzer.case(index, origin)
+            if case := self._drawn[origin, index]:
+                yield case
 
     def _neighbours(self, changed: Sequence[Result], count: int) -> Iterator[Case]:
         """The unused cases that are most like the first few of these."""
-        for each in changed[:_MOST_LEADS]:
-            unused = [e for e in self._pool(Origin.HUNTED, _SAMPLE) if e[0].id not in self._taken]
-            distance = partial(_distance, each.case.features)
-            nearest = np.argsort([distance(described) for _, described in unused])
-            yield from (unused[n][0] for n in nearest[: count // len(changed[:_MOST_LEADS])])
+        leads = [result.case for result in changed[:_MOST_LEADS]]
+        for lead in leads:
+            nearest_first = sorted(self._unused(_SAMPLE), key=partial(_distance, lead))
+            yield from nearest_first[: count // len(leads)]
 
 
-def _distance(one: Features, other: Features) -> float:
+def _distance(one: Case, other: Case) -> float:
     """Each feature adds up to 1. Numbers are that far apart at a factor of 8."""
     total = 0.0
-    for name, own in one.items():
-        theirs = other.get(name)
+    for name, own in one.features.items():
+        theirs = other.features.get(name)
         if is_number(own) and is_number(theirs) and own * theirs > 0:
             apart = min(1, abs(math.log(own / theirs, 8)))
         else:
             apart = own != theirs
         total += apart * (1 if name in PLAIN_FEATURES else _MINOR)
     return total
+
+
+def _misses_only(rest: Conditions, condition: Condition, case: Features) -> bool:
+    return all_hold(rest, case) and not condition.holds(case)
 
 
 def _is_within(rest: Conditions, feature: str, low: float, high: float, case: Features) -> bool:

@@ -118,7 +118,7 @@ def _split_at_commas(text: str) -> list[str]:
 def _parts(text: str) -> Iterator[str]:
     """Its tokens, where brackets and all that is in them count as one."""
     part, awaited = "", []
-    for token in (each[0] for each in _TOKEN.finditer(text)):
+    for token in (found[0] for found in _TOKEN.finditer(text)):
         part += token
         # Within round brackets < may be a comparison, and nothing there is needed.
         if token in _CLOSING and not (token == "<" and ")" in awaited):

@@ -55,10 +55,9 @@ def _by_symbol(samples: CodeSamples) -> Counter[tuple[Symbol, str]]:
     for path, counts in filter(itemgetter(1), samples.counts.items()):
         symbols = symbols_at(Path(path), [offset for offset, _ in counts])
         for symbol, (_, count) in zip(symbols, counts, strict=True):
-            found[symbol, library_name(path)] += count
-    return Counter(
-        {e: n for e, n in found.items() if function_name(e[0].name) not in _SAMPLERS_OWN}
-    )
+            if function_name(symbol.name) not in _SAMPLERS_OWN:
+                found[symbol, library_name(path)] += count
+    return found
 
 
 def _shares(

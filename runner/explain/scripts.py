@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -57,18 +58,18 @@ def try_script(pair: Pair, trial: Trial) -> Tried:
         limit = SETUP_TIMEOUT if trial.metric.needs_new_process else pair.timeout
         answer = worker.send(Worker.run_script, trial.script, side, trial.compared, limit)
         ran = answer(limit + _LEEWAY)
-        outputs = [Output(**vars(each)) for each in ran.outputs]
+        outputs = [Output(**vars(header)) for header in ran.outputs]
         return replace(ran, outputs=()), read_values(worker, outputs)
 
     (ref, ref_outputs), (new, new_outputs) = pair.each(run).values()
     found = [] if ref.error or new.error else _differences(ref_outputs, new_outputs)
-    return Tried(ref, new, min(found, key=lambda each: each.may_be_rounding, default=None))
+    return Tried(ref, new, min(found, key=attrgetter("may_be_rounding"), default=None))
 
 
 def _differences(ref: Sequence[Output], new: Sequence[Output]) -> Iterator[Difference]:
     """An output's name is an expression for it."""
-    others = {each.name: each for each in new}
-    for one in (each for each in ref if each.name in others):
+    others = {output.name: output for output in new}
+    for one in (output for output in ref if output.name in others):
         name, other = one.name, others[one.name]
         if one.kind != other.kind:
             yield Difference(f"type({name})")

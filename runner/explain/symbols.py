@@ -42,8 +42,8 @@ def symbols_at(path: Path, offsets: Sequence[int]) -> list[Symbol]:
 
 def _addresses(elf: ELFFile, offsets: Sequence[int]) -> list[int]:
     shifts = sorted(
-        (each["p_offset"], each["p_vaddr"] - each["p_offset"])
-        for each in elf.iter_segments("PT_LOAD")
+        (segment["p_offset"], segment["p_vaddr"] - segment["p_offset"])
+        for segment in elf.iter_segments("PT_LOAD")
     )
     return [
         offset + next((shift for start, shift in reversed(shifts) if start <= offset), 0)
@@ -62,15 +62,18 @@ def _symbols(
     is_hit = in_order.searchsorted(starts) < in_order.searchsorted(ends)
 
     def named(rows: np.ndarray) -> list[str]:
-        return [table.stringtable.get_string(int(each)) for each in rows["name"]]
+        return [table.stringtable.get_string(int(offset)) for offset in rows["name"]]
 
     indirect = symbols[symbols["info"] & 15 == _INDIRECT_FUNCTION]
     found = list(map(Symbol, named(functions[is_hit]), map(range, starts[is_hit], ends[is_hit])))
     if _GLIBC.fullmatch(path.name):
         found += _variants(path, elf, named(indirect))
     # Of a function's aliases, the plainest comes first.
-    found.sort(key=lambda each: (each.name[:1] == "_", len(each.name), each.name))
-    return [next((e for e in found if address in e.addresses), Symbol()) for address in addresses]
+    found.sort(key=lambda symbol: (symbol.name[:1] == "_", len(symbol.name), symbol.name))
+    return [
+        next((symbol for symbol in found if address in symbol.addresses), Symbol())
+        for address in addresses
+    ]
 
 
 def _variants(path: Path, elf: ELFFile, names: list[str]) -> Iterator[Symbol]:

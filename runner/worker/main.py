@@ -20,15 +20,13 @@ from typing import TYPE_CHECKING, Any, Sequence
 from .gauges import memory
 from .gauges.code_pages import CodePages
 from .loaders import scripts
-from .loaders.fresh_inputs import FreshInputs
 from .loaders.loaded_case import LoadedCase
-from .loaders.own_modules import OwnModules
-from .loaders.set_up import SetUps
+from .loaders.module_finder import ModuleFinder
+from .loaders.set_up import Scope, SetUps
 from .loaders.statement import STEP
-from .subjects import adapters
 from .subjects.inputs import laid_out, overwrite
-from .subjects.library import Library
 from .subjects.packages import imported_packages
+from .subjects.subject import Subject, subject_named
 from .values.guards import Guards
 from .values.kind import kind_of
 from .wire.channel import Channel
@@ -61,7 +59,7 @@ _FATAL = ("out of memory", "can't allocate memory", "cuda error", "cublas_status
 
 
 class Worker:
-    library: Library
+    subject: Subject
     case: LoadedCase
     model: BuiltModel
     _code: CodePages
@@ -72,7 +70,7 @@ class Worker:
         self._displaced: list[Any] = []  # Held, so that the next inputs cannot take their place.
         self.payload: list[memoryview] = []
         self._inputs: dict[str, Any] = {}
-        self._scopes: list[dict[str, Any]] = [{}]
+        self._scope = Scope({})
         self._ran_set_up = self.runs_model = False
 
     def installed(self, names: Sequence[str]) -> list[str]:
@@ -91,14 +89,16 @@ class Worker:
         _keep_bytecode(library, bytecode)
         # Collecting garbage is a tenth of the time it takes to import torch, and finds none.
         gc.disable()
-        self.library = adapters.load(library, threads)
+        self.subject = subject_named(library)(threads)
+        # The user's folder comes last, so that a checkout never hides what a side has installed.
+        # Nor does it supply the `withheld` modules of the project, which a revision may lack.
         if folder:
-            sys.meta_path.append(OwnModules(folder, withheld))
-        self._set_ups = SetUps(self.library)
+            sys.meta_path.append(ModuleFinder([folder], lambda name: name not in withheld))
+        self._set_ups = SetUps(self.subject)
         gc.freeze()
         gc.enable()
         self._code.forget()
-        return self.library.threads()
+        return self.subject.threads()
 
     def log_to(self, path: str) -> None:
         with Path(path).open("ab") as log:
@@ -106,48 +106,39 @@ class Worker:
                 os.dup2(log.fileno(), stream)
 
     def open_gpu(self) -> str:
-        gpu = self.library.open_gpu()
+        gpu = self.subject.open_gpu()
         self._code.forget()
         return gpu
 
     def describe(self) -> Imports:
         packages = imported_packages()  # First, since describing a library may import more.
-        return Imports(platform.python_version(), self.library.describe(), packages)
+        return Imports(platform.python_version(), self.subject.describe(), packages)
 
     def allocate(self, inputs: Sequence[InputLayout], elsewhere: bool, gaps: list[int]) -> None:
         """Blocks of the sizes in `gaps` are held before and after the inputs, to stir the heap."""
         self._displaced = list(self._inputs.values()) if elsewhere else []
         self.unload()
         self._gaps = list(map(bytearray, gaps[::2]))
-        self._flats = [self.library.arrays.empty(each.dtype, each.count) for each in inputs]
+        self._flats = [self.subject.arrays.empty(each.dtype, each.count) for each in inputs]
         self._gaps += map(bytearray, gaps[1::2])
 
     def fill(self, inputs: Sequence[InputLayout]) -> None:
         """The inputs' bytes follow this message."""
         flats, self._flats = self._flats, []
         for flat in flats:
-            self._channel.read_into(self.library.arrays.memory(flat))
-        self._inputs = laid_out(self.library.arrays, inputs, flats)
+            self._channel.read_into(self.subject.arrays.memory(flat))
+        self._inputs = laid_out(self.subject, list(zip(inputs, flats)))
 
     def set_up(self, setups: list[str], args: dict[str, Any], device: str) -> None:
         self._ran_set_up |= bool(setups)
         self.runs_model = False
-        self._scopes = self._set_ups.scopes(setups, {**args, **self._inputs}, device)
-        self._setups, self._args = setups, args
+        self._scope = self._set_ups.scope(setups, self._inputs, args, device)
 
     def load(self, stmt: str, guard: bool, forward_pass: str = "", fresh: bool = False) -> None:
-        names, self._stmt = list(self._inputs), stmt
-        inputs = self._fresh_inputs() if fresh else None
-        self.case = LoadedCase(
-            self.library, stmt, self._scopes, names, guard, forward_pass, fresh=inputs
-        )
+        self.case = LoadedCase(self.subject, stmt, self._scope, guard, forward_pass, fresh)
 
     def costs_more_fresh(self, repeated: float) -> bool:
-        return self.case.costs_more_on(self._fresh_inputs(), repeated)
-
-    def _fresh_inputs(self) -> FreshInputs:
-        own = {**self._args, **self._inputs}
-        return FreshInputs(self.library, self._setups, self._stmt, self._scopes, own)
+        return self.case.costs_more_fresh(repeated)
 
     def count_threads(self) -> Threads:
         return self.case.count_threads()
@@ -174,22 +165,22 @@ class Worker:
         return self.case.checked.returned()
 
     def call_again(
-        self, inputs: Sequence[InputLayout], seed: int, precision: str | None, soil: bool
+        self, inputs: Sequence[InputLayout], seed: int, precision: str | None, scribble: bool
     ) -> list[OutputHeader]:
         """It leaves no trace in the arrays. The bytes of any `inputs` follow this message."""
-        flats = [self.library.arrays.empty(each.dtype, each.count) for each in inputs]
+        flats = [self.subject.arrays.empty(each.dtype, each.count) for each in inputs]
         for flat in flats:
-            self._channel.read_into(self.library.arrays.memory(flat))
+            self._channel.read_into(self.subject.arrays.memory(flat))
 
         def refill() -> None:
-            overwrite(self.library.arrays, self._inputs, list(zip(inputs, flats)))
-            for each, seen in zip(inputs, self.case.arrays):
+            overwrite(self.subject, self._inputs, list(zip(inputs, flats)))
+            for each, seen in zip(inputs, self._scope.arrays()):
                 array = self._inputs[each.name]
                 if seen is not array:  # The set-up put another array under its name.
                     kind_of(seen).assign(seen, array)
 
         self.case.restore(keep_results=bool(inputs))
-        return self.case.checked.aside(seed, refill, precision, soil)
+        return self.case.checked.call_and_undo(seed, refill, precision, scribble)
 
     def fetch(self) -> None:
         """The bytes of the last outputs follow the answer."""
@@ -212,7 +203,7 @@ class Worker:
 
         self._ran_set_up = self.runs_model = True
         if not hasattr(self, "model"):
-            self.model = BuiltModel(self.library, file, folder, setups, device, modules)
+            self.model = BuiltModel(self.subject, file, folder, setups, device, modules)
 
     def start_values(self) -> list[OutputHeader]:
         return self.model.start.headers()
@@ -233,15 +224,14 @@ class Worker:
 
     def load_step(self, first_step: bool) -> None:
         is_first = self.model.begin()
-        scopes = [self.model.scope]
-        self.case = LoadedCase(self.library, f"{STEP}()", scopes, [], False, "", collects=True)
+        self.case = LoadedCase(self.subject, f"{STEP}()", Scope(self.model.scope), collects=True)
         if is_first and first_step:
             self.case.cold_call()
 
     def step_state(self) -> StepState:
         from .model.state import step_state
 
-        return step_state(self.library, self.model.on_gpu, self.model.start.replaced)
+        return step_state(self.subject, self.model.on_gpu, self.model.start.replaced)
 
     def time_operators(self, lead_in: bool) -> OperatorTimes:
         from .model.operator_times import time_operators
@@ -272,10 +262,10 @@ class Worker:
 
     def unload(self) -> None:
         vars(self).pop("case", None)
-        self._scopes[0].clear()
+        self._scope.variables.clear()
+        self._scope = Scope({})
         self._inputs.clear()
-        self.library.reset()
-        self.library.free()
+        self.subject.reset()
 
 
 def _compiling_phases() -> dict[str, float]:

@@ -3,7 +3,7 @@ or waits for the work that a call has left."""
 
 from collections.abc import Callable
 
-from runner.explain.reproducer.subject import Subject
+from runner.explain.reproducer.claim import Claim
 from runner.sides.launch import COLD_CACHE_VARIABLES
 
 # Gives the name under which the script may use a module, or a variable of its own.
@@ -51,16 +51,16 @@ def finishing(module: Namer, free: Namer) -> list[str]:
     ]
 
 
-def peak_lines(subject: Subject, call: str, module: Namer) -> list[str]:
+def peak_lines(claim: Claim, call: str, module: Namer) -> list[str]:
     """They leave the bytes in `peak`, by the gauge that the run used."""
-    if subject.case.device == "cuda":
+    if claim.case.device == "cuda":
         return [
             "torch.cuda.reset_peak_memory_stats()",
             "before = torch.cuda.memory_allocated()",
             call,
             "peak = torch.cuda.max_memory_allocated() - before",
         ]
-    if subject.result.by_pages:
+    if claim.result.by_pages:
         status = 'open("/proc/self/status").read()'
         highest = f'1024 * int({status}.split("VmHWM:")[1].split()[0])'
         return [
@@ -72,7 +72,7 @@ def peak_lines(subject: Subject, call: str, module: Namer) -> list[str]:
             call,
             f"peak = {highest} - before",
         ]
-    if subject.library == "torch":
+    if claim.library == "torch":
         return [
             "with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as trace:",
             f"    {call}",
@@ -89,5 +89,5 @@ def empty_caches(module: Namer, free: Namer) -> list[str]:
     return [
         f"{folder} = {module('tempfile')}.TemporaryDirectory()  # Compilers start from nothing.",
         f"{module('tempfile')}.tempdir = {folder}.name",
-        *(f'{variables}["{each}"] = {folder}.name' for each in COLD_CACHE_VARIABLES),
+        *(f'{variables}["{name}"] = {folder}.name' for name in COLD_CACHE_VARIABLES),
     ]

@@ -7,8 +7,8 @@ from pathlib import Path
 from runner.analysis.findings.finding import Kind
 from runner.analysis.runs.manifest import Side
 from runner.analysis.text.secrets import MARK
+from runner.explain.reproducer.claim import Claim
 from runner.explain.reproducer.source import comment, imported_in
-from runner.explain.reproducer.subject import Subject
 from runner.sides.launch import REPLACED_VARIABLES
 from runner.sides.tricks import SWITCH
 
@@ -16,38 +16,41 @@ _LONGEST_STATEMENT = 70
 _INSTALLED = {"site-packages", "dist-packages"}
 
 
-def header(subject: Subject, exact: bool) -> list[str]:
-    sentences = [_claim(subject)]
+def header(claim: Claim, exact: bool) -> list[str]:
+    sentences = [_sentence(claim)]
+    needs = _needs(claim)
     if exact:
         sentences.append("The inputs are byte for byte those that were measured.")
-    if needs := _needs(subject) + ["NumPy"] * (exact and subject.library == "torch"):
+    if exact and claim.library == "torch":
+        needs.append("NumPy")
+    if needs:
         sentences.append(f"It needs {', '.join(needs)}.")
-    return comment(" ".join(sentences)) + _commands(subject)
+    return comment(" ".join(sentences)) + _commands(claim)
 
 
-def _claim(subject: Subject) -> str:
-    ref, new = _labels(subject)
-    call = _shortened(subject.case.text)
-    other = _shortened(subject.manifest.new.stmt or call)
-    if subject.case.device == "cuda":
+def _sentence(claim: Claim) -> str:
+    ref, new = _labels(claim)
+    call = _shortened(claim.case.text)
+    other = _shortened(claim.manifest.new.stmt or call)
+    if claim.case.device == "cuda":
         call, other = f"{call} on CUDA", f"{other} on CUDA"
-    if subject.kind is Kind.FAILED:
-        side = subject.result.failure.side if subject.result.failure else "both"
+    if claim.kind is Kind.FAILED:
+        side = claim.result.failure.side if claim.result.failure else "both"
         where = {"ref": f"{call} fails {ref}", "new": f"{other} fails {new}"}
-        return f"{where.get(side, f'{call} fails on both sides')}: {_shortened(subject.reason)}"
+        return f"{where.get(side, f'{call} fails on both sides')}: {_shortened(claim.reason)}"
     ref = ref if call == other else f"{call} {ref}"
-    if subject.kind is Kind.MISMATCH or not subject.result.ratio:
+    if claim.kind is Kind.MISMATCH or not claim.result.ratio:
         return f"{other} gives another answer {new} than {ref}."
-    cold = ", with cold caches" * subject.is_cold
-    change = subject.case.metric.predicate(subject.result.ratio.value)
+    cold = ", with cold caches" if claim.is_cold else ""
+    change = claim.case.metric.predicate(claim.result.ratio.value)
     return f"{other} {change} {new} than {ref}{cold}."
 
 
-def _labels(subject: Subject) -> tuple[str, str]:
-    ref, new = subject.manifest.ref.build.version, subject.manifest.new.build.version
+def _labels(claim: Claim) -> tuple[str, str]:
+    ref, new = claim.manifest.ref.build.version, claim.manifest.new.build.version
     if ref == new:
         return "on ref", "on new"
-    return f"with {subject.library} {ref}", f"with {subject.library} {new}"
+    return f"with {claim.library} {ref}", f"with {claim.library} {new}"
 
 
 def _shortened(text: str) -> str:
@@ -55,11 +58,11 @@ def _shortened(text: str) -> str:
     return text if len(text) <= _LONGEST_STATEMENT else f"{text[: _LONGEST_STATEMENT - 3]}..."
 
 
-def _needs(subject: Subject) -> list[str]:
+def _needs(claim: Claim) -> list[str]:
     """What the code imports beside the library, with its folder unless it is installed."""
     needs = []
-    for name in sorted(set().union(*map(imported_in, subject.code)) - {subject.library}):
-        for side in (subject.manifest.ref, subject.manifest.new):
+    for name in sorted(set().union(*map(imported_in, claim.code)) - {claim.library}):
+        for side in (claim.manifest.ref, claim.manifest.new):
             if package := side.build.packages.get(name):
                 folder = Path(package.paths[0]).parent
                 is_installed = _INSTALLED & set(folder.parts)
@@ -67,12 +70,12 @@ def _needs(subject: Subject) -> list[str]:
     return list(dict.fromkeys(needs))
 
 
-def _commands(subject: Subject) -> list[str]:
+def _commands(claim: Claim) -> list[str]:
     """Variables go on the command line, since many are read before a script could set them."""
-    sides = subject.manifest.ref, subject.manifest.new
+    sides, run = (claim.manifest.ref, claim.manifest.new), f"python {claim.name}"
     ref, new = (
-        " ".join([*_variables(side, own), "python", subject.name, *[name] * subject.takes_side])
-        for name, side, own in zip(("ref", "new"), sides, subject.own_variables, strict=True)
+        " ".join([*_variables(side, own), f"{run} {name}" if claim.takes_side else run])
+        for name, side, own in zip(("ref", "new"), sides, claim.own_variables, strict=True)
     )
     if ref != new:
         return [f"# Run on ref: {ref}", f"# Run on new: {new}"]

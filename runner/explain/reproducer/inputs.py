@@ -21,11 +21,11 @@ def has_plain_form(case: Case) -> bool:
     return all(map(plain_values.can_make, case.inputs))
 
 
-class Inputs:
+class PlainInputs:
     """Makes them as a person would. `free` gives a name that the case does not use."""
 
-    def __init__(self, say: Dialect, free: Callable[[str], str]) -> None:
-        self._say, self._free = say, free
+    def __init__(self, dialect: Dialect, free: Callable[[str], str]) -> None:
+        self._dialect, self._free = dialect, free
 
     def definitions(self) -> list[list[str]]:
         """The paragraphs that the lines so far need above them."""
@@ -35,8 +35,8 @@ class Inputs:
         lines, strewn = [], list[str]()
         if extreme:
             case, strewn = self._with_extreme(case, extreme)
-        for owner in (each for each in case.inputs if not each.shares):
-            together = [each for each in case.inputs if owner.name in (each.name, each.shares)]
+        for owner in (x for x in case.inputs if not x.shares):
+            together = [x for x in case.inputs if owner.name in (x.name, x.shares)]
             alone = not together[1:] and not owner.offset
             sliced = self._sliced(case, owner) if alone else None
             lines += sliced or self._in_storage(case, together, extreme)
@@ -45,7 +45,7 @@ class Inputs:
     def refills(self, case: Case) -> list[str]:
         """Puts the values of `case` into the inputs that exist."""
         return [
-            f"{self._fill(self._say.writable(x), case, x, None)}  # New values."
+            f"{self._fill(_writable(x), case, x, None)}  # New values."
             for x in reversed(case.inputs)
             if x.numel and not x.stored
         ]
@@ -56,18 +56,19 @@ class Inputs:
             bounds = None if x.name in case.outputs.unbounded else x.bounds
             x, value = plain_values.with_extreme(replace(x, bounds=bounds), kind)
             inputs.append(x)
-            lines += [f"{x.name}[{'..., ::8' if x.ndim else '...'}] = {value}"] * bool(value)
+            if value:
+                lines.append(f"{x.name}[{'..., ::8' if x.ndim else '...'}] = {value}")
         return replace(case, inputs=tuple(inputs)), lines
 
     def _values(self, case: Case, x: Input, shape: Shape, axis: int | None) -> str:
-        seed = case.seed, [each.name for each in case.inputs].index(x.name)
-        return plain_values.values(self._say, replace(x, shape=shape, axis=axis), seed)
+        seed = case.seed, [other.name for other in case.inputs].index(x.name)
+        return plain_values.values(self._dialect, replace(x, shape=shape, axis=axis), seed)
 
     def _sliced(self, case: Case, x: Input) -> list[str] | None:
         """By slicing, transposing and broadcasting, if those can give its strides."""
-        say = self._say
+        dialect = self._dialect
         if x.contiguous or not x.numel:
-            return [_assigned(x.name, say.moved(self._values(case, x, x.shape, x.axis)))]
+            return [_assigned(x.name, dialect.moved.format(self._values(case, x, x.shape, x.axis)))]
         dims, shape = range(x.ndim), _without_broadcast(x)
         if not (layout := _steps_and_order(shape, x.strides)) or (x.stored and shape != x.shape):
             return None
@@ -76,12 +77,12 @@ class Inputs:
         cuts = ", ".join(":" if steps[d] == 1 else f"::{steps[d]}" for d in order).rstrip(":, ")
 
         def view(array: str) -> str:
-            array += f"[{cuts}]" * bool(cuts)
+            array = f"{array}[{cuts}]" if cuts else array
             back = [order.index(d) for d in dims]
-            return array if order == list(dims) else say.permute(array, back)
+            return array if order == list(dims) else dialect.permute(array, back)
 
         def whole(array: str) -> str:
-            return array if shape == x.shape else say.broadcast(array, x.shape)
+            return array if shape == x.shape else dialect.broadcast.format(array, x.shape)
 
         # Some patterns hold in any part of a larger array, in any order of its dimensions.
         runs = x.values in ("sorted", "reversed")
@@ -90,27 +91,28 @@ class Inputs:
         may_have_gaps = x.values != "all_distinct" and math.prod(outer) <= _MOST_DRAWN
         if survives and (may_have_gaps or not cuts):
             axis = None if x.axis is None else order.index(x.axis % x.ndim)
-            return [_assigned(x.name, whole(view(say.moved(self._values(case, x, outer, axis)))))]
+            larger = dialect.moved.format(self._values(case, x, outer, axis))
+            return [_assigned(x.name, whole(view(larger)))]
         return [
-            f"{x.name} = {view(say.storage(outer, x.dtype))}",
+            f"{x.name} = {view(dialect.storage(outer, x.dtype))}",
             _assigned(f"{x.name}[...]", self._values(case, x, shape, x.axis)),
-            *[f"{x.name} = {whole(x.name)}"] * (shape != x.shape),
+            *([] if shape == x.shape else [f"{x.name} = {whole(x.name)}"]),
         ]
 
     def _in_storage(self, case: Case, together: Sequence[Input], extreme: str | None) -> list[str]:
         """Views of one buffer. Where they overlap, the values are those of the first."""
-        say, storage = self._say, self._free("storage")
-        extent = max(each.offset + each.span for each in together)
-        lines = [f"{storage} = {say.storage((extent,), together[0].dtype)}"]
+        dialect, storage = self._dialect, self._free("storage")
+        extent = max(x.offset + x.span for x in together)
+        lines = [f"{storage} = {dialect.storage((extent,), together[0].dtype)}"]
         for x in together:
             start = f"{storage}[{x.offset}:]" if x.offset else storage
-            lines.append(f"{x.name} = {say.strided(start, x, x.shape, x.strides)}")
+            lines.append(f"{x.name} = {dialect.strided(start, x, x.shape, x.strides)}")
         return lines + [self._fill(x.name, case, x, extreme) for x in together[::-1] if x.numel]
 
     def _fill(self, array: str, case: Case, x: Input, extreme: str | None) -> str:
         shape, strides, values = self._filling(case, x, extreme)
         if (shape, strides) != (x.shape, x.strides):
-            array = self._say.strided(array, x, shape, strides)
+            array = self._dialect.strided(array, x, shape, strides)
         return _assigned(f"{array}[...]", values)
 
     def _filling(self, case: Case, x: Input, extreme: str | None) -> Filling:
@@ -125,6 +127,10 @@ class Inputs:
         return shape, x.strides, self._values(case, x, shape, x.axis)
 
 
+def _writable(x: Input) -> str:
+    return f"{x.name}.data" if x.grad else x.name
+
+
 def _without_broadcast(x: Input) -> Shape:
     return tuple(size if stride else 1 for size, stride in zip(x.shape, x.strides, strict=True))
 
@@ -135,7 +141,7 @@ def _steps_and_order(shape: Shape, strides: Shape) -> tuple[list[int], list[int]
     outermost_first = iter(sorted(long, key=lambda d: -strides[d]))
     order = [next(outermost_first) if d in long else d for d in range(len(shape))]
     steps, inner = [1] * len(shape), 1
-    for d in (each for each in reversed(order) if each in long):
+    for d in (dim for dim in reversed(order) if dim in long):
         steps[d], inner = max(1, strides[d] // inner), strides[d] * shape[d]
     found = strides_for(shape, steps, order)
     return (steps, order) if all(found[d] == strides[d] for d in long) else None

@@ -27,27 +27,27 @@ def can_make(x: Input) -> bool:
     return x.values in (*_PATTERNS, DEFINITE) and low < high
 
 
-def values(say: Dialect, x: Input, seed: tuple[int, int]) -> str:
+def values(dialect: Dialect, x: Input, seed: tuple[int, int]) -> str:
     """An expression for a contiguous array of x's shape. `seed` is that of the measured values."""
     if x.stored and x.numel:
-        return _stored(say, x, x.stored.array(x.numel), seed)
+        return _stored(dialect, x, x.stored.array(x.numel), seed)
     if not x.numel:
-        return say.call("zeros", x.shape, dtype=x.dtype)
+        return dialect.call("zeros", x.shape, dtype=x.dtype)
     dtype = _MADE_AS.get(x.dtype, x.dtype)
     if x.values == DEFINITE:
-        return _definite(say, x)
+        return _definite(dialect, x)
     if x.values == "constant" or not x.ndim:
-        value = make_values(
-            (), (), x.dtype.replace("bfloat", "float"), "constant", None, x.bounds, seed
-        )
-        return _full(say, x, _rounded(value.item(), x))
+        dtype = x.dtype.replace("bfloat", "float")
+        value = make_values((), (), dtype, "constant", None, x.bounds, seed)
+        return _full(dialect, x, _rounded(value.item(), x))
     if x.values in ("few_distinct", "all_distinct"):
-        made, dtype = _spaced(say, x)
+        made, dtype = _spaced(dialect, x)
     elif part := _PARTS.get(dtype):
-        made = say.complex(_drawn(say, x, part), _drawn(say, replace(x, values="random"), part))
+        real = _drawn(dialect, x, part)
+        made = dialect.complex.format(real, _drawn(dialect, replace(x, values="random"), part))
     else:
-        made = _drawn(say, x, dtype)
-    return made if dtype == x.dtype else say.cast(made, x.dtype)
+        made = _drawn(dialect, x, dtype)
+    return made if dtype == x.dtype else dialect.cast(made, x.dtype)
 
 
 def with_extreme(x: Input, kind: str) -> tuple[Input, str | None]:
@@ -72,66 +72,66 @@ def _range(x: Input) -> tuple[Any, Any]:
     return low, high
 
 
-def _drawn(say: Dialect, x: Input, dtype: str) -> str:
+def _drawn(dialect: Dialect, x: Input, dtype: str) -> str:
     low, high = _range(x)
     is_sorted = x.values in ("sorted", "reversed")
     shape = (x.numel,) if is_sorted and x.axis is None else x.shape
     if "int" in dtype:
-        made = say.integers(low, high, shape, dtype)
+        made = dialect.integers(low, high, shape, dtype)
     else:
-        made = _scaled(say.uniform(shape, dtype), high - low, low)
+        made = _scaled(dialect.uniform(shape, dtype), high - low, low)
     if is_sorted:
         axis = -1 if x.axis is None or x.ndim == 1 else x.axis
-        made = say.sort(made, axis, descending=x.values == "reversed")
+        made = dialect.sort(made, axis, descending=x.values == "reversed")
     return made if shape == x.shape else _shaped(made, x.shape)
 
 
-def _spaced(say: Dialect, x: Input) -> tuple[str, str]:
+def _spaced(dialect: Dialect, x: Input) -> tuple[str, str]:
     """Evenly, over the bounds. Also gives the dtype that they come in."""
     low, high = _range(x)
     count = _FEW if x.values == "few_distinct" else x.numel
-    ranks = _shaped(say.permutation(count), x.shape) if x.values == "all_distinct" else ""
+    ranks = _shaped(dialect.permutation(count), x.shape) if x.values == "all_distinct" else ""
     if "int" in x.dtype or x.dtype == "bool":
         if not ranks:
-            return say.integers(low, min(high, low + count), x.shape), "int64"
-        return _scaled(
-            f"({ranks} % {high - low})" if high - low < count else ranks, 1, low
-        ), "int64"
+            return dialect.integers(low, min(high, low + count), x.shape), "int64"
+        wrapped = f"({ranks} % {high - low})" if high - low < count else ranks
+        return _scaled(wrapped, 1, low), "int64"
     dtype = _PARTS.get(x.dtype) or _MADE_AS.get(x.dtype, x.dtype)
-    shares = f"{say.cast(ranks or say.integers(0, count, x.shape), dtype)} / {count}"
+    shares = f"{dialect.cast(ranks or dialect.integers(0, count, x.shape), dtype)} / {count}"
     scaled = _scaled(shares, high - low, low)
     return f"({shares})" if scaled == shares else scaled, dtype
 
 
-def _definite(say: Dialect, x: Input) -> str:
+def _definite(dialect: Dialect, x: Input) -> str:
     """The identity plus a small constant, in the last two dimensions."""
     rows, columns = [1, 1, *x.shape][-2:]
     if x.ndim < 2:
-        return _full(say, x, 1)
-    small = say.call("full", x.shape, f"0.5 / {max(rows, columns)}", dtype="float64")
-    return say.cast(f"({say.call('eye', rows, columns, dtype='float64')} + {small})", x.dtype)
+        return _full(dialect, x, 1)
+    small = dialect.call("full", x.shape, f"0.5 / {max(rows, columns)}", dtype="float64")
+    identity = dialect.call("eye", rows, columns, dtype="float64")
+    return dialect.cast(f"({identity} + {small})", x.dtype)
 
 
-def _stored(say: Dialect, x: Input, flat: Any, seed: tuple[int, int]) -> str:
+def _stored(dialect: Dialect, x: Input, flat: Any, seed: tuple[int, int]) -> str:
     """A few values are written out. Of many, only the range and the order are kept."""
     if len(flat) <= _MOST_LITERALS:
-        return say.array(literal(flat.reshape(x.shape).tolist()), x.dtype)
+        return _written_out(dialect, x, flat.reshape(x.shape).tolist())
     if (flat == flat[0]).all():
-        return _full(say, x, flat[0].item())
+        return _full(dialect, x, flat[0].item())
     if x.dtype == "bool":
-        return f"({say.uniform(x.shape, 'float32')} < {flat.mean():.2g})"
+        return f"({dialect.uniform(x.shape, 'float32')} < {flat.mean():.2g})"
     finite = flat.real[np.isfinite(flat.real)].tolist() or [0]
     low, high, pattern = min(finite), max(finite), "random"
     if "int" in x.dtype:
         steps, high = np.unique(np.diff(flat.astype("int64"))).tolist(), high + 1
         if len(steps) == 1:
-            ends = flat[0].item(), flat[-1].item() + steps[0], *steps * (steps != [1])
-            return _shaped(say.call("arange", *ends, dtype=x.dtype), x.shape)
+            ends = flat[0].item(), flat[-1].item() + steps[0], *([] if steps == [1] else steps)
+            return _shaped(dialect.call("arange", *ends, dtype=x.dtype), x.shape)
         pattern = "all_distinct" if len(set(finite)) == len(flat) == high - low else pattern
     if (flat.real[1:] >= flat.real[:-1]).all():
         pattern = "sorted"
     like = replace(x, stored=None, values=pattern, axis=None, bounds=(low, high))
-    return values(say, like, seed)
+    return values(dialect, like, seed)
 
 
 def _rounded(value: Any, x: Input) -> Any:
@@ -142,10 +142,14 @@ def _rounded(value: Any, x: Input) -> Any:
     return short if low <= short < high else value
 
 
-def _full(say: Dialect, x: Input, value: object) -> str:
+def _written_out(dialect: Dialect, x: Input, numbers: object) -> str:
+    return dialect.call(dialect.array_function, literal(numbers), dtype=x.dtype)
+
+
+def _full(dialect: Dialect, x: Input, value: object) -> str:
     if not x.ndim:
-        return say.array(literal(value), x.dtype)
-    return say.call("full", x.shape, literal(value), dtype=x.dtype)
+        return _written_out(dialect, x, value)
+    return dialect.call("full", x.shape, literal(value), dtype=x.dtype)
 
 
 def _shaped(flat: str, shape: Shape) -> str:
@@ -153,6 +157,6 @@ def _shaped(flat: str, shape: Shape) -> str:
 
 
 def _scaled(made: str, factor: float, shift: float) -> str:
-    terms = [f"* {literal(factor)}"] * (factor != 1)
-    terms += [f"{'-' if shift < 0 else '+'} {literal(abs(shift))}"] * (shift != 0)
-    return f"({' '.join([made, *terms])})" if terms else made
+    times = "" if factor == 1 else f" * {literal(factor)}"
+    plus = f" {'-' if shift < 0 else '+'} {literal(abs(shift))}" if shift else ""
+    return f"({made}{times}{plus})" if times or plus else made

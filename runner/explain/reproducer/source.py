@@ -16,7 +16,7 @@ WIDTH = 100
 def literal(value: object) -> str:
     """Like `repr`, which writes infinity and NaN as names that Python does not define."""
     if isinstance(value, tuple):
-        return f"({', '.join(map(literal, value))}{',' * (len(value) == 1)})"
+        return f"({', '.join(map(literal, value))}{',' if len(value) == 1 else ''})"
     if isinstance(value, list):
         return f"[{', '.join(map(literal, value))}]"
     if isinstance(value, str) and not set(value) & set("'\""):
@@ -31,11 +31,11 @@ def comment(prose: str) -> list[str]:
     """Near the top of a file, Python would take `encoding=x` for the file's encoding."""
     prose = re.sub("coding([:=])", r"coding \1", one_line(prose))
     lines = textwrap.wrap(prose, WIDTH - 2, break_long_words=False, break_on_hyphens=False)
-    return [f"# {each}" for each in lines]
+    return [f"# {line}" for line in lines]
 
 
 def indented(*blocks: str) -> list[str]:
-    return [textwrap.indent(each, "    ") for each in blocks]
+    return [textwrap.indent(block, "    ") for block in blocks]
 
 
 def embedded(code: str) -> str:
@@ -56,7 +56,7 @@ def embedded(code: str) -> str:
 def bound_in(code: str) -> set[str]:
     """The names that the code assigns to, outside its functions."""
     symbols = symtable.symtable(code, "", "exec").get_symbols()
-    return {each.get_name() for each in symbols if each.is_assigned() or each.is_imported()}
+    return {symbol.get_name() for symbol in symbols if symbol.is_assigned() or symbol.is_imported()}
 
 
 def assigning(name: str, stmt: str) -> str:
@@ -75,10 +75,10 @@ def assigning(name: str, stmt: str) -> str:
 def assignments_of_data(setup: str, stmt: str) -> list[str]:
     """Those of the set-up's assignments whose names the statement uses, other than to call them."""
     nodes = list(ast.walk(ast.parse(stmt)))
-    called = [each.func for each in nodes if isinstance(each, ast.Call)]
-    used = {each.id for each in nodes if isinstance(each, ast.Name) and each not in called}
-    lines = (ast.unparse(each) for each in ast.parse(setup).body if isinstance(each, ast.Assign))
-    return [each for each in lines if bound_in(each) & used]
+    called = [node.func for node in nodes if isinstance(node, ast.Call)]
+    used = {node.id for node in nodes if isinstance(node, ast.Name) and node not in called}
+    lines = (ast.unparse(node) for node in ast.parse(setup).body if isinstance(node, ast.Assign))
+    return [line for line in lines if bound_in(line) & used]
 
 
 def imported_in(code: str) -> set[str]:
@@ -86,7 +86,7 @@ def imported_in(code: str) -> set[str]:
     modules = []
     for node in ast.walk(ast.parse(code)):
         if isinstance(node, ast.Import):
-            modules += [each.name for each in node.names]
+            modules += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             modules.append(node.module or "")
-    return {each.partition(".")[0] for each in modules}
+    return {module.partition(".")[0] for module in modules}

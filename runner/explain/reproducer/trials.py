@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from runner.analysis.findings.finding import Kind
 from runner.analysis.runs.records import Reproducer
+from runner.explain.reproducer.claim import Claim
 from runner.explain.reproducer.inputs import has_plain_form
 from runner.explain.reproducer.script import RESULT, script
-from runner.explain.reproducer.subject import Subject
 from runner.explain.scripts import Trial, Tried
 
 # It asks for trials, and is sent how each went: None if there was no time or no slot for it.
@@ -23,43 +23,43 @@ _AMOUNT = re.compile(r": ([\d.,]+) (us|s|bytes) [a-z ]+\n\Z")
 _NOT_REPEATED = ("timeout:", "out of memory")
 
 
-def untried(subject: Subject) -> Reproducer:
-    return _written(subject, exact=not has_plain_form(subject.case))
+def untried(claim: Claim) -> Reproducer:
+    return _written(claim, exact=not has_plain_form(claim.case))
 
 
-def tried(subject: Subject) -> Trials:
+def tried(claim: Claim) -> Trials:
     """The short script, unless it fails to show the finding and the exact one may."""
-    if subject.kind is Kind.FAILED and any(each in subject.reason for each in _NOT_REPEATED):
-        return untried(subject)
-    attempt = {Kind.FAILED: _failure, Kind.MISMATCH: _mismatch}.get(subject.kind, _change)
-    first = yield from attempt(subject, untried(subject))
-    if first.shows is not False or not (first.short and subject.case.inputs):
+    if claim.kind is Kind.FAILED and any(sign in claim.reason for sign in _NOT_REPEATED):
+        return untried(claim)
+    attempt = {Kind.FAILED: _failure, Kind.MISMATCH: _mismatch}.get(claim.kind, _change)
+    first = yield from attempt(claim, untried(claim))
+    if first.shows is not False or not (first.short and claim.case.inputs):
         return first
-    exact = yield from attempt(subject, _written(subject, exact=True))
+    exact = yield from attempt(claim, _written(claim, exact=True))
     return first if exact.shows is False and first.amounts else exact
 
 
-def _written(subject: Subject, exact: bool, shown: str = RESULT) -> Reproducer:
-    case, text = subject.case, script(subject, exact, shown)
-    return Reproducer(case.id, subject.name, text, short=not exact, metric=case.metric)
+def _written(claim: Claim, exact: bool, shown: str = RESULT) -> Reproducer:
+    case, text = claim.case, script(claim, exact, shown)
+    return Reproducer(case.id, claim.name, text, short=not exact, metric=case.metric)
 
 
-def _trial(subject: Subject, reproducer: Reproducer, compared: tuple[str, ...] = ()) -> Trial:
-    case = subject.case
+def _trial(claim: Claim, reproducer: Reproducer, compared: tuple[str, ...] = ()) -> Trial:
+    case = claim.case
     return Trial(reproducer.script, case.device, case.threads, compared, case.metric)
 
 
-def _change(subject: Subject, reproducer: Reproducer) -> Trials:
+def _change(claim: Claim, reproducer: Reproducer) -> Trials:
     """A change of an unexpected size is timed again. Noise only adds, so the least times count."""
     ref = new = math.inf
     for _ in range(_MOST_TRIES):
-        if not (ran := (yield _trial(subject, reproducer))):
+        if not (ran := (yield _trial(claim, reproducer))):
             break
         before, after = _amount(ran.ref.printed), _amount(ran.new.printed)
-        if before is None or after is None or not subject.result.ratio:
+        if before is None or after is None or not claim.result.ratio:
             return replace(reproducer, amounts=None, shows=False)
         ref, new = min(ref, before), min(new, after)
-        share = reproducer.metric.unit.log_ratio(ref, new) / math.log(subject.result.ratio.value)
+        share = reproducer.metric.unit.log_ratio(ref, new) / math.log(claim.result.ratio.value)
         reproducer = replace(reproducer, amounts=(ref, new), shows=share >= _ENOUGH)
         if 1 / _AS_EXPECTED <= share <= _AS_EXPECTED:
             break
@@ -74,9 +74,9 @@ def _amount(printed: str) -> float | None:
     return amount if amount or found[2] == "bytes" else None
 
 
-def _failure(subject: Subject, reproducer: Reproducer) -> Trials:
+def _failure(claim: Claim, reproducer: Reproducer) -> Trials:
     """The same sides must fail, with the same type of error."""
-    if not ((ran := (yield _trial(subject, reproducer))) and (failure := subject.result.failure)):
+    if not ((ran := (yield _trial(claim, reproducer))) and (failure := claim.result.failure)):
         return reproducer
     as_before = [
         bool(error and error in failure.reason) if failure.side in (side, "both") else not error
@@ -85,28 +85,28 @@ def _failure(subject: Subject, reproducer: Reproducer) -> Trials:
     return replace(reproducer, shows=all(as_before))
 
 
-def _mismatch(subject: Subject, reproducer: Reproducer) -> Trials:
+def _mismatch(claim: Claim, reproducer: Reproducer) -> Trials:
     """A first run finds where the answers differ most, and the script then prints that place."""
-    inputs = tuple(each.name for each in subject.case.inputs)
-    if not (ran := (yield _trial(subject, reproducer, (RESULT, *inputs, *sorted(subject.names))))):
+    inputs = tuple(x.name for x in claim.case.inputs)
+    if not (ran := (yield _trial(claim, reproducer, (RESULT, *inputs, *sorted(claim.names))))):
         return reproducer
     difference = ran.difference
     if not difference or (reproducer.short and difference.may_be_rounding):
         return replace(reproducer, shows=False)
     if reproducer.short and inputs:  # Two releases may draw other numbers from one seed.
-        drawn = yield _trial(subject, _written(_of_inputs(subject), exact=False), (RESULT,))
+        drawn = yield _trial(claim, _written(_of_inputs(claim), exact=False), (RESULT,))
         if drawn and drawn.difference:
             return replace(reproducer, shows=False)
-    pointed = _written(subject, not reproducer.short, difference.expression)
-    if not (ran := (yield _trial(subject, pointed))):
+    pointed = _written(claim, not reproducer.short, difference.expression)
+    if not (ran := (yield _trial(claim, pointed))):
         return pointed
-    ref, new = (each.printed.rpartition(difference.expression)[2] for each in (ran.ref, ran.new))
+    ref, new = (side.printed.rpartition(difference.expression)[2] for side in (ran.ref, ran.new))
     return replace(pointed, shows=ref != new and not (ran.ref.error or ran.new.error))
 
 
-def _of_inputs(subject: Subject) -> Subject:
+def _of_inputs(claim: Claim) -> Claim:
     """With the inputs themselves as the answer on both sides."""
-    names = ", ".join(each.name for each in subject.case.inputs)
-    case = replace(subject.case, stmt=f"[{names}]")
-    manifest = replace(subject.manifest, new=replace(subject.manifest.new, stmt=None))
-    return replace(subject, result=replace(subject.result, case=case), manifest=manifest)
+    names = ", ".join(x.name for x in claim.case.inputs)
+    case = replace(claim.case, stmt=f"[{names}]")
+    manifest = replace(claim.manifest, new=replace(claim.manifest.new, stmt=None))
+    return replace(claim, result=replace(claim.result, case=case), manifest=manifest)

@@ -9,7 +9,19 @@ from typing import Callable
 from ..wire.messages import Reading
 
 
-class CpuClock:
+class Clock:
+    def time(self, run: Callable[[int], None], calls: int) -> Reading:
+        """Seconds per call of `run(calls)`."""
+        raise NotImplementedError
+
+    def refine(
+        self, reading: Reading, prepare: Callable[[], None], run: Callable[[int], None], calls: int
+    ) -> Reading:
+        """The same reading, made more telling by further calls if they can."""
+        return reading
+
+
+class CpuClock(Clock):
     """Reads wall time, and CPU time wherever that tells the whole story.
 
     If one thread never gave up the core of its own accord, wall time beyond its CPU time went to
@@ -19,8 +31,7 @@ class CpuClock:
     def __init__(self, threads: int) -> None:
         self._has_cpu_time = threads == 1 and _cpu_clock_is_fine()
 
-    def time(self, prepare: Callable[[], None], run: Callable[[int], None], calls: int) -> Reading:
-        prepare()
+    def time(self, run: Callable[[int], None], calls: int) -> Reading:
         waits = _waits()
         cpu = time.process_time()
         start = time.perf_counter()
@@ -29,11 +40,6 @@ class CpuClock:
         cpu = time.process_time() - cpu
         whole = self._has_cpu_time and _waits() == waits
         return Reading(wall / calls, cpu / calls if whole else None)
-
-    def refine(
-        self, reading: Reading, prepare: Callable[[], None], run: Callable[[int], None], calls: int
-    ) -> Reading:
-        return reading
 
 
 def _waits() -> int:

@@ -9,6 +9,7 @@ from typing import Callable
 import torch
 
 from ..wire.messages import Reading
+from .cpu_clock import Clock
 
 # Launching takes at least this share of the wall time in a call that may be launch-bound.
 _LAUNCH_BOUND = 0.2
@@ -18,15 +19,14 @@ _LONGEST_HOLD = 0.003
 _CYCLES_PER_SECOND = 2e9
 
 
-class CudaClock:
+class CudaClock(Clock):
     """Its wall time runs from an idle device until the device is idle again."""
 
     def __init__(self) -> None:
         self._start = torch.cuda.Event(enable_timing=True)
         self._end = torch.cuda.Event(enable_timing=True)
 
-    def time(self, prepare: Callable[[], None], run: Callable[[int], None], calls: int) -> Reading:
-        prepare()
+    def time(self, run: Callable[[int], None], calls: int) -> Reading:
         torch.cuda.synchronize()
         self._start.record()
         start = time.perf_counter()

@@ -5,25 +5,15 @@ from __future__ import annotations
 import collections
 import os
 import random
-import re
 import sys
 from contextlib import ExitStack, contextmanager
 from typing import Any, Iterator
 
-# Code with these words may read the clock or the process, which differ between the sides.
-UNSEEDABLE = re.compile(
-    r"\b(?:time|perf_counter|monotonic|utcnow|now|today|uuid|secrets|tempfile|getpid|seed\(\))"
-)
+from ..subjects.subject import seed_common_generators
+
 # These make names for files, and keys.
 _NEED_ENTROPY = ("tempfile", "secrets")
 _Random, _seed, _urandom = random.Random, random.Random.seed, os.urandom
-
-
-def seed_other_generators(seed: int) -> None:
-    """Those that code may draw from beside the library's own."""
-    random.seed(seed)
-    if "numpy" in sys.modules:  # Recent releases import `numpy.random` only when it is asked for.
-        sys.modules["numpy"].random.seed(seed)
 
 
 @contextmanager
@@ -48,7 +38,7 @@ def seeded(stream: str = "") -> Iterator[None]:
     def seed(self: Any, a: Any = None, version: int = 2) -> None:
         _seed(self, draw(32, _caller()) if a is None else a, version)
 
-    seed_other_generators(0)
+    seed_common_generators(0)
     with ExitStack() as undo:
         for owner, name, stand_in in (
             (os, "urandom", urandom),

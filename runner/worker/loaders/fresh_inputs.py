@@ -11,11 +11,12 @@ import math
 import time
 import types
 from functools import lru_cache, partial
-from typing import Any, Callable, Iterator, NamedTuple, Sequence
+from typing import Any, Callable, Iterable, Iterator, NamedTuple, Sequence
 
-from ..subjects.library import Library
+from ..subjects.subject import Subject
 from ..values.kind import ATOMS
 from .chance import seeded
+from .set_up import Scope
 from .statement import names_in
 
 # A call costs far more from this factor on, and so many seconds.
@@ -44,32 +45,27 @@ class _Line(NamedTuple):
 
 
 class FreshInputs:
-    """`own` are the case's inputs and arguments. `lines` numbers those that are run again."""
+    """`lines` numbers those that are run again."""
 
-    def __init__(
-        self,
-        library: Library,
-        setups: Sequence[str],
-        stmt: str,
-        scopes: Sequence[dict[str, Any]],
-        own: dict[str, Any],
-    ) -> None:
-        self._library, self._scopes = library, scopes
-        lines = [line for code in setups for line in _lines_of(code)]
-        self.lines = _making(lines, names_in(stmt), scopes[0])
+    def __init__(self, subject: Subject, stmt: str, scope: Scope) -> None:
+        self._subject, self._scope = subject, scope
+        lines = [line for code in scope.setups for line in _lines_of(code)]
+        self.lines = _making(lines, names_in(stmt), scope.variables)
         self._code = [lines[number].code for number in self.lines]
         names = {name for number in self.lines for name in lines[number].binds}
-        self._own = {name: value for name, value in own.items() if name in names}
-        self._first = [{name: scope[name] for name in names & set(scope)} for scope in scopes]
+        self._own, self._first, self._first_shared = (
+            {name: variables[name] for name in names.intersection(variables)}
+            for variables in (scope.own, scope.variables, scope.shared)
+        )
 
     def make(self) -> None:
-        self._library.seed(0)
-        self._scopes[0].update(self._own)
+        variables = self._scope.variables
+        self._subject.seed(0)
+        variables.update(self._own)
         with seeded():
             for code in self._code:
-                exec(code, self._scopes[0])
-        for scope, first in zip(self._scopes[1:], self._first[1:]):
-            scope.update({name: self._scopes[0][name] for name in first})
+                exec(code, variables)
+        self._scope.shared.update({name: variables[name] for name in self._first_shared})
 
     def cost_more(self, timed_call: Callable[[], float], repeated: float) -> bool:
         """Whether a call costs far more on them than on the old data, in a process that is warm.
@@ -91,8 +87,8 @@ class FreshInputs:
 
     def put_back(self) -> None:
         """The data that the set-up made in the first place."""
-        for scope, first in zip(self._scopes, self._first):
-            scope.update(first)
+        self._scope.variables.update(self._first)
+        self._scope.shared.update(self._first_shared)
 
 
 def _making(lines: Sequence[_Line], named: frozenset[str], scope: dict[str, Any]) -> list[int]:
@@ -135,11 +131,11 @@ def _line(statement: ast.stmt) -> _Line:
     ]
     passing = [node for target in targets for node in ast.walk(target)]
     altered = [node for node in stored if isinstance(node, (ast.Attribute, ast.Subscript))]
-    binds = _names([node for node in stored if node not in passing])
+    binds = _names(node for node in stored if node not in passing)
     binds |= {node.name for node in nodes if isinstance(node, _DEFINITIONS)}
     code = compile(ast.Module([statement], []), "<set-up>", "exec", dont_inherit=True)
-    alters = _names([_root(node) for node in altered])
-    return _Line(code, binds, alters, _names(nodes), _names(list(ast.walk(statement))))
+    alters = _names(map(_root, altered))
+    return _Line(code, binds, alters, _names(nodes), _names(ast.walk(statement)))
 
 
 def _as_it_runs(node: ast.AST) -> Iterator[ast.AST]:
@@ -153,5 +149,5 @@ def _root(node: ast.AST) -> ast.AST:
     return _root(node.value) if isinstance(node, (ast.Attribute, ast.Subscript)) else node
 
 
-def _names(nodes: Sequence[ast.AST]) -> set[str]:
+def _names(nodes: Iterable[ast.AST]) -> set[str]:
     return {node.id for node in nodes if isinstance(node, ast.Name)}

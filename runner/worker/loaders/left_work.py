@@ -11,8 +11,8 @@ from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Callable
 
+from ..gauges.cpu_clock import Clock
 from ..gauges.other_threads import OtherThreads
-from ..subjects.library import Clock
 from ..values.containers import Drained
 from ..wire.messages import Reading
 
@@ -54,13 +54,9 @@ class LeftWork:
     def time(self, call: Callable[[], Any], keep: bool) -> tuple[Any, Reading]:
         """One call that may leave anything. An iterator's items are gathered only to `keep`."""
         results = []
-
-        def run(_calls: int) -> None:
-            results.append(call())
-
-        reading = self._clock.time(lambda: None, run, 1)
+        reading = self._clock.time(lambda _: results.append(call()), 1)
         [result], left = results, 0.0
-        if _is_lazy(result) or _is_unfinished(result):
+        if is_lazy(result) or _is_unfinished(result):
             self._in_result, began = True, time.perf_counter()
             result = self._value_of(result, keep)
             left += time.perf_counter() - began
@@ -98,7 +94,7 @@ class LeftWork:
         result = self._settled(result, _DEPTH)
         if isinstance(result, AsyncIterator):
             return Drained(self._event_loop().result(_items(result, keep)))
-        if not _is_lazy(result):
+        if not is_lazy(result):
             return result
         items = islice(result, MOST_ITEMS)
         if keep:
@@ -126,7 +122,7 @@ class LeftWork:
         return self._loop
 
 
-def _is_lazy(value: Any) -> bool:
+def is_lazy(value: Any) -> bool:
     return isinstance(value, (Iterator, AsyncIterator)) and not isinstance(value, io.IOBase)
 
 

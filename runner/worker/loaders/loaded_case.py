@@ -5,18 +5,22 @@ from __future__ import annotations
 import gc
 import itertools
 import time
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, Callable, Sequence, TypeVar
+from operator import attrgetter
+from typing import Callable, Iterator, TypeVar
 
 from ..gauges import memory
 from ..gauges.thread_count import ThreadCount
-from ..subjects.library import Library
+from ..subjects.subject import Subject
 from ..values.guards import Guards
 from ..wire.messages import CallProfile, CodeSamples, FirstCall, Reading, Threads
 from .checked_calls import CheckedCalls
 from .fresh_inputs import FreshInputs
+from .iterators import Iterators
 from .left_work import LeftWork
-from .statement import looped, returning
+from .set_up import Scope
+from .statement import function_of
 
 # A slice of calls that are prepared one by one ends early once that has taken this long, and
 # longer than the calls.
@@ -27,39 +31,44 @@ T = TypeVar("T")
 class LoadedCase:
     """Garbage is collected between timings, unless the case `collects` as a real program does.
 
-    With `fresh` inputs, each call gets new ones.
+    Each call gets new data if that is to be `fresh`, or once calls have used up an iterator.
     """
 
     def __init__(
         self,
-        library: Library,
+        subject: Subject,
         stmt: str,
-        scopes: Sequence[dict[str, Any]],
-        inputs: Sequence[str],
-        guard: bool,
-        forward_pass: str,
+        scope: Scope,
+        guard: bool = False,
+        forward_pass: str = "",
+        fresh: bool = False,
         collects: bool = False,
-        fresh: FreshInputs | None = None,
     ) -> None:
-        self._library, self._scope, self._inputs, self._fresh = library, scopes[0], inputs, fresh
+        self._subject, self._stmt, self._scope, self._collects = subject, stmt, scope, collects
+        named = scope.named_in(stmt) if scope.setups else {}
+        is_used_up = bool(scope.used_up.intersection(named))
+        self._fresh = FreshInputs(subject, stmt, scope) if fresh or is_used_up else None
+        if self._fresh and is_used_up:
+            self._fresh.make()
+        self._iterators = Iterators(named)
         self._thread_count = ThreadCount()
-        self._stop_collecting: Callable[[], None] = (lambda: None) if collects else gc.disable
-        self._left_work = LeftWork(library.clock, scopes[0])
-        self.checked = CheckedCalls(library, stmt, scopes, inputs, forward_pass, self._left_work)
+        self._left_work = LeftWork(subject.clock, scope.variables)
+        self.checked = CheckedCalls(subject, stmt, scope, forward_pass, self._left_work)
         self._guards = self.checked.guards() if guard else Guards()
-        self.arrays = [scopes[0][name] for name in inputs]
-        self._loop = looped(stmt, inputs, scopes[0])
-        self._function = returning(stmt, inputs, scopes[0])
+        self._arrays = scope.arrays()
+        self._loop = function_of(stmt, scope.inputs, scope.variables, looped=True)
+        self._function = function_of(stmt, scope.inputs, scope.variables)
 
     def first_call(self, keep: bool) -> FirstCall:
         """Time one call, and keep the guards of what it changed. With `keep`, its outputs too."""
         reading = self.checked.call(self._guards, seed=1) if keep else self.cold_call()
         self._guards = self._guards.narrowed()
+        self._has_run_dry()
         remade = self._fresh.lines if self._fresh else []
         return FirstCall(reading, mutates=bool(self._guards or remade), remade=remade)
 
     def cold_call(self) -> Reading:
-        return self._left_work.time(lambda: self._function(*self.arrays), keep=False)[1]
+        return self._left_work.time(lambda: self._function(*self._arrays), keep=False)[1]
 
     def call(self) -> None:
         """Untimed, and to the end of its work."""
@@ -68,73 +77,65 @@ class LoadedCase:
 
     def peaks(self, calls: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """By the allocator, and by resident pages, which tracing the allocator would add to."""
-        gauges = self._library.allocated_peak, self._library.resident_peak
-        gc.disable()  # Or the peak would depend on when a collection happens to fall.
-        try:
-            allocated, resident = (tuple(self._under(e) for _ in range(calls)) for e in gauges)
-        finally:
-            gc.enable()
+        gauges = self._subject.allocated_peak, self._subject.resident_peak
+        with _not_collecting():  # Or the peak would depend on when a collection happens to fall.
+            allocated, resident = (tuple(map(self._under, [gauge] * calls)) for gauge in gauges)
         return allocated, resident
 
     def profile(self) -> CallProfile:
         faults = sorted(self._under(memory.page_faults) for _ in range(3))[1]
         [allocated], [resident] = self.peaks(1)
-        found = self._under(self._library.profile)
+        found = self._under(self._subject.profile)
         return replace(found, allocated=allocated, resident=resident, page_faults=faults)
 
     def _under(self, gauge: Callable[[Callable[[], None]], T]) -> T:
         """Both sides draw the same numbers, on which the size of a result may depend."""
         self.restore()
-        self._library.seed(1)
+        self._subject.seed(1)
         return gauge(self.call)
 
     def sample(self) -> CodeSamples:
-        from ..gauges.sampler import (
-            sample,  # Few workers get here, and every import slows them all.
-        )
+        from ..gauges import sampler  # Few workers get here, and every import slows them all.
 
-        self._stop_collecting()
-        try:
-            return sample(self._run, self.restore if self._guards or self._fresh else None)
-        finally:
-            gc.enable()
+        with _not_collecting(unless=self._collects):
+            return sampler.sample(self._run, self.restore if self._guards or self._fresh else None)
 
     def block(self, calls: int, lead_in: int, slices: int, restore: bool, cold: bool) -> Reading:
         """Seconds per call. The lead-in calls refill the caches after the other worker's turn."""
         while True:
+            restore |= bool(self._fresh and self._fresh.lines)
             reading = self._block(calls, lead_in, slices, restore, cold)
-            if not self._left_work.was_missed():
+            if not (self._left_work.was_missed() or self._has_run_dry()):
                 return replace(reading, left_work=self._left_work.is_usual)
 
     def _block(self, calls: int, lead_in: int, slices: int, restore: bool, cold: bool) -> Reading:
-        clock = self._library.clock
+        clock = self._subject.clock
 
         def prepare() -> None:
             if restore:
                 self.restore()
             if cold:
-                self._library.flush_cache()
+                self._subject.flush_cache()
 
         def timed(count: int) -> Reading:
             if not (restore or cold):
-                return clock.time(prepare, self._run, count)
+                return clock.time(self._run, count)
             readings, began, in_calls = [], time.perf_counter(), 0.0
             for _ in range(count):
-                readings.append(clock.time(prepare, self._run, 1))
+                prepare()
+                readings.append(clock.time(self._run, 1))
                 in_calls += readings[-1].wall
                 if time.perf_counter() - began - in_calls > max(_LONGEST_PREPARING, in_calls):
                     break
             return Reading.average(readings)
 
-        self._stop_collecting()
-        try:
+        with _not_collecting(unless=self._collects):
             before = timed(lead_in).seconds if lead_in else 0.0
-            readings = sorted((timed(calls) for _ in range(slices)), key=lambda e: e.seconds)
-            one = 1 if restore or cold else calls
-            median = clock.refine(readings[slices // 2], prepare, self._run, one)
-            return replace(median, lead_in=before, mean=sum(e.seconds for e in readings) / slices)
-        finally:
-            gc.enable()
+            readings = sorted((timed(calls) for _ in range(slices)), key=attrgetter("seconds"))
+            at_once = 1 if restore or cold else calls
+            median = clock.refine(readings[slices // 2], prepare, self._run, at_once)
+        mean = sum(reading.seconds for reading in readings) / slices
+        return replace(median, lead_in=before, mean=mean)
 
     def restore(self, keep_results: bool = False) -> None:
         """Results that were kept from other values must stay, to show if they are given again."""
@@ -142,40 +143,57 @@ class LoadedCase:
             self._guards.restore()
         if self._fresh:
             self._fresh.make()
-            self._find_inputs()
+            self._arrays = self._scope.arrays()
 
-    def costs_more_on(self, fresh: FreshInputs, repeated: float) -> bool:
+    def costs_more_fresh(self, repeated: float) -> bool:
         """Than the `repeated` seconds. Lines of set-up that cannot run twice make nothing fresh."""
 
         def timed_call() -> float:
-            self._find_inputs()
+            self._arrays = self._scope.arrays()
             reading = self.block(1, 0, 1, restore=False, cold=False)
             self.restore()  # Not before the call, as it may give a name its old value.
             return reading.seconds
 
+        fresh = FreshInputs(self._subject, self._stmt, self._scope)
+        if self._fresh or not fresh.lines:
+            return False
         try:
             self.restore()
-            return bool(fresh.lines) and fresh.cost_more(timed_call, repeated)
+            return fresh.cost_more(timed_call, repeated)
         except Exception:
             return False
         finally:
             fresh.put_back()
-            self._find_inputs()
+            self._arrays = self._scope.arrays()
 
     def count_threads(self) -> Threads:
         def call() -> None:
             self.restore()
             self.call()
 
-        return self._thread_count.count(self._library.threads(), call)
+        return self._thread_count.count(self._subject.threads(), call)
 
-    def _find_inputs(self) -> None:
-        """The set-up may put other values under their names."""
-        self.arrays = [self._scope[name] for name in self._inputs]
+    def _has_run_dry(self) -> bool:
+        """Whether calls have just used up an iterator. From then on its set-up runs for each."""
+        if self._fresh or not (names := self._iterators.used_up()):
+            return False
+        self._scope.used_up |= names
+        self._fresh = FreshInputs(self._subject, self._stmt, self._scope)
+        return True
 
     def _run(self, calls: int) -> None:
         if self._left_work.is_usual:
             for _ in range(calls):
-                self._left_work.finish(self._function(*self.arrays))
+                self._left_work.finish(self._function(*self._arrays))
         else:
-            self._loop(itertools.repeat(None, calls), *self.arrays)
+            self._loop(itertools.repeat(None, calls), *self._arrays)
+
+
+@contextmanager
+def _not_collecting(unless: bool = False) -> Iterator[None]:
+    if not unless:
+        gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()

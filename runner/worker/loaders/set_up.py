@@ -2,18 +2,39 @@
 
 from __future__ import annotations
 
-import ast
-from typing import Any, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Sequence
 
-from ..subjects.library import Subject
-from ..values.export import checksum_of
+from ..subjects.subject import Subject
 from ..values.guards import Guards
-from ..values.kind import Guard
-from .chance import UNSEEDABLE, seeded
+from .chance import seeded
 from .statement import names_in
 
-# Under this name a case's scope holds its set-up's code.
-_CODE = "__set_up__"
+
+@dataclass
+class Scope:
+    """A case's `variables`, and how they were made.
+
+    own      its inputs and arguments, as its set-up got them
+    inputs   the names of the inputs
+    shared   the variables of the set-up that ran once, in which its functions look names up
+    used_up  the names that have led a case of that set-up to an iterator with nothing left
+    """
+
+    variables: dict[str, Any]
+    setups: Sequence[str] = ()
+    own: dict[str, Any] = field(default_factory=dict)
+    inputs: Sequence[str] = ()
+    shared: dict[str, Any] = field(default_factory=dict)
+    used_up: set[str] = field(default_factory=set)
+
+    def arrays(self) -> list[Any]:
+        """The set-up may put other values under the inputs' names."""
+        return [self.variables[name] for name in self.inputs]
+
+    def named_in(self, stmt: str) -> dict[str, Any]:
+        names = sorted(names_in(stmt).intersection(self.variables))
+        return {name: self.variables[name] for name in names}
 
 
 class SetUps:
@@ -22,69 +43,33 @@ class SetUps:
 
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
-        self._done: dict[tuple[str, ...], tuple[dict[str, Any], Guards]] = {}
+        self._done: dict[tuple[str, ...], tuple[Scope, Guards]] = {}
 
-    def scopes(
-        self, setups: Sequence[str], own: dict[str, Any], device: str
-    ) -> list[dict[str, Any]]:
-        """The case's scope, and that of the set-up which ran once."""
-        once = 0
+    def scope(
+        self, setups: Sequence[str], inputs: dict[str, Any], args: dict[str, Any], device: str
+    ) -> Scope:
+        own, once = {**args, **inputs}, 0
         while once < len(setups) and not names_in(setups[once]) & set(own):
             once += 1
         key = tuple(setups[:once])
         if key in self._done:
-            shared, guards = self._done[key]
-            guards.start_over()
+            self._done[key][1].start_over()
         else:
-            shared = {"__name__": "__main__", "device": device, **self._subject.names}
+            shared = first_variables(self._subject, device)
             execute(key, shared)
-            self._done[key] = shared, Guards.of([("", shared)])
+            self._done[key] = Scope(shared), Guards.of([("", shared)])
             self._subject.reset()
-        scope = {**shared, **own, _CODE: tuple(setups)}
-        execute(setups[once:], scope, stream="case")
-        return [scope, shared]
+        done = self._done[key][0]
+        variables = {**done.variables, **own}
+        execute(setups[once:], variables, stream="case")
+        return Scope(variables, setups, own, list(inputs), done.variables, done.used_up)
 
 
-def execute(setups: Sequence[str], scope: dict[str, Any], stream: str = "") -> None:
+def first_variables(subject: Subject, device: str) -> dict[str, Any]:
+    return {"__name__": "__main__", "device": device, **subject.names}
+
+
+def execute(setups: Sequence[str], variables: dict[str, Any], stream: str = "") -> None:
     with seeded(stream):
         for code in setups:
-            exec(compile(code, "<set-up>", "exec"), scope)
-
-
-def guards_for(stmt: str, scope: dict[str, Any], inputs: Mapping[str, Any]) -> Guards:
-    """Of the inputs, and of all that the statement's other names lead to."""
-    names = (names_in(stmt) & set(scope)) - set(inputs)
-    guards = Guards.of([*inputs.items(), *((name, scope[name]) for name in sorted(names))])
-    for name in sorted(names & _fed_back(stmt)):
-        guards.add(name, _NameGuard(scope, name))
-    return guards
-
-
-def left_to_chance(stmt: str, scope: dict[str, Any]) -> dict[str, int | None]:
-    """Checksums of what the statement names, if the set-up may have made it from the time."""
-    if not any(map(UNSEEDABLE.search, scope.get(_CODE, ()))):
-        return {}
-    return {name: checksum_of(scope[name]) for name in sorted(names_in(stmt) & set(scope))}
-
-
-def _fed_back(stmt: str) -> set[str]:
-    """The names that it both reads and assigns to, as in `w = sorted(w)`."""
-    nodes = list(ast.walk(ast.parse(stmt)))
-    names = [node for node in nodes if isinstance(node, ast.Name)]
-    read = {name.id for name in names if isinstance(name.ctx, ast.Load)}
-    read |= {getattr(node.target, "id", "") for node in nodes if isinstance(node, ast.AugAssign)}
-    return {name.id for name in names if isinstance(name.ctx, ast.Store)} & read
-
-
-class _NameGuard(Guard):
-    def __init__(self, scope: dict[str, Any], name: str) -> None:
-        self._scope, self._name, self._saved = scope, name, scope[name]
-
-    def changed(self) -> bool:
-        return self.current() is not self._saved
-
-    def restore(self) -> None:
-        self._scope[self._name] = self._saved
-
-    def current(self) -> Any:
-        return self._scope.get(self._name)
+            exec(compile(code, "<set-up>", "exec"), variables)

@@ -7,15 +7,14 @@ import os
 import sys
 import traceback
 import types
-from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any, Callable, Sequence
 
-from ..loaders.chance import seed_other_generators
 from ..loaders.left_work import LeftWork
-from ..loaders.set_up import execute
+from ..loaders.module_finder import ModuleFinder
+from ..loaders.set_up import execute, first_variables
 from ..loaders.statement import STEP, names_step
-from ..subjects.library import Library
+from ..subjects.subject import Subject
 from .start_values import StartValues
 
 _OURS = (str(Path(__file__).parent.parent), "<statement>", "<frozen importlib")
@@ -31,23 +30,23 @@ class BuiltModel:
 
     def __init__(
         self,
-        library: Library,
+        subject: Subject,
         file: str,
         folder: str,
         setups: Sequence[str],
         device: str,
         modules: Sequence[str],
     ) -> None:
-        self._library, self.on_gpu = library, device == "cuda"
+        self._subject, self.on_gpu = subject, device == "cuda"
         self._on_step: list[str] | None = list(filter(names_step, setups))
-        self.scope: dict[str, Any] = {"__name__": "__main__", "device": device, **library.names}
+        self.scope = first_variables(subject, device)
         os.chdir(folder)
-        sys.meta_path.insert(0, _AsInstalled(modules, list(sys.path)))
+        sys.meta_path.insert(0, ModuleFinder(list(sys.path), lambda name: name in modules))
         sys.path.insert(0, str(Path(file).parent))
         sys.argv = [file]
         try:
             execute([each for each in setups if not names_step(each)], self.scope)
-            self._seed()
+            subject.seed(0)
             module = _imported(Path(file))
             if not callable(getattr(module, "build", None)):
                 raise TypeError("the file defines no function build(device)")
@@ -66,20 +65,16 @@ class BuiltModel:
         if setups is not None:
             self.start.release()
             execute(setups, self.scope)
-            self._seed()
+            self._subject.seed(0)
         return setups is not None
 
     def _step_of(self, built: Any) -> Any:
         """`build` may itself be a coroutine, or a generator that yields after each step."""
         if inspect.isawaitable(built):
-            built, _ = LeftWork(self._library.clock, self.scope).time(lambda: built, keep=True)
+            built, _ = LeftWork(self._subject.clock, self.scope).time(lambda: built, keep=True)
         if inspect.isgenerator(built) or inspect.isasyncgen(built):
             return _resuming(built)
         return built
-
-    def _seed(self) -> None:
-        self._library.seed(0)
-        seed_other_generators(0)
 
 
 def _resuming(steps: Any) -> Callable[[], Any]:
@@ -98,14 +93,6 @@ def _resuming(steps: Any) -> Callable[[], Any]:
             raise RuntimeError(ended) from None
 
     return step if inspect.isgenerator(steps) else async_step
-
-
-class _AsInstalled:
-    def __init__(self, modules: Sequence[str], path: list[str]) -> None:
-        self._modules, self._path = modules, path
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        return PathFinder.find_spec(name, self._path) if name in self._modules else None
 
 
 def _imported(file: Path) -> types.ModuleType:

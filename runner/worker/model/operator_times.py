@@ -36,7 +36,7 @@ def time_operators(step: Callable[[], None], on_gpu: bool) -> OperatorTimes:
 
     clock = CpuClock(torch.get_num_threads())
     with _profiler(on_gpu) as profiler:
-        reading = clock.time(lambda: None, run, 1)
+        reading = clock.time(run, 1)
     # The step's own time leaves out what other processes took of its core, and events do not.
     kept = 1.0 if on_gpu or reading.cpu is None else min(1.0, reading.cpu / reading.wall)
     events = profiler.kineto_results.events()

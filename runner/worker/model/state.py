@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Callable
 
-from ..subjects.library import Subject
+from ..subjects.subject import Subject
 from ..wire.messages import StepState
 
 _OPENMP = re.compile(r"/.*/(lib(?:gomp|iomp5|omp))[-.].*")
@@ -37,13 +37,13 @@ _GPU_DEFAULTS: dict[str, Callable[[Any], object]] = {
 }
 
 
-def step_state(library: Subject, on_gpu: bool, replaced: list[str]) -> StepState:
+def step_state(subject: Subject, on_gpu: bool, replaced: list[str]) -> StepState:
     defaults = {}
-    if "torch" in library.names:
+    if "torch" in subject.names:
         for name, read in {**_DEFAULTS, **(_GPU_DEFAULTS if on_gpu else {})}.items():
             with suppress(AttributeError, RuntimeError):  # This release has no such switch.
-                defaults[name] = str(read(library.names["torch"]))
-    return StepState(library.threads(), _openmp_runtimes(), defaults, *_compilation(), replaced)
+                defaults[name] = str(read(subject.names["torch"]))
+    return StepState(subject.threads(), _openmp_runtimes(), defaults, *_compilation(), replaced)
 
 
 def _openmp_runtimes() -> list[str]:

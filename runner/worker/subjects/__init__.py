@@ -1,1 +1,1 @@
-"""What the worker needs to know of each library under test."""
+"""What the worker knows of each library under test: one file, listed in `subject.py`."""

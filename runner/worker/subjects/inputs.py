@@ -5,28 +5,31 @@ from __future__ import annotations
 from typing import Any, Sequence
 
 from ..wire.messages import InputLayout
-from .library import Arrays
+from .subject import Subject
 
 
-def laid_out(maker: Arrays, layouts: Sequence[InputLayout], flats: Sequence[Any]) -> dict[str, Any]:
+def laid_out(subject: Subject, given: Sequence[tuple[InputLayout, Any]]) -> dict[str, Any]:
     """The arrays by name."""
-    arrays: dict[str, Any] = {}
-    storages: dict[str, Any] = {}
-    for x, flat in zip(layouts, flats):
-        if x.storage is None:
-            storage = maker.place(flat, x.packed_shape, x.packed_strides, x.extent)
+    arrays, storages, unwritten = {}, {}, []
+    for x, flat in given:
+        owner = x.storage or x.name
+        if not x.storage and x.count == x.extent:
+            storages[owner] = subject.arrays.moved(flat)
         else:
-            if x.storage not in storages:
-                storages[x.storage] = maker.zeros(x.dtype, x.extent)
-            storage = storages[x.storage][x.offset :]
-        arrays[x.name] = maker.view(storage, x.shape, x.strides, x.grad)
-    overwrite(maker, arrays, [(x, flat) for x, flat in zip(layouts, flats) if x.storage])
+            unwritten.append((x, flat))
+        if owner not in storages:
+            storages[owner] = subject.arrays.empty(x.dtype, x.extent, on_device=True)
+            if x.storage:
+                storages[owner][...] = 0
+        storage = storages[owner][x.offset :] if x.offset else storages[owner]
+        arrays[x.name] = subject.arrays.view(storage, x.shape, x.strides, x.grad)
+    overwrite(subject, arrays, unwritten)
     return arrays
 
 
 def overwrite(
-    maker: Arrays, arrays: dict[str, Any], values: Sequence[tuple[InputLayout, Any]]
+    subject: Subject, arrays: dict[str, Any], given: Sequence[tuple[InputLayout, Any]]
 ) -> None:
     """From the last to the first, so that the earlier of two that overlap keeps its values."""
-    for x, flat in reversed(values):
-        maker.overwrite(arrays[x.name], flat, x.packed_shape, x.packed_strides)
+    for x, flat in reversed(given):
+        subject.arrays.write(arrays[x.name], flat, x.packed_shape, x.packed_strides)

@@ -11,7 +11,7 @@ from .kind import Dense, Form, Guard, Part
 from .objects import Object
 
 
-class Array(Object):
+class NumpyArray(Object):
     is_self_contained = True
 
     def parts(self, value: Any) -> Iterable[Part]:

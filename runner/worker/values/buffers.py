@@ -6,10 +6,10 @@ import io
 from contextlib import suppress
 from typing import Any
 
-from .kind import Form, Guard, Kind
+from .kind import Form, Guard, ValueKind
 
 
-class Buffer(Kind):
+class Buffer(ValueKind):
     def guards(self, value: Any) -> list[Guard]:
         return [_BufferGuard(value)]
 
@@ -19,7 +19,7 @@ class Buffer(Kind):
         return Form(type(value).__name__, text=repr(value))
 
 
-class Stream(Kind):
+class Stream(ValueKind):
     """One in memory gets its contents back, and a file that is only read its position."""
 
     def guards(self, value: Any) -> list[Guard]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import sys
 from contextlib import suppress
-from operator import is_not
+from operator import is_not, itemgetter
 from typing import Any, Callable, Collection, Iterable
 
 from .kind import ATOMS, Form, Guard, Part, kind_of
@@ -13,6 +13,7 @@ from .objects import Object
 from .scalars import Scalar, packed, without_addresses
 
 _DEEPEST = 20
+_SEQUENCES = (tuple, list, collections.deque)
 _EXACT = ATOMS - {float, complex}
 # So many numbers are compared as one array.
 _PACKED_FROM = 16
@@ -24,8 +25,9 @@ class Drained(list):  # type: ignore[type-arg]
 
 class Items(Object):
     def parts(self, value: Any) -> Iterable[Part]:
-        items = () if _are_atoms(value) else enumerate(value)
-        return [*((f"[{at}]", item) for at, item in items), *super().parts(value)]
+        if not _are_atoms(value):
+            yield from ((f"[{at}]", item) for at, item in enumerate(value))
+        yield from super().parts(value)
 
     def guards(self, value: Any) -> list[Guard]:
         own = [] if isinstance(value, tuple) else [_SequenceGuard(value)]
@@ -33,7 +35,7 @@ class Items(Object):
 
     def form(self, value: Any) -> Form:
         # Subclasses, such as the named tuples of operators, come and go between releases.
-        kind = next(c.__name__ for c in (tuple, list, collections.deque) if isinstance(value, c))
+        kind = next(cls.__name__ for cls in _SEQUENCES if isinstance(value, cls))
         kind = "iterator" if isinstance(value, Drained) else kind
         if len(value) >= _PACKED_FROM:
             dense, numpy = packed(value, [len(value)]), sys.modules.get("numpy")
@@ -51,8 +53,9 @@ class Sets(Object):
     """Their order differs between processes, so their items have no names."""
 
     def parts(self, value: Any) -> Iterable[Part]:
-        items = () if _are_atoms(value) else value
-        return [*(("{}", item) for item in items), *super().parts(value)]
+        if not _are_atoms(value):
+            yield from (("{}", item) for item in value)
+        yield from super().parts(value)
 
     def guards(self, value: Any) -> list[Guard]:
         own = [_SetGuard(value)] if isinstance(value, set) else []
@@ -65,8 +68,8 @@ class Sets(Object):
 class Dictionary(Object):
     def parts(self, value: Any) -> Iterable[Part]:
         items = () if _are_atoms(dict.values(value)) else dict.items(value)
-        labelled = [(_label(key), item) for key, item in items if type(item) not in ATOMS]
-        return [*labelled, *super().parts(value)]
+        yield from ((_label(key), item) for key, item in items if type(item) not in ATOMS)
+        yield from super().parts(value)
 
     def guards(self, value: Any) -> list[Guard]:
         return [_DictionaryGuard(value), *super().guards(value)]
@@ -74,7 +77,7 @@ class Dictionary(Object):
     def form(self, value: Any) -> Form:
         if text := spelled(value, floats=False):
             return Form("dict", text=text)
-        items = sorted(((_label(key), item) for key, item in value.items()), key=lambda p: p[0])
+        items = sorted(((_label(key), item) for key, item in value.items()), key=itemgetter(0))
         labels, values = [label for label, _ in items], [item for _, item in items]
         if "[?]" in labels:  # Nothing says which item of one side is which of the other.
             return Form("dict", private=items)

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .kind import Form, Guard, Kind, Part, kind_of
+from .kind import Form, Guard, Part, ValueKind, kind_of
 
 # In a wider frame, the columns of each of NumPy's numeric dtypes are compared as one array.
 _MOST_APART = 64
 
 
-class Frame(Kind):
+class Frame(ValueKind):
     is_self_contained = True
 
     def guards(self, value: Any) -> list[Guard]:
@@ -38,7 +38,7 @@ class Frame(Kind):
         return value.astype(dict.fromkeys(floats, precision))
 
 
-class Column(Kind):
+class Column(ValueKind):
     def form(self, value: Any) -> Form:
         if not isinstance(value, pd.Index):
             held = _values(value)  # Another release may give NumPy's array for it.

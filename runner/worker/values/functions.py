@@ -6,10 +6,10 @@ import types
 from functools import partial
 from typing import Any, Iterable, Iterator
 
-from .kind import Guard, Kind, Part
+from .kind import Guard, Part, ValueKind
 
 
-class Function(Kind):
+class Function(ValueKind):
     is_data = False
 
     def parts(self, value: Any) -> Iterable[Part]:

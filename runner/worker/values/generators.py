@@ -6,10 +6,10 @@ import random
 from functools import partial
 from typing import Any, Callable, Iterable
 
-from .kind import Guard, Kind, Part
+from .kind import Guard, Part, ValueKind
 
 
-class Generator(Kind):
+class Generator(ValueKind):
     is_self_contained, is_data = True, False
 
     def guards(self, value: Any) -> list[Guard]:
@@ -22,7 +22,7 @@ class Generator(Kind):
         return [Rewind(partial(setattr, value, "state", value.state))]
 
 
-class NumpyGenerator(Kind):
+class NumpyGenerator(ValueKind):
     is_data = False
 
     def parts(self, value: Any) -> Iterable[Part]:

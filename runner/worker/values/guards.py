@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Callable, Iterable, Iterator, Mapping
 
 from .kind import Guard, Part
+from .nests import Nests
 from .walk import walk
 
 # How far arrays and generators are looked for in objects that are otherwise left alone.
@@ -36,7 +37,7 @@ class Guards:
     @classmethod
     def of(cls, roots: Iterable[Part]) -> Guards:
         wholes: dict[str, Whole] = {}
-        for found in walk(roots, _MOST_TIES):
+        for found in walk(roots, _MOST_TIES, kind_of=Nests().kind_of):
             if found.whole not in wholes:
                 wholes[found.whole] = Whole(_constant(found.value))
             if found.ties and not found.kind.is_self_contained:
@@ -48,8 +49,9 @@ class Guards:
                 (whole.caches if found.in_cache else whole.guards).append(guard)
         return cls({name: whole for name, whole in wholes.items() if whole.guards or whole.caches})
 
-    def add(self, name: str, guard: Guard) -> None:
+    def add_variable(self, variables: dict[str, Any], name: str) -> None:
         """A guard of the name itself, which may come to stand for another value."""
+        guard = _VariableGuard(variables, name)
         whole = self._wholes.setdefault(name, Whole(guard.current))
         whole.current = guard.current
         whole.guards.append(guard)
@@ -81,12 +83,27 @@ class Guards:
 
     def may_hold_results(self) -> bool:
         """Whether all that they guard may be results which a call has kept for the next."""
-        return all(g.may_hold_results() for whole in self._wholes.values() for g in whole.guards)
+        wholes = self._wholes.values()
+        return all(guard.may_hold_results() for whole in wholes for guard in whole.guards)
 
     def outputs(self) -> Iterator[tuple[str, bool, Any]]:
         """Each value's name, whether it has changed, and the value."""
         for name, whole in self._wholes.items():
             yield name, whole.is_changed(), whole.current()
+
+
+class _VariableGuard(Guard):
+    def __init__(self, variables: dict[str, Any], name: str) -> None:
+        self._variables, self._name, self._saved = variables, name, variables[name]
+
+    def changed(self) -> bool:
+        return self.current() is not self._saved
+
+    def restore(self) -> None:
+        self._variables[self._name] = self._saved
+
+    def current(self) -> Any:
+        return self._variables.get(self._name)
 
 
 def _constant(value: Any) -> Callable[[], Any]:

@@ -35,7 +35,7 @@ _CLASSES = {
         functools.partial""",
     "generators.Generator": "random.Random numpy.RandomState numpy.BitGenerator torch.Generator",
     "generators.NumpyGenerator": "numpy.Generator",
-    "arrays.Array": "numpy.ndarray numpy.generic",
+    "arrays.NumpyArray": "numpy.ndarray numpy.generic",
     "tensors.Tensor": "torch.Tensor",
     "networks.Network": "torch.Module",
     "networks.Optimizer": "torch.Optimizer",
@@ -96,7 +96,7 @@ class Form:
     private: Sequence[Part] = ()
 
 
-class Kind:
+class ValueKind:
     # Whether its state is its own alone, and so can be put back wherever it is found.
     is_self_contained = False
     # Whether it is an answer as a whole. If not, each of its parts is one.
@@ -131,13 +131,13 @@ class Kind:
 class_of: Callable[[Any], Any] = type
 
 
-def kind_of(value: Any) -> Kind:
+def kind_of(value: Any) -> ValueKind:
     return _kind_of_class(class_of(value))
 
 
 @lru_cache(maxsize=1024)
-def _kind_of_class(cls: Any) -> Kind:
+def _kind_of_class(cls: Any) -> ValueKind:
     names = (f"{str(base.__module__).partition('.')[0]}.{base.__name__}" for base in cls.__mro__)
     file, name = next(filter(None, map(_KINDS.get, names))).split(".")
-    kind: Kind = getattr(importlib.import_module(f"{__package__}.{file}"), name)()
+    kind: ValueKind = getattr(importlib.import_module(f"{__package__}.{file}"), name)()
     return kind

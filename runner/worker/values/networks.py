@@ -9,13 +9,13 @@ from typing import Any, Iterable
 import torch
 
 from .generators import Rewind
-from .kind import Form, Guard, Kind, Part
+from .kind import Form, Guard, Part, ValueKind
 
 # Where a module keeps what looks like its attributes.
 _REGISTERS = ("_parameters", "_buffers", "_modules")
 
 
-class Network(Kind):
+class Network(ValueKind):
     is_self_contained, is_data = True, False
 
     def parts(self, value: Any) -> Iterable[Part]:
@@ -34,7 +34,7 @@ class Network(Kind):
         return copy.deepcopy(value).to(getattr(torch, precision))
 
 
-class Optimizer(Kind):
+class Optimizer(ValueKind):
     """Its state goes on from call to call, or every timed step would be the one that makes it."""
 
     is_self_contained, is_data = True, False

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Iterable
 
-from .kind import Form, Guard, Kind, Part, class_of
+from .kind import Form, Guard, Part, ValueKind, class_of
 
 CACHE = re.compile(r"cache|memo(?!ry)", re.IGNORECASE)
 # What locks, files, connections, threads and iterators have.
@@ -19,7 +19,7 @@ _OF_RESOURCES = ("acquire", "close", "flush", "is_alive", "__next__")
 _ABSENT = object()
 
 
-class Object(Kind):
+class Object(ValueKind):
     def parts(self, value: Any) -> Iterable[Part]:
         return [(f".{name}", part) for name, part in attributes(value).items()]
 

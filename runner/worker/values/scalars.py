@@ -7,7 +7,7 @@ import re
 from contextlib import suppress
 from typing import Any, Sequence
 
-from .kind import Dense, Form, Kind
+from .kind import Dense, Form, ValueKind
 
 _NUMBERS = ((bool, "bool", "B"), (int, "int64", "q"), (float, "float64", "d"))
 # Python refuses to write an integer of over 4,300 decimal digits.
@@ -15,7 +15,7 @@ _MOST_BITS = 14_000
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{6,}")
 
 
-class Scalar(Kind):
+class Scalar(ValueKind):
     def form(self, value: Any) -> Form:
         dense = packed([value], [])
         return Form("number", dense) if dense else Form(type(value).__name__, text=self.text(value))

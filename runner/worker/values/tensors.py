@@ -9,13 +9,13 @@ from typing import Any
 
 import torch
 
-from .kind import Dense, Form, Guard, Kind
+from .kind import Dense, Form, Guard, ValueKind
 from .sparse import MOST_DENSE
 
 _TRAVELS = re.compile(r"bool|u?int(8|16|32|64)|b?float(16|32|64)|complex(64|128)")
 
 
-class Tensor(Kind):
+class Tensor(ValueKind):
     is_self_contained = True
 
     def guards(self, value: Any) -> list[Guard]:

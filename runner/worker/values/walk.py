@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import collections
 import sys
-from typing import Any, Iterable, Iterator, NamedTuple
+from itertools import islice
+from typing import Any, Callable, Iterable, Iterator, NamedTuple
 
-from .kind import ATOMS, Kind, Part, kind_of
+from .kind import ATOMS, Part, ValueKind, kind_of
 from .objects import CACHE
 
 _LONGEST_NAME = 200
@@ -22,13 +23,18 @@ class Found(NamedTuple):
 
     name: str
     value: Any
-    kind: Kind
+    kind: ValueKind
     whole: str
     ties: int
     in_cache: bool
 
 
-def walk(roots: Iterable[Part], most_ties: float) -> Iterator[Found]:
+def walk(
+    roots: Iterable[Part],
+    most_ties: float,
+    most_parts: int | None = None,
+    kind_of: Callable[[Any], ValueKind] = kind_of,
+) -> Iterator[Found]:
     """Each value once. What can be reached without a tied object is found that way."""
     free = collections.deque((name, value, "", 0, False) for name, value in roots)
     tied: collections.deque[tuple[str, Any, str, int, bool]] = collections.deque()
@@ -43,7 +49,9 @@ def walk(roots: Iterable[Part], most_ties: float) -> Iterator[Found]:
         yield Found(name, value, kind, whole or name, ties, in_cache)
         if kind.is_data and not ties:
             whole = whole or name
-        for label, part in kind.parts(value) if ties <= most_ties else ():
+        if ties > most_ties:
+            continue
+        for label, part in islice(kind.parts(value), most_parts):
             if type(part) not in ATOMS:
                 is_cache = label[:1] == "." and kind.is_data and bool(CACHE.search(label))
                 below = (name + label)[:_LONGEST_NAME], part, whole, ties, in_cache or is_cache

@@ -19,8 +19,8 @@ from runner.analysis.verdicts.decision import Verdict
 from runner.analysis.verdicts.results import Result
 from runner.analysis.verdicts.standing import Ratio
 from runner.explain.reproducer import trials
+from runner.explain.reproducer.claim import Claim
 from runner.explain.reproducer.script import script
-from runner.explain.reproducer.subject import Subject
 from runner.explain.scripts import Tried
 from runner.worker.wire.messages import ScriptRun
 from tests.analysis.made_up import manifest
@@ -30,28 +30,28 @@ X = Input("x", "float64", (100,), (1,))
 ITSELF = ("--ref", PYTHON, "--threshold", "100%", "--cases", 1, "--dtype", "float64")
 
 
-def subject(stmt, kind=Kind.SLOWER, restored=False, ref=(), new=(), settings=(), **case):
+def claim(stmt, kind=Kind.SLOWER, restored=False, ref=(), new=(), settings=(), **case):
     case = Case("stmt", stmt, case.pop("inputs", (X,)), **case)
     timings = Timings(1, [1e-3]), Timings(1, [4e-3])
     taken = Measurement(case.id, Stage.CONFIRM, "r", *timings, restored=restored)
     result = Result(case, Verdict.SLOWER, Ratio(4, 3, 5), [taken], outputs=OutputCheck("differs"))
     run = manifest(**dict(settings))
     run = replace(run, ref=replace(run.ref, **dict(ref)), new=replace(run.new, **dict(new)))
-    return Subject("it-1.py", kind, result, run)
+    return Claim("it-1.py", kind, result, run)
 
 
 @pytest.fixture
 def printed(tmp_path):
-    def run(subject, *arguments, exact=False):
-        (tmp_path / subject.name).write_text(script(subject, exact), "utf-8")
-        return subprocess.check_output([PYTHON, tmp_path / subject.name, *arguments], text=True)
+    def run(claim, *arguments, exact=False):
+        (tmp_path / claim.name).write_text(script(claim, exact), "utf-8")
+        return subprocess.check_output([PYTHON, tmp_path / claim.name, *arguments], text=True)
 
     return run
 
 
 def test_a_plain_case_gets_the_script_that_a_person_would_write():
     x = Input("x", "float32", (257, 9), (2, 514), bounds=(-4, 4))
-    assert script(subject("np.sort(x, axis=1)", inputs=(x,), args={"dim": 1})) == (
+    assert script(claim("np.sort(x, axis=1)", inputs=(x,), args={"dim": 1})) == (
         "# np.sort(x, axis=1) is 4.0x slower with numpy 2.0 than with numpy 1.0.\n"
         "import os\nimport timeit\n\n"
         'os.environ["OMP_NUM_THREADS"] = "1"\nimport numpy as np\n\n'
@@ -65,7 +65,7 @@ def test_a_plain_case_gets_the_script_that_a_person_would_write():
 @pytest.mark.parametrize("exact", [False, True])
 def test_the_script_sees_the_arguments_as_they_were_given(printed, exact):
     args = {"p": math.inf, "q": -math.inf, "r": math.nan, "text": "{{ 1 }} $x \0\n'inf'\"\udc80"}
-    given = subject("dict(encoding=p) and (p, q, r, text)", Kind.MISMATCH, args=args)
+    given = claim("dict(encoding=p) and (p, q, r, text)", Kind.MISMATCH, args=args)
     assert printed(given, exact=exact).endswith(f"result = {tuple(args.values())!r}\n")
 
 
@@ -73,25 +73,25 @@ def test_the_script_sees_the_arguments_as_they_were_given(printed, exact):
 @pytest.mark.parametrize(("dtype", "least"), [("float32", "inf"), ("int8", "126")])
 def test_a_bound_may_be_infinite(printed, dtype, least, exact):
     x = Input("x", dtype, (100,), (1,), bounds=(126, math.inf))
-    assert printed(subject("x.min()", Kind.MISMATCH, inputs=(x,)), exact=exact).split()[-1] == least
+    assert printed(claim("x.min()", Kind.MISMATCH, inputs=(x,)), exact=exact).split()[-1] == least
 
 
 def test_a_positive_definite_input_can_be_factored(printed):
     x = Input("x", "float32", (2, 5, 5), (50, 1, 10), "positive_definite")
     stmt = "np.linalg.cholesky(x); assert (x == x.swapaxes(1, 2)).all() and x.strides[2] == 40"
-    assert "us per call" in printed(subject(stmt, inputs=(x,)))
+    assert "us per call" in printed(claim(stmt, inputs=(x,)))
 
 
 def test_a_case_may_use_the_names_that_the_script_would(printed):
     args = dict.fromkeys(["min", "timeit", "os", "rng", "call", "NEW", "sys"], 1)
     stmt = f"x = x + 1  # Not for good.\nassert x.max() < 2 and {' + '.join(args)} == 7"
-    assert "us per call" in printed(subject(stmt, args=args, new={"setup": "pass"}))
+    assert "us per call" in printed(claim(stmt, args=args, new={"setup": "pass"}))
 
 
 def test_each_side_runs_its_own_set_up_and_statement(printed):
     ref = {"setup": 'from math import *\ntext = """a\n b"""'}
     new = {"setup": 'text = """c\n d"""', "stmt": "y = text\ny.upper()"}
-    given = subject("text * floor(1.5)", Kind.MISMATCH, ref=ref, new=new)
+    given = claim("text * floor(1.5)", Kind.MISMATCH, ref=ref, new=new)
     assert printed(given, "ref").endswith("result = a\n b\n")
     assert printed(given, "new").endswith("result = C\n D\n")
 
@@ -99,12 +99,12 @@ def test_each_side_runs_its_own_set_up_and_statement(printed):
 @pytest.mark.parametrize("exact", [False, True])
 def test_every_call_of_an_in_place_statement_gets_unchanged_inputs(printed, exact):
     stmt = "assert x.max() < 1 and not own.any(); x += 1; own[:] = 1"
-    given = subject(stmt, restored=True, setup="own = np.zeros(3)")
+    given = claim(stmt, restored=True, setup="own = np.zeros(3)")
     assert "us per call" in printed(given, exact=exact)
 
 
 def test_a_cold_run_gets_a_script_that_empties_the_caches_before_each_call(printed):
-    given = subject("x.sum()", settings={"cache": "cold"})
+    given = claim("x.sum()", settings={"cache": "cold"})
     assert "with cold caches" in script(given)
     assert re.search(
         r"def prepare\(\):\n +ballast\[::64\].*prepare, number=1,", script(given), re.S
@@ -115,9 +115,7 @@ def test_a_cold_run_gets_a_script_that_empties_the_caches_before_each_call(print
 def test_its_commands_give_each_side_its_variables_and_keep_secrets(tmp_path):
     odd = {"A": "it's $a\nb", "B": "encoding=x y", "API_TOKEN": "hunter2"}
     (tmp_path / "mine.py").touch()
-    given = subject(
-        "print(os.environ['A'], os.environ['B'])", Kind.MISMATCH, setup="import os, mine"
-    )
+    given = claim("print(os.environ['A'], os.environ['B'])", Kind.MISMATCH, setup="import os, mine")
     build = replace(
         given.manifest.new.build, packages={"mine": Package("", (f"{tmp_path}/mine.py",), "")}
     )
@@ -147,7 +145,7 @@ def test_its_commands_give_each_side_its_variables_and_keep_secrets(tmp_path):
     ],
 )
 def test_the_exact_script_is_kept_only_where_the_short_one_shows_too_little(ratios, short, shows):
-    choice = trials.tried(subject("x.sum()"))
+    choice = trials.tried(claim("x.sum()"))
     next(choice)
     with pytest.raises(StopIteration) as chosen:
         for ratio in ratios:

@@ -11,9 +11,9 @@ import pytest
 
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.inputs import ITEMSIZE, PATTERNS, Input, Stored, strides_for
-from runner.explain.reproducer.dialects import Numpy, Torch
+from runner.explain.reproducer.dialects import Dialect, TorchDialect
 from runner.explain.reproducer.exact_inputs import ExactInputs
-from runner.explain.reproducer.inputs import Inputs, has_plain_form
+from runner.explain.reproducer.inputs import PlainInputs, has_plain_form
 from runner.sides.input_bytes import input_bytes
 from runner.sides.input_data import packing, value_range
 from runner.sources.fuzzed.space import Space
@@ -77,10 +77,10 @@ def made(python, library, dtypes, exact):
     assert all(map(has_plain_form, cases))
     work = []
     for case in cases:
-        say = Torch("cpu") if is_torch else Numpy("rng")
-        maker = ExactInputs(say, str, is_torch) if exact else Inputs(say, str)
+        dialect = TorchDialect("cpu") if is_torch else Dialect("rng")
+        maker = (ExactInputs if exact else PlainInputs)(dialect, str)
         lines = maker.lines(case)
-        code = "\n".join(itertools.chain(*maker.definitions(), say.preamble(), lines))
+        code = "\n".join(itertools.chain(*maker.definitions(), dialect.preamble, lines))
         work.append((code, [each.name for each in case.inputs]))
     command = [python, "-c", DESCRIBE, library]
     ran = subprocess.run(command, input=pickle.dumps(work, 4), capture_output=True)

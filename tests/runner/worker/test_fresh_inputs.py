@@ -3,13 +3,15 @@
 import pytest
 
 from runner.worker.loaders.fresh_inputs import FreshInputs
-from runner.worker.subjects.plain_adapter import PlainAdapter
+from runner.worker.loaders.loaded_case import LoadedCase
+from runner.worker.loaders.set_up import Scope, SetUps
+from runner.worker.subjects.subject import Subject
 
 
 def fresh_inputs(lines, stmt, **own):
     scope = dict(own)
     exec("\n".join(lines), scope)
-    return FreshInputs(PlainAdapter(1), ["\n".join(lines)], stmt, [scope], own), scope
+    return FreshInputs(Subject(1), stmt, Scope(scope, ["\n".join(lines)], own)), scope
 
 
 @pytest.mark.parametrize(
@@ -49,3 +51,41 @@ def test_a_cache_on_the_input_is_told_from_a_call_that_any_set_up_slows(cached, 
 
     timed_call()
     assert fresh.cost_more(timed_call, repeated=1.0) == dearer
+
+
+def loaded(set_ups, setup, stmt):
+    return LoadedCase(Subject(1), stmt, set_ups.scope([setup], {}, {}, "cpu"), guard=True)
+
+
+@pytest.mark.parametrize(
+    ("setup", "total"),
+    [
+        ("g = (n for n in range(4))", "sum(g)"),
+        ("g = iter([1, 2, 3])", "sum(g)"),
+        ("import itertools; g = itertools.chain([1], map(abs, [-2, 3]))", "sum(g)"),
+        ("g = (n for n in range(4))\ndef total(): return sum(g)", "total()"),
+        ("both = [iter([1, 2]), iter([3])]", "sum(map(sum, both))"),
+    ],
+)
+def test_an_iterator_that_a_call_uses_up_is_made_again_for_each_call_and_case(setup, total):
+    set_ups = SetUps(Subject(1))
+    for _ in range(2):
+        case = loaded(set_ups, setup, f"assert {total} == 6")
+        first = case.first_call(keep=False)
+        assert first.mutates and first.remade
+        case.block(5, 1, 3, restore=True, cold=False)
+        assert not case.costs_more_fresh(0.0)
+
+
+def test_a_block_in_which_an_iterator_runs_dry_is_timed_again(capsys):
+    case = loaded(SetUps(Subject(1)), "g = (n for n in range(3))", "print(next(g, 'dry'))")
+    case.first_call(keep=False)
+    case.block(4, 0, 1, restore=False, cold=False)
+    timed_again = capsys.readouterr().out.split("dry")[-1].split()
+    assert set(timed_again) == {"0"}
+
+
+@pytest.mark.parametrize("setup", ["g = (n for n in itertools.count())", "g = itertools.count()"])
+def test_an_iterator_that_has_items_left_goes_on_from_call_to_call(setup):
+    case = loaded(SetUps(Subject(1)), f"import itertools; {setup}", "next(g)")
+    assert not case.first_call(keep=False).mutates

@@ -7,7 +7,8 @@ import pytest
 
 from runner.worker.loaders import left_work
 from runner.worker.loaders.loaded_case import LoadedCase
-from runner.worker.subjects.plain_adapter import PlainAdapter
+from runner.worker.loaders.set_up import Scope
+from runner.worker.subjects.subject import Subject
 
 PAUSE = 0.004
 SET_UP = f"""
@@ -54,7 +55,7 @@ def loaded():
 
     def load(stmt, setup=""):
         exec(setup, scope)
-        return LoadedCase(PlainAdapter(1), stmt, [scope], [], False, "")
+        return LoadedCase(Subject(1), stmt, Scope(scope))
 
     load.done = scope["done"]
     yield load

@@ -18,7 +18,7 @@ BySide = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Subject:
+class Claim:
     """`name` is that of the script's file."""
 
     name: str
@@ -45,9 +45,9 @@ class Subject:
     @cached_property
     def setups(self) -> list[BySide]:
         """In the order in which they run."""
-        first = [(each, each) for each in (self.case.own_setup, self._settings.sides.setup)]
+        first = [(setup, setup) for setup in (self.case.own_setup, self._settings.sides.setup)]
         own, last = (self.manifest.ref.setup, self.manifest.new.setup), self.case.forward_pass
-        apart = [(self._apart(r), self._apart(n)) for r, n in (*first, own, (last, last))]
+        apart = [(self._apart(ref), self._apart(new)) for ref, new in (*first, own, (last, last))]
         return list(filter(any, apart))
 
     def _apart(self, setup: str) -> str:
@@ -56,7 +56,7 @@ class Subject:
 
     @property
     def code(self) -> list[str]:
-        return [each for sides in (*self.setups, self.stmts) for each in sides]
+        return [code for sides in (*self.setups, self.stmts) for code in sides]
 
     @property
     def names(self) -> set[str]:
@@ -70,7 +70,7 @@ class Subject:
 
     @property
     def threads(self) -> tuple[int, int]:
-        ref, new = (threads_under(each, self.case.threads) for each in self.own_variables)
+        ref, new = (threads_under(variables, self.case.threads) for variables in self.own_variables)
         return ref, new
 
     @property
@@ -85,15 +85,19 @@ class Subject:
 
     @property
     def is_in_place(self) -> bool:
-        return any(each.restored for each in self.result.measurements)
+        return any(taken.restored for taken in self.result.measurements)
 
     @property
     def leaves_work(self) -> bool:
         return any(taken.left_work for taken in self.result.measurements)
 
     @property
+    def is_remade(self) -> bool:
+        return any(any(taken.remade) for taken in self.result.measurements[-1:])
+
+    @property
     def remaking(self) -> BySide:
-        """Of a case on fresh inputs: the lines of set-up that run again before each call."""
+        """Of a case whose data `is_remade`: the lines of set-up that run again before each call."""
 
         def of_side(side: int) -> str:
             lines = [line for setup in self.setups for line in ast.parse(setup[side]).body]
