@@ -23,7 +23,7 @@ from typing import Any, Iterator
 
 from ..main import die_with
 from .entries import entry_of
-from .source import Source
+from .operators import Operators
 from .templates import Entry
 
 # Of processor time for one entry, and of any time for one that waits for something.
@@ -38,36 +38,36 @@ def serve(library: str, jobs: int, parent: int) -> None:
     warnings.simplefilter("ignore")
     gc.disable()
     try:
-        source = source_of(library)
+        operators = operators_of(library)
     except Exception as error:
         cause = str(error).partition(" (/")[0]  # Without the path of a module.
         print(json.dumps({"error": f"{type(error).__name__}: {cause}"}), file=answers)
         return
     gc.freeze()
     gc.enable()
-    print(json.dumps({"names": source.names()}), file=answers)
-    for line in exported(source, json.loads(sys.stdin.readline() or "[]"), jobs):
+    print(json.dumps({"names": operators.names()}), file=answers)
+    for line in exported(operators, json.loads(sys.stdin.readline() or "[]"), jobs):
         print(line, file=answers)
     os._exit(0)  # Unloading torch takes a second.
 
 
-def source_of(library: str) -> Source:
+def operators_of(library: str) -> Operators:
     if library == "torch":
-        from .torch_source import TorchSource
+        from .torch_operators import TorchOperators
 
-        return TorchSource()
-    from .numpy_source import NumpySource
+        return TorchOperators()
+    from .numpy_operators import NumpyOperators
 
-    return NumpySource()
+    return NumpyOperators()
 
 
-def exported(source: Source, names: list[str], jobs: int) -> Iterator[str]:
+def exported(operators: Operators, names: list[str], jobs: int) -> Iterator[str]:
     context, waiting = multiprocessing.get_context("fork"), names[::-1]
     busy: dict[Any, tuple[Any, str]] = {}
     while waiting or busy:
         while waiting and len(busy) < jobs:
             ours, theirs = context.Pipe()
-            fork = context.Process(target=_work, args=(source, theirs, os.getpid()))
+            fork = context.Process(target=_work, args=(operators, theirs, os.getpid()))
             fork.start()
             theirs.close()
             ours.send(waiting[-1])
@@ -86,14 +86,14 @@ def exported(source: Source, names: list[str], jobs: int) -> Iterator[str]:
                 busy[pipe] = fork, waiting.pop()
 
 
-def _work(source: Source, pipe: Any, parent: int) -> None:
+def _work(operators: Operators, pipe: Any, parent: int) -> None:
     die_with(parent)
     limit_memory()
     with suppress(EOFError):
         for name in iter(pipe.recv, None):
             signal.setitimer(signal.ITIMER_PROF, _MOST_SECONDS)
             signal.alarm(_MOST_SECONDS_WAITING)
-            pipe.send(_line(entry_of(source, name)))
+            pipe.send(_line(entry_of(operators, name)))
 
 
 def limit_memory() -> None:

@@ -13,7 +13,7 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from .source import LeftOut, SampleWriter
+from .operators import SampleWriter, Unfit
 from .templates import POSITIVE_DEFINITE, SORTED, Array, Template
 
 _FACTORING = r"linalg\.(cholesky|\w*solve|\w*inv|\w*det|eigh|eigvalsh|matrix_power|cond|lstsq)"
@@ -68,7 +68,7 @@ _OPTIONAL: dict[str, Sequence[Any]] = {
 
 
 def of_ufunc(name: str, ufunc: Any, method: str, dtype: str) -> list[Template]:
-    loop = next(each for each in ufunc.types if np.dtype(each[0]).name == dtype)
+    loop = next(loop for loop in ufunc.types if np.dtype(loop[0]).name == dtype)
     is_mixed = ufunc.nin > 1 and np.dtype(loop[0]).kind != np.dtype(loop[1]).kind
     other = np.dtype(loop[1]).name if is_mixed else None  # As the exponents of `ldexp` are.
     floats = _domain(ufunc, loop[: ufunc.nin])
@@ -82,36 +82,37 @@ def of_ufunc(name: str, ufunc: Any, method: str, dtype: str) -> list[Template]:
         x, *y = operands([6], [6])
         calls = [([x, _indices([6]), *rest], {}) for rest in (y, [3] * len(y))]
     elif method:
-        calls = [(operands([6]), {}), *((operands([4, 6]), {"axis": each}) for each in (0, 1))]
+        calls = [(operands([6]), {}), *((operands([4, 6]), {"axis": axis}) for axis in (0, 1))]
     elif ufunc.signature:
         calls = [(operands(one, two), {}) for one in _SHAPES for two in _SHAPES]
     else:
         value = 0.5 if floats[1] < 1 else 3
         calls = [(operands([6], [6]), {})]
-        calls += [([{"scalar": [e or "case", value]} for e in [None, other][: ufunc.nin]], {})]
+        calls += [([{"scalar": [own or "case", value]} for own in [None, other][: ufunc.nin]], {})]
         if ufunc.nin == 2:
             calls += [([*operands([6]), 3], {}), (operands([4, 6], [6]), {})]
     names = ["a", "indices", "y"] if method == "at" else ["a", "y"]
-    return [_template(name, names, *each) for each in calls]
+    return [_template(name, names, *call) for call in calls]
 
 
 def _domain(ufunc: Any, types: str) -> list[float]:
     """The widest that gives finite results."""
     for low, high in _DOMAINS if not ufunc.signature else ():
-        if np.isfinite(ufunc(*(np.linspace(low, high, 8).astype(each) for each in types))).all():
+        if np.isfinite(ufunc(*(np.linspace(low, high, 8).astype(code) for code in types))).all():
             return [low, high]
     return [-9, 9]
 
 
 def of_function(name: str, function: Any, dtype: str) -> list[Template]:
     parameters = PARAMETERS.get(name) or _parameters(function)
-    positional = [each for each in parameters if each[-1] not in "=?"]
-    given = {each[:-1]: _REQUIRED[each[:-1]] for each in parameters if each[-1] == "="}
-    optional = [each[:-1] for each in parameters if each[-1] == "?"]
+    positional = [parameter for parameter in parameters if parameter[-1] not in "=?"]
+    keywords = [parameter[:-1] for parameter in parameters if parameter[-1] == "="]
+    given = {keyword: _REQUIRED[keyword] for keyword in keywords}
+    optional = [parameter[:-1] for parameter in parameters if parameter[-1] == "?"]
     options = [{}, *({key: value} for key in optional for value in _OPTIONAL.get(key, ()))]
     samples = []
     for shape in [[6, 3]] if name.endswith("cross") else _SHAPES:
-        args = [_argument(name, each, shape) for each in positional]
+        args = [_argument(name, parameter, shape) for parameter in positional]
         for option in options if len(shape) < 3 else options[:1]:
             if "axis" not in option or len(shape) > 1:
                 samples.append(_template(name, positional, args, {**given, **option}))
@@ -122,11 +123,11 @@ def _parameters(function: Any) -> list[str]:
     try:
         given = inspect.signature(function).parameters.values()
     except ValueError:
-        raise LeftOut("it has no signature to make a call from") from None
+        raise Unfit("it has no signature to make a call from") from None
     return [
-        each.name if each.default is each.empty else f"{each.name}?"
-        for each in given
-        if each.kind is not each.VAR_KEYWORD
+        parameter.name if parameter.default is parameter.empty else f"{parameter.name}?"
+        for parameter in given
+        if parameter.kind is not parameter.VAR_KEYWORD
     ]
 
 
@@ -160,5 +161,5 @@ def _indices(shape: list[int]) -> Array:
 
 def _template(name: str, names: Sequence[str], args: Any, kwargs: dict[str, Any]) -> Template:
     writer = SampleWriter(lambda value, _: value if isinstance(value, (Array, dict)) else None)
-    t = writer.template(f"numpy.{name}", names, args, kwargs)
-    return replace(t, unspecified="values" if _AMBIGUOUS.search(name) else None)
+    template = writer.template(f"numpy.{name}", names, args, kwargs)
+    return replace(template, unspecified="values" if _AMBIGUOUS.search(name) else None)

@@ -46,7 +46,7 @@ class Array:
         given: list[Any] | None = self.integers if "int" in dtype else self.floats
         if not given or dtype == "bool" or self.stored is not None:
             return None
-        return tuple(sizes.get(each, each) for each in given)
+        return tuple(sizes.get(bound, bound) for bound in given)
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ class Template:
 
     @property
     def grows(self) -> bool:
-        return any(isinstance(each, str) for each in self.shape)
+        return any(isinstance(size, str) for size in self.shape)
 
     @property
     def form(self) -> str:
@@ -107,8 +107,8 @@ class Template:
 
     def scale_for(self, elements: float) -> float:
         """The factor on every sampled size that gives `shape` so many elements."""
-        named = [self.sizes[each].sampled for each in self.shape if isinstance(each, str)]
-        fixed = math.prod(each for each in self.shape if not isinstance(each, str))
+        named = [self.sizes[size].sampled for size in self.shape if isinstance(size, str)]
+        fixed = math.prod(size for size in self.shape if not isinstance(size, str))
         return float((elements / fixed / math.prod(named)) ** (1 / len(named))) if named else 1.0
 
 
@@ -127,13 +127,13 @@ class Entry:
 
 
 def shape_at(shape: Sequence[Any], sizes: Mapping[str, Any]) -> tuple[int, ...]:
-    return tuple(sizes[ANY] if ANY in shape else (sizes.get(each, each) for each in shape))
+    return tuple(sizes[ANY] if ANY in shape else (sizes.get(size, size) for size in shape))
 
 
 def rewritten(tree: Any, leaf: Callable[[Any], Any]) -> Any:
     """Arguments with each of their leaves replaced, in order."""
     if isinstance(tree, list):
-        return [rewritten(each, leaf) for each in tree]
+        return [rewritten(branch, leaf) for branch in tree]
     if isinstance(tree, dict) and "tuple" in tree:
         return {"tuple": rewritten(tree["tuple"], leaf)}
     return leaf(tree)
@@ -153,5 +153,5 @@ def arguments_at(
             return {"dtype": dtype}
         return sizes[value["size"]] if "size" in value else value
 
-    keywords = {name: rewritten(each, leaf) for name, each in template.kwargs.items()}
+    keywords = {name: rewritten(value, leaf) for name, value in template.kwargs.items()}
     return rewritten(template.args, leaf), keywords

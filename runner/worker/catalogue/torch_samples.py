@@ -11,7 +11,7 @@ from typing import Any, Callable, Sequence
 
 import torch
 
-from .source import LeftOut, SampleWriter
+from .operators import SampleWriter, Unfit
 from .templates import DTYPES, POSITIVE_DEFINITE, SORTED, Array, Template
 
 _MOST_SAMPLES = 300
@@ -46,7 +46,7 @@ def samples_of(
     own = getattr(torch, dtype)
     grad = own in op.supported_backward_dtypes("cpu")
     samples = itertools.islice(op.sample_inputs("cpu", own, requires_grad=grad), _MOST_SAMPLES)
-    calls = [([each.input, *each.args], each.kwargs) for each in samples]
+    calls = [([sample.input, *sample.args], sample.kwargs) for sample in samples]
     if getattr(op, "supports_rhs_python_scalar", False):
         calls += [([args[0], 3], kwargs) for args, kwargs in calls if _is_large(args[0])][:1]
     values, templates, unfit = _Values(name, own), [], None
@@ -59,26 +59,27 @@ def samples_of(
             continue  # As it grew, its pivots would not follow the shorter side.
         kwargs = {key: value for key, value in kwargs.items() if key != "requires_grad"}
         try:
-            t = SampleWriter(values.special).template(function, parameters(args), args, kwargs)
-        except LeftOut as reason:
+            writer = SampleWriter(values.special)
+            template = writer.template(function, parameters(args), args, kwargs)
+        except Unfit as reason:
             unfit = reason
             continue
-        t = replace(t, unspecified=_unspecified(op, name, t))
-        t = replace(t, any_strides=not _ON_STORAGE.search(name))
-        templates.append(replace(t, breaks_ties=bool(_ORDERING.search(name))))
+        template = replace(template, unspecified=_unspecified(op, name, template))
+        template = replace(template, any_strides=not _ON_STORAGE.search(name))
+        templates.append(replace(template, breaks_ties=bool(_ORDERING.search(name))))
     if unfit and not templates:
         raise unfit
-    return [replace(t, arrays=list(map(values.bounded, t.arrays))) for t in templates]
+    return list(map(values.bounded, templates))
 
 
 def _is_large(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and value.numel() > 1
 
 
-def _unspecified(op: Any, name: str, t: Template) -> str | None:
+def _unspecified(op: Any, name: str, template: Template) -> str | None:
     if getattr(op, "has_nondeterministic_output", False) or _AMBIGUOUS.search(name):
         return "values"
-    return "values" if t.about.get("sorted") is False else None
+    return "values" if template.about.get("sorted") is False else None
 
 
 class _Values:
@@ -99,7 +100,10 @@ class _Values:
             return {type(value).__name__: dtype_name(value)}
         return None
 
-    def bounded(self, array: Array) -> Array:
+    def bounded(self, template: Template) -> Template:
+        return replace(template, arrays=list(map(self._bounded, template.arrays)))
+
+    def _bounded(self, array: Array) -> Array:
         if not array.floats:
             return array
         low, high = self._seen.get(array.name.rstrip("0123456789"), array.floats)
@@ -114,10 +118,10 @@ class _Values:
 
     def _array(self, tensor: Any, parameter: str) -> Array:
         if tensor.layout != torch.strided:
-            raise LeftOut("it takes sparse tensors, which runner cannot make")
+            raise Unfit("it takes sparse tensors, which runner cannot make")
         dtype, shape, values = dtype_name(tensor.dtype), list(tensor.shape), tensor.detach()
         if dtype not in DTYPES:
-            raise LeftOut(f"it takes {dtype}, which runner cannot make")
+            raise Unfit(f"it takes {dtype}, which runner cannot make")
         is_own = tensor.dtype == self._dtype and not (dtype == "int64" and "ind" in parameter)
         array = Array("", shape, None if is_own else dtype, grad=tensor.requires_grad)
         if not values.numel() or dtype == "bool":
@@ -138,7 +142,7 @@ class _Values:
         )
 
     def _observed(self, values: Any, parameter: str) -> list[float]:
-        finite = [each for each in values.flatten()[:256].tolist() if math.isfinite(each)] or [1]
+        finite = list(filter(math.isfinite, values.flatten()[:256].tolist())) or [1]
         key, low, high = parameter.strip("_").rstrip("0123456789"), min(finite), max(finite)
         before = self._seen.get(key, (low, high))
         self._seen[key] = min(low, before[0]), max(high, before[1])

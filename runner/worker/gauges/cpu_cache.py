@@ -18,7 +18,7 @@ def flush() -> None:
 def _ballast() -> bytes:
     """Twice the largest cache. It is not zeros, which would all be one page."""
     sizes = [_LEAST_BYTES]
-    for each in Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size"):
+    for file in Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size"):
         with suppress(OSError, ValueError):
-            sizes.append(2 * 1024 * int(each.read_text().rstrip("K\n")))
+            sizes.append(2 * 1024 * int(file.read_text().rstrip("K\n")))
     return b"\1" * max(sizes)

@@ -57,8 +57,8 @@ def _holes_filled(libc: ctypes.CDLL) -> Iterator[None]:
     try:
         yield
     finally:
-        for each in plugs:
-            libc.free(ctypes.c_void_p(each))
+        for plug in plugs:
+            libc.free(ctypes.c_void_p(plug))
 
 
 def return_at_once() -> None:

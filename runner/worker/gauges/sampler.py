@@ -79,7 +79,7 @@ def _counting(libc: ctypes.CDLL) -> Iterator[CodeSamples]:
     `profil` takes one range of addresses, so the counters span them all. Only the pages on which
     something is counted take memory.
     """
-    size = max(each.end for each in _mappings() if each.path != "[vsyscall]") // _SHRINK
+    size = max(mapping.end for mapping in _mappings() if mapping.path != "[vsyscall]") // _SHRINK
     samples = CodeSamples({})
     with mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | _MAP_NORESERVE) as counters:
         address = ctypes.addressof(ctypes.c_char.from_buffer(counters))
@@ -93,7 +93,9 @@ def _counting(libc: ctypes.CDLL) -> Iterator[CodeSamples]:
             yield samples
         finally:
             libc.profil(None, 0, 0, 0)
-        for code in (each for each in _mappings() if each.is_code and each.end <= size * _SHRINK):
+        for code in _mappings():
+            if not code.is_code or code.end > size * _SHRINK:
+                continue
             start, end = code.start // _SHRINK, code.end // _SHRINK
             for page in _touched_pages(libc, address + start, address + end):
                 first, last = max(start, page - address), min(end, page - address + mmap.PAGESIZE)
@@ -144,7 +146,7 @@ def _mappings() -> Iterator[_Mapping]:
     """Code that `CodePages` has copied still belongs to the mapping of its file."""
     for line in Path("/proc/self/maps").read_bytes().splitlines():
         span, rights, offset, _, _, *path = os.fsdecode(line).split(maxsplit=5)
-        start, end = (int(each, 16) for each in span.split("-"))
+        start, end = (int(address, 16) for address in span.split("-"))
         yield _Mapping(start, end, "x" in rights, int(offset, 16), "".join(path))
 
 

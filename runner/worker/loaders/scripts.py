@@ -52,7 +52,8 @@ def run(
         with printed.open("rb") as stream:
             stream.seek(max(0, printed.stat().st_size - _LONGEST_PRINT))
             text = stream.read().decode(errors="replace")
-    return ScriptRun(text, error, [e for e, _ in outputs]), [memoryview(e) for _, e in outputs]
+    headers = [header for header, _ in outputs]
+    return ScriptRun(text, error, headers), [memoryview(data) for _, data in outputs]
 
 
 def _be_the_script(argv: list[str], kept: Sequence[str], answer: IO[bytes]) -> NoReturn:

@@ -45,7 +45,7 @@ class BuiltModel:
         sys.path.insert(0, str(Path(file).parent))
         sys.argv = [file]
         try:
-            execute([each for each in setups if not names_step(each)], self.scope)
+            execute([code for code in setups if not names_step(code)], self.scope)
             subject.seed(0)
             module = _imported(Path(file))
             if not callable(getattr(module, "build", None)):
@@ -110,6 +110,6 @@ def users_traceback(error: BaseException) -> str:
     whole = traceback.TracebackException.from_exception(error)
     link: traceback.TracebackException | None = whole
     while link:
-        link.stack[:] = [each for each in link.stack if not each.filename.startswith(_OURS)]
+        link.stack[:] = [frame for frame in link.stack if not frame.filename.startswith(_OURS)]
         link = link.__cause__ or link.__context__
     return "".join(whole.format()).strip()[-_LONGEST_TRACEBACK:]

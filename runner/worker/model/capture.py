@@ -17,6 +17,7 @@ from typing import Any, Callable
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from ..catalogue.operators import Unfit
 from ..catalogue.templates import DTYPES
 from ..values.export import dense_of
 from ..wire.messages import Capture, CapturedArray, CapturedCall
@@ -32,10 +33,6 @@ _PASSED_OVER = ("detach", "as_strided", "as_strided_", "set_", "resize_", "recor
 _LEAST_POWER, _MOST_POWER = -20, 14
 
 
-class _Unfit(Exception):
-    """What keeps a call from being data."""
-
-
 def capture(step: Callable[[], None], device: str) -> Capture:
     recorder = _Recorder(device)
     with ExitStack() as modes:
@@ -43,7 +40,7 @@ def capture(step: Callable[[], None], device: str) -> Capture:
             modes.enter_context(torch.compiler.set_stance("force_eager"))
         modes.enter_context(recorder)
         step()
-    calls = [replace(e, count=recorder.counts[key]) for key, e in recorder.calls.items()]
+    calls = [replace(call, count=recorder.counts[key]) for key, call in recorder.calls.items()]
     return Capture(calls, dict(recorder.left_out))
 
 
@@ -70,7 +67,7 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
         try:
             if op not in _PASSED_OVER and not op.startswith(("profiler.", "prim.")):
                 key = self._note(func, args, kwargs)
-        except _Unfit as reason:
+        except Unfit as reason:
             self.left_out[f"{op}, as {reason}"] += 1
         result = func(*args, **kwargs)
         if key and not self.calls[key].arrays and torch.is_tensor(result):
@@ -79,16 +76,16 @@ class _Recorder(TorchDispatchMode):  # type: ignore[misc]
 
     def _note(self, func: Any, args: Any, kwargs: dict[str, Any]) -> str:
         writer, schema = _ArgumentWriter(self._device), func._schema
-        plain = [writer.plain(value, each.name) for each, value in zip(schema.arguments, args)]
+        plain = list(map(writer.plain, args, (parameter.name for parameter in schema.arguments)))
         keywords = {name: writer.plain(value, name) for name, value in kwargs.items()}
         layouts = [_layout(name, tensor) for name, tensor in writer.tensors]
-        if any(each.dtype not in DTYPES for each in layouts):
-            raise _Unfit("a case cannot have its dtype")
-        key = _signature([str(func), plain, keywords, [vars(each) for each in layouts]])
+        if any(layout.dtype not in DTYPES for layout in layouts):
+            raise Unfit("a case cannot have its dtype")
+        key = _signature([str(func), plain, keywords, [vars(layout) for layout in layouts]])
         if key not in self.calls:
             if len(self.calls) == _MOST_CALLS:
-                raise _Unfit(f"the step has over {_MOST_CALLS:,} different calls")
-            arrays = [self._with_values(*each) for each in zip(layouts, writer.tensors)]
+                raise Unfit(f"the step has over {_MOST_CALLS:,} different calls")
+            arrays = [self._with_values(*pair) for pair in zip(layouts, writer.tensors)]
             op, function = operator_name(schema.name), f"torch.ops.{func}"
             self.calls[key] = CapturedCall(key, op, function, plain, keywords, arrays)
         self.counts[key] += 1
@@ -124,7 +121,7 @@ class _ArgumentWriter:
         if torch.is_tensor(value):
             return {"input": self._number_of(value, name)}
         if isinstance(value, (list, tuple)):
-            return [self.plain(each, name) for each in value]
+            return [self.plain(item, name) for item in value]
         if isinstance(value, float) and not math.isfinite(value):
             return {"float": str(value)}
         if isinstance(value, complex):
@@ -137,16 +134,16 @@ class _ArgumentWriter:
             return {type(value).__name__: str(value).rpartition(".")[2]}
         if isinstance(value, torch.Generator):
             return None
-        raise _Unfit(f"it takes a {type(value).__name__}")
+        raise Unfit(f"it takes a {type(value).__name__}")
 
     def _number_of(self, tensor: Any, name: str) -> int:
         is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter)
         if not is_plain or tensor.layout != torch.strided or tensor.is_nested:
-            raise _Unfit("it takes a tensor that is not an ordinary dense one")
+            raise Unfit("it takes a tensor that is not an ordinary dense one")
         if tensor.device.type != self._device:
-            raise _Unfit(f"it takes a tensor on {tensor.device.type}")
-        for number, (_, each) in enumerate(self.tensors):
-            if each is tensor:
+            raise Unfit(f"it takes a tensor on {tensor.device.type}")
+        for number, (_, known) in enumerate(self.tensors):
+            if known is tensor:
                 return number
         self.tensors.append((name, tensor))
         return len(self.tensors) - 1
@@ -186,10 +183,10 @@ def _rough_bounds(tensor: Any) -> list[float] | None:
 
 def _storages_of_modules() -> set[int]:
     """Weights may be integers too, as quantised ones are."""
-    modules = [each for each in gc.get_objects() if issubclass(type(each), torch.nn.Module)]
+    modules = [value for value in gc.get_objects() if issubclass(type(value), torch.nn.Module)]
     return {
         tensor.untyped_storage().data_ptr()
-        for each in modules
-        for tensor in (*each.parameters(recurse=False), *each.buffers(recurse=False))
+        for module in modules
+        for tensor in (*module.parameters(recurse=False), *module.buffers(recurse=False))
         if type(tensor) in (torch.Tensor, torch.nn.Parameter) and tensor.layout == torch.strided
     }

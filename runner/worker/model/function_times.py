@@ -21,11 +21,11 @@ def time_functions(step: Callable[[], None]) -> dict[str, float]:
     for entry in entries:
         if not isinstance(entry.code, str):
             in_built_ins = sum(
-                each.inlinetime
-                for each in entry.calls or ()
-                if isinstance(each.code, str) and not _RUNS_OPERATORS.search(each.code)
+                callee.inlinetime
+                for callee in entry.calls or ()
+                if isinstance(callee.code, str) and not _RUNS_OPERATORS.search(callee.code)
             )
             file = re.sub(r".*/(site|dist)-packages/|.*/", "", entry.code.co_filename)
             seconds[f"{entry.code.co_name} ({file})"] += entry.inlinetime + in_built_ins
-    least = _LEAST_SHARE * max(each.totaltime for each in entries)
-    return {name: each for name, each in seconds.items() if each >= least}
+    least = _LEAST_SHARE * max(entry.totaltime for entry in entries)
+    return {name: spent for name, spent in seconds.items() if spent >= least}

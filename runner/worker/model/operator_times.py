@@ -87,12 +87,12 @@ def _profiler(on_gpu: bool) -> Any:
 def _nested(events: list[Any]) -> Iterator[tuple[Any, int, _Span | None, _Span]]:
     """The host's events, each with its nanoseconds, its parent's span and its own."""
     by_thread = defaultdict(list)
-    for each in events:
-        if str(each.device_type()).endswith("CPU") and not each.linked_correlation_id():
-            by_thread[each.start_thread_id()].append((*_times(each), each))
+    for event in events:
+        if str(event.device_type()).endswith("CPU") and not event.linked_correlation_id():
+            by_thread[event.start_thread_id()].append((*_times(event), event))
     for own in by_thread.values():
         stack: list[_Span] = []
-        for start, length, event in sorted(own, key=lambda each: (each[0], -each[1])):
+        for start, length, event in sorted(own, key=lambda timed: (timed[0], -timed[1])):
             while stack and stack[-1].end <= start:
                 stack.pop()
             parent = stack[-1] if stack else None
@@ -112,13 +112,13 @@ def _role(event: str) -> tuple[str | None, bool]:
     if not schemas or event.startswith(("profiler::", "prim::")):
         return None, False
     overloads = [
-        each.overload_name
-        for each in schemas
-        if torch._C._dispatch_has_kernel(f"{event}.{each.overload_name}".rstrip("."))
-        if not any(argument.is_out for argument in each.arguments)
+        schema.overload_name
+        for schema in schemas
+        if torch._C._dispatch_has_kernel(f"{event}.{schema.overload_name}".rstrip("."))
+        if not any(argument.is_out for argument in schema.arguments)
     ]
-    is_transparent = bool(overloads) and all(is_composite(event, each) for each in overloads)
-    return operator_name(event), not is_transparent
+    is_opaque = not overloads or not all(is_composite(event, overload) for overload in overloads)
+    return operator_name(event), is_opaque
 
 
 def _times(event: Any) -> tuple[int, int]:

@@ -50,7 +50,7 @@ def _openmp_runtimes() -> list[str]:
     """One name for each copy that is loaded."""
     with suppress(OSError):
         maps = Path("/proc/self/maps").read_text(errors="replace")
-        return sorted({each[0]: each[1] for each in _OPENMP.finditer(maps)}.values())
+        return sorted({found[0]: found[1] for found in _OPENMP.finditer(maps)}.values())
     return []
 
 
@@ -65,7 +65,7 @@ def _compilation() -> tuple[int, dict[str, int], dict[str, int]]:
     # Each recompilation fails the guards of all earlier ones, and each is listed under its number.
     again = {
         f"{code.co_name}: {_first_line(reasons[0]).partition(': ')[2]}": len(
-            {str(each).partition(":")[0] for each in reasons}
+            {str(reason).partition(":")[0] for reason in reasons}
         )
         for code, reasons in dynamo.guard_failures.items()
         if reasons

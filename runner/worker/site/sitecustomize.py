@@ -23,12 +23,12 @@ def _record() -> None:
     with suppress(OSError, ImportError, SyntaxError):  # The command may start any Python.
         found = importlib.import_module("_runner_worker.subjects.packages").imported_packages()
         found.pop("sitecustomize", None)
-        text = json.dumps({name: vars(each) for name, each in found.items()})
+        text = json.dumps({name: vars(package) for name, package in found.items()})
         Path(_LINKED_IN, f"{os.getpid()}.json").write_text(text)
 
 
 def _import_the_one_that_this_hides() -> None:
-    sys.path[:] = [each for each in sys.path if each != _LINKED_IN]
+    sys.path[:] = [folder for folder in sys.path if folder != _LINKED_IN]
     this = sys.modules.pop("sitecustomize")
     try:
         __import__("sitecustomize")

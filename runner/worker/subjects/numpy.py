@@ -56,7 +56,7 @@ class NumpySubject(Subject):
             file=np.__file__,
             commit=getattr(np.version, "git_revision", ""),
             debug="-O0" in compiler.get("args", ""),
-            blas=next((each for each in families if each in name.lower()), ""),
+            blas=next((family for family in families if family in name.lower()), ""),
             config={
                 "BLAS version": blas.get("version", ""),
                 "compiler": f"{compiler.get('name', '')} {compiler.get('version', '')}".strip(),

@@ -32,13 +32,14 @@ def imported_packages() -> dict[str, ImportedPackage]:
         if name == top and isinstance(attributes.get("__path__"), list):
             own += map(Path, attributes["__path__"])
         elif getattr(sys.modules.get(top), "__dict__", {}).get("__file__") and name != top:
-            own[:0] = [e for e in list(own[0].parents)[: name.count(".")][-1:] if e.name == top]
+            outermost = list(own[0].parents)[: name.count(".")][-1:]
+            own[:0] = [folder for folder in outermost if folder.name == top]
         for place in map(str, own):
-            if not any(place == each or place.startswith(each + "/") for each in found):
+            if not any(place == known or place.startswith(known + "/") for known in found):
                 found.append(place)
     packages = {}
     for name, places in paths.items():
-        places = [each for each in places if _is_third_party(Path(each), standard)]
+        places = [place for place in places if _is_third_party(Path(place), standard)]
         if places:
             version = getattr(sys.modules.get(name), "__dict__", {}).get("__version__", "")
             packages[name] = ImportedPackage(str(version), places)
@@ -49,4 +50,4 @@ def _is_third_party(path: Path, standard: list[Path]) -> bool:
     if not (path.is_absolute() and path.exists()):
         return False
     installed = {"site-packages", "dist-packages"} & set(path.parts)
-    return bool(installed) or not any(each in path.resolve().parents for each in standard)
+    return bool(installed) or not any(folder in path.resolve().parents for folder in standard)

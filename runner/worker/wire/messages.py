@@ -67,8 +67,8 @@ class Reading:
 
     @classmethod
     def average(cls, readings: Sequence[Reading]) -> Reading:
-        clocks = zip(*(vars(each).values() for each in readings))
-        means: list[Any] = [None if None in each else sum(each) / len(each) for each in clocks]
+        clocks = zip(*(vars(reading).values() for reading in readings))
+        means: list[Any] = [None if None in times else sum(times) / len(times) for times in clocks]
         return cls(*means)
 
     @property

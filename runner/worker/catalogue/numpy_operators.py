@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import math
 import re
 import warnings
-from functools import partial, reduce
-from typing import Any, Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from . import numpy_samples
-from .source import LeftOut, Subject
-from .templates import DTYPES, MOST_ELEMENTS, POSITIVE_DEFINITE, SORTED, Array
+from .operators import DeclaredOperator, Operators, Unfit
+from .templates import DTYPES, MOST_ELEMENTS
 
-_DTYPES = [each for each in DTYPES if each != "bfloat16"]
+_DTYPES = [dtype for dtype in DTYPES if dtype != "bfloat16"]
 _NO_COMPUTATION = {
     r"save\w*": "it writes a file",
     r"\w*(busday|datetime)\w*|isnat": "it takes dates, which runner cannot make",
@@ -22,7 +21,7 @@ _NO_COMPUTATION = {
 }
 
 
-class NumpySource:
+class NumpyOperators(Operators):
     def __init__(self) -> None:
         np.seterr(all="ignore")
         # A function that drops the imaginary parts does not take complex numbers.
@@ -32,31 +31,32 @@ class NumpySource:
             for name, value in sorted(vars(module).items()):
                 if not name.startswith("_") and _is_operator(prefix + name, value):
                     self._functions[prefix + name] = value
-        self._uniform = np.random.RandomState(0).random_sample(4 * MOST_ELEMENTS)
+        self.module = np
+        self.uniform = np.random.RandomState(0).random_sample(4 * MOST_ELEMENTS)
 
     def names(self) -> list[str]:
         return [
             full
             for name, function in self._functions.items()
-            for full in (name, *(f"{name}.{each}" for each in self._methods(name, function)))
+            for full in (name, *(f"{name}.{method}" for method in self._methods(name, function)))
         ]
 
-    def subject(self, name: str) -> Subject:
+    def declared(self, name: str) -> DeclaredOperator:
         for pattern, reason in _NO_COMPUTATION.items():
             if re.fullmatch(pattern, name.partition(".")[0]):
-                raise LeftOut(reason)
+                raise Unfit(reason)
         owner, _, method = (name, "", "") if name in self._functions else name.rpartition(".")
         function = self._functions[owner]
         if self._usual_name(owner) != owner:
-            raise LeftOut(f"it is another name of {self._usual_name(owner)}")
+            raise Unfit(f"it is another name of {self._usual_name(owner)}")
         if not isinstance(function, np.ufunc):
             samples = partial(numpy_samples.of_function, name, function)
             on_matrices = bool(numpy_samples.ON_MATRICES.search(name))
-            return Subject(samples, _DTYPES, on_matrices=on_matrices)
-        native = {np.dtype(each[0]).name for each in function.types}
-        return Subject(
+            return DeclaredOperator(samples, _DTYPES, on_matrices=on_matrices)
+        native = {np.dtype(loop[0]).name for loop in function.types}
+        return DeclaredOperator(
             partial(numpy_samples.of_ufunc, name, function, method),
-            [each for each in _DTYPES if each in native],
+            [dtype for dtype in _DTYPES if dtype in native],
             on_matrices=bool(function.signature),
         )
 
@@ -72,42 +72,17 @@ class NumpySource:
             return []
         return ["reduce", "accumulate", "at"] if function.nin == 2 else ["at"]
 
-    def function(self, name: str) -> Callable[..., Any]:
-        found: Any = reduce(getattr, name.split(".")[1:], np)
-        call: Callable[..., Any] = found
-        return call
-
     def constant(self, tag: str, content: Any) -> Any:
         return np.dtype(content[0]).type(content[1]) if tag == "scalar" else np.dtype(content).type
 
-    def array(
-        self, array: Array, shape: Sequence[int], dtype: str, bounds: Any, strided: bool
-    ) -> Any:
-        start = sum(map(ord, array.name))
-        values: Any = self._uniform[start : start + math.prod(shape)]
-        if array.values == POSITIVE_DEFINITE:
-            values = _positive_definite(values.reshape(shape))
-        elif dtype == "bool":
-            values = values < 0.5
-        else:
-            low, high = bounds or (1, 100)
-            values = values * (high - low) + low
-            if "int" in dtype:
-                values[0] = high - 1
-        values = np.sort(values) if array.values == SORTED else values
-        values = values.reshape(shape).astype(dtype)
-        if not (strided and shape):
-            return values
-        spaced = np.empty([2 * each for each in shape], dtype, order="F")
-        spaced = spaced[(slice(None, None, 2),) * len(shape)]
-        spaced[...] = values
+    def typed(self, values: Any, dtype: str, is_definite: bool) -> Any:
+        return values.astype(dtype)
+
+    def spaced(self, array: Any) -> Any:
+        larger = np.empty([2 * size for size in array.shape], array.dtype, order="F")
+        spaced = larger[(slice(None, None, 2),) * array.ndim]
+        spaced[...] = array
         return spaced
-
-    def gradients(self, call: Callable[[], Any], inputs: Sequence[Any]) -> Any:
-        raise TypeError("NumPy has no gradients")
-
-    def elements(self, value: Any) -> int:
-        return value.size if isinstance(value, np.ndarray) else 1
 
     def equal(self, one: Any, other: Any) -> bool:
         if not isinstance(one, (np.ndarray, np.generic)):
@@ -119,11 +94,3 @@ def _is_operator(name: str, value: Any) -> bool:
     """Array functions are those that other array types can override, and the factories."""
     is_dispatched = callable(value) and hasattr(value, "_implementation")
     return isinstance(value, np.ufunc) or is_dispatched or name in numpy_samples.PARAMETERS
-
-
-def _positive_definite(uniform: Any) -> Any:
-    rows, columns = uniform.shape[-2:]
-    noise = (uniform - 0.5) / max(rows, columns)
-    if rows == columns:
-        noise = (noise + noise.swapaxes(-1, -2)) / 2
-    return noise + np.eye(rows, columns)

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import inspect
-import math
 import re
 import sys
 import types
 import unittest
 from functools import lru_cache, partial, reduce
+from inspect import Parameter
 from typing import Any, Callable, Sequence
 
 import torch
 
-from .source import LeftOut, Subject
-from .templates import DTYPES, MOST_ELEMENTS, POSITIVE_DEFINITE, SORTED, Array
+from .operators import DeclaredOperator, Operators, Unfit
+from .templates import DTYPES, MOST_ELEMENTS, Array
 from .torch_samples import ON_MATRICES, dtype_name, samples_of
 
 # OpInfo leaves these to a function of its own, or names the form that makes a copy.
@@ -27,7 +27,7 @@ _FUNCTIONS = {
 _GRID_SAMPLE = {"float16": 2**12, "bfloat16": 2**12}
 
 
-class TorchSource:
+class TorchOperators(Operators):
     def __init__(self) -> None:
         torch.set_num_threads(1)
         # The database imports this for a base class of its tests, and a user need not have it.
@@ -36,21 +36,22 @@ class TorchSource:
         sys.modules.setdefault("expecttest", stand_in)
         from torch.testing._internal.common_methods_invocations import op_db
 
-        self._ops = {".".join(filter(None, (e.name, e.variant_test_name))): e for e in op_db}
-        self._uniform = torch.rand(4 * MOST_ELEMENTS, generator=torch.Generator().manual_seed(0))
+        self._ops = {".".join(filter(None, (op.name, op.variant_test_name))): op for op in op_db}
+        self.module = torch
+        self.uniform = torch.rand(4 * MOST_ELEMENTS, generator=torch.Generator().manual_seed(0))
 
     def names(self) -> list[str]:
         return list(self._ops)
 
-    def subject(self, name: str) -> Subject:
+    def declared(self, name: str) -> DeclaredOperator:
         op = self._ops[name]
         if not op.supported_dtypes("cpu"):
-            raise LeftOut("it has no CPU kernel, with which its samples would be tried")
+            raise Unfit("it has no CPU kernel, with which its samples would be tried")
         dtypes = _names(op.supported_dtypes("cpu"))
         if not dtypes:
-            raise LeftOut("it takes no dtype that runner can make")
+            raise Unfit("it takes no dtype that runner can make")
         function = _FUNCTIONS.get(name) or _function_named(op.name)
-        return Subject(
+        return DeclaredOperator(
             partial(samples_of, op, name, function, partial(_parameters, function)),
             dtypes,
             _names(op.supported_backward_dtypes("cpu")),
@@ -60,54 +61,34 @@ class TorchSource:
             _GRID_SAMPLE if "grid_sample" in name else {},
         )
 
-    def function(self, name: str) -> Callable[..., Any]:
-        found = _resolved(name)
-        call: Callable[..., Any] = found if callable(found) else found.__get__
-        return call
-
     def constant(self, tag: str, content: Any) -> Any:
         return torch.device("cpu") if tag == "device" else getattr(torch, content)
 
-    def array(
-        self, array: Array, shape: Sequence[int], dtype: str, bounds: Any, strided: bool
-    ) -> Any:
-        if array.stored is not None:
-            return torch.tensor(array.stored, dtype=getattr(torch, dtype)).view(shape)
-        start = sum(map(ord, array.name))
-        values = self._uniform[start : start + math.prod(shape)].view(shape)
-        if array.values == POSITIVE_DEFINITE:
-            values = _positive_definite(values)
-        elif dtype == "bool":
-            values = values < 0.5
-        else:
-            low, high = bounds or (1, 100)
-            values = values * (high - low) + low
-            if "int" in dtype:
-                values.view(-1)[0] = high - 1
-        if array.values == SORTED:
-            values = values.flatten().sort()[0].view(shape)
-        if "complex" in dtype and array.values != POSITIVE_DEFINITE:
-            values = values + 1j * values.flatten().flip(0).view(shape)
-        values = values.to(getattr(torch, dtype))
-        if not (strided and shape):
-            return values
-        spaced = values.new_empty([2 * each for each in shape[::-1]])
-        gaps = (slice(None, None, 2),) * len(shape)
-        return spaced[gaps].permute(*range(len(shape))[::-1]).copy_(values)
+    def array(self, array: Array, shape: Sequence[int], dtype: str, bounds: Any) -> Any:
+        if array.stored is None:
+            return super().array(array, shape, dtype, bounds)
+        return torch.tensor(array.stored, dtype=getattr(torch, dtype)).view(shape)
+
+    def typed(self, values: Any, dtype: str, is_definite: bool) -> Any:
+        if "complex" in dtype and not is_definite:
+            values = values + 1j * values.flatten().flip(0).view(values.shape)
+        return values.to(getattr(torch, dtype))
+
+    def spaced(self, array: Any) -> Any:
+        larger = array.new_empty([2 * size for size in array.shape[::-1]])
+        gaps = (slice(None, None, 2),) * array.ndim
+        return larger[gaps].permute(*range(array.ndim)[::-1]).copy_(array)
 
     def gradients(self, call: Callable[[], Any], inputs: Sequence[Any]) -> Any:
-        for each in inputs:
-            each.requires_grad_()
+        for tensor in inputs:
+            tensor.requires_grad_()
         result = call()
         outputs = result if isinstance(result, (tuple, list)) else [result]
-        outputs = [each for each in outputs if torch.is_tensor(each) and each.requires_grad]
-        if not outputs or any(each.layout != torch.strided for each in outputs):
+        outputs = [output for output in outputs if torch.is_tensor(output) and output.requires_grad]
+        if not outputs or any(output.layout != torch.strided for output in outputs):
             raise ValueError("no output has a dense gradient")
-        seeds = [torch.ones_like(each) for each in outputs]
+        seeds = [torch.ones_like(output) for output in outputs]
         return torch.autograd.grad(outputs, inputs, seeds, allow_unused=True)
-
-    def elements(self, value: Any) -> int:
-        return int(value.numel()) if isinstance(value, torch.Tensor) else 1
 
     def equal(self, one: Any, other: Any) -> bool:
         if not isinstance(one, torch.Tensor):
@@ -121,15 +102,7 @@ class TorchSource:
 
 def _names(dtypes: Any) -> list[str]:
     given = set(map(dtype_name, dtypes))
-    return [each for each in DTYPES if each in given]
-
-
-def _positive_definite(uniform: Any) -> Any:
-    rows, columns = uniform.shape[-2:]
-    noise = (uniform - 0.5) / max(rows, columns)
-    if rows == columns:
-        noise = (noise + noise.transpose(-1, -2)) / 2
-    return noise + torch.eye(rows, columns)
+    return [dtype for dtype in DTYPES if dtype in given]
 
 
 def _function_named(name: str) -> str:
@@ -139,17 +112,17 @@ def _function_named(name: str) -> str:
         found = reduce(lambda owner, part: getattr(owner, part, None), path.split("."), torch)
         if callable(found) or inspect.isdatadescriptor(found):
             return f"torch.{path}"
-    raise LeftOut("it is a function of PyTorch's tests")
+    raise Unfit("it is a function of PyTorch's tests")
 
 
 def _parameters(name: str, args: Sequence[Any]) -> list[str]:
     """The names of positional arguments: by a signature, or by the first schema that fits."""
-    function = _resolved(name)
+    function = reduce(getattr, name.split(".")[1:], torch)
     if inspect.isfunction(function):
-        given = inspect.signature(function).parameters.values()
-        names = [e.name for e in given if e.kind not in (e.KEYWORD_ONLY, e.VAR_KEYWORD)]
+        signature = inspect.signature(function).parameters
+        names = [name for name in signature if signature[name].kind < Parameter.KEYWORD_ONLY]
     else:
-        tensors = [isinstance(each, torch.Tensor) for each in args]
+        tensors = [isinstance(value, torch.Tensor) for value in args]
         fitting = (
             [parameter for parameter, _ in schema]
             for schema in _schemas(name)
@@ -161,7 +134,7 @@ def _parameters(name: str, args: Sequence[Any]) -> list[str]:
         )
         longest = max(_schemas(name), key=len, default=[])
         names = next(fitting, [parameter for parameter, _ in longest])
-    return ["input" if each == "self" else each for each in names]
+    return ["input" if parameter == "self" else parameter for parameter in names]
 
 
 @lru_cache(maxsize=None)
@@ -170,13 +143,9 @@ def _schemas(name: str) -> list[list[tuple[str, bool]]]:
     own = re.sub(r"^torch\.(Tensor\.|nn\.functional\.|ops\.aten\.)?|\.(default|Tensor)$", "", name)
     return [
         [
-            (each.name, str(each.type) in ("Tensor", "Optional[Tensor]"))
-            for each in schema.arguments
-            if not each.kwarg_only
+            (argument.name, str(argument.type) in ("Tensor", "Optional[Tensor]"))
+            for argument in schema.arguments
+            if not argument.kwarg_only
         ]
         for schema in torch._C._jit_get_schemas_for_operator(f"aten::{own.replace('.', '_')}")
     ]
-
-
-def _resolved(name: str) -> Any:
-    return reduce(getattr, name.split(".")[1:], torch)

@@ -1,23 +1,26 @@
-"""What the exporter needs from a library. Each has one source."""
+"""What the exporter needs from a library. Each overrides `Operators`."""
 
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from typing import Any, Callable, Protocol, Sequence
+from functools import reduce
+from typing import Any, Callable, Sequence
 
-from .templates import Array, Template
+from .templates import POSITIVE_DEFINITE, SORTED, Array, Template
 
 
-class LeftOut(Exception):
-    """Why an operator has no templates, to follow its name."""
+class Unfit(Exception):
+    """Why an operator or a call cannot be plain data, to follow its name."""
 
 
 @dataclass(frozen=True)
-class Subject:
+class DeclaredOperator:
     """An operator as its library declares it.
 
     samples      valid calls in a dtype, as templates whose sizes are all fixed
+    dtypes       those that it takes, in the order of `DTYPES`
     on_matrices  whether its cost depends on the proportions of its input
     safe_up_to   by dtype, the elements beyond which the library is known to go wrong
     """
@@ -31,26 +34,57 @@ class Subject:
     safe_up_to: dict[str, int] = field(default_factory=dict)
 
 
-class Source(Protocol):
+class Operators(ABC):
+    """`module` is the library, and `uniform` a long flat array of its numbers from 0 to 1."""
+
+    module: Any
+    uniform: Any
+
+    @abstractmethod
     def names(self) -> list[str]: ...
 
-    def subject(self, name: str) -> Subject: ...
+    @abstractmethod
+    def declared(self, name: str) -> DeclaredOperator: ...
 
-    def function(self, name: str) -> Callable[..., Any]: ...
-
+    @abstractmethod
     def constant(self, tag: str, content: Any) -> Any:
         """An argument that only the library knows, such as a dtype."""
 
-    def array(
-        self, array: Array, shape: Sequence[int], dtype: str, bounds: Any, strided: bool
-    ) -> Any:
-        """With values like those that runner would draw, and the largest integer among them."""
+    @abstractmethod
+    def typed(self, values: Any, dtype: str, is_definite: bool) -> Any: ...
 
-    def gradients(self, call: Callable[[], Any], inputs: Sequence[Any]) -> Any: ...
+    @abstractmethod
+    def spaced(self, array: Any) -> Any:
+        """A copy in column-major order, with gaps between its elements."""
 
-    def elements(self, value: Any) -> int: ...
-
+    @abstractmethod
     def equal(self, one: Any, other: Any) -> bool: ...
+
+    def gradients(self, call: Callable[[], Any], inputs: Sequence[Any]) -> Any:
+        raise TypeError("it has no gradients")
+
+    def function(self, name: str) -> Any:
+        found = reduce(getattr, name.split(".")[1:], self.module)
+        return found if callable(found) else found.__get__
+
+    def array(self, array: Array, shape: Sequence[int], dtype: str, bounds: Any) -> Any:
+        """With values like those that runner would draw, and the largest integer among them."""
+        start = sum(map(ord, array.name))
+        values = self.uniform[start : start + math.prod(shape)]
+        if array.values == POSITIVE_DEFINITE:
+            rows, columns = shape[-2:]
+            noise = (values.reshape(shape) - 0.5) / max(rows, columns)
+            noise = (noise + noise.swapaxes(-1, -2)) / 2 if rows == columns else noise
+            return self.typed(noise + self.module.eye(rows, columns), dtype, is_definite=True)
+        if dtype == "bool":
+            values = values < 0.5
+        else:
+            low, high = bounds or (1, 100)
+            values = values * (high - low) + low
+            if "int" in dtype:
+                values[0] = high - 1
+        values = values[values.argsort()] if array.values == SORTED else values
+        return self.typed(values.reshape(shape), dtype, is_definite=False)
 
 
 class SampleWriter:
@@ -81,7 +115,7 @@ class SampleWriter:
         if special is not None:
             return special
         if isinstance(value, (list, tuple)):
-            items = [self._plain(each, name) for each in value]
+            items = [self._plain(item, name) for item in value]
             return items if isinstance(value, list) else {"tuple": items}
         if isinstance(value, slice):
             return {"slice": [value.start, value.stop, value.step]}
@@ -93,11 +127,11 @@ class SampleWriter:
             return value
         if value is ...:
             return {"ellipsis": None}
-        raise LeftOut(f"it takes a {type(value).__name__}, which a call cannot hold")
+        raise Unfit(f"it takes a {type(value).__name__}, which a call cannot hold")
 
     def _unused(self, name: str) -> str:
         """`x` is kept for the array that turns out to grow most."""
         name = name.strip("_")
-        taken = {"x"} | {each.name for each in self._arrays}
+        taken = {"x"} | {array.name for array in self._arrays}
         numbered = (f"{name}{number}" if number else name for number in range(len(taken) + 1))
-        return next(e for e in numbered if e not in taken)
+        return next(candidate for candidate in numbered if candidate not in taken)
