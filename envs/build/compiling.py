@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,6 +20,7 @@ from runner.envs.tools import git, uv
 
 # CMake 4 refuses projects that declare an old minimum, as PyTorch's protobuf did until then.
 _CMAKE_4 = date(2025, 4, 1)
+_WHEELS = ".runner-wheel"
 
 
 @dataclass(frozen=True)
@@ -39,61 +39,56 @@ class BuildOptions:
         return () if pytorch.is_off("USE_CUDA", {**os.environ, **self.variables}) else self.cards
 
 
-def compile_into(
-    environment: Environment, checkout: Path, options: BuildOptions, log: Path, say: Say
-) -> Path:
-    """Builds without isolation, as PyTorch asks, and gives the wheel that it installed."""
-    variables = install_needs(environment, checkout, options, log)
-    if pytorch.is_checkout(checkout):
-        variables = pytorch.variables(environment, options.wanted_cards, variables)
-        preflight.check_tools(variables, options.wanted_cards, pytorch.least_versions(checkout))
-    elif _has_native_code(checkout):
-        preflight.check_tools(variables, (), {})
-    shutil.rmtree(wheels := wheels_of(checkout), ignore_errors=True)
-    uv.build_wheel(checkout, wheels, environment, log, with_aligned_functions(checkout, variables))
-    wheel = next(wheels.glob("*.whl"))
-    install_wheel(environment, wheel, checkout, options, log, say)
-    return wheel
+@dataclass(frozen=True)
+class Compilation:
+    environment: Environment
+    checkout: Path
+    options: BuildOptions
+    log: Path
+    say: Say
+
+    def run(self) -> None:
+        """Builds without isolation, as PyTorch asks, and installs the wheel."""
+        checkout, cards, variables = self.checkout, self.options.wanted_cards, self.install_needs()
+        if pytorch.is_checkout(checkout):
+            variables = pytorch.variables(self.environment, cards, variables)
+            preflight.check_tools(variables, cards, pytorch.least_versions(checkout))
+        elif _has_native_code(checkout):
+            preflight.check_tools(variables, (), {})
+        variables = with_aligned_functions(checkout, variables)
+        uv.build_wheel(checkout, checkout / _WHEELS, self.environment, self.log, variables)
+        self.install_wheel(*wheels_in(checkout))
+
+    def install_needs(self) -> dict[str, str]:
+        """Gives the variables to build with."""
+        environment, checkout, project = self.environment, self.checkout, _project(self.checkout)
+        variables = activated(environment) | ccache_variables(checkout) | {**self.options.variables}
+        declared = project.get("build-system", {}).get("requires", ["setuptools", "wheel"])
+        needs: list[str | Path] = [*declared, *self.options.requirements]
+        for name in ("requirements-build.txt", "requirements.txt"):
+            if (checkout / name).exists():
+                needs += ["--requirements", checkout / name]
+        is_from_conda = any(environment.prefix.glob("conda-meta/cmake-*"))
+        if (checkout / "CMakeLists.txt").exists() and not is_from_conda:
+            day = git.run(checkout, "log", "-1", "--format=%cs")
+            needs += ["cmake<4" if date.fromisoformat(day) < _CMAKE_4 else "cmake", "ninja"]
+        if pytorch.is_checkout(checkout):
+            needs += pytorch.requirements(environment, project, variables)
+        uv.install(environment, needs, self.log, variables, checkout)
+        return variables
+
+    def install_wheel(self, wheel: Path) -> None:
+        variables = {**activated(self.environment), **self.options.variables}
+        uv.install(self.environment, ["--no-cache", "--no-deps", wheel], self.log, variables)
+        uv.install(self.environment, [wheel], self.log, variables)
+        if pytorch.is_checkout(checkout := self.checkout):
+            with_cuda = bool(self.options.wanted_cards)
+            pytorch.finish(self.environment, checkout, with_cuda, variables, self.log, self.say)
 
 
-def wheels_of(checkout: Path) -> Path:
-    return checkout / ".runner-wheel"
-
-
-def install_needs(
-    environment: Environment, checkout: Path, options: BuildOptions, log: Path
-) -> dict[str, str]:
-    """Gives the variables to build with."""
-    variables = activated(environment) | ccache_variables(checkout) | dict(options.variables)
-    project = _project(checkout)
-    declared = project.get("build-system", {}).get("requires", ["setuptools", "wheel"])
-    needs: list[str | Path] = [*declared, *options.requirements]
-    for name in ("requirements-build.txt", "requirements.txt"):
-        if (checkout / name).exists():
-            needs += ["--requirements", checkout / name]
-    is_from_conda = any(environment.prefix.glob("conda-meta/cmake-*"))
-    if (checkout / "CMakeLists.txt").exists() and not is_from_conda:
-        day = git.run(checkout, "log", "-1", "--format=%cs")
-        needs += ["cmake<4" if date.fromisoformat(day) < _CMAKE_4 else "cmake", "ninja"]
-    if pytorch.is_checkout(checkout):
-        needs += pytorch.requirements(environment, project, variables)
-    uv.install(environment, needs, log, variables, checkout)
-    return variables
-
-
-def install_wheel(
-    environment: Environment,
-    wheel: Path,
-    checkout: Path,
-    options: BuildOptions,
-    log: Path,
-    say: Say,
-) -> None:
-    variables = activated(environment) | dict(options.variables)
-    uv.install(environment, ["--no-cache", "--no-deps", wheel], log, variables)
-    uv.install(environment, [wheel], log, variables)
-    if pytorch.is_checkout(checkout):
-        pytorch.finish(environment, checkout, bool(options.wanted_cards), variables, log, say)
+def wheels_in(checkout: Path) -> list[Path]:
+    """The one that was compiled there, or none."""
+    return list(checkout.glob(f"{_WHEELS}/*.whl"))
 
 
 def _project(checkout: Path) -> dict[str, Any]:

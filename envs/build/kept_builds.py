@@ -11,7 +11,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from runner.analysis.text.secrets import blanked
-from runner.envs.build.compiling import BuildOptions, compile_into
+from runner.envs.build.compiling import BuildOptions, Compilation
 from runner.envs.build.revision import Repository
 from runner.envs.build.whole_build import Blueprint, Say
 from runner.envs.environment import RECORD, Environment, unfinished_marker
@@ -47,7 +47,7 @@ class KeptBuilds:
             checkout = environment.prefix / "checkout"
             self.say(f"compiling {commit[:10]}; the log is {log}")
             repository.check_out(commit, checkout, log)
-            compile_into(environment, checkout, options, log, self.say)
+            Compilation(environment, checkout, options, log, self.say).run()
             shutil.rmtree(checkout)
 
         holds = f"commit {commit[:10]} {options}".strip()

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from packaging.version import Version
@@ -13,8 +14,8 @@ from runner.analysis.text import units
 from runner.analysis.text.secrets import blanked
 from runner.analysis.text.tables import printable
 from runner.envs import find
-from runner.envs.build import compiling, preflight, python_only, pytorch, whole_build
-from runner.envs.build.compiling import BuildOptions
+from runner.envs.build import preflight, python_only, pytorch, whole_build
+from runner.envs.build.compiling import BuildOptions, Compilation, wheels_in
 from runner.envs.build.preflight import CardsUnsupported
 from runner.envs.build.recipes import Recipe, recipes
 from runner.envs.build.revision import PullRequest, Repository
@@ -121,36 +122,30 @@ def _from_source(
     _show(repository, change, say)
     ref, new = (home() / "checkouts" / f"{side}_{pr}" for side in _SIDES)
 
-    def install_ref(environment: Environment, log: Path) -> None:
-        say(f"compiling in {ref}; the log is {log}")
-        repository.check_out(change.base, ref, log)
-        compiling.compile_into(environment, ref, build, log, say)
-
-    def install_new(environment: Environment, log: Path) -> None:
-        repository.check_out(change.head, new, log)
-        wheel = next(compiling.wheels_of(ref).glob("*.whl"), None)
-        if wheel and (placed := python_only.places(change.files, ref, wheel)) is not None:
+    def install(commit: str, checkout: Path, environment: Environment, log: Path) -> None:
+        repository.check_out(commit, checkout, log)
+        compilation = Compilation(environment, checkout, build, log, say)
+        wheels = wheels_in(ref)  # There is none while ref itself is being built.
+        if wheels and (placed := python_only.places(change.files, ref, *wheels)) is not None:
             say("the PR changes only Python, so nothing is compiled again")
-            compiling.install_needs(environment, new, build, log)
-            compiling.install_wheel(environment, wheel, new, build, log, say)
-            python_only.overlay(environment, new, placed)
+            compilation.install_needs()
+            compilation.install_wheel(*wheels)
+            python_only.overlay(environment, checkout, placed)
         else:
-            say(f"compiling in {new}; the log is {log}")
-            compiling.compile_into(environment, new, build, log, say)
+            say(f"compiling in {checkout}; the log is {log}")
+            compilation.run()
 
-    def holds(commit: str) -> dict[str, str]:
-        holds = f"{repository.url} at {commit[:10]} on Python {python} {build}"
-        return {"holds": blanked(holds.strip())}
+    def blueprint(commit: str, checkout: Path, **more: str) -> Blueprint:
+        holds = blanked(f"{repository.url} at {commit[:10]} on Python {python} {build}".strip())
+        record = {"holds": holds, **more}
+        return Blueprint(record, python, partial(install, commit, checkout), toolchain)
 
     at, against = ("as it landed in", "parent") if change.has_landed else ("at", "merge-base")
     provenance = (
         f"built from source: PR {pr} {at} {change.head[:10]} against its {against} "
         f"{change.base[:10]}"
     )
-    return [
-        Blueprint(holds(change.base), python, install_ref, toolchain),
-        Blueprint(holds(change.head) | {"provenance": provenance}, python, install_new, toolchain),
-    ]
+    return [blueprint(change.base, ref), blueprint(change.head, new, provenance=provenance)]
 
 
 def _show(repository: Repository, change: PullRequest, say: Say) -> None:

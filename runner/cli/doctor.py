@@ -14,10 +14,8 @@ def doctor(
         list[str] | None, Argument(metavar="[ENV]...", help="Environments to check.")
     ] = None,
     pr: Annotated[int | None, Option(metavar="N", help="Check ref_N and pr_N.")] = None,
-    ref: Annotated[
-        str | None, Option(metavar="ENV", help="Check this one, as e2e names it.")
-    ] = None,
-    new: Annotated[str | None, Option(metavar="ENV", help="Likewise.")] = None,
+    ref: Annotated[str | None, Option(metavar="ENV", help="Check this one.")] = None,
+    new: Annotated[str | None, Option(metavar="ENV", help="Check this one too.")] = None,
     threads: Annotated[int, Option(min=1, metavar="N", help="Cores per CPU slot.")] = 1,
 ) -> None:
     """Show the slots that a run would get, each GPU's state, and what adds noise here."""

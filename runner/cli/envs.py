@@ -20,17 +20,13 @@ def prepare(
     repo: Annotated[
         str | None, Option(metavar="URL", help="Implies --source. [default: PyTorch's]")
     ] = None,
-    target: Annotated[
-        str | None, Option(metavar="REF", help="The branch that the PR is against.")
-    ] = None,
+    target: Annotated[str | None, Option(metavar="REF", help="The PR's target branch.")] = None,
     require: RequireOption = None,
     build_var: BuildVarOption = None,
     python: Annotated[
         str | None, Option(metavar="3.N", help="[default: the recipe's, or runner's]")
     ] = None,
-    venv: Annotated[
-        bool, Option("--venv", help="Virtual environments, even if there is conda.")
-    ] = False,
+    venv: Annotated[bool, Option("--venv", help="Use no conda, even if there is one.")] = False,
     force: Annotated[bool, Option("--force", help="Replace environments of these names.")] = False,
 ) -> None:
     """Build ref_PR and pr_PR, from the releases either side of the PR or from source."""

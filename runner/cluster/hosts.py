@@ -55,10 +55,8 @@ class Cluster:
         self.links, self._messages = links, messages
 
     def shared_library(self, candidates: Sequence[str]) -> str:
-        answers = self.survivors(
-            _ask(self.links, Agent.on_host, LocalHost.shared_library, candidates)
-        )
-        return str(next(iter(answers.values())))
+        answers = _ask(self.links, Agent.on_host, LocalHost.shared_library, candidates)
+        return str(next(iter(self.survivors(answers).values())))
 
     def inspect(self, look: Callable[[Site], T]) -> T:
         """From one host, since `reserve` sees to it that all hold the same builds."""
@@ -161,10 +159,8 @@ def _ask(links: Sequence[Link], method: Callable[..., object], *arguments: Any) 
 def _check_same_builds(bookings: dict[Link, Booking]) -> None:
     (first, model), *others = bookings.items()
     for link, booking in others:
-        for name, ours, theirs in (
-            ("ref", model.ref, booking.ref),
-            ("new", model.new, booking.new),
-        ):
+        for name in ("ref", "new"):
+            ours, theirs = getattr(model, name), getattr(booking, name)
             for what, (one, other) in code_differences(ours, theirs).items():
                 raise UserError(
                     f"the hosts hold different builds as {name}: {what} is {one or 'absent'} on "

@@ -69,10 +69,10 @@ def try_claim(demand: Demand, inventory: Inventory, needs_gpu: bool, locks: Lock
         warnings = [f"{warning}, so it was skipped" for warning in warnings] + compromises
         for gpu in gpus:
             if gpu.graphics:
-                drawing = (
-                    f"{gpu.graphics} graphics {'processes' if gpu.graphics > 1 else 'process'}"
+                noun = "processes" if gpu.graphics > 1 else "process"
+                warnings.append(
+                    f"{gpu.label} also has {gpu.graphics} graphics {noun}, which adds noise"
                 )
-                warnings.append(f"{gpu.label} also has {drawing}, which adds noise")
         if others := len(cores.allowed_cores()) - len(allowed):
             warnings.append(f"{units.plural(others, 'core')} of another kind stayed unused")
         if not cores.can_pin():

@@ -174,18 +174,14 @@ def _near_cpus(
     `least`, a slot takes fewer cores sooner than those of a second node."""
     uses = dict.fromkeys(cores, 0)
     dealt: list[list[Core]] = [[] for _ in gpus]
+
+    def rank(gpu: Gpu, own: list[Core], core: Core) -> tuple[int, bool, bool, Core]:
+        is_apart = bool(own) and core.node != own[0].node
+        return uses[core], is_apart, core.cpu not in gpu.near_cpus, core
+
     for _ in range(count):
         for gpu, own in zip(gpus, dealt, strict=True):
-            _, is_apart, _, core = min(
-                (
-                    uses[core],
-                    bool(own) and core.node != own[0].node,
-                    core.cpu not in gpu.near_cpus,
-                    core,
-                )
-                for core in cores
-                if core not in own
-            )
+            _, is_apart, _, core = min(rank(gpu, own, core) for core in cores if core not in own)
             if len(own) < least or not is_apart:
                 uses[core] += 1
                 own.append(core)

@@ -79,9 +79,9 @@ def _written(setting: Setting) -> Any:
     return list[item] if setting.repeats else item
 
 
-_Cases: Any = _settings_table(
-    "cases", ("fresh", Annotated[int, Meta(ge=0)], 8), ("flush_l2", bool, False)
-)
+_FRESH = ("fresh", Annotated[int, Meta(ge=0)], 8)
+# Configurations of earlier releases may have `flush_l2`.
+_Cases: Any = _settings_table("cases", _FRESH, ("flush_l2", bool, False))
 _Slots: Any = _settings_table("slots")
 _FIXED_CASES = 32
 

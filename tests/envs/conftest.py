@@ -8,7 +8,7 @@ import pytest
 
 @pytest.fixture
 def index(tmp_path, monkeypatch):
-    for name in [each for each in os.environ if each.startswith(("PIP_", "UV_"))]:
+    for name in [name for name in os.environ if name.startswith(("PIP_", "UV_"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("RUNNER_HOME", str(tmp_path / "home"))
 
@@ -22,7 +22,7 @@ def index(tmp_path, monkeypatch):
             wheel.writestr(f"{about}/METADATA", "\n".join(lines))
             wheel.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
             wheel.writestr(f"{about}/RECORD", "")
-        links = (f'<a href="{each.name}">{each.name}</a>' for each in folder.glob("*.whl"))
+        links = (f'<a href="{file.name}">{file.name}</a>' for file in folder.glob("*.whl"))
         (folder / "index.html").write_text("".join(links))
         return folder.parent.as_uri()
 

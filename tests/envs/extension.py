@@ -38,7 +38,7 @@ def write_extension(folder, slow_when="0"):
 
 def git(folder, *arguments):
     settings = ("user.name=t", "user.email=t@invalid", "protocol.file.allow=always")
-    command = ["git", "-C", folder, *(word for each in settings for word in ("-c", each))]
+    command = ["git", "-C", folder, *(word for setting in settings for word in ("-c", setting))]
     return subprocess.check_output([*command, *arguments], text=True).strip()
 
 

@@ -20,8 +20,8 @@ def test_a_digest_follows_the_code_and_not_its_place(tmp_path):
 def test_an_editable_packages_compiled_half_is_part_of_it(e2e, tmp_path):
     """As PyTorch's: the Python in the checkout, and `_C` and `lib/` in site-packages."""
     checkout, installed = tmp_path / "checkout" / "mine", tmp_path / "site-packages" / "mine"
-    for each in (checkout, installed / "lib"):
-        each.mkdir(parents=True)
+    for folder in (checkout, installed / "lib"):
+        folder.mkdir(parents=True)
     (installed / "_C.py").touch()
     (checkout / "__init__.py").write_text(
         "import sys, types\nc = sys.modules['mine._C'] = types.ModuleType('mine._C')\n"

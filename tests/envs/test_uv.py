@@ -30,4 +30,4 @@ def test_a_build_that_is_pruned_leaves_the_cache_too(index, tmp_path, monkeypatc
         kept.newest(["tiny"], False, None)
         assert list(kept.folder.glob(f".uv-cache/**/tiny_{version}.py"))
         kept.prune(1, [])
-    assert [each.name for each in kept.folder.rglob("tiny_?.py")] == ["tiny_3.py"]
+    assert [file.name for file in kept.folder.rglob("tiny_?.py")] == ["tiny_3.py"]

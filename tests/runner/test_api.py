@@ -17,7 +17,7 @@ SLOWER = {"stmt": "np.sort(x)", "new_stmt": "[np.sort(x) for _ in range(9)][0]",
 def test_a_script_with_no_main_guard_runs_once_beside_its_own_analysis_module(tmp_path):
     options = SLOWER | {"shape": (20, 30), "cases": 2, "new_var": {"A": 1}, "threshold": 0.5}
     script = f"import runner, analysis\nprint(analysis.WORD)\nfound = runner.compare(**{options})\n"
-    script += "print(found.status, found.findings[0].kind, {e['numel'] for e in found.rows()})"
+    script += "print(found.status, found.findings[0].kind, {row['numel'] for row in found.rows()})"
     (tmp_path / "script.py").write_text(script)
     (tmp_path / "analysis.py").write_text("WORD = 'begins'")
     (tmp_path / "envs.py").write_text("raise SystemExit('this hides a package of runner')")
@@ -32,15 +32,15 @@ def test_the_manuals_test_passes(tmp_path):
     [code] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     exec(code, scope := {})
     scope["test_the_kernel_is_no_slower_than_its_reference"](tmp_path)
-    assert {each.verdict for each in runner.load(tmp_path / "run").cases} == {"faster"}
+    assert {result.verdict for result in runner.load(tmp_path / "run").cases} == {"faster"}
 
 
 def test_a_report_displays_and_gives_rows_of_one_type_a_column(tmp_path):
     values = [1, 2.5, "<all>", None]
     cases = [
-        case(n, args={"k": each, "p": values[n % 2], "op": n}) for n, each in enumerate(values)
+        case(n, args={"k": value, "p": values[n % 2], "op": n}) for n, value in enumerate(values)
     ]
-    made_up_run(tmp_path / "run", [(each, 2.0) for each in cases])
+    made_up_run(tmp_path / "run", [(drawn, 2.0) for drawn in cases])
     report = runner.load(str(tmp_path / "run"))
     table = pl.DataFrame(report.rows())
     assert table["k"].to_list() == ["1", "2.5", "<all>", None] and table["p"].dtype == pl.Float64

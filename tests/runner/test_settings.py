@@ -15,7 +15,7 @@ def stored(folder, **settings):
 
 
 def test_no_two_settings_share_a_name():
-    names = [each.name for group in (Sides, Cases, Method, Resources) for each in fields(group)]
+    names = [member.name for group in (Sides, Cases, Method, Resources) for member in fields(group)]
     assert len(names) == len(set(names))
 
 

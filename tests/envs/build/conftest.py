@@ -15,8 +15,8 @@ def own_home(tmp_path, monkeypatch):
 def repository(tmp_path, own_home):
     """Pull request 7 makes float64 slow. Since it branched, main has broken the build."""
     vendor, folder = tmp_path / "vendor", tmp_path / "a repo"
-    for each in (vendor, folder):
-        git(tmp_path, "init", "--quiet", "--initial-branch=main", each)
+    for repo in (vendor, folder):
+        git(tmp_path, "init", "--quiet", "--initial-branch=main", repo)
     (vendor / "repeats.h").write_text(HEADER)
     commit(vendor)
     git(folder, "submodule", "--quiet", "add", "../vendor", "vendor")

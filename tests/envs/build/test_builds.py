@@ -182,11 +182,11 @@ def test_the_regression_that_shipped_in_torch_1_6_is_found(e2e, monkeypatch):
     # memory when they do not: 6 to 14 ns from 32 bytes apart. Such cases, strided or transposed,
     # come out anywhere from slower to twice as fast, by the machine's caches.
     inputs = {case.id: case.x for case in ran.run.cases.values()}
-    dense = [each for each in ran.cases if bytes_apart(inputs[each["id"]]) <= 16]
+    dense = [case for case in ran.cases if bytes_apart(inputs[case["id"]]) <= 16]
     assert len(dense) == 8
-    assert max(each["params"]["numel"] for each in dense) > 3_000_000
-    assert {each["verdict"] for each in dense} == {"slower"}
-    assert min(each["ratio"] for each in dense) > 1.5
+    assert max(case["params"]["numel"] for case in dense) > 3_000_000
+    assert {case["verdict"] for case in dense} == {"slower"}
+    assert min(case["ratio"] for case in dense) > 1.5
     assert not {"failed", "skipped"} & set(ran.verdicts)
     finding = ran.report["findings"][0]
     assert (finding["kind"], finding["ratio"] > 1.5) == ("slower", True)

@@ -49,7 +49,9 @@ def test_each_function_starts_a_cache_line_and_stays_optimised(
     [built] = requirements.resolve(["git:HEAD"], print)
     [library] = built.prefix.glob("lib/*/site-packages/*core*.so")
     symbols = map(str.split, subprocess.check_output(["nm", "-D", library], text=True).splitlines())
-    assert [int(each[0], 16) % 64 for each in symbols if each[-1] in NAMES] == [0] * len(NAMES)
+    assert [int(symbol[0], 16) % 64 for symbol in symbols if symbol[-1] in NAMES] == [0] * len(
+        NAMES
+    )
 
 
 def test_the_users_flags_are_kept_and_their_own_alignment_wins(tmp_path):

@@ -16,7 +16,7 @@ def test_a_requirement_is_resolved_afresh_and_only_own_builds_are_pruned(tmp_pat
             )
             wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
             wheel.writestr(f"{info}/RECORD", "")
-        links = (f'<a href="{each.name}">x</a>' for each in (index / "tiny").glob("*.whl"))
+        links = (f'<a href="{file.name}">x</a>' for file in (index / "tiny").glob("*.whl"))
         (index / "tiny" / "index.html").write_text("".join(links))
 
     monkeypatch.setenv("RUNNER_HOME", str(tmp_path / "home"))
@@ -26,7 +26,7 @@ def test_a_requirement_is_resolved_afresh_and_only_own_builds_are_pruned(tmp_pat
     for version, pre in (("1.0", False), ("1.1", False), ("2.0rc1", False), ("2.0rc1", True)):
         publish(version)
         built.append(ours.newest(["tiny"], pre, index.as_uri()))
-    versions = [each.record["holds"].split()[0] for each in built]
+    versions = [environment.record["holds"].split()[0] for environment in built]
     assert versions == ["tiny==1.0", "tiny==1.1", "tiny==1.1", "tiny==2.0rc1"]
     foreign = theirs.newest(["tiny"], False, index.as_uri()).prefix
     (mine := tmp_path / "builds" / "mine").mkdir()

@@ -34,8 +34,8 @@ def test_the_working_tree_is_what_git_tracks_or_would_add(project, tmp_path):
 
     def copied(commit, name):
         checkout.copy(commit, tmp_path / name, said.append)
-        files = (each.relative_to(tmp_path / name) for each in (tmp_path / name).rglob("*"))
-        return {str(each) for each in files if each.suffix and ".git" not in each.parts}
+        files = (file.relative_to(tmp_path / name) for file in (tmp_path / name).rglob("*"))
+        return {str(file) for file in files if file.suffix and ".git" not in file.parts}
 
     common = {"pyproject.toml", "src/words.py", "inner/part.c"}
     assert copied(None, "tree") == common | {"src/né w.py"}

@@ -137,7 +137,7 @@ def test_an_old_checkout_gets_cmake_3_and_python_alone_compiles_once(
     ran = runner("envs", "prepare", pr, *options)
     assert ran.status == 0, ran.err
     logged = set((tmp_path / "builds").read_text().splitlines())
-    assert {(each[:2], each[-4:]) for each in logged} == {("3.", "True")}
+    assert {(line[:2], line[-4:]) for line in logged} == {("3.", "True")}
     assert ran.err.count("compiling in") == builds
     if pr == 1:
         code = "from torch import old, added; print(old.a + added.b)"

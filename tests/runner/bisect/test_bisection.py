@@ -78,6 +78,6 @@ def test_a_branch_is_followed_at_night_and_its_commits_bisected(tmp_path, monkey
     done = runner("bisect", json.loads(night.out)["folder"], f"{commits[0]}..main", *options)
     answer = json.loads(done.out)
     assert (done.status, answer["first_slow"]) == (0, commits[3][:10])
-    assert [each["build"] for each in answer["trials"] if each["result"] == "skipped"] == [
+    assert [trial["build"] for trial in answer["trials"] if trial["result"] == "skipped"] == [
         commits[1][:10]
     ]

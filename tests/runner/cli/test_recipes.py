@@ -19,7 +19,7 @@ BLOCKS = re.findall(r"```sh\n(.*?)```", (ROOT / "docs" / "recipes.md").read_text
 @pytest.fixture
 def recipe(tmp_path):
     def run(words, environment, more=""):
-        [block] = [each for each in BLOCKS if words in each]
+        [block] = [block for block in BLOCKS if words in block]
         path = f"{Path(PYTHON).parent}{os.pathsep}{os.environ['PATH']}"
         variables = {**os.environ, "ENV": str(environment), "PATH": path}
         script = f"{block.rstrip()} {more}"
@@ -55,10 +55,10 @@ def test_an_uncommitted_edit_is_measured_against_a_snapshot(recipe, tmp_path, mo
 
     ran = recipe("--ref before", environment.prefix, "--threshold 50% --max-numel 4K")
     assert ran.status == 1
-    assert [(each["kind"], each["rule"]) for each in ran.report["findings"]] == [
+    assert [(finding["kind"], finding["rule"]) for finding in ran.report["findings"]] == [
         ("slower", "float64")
     ]
-    assert [each for each in ran.report["differences"] if each.startswith("package")] == [
+    assert [line for line in ran.report["differences"] if line.startswith("package")] == [
         "package tiny"
     ]
     assert "same build" not in ran.out
@@ -67,13 +67,13 @@ def test_an_uncommitted_edit_is_measured_against_a_snapshot(recipe, tmp_path, mo
 @pytest.mark.heavy
 def test_an_in_place_sort_meets_unsorted_data_at_every_call(recipe, e2e):
     shown = recipe("x.sort(", PYTHON, "--no-hunt --threshold 9000% --cases 12")
-    assert any(each.restored for each in shown.measurements)
+    assert any(measurement.restored for measurement in shown.measurements)
     stmt = "assert np.array_equal(x, given) and np.array_equal(w, given); x.sort(); w.sort()"
     options = ("--setup", "given = x.copy(); w = x.copy()", "--stmt", stmt)
     options += ("--shape", 500, "--cases", 8)
     ran = e2e("--ref", PYTHON, "--new", PYTHON, *options, "--threshold", "60%")
     assert set(ran.verdicts) == {"same"}
-    assert any(each.x.values == "random" for each in ran.run.cases.values())
+    assert any(case.x.values == "random" for case in ran.run.cases.values())
 
 
 @pytest.mark.heavy
@@ -82,7 +82,7 @@ def test_one_build_with_and_without_vector_instructions(recipe, torch_python):
     options = "--threshold 30% --op softmax --cases 6 --max-numel 64K --no-hunt"
     ran = recipe("ATEN_CPU_CAPABILITY", torch_python, options)
     assert "faster" in ran.verdicts
-    assert not any(each["mismatch"] for each in ran.cases)
+    assert not any(case["mismatch"] for case in ran.cases)
     assert ran.report["differences"]["$ATEN_CPU_CAPABILITY"] == ["default", ""]
     assert "CPU capability usage" in ran.report["differences"]
 
@@ -96,7 +96,7 @@ def test_compiled_code_is_timed_for_more_shapes_than_the_recompile_limit(recipe,
     traced += "; torch._dynamo.config.recompile_limit = 1"
     options = f"--cases 3 --no-hunt --threshold 100000% --new-setup '{traced}'"
     ran = recipe("torch.compile", torch_python, options)
-    assert len({tuple(each["params"]["shape"]) for each in ran.cases}) == 3
+    assert len({tuple(case["params"]["shape"]) for case in ran.cases}) == 3
     assert set(ran.verdicts) == {"same"}
     assert all(m.new.median < m.new.first / 10 for m in ran.measurements)
 

@@ -32,8 +32,8 @@ def test_a_terminal_gets_a_bar_with_the_time_left(tmp_path):
 
 def test_ops_lists_both_libraries():
     lines = runner("ops").out.splitlines()
-    assert sum(each.startswith("torch ") for each in lines) >= 25
-    assert sum(each.startswith("numpy ") for each in lines) >= 12
+    assert sum(line.startswith("torch ") for line in lines) >= 25
+    assert sum(line.startswith("numpy ") for line in lines) >= 12
 
 
 @pytest.mark.heavy
@@ -42,7 +42,7 @@ def test_a_log_names_each_stage(e2e):
     ran = e2e(*ITSELF, *statements, "--cases", 1, "--hunt")
     stages = re.findall(r"(?m)^\[\d+ s\] ([^,\n]+)", ran.err)
     wanted = ["importing", "set-up", "screening", "confirming", "hunting"]
-    assert [each for each in dict.fromkeys(stages) if each in wanted] == wanted
+    assert [stage for stage in dict.fromkeys(stages) if stage in wanted] == wanted
 
 
 def test_a_log_is_not_silent_while_nothing_finishes(monkeypatch, capsys):

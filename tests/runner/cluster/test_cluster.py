@@ -35,20 +35,20 @@ def cluster(tmp_path):
         """A worker for each host's variables."""
         common = ["--scheduler-file", file := tmp_path / "scheduler.json", *tls]
         start("scheduler", "--port", 0, *common, *scheduler)
-        workers = [start("worker", "--nthreads", 1, *common, **each) for each in hosts]
+        workers = [start("worker", "--nthreads", 1, *common, **host) for host in hosts]
         wait_for(lambda: file.exists() and file.stat().st_size)
         return ["--scheduler", file, "--hosts", len(hosts)], workers
 
     yield make
-    for each in started:
-        kill_with_children(each)
-        each.wait()
+    for process in started:
+        kill_with_children(process)
+        process.wait()
 
 
 def kill_with_children(process):
     with suppress(psutil.NoSuchProcess):
-        for each in [process, *process.children()]:
-            each.kill()
+        for member in [process, *process.children()]:
+            member.kill()
 
 
 @pytest.mark.heavy
@@ -62,23 +62,23 @@ def test_a_cluster_gives_the_local_verdicts_and_outlives_a_host(cluster, e2e, ba
     out = tmp_path / "spread"
     run = background("e2e", *sides, *CASES, *options, "--out", out)
     wait_for(lambda: measurements_in(out) >= 14 or run.poll() is not None)
-    descendants = [each for worker in workers for each in worker.children(recursive=True)]
-    ours = [each for each in descendants if "_runner_worker" in " ".join(each.cmdline())]
-    ours += [each.parent() for each in ours]
+    descendants = [child for worker in workers for child in worker.children(recursive=True)]
+    ours = [process for process in descendants if "_runner_worker" in " ".join(process.cmdline())]
+    ours += [process.parent() for process in ours]
     before = read_run(out).measurements
     kill_with_children(workers[0])
     printed = run.communicate()
     spread = Ran(run.returncode, *printed, out)
     assert (spread.status, spread.verdicts) == (1, local.verdicts), spread.err
     assert "its host was lost" in spread.notes
-    assert len({each.slot for each in spread.measurements}) >= 2
+    assert len({measurement.slot for measurement in spread.measurements}) >= 2
     for case, taken in spread.run.measurements.items():
         assert taken[: len(before[case])] == before[case]
-        assert len({each.pair for each in taken}) >= 2
-        confirming = [each.pair for each in taken if each.stage == "confirm"]
+        assert len({measurement.pair for measurement in taken}) >= 2
+        confirming = [measurement.pair for measurement in taken if measurement.stage == "confirm"]
         assert len(set(confirming)) == len(confirming)
     assert spread.run.diagnoses
-    assert all(each.seconds for each in spread.run.reproducers.values())
+    assert all(script.seconds for script in spread.run.reproducers.values())
     assert len(ours) >= 4
     wait_for(lambda: all(map(is_gone, ours)), 10)
 
@@ -110,7 +110,7 @@ def test_a_catalogue_is_exported_on_a_host_of_the_cluster(cluster, e2e, tmp_path
     options, _ = cluster({"RUNNER_HOME": str(tmp_path / "remote")})
     sides = ["--ref", PYTHON, "--new", PYTHON, "--threshold", "50%", "--max-numel", "2K"]
     ran = e2e(*sides, "--all", "--op", "sinc", "--cases", 2, *options)
-    assert [each["op"] for each in ran.cases] == ["sinc", "sinc"] and ran.status == 0
+    assert [case["op"] for case in ran.cases] == ["sinc", "sinc"] and ran.status == 0
     assert list((tmp_path / "remote" / "catalogues").iterdir())
 
 
@@ -132,8 +132,12 @@ def test_a_killed_run_gives_its_hosts_back(cluster, background, tmp_path, monkey
     out = tmp_path / "run"
     run = background("e2e", *ITSELF, "--op", "sort", "--cases", 5000, *options, "--out", out)
     wait_for(lambda: measurements_in(out))
-    ours = [e for e in worker.children(recursive=True) if "_runner_worker" in str(e.cmdline())]
-    slots = [each.parent() for each in ours]
+    ours = [
+        child
+        for child in worker.children(recursive=True)
+        if "_runner_worker" in str(child.cmdline())
+    ]
+    slots = [process.parent() for process in ours]
     run.kill()
     assert ours
     wait_for(lambda: all(map(is_gone, ours + slots)), 20)

@@ -83,8 +83,8 @@ def run_action(folder, inputs, event, token, workspace, api, artifacts):
     def filled(text):
         return re.sub(r"\$\{\{ (.*?) \}\}", lambda found: context[found[1]], text)
 
-    for name, each in action["inputs"].items():
-        context[f"inputs.{name}"] = inputs.get(name) or filled(each["default"])
+    for name, declared in action["inputs"].items():
+        context[f"inputs.{name}"] = inputs.get(name) or filled(declared["default"])
     env = variables() | {
         "GITHUB_ACTION_PATH": str(ROOT / folder),
         "GITHUB_API_URL": f"http://127.0.0.1:{api.server_port}",
@@ -113,7 +113,9 @@ def run_action(folder, inputs, event, token, workspace, api, artifacts):
             text=True,
         )
         log += done.stdout + done.stderr
-        for name, value in (e.split("=", 1) for e in (temp / "output").read_text().splitlines()):
+        for name, value in (
+            line.split("=", 1) for line in (temp / "output").read_text().splitlines()
+        ):
             outputs[name] = context[f"steps.{step['id']}.outputs.{name}"] = value
         if status := done.returncode * (not step.get("continue-on-error")):
             break

@@ -125,4 +125,4 @@ def test_actionlint_passes_the_manuals_workflows_and_the_actions_they_use(tmp_pa
 
 def test_the_lines_for_gitlab_are_yaml_with_a_command_for_each_step():
     speed = yaml.safe_load(block("pull-requests", "yaml", "GIT_DEPTH"))["speed"]
-    assert [each.split()[0] for each in speed["script"]] == ["pip", "runner"]
+    assert [line.split()[0] for line in speed["script"]] == ["pip", "runner"]

@@ -63,7 +63,7 @@ def cards(driver, tmp_path, monkeypatch, own_host):
 
 
 def discovered(mask):
-    code = "from runner.machine.gpus import *; print(*(each.uuid for each in discover().gpus))"
+    code = "from runner.machine.gpus import *; print(*(gpu.uuid for gpu in discover().gpus))"
     command = ["env", f"CUDA_VISIBLE_DEVICES={mask}", PYTHON, "-c", code]
     return subprocess.check_output(command, text=True).split()
 
@@ -99,8 +99,13 @@ def test_the_pr_command_spreads_its_work_over_four_gpus(cards, e2e, tmp_path, ho
     options = ("--cases", 32, "--max-numel", 64, "--threshold", "40%")
     ran = e2e("--pr", 39850, "--num-gpus", 4, *options, env={"RUNNER_HOME": str(tmp_path / "home")})
     assert ran.status == 0, ran.err
-    assert {each["op"] for each in ran.cases} == {"topk"}
-    assert {each.slot for each in ran.measurements} == {"gpu0", "gpu1", "gpu2", "gpu3"}
+    assert {case["op"] for case in ran.cases} == {"topk"}
+    assert {measurement.slot for measurement in ran.measurements} == {
+        "gpu0",
+        "gpu1",
+        "gpu2",
+        "gpu3",
+    }
     assert cards.used() == [0, 1, 2, 3]
     assert {(r.clock_mhz, r.celsius) for m in ran.measurements for r in m.gpu} == {(1700, 55)}
     for card in range(4):
@@ -125,7 +130,7 @@ def test_kernels_are_named_with_their_shares_of_the_time(e2e):
     new = "torch.work(0.001, 'copy'); torch.work(0.009, 'void ns::bitonic<float>(float*)')"
     ran = e2e(*ON_GPU, "--stmt", ref, "--new-stmt", new, "--cases", 1, "--num-gpus", 1)
     [diagnosis] = ran.run.diagnoses.values()
-    shares = {each.name: each.share for each in diagnosis.new.functions}
+    shares = {function.name: function.share for function in diagnosis.new.functions}
     assert shares == pytest.approx({"ns::bitonic": 0.9, "copy": 0.1})
     [finding] = ran.report["findings"]
     assert finding["causes"][0] == "time moved from ns::radix (GPU) to ns::bitonic (GPU)"
@@ -143,7 +148,7 @@ def test_cpu_and_gpu_slots_run_together_and_only_gpu_slots_see_a_device(e2e):
     options = ("--stmt", f"{check}; torch.work(1e-4)", "--cases", 2)
     ran = e2e(*ITSELF, *options, env={"CUDA_VISIBLE_DEVICES": "2"})
     assert ran.status == 0, ran.out
-    assert {(each["device"], each["verdict"]) for each in ran.cases} == {
+    assert {(case["device"], case["verdict"]) for case in ran.cases} == {
         ("cpu", "same"),
         ("cuda", "same"),
     }
@@ -156,7 +161,7 @@ def test_busy_and_lost_devices_are_named_and_the_rest_used(cards, e2e):
     cards.set(2, lost=1)
     ran = e2e(*ON_GPU, *KERNEL, "--cases", 2, "--num-gpus", 4)
     assert (ran.status, cards.used()) == (0, [3])
-    assert all(each in ran.notes for each in ("1 other process", "90% utilised", "lost"))
+    assert all(words in ran.notes for words in ("1 other process", "90% utilised", "lost"))
 
 
 def test_more_gpus_than_there_are_is_an_error_that_lists_them(e2e):
@@ -176,7 +181,7 @@ def test_without_a_driver_the_cpu_part_runs_unless_a_gpu_was_asked_for(cards, e2
 
 def test_zero_gpus_means_none(cards, e2e):
     ran = e2e(*ITSELF, *KERNEL, "--cases", 1, "--num_gpus", 0)
-    assert [each["device"] for each in ran.cases] == ["cpu"]
+    assert [case["device"] for case in ran.cases] == ["cpu"]
     assert not cards.used()
 
 
@@ -187,7 +192,7 @@ def test_a_build_that_cannot_use_the_card_is_reported_before_measuring(e2e, cuda
     assert ran.refused(3, "new (", words, "--ref A --new B --op topk --num-gpus 4")
     assert not ran.folder.exists()
     ran = e2e(*ITSELF, *KERNEL, "--cases", 1, "--new-var", f"STAND_IN_CUDA={cuda}")
-    assert (ran.status, [each["device"] for each in ran.cases]) == (0, ["cpu"])
+    assert (ran.status, [case["device"] for case in ran.cases]) == (0, ["cpu"])
     assert words in ran.notes
 
 
@@ -202,7 +207,7 @@ def test_a_gpu_that_drops_out_hands_its_work_to_the_others(e2e):
     ran = e2e(*ON_GPU, "--stmt", stmt, "--cases", 8, "--num-gpus", 2)
     assert (ran.status, set(ran.verdicts)) == (0, {"same"})
     assert "dropped out" in ran.notes
-    assert {each.slot for each in ran.measurements} == {"gpu0"}
+    assert {measurement.slot for measurement in ran.measurements} == {"gpu0"}
 
 
 def test_losing_every_gpu_is_not_a_pass(e2e):
@@ -245,8 +250,10 @@ if torch.loads <= 2: (torch.card / 'foreign').write_text(str(2 - torch.loads))""
     ran = e2e(*ON_GPU, *sides, *KERNEL, "--cases", 1, "--num-gpus", 1)
     assert ran.verdicts == ["same"]
     assert (cards.folder / "0" / "foreign").read_text() == "0", "the stranger never came and left"
-    assert all(each.gpu for each in ran.measurements)
-    assert not any(r.disturbances or r.unknown for each in ran.measurements for r in each.gpu)
+    assert all(measurement.gpu for measurement in ran.measurements)
+    assert not any(
+        r.disturbances or r.unknown for measurement in ran.measurements for r in measurement.gpu
+    )
 
 
 def test_a_stranger_who_arrives_mid_run_is_recorded(e2e):
@@ -285,7 +292,9 @@ def test_a_second_run_waits_for_the_first_and_takes_over_when_it_is_killed(backg
     )
     wait_for(lambda: measurements_in(tmp_path / "a"))
     second = background("e2e", *ON_GPU, *KERNEL, "--cases", 1, "--out", tmp_path / "b", env=one_gpu)
-    assert "taken by another run" in next(e for e in second.stderr if not e.startswith("["))
+    assert "taken by another run" in next(
+        line for line in second.stderr if not line.startswith("[")
+    )
     assert not (tmp_path / "b").exists()
     first.kill()
     assert second.wait(60) == 0
@@ -378,7 +387,7 @@ def test_inputs_that_do_not_fit_the_card_are_refused_at_once(cards, e2e):
 def test_sides_that_do_not_fit_together_take_turns(e2e):
     stmt = """
 import os
-if sum(os.path.exists(f"/proc/{e.name}") for e in (torch.card / "contexts").iterdir()) > 1 and new:
+if sum(os.path.exists(f"/proc/{pid}") for pid in os.listdir(torch.card / "contexts")) > 1 and new:
     raise RuntimeError("CUDA out of memory")
 torch.work(0.001)"""
     sides = ("--ref-setup", "new = 0", "--new-setup", "new = 1")

@@ -15,7 +15,7 @@ PLENTY = 10**12
 
 
 def machine(count):
-    return [Core(0, each, each) for each in range(count)]
+    return [Core(0, cpu, cpu) for cpu in range(count)]
 
 
 def cards(count, near=lambda index: ()):
@@ -34,7 +34,7 @@ def test_siblings_of_a_core_stay_idle(tmp_path):
         tmp_path,
         {f"sys/devices/system/cpu/cpu{n}/topology/core_cpus_list": s for n, s in siblings.items()},
     )
-    assert [each.cpu for each in cores.cores_of(range(4), tmp_path)] == [0, 1]
+    assert [core.cpu for core in cores.cores_of(range(4), tmp_path)] == [0, 1]
     assert cores.cores_of([3], tmp_path) == [Core(0, id=1, cpu=3)]
 
 
@@ -59,7 +59,7 @@ def test_slots_share_cores_only_with_a_warning():
         assert any(not slot.gpu for slot in slots) == bool(demand.cpu_cases)
         assert all(len(set(slot.cpus)) == len(slot.cpus) >= demand.threads for slot in slots)
         shared = any(set(a.cpus) & set(b.cpus) for a, b in itertools.combinations(slots, 2))
-        assert shared == any("share" in each for each in warnings)
+        assert shared == any("share" in warning for warning in warnings)
 
 
 @pytest.mark.parametrize(
@@ -120,14 +120,14 @@ def test_each_source_of_noise_is_named(tmp_path):
     write(tmp_path / "sys/devices/system/cpu", settings)
     noisy = noise_sources(Activity(0, 0, 0, load=1e4), Activity(100, 3, 7, 0), tmp_path)
     assert len(noisy) == 6
-    assert all("adds noise" in each for each in noisy)
+    assert all("adds noise" in line for line in noisy)
     quiet = noise_sources(Activity(0, 0, 0, 0), Activity(100, 0, 0, 0), tmp_path / "nothing")
     assert "governor: unknown" in quiet
-    assert not any("adds noise" in each for each in quiet)
+    assert not any("adds noise" in line for line in quiet)
 
 
 def test_a_slot_stays_within_one_numa_node():
-    two_nodes = [Core(each // 5, each, each) for each in range(10)]
+    two_nodes = [Core(cpu // 5, cpu, cpu) for cpu in range(10)]
     slots, warnings = divide(Demand(500, 0, threads=3), two_nodes, [], None, PLENTY)
     assert ([slot.cpus for slot in slots], warnings) == ([(0, 1, 2), (5, 6, 7)], [])
     [slot], _ = divide(Demand(0, 9), two_nodes, cards(1), None, PLENTY)
@@ -138,9 +138,9 @@ def test_a_slot_stays_within_one_numa_node():
 def test_efficiency_cores_are_used_only_where_the_others_are_too_few(tmp_path):
     write(tmp_path, {"sys/devices/cpu_atom/cpus": "2-7", "sys/devices/system/cpu/cpu7/node1/a": ""})
     found = cores.cores_of(range(8), tmp_path)
-    assert [each.node for each in found] == [0] * 7 + [1]
-    assert [each.cpu for each in cores.of_one_kind(found, 1)] == [0, 1]
-    assert [each.cpu for each in cores.of_one_kind(found, 4)] == [2, 3, 4, 5, 6, 7]
+    assert [core.node for core in found] == [0] * 7 + [1]
+    assert [core.cpu for core in cores.of_one_kind(found, 1)] == [0, 1]
+    assert [core.cpu for core in cores.of_one_kind(found, 4)] == [2, 3, 4, 5, 6, 7]
 
 
 def test_arm_designs_are_told_apart(tmp_path):
@@ -149,7 +149,7 @@ def test_arm_designs_are_told_apart(tmp_path):
     for cpu, (design, capacity) in enumerate((("0x412fd050", "400"), ("0x414fd0b0", "1024"))):
         facts = {"regs/identification/midr_el1": design, "cpu_capacity": capacity}
         write(tmp_path / f"sys/devices/system/cpu/cpu{cpu}", facts)
-    assert [each.cpu for each in cores.of_one_kind(cores.cores_of([0, 1], tmp_path), 1)] == [1]
+    assert [core.cpu for core in cores.of_one_kind(cores.cores_of([0, 1], tmp_path), 1)] == [1]
     assert [processor(cpu, tmp_path)[-5:] for cpu in (0, 1)] == ["0xd05", "0xd0b"]
 
 

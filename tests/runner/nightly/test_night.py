@@ -76,7 +76,7 @@ def test_a_killed_night_is_resumed_and_a_regression_alerts_once(configured, back
     own = {"RUNNER_LOCK_DIR": str(tmp_path / "locks"), "HOME": str(tmp_path)}
     cron = subprocess.run(["/bin/sh", "-c", line], env=own, cwd="/", capture_output=True, text=True)
     assert (cron.returncode, "STILL OPEN" in cron.stdout) == (0, True), cron.stderr
-    origins = [each.origin for each in read_run(folders(tmp_path)[1]).cases.values()]
+    origins = [case.origin for case in read_run(folders(tmp_path)[1]).cases.values()]
     assert origins == ["drawn"] * 3 + ["carried"]
 
 
@@ -90,8 +90,8 @@ def test_a_night_that_cannot_measure_is_loud_and_is_told_in_the_end(configured, 
     webhook.answer = 200
     late = runner("nightly", configured(["sleep", "100"], top='deadline = "0.3s"', end=notify))
     assert (late.status, "the deadline passed" in late.out) == (3, True)
-    assert [each["folder"] for each in webhook.got] == list(map(str, folders(tmp_path)))
-    assert not any(read_night(each).unsent for each in folders(tmp_path))
+    assert [message["folder"] for message in webhook.got] == list(map(str, folders(tmp_path)))
+    assert not any(read_night(folder).unsent for folder in folders(tmp_path))
 
 
 def test_a_night_that_was_killed_while_building_is_marked(configured, background, tmp_path):
@@ -123,7 +123,8 @@ def test_an_accepted_regression_is_closed_and_alerts_again_past_its_bound(config
         (tmp_path / "a.toml").write_text(accepted)
         ran = runner("nightly", file, "--format", "json")
         return ran.status, [
-            (e["state"], "why" in e["rule"]) for e in json.loads(ran.out)["regressions"]
+            (regression["state"], "why" in regression["rule"])
+            for regression in json.loads(ran.out)["regressions"]
         ]
 
     assert night("") == (1, [("new", False)])

@@ -16,7 +16,9 @@ CPUINFO = Path("/proc/cpuinfo")
 )
 def test_real_releases_go_from_new_to_fixed_and_are_bisected(tmp_path):
     statuses, nights = zip(*releases.nights(tmp_path), strict=True)
-    assert [[e["state"] for e in night["regressions"]] for night in nights] == releases.EXPECTED
+    assert [
+        [regression["state"] for regression in night["regressions"]] for night in nights
+    ] == releases.EXPECTED
     assert statuses == (0, 1, 0, 0)
     assert len(list((tmp_path / "builds").glob("[!.]*"))) == 1
     assert releases.first_slow(nights[2], tmp_path / "bisect") == "numpy==2.0.2"
