@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from benchmarks.harness import NEXT_NUMPY, NEXT_TORCH, NUMPY, TORCH, Figure, Workspace, say, share
 from runner.analysis.runs.cases import Case, Mode
 from runner.analysis.runs.operator_names import stem
-from runner.answers.check import check_after, check_first
+from runner.answers.check import OutputChecker
 from runner.comparison import catalogues
 from runner.envs.build import requirements
 from runner.machine.slots import Slot
@@ -94,8 +94,8 @@ def _until_a_crash(
             try:
                 pair.load(case, inputs, guard=True)
                 first = pair.ask(None, Worker.first_call, True)["ref"]
-                check = check_first(pair, case, inputs, settings.method)
-                check = check_after(pair, case, inputs, settings.method, check)
+                checker = OutputChecker(pair, case, inputs, settings.method)
+                check = checker.after_timing(checker.of_first_call())
             except CaseFailed as failed:
                 failure = failed.record(case)
                 yield Tried(case, failure=f"{failure.side}: {failure.reason}")

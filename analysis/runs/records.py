@@ -53,6 +53,9 @@ class Order(StrEnum):
         return ("new", "ref") if self is Order.NEW_FIRST else ("ref", "new")
 
 
+IN_TURN = (Order.REF_FIRST, Order.NEW_FIRST)
+
+
 @dataclass(frozen=True, slots=True)
 class Timings:
     """One side's blocks in order, as seconds per call by each clock.

@@ -1,22 +1,22 @@
-"""Checks that the sides of a resident pair give the same answer."""
+"""Checks that the sides give the same answer."""
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from runner.analysis.runs.cases import Case, OutputRule
-from runner.analysis.runs.records import Checked, OutputCheck
+from runner.analysis.runs.records import OutputCheck
 from runner.analysis.verdicts.output_check.comparison import compare
 from runner.analysis.verdicts.output_check.further_calls import Reference
 from runner.analysis.verdicts.output_check.outputs import Output, identical
 from runner.settings import Method
 from runner.sides.input_bytes import InputBytes, input_bytes, lacks_negatives, renewed
-from runner.sides.launch import Launch
-from runner.sides.pair import CaseFailed, Pair
+from runner.sides.pair import SIDES, CaseFailed, Pair
 from runner.sides.worker_process import WorkerError, WorkerProcess
 from runner.worker.loaders.statement import names_in
 from runner.worker.main import Worker
@@ -28,84 +28,185 @@ EXTREMES = (NEGATIVE, "large", "huge", "tiny", "zero", "infinite", "NaN")
 _LATER_SEED, _FIRST_OTHER_SEED = 2, 3
 # Outside its domain a loop may never end. Ref gets these seconds, and so many times its usual.
 _LEAST_PATIENCE, _PATIENCE = 2.0, 20
+# Values, of one call and of all in a turn. Beyond that only checksums are held.
+_MOST_HELD, _MOST_IN_ALL = 250_000, 50_000_000
 _HOLDS_VALUES = "the set-up keeps what it read of the inputs, so later calls got no new values"
 
-Returned = Sequence[OutputHeader]
+Returned = Mapping[str, Sequence[OutputHeader]]
 Outputs = Mapping[str, Sequence[Output]]
 
 
-def check_first(pair: Pair, case: Case, inputs: InputBytes, method: Method) -> OutputCheck:
-    """Right after `Worker.first_call`. Equal checksums settle most cases, and no values move."""
-    return _compared(RefCalls(pair, case, inputs), method, pair.ask(None, Worker.outputs))
+class HeldOutputs:
+    """New's answers by question, from its turn until ref's, where the sides take turns.
 
-
-def check_after(
-    pair: Pair, case: Case, inputs: InputBytes, method: Method, first: OutputCheck
-) -> OutputCheck:
-    """The last thing that is done with a loaded case. The answer includes `first`.
-
-    The pair is closed if ref does not survive negative values.
+    With both sides' `setups`, either turn can tell which questions the other asks.
     """
-    began = Pair.now()
-    check = _check_new_values(pair, case, inputs, method, first)
-    if check.mismatch or not lacks_negatives(case):
-        return check
-    patience = _LEAST_PATIENCE + _PATIENCE * (Pair.now() - began)
-    try:
-        return check.joined(_check_both_signs(pair, case, method, patience))
-    except CaseFailed as failed:
-        return check.joined(after_exception(outside_domain(pair, failed), NEGATIVE))
 
+    def __init__(self, setups: Sequence[str] = ()) -> None:
+        self.setups = setups
+        self._answers: dict[str, Sequence[Output] | WorkerError] = {}
+        self._room = _MOST_IN_ALL
 
-def _check_both_signs(pair: Pair, case: Case, method: Method, patience: float) -> OutputCheck:
-    signed = input_bytes(case, NEGATIVE)
-    ref = RefCalls(pair, case, signed, refill=signed)
-    if set_up_names_inputs(case, [worker.launch for worker in pair.workers.values()]):
-        pair.load(case, signed, guard=True)  # It may pack the inputs, or bring them into a domain.
-        ref.refill = None
-    timeout, pair.timeout = pair.timeout, min(pair.timeout, patience)
-    try:
-        returned = _call(pair, ["ref"], ref.refill, _LATER_SEED)
-    finally:
-        pair.timeout = timeout
-    returned |= _call(pair, ["new"], ref.refill, _LATER_SEED)
-    return on_extremes(_compared(ref, method, returned), NEGATIVE, ref)
-
-
-def _check_new_values(
-    pair: Pair, case: Case, inputs: InputBytes, method: Method, first: OutputCheck
-) -> OutputCheck:
-    if first.mismatch:
-        return first
-    others = input_bytes(renewed(case))
-    try:
-        later = _check_later(RefCalls(pair, case, inputs, others), method)
-    except CaseFailed as failed:
-        return first.joined(after_exception(failed, None))
-    if later.mismatch and set_up_names_inputs(
-        case, [each.launch for each in pair.workers.values()]
-    ):
-        same = _check_later(RefCalls(pair, case, inputs), method)
-        if same.mismatch:
-            return first.joined(on_later_call(same, new_values=False))
-        if _set_up_holds_values(pair, case, inputs, others):
-            return first.joined(same).joined(OutputCheck(notes=(_HOLDS_VALUES,)))
-    return first.joined(on_later_call(later, new_values=True))
-
-
-def check_only(pair: Pair, case: Case, inputs: InputBytes, method: Method) -> Checked:
-    """The case's own values, then new ones in the same buffers, then each extreme kind."""
-    first = _check_afresh(pair, case, inputs, method)
-    check = _check_new_values(pair, case, inputs, method, first)
-    for kind, values in () if check.mismatch else extremes(case, inputs):
+    def hold(self, question: str, pair: Pair, ask: Callable[[], Returned]) -> None:
+        if pair.is_closed:
+            return
         try:
-            found = _check_afresh(pair, case, values, method)
-            check = check.joined(on_extremes(found, kind, RefCalls(pair, case, values)))
+            outputs = described(ask())
+            count = sum(math.prod(output.shape) for output in outputs["new"])
+            if count <= min(_MOST_HELD, self._room):
+                self._room -= count
+                outputs = with_values(pair, outputs)
+            self._answers[question] = outputs["new"]
         except CaseFailed as failed:
-            check = check.joined(after_exception(failed, kind))
-        if check.mismatch:
-            break
-    return Checked(case.id, check)
+            self._answers[question] = failed.errors["new"]
+            if failed.fatal:
+                pair.close()
+
+    def beside_ref(self, question: str, ask: Callable[[], Returned]) -> Outputs:
+        """As if both were asked now. New has no answer if it failed before the question came."""
+        new = self._answers.get(question, ())
+        try:
+            outputs = described(ask())
+        except CaseFailed as failed:
+            if isinstance(new, WorkerError):
+                failed.errors["new"] = new
+            raise
+        if isinstance(new, WorkerError):
+            raise CaseFailed({"new": new})
+        return {**outputs, "new": new}
+
+
+@dataclass(frozen=True)
+class OutputChecker:
+    """A pair of new alone finds nothing, and leaves its answers `held` for one of ref alone."""
+
+    pair: Pair
+    case: Case
+    inputs: InputBytes
+    method: Method
+    held: HeldOutputs = field(default_factory=HeldOutputs)
+
+    def of_first_call(self) -> OutputCheck:
+        """Right after `Worker.first_call`."""
+        ask = partial(self.pair.ask, None, Worker.outputs)
+        return self._compared("first", ask, RefCalls(self.pair, self.case, self.inputs))
+
+    def after_timing(self, first: OutputCheck) -> OutputCheck:
+        """The last thing that is done with a loaded case. The answer includes `first`.
+
+        The pair is closed if ref does not survive negative values, which it may refuse in any way,
+        as by an assertion on a GPU.
+        """
+        began = Pair.now()
+        check = self._on_new_values(first)
+        if check.mismatch or not lacks_negatives(self.case):
+            return check
+        patience = _LEAST_PATIENCE + _PATIENCE * (Pair.now() - began)
+        try:
+            return check.joined(self._on_both_signs(patience))
+        except CaseFailed as failed:
+            if failed.fatal:
+                self.pair.close()
+            if "ref" in failed.errors:
+                return check.joined(_refusal(NEGATIVE))
+            return check.joined(_after_exception(failed, NEGATIVE))
+
+    def without_timing(self) -> OutputCheck:
+        """The case's own values, then new ones in the same buffers, then each extreme kind."""
+        check = self._on_new_values(self._afresh("first", self.inputs))
+        for kind in EXTREMES:
+            if check.mismatch:
+                break
+            values = input_bytes(self.case, kind)
+            if all(map(np.array_equal, values.buffers, self.inputs.buffers)):
+                continue  # The inputs' dtypes and bounds allow no such values.
+            try:
+                ref = RefCalls(self.pair, self.case, values)
+                check = check.joined(_on_extremes(self._afresh(kind, values), kind, ref))
+            except CaseFailed as failed:
+                check = check.joined(_after_exception(failed, kind))
+        return check
+
+    def _afresh(self, question: str, values: InputBytes) -> OutputCheck:
+        def ask() -> Returned:
+            self.pair.load(self.case, values, guard=True)
+            self.pair.ask(None, Worker.first_call, keep=True)
+            return self.pair.ask(None, Worker.outputs)
+
+        return self._compared(question, ask, RefCalls(self.pair, self.case, values))
+
+    def _on_new_values(self, first: OutputCheck) -> OutputCheck:
+        """A set-up that names an input may rightly keep what it read, which takes both sides at
+        hand to find out."""
+        if first.mismatch:
+            return first
+        may_hold = self._set_up_names_inputs()
+        others = None if may_hold and self.pair.has_one_side else input_bytes(renewed(self.case))
+        try:
+            later = self._later(others)
+        except CaseFailed as failed:
+            return first.joined(_after_exception(failed, None))
+        if later.mismatch and may_hold and others:
+            same = self._later(None)
+            if same.mismatch:
+                return first.joined(same)
+            if self._set_up_holds_values(others):
+                return first.joined(same).joined(OutputCheck(notes=(_HOLDS_VALUES,)))
+        return first.joined(later)
+
+    def _later(self, others: InputBytes | None) -> OutputCheck:
+        ref = RefCalls(self.pair, self.case, self.inputs, others)
+        check = self._compared("later", partial(later_call, self.pair, others), ref)
+        if not check.mismatch:
+            return check
+        if not others:
+            return replace(check, mismatch=f"on a later call: {check.mismatch}")
+        when = "on a later call, with new values in the same buffers"
+        return replace(check, mismatch=f"{when}: {check.mismatch}", values="new")
+
+    def _on_both_signs(self, patience: float) -> OutputCheck:
+        pair, signed = self.pair, input_bytes(self.case, NEGATIVE)
+        # The set-up may pack the inputs, or bring them into a domain.
+        refill = None if self._set_up_names_inputs() else signed
+
+        def ask() -> Returned:
+            if not refill:
+                pair.load(self.case, signed, guard=True)
+            timeout, pair.timeout = pair.timeout, min(pair.timeout, patience)
+            try:
+                of_ref = _call(pair, ["ref"], refill, _LATER_SEED)
+            finally:
+                pair.timeout = timeout
+            return {**of_ref, **_call(pair, ["new"], refill, _LATER_SEED)}
+
+        ref = RefCalls(pair, self.case, signed, refill)
+        return _on_extremes(self._compared(NEGATIVE, ask, ref), NEGATIVE, ref)
+
+    def _compared(self, question: str, ask: Callable[[], Returned], ref: Reference) -> OutputCheck:
+        """Equal checksums settle most cases, and no values move."""
+        pair, case, question = self.pair, self.case, f"{self.case.id} {question}"
+        if "ref" not in pair.workers:
+            self.held.hold(question, pair, ask)
+            return OutputCheck()
+        outputs = self.held.beside_ref(question, ask) if pair.has_one_side else described(ask())
+        if not identical(outputs["ref"], outputs["new"]):
+            outputs = {**outputs, **with_values(pair, outputs)}
+        return compare(case, rule_for(case, self.method), outputs["ref"], outputs["new"], ref)
+
+    def _set_up_names_inputs(self) -> bool:
+        """A forward pass does not count, since each later call makes its own."""
+        setups = [self.case.own_setup, *self.held.setups]
+        setups += [setup for worker in self.pair.workers.values() for setup in worker.launch.setups]
+        return any(array.name in names_in(setup) for setup in setups for array in self.case.inputs)
+
+    def _set_up_holds_values(self, others: InputBytes) -> bool:
+        """Whether a side's first call on `others` depends on the values that its set-up saw, as it
+        rightly does where the set-up packs a weight."""
+        answers = []
+        for seen in (self.inputs, others):
+            self.pair.load(self.case, seen, guard=False)
+            answers.append(described(later_call(self.pair, others)))
+        return not all(identical(answers[0][side], answers[1][side]) for side in SIDES)
 
 
 @dataclass
@@ -129,13 +230,13 @@ class RefCalls:
         try:
             returned = _call(self.pair, ["ref"], refill, next(self._seeds), precision, soil=True)
         except CaseFailed as failed:
-            if refused_by_ref(failed):
+            if _refused_by_ref(failed):
                 return None
             raise
         return with_values(self.pair, described(returned))["ref"]
 
 
-def later_call(pair: Pair, refill: InputBytes | None) -> dict[str, Returned]:
+def later_call(pair: Pair, refill: InputBytes | None) -> Returned:
     return _call(pair, None, refill, _LATER_SEED)
 
 
@@ -146,8 +247,8 @@ def _call(
     seed: int,
     precision: str | None = None,
     soil: bool = False,
-) -> dict[str, Returned]:
-    def call(worker: WorkerProcess) -> Returned:
+) -> Returned:
+    def call(worker: WorkerProcess) -> Sequence[OutputHeader]:
         layouts = refill.layouts if refill else []
         answer = worker.send(Worker.call_again, layouts, seed, precision, soil)
         worker.write(refill.buffers if refill else ())
@@ -156,51 +257,14 @@ def _call(
     return pair.each(call, sides)
 
 
-def call_afresh(pair: Pair, case: Case, inputs: InputBytes) -> dict[str, Returned]:
-    pair.load(case, inputs, guard=True)
-    pair.ask(None, Worker.first_call, keep=True)
-    return pair.ask(None, Worker.outputs)
-
-
-def _check_afresh(pair: Pair, case: Case, inputs: InputBytes, method: Method) -> OutputCheck:
-    return _compared(RefCalls(pair, case, inputs), method, call_afresh(pair, case, inputs))
-
-
-def _check_later(ref: RefCalls, method: Method) -> OutputCheck:
-    return _compared(ref, method, later_call(ref.pair, ref.refill))
-
-
-def _compared(ref: RefCalls, method: Method, returned: Mapping[str, Returned]) -> OutputCheck:
-    outputs = described(returned)
-    if not identical(outputs["ref"], outputs["new"]):
-        outputs = with_values(ref.pair, outputs)
-    return compare(ref.case, rule_for(ref.case, method), outputs["ref"], outputs["new"], ref)
-
-
-def _set_up_holds_values(pair: Pair, case: Case, inputs: InputBytes, others: InputBytes) -> bool:
-    """Whether a side's first call on `others` depends on the values that its set-up saw, as it
-    rightly does where the set-up packs a weight."""
-    answers = []
-    for seen in (inputs, others):
-        pair.load(case, seen, guard=False)
-        answers.append(described(later_call(pair, others)))
-    return not all(identical(answers[0][side], answers[1][side]) for side in pair.workers)
-
-
-def set_up_names_inputs(case: Case, launches: Sequence[Launch]) -> bool:
-    """A forward pass does not count, since each later call makes its own."""
-    setups = [case.own_setup, *(each for launch in launches for each in launch.setups)]
-    return any(x.name in names_in(each) for each in setups for x in case.inputs)
-
-
 def rule_for(case: Case, method: Method) -> OutputRule:
     if method.rtol is None and method.atol is None:
         return case.outputs
     return replace(case.outputs, rtol=method.rtol, atol=method.atol)
 
 
-def described(returned: Mapping[str, Returned]) -> Outputs:
-    return {side: [Output(**vars(e)) for e in own] for side, own in returned.items()}
+def described(returned: Returned) -> Outputs:
+    return {side: [Output(**vars(header)) for header in own] for side, own in returned.items()}
 
 
 def with_values(pair: Pair, outputs: Outputs) -> Outputs:
@@ -219,28 +283,10 @@ def read_values(worker: WorkerProcess, outputs: Sequence[Output]) -> list[Output
         worker.read_into(array.view("uint8").data)
         return replace(output, values=array.reshape(output.shape))
 
-    return [filled(each) if each.dtype else each for each in outputs]
+    return [filled(output) if output.dtype else output for output in outputs]
 
 
-def on_later_call(check: OutputCheck, new_values: bool) -> OutputCheck:
-    when = "on a later call" + ", with new values in the same buffers" * new_values
-    values = "new" if new_values else None
-    return (
-        replace(check, mismatch=f"{when}: {check.mismatch}", values=values)
-        if check.mismatch
-        else check
-    )
-
-
-def extremes(case: Case, ordinary: InputBytes) -> Iterator[tuple[str, InputBytes]]:
-    """Each kind of value that the inputs' dtypes and bounds allow."""
-    for kind in EXTREMES:
-        values = input_bytes(case, kind)
-        if not all(map(np.array_equal, values.buffers, ordinary.buffers)):
-            yield kind, values
-
-
-def on_extremes(check: OutputCheck, kind: str, ref: Reference) -> OutputCheck:
+def _on_extremes(check: OutputCheck, kind: str, ref: Reference) -> OutputCheck:
     """Negative values of which ref makes a NaN, as a logarithm does, are outside its domain."""
     if not check.mismatch:
         return replace(check, unchecked=None) if kind == NEGATIVE else check
@@ -252,31 +298,18 @@ def on_extremes(check: OutputCheck, kind: str, ref: Reference) -> OutputCheck:
     return replace(check, mismatch=f"with {kind} values: {check.mismatch}", values=kind)
 
 
-def outside_domain(pair: Pair, failed: CaseFailed) -> CaseFailed:
-    """Ref may refuse values that nobody asked for in any way, as by an assertion on a GPU."""
-    if any(error.fatal for error in failed.errors.values()):
-        pair.close()
-    if error := failed.errors.get("ref"):
-        return CaseFailed({"ref": WorkerError(str(error), fatal=False)})
-    return failed
-
-
-def after_exception(failed: CaseFailed, extreme: str | None) -> OutputCheck:
+def _after_exception(failed: CaseFailed, extreme: str | None) -> OutputCheck:
     """Values that ref refuses are outside the statement's domain. Anything else is a failure."""
-    if not refused_by_ref(failed):
-        when = f"with {extreme} values" if extreme else "on a later call, with new values"
-        raise failed_with(failed, when) from None
-    return OutputCheck(notes=(f"ref refuses {extreme or 'new'} values, so they were not compared",))
+    if _refused_by_ref(failed):
+        return _refusal(extreme or "new")
+    when = f"with {extreme} values" if extreme else "on a later call, with new values"
+    errors = failed.errors.items()
+    raise CaseFailed({side: WorkerError(f"{when}: {error}", error.fatal) for side, error in errors})
 
 
-def refused_by_ref(failed: CaseFailed) -> bool:
-    return "ref" in failed.errors and not any(each.fatal for each in failed.errors.values())
+def _refused_by_ref(failed: CaseFailed) -> bool:
+    return "ref" in failed.errors and not failed.fatal
 
 
-def failed_with(failed: CaseFailed, when: str) -> CaseFailed:
-    return CaseFailed(
-        {
-            side: WorkerError(f"{when}: {error}", error.fatal)
-            for side, error in failed.errors.items()
-        }
-    )
+def _refusal(kind: str) -> OutputCheck:
+    return OutputCheck(notes=(f"ref refuses {kind} values, so they were not compared",))

@@ -14,8 +14,8 @@ from runner.envs import fingerprint
 from runner.envs.tools.janitor import scratch_folder
 from runner.hosts.interface import Booking, Work
 from runner.hosts.local import LocalHost, LocalReservation
+from runner.schedule.orders import SlotOrder
 from runner.schedule.slot_process import Retired, SlotProcess
-from runner.schedule.slot_timer import SlotOrder
 from runner.settings import Resources, Settings
 from runner.sides.worker_process import log_tail
 

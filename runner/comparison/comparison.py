@@ -14,7 +14,7 @@ from runner.analysis.text import units
 from runner.comparison import catalogues, earlier_runs, funnel
 from runner.comparison.display import Display
 from runner.comparison.recording import RUNS, Outcome, Recording
-from runner.explain.evidence import undiagnosed, write_reproducers
+from runner.explain.evidence import diagnose, undiagnosed, write_reproducers
 from runner.explain.step import account_for_step
 from runner.hosts.interface import OpenHosts, Work
 from runner.hosts.local import LocalHost
@@ -128,8 +128,8 @@ def _compare(
             else:
                 in_time = funnel.measure_all(scheduler, writer, fuzzers, deadline, steps)
                 summary = Summary(writer.run)
-                write_reproducers(writer, summary, scheduler.try_scripts)
-                scheduler.diagnose(undiagnosed(summary))
+                write_reproducers(scheduler, writer, summary)
+                diagnose(scheduler, writer, undiagnosed(summary))
         return End(time.monotonic() - started, not in_time, tuple(reserved.noise()))
 
     return recording.record(settings, reserved.booking, measure)

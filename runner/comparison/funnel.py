@@ -12,7 +12,7 @@ from runner.analysis.verdicts.gate import gate
 from runner.analysis.verdicts.open_cases import open_cases
 from runner.analysis.verdicts.standing import Standing
 from runner.explain.hunt import hunt
-from runner.meters.time.policy import Task
+from runner.meters.tasks import Task
 from runner.schedule.scheduler import Scheduler
 from runner.sources.fuzzed.fuzzer import Fuzzer
 

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from runner.analysis.findings.finding import Kind
@@ -11,15 +11,23 @@ from runner.analysis.runs.cases import Case
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.run_folder import RunWriter
 from runner.analysis.verdicts.results import Result
+from runner.explain.profiles import Diagnose
 from runner.explain.reproducer import trials
 from runner.explain.reproducer.claim import Claim
-from runner.explain.scripts import Trial, Tried
+from runner.explain.scripts import Tried
+from runner.schedule.scheduler import Scheduler
 
 _MOST_DIAGNOSES = 8
-TryScripts = Callable[[Sequence[Trial]], Sequence[Tried | None]]
 
 
-def write_reproducers(writer: RunWriter, summary: Summary, try_scripts: TryScripts) -> None:
+def diagnose(scheduler: Scheduler, writer: RunWriter, cases: Sequence[Case]) -> None:
+    """The last thing that slots do: a profiler leaves its mark on a process."""
+    errands = list(map(Diagnose, cases))
+    for diagnosis in filter(None, scheduler.run_errands("looking for causes", errands)):
+        writer.append(diagnosis)
+
+
+def write_reproducers(scheduler: Scheduler, writer: RunWriter, summary: Summary) -> None:
     """Each is stored at once, in case the run is stopped, and again when it has been tried."""
     going: list[tuple[trials.Trials, Tried | None]] = []
     for claim in _claims(summary):
@@ -35,7 +43,8 @@ def write_reproducers(writer: RunWriter, summary: Summary, try_scripts: TryScrip
                 writer.append(chosen.value)
             except RecursionError:
                 continue
-        going = list(zip(asked, try_scripts(list(asked.values())), strict=True))
+        answers = scheduler.run_errands("trying the reproducers", list(asked.values()))
+        going = list(zip(asked, answers, strict=True))
 
 
 def _witnesses(summary: Summary) -> list[tuple[Kind, Result]]:

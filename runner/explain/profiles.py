@@ -1,22 +1,42 @@
-"""Profiles one case on one side, apart from its timing."""
+"""Profiles one case on each side, apart from its timing."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from operator import itemgetter
 from pathlib import Path
 
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.metrics import gauged_peaks, peak_values
-from runner.analysis.runs.records import NativeFunction, Profile
+from runner.analysis.runs.records import Diagnosis, NativeFunction, Profile
 from runner.explain.native_names import function_name, kernel_name, library_name
 from runner.explain.symbols import Symbol, symbols_at
+from runner.schedule.pair_pool import PairPool
 from runner.sides.input_bytes import InputBytes
-from runner.sides.pair import CaseFailed, Pair
+from runner.sides.pair import SIDES, CaseFailed, Pair
 from runner.worker.main import Worker
 from runner.worker.wire.messages import CodeSamples
 
 # Where the sampler finds itself, as it pauses and resumes.
 _SAMPLERS_OWN = ("timer_settime", "setitimer")
+
+
+@dataclass(frozen=True)
+class Diagnose:
+    """An errand for a slot."""
+
+    case: Case
+
+    @property
+    def device(self) -> str:
+        return self.case.device
+
+    def run(self, pool: PairPool) -> Diagnosis:
+        case, profiles = self.case, {}
+        for side in SIDES:
+            pair = pool.pair(case.threads, case.metric, [side] if pool.is_exclusive else SIDES)
+            profiles[side] = profile(pair, side, case, pool.inputs.get(case))
+        return Diagnosis(case.id, **profiles)
 
 
 def profile(pair: Pair, side: str, case: Case, inputs: InputBytes) -> Profile:

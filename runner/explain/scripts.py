@@ -9,6 +9,7 @@ import numpy as np
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.verdicts.output_check.outputs import Output
 from runner.answers.check import read_values
+from runner.schedule.pair_pool import PairPool
 from runner.sides.pair import SETUP_TIMEOUT, Pair
 from runner.sides.worker_process import WorkerProcess
 from runner.worker.main import Worker
@@ -23,7 +24,7 @@ _DOUBLE_ROUNDING = 1e-13
 
 @dataclass(frozen=True)
 class Trial:
-    """As an order, it is answered by `Tried`, or by None if the script could not be started.
+    """An errand for a slot.
 
     The sides' values are `compared` under the first name or, if that is None, under the others.
     """
@@ -33,6 +34,9 @@ class Trial:
     threads: int
     compared: tuple[str, ...] = ()
     metric: Metric = Metric.TIME
+
+    def run(self, pool: PairPool) -> "Tried":
+        return _tried(pool.to_fork(self.threads, self.metric), self)
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class Tried:
     difference: Difference | None
 
 
-def try_script(pair: Pair, trial: Trial) -> Tried:
+def _tried(pair: Pair, trial: Trial) -> Tried:
     """One side after the other. The script gets the side's name as its argument."""
 
     def run(worker: WorkerProcess) -> tuple[ScriptRun, list[Output]]:

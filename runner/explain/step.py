@@ -3,7 +3,7 @@
 from runner.analysis.findings.summary import Summary
 from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.run_folder import RunWriter
-from runner.explain.evidence import undiagnosed, write_reproducers
+from runner.explain.evidence import diagnose, undiagnosed, write_reproducers
 from runner.schedule.scheduler import Scheduler
 
 
@@ -15,15 +15,15 @@ def account_for_step(scheduler: Scheduler, writer: RunWriter) -> bool:
     """
     run = writer.run
     if not ((account := Summary(run).account) and account.has_changed):
-        scheduler.diagnose(undiagnosed(Summary(run)))
+        diagnose(scheduler, writer, undiagnosed(Summary(run)))
         return True
     if account.step.case.id not in run.diagnoses:
-        scheduler.diagnose([account.step.case])
+        diagnose(scheduler, writer, [account.step.case])
     for case in account.wanted_replays():
         if case.id not in run.cases:
             writer.append(case)
     in_time = scheduler.measure(Origin.REPLAYED)
     summary = Summary(run)
-    scheduler.diagnose(undiagnosed(summary))
-    write_reproducers(writer, summary, scheduler.try_scripts)
+    diagnose(scheduler, writer, undiagnosed(summary))
+    write_reproducers(scheduler, writer, summary)
     return in_time

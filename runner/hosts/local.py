@@ -20,8 +20,9 @@ from runner.machine.host import Activity, describe_host, noise_sources
 from runner.machine.limits import cpu_quota
 from runner.machine.locks import Locks
 from runner.machine.slots import Demand, Slot
+from runner.schedule.orders import Describe, PairStarted, Renew
+from runner.schedule.pair_pool import SlotConfig
 from runner.schedule.slot_process import SlotProcess, stop_all
-from runner.schedule.slot_timer import Describe, Imported, Renew, SlotConfig
 from runner.settings import Resources, Settings
 from runner.sides import preparing
 from runner.sides.launch import Launch
@@ -143,7 +144,7 @@ class LocalHost:
         with suppress(OSError):  # If its pair did not start, the slot has left the reason.
             process.connection.send(Describe(with_each_setup(cases)))
         try:
-            while isinstance(answer := process.connection.recv(), Imported):
+            while isinstance(answer := process.connection.recv(), PairStarted):
                 self._messages.stage("set-up")
         except (EOFError, OSError):
             raise CannotMeasure(f"the process of slot {process.slot} died") from None

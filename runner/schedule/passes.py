@@ -6,11 +6,10 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.records import Stage
 from runner.machine.slots import Slot
-from runner.meters.time.policy import Task
-from runner.schedule.slot_timer import Batch
+from runner.meters.tasks import Task
+from runner.schedule.orders import Batch
 
 _LARGEST_BATCH = 8
 # By slot, the ids of the cases that its present pair has measured.
@@ -23,7 +22,7 @@ def slots_to_renew(tasks: Sequence[Task], seen: Seen) -> list[Slot]:
     Another slot's pair is as good as a fresh one, and needs no imports. When those run out, all
     the used slots import at once, which provides for as many passes as there are slots.
     """
-    waiting = {each.case.id for each in tasks if each.needs_new_pair}
+    waiting = {task.case.id for task in tasks if task.needs_new_pair}
     if not waiting.intersection(*seen.values()):
         return []
     return [slot for slot, ids in seen.items() if ids & waiting]
@@ -37,12 +36,12 @@ class Pass:
     """
 
     def __init__(self, tasks: Sequence[Task], seen: Seen) -> None:
-        tasks = [copy for each in tasks for copy in _copies(each, seen)]
+        tasks = [copy for task in tasks for copy in _copies(task, seen)]
         self._seen, self._share = seen, math.ceil(len(tasks) / len(seen))
         self._queues = {slot: deque[Task]() for slot in seen}
         for task in sorted(tasks, key=_place_in_line):
             unused = [slot for slot, ids in seen.items() if task.case.id not in ids]
-            self._queues[min(unused or seen, key=lambda e: len(self._queues[e]))].append(task)
+            min((self._queues[slot] for slot in unused or seen), key=len).append(task)
 
     def __bool__(self) -> bool:
         return any(self._queues.values())
@@ -53,7 +52,7 @@ class Pass:
         # Where the sides take turns by process, each batch costs two start-ups.
         whole = slot.gpu and slot.gpu.exclusive
         size = len(queue) if whole else max(1, min(_LARGEST_BATCH, len(queue) // 8))
-        size = 1 if queue and queue[0].case.metric is Metric.FIRST_CALL else size
+        size = 1 if queue and queue[0].case.metric.needs_new_process else size
         tasks: list[Task] = []
         for task in queue:
             if len(tasks) == size or (tasks and task.kind != tasks[0].kind):
@@ -72,9 +71,10 @@ class Pass:
 def _copies(task: Task, seen: Seen) -> Iterator[Task]:
     """A model's step is all that its run measures, so every fresh pair times it at once."""
     yield task
-    is_spread = task.case.load.is_spread and task.case.metric is not Metric.MEMORY
+    if task.case.metric.is_exact or not task.case.load.is_spread:
+        return
     fresh = sum(task.case.id not in ids or not task.needs_new_pair for ids in seen.values())
-    for number in range(1, fresh * is_spread):
+    for number in range(1, fresh):
         yield replace(task, stage=Stage.CONFIRM, pairs=task.pairs + number, has_workload=True)
 
 

@@ -4,10 +4,9 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.records import Stage
 from runner.analysis.verdicts.decision import AGREEMENTS, FEWEST_PAIRS
-from runner.meters.time.policy import Task
+from runner.meters.tasks import Task
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class Forecast:
 
     def plan(self, tasks: Sequence[Task], all_open: bool) -> Progress:
         """`all_open` says that these are all of the run's own cases that are open."""
-        self._left = sum(_cost(each) * _pairs_left(each) for each in tasks)
+        self._left = sum(_cost(task) * _pairs_left(task) for task in tasks)
         if all_open:
             self._settled = max(self._settled, self._cases - len(tasks))
         return self._progress()
@@ -53,12 +52,12 @@ class Forecast:
 
 
 def _pairs_left(task: Task) -> int:
-    if task.case.metric is Metric.MEMORY:
+    if task.case.metric.is_exact:
         return 1
     return max(1, (1 + AGREEMENTS if task.stage is Stage.CONFIRM else FEWEST_PAIRS) - task.pairs)
 
 
 def _cost(task: Task) -> float:
     """Roughly in seconds: a fixed cost, moving the inputs, and the calls if they are known."""
-    fixed = 5 if task.case.metric is Metric.FIRST_CALL else 0.02
+    fixed = 5 if task.case.metric.needs_new_process else 0.02
     return fixed + 1e-8 * task.case.elements + sum(task.seconds or ())

@@ -6,19 +6,19 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from multiprocessing.connection import wait
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 from runner.analysis.errors import CannotMeasure, UserError
-from runner.analysis.runs.cases import Case, Origin
+from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.metrics import Metric
-from runner.analysis.runs.records import Checked, Diagnosis, Note, Stage
+from runner.analysis.runs.records import Checked, Note, Stage
 from runner.analysis.runs.run_folder import RunWriter
-from runner.explain.scripts import Trial, Tried
-from runner.meters.time.policy import Task, open_tasks
+from runner.meters.tasks import Task, open_tasks
+from runner.schedule.orders import Errand, Found, Renew, SlotOrder
 from runner.schedule.passes import Pass, slots_to_renew
 from runner.schedule.progress import Forecast, Progress
 from runner.schedule.slot_process import Retired, SlotLink, stop_all
-from runner.schedule.slot_timer import Attempt, Diagnose, Renew, SlotOrder
+from runner.schedule.turns import Attempt
 
 # Seconds past the deadline in which findings still get their scripts tried and their causes.
 _GRACE = 10.0
@@ -43,10 +43,10 @@ class Scheduler:
     ) -> None:
         self._links, self._check_builds, self._deadline = links, check_builds, deadline
         self._writer, self._watcher = writer, watcher
-        self._owed: dict[SlotLink, dict[str, Task]] = {each: {} for each in links}
-        self._seen = {each.slot: set[str]() for each in links}
+        self._owed: dict[SlotLink, dict[str, Task]] = {link: {} for link in links}
+        self._seen = {link.slot: set[str]() for link in links}
         self._passes: dict[str, Pass] = {}
-        own = [each for each in writer.run.cases.values() if each.origin.stage is Origin.DRAWN]
+        own = [case for case in writer.run.cases.values() if case.origin.stage is Origin.DRAWN]
         self._forecast = Forecast(len(own), deadline)
 
     def __enter__(self) -> Self:
@@ -66,18 +66,19 @@ class Scheduler:
         Every case is measured once before any is measured twice, as far as `only` lets it
         pass. Nothing is dealt after `pause`, and a later call goes on from there.
         """
-        devices, stranded = {each.slot.device for each in self._links}, set[str]()
+        devices, stranded = {link.slot.device for link in self._links}, set[str]()
         while True:
             if time.monotonic() >= pause:
                 self._passes.clear()
-            if idle := {each for each in devices if self._is_between_passes(each)}:
+            if idle := set(filter(self._is_between_passes, devices)):
                 tasks = self._open_tasks(origin, only) if time.monotonic() < pause else []
                 for device in idle:
-                    own = [each for each in tasks if each.case.device == device]
-                    own = [each for each in own if not each.pairs] or own
+                    own = [task for task in tasks if task.case.device == device]
+                    own = [task for task in own if not task.pairs] or own
                     if not (own and self._begin_pass(device, own)):
                         devices.remove(device)
-                        stranded |= {device} if own else set()
+                        if own:
+                            stranded.add(device)
             if not devices or time.monotonic() >= self._deadline:
                 break
             self._deal()
@@ -91,35 +92,27 @@ class Scheduler:
             )
         return not devices
 
-    def try_scripts(self, trials: Sequence[Trial]) -> list[Tried | None]:
-        answers = self._hand_out("trying the reproducers", trials)
-        return [each if isinstance(each, Tried) else None for each in answers]
-
-    def diagnose(self, cases: Sequence[Case]) -> None:
-        """The last thing that slots do: a profiler leaves its mark on a process."""
-        for answer in self._hand_out("looking for causes", [Diagnose(each) for each in cases]):
-            if isinstance(answer, Diagnosis):
-                self._writer.append(answer)
-
-    def _hand_out(self, stage: str, orders: Sequence[Trial | Diagnose]) -> list[object]:
-        """Each order's answer, from whichever slot is free. None where time or the slots ran out.
+    def run_errands(self, stage: str, errands: Sequence[Errand[Found]]) -> list[Found | None]:
+        """Each one's answer, from whichever slot is free. None where time or the slots ran out.
 
         Measurements that the deadline cut off are dropped, so that the findings stay as they are.
         """
-        answers: list[object] = [None] * len(orders)
-        waiting, busy, end = dict(enumerate(orders)), dict[SlotLink, int](), self._end_of_grace
+        answers: list[Found | None] = [None] * len(errands)
+        waiting, busy, end = list(range(len(errands))), dict[SlotLink, int](), self._end_of_grace
         while time.monotonic() < end:
-            waiting = {n: each for n, each in waiting.items() if self._links_of(each.device)}
+            waiting = [number for number in waiting if self._links_of(errands[number].device)]
             if not (waiting or busy):
                 break
             self._watcher.stage(stage)
-            for link in [e for e, owed in self._owed.items() if not (owed or e in busy)]:
-                if own := [n for n, each in waiting.items() if each.device == link.slot.device]:
+            for link, owed in self._owed.items():
+                own = [number for number in waiting if errands[number].device == link.slot.device]
+                if own and not (owed or link in busy):
                     busy[link] = own[0]
-                    _send(link, waiting.pop(own[0]))
+                    waiting.remove(own[0])
+                    _send(link, errands[own[0]])
             late = [link for link, owed in self._owed.items() if owed]
             for link, answer in self._collect([*busy, *late], end):
-                if isinstance(answer, Attempt):
+                if link in late:
                     del self._owed[link][answer.case]
                 else:
                     answers[busy.pop(link)] = answer
@@ -137,19 +130,19 @@ class Scheduler:
         return list(filter(only, tasks))
 
     def _links_of(self, device: str) -> list[SlotLink]:
-        return [each for each in self._owed if each.slot.device == device]
+        return [link for link in self._owed if link.slot.device == device]
 
     def _is_between_passes(self, device: str) -> bool:
         return not (self._passes.get(device) or any(map(self._owed.get, self._links_of(device))))
 
     def _begin_pass(self, device: str, tasks: Sequence[Task]) -> bool:
         """False if the device has no slot left."""
-        if not (links := {each.slot: each for each in self._links_of(device)}):
+        if not (links := {link.slot: link for link in self._links_of(device)}):
             return False
         seen = {slot: self._seen[slot] for slot in links}
         for slot in slots_to_renew(tasks, seen):
             self._watcher.stage("importing")
-            _send(links[slot], Renew(min(each.case.threads for each in tasks)))
+            _send(links[slot], Renew(min(task.case.threads for task in tasks)))
             seen[slot].clear()
         self._passes[device] = Pass(tasks, seen)
         return True
@@ -161,11 +154,11 @@ class Scheduler:
                 owed.update((task.case.id, task) for task in batch.tasks)
                 _send(link, batch)
 
-    def _collect(self, links: Sequence[SlotLink], end: float) -> Iterator[tuple[SlotLink, object]]:
+    def _collect(self, links: Sequence[SlotLink], end: float) -> Iterator[tuple[SlotLink, Any]]:
         """A message from each slot that has one, once any has, or else none by the `end`."""
         seconds = min(60, end - time.monotonic())
-        ready = wait([each.connection for each in links], seconds)
-        for link in (each for each in links if each.connection in ready):
+        ready = wait([link.connection for link in links], seconds)
+        for link in (link for link in links if link.connection in ready):
             try:
                 message = link.connection.recv()
             except (EOFError, OSError):
@@ -179,8 +172,7 @@ class Scheduler:
             else:
                 yield link, message
 
-    def _record(self, link: SlotLink, record: object) -> None:
-        assert isinstance(record, Attempt)
+    def _record(self, link: SlotLink, record: Attempt) -> None:
         self._writer.append(record)
         self._seen[link.slot].add(record.case)
         task = self._owed[link].pop(record.case)

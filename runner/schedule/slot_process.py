@@ -15,7 +15,8 @@ from runner.analysis.errors import UserError
 from runner.machine import cores
 from runner.machine.nvml import GpuLost
 from runner.machine.slots import Slot
-from runner.schedule.slot_timer import SlotConfig, SlotTimer
+from runner.schedule.pair_pool import SlotConfig
+from runner.schedule.slot_loop import SlotLoop
 from runner.sides.worker_process import kill_workers
 
 
@@ -38,10 +39,10 @@ class SlotLink(Protocol):
 
 
 def stop_all(links: Sequence[SlotLink]) -> None:
-    for each in links:
-        each.stop()
-    for each in links:
-        each.join()
+    for link in links:
+        link.stop()
+    for link in links:
+        link.join()
 
 
 class SlotProcess:
@@ -76,12 +77,12 @@ def _serve(slot: Slot, config: SlotConfig, connection: Connection) -> None:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
     threading.Thread(target=_leave_with_scheduler, daemon=True).start()
     cores.pin(os.getpid(), slot.cpus)
-    timer = SlotTimer(slot, config)
+    loop = SlotLoop(slot, config)
     try:
         with suppress(EOFError, ConnectionError):
             try:
                 while True:
-                    for record in timer.answers(connection.recv()):
+                    for record in loop.answers(connection.recv()):
                         connection.send(record)
             except GpuLost as error:
                 connection.send(Retired(f"it dropped out ({error})"))

@@ -3,7 +3,7 @@
 import random
 import time
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Concatenate, Self
@@ -21,6 +21,7 @@ from runner.sides.tricks import Trick
 from runner.sides.worker_process import P, R, WorkerError, WorkerProcess, log_tail
 from runner.worker.main import Worker
 
+SIDES = ("ref", "new")
 # Importing a library from a cold network disk, or compiling an extension in the set-up.
 SETUP_TIMEOUT = 1800.0
 # An install lays its heap out the same way in every process. Where a call's output then falls can
@@ -35,6 +36,10 @@ class WorkerDied(CannotMeasure):
 class CaseFailed(Exception):
     def __init__(self, errors: dict[str, WorkerError]) -> None:
         self.errors = errors
+
+    @property
+    def fatal(self) -> bool:
+        return any(error.fatal for error in self.errors.values())
 
     def record(self, case: Case) -> Failure:
         if len(self.errors) == 1:
@@ -64,25 +69,27 @@ class Pair:
         self.workers: dict[str, WorkerProcess] = {}
         self._importing = {}
         self.is_closed = False
+        self.start_up = 0.0  # The seconds that it took to get ready, once whoever opens it knows.
         # The order of a set of strings must not differ between sides, even if they take turns.
         hashing = {"PYTHONHASHSEED": str(int(self.id, 16) if len(launches) > 1 else 1)}
-        launches = [replace(one, inherited={**hashing, **one.inherited}) for one in launches]
+        launches = [replace(launch, inherited=hashing | launch.inherited) for launch in launches]
+        withheld = [name for launch in launches for name in launch.modules]
         with ExitStack() as on_error:
             on_error.callback(self.close)
             # Whoever starts first gets other memory, which can be worth several percent.
-            for each in random.sample(launches, len(launches)):
-                worker = self.workers[each.side] = type(self).start_worker(each, slot, threads)
+            for launch in random.sample(launches, len(launches)):
+                worker = self.workers[launch.side] = type(self).start_worker(launch, slot, threads)
                 self._importing[worker] = worker.send(
                     Worker.start,
-                    each.library,
-                    each.threads(threads),
-                    str(each.bytecode),
+                    launch.library,
+                    launch.threads(threads),
+                    str(launch.bytecode),
                     Trick.COPY_CODE.is_on,
-                    each.folder,
-                    [name for launch in launches for name in launch.modules],
+                    launch.folder,
+                    withheld,
                 )
             on_error.pop_all()
-        self.workers = {each.side: self.workers[each.side] for each in launches}
+        self.workers = {launch.side: self.workers[launch.side] for launch in launches}
 
     def __enter__(self) -> Self:
         return self
@@ -91,9 +98,17 @@ class Pair:
         self.close()
 
     def close(self) -> None:
-        for worker in () if self.is_closed else self.workers.values():
-            worker.close()
-        self.is_closed = True
+        if not self.is_closed:
+            self.is_closed = True
+            for worker in self.workers.values():
+                worker.close()
+
+    @property
+    def has_one_side(self) -> bool:
+        return len(self.workers) == 1
+
+    def is_of(self, threads: int, sides: Sequence[str]) -> bool:
+        return not self.is_closed and (self.threads, list(self.workers)) == (threads, list(sides))
 
     def await_imports(self) -> None:
         for worker in filter(self._importing.__contains__, self.workers.values()):
@@ -132,10 +147,9 @@ class Pair:
         inputs: InputBytes,
         guard: bool,
         sides: Iterable[str] | None = None,
-        elsewhere: bool = False,
         first_step: bool = True,
     ) -> None:
-        """Put the case in place of the last, or `elsewhere` in memory.
+        """Put the case in place of the last.
 
         With `guard`, changes to inputs can be undone. A model takes its `first_step` here.
         """
@@ -145,13 +159,12 @@ class Pair:
                 lambda worker: worker.send(Worker.load_step, first_step)(SETUP_TIMEOUT), sides
             )
             return
-        gaps = [
-            int(2 ** random.uniform(*_GAP_POWERS)) for _ in range(_GAPS * Trick.STIR_HEAP.is_on)
-        ]
+        count = _GAPS if Trick.STIR_HEAP.is_on else 0
+        gaps = [int(2 ** random.uniform(*_GAP_POWERS)) for _ in range(count)]
 
         def load_into(worker: WorkerProcess) -> None:
             launch = worker.launch
-            worker.send(Worker.allocate, inputs.layouts, elsewhere, gaps)(self.timeout)
+            worker.send(Worker.allocate, inputs.layouts, gaps)(self.timeout)
             filled = worker.send(Worker.fill, inputs.layouts)
             worker.write(inputs.buffers)
             filled(self.timeout)
@@ -181,7 +194,9 @@ class Pair:
         *positional: P.args,
         **keywords: P.kwargs,
     ) -> dict[str, R]:
-        return self.each(lambda w: w.send(command, *positional, **keywords)(self.timeout), sides)
+        return self.each(
+            lambda worker: worker.send(command, *positional, **keywords)(self.timeout), sides
+        )
 
     def ask_at_once(
         self,
@@ -191,15 +206,17 @@ class Pair:
         **keywords: P.kwargs,
     ) -> dict[str, R]:
         """The kernel interleaves the workers on their core, so that both meet the same noise."""
-        answers = {e: self.workers[e].send(command, *positional, **keywords) for e in sides}
+        answers = {
+            side: self.workers[side].send(command, *positional, **keywords) for side in sides
+        }
         return self.each(lambda worker: answers[worker.launch.side](2 * self.timeout), sides)
 
     def each(
         self, action: Callable[[WorkerProcess], R], sides: Iterable[str] | None = None
     ) -> dict[str, R]:
-        """Act on one side after the other. Both get their turn even if the first fails."""
+        """Act on those of the sides that are here, in turn, even if the first fails."""
         answers, errors = {}, {}
-        for side in sides or self.workers:
+        for side in filter(self.workers.__contains__, sides or self.workers):
             self._give_turn(side)
             try:
                 answers[side] = action(self.workers[side])
@@ -211,10 +228,15 @@ class Pair:
 
     def _give_turn(self, side: str) -> None:
         """Thread pools spin for a while after their work, on cores that the other side needs."""
-        cores = max(each.launch.cores(self.threads) for each in self.workers.values())
+        cores = max(worker.launch.cores(self.threads) for worker in self.workers.values())
         if cores > 1 and not self.slot.gpu:
             for name, worker in self.workers.items():
                 worker.pause(name != side)
+
+
+def for_both(answers: Mapping[str, R]) -> dict[str, R]:
+    """Ref's and new's, in that order. A side that is alone answers for the other too."""
+    return {side: answers.get(side, next(iter(answers.values()))) for side in SIDES}
 
 
 def expect(worker: WorkerProcess, answer: Callable[[float], R], action: str) -> R:

@@ -67,7 +67,6 @@ class Worker:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._flats: list[Any] = []
-        self._displaced: list[Any] = []  # Held, so that the next inputs cannot take their place.
         self.payload: list[memoryview] = []
         self._inputs: dict[str, Any] = {}
         self._scope = Scope({})
@@ -114,9 +113,8 @@ class Worker:
         packages = imported_packages()  # First, since describing a library may import more.
         return Imports(platform.python_version(), self.subject.describe(), packages)
 
-    def allocate(self, inputs: Sequence[InputLayout], elsewhere: bool, gaps: list[int]) -> None:
+    def allocate(self, inputs: Sequence[InputLayout], gaps: list[int]) -> None:
         """Blocks of the sizes in `gaps` are held before and after the inputs, to stir the heap."""
-        self._displaced = list(self._inputs.values()) if elsewhere else []
         self.unload()
         self._gaps = list(map(bytearray, gaps[::2]))
         self._flats = [self.subject.arrays.empty(each.dtype, each.count) for each in inputs]
@@ -159,6 +157,12 @@ class Worker:
 
     def peaks(self, calls: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
         return self.case.peaks(calls)
+
+    def gauge(self, source: str, calls: int) -> list[float]:
+        """What the function `gauge`, which `source` defines, reads off each call."""
+        defined: dict[str, Any] = {}
+        exec(source, defined)
+        return [float(self.case.under(defined["gauge"])) for _ in range(calls)]
 
     def outputs(self) -> list[OutputHeader]:
         """Those of the first call."""

@@ -8,7 +8,7 @@ from runner.analysis.runs.inputs import Input
 from runner.analysis.runs.manifest import Build, Host, Manifest, Side
 from runner.analysis.runs.records import End, Measurement, Timings
 from runner.analysis.runs.run_folder import create_run
-from runner.meters.time.policy import open_tasks
+from runner.meters.tasks import open_tasks
 from runner.settings import Settings
 
 

@@ -26,7 +26,7 @@ from runner.cli import app
 from runner.comparison import comparison, funnel
 from runner.github.artifact import RUN, Artifact, Ending
 from runner.hosts.interface import Booking
-from runner.meters.time.policy import open_tasks
+from runner.meters.tasks import open_tasks
 from tests.analysis.made_up import case, manifest, measurement
 from tests.support import PYTHON
 

@@ -17,7 +17,7 @@ from runner.analysis.runs.manifest import Package
 from runner.analysis.runs.records import End, Failure, OutputCheck
 from runner.analysis.runs.run import Run
 from runner.analysis.text import units
-from runner.meters.time.policy import open_tasks
+from runner.meters.tasks import open_tasks
 from tests.analysis.made_up import case, manifest, measurement, side
 
 CHECKS = [OutputCheck(tolerance=0)] * 30 + [OutputCheck("differs"), OutputCheck(unchecked="odd")]

@@ -1,1 +1,59 @@
-"""Timing a case."""
+"""Measures the time of repeated calls, and checks their outputs meanwhile."""
+
+from dataclasses import replace
+
+from runner.analysis.runs.loaders import Step
+from runner.analysis.runs.records import Checked, Measurement
+from runner.answers.check import OutputChecker
+from runner.answers.step import check_step
+from runner.meters.meter import Bench
+from runner.meters.time.fresh import FreshSearch
+from runner.meters.time.measure import measure
+from runner.meters.time.policy import Plan, Planner
+from runner.meters.time.step_traces import start_alike, trace
+from runner.sides.crowding import crowded_side
+from runner.sides.pair import Pair, for_both
+
+
+class TimeMeter:
+    def __init__(self) -> None:
+        self._fresh = FreshSearch()
+        self._planner: Planner | None = None
+
+    def take(self, bench: Bench) -> Measurement | Checked:
+        pair, task = bench.pair, bench.task
+        if not self._planner or self._planner.pair is not pair:
+            self._planner = Planner(pair, bench.method)
+        if isinstance(task.case.load, Step):
+            return _step(bench, self._planner)
+        checker = OutputChecker(pair, task.case, bench.inputs, bench.method, bench.held)
+        if bench.method.check_only:
+            return Checked(task.case.id, checker.without_timing())
+        began, plan = Pair.now(), self._planner.plan(task, bench.share)
+        timed = _timed(bench, plan, checker if plan.check_outputs else None)
+        self._planner.note(task, timed)
+        if pair.is_closed or pair.has_one_side:
+            return timed
+        costs_more_fresh = self._fresh.finds(pair, task, timed, Pair.now() - began)
+        return replace(timed, costs_more_fresh=costs_more_fresh)
+
+
+def _timed(bench: Bench, plan: Plan, checker: OutputChecker | None = None) -> Measurement:
+    pair = bench.pair
+    timed, readings = bench.watch.around(lambda: measure(bench, plan, checker))
+    if pair.slot.gpu or pair.is_closed:
+        return replace(timed, gpu=readings)
+    return replace(timed, crowded=crowded_side(pair, bench.most_cores))
+
+
+def _step(bench: Bench, planner: Planner) -> Measurement:
+    pair, task, began, checked = bench.pair, bench.task, Pair.now(), None
+    if not pair.has_one_side:
+        start_alike(pair, task.case)
+        checked = None if task.pairs else check_step(pair, task.case, bench.method)
+    timed = _timed(bench, planner.plan_step(building=Pair.now() - began))
+    traces = for_both(trace(pair, task, max(timed.amounts)))
+    return replace(timed, outputs=checked, traces=(traces["ref"], traces["new"]))
+
+
+meter = TimeMeter

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.records import Order, Timings, sample_of
 from runner.meters.time.policy import BlockShape, block_shapes
-from runner.sides.pair import Pair
+from runner.sides.pair import SIDES, Pair, for_both
 from runner.sides.worker_process import WorkerProcess
 from runner.worker.main import Worker
 from runner.worker.wire.messages import Reading
@@ -18,7 +18,7 @@ _STEADY = 0.03
 _MOST_WARM_UP_BLOCKS = 8
 Readings = Mapping[str, Reading]
 Shapes = Mapping[str, BlockShape]
-ONE_CALL: Shapes = dict.fromkeys(("ref", "new"), BlockShape(1))
+ONE_CALL: Shapes = dict.fromkeys(SIDES, BlockShape(1))
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Blocks:
             )
             return answer(self.pair.timeout)
 
-        return self.pair.each(block, sides)
+        return for_both(self.pair.each(block, sides))
 
     def at_once(self, sides: Sequence[str]) -> Readings:
         return self.pair.ask_at_once(sides, Worker.block, 1, 0, 1, self.restore, self.cold)
@@ -73,24 +73,25 @@ class Rounds:
     def add(self, order: Order, readings: Readings) -> None:
         """CPU time counts for both sides of a round, or for neither."""
         if not never_waited(readings):
-            readings = {side: replace(each, cpu=None) for side, each in readings.items()}
+            readings = {side: replace(reading, cpu=None) for side, reading in readings.items()}
         self.order += order
         self.readings.append(readings)
 
     @property
     def calls(self) -> int:
         """Those that the side with fewer made, lead-ins included."""
-        return len(self) * min(each.whole for each in self.shapes.values())
+        return len(self) * min(shape.whole for shape in self.shapes.values())
 
     @property
     def sample(self) -> tuple[float, float]:
-        ref, new = ([each[side].seconds for each in self.readings] for side in ONE_CALL)
-        return sample_of(ref, new, shared=Order.SHARED in self.order)
+        return sample_of(
+            self._seconds("ref"), self._seconds("new"), shared=Order.SHARED in self.order
+        )
 
     @property
     def typical(self) -> dict[str, float]:
         """Each side's seconds per call."""
-        return {s: statistics.median(e[s].seconds for e in self.readings) for s in self.shapes}
+        return {side: statistics.median(self._seconds(side)) for side in SIDES}
 
     @property
     def unevenness(self) -> float:
@@ -98,32 +99,36 @@ class Rounds:
         return math.log(self._mean_over_median("new") / self._mean_over_median("ref"))
 
     def timings(self, side: str, first: float | None) -> Timings:
-        return timings([each[side] for each in self.readings], self.shapes[side].timed, first)
+        readings, calls = self._of(side), self.shapes[side].timed
+        wall = [reading.wall for reading in readings]
+        if readings[0].host is None:
+            return Timings(calls, wall, [reading.cpu or 0.0 for reading in readings], first=first)
+        host = [reading.host or 0.0 for reading in readings]
+        device = [reading.device or 0.0 for reading in readings]
+        return Timings(calls, wall, host=host, device=device, first=first)
+
+    def _of(self, side: str) -> list[Reading]:
+        return [readings[side] for readings in self.readings]
+
+    def _seconds(self, side: str) -> list[float]:
+        return [reading.seconds for reading in self._of(side)]
 
     def _mean_over_median(self, side: str) -> float:
         """Lead-ins start cold, so only what one takes beyond the usual counts."""
         shape, typical = self.shapes[side], self.typical[side]
-        readings = [each[side] for each in self.readings]
-        usual = statistics.median(each.lead_in for each in readings)
+        readings = self._of(side)
+        usual = statistics.median(reading.lead_in for reading in readings)
         excess = statistics.fmean(
-            ((each.mean or each.seconds) - typical) * shape.timed
-            + (each.lead_in - usual) * shape.lead_in
-            for each in readings
+            ((reading.mean or reading.seconds) - typical) * shape.timed
+            + (reading.lead_in - usual) * shape.lead_in
+            for reading in readings
         )
         return max(0.01, 1 + excess / (typical * shape.whole))
 
 
 def per_call(readings: Readings) -> dict[str, float]:
-    return {side: each.seconds for side, each in readings.items()}
+    return {side: reading.seconds for side, reading in readings.items()}
 
 
 def never_waited(readings: Readings) -> bool:
-    return all(each.cpu for each in readings.values())
-
-
-def timings(readings: Sequence[Reading], calls: int, first: float | None) -> Timings:
-    wall = [each.wall for each in readings]
-    if readings[0].host is None:
-        return Timings(calls, wall, [each.cpu or 0.0 for each in readings], first=first)
-    host, device = [e.host or 0.0 for e in readings], [e.device or 0.0 for e in readings]
-    return Timings(calls, wall, host=host, device=device, first=first)
+    return all(reading.cpu for reading in readings.values())

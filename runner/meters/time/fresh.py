@@ -6,7 +6,7 @@ from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.records import Measurement
 from runner.analysis.verdicts.decision import FEWEST_PAIRS
-from runner.meters.time.policy import Task
+from runner.meters.tasks import Task
 from runner.sides.pair import SETUP_TIMEOUT, Pair
 from runner.worker.loaders.fresh_inputs import is_far_more
 from runner.worker.main import Worker

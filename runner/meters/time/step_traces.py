@@ -13,8 +13,8 @@ from runner.analysis.runs.codec import from_plain
 from runner.analysis.runs.inputs import ITEMSIZE
 from runner.analysis.runs.steps import OperatorTime, State, Trace
 from runner.analysis.verdicts.results import LONG_CALL
+from runner.meters.tasks import Task
 from runner.meters.time.captured_calls import workload_of
-from runner.meters.time.policy import Task
 from runner.sides.pair import SETUP_TIMEOUT, CaseFailed, Pair
 from runner.sides.worker_process import P, R, WorkerProcess
 from runner.worker.main import Worker

@@ -19,13 +19,12 @@ from runner.analysis.external.configurations import separated
 from runner.analysis.external.readers.files import read_all
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.loaders import Printed
-from runner.analysis.runs.records import Imported, Measurement, Stage, Timings
+from runner.analysis.runs.records import IN_TURN, Imported, Measurement, Stage, Timings
 from runner.analysis.runs.run_folder import RunWriter
 from runner.envs.tools import keeper
 from runner.machine import cores
 from runner.machine.slots import Slot
-from runner.meters.time.measure import IN_TURN
-from runner.meters.time.policy import open_tasks
+from runner.meters.tasks import open_tasks
 from runner.sides.launch import Launch
 from runner.sides.same_code import check_not_same_code
 from runner.sources.command.imports import ImportWatch

@@ -79,16 +79,16 @@ class LoadedCase:
         """By the allocator, and by resident pages, which tracing the allocator would add to."""
         gauges = self._subject.allocated_peak, self._subject.resident_peak
         with _not_collecting():  # Or the peak would depend on when a collection happens to fall.
-            allocated, resident = (tuple(map(self._under, [gauge] * calls)) for gauge in gauges)
+            allocated, resident = (tuple(map(self.under, [gauge] * calls)) for gauge in gauges)
         return allocated, resident
 
     def profile(self) -> CallProfile:
-        faults = sorted(self._under(memory.page_faults) for _ in range(3))[1]
+        faults = sorted(self.under(memory.page_faults) for _ in range(3))[1]
         [allocated], [resident] = self.peaks(1)
-        found = self._under(self._subject.profile)
+        found = self.under(self._subject.profile)
         return replace(found, allocated=allocated, resident=resident, page_faults=faults)
 
-    def _under(self, gauge: Callable[[Callable[[], None]], T]) -> T:
+    def under(self, gauge: Callable[[Callable[[], None]], T]) -> T:
         """Both sides draw the same numbers, on which the size of a result may depend."""
         self.restore()
         self._subject.seed(1)

@@ -17,7 +17,7 @@ from runner.analysis.runs.loaders import ModelFile, Step
 from runner.analysis.runs.records import End, Measurement, Timings
 from runner.analysis.runs.run_folder import create_run, read_run
 from runner.analysis.runs.steps import OperatorTime, State, Trace, Workload
-from runner.meters.time.policy import open_tasks
+from runner.meters.tasks import open_tasks
 from tests.analysis.made_up import manifest
 from tests.analysis.on_pages import HOSTILE, ran_markup, scrolls_sideways
 

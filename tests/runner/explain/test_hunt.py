@@ -16,7 +16,7 @@ from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.regions import all_hold
 from runner.analysis.runs.run_folder import create_run, read_run
 from runner.explain.hunt import hunt
-from runner.meters.time.policy import open_tasks
+from runner.meters.tasks import open_tasks
 from runner.settings import Settings
 from runner.sources.selection import select
 from tests.analysis.made_up import manifest, measurement

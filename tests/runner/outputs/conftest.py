@@ -43,12 +43,12 @@ class Sides:
         """As a measurement does."""
         case, method = self.case(*statements, **keywords), method or Method()
         self.first_calls(case)
-        first = outputs.check_first(self.pair, case, input_bytes(case), method)
-        return outputs.check_after(self.pair, case, input_bytes(case), method, first)
+        checker = outputs.OutputChecker(self.pair, case, input_bytes(case), method)
+        return checker.after_timing(checker.of_first_call())
 
     def check_only(self, *statements, **keywords):
         case = self.case(*statements, **keywords)
-        return outputs.check_only(self.pair, case, input_bytes(case), Method()).outputs
+        return outputs.OutputChecker(self.pair, case, input_bytes(case), Method()).without_timing()
 
     def agree(self, *statements, **keywords):
         check = self.check(*statements, **keywords)

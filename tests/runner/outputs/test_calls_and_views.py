@@ -19,7 +19,7 @@ BOTH = ["sides", pytest.param("torch_sides", marks=pytest.mark.heavy)]
 
 def checked(sides, case, new=None, new_setup=""):
     sides.case("", new, new_setup=new_setup)
-    return outputs.check_only(sides.pair, case, input_bytes(case), Method()).outputs
+    return outputs.OutputChecker(sides.pair, case, input_bytes(case), Method()).without_timing()
 
 
 def backward(function, *args, inputs=(X,), **kwargs):

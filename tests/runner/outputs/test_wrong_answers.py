@@ -233,7 +233,8 @@ def test_evidence_leaves_the_inputs_as_the_set_up_made_them(sides):
     sides.first_calls(case)
     before = sides.pair.ask(None, Worker.outputs)
     sides.first_calls(case)
-    assert outputs.check_first(sides.pair, case, input_bytes(case), Method()).tolerance > 1e-5
+    checker = outputs.OutputChecker(sides.pair, case, input_bytes(case), Method())
+    assert checker.of_first_call().tolerance > 1e-5
     assert outputs.later_call(sides.pair, None) == before
 
 

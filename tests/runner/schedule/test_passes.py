@@ -2,7 +2,7 @@ from dataclasses import replace
 
 from runner.analysis.runs.cases import Origin
 from runner.machine.slots import Slot
-from runner.meters.time.policy import Task
+from runner.meters.tasks import Task
 from runner.schedule.passes import Pass, slots_to_renew
 from runner.schedule.progress import Forecast
 from tests.analysis.made_up import case

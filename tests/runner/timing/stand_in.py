@@ -9,9 +9,11 @@ from pathlib import Path
 from runner.analysis.runs.run import Run
 from runner.analysis.verdicts.results import results_of
 from runner.machine.slots import Slot
-from runner.meters.time.policy import open_tasks
+from runner.meters.tasks import open_tasks
+from runner.schedule.orders import Batch, Renew
+from runner.schedule.pair_pool import SlotConfig
 from runner.schedule.passes import slots_to_renew
-from runner.schedule.slot_timer import Batch, Renew, SlotConfig, SlotTimer
+from runner.schedule.slot_loop import SlotLoop
 from runner.settings import Settings
 from runner.sides.launch import Launch
 from runner.sides.pair import Pair
@@ -62,6 +64,7 @@ class Machine:
     workers: list = field(default_factory=list)
     notes: list = field(default_factory=list)
     calls: Counter = field(default_factory=Counter)
+    loads: Counter = field(default_factory=Counter)
     rng: random.Random = field(default_factory=lambda: random.Random(0))
 
     def start_worker(self, launch, slot, threads):
@@ -75,7 +78,7 @@ class Machine:
         random.seed(0)
         run = Run(Path(), manifest(**settings))
         launches = tuple(Launch(side, side, Path(), {}, Path(), Path()) for side in ("ref", "new"))
-        timer = SlotTimer(SLOT, SlotConfig(launches, Settings.of(**settings).method))
+        loop = SlotLoop(SLOT, SlotConfig(launches, Settings.of(**settings).method))
         for case in cases:
             run.add(case)
         seen = set()
@@ -85,7 +88,7 @@ class Machine:
             renew = [Renew(1) for _ in slots_to_renew(tasks, {SLOT: seen})]
             seen = {each.case.id for each in tasks} | (set() if renew else seen)
             for order in (*renew, Batch(tuple(tasks), len(tasks))):
-                for record in timer.answers(order):
+                for record in loop.answers(order):
                     run.add(record)
         self.notes = run.notes
         return results_of(run)
@@ -98,7 +101,7 @@ class StandInWorker:
         self.machine, self.launch = machine, launch
         self.behaviour = getattr(machine, launch.side)
         self.busy, self.overlapped, self.closed = False, False, False
-        self.loads, self.calls = Counter(), 0
+        self.calls = 0
 
     def send(self, command, *positional, **keywords):
         assert not self.closed
@@ -126,8 +129,8 @@ class StandInWorker:
         self.machine.now += 1
 
     def allocate(self, inputs, **_):
-        self.owed, self.case = self.behaviour.first, inputs[0].count
-        self.loads[self.case] += 1
+        self.owed, self.case = self.behaviour.first, (self.launch.side, inputs[0].count)
+        self.machine.loads[self.case] += 1
 
     def outputs(self, **_):
         return []
@@ -169,7 +172,7 @@ class StandInWorker:
         rare = (self.calls + calls) // period - self.calls // period
         total = own.seconds * (calls + (own.cold - 1) * min(calls, max(0, 2 - warm)))
         total += calls * own.fresh if self.is_fresh else 0
-        total *= own.luck[min(self.loads[self.case], len(own.luck)) - 1]
+        total *= own.luck[min(machine.loads[self.case], len(own.luck)) - 1]
         total = total * machine.rng.lognormvariate(0, machine.noise) + self.owed + rare * extra
         total *= own.shared if self.overlapped else 1
         self.owed, self.calls = 0, self.calls + calls

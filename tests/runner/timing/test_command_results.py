@@ -12,7 +12,7 @@ from runner.analysis.runs.cases import Case
 from runner.analysis.runs.loaders import Printed
 from runner.analysis.runs.records import End, Measurement, Stage, Timings
 from runner.analysis.runs.run_folder import create_run
-from runner.meters.time.policy import open_tasks
+from runner.meters.tasks import open_tasks
 from runner.sources.command.results import CommandResults, Execution
 from tests.analysis.made_up import manifest
 

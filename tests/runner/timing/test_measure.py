@@ -95,11 +95,15 @@ def test_one_interruption_is_not_taken_for_a_cost_that_recurs(timed, monkeypatch
     assert not any(each.uneven for each in result.measurements)
 
 
-def test_the_luck_of_one_place_in_memory_makes_no_suspect(timed):
-    results = timed(
-        Behaviour(1e-5), Behaviour(1e-5, luck=(1.2, 1.0)), cases=list(map(case, range(99)))
-    )
-    assert {(each.verdict, len(each.measurements)) for each in results} == {("same", 2)}
+def test_the_luck_of_one_place_in_memory_is_not_confirmed(timed):
+    results = timed(Behaviour(1e-5), Behaviour(1e-5, luck=(1.2, 1.0)))
+    assert all(result.measurements[0].sample[0] > 0.15 for result in results)
+    assert {result.verdict for result in results} == {"same"}
+
+
+def test_a_slowdown_that_a_shared_core_hides_is_found_in_turn(timed):
+    results = timed(Behaviour(0.3, shared=1.3), Behaviour(0.39))
+    assert {result.verdict for result in results} == {"slower"}
 
 
 def test_a_refusal_to_copy_code_is_recorded(timed):

@@ -1,0 +1,141 @@
+"""What a slot does with the scheduler's orders."""
+
+import platform
+import traceback
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from functools import cache
+
+from runner.analysis.errors import CannotMeasure, UserError
+from runner.analysis.runs.records import Failure, Measurement, Note
+from runner.answers.check import HeldOutputs
+from runner.machine.nvml import GpuLost
+from runner.machine.slots import Slot
+from runner.meters.meter import Bench, meter_of
+from runner.meters.tasks import Task
+from runner.schedule.orders import Batch, Describe, PairStarted, Renew, SlotOrder
+from runner.schedule.pair_pool import PairPool, SlotConfig
+from runner.schedule.turns import Attempt, joined, order_of_turns
+from runner.sides.pair import SIDES, CaseFailed, Pair, WorkerDied
+from runner.sides.probe import SetUpCrashed, describe
+
+
+class SlotLoop:
+    def __init__(self, slot: Slot, config: SlotConfig) -> None:
+        self._pool, self._meter_of = PairPool(slot, config), cache(meter_of)
+        # The cases for which both sides do not fit on the GPU at once.
+        self._too_large: set[str] = set()
+
+    def answers(self, order: SlotOrder) -> Iterator[object]:
+        pool = self._pool
+        match order:
+            case SlotConfig():
+                pool.adopt(order)
+            case Renew():
+                pool.inputs.next_pass()
+                pool.retire()
+                if not pool.is_exclusive:
+                    pool.pair(order.threads)
+            case Describe():
+                pair = pool.at_work or pool.pair(1)
+                yield PairStarted()
+                try:
+                    yield describe(pair, order.cases)
+                except (SetUpCrashed, WorkerDied):
+                    pool.retire()
+                    yield describe(pool.pair(pair.threads), order.cases)
+            case Batch():
+                yield from self._records(order)
+            case errand:
+                try:
+                    yield errand.run(pool)
+                except (CannotMeasure, CaseFailed):
+                    pool.retire(with_spares=True)
+                    yield None
+
+    def _records(self, batch: Batch) -> Iterator[Attempt | Note]:
+        """A crash, a hang or a lack of memory counts only if a fresh pair repeats it."""
+        for task, record in zip(batch.tasks, self._attempts(batch), strict=True):
+            if isinstance(record, Failure) and record.fatal:
+                self._pool.config.check_builds()  # It may be a rebuild's doing, and not the case's.
+                why = self._prepare_second_attempt(record)
+                [record] = self._attempts(replace(batch, tasks=(task,)))
+                if not isinstance(record, Failure):
+                    yield Note(why)
+            if isinstance(record, Measurement):
+                record = replace(record, host=platform.node(), slot=self._pool.slot.name)
+                if record.crowded:
+                    yield Note(
+                        f"{record.crowded} runs more threads than this host has free cores for, "
+                        "so it gets no verdict where it is the slower side"
+                    )
+            yield record
+
+    def _prepare_second_attempt(self, failure: Failure) -> str:
+        """What to note if it succeeds."""
+        if self._pool.slot.gpu and "out of memory" in failure.reason.lower():
+            self._too_large.add(failure.case)
+            return "the sides took turns where both did not fit in the GPU's memory"
+        return (
+            f"a worker of {failure.side} failed once ({failure.reason}); a fresh pair did not "
+            "repeat that, so it does not count"
+        )
+
+    def _attempts(self, batch: Batch) -> Iterator[Attempt]:
+        if self._pool.is_exclusive:
+            yield from self._in_turns(batch.tasks, batch.share)
+            return
+        for task in batch.tasks:
+            if task.case.metric.needs_new_process or task.case.id in self._too_large:
+                yield from self._in_turns([task], batch.share)
+            else:
+                found = self._attempt(task, SIDES, batch.share, HeldOutputs())
+                yield found.record(task.case) if isinstance(found, CaseFailed) else found
+
+    def _in_turns(self, tasks: Sequence[Task], share: int) -> Iterator[Attempt]:
+        """One side's process measures every task and exits, and then the other's."""
+        config = self._pool.config
+        order = order_of_turns(tasks, config.method)
+        held = HeldOutputs([setup for launch in config.launches for setup in launch.setups])
+        early, late = order.sides
+        firsts = [self._attempt(task, [early], share, held) for task in tasks]
+        attempts = []
+        for task, first in zip(tasks, firsts, strict=True):
+            if isinstance(first, Measurement) and first.restored:
+                task = replace(task, restore=True)
+            second = self._attempt(task, [late], share, held)
+            attempts.append(joined(task.case, order, {early: first, late: second}))
+        if self._pool.slot.gpu:
+            self._pool.retire()
+        return iter(attempts)
+
+    def _attempt(
+        self, task: Task, sides: Sequence[str], share: int, held: HeldOutputs
+    ) -> Attempt | CaseFailed:
+        pool, case, config = self._pool, task.case, self._pool.config
+        failed: CaseFailed | Failure
+        try:
+            with self._pair_for(task, sides) as pair:
+                inputs, cores = pool.inputs.get(case), config.most_cores
+                bench = Bench(pair, task, inputs, config.method, pool.watch, held, share, cores)
+                return self._meter_of(case.metric.base).take(bench)
+        except CaseFailed as error:
+            failed = error
+        except MemoryError:
+            failed = Failure(case.id, "both", "out of memory: the inputs do not fit")
+        except (UserError, GpuLost):
+            raise
+        except Exception as error:  # A statement can do anything, even to the line to its worker.
+            reason = f"its slot raised {''.join(traceback.format_exception_only(error)).strip()}"
+            failed = Failure(case.id, "both", reason, fatal=True, internal=True)
+        if failed.fatal:
+            pool.retire()
+        pool.watch.check_present()
+        return failed
+
+    def _pair_for(self, task: Task, sides: Sequence[str]) -> AbstractContextManager[Pair]:
+        case = task.case
+        if case.metric.needs_new_process:
+            return self._pool.new_process(case.threads, *sides)
+        return nullcontext(self._pool.pair(case.threads, case.metric, sides))
