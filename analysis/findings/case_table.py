@@ -32,10 +32,10 @@ class CaseTable:
     A case counts as its weight in every sum, size and mean.
     """
 
-    def __init__(self, cases: Sequence[Features], weights: Sequence[float]) -> None:
+    def __init__(self, cases: Sequence[Features], weights: Sequence[float] = ()) -> None:
         names = dict.fromkeys(name for case in cases for name in case)
         columns = {name: [case.get(name) for case in cases] for name in names}
-        self.size, self.weights = len(cases), np.array(weights, float)
+        self.size, self.weights = len(cases), np.array(weights or [1] * len(cases), float)
         self._columns = {name: own for name, own in columns.items() if len(set(own)) > 1}
         self.known = {name: sorted(set(own), key=str) for name, own in self._columns.items()}
         self._masks: dict[Condition, Mask] = {}

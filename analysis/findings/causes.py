@@ -45,15 +45,14 @@ def memory_causes(diagnosis: Diagnosis) -> Iterator[str]:
 def _calls(what: str, ref: Mapping[str, int], new: Mapping[str, int]) -> Iterator[str]:
     for side, own, other in (("new", new, ref), ("ref", ref, new)):
         extra = Counter(own) - Counter(other)
-        names = [_shortened(name) + (f" x{n}" if n > 1 else "") for name, n in extra.items()]
+        names = [
+            units.clipped(name, _LONGEST_NAME) + (f" x{count}" if count > 1 else "")
+            for name, count in extra.items()
+        ]
         if len(names) > _MOST_NAMES:
             names[_MOST_NAMES:] = [f"and {len(names) - _MOST_NAMES} more"]
         if names:
             yield f"{what} only on {side}: {', '.join(names)}"
-
-
-def _shortened(name: str) -> str:
-    return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}..."
 
 
 def _differ(one: int, other: int, least: int) -> bool:

@@ -25,8 +25,7 @@ class Cost:
 
 def cost_of(results: Sequence[Result]) -> Cost | None:
     """Of cases that changed the same way. None where they cannot tell."""
-    known = [(max(1, each.case.size), abs(each.added)) for each in results]
-    known = [each for each in known if each[1]]
+    known = [(max(1, result.case.size), abs(result.added)) for result in results if result.added]
     if len(known) < _FEWEST_CASES:
         return None
     sizes, gaps = np.log(known).T

@@ -1,6 +1,5 @@
 """From one operator's results and regions to its findings."""
 
-import math
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -45,33 +44,33 @@ class Finder:
         self._track = results[0].case.track
         self._stored = run.regions.get(self._track)
         self.spent = self._stored.spent if self._stored else ()
-        self._drawn = [each for each in results if each.case.origin.stage is Origin.DRAWN]
+        self._drawn = [result for result in results if result.case.origin.stage is Origin.DRAWN]
 
     @cached_property
     def regions(self) -> Sequence[Region]:
         """Those that the hunt stored, or else the best for the cases that test none."""
         if self._stored:
             return self._stored.regions
-        fitted = [each for each in self.results if each.case.origin is not Origin.CHECK]
+        fitted = [result for result in self.results if result.case.origin is not Origin.CHECK]
         return fit_regions(fitted, self._threshold)
 
     def second_attempt(self) -> Regions | None:
         """Other regions, if one failed its test and the cases that refuted it suggest any."""
         tests = filter(None, map(self.validation, self.regions))
-        if self.spent or not any(each.failed for each in tests):
+        if self.spent or not any(test.failed for test in tests):
             return None
         regions = tuple(fit_regions(self.results, self._threshold))
         if not regions or set(regions) == set(self.regions):
             return None
-        return Regions.of(self._track, regions, (each.case.id for each in self._checks))
+        return Regions.of(self._track, regions, (result.case.id for result in self._checks))
 
     @property
     def _checks(self) -> list[Result]:
-        checks = (each for each in self.results if each.case.origin is Origin.CHECK)
-        return [each for each in checks if each.case.id not in self.spent]
+        checks = (result for result in self.results if result.case.origin is Origin.CHECK)
+        return [result for result in checks if result.case.id not in self.spent]
 
     def findings(self) -> Iterator[Finding]:
-        yield from self._broken(Kind.MISMATCH, lambda each: bool(each.mismatch))
+        yield from self._broken(Kind.MISMATCH, lambda result: bool(result.mismatch))
         for side in ("new", "ref", "both"):
             yield from self._broken(Kind.FAILED, partial(_failed_on, side))
         yield from self._timed()
@@ -79,14 +78,14 @@ class Finder:
     def _broken(self, kind: Kind, shows: Callable[[Result], bool]) -> Iterator[Finding]:
         if not (left := list(filter(shows, self._drawn))):
             return
-        known = [e for e in self.results if e.measurements or e.outputs or shows(e)]
-        described = [each.case.features for each in known]
+        known = [result for result in self.results if result.was_run or shows(result)]
+        described = [result.case.features for result in known]
         for conditions in separating(described, list(map(shows, known))):
             if own := _inside(conditions, left):
                 left = _without(left, own)
                 showing = list(filter(shows, _inside(conditions, known)))
                 inside = _without(_inside(conditions, self._drawn), own)
-                rest = [each for each in inside if each.measurements or each.outputs]
+                rest = [result for result in inside if result.was_run]
                 yield self._finding(kind, conditions, own, showing, rest)
         if left:
             yield self._finding(kind, None, left, left)
@@ -94,16 +93,14 @@ class Finder:
     def _timed(self) -> list[Finding]:
         """At most three. The least of the regions gives way to a slowdown that none describes."""
         tested = [(region, self.validation(region)) for region in self.regions]
-        failed = {r.sign: test for r, test in reversed(tested) if test and test.failed}
-        ruled = [
+        failed = {region.sign: test for region, test in reversed(tested) if test and test.failed}
+        ruled = worst_first(
             replace(finding, validation=test)
             for region, test in tested
             if not (test and test.failed) and (finding := self._of_region(region))
-        ]
-        ruled = worst_first(ruled)
+        )
         if len(ruled) == MOST_REGIONS and self._outweighs(1, ruled, by=2):
-            least = min(ruled, key=lambda each: sum(map(_size, each.results)))
-            ruled = [each for each in ruled if each is not least]
+            ruled.remove(min(ruled, key=lambda finding: sum(_departures(finding.results))))
         found = list(ruled)
         for sign, kind in _KINDS.items():
             left = self._left_over(sign, ruled)
@@ -111,40 +108,42 @@ class Finder:
             if left and is_notable and len(found) < MOST_REGIONS:
                 unruled = self._change(sign, None, left, left)
                 found.append(replace(unruled, validation=failed.get(sign)))
-            elif kin := [n for n, each in enumerate(found) if each.kind is kind]:
+            elif kin := [place for place, finding in enumerate(found) if finding.kind is kind]:
                 found[kin[0]] = replace(found[kin[0]], strays=tuple(left))
-        return [replace(each, others=self._others(each.kind, found)) for each in found]
+        return [replace(finding, others=self._others(finding.kind, found)) for finding in found]
 
     def validation(self, region: Region) -> Validation | None:
-        """A case that the budget left without its two measurements does not count."""
-        inside = _inside(region.conditions, self._checks)
-        tried = [e for e in inside if len(e.measurements) > 1 or (e.ratio and not e.next_stage)]
-        held = sum(changed(each, region.sign, self._threshold) for each in tried)
+        tried = list(filter(_is_tried, _inside(region.conditions, self._checks)))
+        held = sum(changed(result, region.sign, self._threshold) for result in tried)
         return Validation(held, len(tried)) if tried else None
 
     def _of_region(self, region: Region) -> Finding | None:
         inside = _inside(region.conditions, self.results)
-        if not (own := [each for each in inside if is_confirmed(each, region.sign)]):
+        if not (own := [result for result in inside if is_confirmed(result, region.sign)]):
             return None
-        showing = [each for each in inside if changed(each, region.sign, self._threshold)]
+        showing = [result for result in inside if changed(result, region.sign, self._threshold)]
         decided = (Verdict.SAME, Verdict.SLOWER, Verdict.FASTER)
-        rest = [e for e in _inside(region.conditions, self._drawn) if e.verdict in decided]
-        return self._change(region.sign, region.conditions, own, showing, _without(rest, own))
+        others = _without(_inside(region.conditions, self._drawn), own)
+        rest = [result for result in others if result.verdict in decided]
+        return self._change(region.sign, region.conditions, own, showing, rest)
 
     def _left_over(self, sign: int, ruled: Sequence[Finding]) -> list[Result]:
         """A gain inside a slower region is that region's exception. A slowdown is never hidden."""
-        told = [e for each in ruled for e in (*each.results, *(each.exceptions * (sign < 0)))]
-        left = _without([each for each in self._drawn if is_confirmed(each, sign)], told)
-        return sorted(left, key=lambda each: -_size(each))
+        told = [result for finding in ruled for result in finding.results]
+        if sign < 0:
+            told += [result for finding in ruled for result in finding.exceptions]
+        left = _without([result for result in self._drawn if is_confirmed(result, sign)], told)
+        return sorted(left, key=lambda result: -result.departure)
 
     def _outweighs(self, sign: int, ruled: Sequence[Finding], by: float) -> bool:
         """Whether the cases outside the regions tell `by` times more than those of their kind
         inside, in their sum or in their worst. A fixed cost tells only of losses of its size."""
-        kin = [each for each in ruled if each.kind is _KINDS[sign]]
-        fixed = [each.cost.fixed if each.cost and each.cost.fixed else 0 for each in kin]
-        told = [_size(e) for each, s in zip(kin, fixed, strict=True) if not s for e in each.results]
-        least = BEYOND_FIXED * max(fixed, default=0)
-        left = [_size(e) for e in self._left_over(sign, ruled) if abs(e.added) > least]
+        kin = [finding for finding in ruled if finding.kind is _KINDS[sign]]
+        growing = (finding for finding in kin if not finding.fixed_cost)
+        told = _departures(result for finding in growing for result in finding.results)
+        least = BEYOND_FIXED * max((finding.fixed_cost for finding in kin), default=0)
+        unruled = self._left_over(sign, ruled)
+        left = _departures(result for result in unruled if abs(result.added) > least)
         return sum(left) > by * sum(told) or max(left, default=0) > by * max(told, default=0)
 
     def _change(
@@ -155,9 +154,9 @@ class Finder:
         showing: Sequence[Result],
         exceptions: Sequence[Result] = (),
     ) -> Finding:
-        own = sorted(own, key=lambda each: -_size(each))
+        own = sorted(own, key=lambda result: -result.departure)
         # Without a rule, the worst case is what a reader needs to reproduce.
-        typical = _size(own[0]) if conditions is None else statistics.median(map(_size, own))
+        typical = own[0].departure if conditions is None else statistics.median(_departures(own))
         finding = self._finding(_KINDS[sign], conditions, own, showing, exceptions, typical)
         cost = None if conditions is None else cost_of(showing)
         return replace(finding, ratio=pooled_ratio(own), cost=cost)
@@ -175,7 +174,7 @@ class Finder:
 
         def plainness(result: Result) -> tuple[object, ...]:
             unproven = result.case.id not in self._run.reproducers, len(result.measurements) < 2
-            atypical = _size(result) < 0.9 * typical, _size(result) > 1.4 * typical > 0
+            atypical = result.departure < 0.9 * typical, result.departure > 1.4 * typical > 0
             return unproven, atypical, result.case.intricacy
 
         simplest = min(showing, key=plainness)
@@ -195,12 +194,22 @@ class Finder:
         return f"no reliable rule; such as {case_text(first)}"
 
     def _others(self, kind: Kind, findings: Sequence[Finding]) -> Ratio | None:
-        told = [e for each in findings if each.kind is kind for e in (*each.results, *each.strays)]
-        return pooled_ratio([each for each in _without(self._drawn, told) if each.ratio])
+        kin = (finding for finding in findings if finding.kind is kind)
+        told = [result for finding in kin for result in (*finding.results, *finding.strays)]
+        return pooled_ratio([result for result in _without(self._drawn, told) if result.ratio])
 
 
 def _inside(conditions: Conditions, results: Sequence[Result]) -> list[Result]:
     return [result for result in results if all_hold(conditions, result.case.features)]
+
+
+def _is_tried(result: Result) -> bool:
+    """A case that the budget left without its two measurements does not count."""
+    return len(result.measurements) > 1 or bool(result.ratio and not result.next_stage)
+
+
+def _departures(results: Iterable[Result]) -> list[float]:
+    return [result.departure for result in results]
 
 
 def _failed_on(side: str, result: Result) -> bool:
@@ -208,9 +217,5 @@ def _failed_on(side: str, result: Result) -> bool:
 
 
 def _without(results: Sequence[Result], taken: Sequence[Result]) -> list[Result]:
-    ids = {each.case.id for each in taken}
-    return [each for each in results if each.case.id not in ids]
-
-
-def _size(result: Result) -> float:
-    return abs(math.log(result.ratio.value)) if result.ratio else 0
+    ids = {result.case.id for result in taken}
+    return [result for result in results if result.case.id not in ids]

@@ -71,8 +71,12 @@ class Finding:
     @property
     def extent(self) -> tuple[float, float] | None:
         """The least and the greatest of its cases' ratios."""
-        ratios = [each.ratio.value for each in self.results if each.ratio]
+        ratios = [result.ratio.value for result in self.results if result.ratio]
         return (min(ratios), max(ratios)) if self.ratio else None
+
+    @property
+    def fixed_cost(self) -> float:
+        return (self.cost and self.cost.fixed) or 0
 
     @property
     def acceptance(self) -> Acceptance | None:
@@ -83,7 +87,7 @@ class Finding:
     @property
     def accepted(self) -> str | None:
         """The reason, if none of its cases is past the bound."""
-        is_within = all(each.is_accepted for each in (*self.results, *self.strays))
+        is_within = all(result.is_accepted for result in (*self.results, *self.strays))
         return self.acceptance.reason if self.acceptance and is_within else None
 
     @property

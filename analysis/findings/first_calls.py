@@ -31,7 +31,8 @@ def apart(result: Result) -> dict[str, tuple[float, float]]:
 
 
 def apart_text(result: Result) -> str:
-    return ", ".join(f"{name.replace('_', '-')} {_span(e)}" for name, e in apart(result).items())
+    spans = (f"{name} {_span(seconds)}" for name, seconds in apart(result).items())
+    return ", ".join(spans).replace("_", "-")
 
 
 def changed_phase(result: Result) -> Iterator[str]:

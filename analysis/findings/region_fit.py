@@ -36,7 +36,7 @@ def is_confirmed(result: Result, sign: int) -> bool:
 
 def changed(result: Result, sign: int, threshold: float) -> bool:
     """Whether its ratio lies beyond the threshold that way, with a verdict or without."""
-    return _has_ratio(result) and sign * _log_ratio(result) > math.log1p(threshold)
+    return _has_ratio(result) and sign * result.log_ratio > math.log1p(threshold)
 
 
 def fit_regions(results: Sequence[Result], threshold: float) -> list[Region]:
@@ -49,8 +49,8 @@ def fit_regions(results: Sequence[Result], threshold: float) -> list[Region]:
         return []
     described = [result.case.features for result in results]
     weights = [_AIMED if result.case.origin is Origin.HUNTED else 1 for result in results]
-    table, usual = CaseTable(described, [1] * len(results)), CaseTable(described, weights)
-    logs, limit = np.array(list(map(_log_ratio, results))), math.log1p(threshold)
+    table, usual = CaseTable(described), CaseTable(described, weights)
+    logs, limit = np.array([result.log_ratio for result in results]), math.log1p(threshold)
     targets = {sign: _targets(sign * logs, limit) for sign in VERDICTS}
 
     def are_alike(one: Region, other: Region) -> bool:
@@ -80,19 +80,13 @@ def separating(cases: Sequence[Features], wanted: Sequence[bool]) -> list[Condit
     """Regions that hold the wanted cases and not the others, as far as any do."""
     mask = np.array(wanted)
     targets = {1: np.where(mask, 1.0, -1.0)}
-    leaves = _leaves(
-        CaseTable(cases, [1] * len(cases)), targets, {1: mask}, lambda *_: True, _NARROW
-    )
+    leaves = _leaves(CaseTable(cases), targets, {1: mask}, lambda *_: True, _NARROW)
     return [region.conditions for region in leaves]
 
 
 def _has_ratio(result: Result) -> bool:
     """A wrong answer is no gain, however soon it comes."""
     return result.ratio is not None and not (result.mismatch and result.ratio.value < 1)
-
-
-def _log_ratio(result: Result) -> float:
-    return math.log(result.ratio.value) if result.ratio else 0
 
 
 def _targets(logs: Numbers, limit: float) -> Numbers:

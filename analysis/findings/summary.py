@@ -1,6 +1,6 @@
 """A run's results, operators, findings and gate, each worked out once."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +12,7 @@ from runner.analysis.findings.model.account import Account
 from runner.analysis.findings.shared_cost import is_explained, shared_cost
 from runner.analysis.findings.wording import common_call
 from runner.analysis.runs.cases import Origin
+from runner.analysis.runs.grouping import grouped
 from runner.analysis.runs.loaders import Step
 from runner.analysis.runs.metrics import Metric, Track
 from runner.analysis.runs.records import LeftOut, Reproducer
@@ -20,7 +21,7 @@ from runner.analysis.verdicts.decision import Verdict
 from runner.analysis.verdicts.gate import Gate, gate
 from runner.analysis.verdicts.noise_study import NoiseStudy, study_noise
 from runner.analysis.verdicts.pooled_ratio import pooled_ratio
-from runner.analysis.verdicts.results import Result, results_of
+from runner.analysis.verdicts.results import Result, hunted_results, results_of
 from runner.analysis.verdicts.standing import Ratio, Standing
 
 _WORST_FIRST = (
@@ -58,8 +59,8 @@ class OperatorResults:
     @cached_property
     def runnable(self) -> list[Result]:
         """Its cases that have an answer, or could have had one."""
-        aside = Standing.UNANSWERABLE, Standing.UNASKED
-        return [result for result in self.results if result.standing not in aside]
+        unrunnable = Standing.UNANSWERABLE, Standing.UNASKED
+        return [result for result in self.results if result.standing not in unrunnable]
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -70,13 +71,14 @@ class OperatorResults:
     @cached_property
     def bound(self) -> float | None:
         """The ratio above which a slowdown is ruled out in every one of its cases."""
-        highs = [r.ratio.high for r in self.runnable if r.ratio and not r.is_belied]
-        return max(highs) if highs and len(highs) == len(self.runnable) else None
+        ratios = [result.ratio for result in self.runnable if result.ratio and not result.is_belied]
+        is_whole = ratios and len(ratios) == len(self.runnable)
+        return max(ratio.high for ratio in ratios) if is_whole else None
 
     @cached_property
     def call(self) -> str | None:
         """What all its cases run, if one line can say it."""
-        cases = [each.case for each in self.results]
+        cases = [result.case for result in self.results]
         return self.op if cases[0].figure else common_call(cases)
 
     @property
@@ -86,14 +88,11 @@ class OperatorResults:
 
 
 def tally(results: Iterable[Result]) -> Counter[Verdict]:
-    return Counter(each.verdict for each in results)
+    return Counter(result.verdict for result in results)
 
 
 def _by_track(results: Iterable[Result]) -> dict[Track, list[Result]]:
-    groups = defaultdict(list)
-    for each in results:
-        groups[each.case.track].append(each)
-    return groups
+    return grouped(results, lambda result: result.case.track)
 
 
 def _is_pooled(result: Result) -> bool:
@@ -105,10 +104,10 @@ def _is_pooled(result: Result) -> bool:
 def _without_repeated_failures(findings: Iterable[Finding]) -> Iterator[Finding]:
     """A call that fails does so under every metric."""
     first: dict[object, Metric] = {}
-    for each in findings:
-        key = each.op, each.device, each.reason
-        if each.kind is not Kind.FAILED or first.setdefault(key, each.metric) is each.metric:
-            yield each
+    for finding in findings:
+        key, metric = (finding.op, finding.device, finding.reason), finding.metric
+        if finding.kind is not Kind.FAILED or first.setdefault(key, metric) is metric:
+            yield finding
 
 
 class Summary:
@@ -120,27 +119,28 @@ class Summary:
         self.threshold = run.manifest.options.threshold
         self.timed = not run.manifest.options.check_only
         self.results = results_of(run) if results is None else results
-        present = {each.case.metric for each in self.results}
-        self.metrics = [each for each in Metric if each in present] or [Metric.TIME]
+        present = {result.case.metric for result in self.results}
+        self.metrics = [metric for metric in Metric if metric in present] or [Metric.TIME]
 
     @cached_property
     def by_metric(self) -> "dict[Metric, Summary]":
         if len(self.metrics) == 1:
             return {self.metrics[0]: self}
-        parts = {}
-        for metric in self.metrics:
-            parts[metric] = Summary(self.run, [e for e in self.results if e.case.metric is metric])
-            parts[metric].findings = [each for each in self.findings if each.metric is metric]
+        parts = {metric: Summary(self.run, self._of(metric)) for metric in self.metrics}
+        for metric, part in parts.items():
+            part.findings = [finding for finding in self.findings if finding.metric is metric]
         return parts
+
+    def _of(self, metric: Metric) -> list[Result]:
+        return [result for result in self.results if result.case.metric is metric]
 
     @cached_property
     def of_time(self) -> list[Result]:
-        return [each for each in self.results if each.case.metric is Metric.TIME]
+        return self._of(Metric.TIME)
 
     @cached_property
     def by_device(self) -> dict[str, list[Result]]:
-        devices = sorted({each.case.device for each in self.results})
-        return {d: [each for each in self.results if each.case.device == d] for d in devices}
+        return dict(sorted(grouped(self.results, lambda result: result.case.device).items()))
 
     @cached_property
     def account(self) -> Account | None:
@@ -150,7 +150,7 @@ class Summary:
 
     @cached_property
     def hunted(self) -> list[Result]:
-        return results_of(self.run, Origin.HUNTED) + results_of(self.run, Origin.CHECK)
+        return hunted_results(self.run)
 
     @cached_property
     def finders(self) -> dict[Track, Finder]:
@@ -160,23 +160,27 @@ class Summary:
     @cached_property
     def findings(self) -> list[Finding]:
         shared = {device: shared_cost(own) for device, own in self.by_device.items()}
-        found = (each for finder in self.finders.values() for each in finder.findings())
-        own = [each for each in found if not is_explained(each, shared[each.device])]
+        found = (finding for finder in self.finders.values() for finding in finder.findings())
+        own = [finding for finding in found if not is_explained(finding, shared[finding.device])]
         return worst_first([*_without_repeated_failures(own), *filter(None, shared.values())])
 
     @cached_property
     def left_out(self) -> list[LeftOut]:
         """The operators of a sweep's catalogue of which no case was compared."""
-        reasons: dict[str, str] = {}
-        for each in self.results:
-            reasons[each.case.op] = each.failure.reason if each.failure else "time ran out"
-        compared = {each.case.op for each in self.results if each.measurements or each.outputs}
-        unmeasured = [LeftOut(op, why) for op, why in reasons.items() if op not in compared]
+        unmeasured = [
+            LeftOut(op, own[-1].failure.reason if own[-1].failure else "time ran out")
+            for op, own in grouped(self.results, lambda result: result.case.op).items()
+            if not any(result.was_run for result in own)
+        ]
         return [*self.run.coverage.left_out, *unmeasured] if self.run.coverage else []
 
     @cached_property
     def gate(self) -> Gate:
         return gate(self.run, self.results)
+
+    @property
+    def has_regressed(self) -> bool:
+        return any(result.regressed for result in self.results)
 
     @cached_property
     def suspects(self) -> list[Result]:
@@ -187,7 +191,7 @@ class Summary:
     @cached_property
     def code_copied(self) -> bool | None:
         """Whether every worker ran its own copy of the library's code. None if none tried to."""
-        tried = {each.code_copied for taken in self.run.measurements.values() for each in taken}
+        tried = {taken.code_copied for own in self.run.measurements.values() for taken in own}
         return False not in tried if tried - {None} else None
 
     def reproducer(self, finding: Finding) -> Reproducer | None:

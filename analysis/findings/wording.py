@@ -33,10 +33,17 @@ def region_text(conditions: Conditions, cases: Sequence[Features]) -> str:
 
 def case_text(case: Case) -> str:
     """Such as `float32 257x9, transposed, sliced [::8, :], constant values, dim=1`."""
+    if case.figure:
+        return case.figure
     words = [*case.input_words, *_arguments(case)]
     if case.threads > 1:
         words.append(units.plural(case.threads, "thread"))
     return ", ".join(words) or "no inputs"
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def size_name(feature: str) -> str:

@@ -10,7 +10,8 @@ from datetime import datetime
 from pathlib import Path
 
 from runner.analysis.errors import CannotMeasure, UserError
-from runner.analysis.findings.builds import identity, label
+from runner.analysis.findings.builds import identity
+from runner.analysis.findings.subject import label
 from runner.analysis.findings.summary import Summary
 from runner.analysis.history.nights import read_night
 from runner.analysis.reports.rows import counts_line

@@ -44,8 +44,8 @@ def save_reports(summary: "Summary", warn: Callable[[str], None]) -> None:
     from runner.analysis.text.files import write_file
 
     folder = summary.run.folder
-    for each in summary.run.reproducers.values():
-        write_file(folder / each.path, each.script, make_folder=True)
+    for reproducer in summary.run.reproducers.values():
+        write_file(folder / reproducer.path, reproducer.script, make_folder=True)
     for name, file in FORMATS.items():
         try:
             if file:

@@ -10,10 +10,9 @@ from runner.analysis.findings.builds import facts
 from runner.analysis.findings.finding import Finding
 from runner.analysis.findings.first_calls import apart_text
 from runner.analysis.findings.model.account import Account
-from runner.analysis.findings.summary import OperatorResults, Summary
-from runner.analysis.findings.wording import case_text, case_words
-from runner.analysis.reports import cards, headline, model, noise, output_checks, rows, sweep
-from runner.analysis.reports.notes import notes
+from runner.analysis.findings.summary import Summary
+from runner.analysis.findings.wording import case_text, case_words, size_name
+from runner.analysis.reports import cards, coverage, headline, model, noise, outline, rows
 from runner.analysis.reports.pages import render_page
 from runner.analysis.runs.metrics import Track
 from runner.analysis.runs.regions import Relation
@@ -21,8 +20,6 @@ from runner.analysis.text import units
 from runner.analysis.text.tables import printable
 from runner.analysis.verdicts.results import Result
 
-# Those that the chart can colour by, beside any by whose values a finding picks its cases.
-_COLOURINGS = ("values", "dtype", "contiguous", "layout", "pass", "threads")
 _BETWEEN_FLAGS = re.compile(r"([\s,;]+)")
 _Names = Mapping[Track, str]
 
@@ -34,41 +31,37 @@ def render(summary: Summary) -> str:
     page = partial(
         render_page,
         summary=summary,
-        differing={name: each for name, each in marked.items() if len(set(both[name])) > 1},
-        common={name: each for name, each in marked.items() if len(set(both[name])) == 1},
-        notes=notes(summary),
+        about=outline.about(summary),
+        sections=cards.sections(summary),
+        differing={name: words for name, words in marked.items() if len(set(both[name])) > 1},
+        common={name: words for name, words in marked.items() if len(set(both[name])) == 1},
         cards=cards,
+        coverage=coverage,
         headline=headline,
-        output_checks=output_checks,
-        rows=rows,
-        units=units,
     )
     if account := summary.account:
-        bars, sections = _waterfall(account), cards.beside_account(summary)
-        return page("model.html", None, account=account, bars=bars, model=model, sections=sections)
+        return page("model.html", None, account=account, bars=_waterfall(account), model=model)
     results = rows.by_change(summary.results)
-    names = {each.track: _operator_name(each) for each in summary.operators}
-    return page(
-        "report.html",
-        _data(summary, results, names),
-        ids=[each.case.id for each in results],
-        names=names,
-        sections=cards.sections(summary),
-        noise=noise,
-        sweep=sweep,
-    )
+    names = {
+        operator.track: printable(
+            operator.metric.naming(cards.on_device(operator.label, operator.device))
+        )
+        for operator in summary.operators
+    }
+    ids, data = [result.case.id for result in results], _data(summary, results, names)
+    return page("report.html", data, ids=ids, names=names, noise=noise, units=units)
 
 
-def _waterfall(account: Account) -> list[tuple[model.Row, dict[str, float]]]:
+def _waterfall(account: Account) -> list[tuple[model.AccountRow, dict[str, float]]]:
     """Each row's bar starts where the last one ends. Places are percentages of the chart."""
     found = model.rows(account)
-    levels = [0.0, *accumulate(each.seconds for each in found)]
+    levels = [0.0, *accumulate(row.seconds for row in found)]
     bars = []
     for row, (before, after) in zip(found, pairwise(levels), strict=True):
-        low, high = (before + each for each in row.interval or [row.seconds] * 2)
+        low, high = (before + end for end in row.interval or [row.seconds] * 2)
         start, end = sorted([before, after])
         bars.append({"zero": 0, "start": start, "end": end, "low": low, "high": high})
-    places = [0, *(seconds for each in bars for seconds in each.values())]
+    places = [0, *(seconds for bar in bars for seconds in bar.values())]
     least, width = min(places), max(places) - min(places) or 1
     return [
         (row, {name: round(100 * (seconds - least) / width, 2) for name, seconds in bar.items()})
@@ -80,57 +73,55 @@ def _marked(value: str, other: str) -> list[tuple[str, bool]]:
     """The pieces of a build's fact, each with whether it is a word that the other build lacks."""
     known = set(_BETWEEN_FLAGS.split(other))
     pieces = filter(None, _BETWEEN_FLAGS.split(value))
-    return [(each, each not in known and not _BETWEEN_FLAGS.match(each)) for each in pieces]
-
-
-def _operator_name(operator: OperatorResults) -> str:
-    device = "" if operator.device == "cpu" else f" on {operator.device}"
-    return printable(operator.metric.naming(operator.label + device))
+    return [(word, word not in known and not _BETWEEN_FLAGS.match(word)) for word in pieces]
 
 
 def _data(summary: Summary, results: Sequence[Result], names: _Names) -> dict[str, Any]:
-    named = [name for each in summary.findings for name in _picked_by(each)]
-    colourings = list(dict.fromkeys([*_COLOURINGS, *named]))
-    cases = [_case(each, names, colourings) for each in results]
-    varied = [e for e in colourings if len({case["features"].get(e) for case in cases}) > 1]
+    """The chart can colour by any category, and by any feature whose values pick a finding."""
+    categories = (name for result in results for name in result.case.categories)
+    picking = (name for finding in summary.findings for name in _picked_by(finding))
+    colourings = [
+        name
+        for name in dict.fromkeys([*categories, "threads", *picking])
+        if len({result.case.features.get(name) for result in results}) > 1
+    ]
     return {
         "threshold": summary.threshold,
-        "cases": cases,
-        "colourings": varied,
-        "findings": list(_findings(summary, results, names, varied)),
+        "cases": [_case(result, names, colourings) for result in results],
+        "colourings": colourings,
+        "findings": list(_findings(summary, results, names)),
         "operators": [
-            {"name": _operator_name(each), "change": change, "interval": interval}
-            for each in summary.operators
-            for change, interval in [rows.ratio_cells(each.pooled, each.metric)]
+            {"name": names[operator.track], "change": change, "interval": interval}
+            for operator in summary.operators
+            for change, interval in [rows.ratio_cells(operator.pooled, operator.metric)]
         ],
     }
 
 
 def _picked_by(finding: Finding) -> list[str]:
-    return [each.feature for each in finding.conditions or () if each.test is Relation.AMONG]
+    conditions = finding.conditions or ()
+    return [condition.feature for condition in conditions if condition.test is Relation.AMONG]
 
 
-def _findings(
-    summary: Summary, results: Sequence[Result], names: _Names, colourings: Sequence[str]
-) -> Iterator[dict[str, Any]]:
+def _findings(summary: Summary, results: Sequence[Result], names: _Names) -> Iterator[object]:
     """A finding selects every case in its region, also those that did not change."""
-    places = {each.case.id: place for place, each in enumerate(results)}
+    places = {result.case.id: place for place, result in enumerate(results)}
     for finding in summary.findings:
         name = names.get(finding.track, "many operators")
-        own = [each.case for each in (*finding.results, *finding.exceptions)]
+        own = [result.case for result in (*finding.results, *finding.exceptions)]
         yield {
             "label": printable(f"{name} {finding.metric.word(finding.kind)}: {finding.condition}"),
-            "operator": name if all(each.op == finding.op for each in own) else "",
-            "colour": next((e for e in colourings if e in _picked_by(finding)), "verdict"),
-            "cases": [places[each.id] for each in own if each.id in places],
+            "operator": name if all(case.op == finding.op for case in own) else "",
+            "picked_by": _picked_by(finding),
+            "cases": [places[case.id] for case in own if case.id in places],
         }
 
 
 def _case(result: Result, names: _Names, colourings: Sequence[str]) -> dict[str, Any]:
-    case, ratio, described = result.case, result.ratio, result.case.features
+    case, ratio, features = result.case, result.ratio, result.case.features
     change, interval = rows.ratio_cells(ratio, case.metric)
     times, kernels = cards.amounts_text(result), result.device_ratio
-    inputs = case.figure or case_text(case)
+    inputs, suspect = case_text(case), cards.SUSPECT if result.is_strong_suspect else ""
     texts = {
         "operator": names[case.track],
         "verdict": "mismatch" if result.mismatch else result.verdict.value,
@@ -140,8 +131,11 @@ def _case(result: Result, names: _Names, colourings: Sequence[str]) -> dict[str,
         "times": times,
         "call": case.op if case.figure else case.text,
         "inputs": inputs if case.device == "cpu" else f"{inputs}, on {case.device}",
-        "words": ", ".join([*case_words(case), *["suspect"] * result.is_strong_suspect]),
+        "words": ", ".join([*case_words(case), suspect]),
         "remark": _remark(result),
+        "size_name": size_name(case.size_feature),
+        "kind_name": case.kind_feature,
+        "kind": str(features.get(case.kind_feature, "")).lower(),
     }
     if not case.metric.is_in_seconds:
         texts["word"] = case.metric.word(result.verdict.value)
@@ -150,8 +144,8 @@ def _case(result: Result, names: _Names, colourings: Sequence[str]) -> dict[str,
         "ratio": list(map(_rounded, (ratio.value, ratio.low, ratio.high))) if ratio else None,
         "kernel_ratio": kernels and _rounded(kernels),
         "seconds": _rounded(result.ref_seconds) if times and result.ref_seconds else None,
-        "elements": described.get(case.size_feature),
-        "features": {e: printable(str(described[e])).lower() for e in colourings if e in described},
+        "size": features.get(case.size_feature),
+        "features": {name: printable(str(features.get(name))).lower() for name in colourings},
     }
 
 

@@ -1,4 +1,4 @@
-"""The report for programs. Keys are only ever added."""
+"""The report for programs. A key goes only with an upgrade step in CHANGELOG.md."""
 
 import json
 from typing import Any
@@ -7,21 +7,22 @@ from runner.analysis.findings.builds import differences
 from runner.analysis.findings.finding import Finding
 from runner.analysis.findings.first_calls import apart
 from runner.analysis.findings.summary import Summary, tally
-from runner.analysis.reports import cards, model, output_checks, sweep
+from runner.analysis.reports import cards, model, output_checks
+from runner.analysis.reports.coverage import smallest_caught
 from runner.analysis.reports.notes import notes
+from runner.analysis.reports.rows import ratio_fields
 from runner.analysis.runs.codec import to_plain
 from runner.analysis.runs.metrics import Unit
 from runner.analysis.runs.records import Profile
 from runner.analysis.verdicts.decision import Verdict
 from runner.analysis.verdicts.results import Result
-from runner.analysis.verdicts.standing import Ratio
 
 _MOST_FUNCTIONS = 10
 
 
 def render(summary: Summary) -> str:
     manifest, end, coverage = summary.manifest, summary.run.end, summary.run.coverage
-    counts = tally(summary.results)
+    counts, replays = tally(summary.results), summary.account.replays if summary.account else {}
     report = {
         "format": 1,
         "status": summary.gate.status().value,
@@ -41,35 +42,31 @@ def render(summary: Summary) -> str:
         "outputs": output_checks.fields(summary),
         "operators": [
             {
-                "op": each.op,
-                "device": each.device,
-                "metric": each.metric,
-                "cases": len(each.results),
-                "verdict": each.verdict,
-                "bound": each.bound,
-                **ratio_fields(each.pooled),
+                "op": operator.op,
+                "device": operator.device,
+                "metric": operator.metric,
+                "cases": len(operator.results),
+                "verdict": operator.verdict,
+                "bound": operator.bound,
+                **ratio_fields(operator.pooled),
             }
-            for each in summary.operators
+            for operator in summary.operators
         ],
-        "noise": {**to_plain(summary.noise), "host": end.noise if end else []}
-        if summary.noise
-        else None,
+        "noise": summary.noise and {**to_plain(summary.noise), "host": end.noise if end else []},
         "coverage": coverage
         and {
             "operators": coverage.operators,
             "measured": coverage.operators - len(summary.left_out),
             "left_out": to_plain(summary.left_out),
-            "smallest_caught": sweep.smallest_caught(summary),
+            "smallest_caught": smallest_caught(summary),
         },
         "model": summary.account and model.fields(summary.account),
         "differences": differences(manifest.ref, manifest.new),
-        "findings": [_finding_fields(summary, each) for each in summary.findings],
-        "suspects": [each.case.id for each in summary.suspects],
+        "findings": [_finding_fields(summary, finding) for finding in summary.findings],
+        "suspects": [suspect.case.id for suspect in summary.suspects],
         "cases": list(map(_described, summary.results)),
         "hunted": list(map(_described, summary.hunted)),
-        "replayed": list(
-            map(_described, summary.account.replays.values() if summary.account else ())
-        ),
+        "replayed": list(map(_described, replays.values())),
     }
     text = json.dumps(report)
     if "NaN" in text or "Infinity" in text:  # JSON has no such numbers, so they become text.
@@ -79,7 +76,7 @@ def render(summary: Summary) -> str:
 
 def _finding_fields(summary: Summary, finding: Finding) -> dict[str, Any]:
     least, most = finding.extent or (None, None)
-    reproducer, test = summary.reproducer(finding), finding.validation
+    reproducer = summary.reproducer(finding)
     diagnosis = summary.run.diagnoses.get(finding.simplest.case.id)
     return {
         "op": finding.op,
@@ -88,13 +85,13 @@ def _finding_fields(summary: Summary, finding: Finding) -> dict[str, Any]:
         "metric": finding.metric,
         "rule": finding.condition,
         "conditions": to_plain(finding.conditions),
-        "validation": to_plain(test),
+        "validation": to_plain(finding.validation),
         **ratio_fields(finding.ratio),
         "least": least,
         "most": most,
-        "cases": [each.case.id for each in finding.results],
-        "exceptions": [each.case.id for each in finding.exceptions],
-        "strays": [each.case.id for each in finding.strays],
+        "cases": [result.case.id for result in finding.results],
+        "exceptions": [result.case.id for result in finding.exceptions],
+        "strays": [result.case.id for result in finding.strays],
         "reproducer": reproducer and reproducer.path,
         "reproducer_seconds": reproducer and reproducer.amounts_in(Unit.SECONDS),
         "reproducer_bytes": reproducer and reproducer.amounts_in(Unit.BYTES),
@@ -102,7 +99,6 @@ def _finding_fields(summary: Summary, finding: Finding) -> dict[str, Any]:
         "reason": finding.reason,
         "accepted": finding.accepted,
         "cost": cards.cost_text(finding),
-        "agreement": test and {"agreeing": test.held, "fresh": test.tried},
         "others": ratio_fields(finding.others),
         "causes": summary.causes(finding),
         "functions": {
@@ -114,7 +110,7 @@ def _finding_fields(summary: Summary, finding: Finding) -> dict[str, Any]:
 
 def _functions(profile: Profile) -> list[dict[str, Any]]:
     largest = profile.functions[:_MOST_FUNCTIONS]
-    return [{"name": each.name, "library": each.library, "share": each.share} for each in largest]
+    return [{"name": code.name, "library": code.library, "share": code.share} for code in largest]
 
 
 def _described(result: Result) -> dict[str, Any]:
@@ -130,12 +126,6 @@ def metric_fields(result: Result) -> dict[str, Any]:
     for part, sides in apart(result).items():
         fields[f"ref_{part}_seconds"], fields[f"new_{part}_seconds"] = sides
     return fields
-
-
-def ratio_fields(ratio: Ratio | None) -> dict[str, float | None]:
-    if ratio is None:
-        return dict.fromkeys(("ratio", "low", "high"))
-    return {"ratio": ratio.value, "low": ratio.low, "high": ratio.high}
 
 
 def case_fields(result: Result) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 from runner.analysis.errors import Exit
 from runner.analysis.findings.summary import Summary
-from runner.analysis.reports import rows
+from runner.analysis.reports import rows, sides
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.text.tables import printable
 from runner.analysis.verdicts.decision import Verdict
@@ -21,21 +21,21 @@ def render(summary: Summary) -> str:
     manifest = summary.manifest
     root = Element("testsuites", name="runner")
     about = {
-        "ref": rows.side_line(manifest, "ref"),
-        "new": rows.side_line(manifest, "new"),
+        "ref": sides.side_line(manifest, "ref"),
+        "new": sides.side_line(manifest, "new"),
         "complete": str(summary.run.complete).lower(),
     }
     for operator in summary.operators:
-        metric = f".{operator.metric}" * (operator.metric is not Metric.TIME)
+        metric = "" if operator.metric is Metric.TIME else f".{operator.metric}"
         name = printable(f"{operator.op}.{operator.device}{metric}")
         suite = SubElement(root, "testsuite", name=name, timestamp=manifest.started[:19])
         properties = SubElement(suite, "properties")
         for key, value in about.items():
             SubElement(properties, "property", name=key, value=printable(value))
-        suite.extend(_test(name, each) for each in operator.results)
+        suite.extend(_test(name, result) for result in operator.results)
         # The schema junit-10.xsd allows three decimals here, and no `skipped` on the root.
-        suite.set("time", f"{sum(each.new_seconds or 0 for each in operator.results):.3f}")
-    if summary.gate.status() is not Exit.OK and not any(r.regressed for r in summary.results):
+        suite.set("time", f"{sum(result.new_seconds or 0 for result in operator.results):.3f}")
+    if summary.gate.status() is not Exit.OK and not summary.has_regressed:
         suite = SubElement(root, "testsuite", name="gate", timestamp=manifest.started[:19])
         test = SubElement(suite, "testcase", classname="gate", name="the result is known")
         message = printable("; ".join(summary.gate.reasons))

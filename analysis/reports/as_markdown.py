@@ -2,13 +2,14 @@
 
 import html
 from collections.abc import Iterator
+from itertools import starmap
 
 from runner.analysis.findings.builds import differences
 from runner.analysis.findings.model.account import Account
 from runner.analysis.findings.summary import Summary
-from runner.analysis.reports import cards, model, noise, output_checks, rows, sweep
-from runner.analysis.reports.headline import covered, headline
-from runner.analysis.reports.notes import notes
+from runner.analysis.reports import cards, model, noise, outline, rows
+from runner.analysis.reports.coverage import covered
+from runner.analysis.reports.headline import headline
 from runner.analysis.runs.records import Reproducer
 from runner.analysis.text import units
 from runner.analysis.text.tables import markdown_block, markdown_code, markdown_table, markdown_text
@@ -21,6 +22,7 @@ _MOST_LINES = 60
 _LONGEST_TEXT = 300
 # Short reproducers of the first regressions stand open, and the others are folded.
 _MOST_OPEN, _LONGEST_SCRIPT = 2, 5000
+_TOPICS = {"ref": "ref: ", "new": "new: ", "check": "Outputs: ", "note": "Note: "}
 _CUT = "The rest does not fit in a comment; see `report.html` in the run folder."
 
 
@@ -45,51 +47,37 @@ def _clipped(text: str) -> str:
 
 
 def _sections(summary: Summary) -> Iterator[str]:
-    manifest = summary.manifest
-    if summary.run.coverage:
-        shown, brief, rest = sweep.leading(summary, _MOST_SWEEP_ROWS)
-    else:
-        (shown, rest), brief = cards.leading(summary, _MOST_FINDINGS), rows.Table([], [])
     yield f"### {_text(headline(summary))}"
     yield from map(_text, [*summary.gate.warnings, *covered(summary)])
     if summary.account:
         yield from _account(summary.account)
-    for section in cards.beside_account(summary) if summary.account else shown:
+    shown, brief, rest = outline.leading(summary, _MOST_FINDINGS, _MOST_SWEEP_ROWS)
+    for section in shown:
         yield from _findings(section)
     yield markdown_table(brief.headers, brief.rows) if brief.rows else ""
     yield rest
-    about = [
-        f"ref: {rows.side_line(manifest, 'ref')}",
-        f"new: {rows.side_line(manifest, 'new')}",
-        *rows.import_lines(summary),
-        *rows.other_packages(manifest),
-        rows.run_line(summary),
-        *sweep.coverage_lines(summary),
-        *(f"Outputs: {each}" for each in output_checks.lines(summary)),
-    ]
-    yield _list([*about, *(f"Note: {each}" for each in notes(summary))])
-    for name, results, operators in () if summary.account else rows.parts(summary):
+    about = outline.about(summary).items()
+    yield _list([_TOPICS.get(topic, "") + line for topic, lines in about for line in lines])
+    for name, part in rows.parts(summary):
         if summary.timed:
-            yield f"**{name}**: {rows.counts_line(results)}"
-            yield (
-                "" if summary.run.coverage else _folded("Operators", rows.operator_table(operators))
-            )
-        yield _list(rows.failure_lines(results))
-        for title, table in rows.extremes(results, _MOST_ROWS):
-            yield _folded(title, table)
-    differing = [
-        [name, *values] for name, values in differences(manifest.ref, manifest.new).items()
-    ]
-    yield _folded("How the builds differ", rows.Table(["", "ref", "new"], differing))
+            yield f"**{name}**: {rows.counts_line(part.results)}"
+            if not summary.run.coverage:
+                yield _folded("Operators", rows.operator_table(part.operators))
+        yield _list(rows.failure_lines(part.results))
+        yield from starmap(_folded, rows.extremes(part.results, _MOST_ROWS))
+    differing = differences(summary.manifest.ref, summary.manifest.new)
+    facts = [[name, *values] for name, values in differing.items()]
+    yield _folded("How the builds differ", rows.Grid(["", "ref", "new"], facts))
     if study := summary.noise:
-        yield _list([*noise.sensitivity_lines(summary, study), noise.DERIVATION])
+        yield _list(noise.sensitivity_lines(study, summary.threshold))
         yield _folded("Noise", noise.spread_table(study))
 
 
 def _findings(section: cards.Section) -> Iterator[str]:
-    calls = filter(None, (section.call, section.new_call))
-    heading = " on ref, ".join(markdown_code(_clipped(each)) for each in calls)
-    yield f"#### {heading}{' on new' * bool(section.new_call)} {_text(section.remark)}".strip()
+    heading = markdown_code(_clipped(section.call))
+    if section.new_call:
+        heading += f" on ref, {markdown_code(_clipped(section.new_call))} on new"
+    yield f"#### {heading} {_text(section.remark)}".strip()
     for card in section.cards:
         verdict = f"{section.metric.word(card.kind).upper()} {card.change}".strip()
         lines = list(filter(None, [card.support, *card.details]))
@@ -104,8 +92,7 @@ def _account(account: Account) -> Iterator[str]:
         yield markdown_block(failure.reason, "text")
     yield _text(model.step_line(account))
     for place, row in enumerate(model.rows(account)):
-        interval = f" ({row.interval_text})" if row.interval else ""
-        yield f"**{row.amount}**{interval}: {_text(row.title)}\n{_list(list(row.details))}".strip()
+        yield f"**{row.amount}**{row.range}: {_text(row.title)}\n{_list(row.details)}".strip()
         yield _reproducer(row.reproducer, is_first=not place and row.seconds > 0)
     if differing := model.differing_calls(account):
         yield f"Calls that differ:\n{_list(differing)}"
@@ -117,17 +104,17 @@ def _reproducer(found: Reproducer | None, is_first: bool) -> str:
     line = f"Reproduce: {cards.reproducer_line(found)}"
     if len(found.script) > _LONGEST_SCRIPT:
         return _text(line)
-    is_open = found.short and is_first
+    tag = "details open" if found.short and is_first else "details"
     summary = f"<summary>{html.escape(line, quote=False)}</summary>"
     script = markdown_block(found.script, "python")
-    return f"<details{' open' * is_open}>{summary}\n\n{script}\n\n</details>"
+    return f"<{tag}>{summary}\n\n{script}\n\n</details>"
 
 
 def _list(lines: list[str]) -> str:
-    return "\n".join(f"- {_text(each)}" for each in lines[:_MOST_LINES])
+    return "\n".join(f"- {_text(line)}" for line in lines[:_MOST_LINES])
 
 
-def _folded(title: str, table: rows.Table) -> str:
+def _folded(title: str, table: rows.Grid) -> str:
     if not table.rows:
         return ""
     body = markdown_table(table.headers, (list(map(_clipped, row)) for row in table.rows))

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from runner.analysis.findings.summary import Summary
+from runner.analysis.runs.case_export import database_inputs
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.verdicts.results import Result
 
@@ -23,14 +24,14 @@ _NAMES = {
 
 
 def render(summary: Summary) -> str:
-    records = [record for each in summary.results for record in _records(summary, each)]
+    records = [record for result in summary.results for record in _records(summary, result)]
     return json.dumps(records) + "\n"
 
 
 def _records(summary: Summary, result: Result) -> Iterator[dict[str, Any]]:
     if not result.ratio:
         return
-    case, manifest, taken = result.case, summary.manifest, result.measurements
+    case, manifest, measurements = result.case, summary.manifest, result.measurements
     builds = {
         f"{name}_{key}": getattr(side.build, key)
         for name, side in (("ref", manifest.ref), ("new", manifest.new))
@@ -38,10 +39,11 @@ def _records(summary: Summary, result: Result) -> Iterator[dict[str, Any]]:
     }
     host, ruling = manifest.host, summary.gate.ruling
     arch = host.gpus[0] if case.device == "cuda" and host.gpus else host.cpu
+    mode, inputs = database_inputs(case)
     common = {
         "benchmark": {
             "name": "runner",
-            "mode": "training" if any(each.grad for each in case.inputs) else "inference",
+            "mode": mode,
             "dtype": case.features.get("dtype", ""),
             "extra_info": {"device": case.device, "arch": arch, "gate": ruling, **builds},
         },
@@ -51,26 +53,19 @@ def _records(summary: Summary, result: Result) -> Iterator[dict[str, Any]]:
             "origins": [manifest.new.build.library],
             "extra_info": _strings({"op": case.op, "stmt": case.stmt, **case.params()}),
         },
-        "inputs": {
-            each.name: {
-                "dtype": each.dtype,
-                "extra_info": _strings({"shape": each.shape, "strides": each.strides}),
-            }
-            for each in case.inputs
-        },
+        "inputs": inputs,
     }
     judged = {"verdict": result.verdict.value, "low": result.ratio.low, "high": result.ratio.high}
     what, unit, scale = _NAMES.get(case.metric, (case.metric.label, case.metric.unit, 1))
     for name, values in (
-        (f"{what} ({unit})", [scale * each.amounts[1] for each in taken]),
-        (f"reference {what} ({unit})", [scale * each.amounts[0] for each in taken]),
-        (f"{what} ratio", [math.exp(each.sample[0]) for each in taken]),
+        (f"{what} ({unit})", [scale * taken.amounts[1] for taken in measurements]),
+        (f"reference {what} ({unit})", [scale * taken.amounts[0] for taken in measurements]),
+        (f"{what} ratio", [math.exp(taken.sample[0]) for taken in measurements]),
     ):
         metric = {"name": name, "benchmark_values": values, "extra_info": _strings(judged)}
         yield {**common, "metric": metric}
 
 
 def _strings(values: dict[str, Any]) -> dict[str, str]:
-    return {
-        key: each if isinstance(each, str) else json.dumps(each) for key, each in values.items()
-    }
+    others = {key: json.dumps(value) for key, value in values.items() if not isinstance(value, str)}
+    return values | others

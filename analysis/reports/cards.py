@@ -4,21 +4,22 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from runner.analysis.findings.finding import Finding, Kind
 from runner.analysis.findings.first_calls import apart_text
-from runner.analysis.findings.shared_cost import MANY_OPERATORS
 from runner.analysis.findings.summary import Summary, tally
 from runner.analysis.findings.wording import acceptance_text, case_text
 from runner.analysis.runs.cases import Case
+from runner.analysis.runs.grouping import grouped
 from runner.analysis.runs.metrics import Metric, Track
-from runner.analysis.runs.operator_names import stem
+from runner.analysis.runs.operator_names import MANY_OPERATORS, stem
 from runner.analysis.runs.records import Reproducer
 from runner.analysis.text import units
 from runner.analysis.verdicts.decision import Verdict
 from runner.analysis.verdicts.results import Result
 
-ACCEPTED = "accepted"
+ACCEPTED, SUSPECT = "accepted", "suspect"
 _FEWEST_GAINS = 2
 _MOST_SUSPECTS = 4
 _MOST_WORST = 3
@@ -57,55 +58,52 @@ class Section:
     def remark(self) -> str:
         """Follows the call: the operator, where the call does not name it, a GPU and a metric."""
         is_evident = self.op in ("stmt", MANY_OPERATORS) or self.op.split(".")[0] in self.call
-        remarks = [self.op] * (not is_evident) + [f"on {self.device}"] * (self.device != "cpu")
-        text = ", ".join(filter(None, [" ".join(remarks), self.metric.label]))
+        name = on_device("" if is_evident else self.op, self.device).strip()
+        text = ", ".join(filter(None, [name, self.metric.label]))
         return f"({text})" if text else ""
+
+
+def on_device(name: str, device: str) -> str:
+    return name if device == "cpu" else f"{name} on {device}"
 
 
 def sections(summary: Summary) -> list[Section]:
     """Strong suspects lead. Then each operator stands where the worst of its variants does."""
-    operators = {each.track: each for each in summary.operators}
-    common = {key: each.call for key, each in operators.items()}
+    operators = {operator.track: operator for operator in summary.operators}
+    common = {track: operator.call for track, operator in operators.items()}
     calls = {Track(MANY_OPERATORS, device): "many operators" for device in summary.by_device}
     shown = defaultdict(list)
     for case, card in _suspect_cards(summary):
-        key = case.track
-        calls[key] = common[key] or case.text
-        shown[key].append(card)
-    for number, each in enumerate(summary.findings, 1):
-        key, text = each.track, each.simplest.case.text
-        is_named = calls.setdefault(key, common.get(key) or text) == text or common.get(key)
-        shown[key].append(_card(summary, each, number, "" if is_named else text))
-    found, new_call = defaultdict(list), summary.manifest.new.stmt
-    for key, cards in shown.items():
-        findings = [summary.findings[each.number - 1] for each in cards if each.number]
-        rest = _rest(operators[key].results, findings) if key in operators else ""
-        section = Section(
-            *key, calls[key], None if new_call == calls[key] else new_call, cards, rest
-        )
-        found[stem(key.op)].append(section)
-    return [each for variants in found.values() for each in variants]
-
-
-def beside_account(summary: Summary) -> list[Section]:
-    """A step's account tells of its time alone."""
-    return [each for each in sections(summary) if each.metric is not Metric.TIME]
+        calls[case.track] = common[case.track] or case.text
+        shown[case.track].append(card)
+    for number, finding in enumerate(summary.findings, 1):
+        track, text = finding.track, finding.simplest.case.text
+        is_named = calls.setdefault(track, common.get(track) or text) == text or common.get(track)
+        shown[track].append(_card(summary, finding, number, "" if is_named else text))
+    if summary.account:  # It tells of the step's time.
+        shown.pop(summary.account.step.case.track, None)
+    found = []
+    for track, cards in shown.items():
+        findings = [summary.findings[card.number - 1] for card in cards if card.number]
+        rest = _rest(operators[track].results, findings) if track in operators else ""
+        new_call = None if summary.manifest.new.stmt == calls[track] else summary.manifest.new.stmt
+        found.append(Section(*track, calls[track], new_call, cards, rest))
+    return list(chain(*grouped(found, lambda section: stem(section.op)).values()))
 
 
 def leading(summary: Summary, most: int) -> tuple[list[Section], str]:
     """The first findings, with room for the best gains, and a line on those left out."""
-    found = sections(summary)
     numbers = range(1, len(summary.findings) + 1)
-    gains = [each for each in numbers if summary.findings[each - 1].kind is Kind.FASTER]
+    gains = [number for number in numbers if summary.findings[number - 1].kind is Kind.FASTER]
     losses = numbers[: len(numbers) - len(gains)][: most - min(len(gains), _FEWEST_GAINS)]
-    kept, shown = {*losses, *gains[: most - len(losses)]}, []
-    for place, each in enumerate(found):
-        cards = [
-            e for e in each.cards if e.number in kept or (not e.number and place < _MOST_SUSPECTS)
-        ]
+    kept, shown, left = {*losses, *gains[: most - len(losses)]}, [], 0
+    for place, section in enumerate(sections(summary)):
+        wanted = kept | {None} if place < _MOST_SUSPECTS else kept
+        cards = [card for card in section.cards if card.number in wanted]
+        left += len(section.cards) - len(cards)
         if cards:
-            shown.append(each if cards == each.cards else replace(each, cards=cards, rest=""))
-    left = sum(len(each.cards) for each in found) - sum(len(each.cards) for each in shown)
+            rest = section.rest if cards == section.cards else ""
+            shown.append(replace(section, cards=cards, rest=rest))
     rest = f"{units.plural(left, 'smaller finding')} in the HTML and JSON reports" if left else ""
     return shown, rest
 
@@ -135,9 +133,7 @@ def amounts_text(result: Result) -> str:
 
 def _card(summary: Summary, finding: Finding, number: int, call: str) -> Card:
     """`call` is that of its simplest case, unless the section's heading says it."""
-    notes = (
-        note for e in finding.results if e.outputs and finding.ratio for note in e.outputs.notes
-    )
+    checks = [result.outputs for result in finding.results if result.outputs and finding.ratio]
     details = [
         finding.reason,
         acceptance_text([*finding.results, *finding.strays]) if finding.acceptance else "",
@@ -147,7 +143,7 @@ def _card(summary: Summary, finding: Finding, number: int, call: str) -> Card:
         _gpu_split(finding),
         *summary.causes(finding),
         _gauge(finding.simplest),
-        *dict.fromkeys(notes),
+        *dict.fromkeys(note for check in checks for note in check.notes),
     ]
     return Card(
         number,
@@ -191,15 +187,18 @@ def _example(finding: Finding, call: str) -> str:
     parts = [f"{times} for {call}{case_text(case)}" if case.is_described else times]
     if finding.cost:
         what = "the loss" if finding.kind is Kind.SLOWER else "the gain"
-        parts.append(f"{what}{' is' * bool(finding.cost.fixed)} {cost_text(finding)}")
+        parts.append(f"{what}{' is' if finding.fixed_cost else ''} {cost_text(finding)}")
     return "; ".join(parts)
 
 
 def _worst_cases(finding: Finding) -> str:
-    worst = [(each.case, each.ratio) for each in finding.results[:_MOST_WORST]]
-    if not finding.ratio or finding.conditions is not None or worst[0][0].figure or finding.cost:
+    if not finding.ratio or finding.conditions is not None or finding.cost:
         return ""
-    told = [f"{units.times(ratio.value)} for {case_text(case)}" for case, ratio in worst if ratio]
+    told = [
+        f"{units.times(result.ratio.value)} for {case_text(result.case)}"
+        for result in finding.results[:_MOST_WORST]
+        if result.ratio and not result.case.figure
+    ]
     return f"the largest: {'; '.join(told)}" if len(told) > 1 else ""
 
 
@@ -222,11 +221,11 @@ def _gpu_split(finding: Finding) -> str:
 
 def _rest(results: Sequence[Result], findings: Sequence[Finding]) -> str:
     """With those that its cards count, these are all of an operator's cases."""
-    told = {r.case.id for finding in findings for r in (*finding.results, *finding.exceptions)}
+    told = {result.case.id for found in findings for result in (*found.results, *found.exceptions)}
     rest = [result for result in results if result.case.id not in told]
     if not (rest and findings) or rest[0].case.figure:
         return ""
-    if all(each.verdict is Verdict.SAME for each in rest):
+    if all(result.verdict is Verdict.SAME for result in rest):
         return f"all other inputs: same ({units.plural(len(rest), 'case')})"
     return f"other cases: {_counted(rest)}"
 
@@ -234,26 +233,23 @@ def _rest(results: Sequence[Result], findings: Sequence[Finding]) -> str:
 def _counted(results: Sequence[Result]) -> str:
     """Such as `12 cases same, 2 faster (up to 1.30x)`."""
     parts: list[str] = []
-    is_untimed = any(each.outputs and not each.measurements for each in results)
+    is_untimed = any(result.outputs and not result.measurements for result in results)
     for verdict, count in tally(results).most_common():
         word = results[0].case.metric.word(verdict)
         word = "not compared" if verdict is Verdict.UNDECIDED and is_untimed else word
         text = f"{count:,} {word}" if parts else f"{units.plural(count, 'case')} {word}"
-        own = [(e.ratio.value, e.case) for e in results if e.verdict is verdict and e.ratio]
-        if verdict in (Verdict.SLOWER, Verdict.FASTER):
-            ratio, case = max(own, key=lambda each: max(each[0], 1 / each[0]))
-            which = f" for {case_text(case)}" * (verdict is Verdict.SLOWER)
-            text += f" ({'up to ' * (count > 1)}{units.times(ratio)}{which})"
+        own = (result for result in results if result.verdict is verdict)
+        worst = max(own, key=lambda result: result.departure)
+        if worst.ratio and verdict in (Verdict.SLOWER, Verdict.FASTER):
+            which = f" for {case_text(worst.case)}" if verdict is Verdict.SLOWER else ""
+            text += f" ({'up to ' if count > 1 else ''}{units.times(worst.ratio.value)}{which})"
         parts.append(text)
     return ", ".join(parts)
 
 
 def _suspect_cards(summary: Summary) -> Iterator[tuple[Case, Card]]:
     """One per operator, for its worst case."""
-    by_operator = defaultdict(list)
-    for suspect in summary.suspects:
-        by_operator[suspect.case.track].append(suspect)
-    for track, (worst, *rest) in by_operator.items():
+    for track, (worst, *rest) in grouped(summary.suspects, lambda found: found.case.track).items():
         if not worst.ratio or worst.is_belied:  # The gate's own words tell of those.
             continue
         others = f"; {units.plural(len(rest), 'more case')} like it" if rest else ""
@@ -263,4 +259,4 @@ def _suspect_cards(summary: Summary) -> Iterator[tuple[Case, Card]]:
             folder = shlex.quote(str(summary.run.folder))
             details.append(f"to settle it: runner again {folder} {worst.case.id}")
         change, inputs = track.metric.change(worst.ratio.value), case_text(worst.case)
-        yield worst.case, Card(None, "suspect", change, inputs, support, [*filter(None, details)])
+        yield worst.case, Card(None, SUSPECT, change, inputs, support, [*filter(None, details)])

@@ -1,29 +1,22 @@
-"""A run's answer in one line, and what it covered."""
+"""A run's answer in one line."""
 
 import math
-import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from pathlib import PurePath
 
-from runner.analysis.findings.builds import is_bystander, subject_of
 from runner.analysis.findings.finding import Finding, Kind
-from runner.analysis.findings.first_calls import apart_text
-from runner.analysis.findings.shared_cost import MANY_OPERATORS
+from runner.analysis.findings.subject import is_bystander, versions
 from runner.analysis.findings.summary import OperatorResults, Summary, tally
-from runner.analysis.findings.wording import range_of
 from runner.analysis.reports import model
-from runner.analysis.reports.cards import amounts_text
-from runner.analysis.runs.manifest import Manifest, Side
+from runner.analysis.runs.grouping import grouped
 from runner.analysis.runs.metrics import Metric
+from runner.analysis.runs.operator_names import MANY_OPERATORS, WHOLE_COMMAND
 from runner.analysis.text import units
 from runner.analysis.verdicts.decision import Verdict
 from runner.analysis.verdicts.gate import Ruling
-from runner.analysis.verdicts.results import Result
 from runner.analysis.verdicts.standing import large_change
 
 _LONGEST_CALL = 60
-_MOST_NAMED = 6
 _ACCEPTED, _BROKEN_BEFORE = "slower but accepted", "broken before"
 _VERBS: dict[str, str] = {
     Kind.MISMATCH: "gives other answers",
@@ -42,7 +35,7 @@ def headline(summary: Summary) -> str:
     subject, gate = versions(summary.manifest), summary.gate
     if summary.run.damage and gate.ruling is Ruling.UNKNOWN:
         return f"{subject}: unknown, as the run's records are damaged"
-    parts = sorted(summary.by_metric.values(), key=lambda part: not _has_regressed(part))
+    parts = sorted(summary.by_metric.values(), key=lambda part: not part.has_regressed)
     is_timed = any(result.ratio for result in summary.results)
     if len({finding.metric for finding in summary.findings}) == 1 and not is_timed:
         parts = parts[:1]  # What fails does so under every metric.
@@ -51,10 +44,6 @@ def headline(summary: Summary) -> str:
         answers.insert(0, "unknown")
     partial = "" if summary.run.complete else " (a partial run)"
     return f"{subject}: {'; '.join(dict.fromkeys(answers + _uncompared(summary)))}{partial}"
-
-
-def _has_regressed(summary: Summary) -> bool:
-    return any(result.regressed for result in summary.results)
 
 
 def _uncompared(summary: Summary) -> list[str]:
@@ -68,93 +57,13 @@ def _uncompared(summary: Summary) -> list[str]:
 
 
 def title(summary: Summary) -> str:
-    operators = len({each.op for each in summary.operators})
-    subject = _only_call(summary) or units.plural(operators, _noun(summary))
+    operators = len({operator.op for operator in summary.operators})
+    subject = only_call(summary) or units.plural(operators, noun_of(summary))
     subject = summary.account.step.case.op if summary.account else subject
     return f"{subject}, {versions(summary.manifest)}"
 
 
-def versions(manifest: Manifest) -> str:
-    """The subject, and the first thing that tells the sides apart."""
-    if project := manifest.new.project or manifest.ref.project:
-        return f"{project}, {_revision(manifest.ref)} -> {_revision(manifest.new)}"
-    name, before, after = subject_of(manifest)
-    subject = f"{name} {before}".strip()
-    if before != after:
-        return f"{name} {before or '(absent)'} -> {after or '(absent)'}"
-    ref, new = manifest.ref.build, manifest.new.build
-    for one, other in (
-        (ref.commit[:10], new.commit[:10]),
-        map(_name, (manifest.ref, manifest.new)),
-    ):
-        if one and other and one != other:
-            return f"{subject}, {one} -> {other}"
-    return subject
-
-
-def covered(summary: Summary) -> list[str]:
-    """A run that found nothing says where it looked, and weighted calls what they add up to."""
-    first = next(iter(summary.by_metric.values()))
-    lines = [] if summary.account or summary.findings else _where(first)
-    return [*lines, *_weighted(summary.of_time), *_unchanged_amounts(summary)]
-
-
-def _unchanged_amounts(summary: Summary) -> Iterator[str]:
-    """Where no card gives them: a step's peak, and the longest first call with what went before."""
-    for metric, own in summary.by_metric.items():
-        measured = [each for each in own.results if each.ratio]
-        largest = max(measured, key=lambda each: each.before or 0, default=None)
-        if largest and not (own.findings or metric is Metric.TIME):
-            which = (
-                "The"
-                if len(measured) == 1
-                else "The largest"
-                if not metric.is_in_seconds
-                else "The longest"
-            )
-            apart = f"; counted apart: {text}" if (text := apart_text(largest)) else ""
-            yield f"{which} {metric.label}: {amounts_text(largest)}{apart}."
-
-
-def _weighted(results: Sequence[Result]) -> list[str]:
-    if all(each.case.weight == 1 for each in results) or not any(each.ratio for each in results):
-        return []
-    before = sum(each.case.weight * (each.ref_seconds or 0) for each in results if each.ratio)
-    after = sum(each.case.weight * (each.new_seconds or 0) for each in results)
-    added: dict[str, float] = defaultdict(float)
-    for each in results:
-        if each.verdict in (Verdict.SLOWER, Verdict.FASTER):
-            added[each.case.op] += each.case.weight * each.added
-    largest = sorted(added, key=lambda op: -abs(added[op]))[:_MOST_NAMED]
-    named = ", ".join(f"{op} {units.seconds(added[op], signed=True)}" for op in largest)
-    times = f"{units.seconds(before)} -> {units.seconds(after)}"
-    return [f"By their weights, these calls take {times} a step{': ' * bool(named)}{named}."]
-
-
-def _where(summary: Summary) -> list[str]:
-    cases = [e.case for e in summary.results if e.ratio or (e.outputs and e.outputs.compared)]
-    if not cases:
-        return []
-    names = list(dict.fromkeys(each.op for each in cases))
-    subject = _only_call(summary) or _listed(names, _noun(summary))
-    parts = [f"Covered {units.plural(len(cases), 'case')} of {subject}"]
-    return ["; ".join([*parts, *range_of(cases)]) + "."]
-
-
-def _revision(side: Side) -> str:
-    if not side.project:
-        return _name(side)
-    revision = side.environment.partition(":")[2]
-    return revision[:10] if re.fullmatch("[0-9a-f]{40}", revision) else revision or "working tree"
-
-
-def _name(side: Side) -> str:
-    """Of an environment that is given by a path, its folder's."""
-    path = PurePath(side.environment)
-    return path.parent.parent.name if path.parent.name == "bin" else path.name
-
-
-def _noun(summary: Summary) -> str:
+def noun_of(summary: Summary) -> str:
     if summary.manifest.options.command:
         return "benchmark"
     if is_bystander(summary.manifest):
@@ -162,29 +71,21 @@ def _noun(summary: Summary) -> str:
     return "operator"
 
 
-def _listed(names: Sequence[str], noun: str) -> str:
-    return ", ".join(names) if len(names) <= _MOST_NAMED else units.plural(len(names), noun)
-
-
-def _only_call(summary: Summary) -> str | None:
-    if len({each.op for each in summary.operators}) != 1:
+def only_call(summary: Summary) -> str | None:
+    if len({operator.op for operator in summary.operators}) != 1:
         return None
     only = summary.operators[0]
-    return _in_one_line(only.call or only.op)
-
-
-def _in_one_line(call: str) -> str:
-    return units.in_one_line(call, _LONGEST_CALL)
+    return units.in_one_line(only.call or only.op, _LONGEST_CALL)
 
 
 def _answer(summary: Summary) -> str:
     """Of one metric. It counts only what has a verdict, and says how much has none."""
-    results, call, [metric] = summary.results, _only_call(summary), summary.metrics
+    results, call, [metric] = summary.results, only_call(summary), summary.metrics
     about = f" of {metric.label}" if metric.label else ""
     if results and all(result.verdict is Verdict.NEW for result in results):
         added = units.plural(len(results), "new benchmark")
         return f"nothing was compared, as ref can run none of {added}"
-    if not (_has_regressed(summary) or any(result.is_accepted for result in results)):
+    if not (summary.has_regressed or any(result.is_accepted for result in results)):
         if not any(result.ratio or result.outputs for result in results):
             return f"nothing was measured{_why_not(summary)}"
         if suspects := sum(suspect.case.metric is metric for suspect in summary.suspects):
@@ -193,7 +94,8 @@ def _answer(summary: Summary) -> str:
     if not call:
         return ", ".join(_of_many(summary, about))
     if summary.findings:
-        return f"{_in_one_line(summary.manifest.new.stmt or call)} {_of_one(summary)}"
+        on_new = units.in_one_line(summary.manifest.new.stmt or call, _LONGEST_CALL)
+        return f"{on_new} {_of_one(summary)}"
     return _of_one_unchanged(summary, about, call)
 
 
@@ -228,9 +130,7 @@ def _bounded(summary: Summary, operators: Sequence[OperatorResults]) -> str:
 def _why_not(summary: Summary) -> str:
     counts = tally(summary.results)
     kinds = {Verdict.FAILED: "failed", Verdict.SKIPPED: "refused by both sides"}
-    parts = [
-        f"{units.plural(counts[k], 'case')} {words}" for k, words in kinds.items() if counts[k]
-    ]
+    parts = [f"{units.plural(counts[why], 'case')} {kinds[why]}" for why in kinds if counts[why]]
     return f" ({', '.join(parts)})" if parts else ""
 
 
@@ -262,19 +162,18 @@ def _predicate(kind: str, metric: Metric) -> str:
 
 def _of_many(summary: Summary, about: str) -> Iterator[str]:
     """An operator counts once, under the worst that it shows on any device."""
-    [metric], noun = summary.metrics, _noun(summary)
+    [metric], noun = summary.metrics, noun_of(summary)
     worst = {finding.op: _heading(finding) for finding in reversed(summary.findings)}
-    others: dict[str, list[OperatorResults]] = defaultdict(list)
-    for operator in summary.operators:
-        if operator.op not in worst:
-            others[operator.op].append(operator)
-    worst.pop(MANY_OPERATORS, None)
-    counts, unsure = Counter(worst.values()), []
-    for own in others.values():
+    operators = grouped(summary.operators, lambda operator: operator.op)
+    counts = Counter(worst[op] for op in worst.keys() - {MANY_OPERATORS, WHOLE_COMMAND})
+    if WHOLE_COMMAND in worst:
+        yield "the command fails on new"
+    unsure = []
+    for own in (own for op, own in operators.items() if op not in worst):
         verdicts = {operator.verdict for operator in own}
         if verdicts in ({Verdict.SAME}, {Verdict.NEW}):
             counts[verdicts.pop()] += 1
-        elif changed := [v for v in (Verdict.SLOWER, Verdict.FASTER) if v in verdicts]:
+        elif changed := [way for way in (Verdict.SLOWER, Verdict.FASTER) if way in verdicts]:
             counts[changed[0]] += 1  # The cost that many operators share is its finding.
         else:
             unsure += [operator for operator in own if operator.verdict is not Verdict.SAME]

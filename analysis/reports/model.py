@@ -1,17 +1,18 @@
 """The account of a model's step, put into words once for every report."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from runner.analysis.findings.causes import causes
+from runner.analysis.findings.causes import causes_of
 from runner.analysis.findings.model.account import Account, Part
-from runner.analysis.findings.model.remainder import suspects
-from runner.analysis.findings.model.workload import StepCall, captured
-from runner.analysis.findings.shared_cost import MANY_OPERATORS
-from runner.analysis.findings.wording import acceptance_text, case_text
-from runner.analysis.runs.codec import to_plain
+from runner.analysis.findings.model.remainder import leads
+from runner.analysis.findings.model.workload import captured
+from runner.analysis.findings.wording import acceptance_text, case_text, listed
+from runner.analysis.reports.cards import amounts_text
+from runner.analysis.reports.rows import Grid, ratio_fields
+from runner.analysis.runs.grouping import grouped
+from runner.analysis.runs.operator_names import MANY_OPERATORS
 from runner.analysis.runs.records import Reproducer
 from runner.analysis.text import units
 from runner.analysis.verdicts.decision import Verdict
@@ -20,23 +21,30 @@ _MOST_PARTS, _MOST_NAMED = 8, 6
 
 
 @dataclass(frozen=True)
-class Row:
+class AccountRow:
     """The rows of an account add up to the step's change."""
 
     seconds: float
     title: str
-    details: Sequence[str] = field(default_factory=list)
+    details: list[str] = field(default_factory=list)
     reproducer: Reproducer | None = None
     interval: tuple[float, float] | None = None
 
     @property
     def amount(self) -> str:
-        return units.seconds(self.seconds, signed=True)
+        return _signed(self.seconds)
 
     @property
-    def interval_text(self) -> str:
-        ends = (units.seconds(each, signed=True) for each in self.interval or ())
-        return " to ".join(ends)
+    def range(self) -> str:
+        return f" ({_span(*self.interval)})" if self.interval else ""
+
+
+def _signed(seconds: float) -> str:
+    return units.seconds(seconds, signed=True)
+
+
+def _span(low: float, high: float) -> str:
+    return f"{_signed(low)} to {_signed(high)}"
 
 
 def answer(account: Account) -> str:
@@ -53,83 +61,87 @@ def answer(account: Account) -> str:
         return f"no change above {units.percent(account.run.manifest.options.threshold)} in {name}"
     if step.verdict is Verdict.UNDECIDED:
         return f"no verdict on {name}, which seems {units.change(step.ratio.value)}"
-    return (
-        f"{name} is {units.change(step.ratio.value)}{_main_part(account)}"
-        + " (accepted)" * step.is_accepted
-    )
+    accepted = " (accepted)" if step.is_accepted else ""
+    return f"{name} is {units.change(step.ratio.value)}{_main_part(account)}{accepted}"
 
 
 def _main_part(account: Account) -> str:
     """One that outweighs all else that goes the step's way."""
     if account.threads_differ:
         return ", with another number of threads"
-    shares = {each.op: each.added.seconds / account.seconds for each in account.parts}
-    whole = sum(max(0, e) for e in (*shares.values(), account.unexplained / account.seconds))
+    shares = {part.op: part.added.seconds / account.seconds for part in account.parts}
+    whole = sum(
+        max(0, share) for share in (*shares.values(), account.unexplained / account.seconds)
+    )
     main = next((op for op, share in shares.items() if 2 * share > whole), None)
-    return f", mostly in {'a cost on every call' if main == MANY_OPERATORS else main}" * bool(main)
+    main = "a cost on every call" if main == MANY_OPERATORS else main
+    return f", mostly in {main}" if main else ""
 
 
 def step_line(account: Account) -> str:
     step = account.step
-    if not (step.ratio and step.ref_seconds and step.new_seconds):
+    if not (step.ratio):
         return ""
     verdict = "" if step.verdict in (Verdict.SLOWER, Verdict.FASTER) else f"{step.verdict}, "
     change = f"{units.change(step.ratio.value)} ({units.interval(step.ratio.low, step.ratio.high)})"
-    times = f"{units.seconds(step.ref_seconds)} -> {units.seconds(step.new_seconds)}"
-    return "; ".join(
-        filter(None, [f"{step.case.op}: {verdict}{change}, {times}", acceptance_text([step])])
-    )
+    line = f"{step.case.op}: {verdict}{change}, {amounts_text(step)}"
+    return "; ".join(filter(None, [line, acceptance_text([step])]))
 
 
-def rows(account: Account) -> list[Row]:
+def rows(account: Account) -> list[AccountRow]:
     """Those that go the step's way come first, and the remainder last."""
     if not account.step.ratio:
         return []
-    by_size = sorted(account.parts, key=lambda each: -abs(each.added.seconds))
+    by_size = sorted(account.parts, key=lambda part: -abs(part.added.seconds))
     shown, rest = by_size[:_MOST_PARTS], by_size[_MOST_PARTS:]
-    shown.sort(key=lambda each: -each.added.seconds * account.seconds)
-    found = [_row(account, each) for each in shown]
+    shown.sort(key=lambda part: -part.added.seconds * account.seconds)
+    found = [_row(account, part) for part in shown]
     if rest:
-        title = f"{units.plural(len(rest), 'more operator')}: {_listed([e.op for e in rest])}"
-        found.append(Row(sum(each.added.seconds for each in rest), title))
+        names = listed([part.op for part in rest], _MOST_NAMED)
+        title = f"{units.plural(len(rest), 'more operator')}: {names}"
+        found.append(AccountRow(sum(part.added.seconds for part in rest), title))
     title = "not explained by any operator" if account.has_changed else "too little to account for"
-    return [*found, Row(account.unexplained, title, suspects(account))]
+    return [*found, AccountRow(account.unexplained, title, leads(account))]
 
 
 def differing_calls(account: Account) -> list[str]:
     """A line each for operators of new alone, of ref alone, other counts, and other inputs."""
-    calls = sorted(account.times.calls.items(), key=lambda each: -abs(each[1][1] - each[1][0]))
+    calls = sorted(
+        account.times.calls.items(), key=lambda counted: -abs(counted[1][1] - counted[1][0])
+    )
     groups = {
         "only on new": [f"{op} x{new}" for op, (ref, new) in calls if new and not ref],
         "only on ref": [f"{op} x{ref}" for op, (ref, new) in calls if ref and not new],
-        "more or less often": [f"{op} {r} -> {n}" for op, (r, n) in calls if r and n and r != n],
+        "more or less often": [
+            f"{op} {ref} -> {new}" for op, (ref, new) in calls if 0 < ref != new > 0
+        ],
         "with other arguments": list(_other_arguments(account)),
     }
-    return [f"{title}: {_listed(names)}" for title, names in groups.items() if names]
+    return [f"{title}: {listed(names, _MOST_NAMED)}" for title, names in groups.items() if names]
 
 
-def operator_table(account: Account) -> list[list[str]]:
-    """With its headers. These are the profiler's times, which no replay has borne out."""
-    table = [["operator", "calls on ref", "calls on new", "on ref", "added", "95% interval"]]
-    for op, each in sorted(account.times.operators.items(), key=lambda each: -each[1].before):
-        row, calls = Row(each.seconds, op, interval=(each.low, each.high)), account.times.calls[op]
-        table.append(
-            [op, *map(str, calls), units.seconds(each.before), row.amount, row.interval_text]
-        )
-    return table
+def operator_table(account: Account) -> Grid:
+    """These are the profiler's times, which no replay has borne out."""
+    times, lines = account.times, []
+    for op in sorted(times.operators, key=lambda op: -times.operators[op].before):
+        added = times.operators[op]
+        amounts = units.seconds(added.before), _signed(added.seconds), _span(added.low, added.high)
+        lines.append([op, *map(str, times.calls[op]), *amounts])
+    headers = ["operator", "calls on ref", "calls on new", "on ref", "added", "95% interval"]
+    return Grid(headers, lines)
 
 
 def notes(account: Account) -> Iterator[str]:
     step, states = account.step, account.times.states
     for ref, new in account.times.traces:
-        yield from (f"ref {each}" for each in ref.problems)
-        yield from (f"new {each}" for each in new.problems)
+        yield from (f"ref {problem}" for problem in ref.problems)
+        yield from (f"new {problem}" for problem in new.problems)
     if states and (replaced := states[1].replaced):
         yield (
             f"{units.plural(len(replaced), 'array')}, such as {replaced[0]}, came out otherwise "
             "on new, so new got ref's values before the first step"
         )
-    if states and (most := max(each.threads or 0 for each in states)) > step.case.threads:
+    if states and (most := max(state.threads or 0 for state in states)) > step.case.threads:
         variables = account.run.manifest.ref.variables | account.run.manifest.new.variables
         if not variables.keys() & {"OMP_NUM_THREADS", "MKL_NUM_THREADS"}:
             cores = units.plural(step.case.threads, "core")
@@ -141,7 +153,7 @@ def notes(account: Account) -> Iterator[str]:
 def workload_line(account: Account) -> str:
     if not (sides := captured(account.step.measurements)):
         return ""
-    count, left_out = sum(each.ref for each in account.calls), sum(sides[0].left_out.values())
+    count, left_out = sum(call.ref for call in account.calls), sum(sides[0].left_out.values())
     others = f", and {left_out:,} that cannot be cases" if left_out else ""
     kinds = units.plural(len(sides[0].calls), "kind")
     return f"A step on ref makes {units.plural(count, 'call')} of {kinds}{others}"
@@ -149,17 +161,14 @@ def workload_line(account: Account) -> str:
 
 def fields(account: Account) -> dict[str, Any]:
     step, sides = account.step, captured(account.step.measurements)
-    ratio = to_plain(step.ratio) if step.ratio else dict.fromkeys(("value", "low", "high"))
     return {
         "verdict": step.verdict,
-        "ratio": ratio["value"],
-        "low": ratio["low"],
-        "high": ratio["high"],
+        **ratio_fields(step.ratio),
         "ref_seconds": step.ref_seconds,
         "new_seconds": step.new_seconds,
-        "parts": [_part_fields(account, each) for each in account.parts],
+        "parts": [_part_fields(account, part) for part in account.parts],
         "unexplained_seconds": account.unexplained if step.ratio else None,
-        "suspects": suspects(account),
+        "suspects": leads(account),
         "differing_calls": [
             {"op": op, "ref_calls": ref, "new_calls": new}
             for op, (ref, new) in account.times.calls.items()
@@ -186,7 +195,7 @@ def _part_fields(account: Account, part: Part) -> dict[str, Any]:
     }
 
 
-def _row(account: Account, part: Part) -> Row:
+def _row(account: Account, part: Part) -> AccountRow:
     (ref, new), added, details = part.calls, part.added, []
     title = f"{part.op}, {units.plural(new, 'call')}"
     if part.op == MANY_OPERATORS:
@@ -195,16 +204,16 @@ def _row(account: Account, part: Part) -> Row:
         title = f"{part.op}, {units.plural(ref + new, 'call')} on {'ref' if ref else 'new'} alone"
     elif ref != new:
         title = f"{part.op}, {units.plural(ref, 'call')} on ref and {new:,} on new"
-    elif (each := part.witness) and each.ratio and each.ref_seconds and each.new_seconds:
-        times = f"{units.seconds(each.ref_seconds)} -> {units.seconds(each.new_seconds)}"
-        change = units.change(each.ratio.value)
-        details = [f"replayed alone: {change}, {times} for {case_text(each.case)}"]
+    elif (witness := part.witness) and witness.ratio:
+        change, times = units.change(witness.ratio.value), amounts_text(witness)
+        details = [f"replayed alone: {change}, {times} for {case_text(witness.case)}"]
     elif part.replayed:
         details = ["replayed alone, its calls show this together, but none does by itself"]
     else:
         details = ["seen inside the step; it was not replayed alone"]
     details += _causes(account, part)
-    return Row(added.seconds, title, details, _reproducer(account, part), (added.low, added.high))
+    interval = added.low, added.high
+    return AccountRow(added.seconds, title, details, _reproducer(account, part), interval)
 
 
 def _reproducer(account: Account, part: Part) -> Reproducer | None:
@@ -212,24 +221,17 @@ def _reproducer(account: Account, part: Part) -> Reproducer | None:
 
 
 def _causes(account: Account, part: Part) -> list[str]:
-    each = part.witness
-    diagnosis = account.run.diagnoses.get(each.case.id) if each else None
-    return causes(diagnosis, each.ratio.value) if diagnosis and each and each.ratio else []
+    witness = part.witness
+    return causes_of(witness, account.run.diagnoses.get(witness.case.id)) if witness else []
 
 
 def _other_arguments(account: Account) -> Iterator[str]:
     """Of operators that both sides call, the largest call of each side that the other lacks."""
-    alone: dict[str, list[StepCall]] = defaultdict(list)
-    for each in sorted(account.calls, key=lambda each: -each.case.size):
-        if not (each.ref and each.new):
-            alone[each.case.op].append(each)
-    for op, calls in alone.items():
-        ref, new = (next((e.case for e in calls if getattr(e, s)), None) for s in ("ref", "new"))
+    largest_first = sorted(account.calls, key=lambda call: -call.case.size)
+    alone = (call for call in largest_first if not (call.ref and call.new))
+    for op, calls in grouped(alone, lambda call: call.case.op).items():
+        ref = next((call.case for call in calls if call.ref), None)
+        new = next((call.case for call in calls if call.new), None)
         if ref and new:
             before, after = case_text(ref), case_text(new)
             yield f"{op} ({before} -> {after})" if before != after else op
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more

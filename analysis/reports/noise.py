@@ -1,27 +1,26 @@
 """What a `--test-variance` run says about its machine."""
 
-from runner.analysis.findings.summary import Summary
-from runner.analysis.reports.rows import Table
+from runner.analysis.reports.rows import Grid
 from runner.analysis.text import units
 from runner.analysis.verdicts.noise_study import NoiseStudy, Sensitivity
 
-DERIVATION = (
+_DERIVATION = (
     "Both figures come from replaying this run's own errors through the verdict rule: with a "
     "slowdown added to a fifth of the cases, until 9 in 10 of them are `slower`; and at rising "
     "thresholds, until 95% of the cases are `same`."
 )
 
 
-def spread_table(study: NoiseStudy) -> Table:
+def spread_table(study: NoiseStudy) -> Grid:
     rows = []
-    for each in study.spreads:
-        errors = (f"{error:.1%}" for error in (each.median, each.p90, each.worst))
-        rows.append([f"{each.by} {each.name}", str(each.cases), *errors])
-    return Table(["error of one measurement", "cases", "median", "90th percentile", "worst"], rows)
+    for spread in study.spreads:
+        errors = (f"{error:.1%}" for error in (spread.median, spread.p90, spread.worst))
+        rows.append([f"{spread.by} {spread.name}", str(spread.cases), *errors])
+    return Grid(["error of one measurement", "cases", "median", "90th percentile", "worst"], rows)
 
 
-def sensitivity_lines(summary: Summary, study: NoiseStudy) -> list[str]:
-    return [line for each in study.devices for line in _lines(each, summary.threshold)]
+def sensitivity_lines(study: NoiseStudy, threshold: float) -> list[str]:
+    return [*(line for found in study.devices for line in _lines(found, threshold)), _DERIVATION]
 
 
 def _lines(found: Sensitivity, threshold: float) -> list[str]:

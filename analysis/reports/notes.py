@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from runner.analysis.findings.builds import build_warnings
+from runner.analysis.findings.build_warnings import build_warnings
 from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import model
 from runner.analysis.runs.acceptance import names_of, unused
 from runner.analysis.text import units
 from runner.analysis.verdicts.decision import Verdict
-from runner.analysis.verdicts.gate import resume_command
+from runner.analysis.verdicts.reasons import resume_command
 
 
 def notes(summary: Summary) -> list[str]:
@@ -55,10 +55,8 @@ def _on_results(summary: Summary) -> Iterator[str]:
 
 
 def _on_gpus(summary: Summary) -> Iterator[str]:
-    options, on_gpu = (
-        summary.manifest.options,
-        (r for r in summary.of_time if r.case.device == "cuda"),
-    )
+    options = summary.manifest.options
+    on_gpu = (result for result in summary.of_time if result.case.device == "cuda")
     readings = [taken.gpu for result in on_gpu for taken in result.measurements]
     if not readings or options.command:
         return

@@ -3,17 +3,18 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import groupby
 from typing import Any
 
 from runner.analysis.findings.summary import Summary
-from runner.analysis.findings.wording import case_text
+from runner.analysis.findings.wording import case_text, listed
+from runner.analysis.runs.grouping import grouped
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.records import OutputCheck
 from runner.analysis.text import units
 from runner.analysis.verdicts.results import Result
 
 _MOST_NAMED = 3
+_AGREEMENTS = "identical", "reordered", "close", "mismatch", "unchecked"
 
 
 def agreement(check: OutputCheck | None) -> str:
@@ -34,13 +35,11 @@ def lines(summary: Summary) -> list[str]:
         return ["not compared (only --metric time does that)"]
     if not (options.check_outputs or options.check_only):
         return ["not compared (--no-check-outputs)"]
-    if not (options.check_only or any(each.outputs for each in results)):
+    if not (options.check_only or any(result.outputs for result in results)):
         return []  # Nothing was measured, or the run is older than these records.
-    checks = [each.outputs for each in results if each.outputs and each.outputs.compared]
-    tally = ", ".join(
-        f"{len(own):,} {_words(own[-1])}"
-        for own in (list(g) for _, g in groupby(sorted(checks, key=_looseness), _band))
-    )
+    checks = [check for result in results if (check := result.outputs) and check.compared]
+    bands = grouped(sorted(checks, key=_looseness), _band).values()
+    tally = ", ".join(f"{len(band):,} {_words(band[-1])}" for band in bands)
     total = f"{len(checks):,} of {units.plural(len(results), 'case')} checked"
     return [
         f"{total}: {tally}" if tally else total,
@@ -53,15 +52,16 @@ def lines(summary: Summary) -> list[str]:
 
 def fields(summary: Summary) -> dict[str, Any]:
     results = summary.of_time
-    counts = Counter(agreement(each.outputs) for each in results)
-    agreed = (each.outputs for each in results if each.outputs and not each.mismatch)
+    counts = Counter(agreement(result.outputs) for result in results)
+    agreed = (result.outputs for result in results if result.outputs and not result.mismatch)
+    tolerances = (check.tolerance for check in agreed if check.tolerance is not None)
     return {
         "check_only": summary.manifest.options.check_only,
         "checked": len(results) - counts["unchecked"],
-        **{e: counts[e] for e in ("identical", "reordered", "close", "mismatch", "unchecked")},
-        "tolerance": max((e.tolerance for e in agreed if e.tolerance is not None), default=None),
+        **{word: counts[word] for word in _AGREEMENTS},
+        "tolerance": max(tolerances, default=None),
         "left_out": [
-            {"reason": reason, "partly": partly, "cases": [each.case.id for each in own]}
+            {"reason": reason, "partly": partly, "cases": [result.case.id for result in own]}
             for (partly, reason), own in _unchecked(results).items()
         ],
     }
@@ -107,15 +107,14 @@ def _words(check: OutputCheck) -> str:
 
 def _unchecked(results: Iterable[Result]) -> dict[tuple[bool, str], list[Result]]:
     groups = defaultdict(list)
-    for each in results:
-        if reason := why_unchecked(each):
-            groups[bool(each.outputs and each.outputs.compared), reason].append(each)
+    for result in results:
+        if reason := why_unchecked(result):
+            groups[bool(result.outputs and result.outputs.compared), reason].append(result)
     return dict(sorted(groups.items()))
 
 
 def _named(results: Sequence[Result]) -> str:
-    first, ops = results[0].case, list(dict.fromkeys(each.case.op for each in results))
-    if len(ops) == 1:
-        return f"{'such as ' * (len(results) > 1)}{first.op}: {case_text(first)}"
-    rest = f" and {len(ops) - _MOST_NAMED} more" if len(ops) > _MOST_NAMED else ""
-    return ", ".join(ops[:_MOST_NAMED]) + rest
+    first, ops = results[0].case, list(dict.fromkeys(result.case.op for result in results))
+    if len(ops) > 1:
+        return listed(ops, _MOST_NAMED)
+    return f"{'such as ' if len(results) > 1 else ''}{first.op}: {case_text(first)}"

@@ -1,7 +1,9 @@
-"""The names of a catalogue's operators: any namespace, a function, and any variant."""
+"""The names of operators. A catalogue's have any namespace, a function, and any variant."""
 
 import re
 
+# These name no operator or benchmark: a cost that many share, and the exit status of a command.
+MANY_OPERATORS, WHOLE_COMMAND = "*", "the command"
 _STEM = re.compile(
     r"((torch(\.ops\.aten)?|nn\.functional|signal\.windows|fft|linalg|masked|sparse|special)\.)?"
     r"[^.]*"

@@ -184,7 +184,9 @@ class RunWriter:
 def check_unused(folder: Path) -> None:
     if (folder / MANIFEST).exists():
         raise UserError(f"{folder} already holds a run; add --resume, or choose another --out")
-    if folder.exists() and (not folder.is_dir() or any(e.name != NIGHT for e in folder.iterdir())):
+    if folder.exists() and (
+        not folder.is_dir() or any(path.name != NIGHT for path in folder.iterdir())
+    ):
         raise UserError(f"{folder} exists and is not an empty folder; choose another --out")
 
 

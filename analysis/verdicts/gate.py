@@ -3,23 +3,22 @@
 Every command, report and service takes its result from here. docs/running.md has the rule in words.
 """
 
-import shlex
-from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from runner.analysis.errors import Exit
-from runner.analysis.runs.cases import Origin
+from runner.analysis.runs.grouping import grouped
 from runner.analysis.runs.metrics import Metric
-from runner.analysis.runs.run import ALTERED, Run
+from runner.analysis.runs.run import Run
 from runner.analysis.text import units
-from runner.analysis.verdicts.results import Result, results_of
+from runner.analysis.verdicts.reasons import account_of, mishaps_of, remedy_for
+from runner.analysis.verdicts.results import Result, hunted_results, results_of
 from runner.analysis.verdicts.standing import Standing
 
 # A confirmed slowdown speaks for the suspects of its operator that are up to this much larger.
 _SPOKEN_FOR = 2
-_MOST_TOLD, _MOST_IDS = 4, 5
+_MOST_TOLD = 4
 
 
 class Ruling(StrEnum):
@@ -119,16 +118,14 @@ def decide(cases: Sequence[Evidence], mishaps: Sequence[str] = ()) -> Gate:
 
 
 def _by_question(cases: Sequence[Evidence]) -> list[list[Evidence]]:
-    groups = defaultdict(list)
-    for case in cases:
-        groups[case.question].append(case)
-    return list(groups.values())
+    return list(grouped(cases, lambda case: case.question).values())
 
 
 def _suspects(cases: Sequence[Evidence]) -> list[Evidence]:
     confirmed = [case.ratio or 0 for case in cases if case.standing is Standing.REGRESSED]
     spoken_for = _SPOKEN_FOR * max(confirmed, default=0)
-    return [c for c in cases if c.standing is Standing.SUSPECT and (c.ratio or 1) > spoken_for]
+    suspects = (case for case in cases if case.standing is Standing.SUSPECT)
+    return [case for case in suspects if (case.ratio or 1) > spoken_for]
 
 
 def _lacks_answer(cases: Sequence[Evidence]) -> bool:
@@ -143,9 +140,8 @@ def _shortfalls(cases: Sequence[Evidence]) -> Iterator[str]:
     asked = [case for case in cases if case.standing is not Standing.UNASKED]
     if not asked:
         yield "nothing was compared"
-    for metric in dict.fromkeys(case.metric for case in asked):
-        own = [case for case in asked if case.metric is metric]
-        lacking = [c for c in own if c.standing in (Standing.OPEN, Standing.UNANSWERABLE)]
+    for metric, own in grouped(asked, lambda case: case.metric).items():
+        lacking = [case for case in own if case.standing in (Standing.OPEN, Standing.UNANSWERABLE)]
         if 2 * len(lacking) > len(own):
             share = metric.naming(f"{len(lacking):,} of {units.plural(len(own), 'case')}")
             yield f"{share} got no answer; for example, {lacking[0].name} {lacking[0].account}"
@@ -170,15 +166,14 @@ def gate(run: Run, results: Sequence[Result] | None = None) -> Gate:
 
     A hunted case was chosen for its ratio, so it answers nothing. It can still raise a doubt.
     """
-    hunted = results_of(run, Origin.HUNTED) + results_of(run, Origin.CHECK)
+    hunted = hunted_results(run)
     counted = [
         *(results_of(run) if results is None else results),
         *(result for result in hunted if result.standing in (Standing.SUSPECT, Standing.REGRESSED)),
     ]
-    found = decide([_evidence(run, result) for result in counted], list(_mishaps(run)))
+    found = decide([_evidence(run, result) for result in counted], list(mishaps_of(run)))
     bugs = [failure.case for failure in run.failures.values() if failure.internal]
-    remedy = _remedy(run, [*found.unsettled, *bugs])
-    return replace(found, remedy=remedy)
+    return replace(found, remedy=remedy_for(run, [*found.unsettled, *bugs]))
 
 
 def _evidence(run: Run, result: Result) -> Evidence:
@@ -193,65 +188,8 @@ def _evidence(run: Run, result: Result) -> Evidence:
         units.in_one_line(case.text if case.op == "stmt" else case.op),
         case.id if is_exact else case.track,
         standing,
-        _account(result),
+        account_of(result),
         result.ratio.value if result.ratio else None,
         case.metric,
         insists,
     )
-
-
-def _account(result: Result) -> str:
-    ratio, metric = result.ratio, result.case.metric
-    if result.mismatch:
-        return "gives another answer on new"
-    if failure := result.failure:
-        side = "both sides" if failure.side == "both" else failure.side
-        looks = "looked much slower, but " if result.standing is Standing.SUSPECT else ""
-        return f"{looks}fails on {side}: {units.in_one_line(failure.reason)}"
-    if not ratio:
-        return "gives nothing that can be compared" if result.outputs else "was not measured"
-    if result.lacked_cores:
-        return "runs more threads on one side than this host has free cores for"
-    if result.is_belied:
-        return "takes far longer in all on new, though its typical call does not"
-    if result.standing is Standing.SUSPECT:
-        pairs = units.plural(result.pairs, "pair")
-        return f"seems {metric.change(ratio.value)}{metric.when}, not confirmed after {pairs}"
-    if result.standing is Standing.OPEN:
-        return f"may be anything from {units.interval(ratio.low, ratio.high, metric.words)}"
-    return metric.predicate(ratio.value)
-
-
-def _mishaps(run: Run) -> Iterator[str]:
-    if run.damage:
-        yield run.damage
-    if not run.end:
-        yield f"the run did not finish: {run.stopped}" if run.stopped else "the run did not finish"
-    if bugs := [failure for failure in run.failures.values() if failure.internal]:
-        yield f"runner itself failed on {units.plural(len(bugs), 'case')}: {bugs[0].reason}"
-
-
-def resume_command(run: Run) -> str:
-    """A run of another harness's command has none."""
-    options, folder = run.manifest.options, shlex.quote(str(run.folder))
-    verb = "model" if options.model else "e2e"
-    return "" if options.command else f"runner {verb} --resume --out {folder}"
-
-
-def _remedy(run: Run, ids: Sequence[str]) -> str:
-    options, folder = run.manifest.options, shlex.quote(str(run.folder))
-    is_cut_short = bool(run.damage) or not run.end or run.end.out_of_time
-    worth_measuring = [id for id in ids if id not in run.failures or run.failures[id].internal]
-    if run.damage == ALTERED:
-        return "start a new run"
-    if options.command:
-        if run.end and run.end.out_of_time:
-            return "run it again with a longer --budget"
-        if is_cut_short:
-            return "run it again"
-        return "run it again, with more --pairs or on a quieter host" if worth_measuring else ""
-    if is_cut_short:
-        return resume_command(run)
-    if worth_measuring and not options.check_only:
-        return f"runner again {folder} {' '.join(worth_measuring[:_MOST_IDS])}"
-    return ""

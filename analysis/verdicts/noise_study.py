@@ -72,9 +72,9 @@ def _size_class(result: Result) -> tuple[str, str]:
 def _spread(by: str, name: str, results: list[Result]) -> Spread:
     """Each case weighs the same, although the noisy ones were measured more often."""
     errors = [
-        (math.expm1(abs(measurement.sample[0])), 1 / len(each.measurements))
-        for each in results
-        for measurement in each.measurements
+        (math.expm1(abs(measurement.sample[0])), 1 / len(result.measurements))
+        for result in results
+        for measurement in result.measurements
     ]
     sizes, weights = np.array(sorted(errors)).T
     median, p90 = np.interp([0.5, 0.9], (weights.cumsum() - weights / 2) / weights.sum(), sizes)
@@ -82,8 +82,8 @@ def _spread(by: str, name: str, results: list[Result]) -> Spread:
 
 
 def _sensitivity(device: str, results: list[Result], threshold: float) -> Sensitivity:
-    alarms = sum(each.verdict in (Verdict.SLOWER, Verdict.FASTER) for each in results)
-    suggested = next((each for each in _THRESHOLDS if _is_quiet(results, each)), None)
+    alarms = sum(result.verdict in (Verdict.SLOWER, Verdict.FASTER) for result in results)
+    suggested = next((limit for limit in _THRESHOLDS if _is_quiet(results, limit)), None)
     return Sensitivity(device, alarms, _smallest_caught(results, threshold), suggested)
 
 
@@ -94,7 +94,7 @@ def _replayed(results: list[Result], threshold: float, slowdown: float) -> list[
     """
     rng = np.random.default_rng(0)
     chosen = [results[index] for index in rng.integers(len(results), size=_REPLAYED_CASES)]
-    series = [series_of(each.case, each.measurements) for each in chosen]
+    series = [series_of(result.case, result.measurements) for result in chosen]
 
     def sampler(index: int, _pair: int) -> tuple[float, float]:
         samples = series[index].samples
@@ -102,8 +102,8 @@ def _replayed(results: list[Result], threshold: float, slowdown: float) -> list[
         shift = 0.0 if index % _PLANTED_EVERY else math.log1p(slowdown)
         return math.copysign(value, rng.random() - 0.5) + shift, error
 
-    judgements, _ = replay(sampler, [each.group for each in series], threshold)
-    return [each.verdict for each in judgements]
+    judgements, _ = replay(sampler, [own.group for own in series], threshold)
+    return [judgement.verdict for judgement in judgements]
 
 
 def _smallest_caught(results: list[Result], threshold: float) -> float | None:
@@ -122,8 +122,8 @@ def _smallest_caught(results: list[Result], threshold: float) -> float | None:
 
 def _is_quiet(results: list[Result], threshold: float) -> bool:
     """No measured case lies wholly beyond the threshold, and 95% of replayed ones are `same`."""
-    ratios = [each.ratio for each in results if each.ratio]
-    if any(max(each.low, 1 / each.high) > 1 + threshold for each in ratios):
+    ratios = [result.ratio for result in results if result.ratio]
+    if any(max(ratio.low, 1 / ratio.high) > 1 + threshold for ratio in ratios):
         return False
     verdicts = _replayed(results, threshold, 0.0)
     return verdicts.count(Verdict.SAME) >= 0.95 * len(verdicts)

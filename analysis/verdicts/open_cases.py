@@ -10,11 +10,10 @@ _FEWEST, _MOST = {Origin.HUNTED: 1, Origin.CHECK: 2, Origin.REPLAYED: 3}, 4
 
 def open_cases(run: Run, origin: Origin = Origin.DRAWN) -> list[Result]:
     threshold = run.manifest.options.threshold
-    return [
-        each
-        for each in results_of(run, origin)
-        if each.next_stage and (origin is Origin.DRAWN or _is_unclear(each, threshold))
-    ]
+    still_open = [result for result in results_of(run, origin) if result.next_stage]
+    if origin is Origin.DRAWN:
+        return still_open
+    return [result for result in still_open if _is_unclear(result, threshold)]
 
 
 def _is_unclear(result: Result, threshold: float) -> bool:
@@ -23,4 +22,4 @@ def _is_unclear(result: Result, threshold: float) -> bool:
     if ratio is None or result.case.metric.is_exact or taken < _FEWEST[result.case.origin.stage]:
         return True
     edges = 1 + threshold, 1 / (1 + threshold)
-    return taken < _MOST and any(ratio.low < each < ratio.high for each in edges)
+    return taken < _MOST and any(ratio.low < edge < ratio.high for edge in edges)

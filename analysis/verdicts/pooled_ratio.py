@@ -67,9 +67,7 @@ def _reach(timed: Sequence[Sequence[Measurement]]) -> float:
             by_pair[case[number].pair if case[number].adaptive else number].append(residual)
     count, freedom = len(by_pair), len(by_pair) - 1
     # A case's own mean has taken up a part of the biases of its pairs.
-    variance = (
-        np.mean([np.mean(residuals) ** 2 for residuals in by_pair.values()]) * pairs / (pairs - 1)
-    )
+    variance = np.mean([np.mean(own) ** 2 for own in by_pair.values()]) * pairs / (pairs - 1)
     if count < MIN_PAIRS:
         expected = np.nanvar(values, axis=1, ddof=1).mean() / len(timed) + _USUAL_BIAS**2
         variance = (freedom * variance + _PRIOR_PAIRS * expected) / (freedom + _PRIOR_PAIRS)

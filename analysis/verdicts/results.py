@@ -8,6 +8,7 @@ from functools import cached_property
 
 from runner.analysis.runs.acceptance import Acceptance, acceptance_of, names_of
 from runner.analysis.runs.cases import Case, Origin
+from runner.analysis.runs.grouping import grouped
 from runner.analysis.runs.metrics import RESIDENT, Metric
 from runner.analysis.runs.records import Failure, Measurement, OutputCheck, Stage
 from runner.analysis.runs.run import Run
@@ -54,21 +55,21 @@ class Result:
     @property
     def pairs(self) -> int:
         """How many measured it. One pair may screen a case more than once."""
-        return len({each.pair or number for number, each in enumerate(self.measurements)})
+        return len({taken.pair or number for number, taken in enumerate(self.measurements)})
 
     @cached_property
     def before(self) -> float | None:
         """What a call takes on ref, in its metric's unit."""
-        in_turn = [each for each in self.measurements if not each.shared]
-        return _median([each.amounts[0] for each in in_turn or self.measurements])
+        in_turn = [taken for taken in self.measurements if not taken.shared]
+        return _median([taken.amounts[0] for taken in in_turn or self.measurements])
 
     @property
     def after(self) -> float | None:
         """A time is ref's, scaled by the paired ratio, so that drift cannot contradict that."""
         if self.before is None or not self.ratio:
             return None
-        if self.case.metric.is_exact or not any(each.sample[0] for each in self.measurements):
-            return _median([each.amounts[1] for each in self.measurements])
+        if self.case.metric.is_exact or not any(taken.sample[0] for taken in self.measurements):
+            return _median([taken.amounts[1] for taken in self.measurements])
         return self.before * self.ratio.value
 
     @property
@@ -77,9 +78,8 @@ class Result:
 
     @property
     def by_pages(self) -> bool:
-        return any(
-            taken.gauged and taken.gauged.compared == RESIDENT for taken in self.measurements
-        )
+        gauges = (taken.gauged.compared for taken in self.measurements if taken.gauged)
+        return RESIDENT in gauges
 
     @property
     def ref_seconds(self) -> float | None:
@@ -91,8 +91,8 @@ class Result:
 
     def gpu_seconds(self, side: str, clock: str) -> float | None:
         """A side's time per call by the `host` or `device` clock."""
-        timings = (getattr(each, side) for each in self.measurements)
-        return _median([block for each in timings for block in getattr(each, clock)])
+        timings = (getattr(taken, side) for taken in self.measurements)
+        return _median([block for own in timings for block in getattr(own, clock)])
 
     @property
     def device_ratio(self) -> float | None:
@@ -112,8 +112,17 @@ class Result:
         return bool(self.measurements or self.outputs)
 
     @property
+    def was_compared(self) -> bool:
+        return bool(self.ratio or (self.outputs and self.outputs.compared))
+
+    @property
     def log_ratio(self) -> float:
         return math.log(self.ratio.value) if self.ratio else 0
+
+    @property
+    def departure(self) -> float:
+        """How far it changed, either way."""
+        return abs(self.log_ratio)
 
     @property
     def regressed(self) -> bool:
@@ -123,42 +132,44 @@ class Result:
 def results_of(run: Run, origin: Origin = Origin.DRAWN) -> list[Result]:
     """Cases of different origins are judged apart, so that hunting cannot move a verdict."""
     cases = [case for case in run.cases.values() if case.origin.stage is origin]
-    judgements: dict[str, Judgement] = {}
-    for metric in Metric:
-        own = [each for each in cases if each.metric is metric and each.id not in run.failures]
-        judgements.update(zip((each.id for each in own), _judged(run, own, metric), strict=True))
+    unbroken = (case for case in cases if case.id not in run.failures)
+    judgements = {
+        case.id: judgement
+        for metric, own in grouped(unbroken, lambda case: case.metric).items()
+        for case, judgement in zip(own, _judged(run, own, metric), strict=True)
+    }
     return [_result(run, case, judgements.get(case.id)) for case in cases]
 
 
+def hunted_results(run: Run) -> list[Result]:
+    return results_of(run, Origin.HUNTED) + results_of(run, Origin.CHECK)
+
+
 def _judged(run: Run, cases: Sequence[Case], metric: Metric) -> list[Judgement]:
-    threshold, taken = run.manifest.options.threshold, run.measurements
+    threshold = run.manifest.options.threshold
+    series = [series_of(case, run.measurements[case.id]) for case in cases]
     if metric.is_exact:
-        return [judge_exact([m.sample[0] for m in taken[each.id]], threshold) for each in cases]
-    return judge([series_of(each, taken[each.id]) for each in cases], threshold)
+        return [judge_exact([value for value, _ in own.samples], threshold) for own in series]
+    return judge(series, threshold)
 
 
 def series_of(case: Case, measurements: Sequence[Measurement]) -> Series:
     long = bool(measurements) and measurements[0].ref.median >= LONG_CALL
-    measurements = sorted(measurements, key=lambda each: each.stage is Stage.CONFIRM)
-    shared = [each for each in measurements if each.shared]
-    in_turn = [each for each in measurements if not each.shared]
-    screened = sum(each.stage is Stage.SCREEN for each in measurements)
+    measurements = sorted(measurements, key=lambda taken: taken.stage is Stage.CONFIRM)
+    shared = [taken for taken in measurements if taken.shared]
+    in_turn = [taken for taken in measurements if not taken.shared]
+    screened = sum(taken.stage is Stage.SCREEN for taken in measurements)
     if shared and len(in_turn) >= FEWEST_PAIRS:
         # Users run one side at a time. Shared measurements then confirm nothing, and together
         # weigh no more than their distance from those allows.
-        plain = statistics.median(each.sample[0] for each in in_turn)
+        plain = statistics.median(taken.sample[0] for taken in in_turn)
         samples = [
             (value, max(error, abs(value - plain) * math.sqrt(len(shared))))
-            for value, error in (each.sample for each in shared)
-        ] + [each.sample for each in in_turn]
-        screened = len(shared) + sum(each.stage is Stage.SCREEN for each in in_turn)
+            for value, error in (taken.sample for taken in shared)
+        ] + [taken.sample for taken in in_turn]
+        screened = len(shared) + sum(taken.stage is Stage.SCREEN for taken in in_turn)
     else:
-        samples = [
-            (e.sample[0], _BESIDE_SHARED)
-            if shared and len(e.order) == 1 and not e.shared
-            else e.sample
-            for e in measurements
-        ]
+        samples = [_beside_shared(taken) if shared else taken.sample for taken in measurements]
     return Series(
         samples,
         screened,
@@ -166,6 +177,11 @@ def series_of(case: Case, measurements: Sequence[Measurement]) -> Series:
         steady=len(shared) >= FEWEST_PAIRS and is_very_long(measurements),
         adaptive=all(taken.adaptive for taken in measurements),
     )
+
+
+def _beside_shared(taken: Measurement) -> tuple[float, float]:
+    is_single = len(taken.order) == 1 and not taken.shared
+    return (taken.sample[0], _BESIDE_SHARED) if is_single else taken.sample
 
 
 def is_very_long(measurements: Sequence[Measurement]) -> bool:
@@ -253,7 +269,7 @@ def _totals_contradict(
     if verdict not in (Verdict.SAME, Verdict.FASTER):
         return False
     most = _CONTRADICTING * (1 + threshold if verdict is Verdict.SAME else 1)
-    against = sum(sum(each.new.seconds) > most * sum(each.ref.seconds) for each in measurements)
+    against = sum(sum(taken.new.seconds) > most * sum(taken.ref.seconds) for taken in measurements)
     return against >= max(FEWEST_PAIRS, len(measurements) / 2)
 
 

@@ -8,7 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 from runner.analysis.errors import CannotMeasure, Exit, UserError
-from runner.analysis.findings.builds import build_warnings
+from runner.analysis.findings.build_warnings import build_warnings
 from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import save_reports
 from runner.analysis.runs import run_folder

@@ -15,7 +15,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from runner.analysis.errors import CannotMeasure, UserError
-from runner.analysis.findings.builds import label
+from runner.analysis.findings.subject import label
 from runner.analysis.findings.summary import Summary
 from runner.analysis.history.nights import Completion, Memory, Night, nights_of, write_night
 from runner.analysis.history.run_ratios import ratios_of

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import pytest
 
+from runner.analysis.findings.subject import versions
 from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import cards, render
-from runner.analysis.reports.headline import headline, versions
+from runner.analysis.reports.headline import headline
 from runner.analysis.runs.manifest import Package
 from runner.analysis.runs.records import End, Failure, OutputCheck
 from runner.analysis.runs.run import Run

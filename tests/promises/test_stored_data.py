@@ -45,7 +45,9 @@ def stored(tmp_path):
 
 
 def expected(name):
-    return json.loads((RELEASE / "expected" / f"{name}.json").read_text())
+    """Without a finding's `agreement`, which only repeated its `validation`."""
+    text = (RELEASE / "expected" / f"{name}.json").read_text()
+    return json.loads(text, object_hook=lambda keys: {k: keys[k] for k in keys if k != "agreement"})
 
 
 def printed(*arguments, status=0):

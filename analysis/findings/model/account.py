@@ -8,15 +8,17 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 
 from runner.analysis.findings.cost import BEYOND_FIXED
-from runner.analysis.findings.model.step_times import Added, StepTimes
+from runner.analysis.findings.model.step_times import Added, StepTimes, sure_changes
 from runner.analysis.findings.model.workload import StepCall, step_calls
-from runner.analysis.findings.shared_cost import MANY_OPERATORS, leaning
+from runner.analysis.findings.shared_cost import leaning
 from runner.analysis.runs.cases import Case, Origin
+from runner.analysis.runs.grouping import grouped
 from runner.analysis.runs.loaders import Replay
+from runner.analysis.runs.operator_names import MANY_OPERATORS
 from runner.analysis.runs.run import Run
 from runner.analysis.verdicts.decision import Verdict
 from runner.analysis.verdicts.results import Result, results_of
@@ -72,17 +74,17 @@ class Account:
         """The operators that surely take another time inside the step, the largest change first."""
         if not self.has_changed or self.threads_differ:
             return {}
-        found = sorted(self.times.operators.items(), key=lambda each: -abs(each[1].seconds))
-        return {op: each for op, each in found if each.least and abs(each.seconds) >= self.least}
+        sure = sure_changes(self.times.operators)
+        return {op: added for op, added in sure.items() if abs(added.seconds) >= self.least}
 
     def wanted_replays(self) -> list[Case]:
         model = self.step.case.model
         assert model
         ops = [op for op in self.leaders if len(set(self.times.calls[op])) == 1][:_MOST_LEADERS]
-        calls = [each for op in ops for each in self._calls_of[op][:_MOST_CALLS_EACH]]
+        calls = [call for op in ops for call in self._calls_of[op][:_MOST_CALLS_EACH]]
         return [
-            replace(each.case, origin=Origin.REPLAYED, load=Replay(model))
-            for each in (*calls, *self._short_calls)
+            replace(call.case, origin=Origin.REPLAYED, load=Replay(model))
+            for call in (*calls, *self._short_calls)
         ]
 
     @cached_property
@@ -91,42 +93,36 @@ class Account:
         parts = list(filter(None, map(self._part, self.leaders)))
         if per_call := self._cost_per_call():
             most = BEYOND_FIXED * abs(per_call.seconds)
-            parts = [e for e in parts if abs(e.added.seconds) > most * max(e.calls)]
-            others = {each.case.op for each in self.calls} - {each.op for each in parts}
+            parts = [part for part in parts if abs(part.added.seconds) > most * max(part.calls)]
+            others = {call.case.op for call in self.calls} - {part.op for part in parts}
             count = sum(min(calls) for op, calls in self.times.calls.items() if op in others)
-            added = Added(*(count * e for e in (per_call.seconds, per_call.low, per_call.high)))
-            parts += [Part(MANY_OPERATORS, (count, count), added, True)] * (
-                abs(added.seconds) >= self.least
-            )
-        return sorted(parts, key=lambda each: -each.added.seconds)
+            added = Added(*(count * seconds for seconds in astuple(per_call)))
+            if abs(added.seconds) >= self.least:
+                parts.append(Part(MANY_OPERATORS, (count, count), added, True))
+        return sorted(parts, key=lambda part: -part.added.seconds)
 
     @property
     def unexplained(self) -> float:
-        return self.seconds - sum(each.added.seconds for each in self.parts)
+        return self.seconds - sum(part.added.seconds for part in self.parts)
 
     @cached_property
     def not_borne_out(self) -> dict[str, Added]:
         """Leaders whose replays show no such change."""
-        return {
-            op: each
-            for op, each in self.leaders.items()
-            if self._replays(op) and not self._part(op)
-        }
+        replayed = filter(self._replays, self.leaders)
+        return {op: self.leaders[op] for op in replayed if not self._part(op)}
 
     @cached_property
     def replays(self) -> dict[str, Result]:
-        return {each.case.id: each for each in results_of(self.run, Origin.REPLAYED)}
+        return {result.case.id: result for result in results_of(self.run, Origin.REPLAYED)}
 
     @cached_property
     def _calls_of(self) -> dict[str, list[StepCall]]:
         """By operator, those with the most data first."""
-        by_operator = defaultdict(list)
-        for each in sorted(self.calls, key=lambda e: -max(e.ref, e.new) * e.case.size):
-            by_operator[each.case.op].append(each)
-        return by_operator
+        calls = sorted(self.calls, key=lambda call: -max(call.ref, call.new) * call.case.size)
+        return defaultdict(list, grouped(calls, lambda call: call.case.op))
 
     def _replays(self, op: str) -> list[tuple[StepCall, Result]]:
-        found = ((each, self.replays.get(each.case.id)) for each in self._calls_of[op])
+        found = ((call, self.replays.get(call.case.id)) for call in self._calls_of[op])
         return [(call, result) for call, result in found if result and result.ratio]
 
     def _part(self, op: str) -> Part | None:
@@ -141,15 +137,16 @@ class Account:
         scale = min(1, alone.before / added.before) if added.before > 0 else 1
         if not alone.least or sign * alone.seconds < _ENOUGH * scale * abs(added.seconds):
             return None
-        changed = [each for each in replays if sign * _change(each[1]) > 0]
-        worst = max(changed, key=lambda e: sign * e[0].new * e[1].added, default=None)
-        return Part(op, calls, added, True, worst[1] if worst else None)
+        changed = [(call, result) for call, result in replays if sign * _change(result) > 0]
+        shares = [sign * call.new * result.added for call, result in changed]
+        witness = changed[shares.index(max(shares))][1] if changed else None
+        return Part(op, calls, added, True, witness)
 
     @cached_property
     def _short_calls(self) -> list[StepCall]:
         """The smallest call of the commonest quick operators, if a cost per call could matter."""
         calls, operators = self.times.calls, self.times.operators
-        could_add = _PROFILER_COST * sum(each.new for each in self.calls)
+        could_add = _PROFILER_COST * sum(call.new for call in self.calls)
         if not self.has_changed or self.threads_differ or could_add < self.least:
             return []
         quick = [
@@ -157,15 +154,15 @@ class Account:
             for op in sorted(calls, key=lambda op: -calls[op][0])
             if self._calls_of[op] and operators[op].before < _SHORT * calls[op][0]
         ]
-        smallest = [min(self._calls_of[op], key=lambda e: e.case.size) for op in quick]
+        smallest = [min(self._calls_of[op], key=lambda call: call.case.size) for op in quick]
         return smallest[:_MOST_SHORT] if len(smallest) >= _FEWEST_SHORT else []
 
     def _cost_per_call(self) -> Added | None:
-        found = (self.replays.get(each.case.id) for each in self._short_calls)
-        timed = [each for each in found if each and each.ratio]
+        found = (self.replays.get(call.case.id) for call in self._short_calls)
+        timed = [replay for replay in found if replay and replay.ratio]
         if not leaning(timed, _FEWEST_SHORT):
             return None
-        low, middle, high = statistics.quantiles([each.added for each in timed], n=4)
+        low, middle, high = statistics.quantiles([replay.added for replay in timed], n=4)
         reach = 1.57 * (high - low) / math.sqrt(len(timed))  # The 95% interval of a median.
         return Added(middle, middle - reach, middle + reach) if reach < abs(middle) else None
 
@@ -177,9 +174,8 @@ def _added_alone(replays: Sequence[tuple[StepCall, Result]]) -> Added:
         assert result.ratio and result.ref_seconds
         before += call.ref * result.ref_seconds
         after += call.new * result.ref_seconds * result.ratio.value
-        variance += (
-            call.new * result.ref_seconds * (result.ratio.high - result.ratio.low) / 2
-        ) ** 2
+        reach = call.new * result.ref_seconds * (result.ratio.high - result.ratio.low) / 2
+        variance += reach**2
     added, reach = after - before, math.sqrt(variance)
     return Added(added, added - reach, added + reach, before)
 

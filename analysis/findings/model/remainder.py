@@ -1,11 +1,11 @@
 """What may lie behind the part of a step's change that no operator accounts for."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from runner.analysis.findings.causes import memory_causes
 from runner.analysis.findings.model.account import Account
-from runner.analysis.findings.model.step_times import Added
+from runner.analysis.findings.model.step_times import Added, sure_changes
 from runner.analysis.findings.moved_time import moved_time
 from runner.analysis.runs.steps import State
 from runner.analysis.text import units
@@ -13,12 +13,12 @@ from runner.analysis.text import units
 # The remainder is looked into from this share of the change, and a piece of it named from this
 # share of the remainder.
 _OF_CHANGE, _OF_REMAINDER = 0.1, 0.15
-_MOST_NAMED = 3
+_MOST_NAMED, _SLIGHT_EXCESS = 3, 1.1
 _BUNDLED = re.compile(r"MKL|DNN|BLAS|LAPACK|CUDA( Runtime)?$|NCCL|Magma|OpenMP|CPU capab", re.I)
 _VERSION = re.compile(r"v?\d[\w.-]*")
 
 
-def suspects(account: Account) -> list[str]:
+def leads(account: Account) -> list[str]:
     """Settings come first, since they also explain what the operators show."""
     if not account.has_changed:
         return []
@@ -33,7 +33,8 @@ def _settings(ref: State, new: State) -> Iterator[str]:
         yield f"threads: {ref.threads} on ref, {new.threads} on new, which bears on every operator"
     if ref.openmp != new.openmp:
         before, after = (" and ".join(state.openmp) or "none" for state in (ref, new))
-        rivalry = "; each has threads of its own" * (max(len(ref.openmp), len(new.openmp)) > 1)
+        has_rivals = max(len(ref.openmp), len(new.openmp)) > 1
+        rivalry = "; each has threads of its own" if has_rivals else ""
         yield f"OpenMP runtimes: {before} on ref, {after} on new{rivalry}"
     for name, value in ref.defaults.items():
         if new.defaults.get(name, value) != value:
@@ -59,17 +60,25 @@ def _matters(account: Account, piece: Added) -> bool:
 def _python(account: Account) -> Iterator[str]:
     """A function's time includes operators that it calls by a sign, as in `x @ w`. So functions
     are named only if the time outside operators has changed."""
+    whole = account.unexplained
     if outside := account.times.outside:
         if not _matters(account, outside):
             return
-        yield f"{_amount(outside)} outside operators: in Python, autograd or waiting"
-    functions = sorted(
-        account.times.functions.items(), key=lambda function: -abs(function[1].seconds)
-    )
-    for name, function in [function for function in functions if _matters(account, function[1])][
-        :_MOST_NAMED
-    ]:
-        yield f"{_amount(function)} in the Python function {name}"
+        [amount] = _shares_of(whole, [outside.seconds])
+        yield f"{amount} outside operators: in Python, autograd or waiting"
+        whole = min(whole, outside.seconds, key=abs)
+    functions = sure_changes(account.times.functions)
+    names = [name for name, added in functions.items() if _matters(account, added)]
+    amounts = _shares_of(whole, [functions[name].seconds for name in names])
+    for name, amount in list(zip(names, amounts, strict=True))[:_MOST_NAMED]:
+        yield f"{amount} in the Python function {name}"
+
+
+def _shares_of(whole: float, profiled: Sequence[float]) -> list[str]:
+    """A profiler adds its own cost to Python's time, so pieces are scaled to fit their whole."""
+    excess = max(1, sum(profiled) / whole)
+    about = "about " if excess > _SLIGHT_EXCESS else ""
+    return [about + units.seconds(seconds / excess, signed=True) for seconds in profiled]
 
 
 def _operators(account: Account) -> Iterator[str]:

@@ -32,6 +32,12 @@ class Added:
         return max(0, self.low, -self.high)
 
 
+def sure_changes(pieces: Mapping[str, Added]) -> dict[str, Added]:
+    """Those that surely changed, the largest change first."""
+    sure = (name for name, added in pieces.items() if added.least)
+    return {name: pieces[name] for name in sorted(sure, key=lambda n: -abs(pieces[n].seconds))}
+
+
 class StepTimes:
     def __init__(self, step: Result) -> None:
         self.traces = [taken.traces for taken in step.measurements if taken.traces]
@@ -99,4 +105,4 @@ class StepTimes:
     def _sample(self, name: str, ref: Pieces, new: Pieces) -> tuple[float, float]:
         before, after = ref.get(name) or (), new.get(name) or ()
         steps = zip(before or [0.0] * len(after), after or [0.0] * len(before), strict=False)
-        return median_with_error([(n - r) / self._longer for r, n in steps] or [0])
+        return median_with_error([(late - early) / self._longer for early, late in steps] or [0])

@@ -21,7 +21,8 @@ class StepCall:
 
 def captured(measurements: Sequence[Measurement]) -> tuple[Workload, Workload] | None:
     traces = (taken.traces for taken in measurements if taken.traces)
-    return next(((r.workload, n.workload) for r, n in traces if r.workload and n.workload), None)
+    both = ((ref.workload, new.workload) for ref, new in traces if ref.workload and new.workload)
+    return next(both, None)
 
 
 def step_calls(measurements: Sequence[Measurement]) -> list[StepCall]:

@@ -8,8 +8,10 @@ const PALETTE = [
   "#1a82c4", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8b6fe0", "#8fa31e",
   "#a9714b", "#e5484d", "#2cc5bd", "#8a94a0", "#d6c32f", "#c83fd1", "#5f8a6e",
 ];
+const SIZES = [...new Set(cases.map((c) => c.size_name))].filter(Boolean);
+const sizeIn = (name) => (c) => (c.size_name === name ? c.size : null);
 const ACROSS = {
-  elements: { title: "elements", of: (c) => c.elements, units: [[1, ""], [1e3, "K"], [1e6, "M"], [1e9, "G"]] },
+  ...Object.fromEntries(SIZES.map((name) => [name, { title: name, of: sizeIn(name), units: [[1, ""], [1e3, "K"], [1e6, "M"], [1e9, "G"]] }])),
   "time on ref": { title: "time", of: (c) => c.seconds, units: [[1e-9, " ns"], [1e-6, " us"], [1e-3, " ms"], [1, " s"]] },
 };
 // A column shows `text`, with `below` under it, and sorts by `value` or else by its text.
@@ -18,12 +20,13 @@ const COLUMNS = [
   { name: "change", text: (c) => c.change, below: (c) => c.interval, value: (c) => c.ratio?.[0] },
   { name: "kernels", kind: "kernels", text: (c) => c.kernels, value: (c) => c.kernel_ratio },
   { name: cases.some((c) => c.word) ? "ref -> new" : "time, ref -> new", text: (c) => c.times, value: (c) => c.seconds },
-  { name: "elements", kind: "elements", text: (c) => c.elements && number(c.elements), value: (c) => c.elements },
+  ...SIZES.map((name) => ({ name, kind: "size", text: (c) => sizeIn(name)(c) && number(c.size), value: sizeIn(name) })),
   { name: "call", kind: "long", text: (c) => c.call, below: (c) => [c.inputs, c.remark].filter(Boolean).join("; ") },
   { name: "id", kind: "dim", text: (c) => c.id },
 ].filter(({ text }) => cases.some(text));
 
-const dtypeOf = (c) => c.features.dtype ?? "none";
+// The kind of a case's input, such as "dtype=int8".
+const kindOf = (c) => (c.kind_name ? `${c.kind_name}=${c.kind}` : "kind=none");
 const byName = (a, b) => a.localeCompare(b, "en", { numeric: true });
 const ordered = [...cases];
 const pointOf = new Map();
@@ -47,7 +50,7 @@ function matcher(query) {
   const terms = plain(query).replace(/,(\s|$)/g, " ").match(/(not +)?\S+/g) ?? [];
   const literal = (term) => term.replace(/[.*+?^${}()|[\]\\]/g, "\\$&").replace(/ +/, " ");
   const patterns = terms.map((term) => new RegExp((/^\w/.test(term) ? "(?<!\\w|\\bnot )" : "") + literal(term)));
-  const words = (c) => plain([c.verdict, c.word, c.operator, c.call, c.inputs, c.words, `dtype=${dtypeOf(c)}`, c.remark, c.id].join(" "));
+  const words = (c) => plain([c.verdict, c.word, c.operator, c.call, c.inputs, c.words, kindOf(c), c.remark, c.id].join(" "));
   return (c) => patterns.every((each) => each.test((c.searched ??= words(c))));
 }
 
@@ -66,10 +69,10 @@ function drawCases() {
 // The operator's other cases stay in the chart, faintly, to show what sets the selected ones apart.
 function drawChart(own) {
   const across = ACROSS[byId("across").value], key = byId("colour").value;
-  const timed = own.filter((c) => c.ratio), placed = timed.filter((c) => across?.of(c));
+  const timed = own.filter((c) => c.ratio), placed = timed.filter((c) => across?.of(c) > 0);
   byId("figure").hidden = !(timed.length && across);
   if (byId("figure").hidden) return;
-  const group = (c) => (key === "verdict" ? c.verdict : c.features[key] ?? "none");
+  const group = (c) => (key === "verdict" ? c.verdict : c.features[key]);
   const names = [...new Set(placed.map(group))].sort(byName);
   const colour = (name) => (key === "verdict" ? `var(--${name}-point, var(--${name}))` : PALETTE[names.indexOf(name) % PALETTE.length]);
   const point = (c) => ({ case: c, x: across.of(c), y: c.ratio[0], low: c.ratio[1], high: c.ratio[2], colour: colour(group(c)) });
@@ -123,7 +126,10 @@ function choose({ finding = "", operator = "", filter = "", colour = "verdict" }
   drawCases();
 }
 
-const chooseFinding = (finding) => choose({ ...findings[finding - 1], finding });
+function chooseFinding(finding) {
+  const { operator, picked_by = [] } = findings[finding - 1] ?? {};
+  choose({ finding, operator, colour: colourings.find((name) => picked_by.includes(name)) });
+}
 
 function revealCases() {
   byId("explorer").focus({ preventScroll: true });

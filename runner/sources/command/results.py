@@ -10,6 +10,7 @@ from runner.analysis.external.compare import repeats_of
 from runner.analysis.external.readers.entry import Better, Entry, Key, Status
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.metrics import Metric, gauged_peaks, peak_values
+from runner.analysis.runs.operator_names import WHOLE_COMMAND
 from runner.analysis.runs.records import Failure, Measurement, Stage, Timings
 from runner.analysis.runs.run_folder import RunWriter
 from runner.analysis.text import units
@@ -138,7 +139,7 @@ class CommandResults:
         failure, misses = self._command.failure(is_final=True), self._command.misses
         is_told = any(told.side == "new" for told in self._writer.run.failures.values())
         if failure and failure.side == "new" and not is_told:
-            case = self._case("the command", _EXIT_STATUS)
+            case = self._case(WHOLE_COMMAND, _EXIT_STATUS)
             self._record(case, replace(failure, case=case.id))
         elif misses and self._labels:
             last, pairs = misses[-1], len(misses) + self._command.successes

@@ -2,11 +2,12 @@
 
 import json
 import random
+import re
 from dataclasses import dataclass, replace
 
 import pytest
 
-from runner.analysis.findings.model.remainder import suspects
+from runner.analysis.findings.model.remainder import leads
 from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import FORMATS, render
 from runner.analysis.reports.notes import notes
@@ -38,7 +39,7 @@ class Op:
 
 @pytest.fixture
 def summary_of(tmp_path):
-    def made(ops, python=0.0, state=STATE, function="collate (data.py)"):
+    def made(ops, python=0.0, state=STATE, function="collate (data.py)", profiled=1):
         rng = random.Random(1)
 
         def noisy(seconds):
@@ -52,7 +53,8 @@ def summary_of(tmp_path):
                 times[name] = OperatorTime(op.calls, noisy(host), device)
             calls = Workload({name: call(name, op) for name, op in ops.items()})
             outside = noisy(0.002 + python * new)
-            return Trace(times, outside, {function: outside}, state if new else STATE, calls)
+            functions = {function: tuple(profiled * seconds for seconds in outside)}
+            return Trace(times, outside, functions, state if new else STATE, calls)
 
         def call(name, op):
             x = Input("x", "float32", (64,), (1,))
@@ -97,8 +99,17 @@ def test_a_small_change_of_a_hot_operator_outranks_a_large_one_of_a_cold_one(sum
 def test_an_operator_that_is_as_fast_as_ever_alone_is_a_suspect_and_no_part(summary_of):
     summary = summary_of({"mm": Op(10, 0.008, 1.2, alone=1), "add": Op(20, 0.0003)})
     assert added(summary) == {}
-    [suspect] = suspects(summary.account)
+    [suspect] = leads(summary.account)
     assert suspect.startswith("inside the step, but not when replayed alone: mm +1")
+
+
+@pytest.mark.parametrize("profiled", [1, 1.8, 5])
+def test_a_function_adds_no_more_than_the_change_that_it_is_part_of(summary_of, profiled):
+    account = summary_of({"mm": Op(10, 0.008)}, python=0.021, profiled=profiled).account
+    _, function = leads(account)
+    amount = re.search(r"\+([\d.]+) ms in the Python function collate", function)[1]
+    assert 20 < float(amount) <= round(1000 * account.seconds, 1)
+    assert function.startswith("about") == (profiled > 1)
 
 
 def test_a_cost_on_every_call_is_one_part(summary_of):
@@ -113,7 +124,7 @@ def test_other_threads_are_no_operators_fault(summary_of):
     state = State(8, ("libgomp", "libiomp5"), {"TF32 in convolutions": "False"})
     summary = summary_of({"mm": Op(10, 0.008, 1.5), "add": Op(20, 0.0003, 3)}, state=state)
     assert added(summary) == {}
-    threads, openmp, tf32, inside = suspects(summary.account)
+    threads, openmp, tf32, inside = leads(summary.account)
     assert threads.startswith("threads: 1 on ref, 8 on new")
     assert "libgomp and libiomp5 on new" in openmp
     assert tf32 == "TF32 in convolutions: True on ref, False on new"

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from runner.analysis.findings.builds import build_warnings
+from runner.analysis.findings.build_warnings import build_warnings
 from tests.analysis.made_up import manifest, side
 
 
@@ -20,7 +20,7 @@ from tests.analysis.made_up import manifest, side
 def test_what_spoils_a_comparison_is_warned_of(new, words):
     [warning] = build_warnings(replace(manifest(), new=new))
     assert words in warning
-    assert not build_warnings(manifest())
+    assert not list(build_warnings(manifest()))
 
 
 @pytest.mark.parametrize(
@@ -31,4 +31,4 @@ def test_what_spoils_a_comparison_is_warned_of(new, words):
     ],
 )
 def test_sides_that_may_differ_in_any_package_are_not_the_same_build(new):
-    assert not build_warnings(replace(manifest(), new=new))
+    assert not list(build_warnings(replace(manifest(), new=new)))

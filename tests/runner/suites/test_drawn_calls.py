@@ -6,7 +6,7 @@ import pytest
 
 from runner import Call, operator
 from runner.analysis.errors import UserError
-from runner.analysis.reports.as_cases import _keys
+from runner.analysis.runs.case_export import case_line
 from runner.analysis.runs.cases import Origin
 from runner.settings import Settings
 from runner.sources.fuzzed.fuzzer import Fuzzer
@@ -54,7 +54,7 @@ def test_a_backward_case_keeps_its_id_in_a_file(tmp_path):
     assert [(each.shape, each.grad) for each in case.inputs] == [((5,), True), ((2,), False)]
     assert case.text == "backward of torch.gather(x, 0, index)"
     assert case.setups("side") == ["import math", "side", case.forward_pass]
-    (tmp_path / "cases.jsonl").write_text(json.dumps(_keys(case)))
+    (tmp_path / "cases.jsonl").write_text(json.dumps(case_line(case)))
     assert cases(cases_from=str(tmp_path / "cases.jsonl")) == [case]
 
 

@@ -7,6 +7,7 @@ from runner.analysis.external.compare import grouped
 from runner.analysis.external.readers.entry import Better, Entry, Quantity, Status
 from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import render
+from runner.analysis.reports.headline import headline
 from runner.analysis.reports.notes import notes
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.loaders import Printed
@@ -57,6 +58,7 @@ def verdicts(summary):
 def test_a_command_that_prints_its_results_and_fails_on_new_is_a_regression(compared, most_pairs):
     summary = compared(lambda _: ran(), lambda _: ran(status=1), most_pairs)
     assert (summary.gate.status(), verdicts(summary)) == (1, {"the command": "failed"})
+    assert "the command fails on new, 3 benchmarks with no" in headline(summary)
 
 
 def test_a_command_that_fails_on_both_sides_is_noted(compared):
