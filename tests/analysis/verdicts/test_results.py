@@ -6,6 +6,7 @@ import pytest
 
 from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import render
+from runner.analysis.reports.notes import notes
 from runner.analysis.runs.records import Measurement, Stage, Timings
 from runner.analysis.runs.run import Run
 from tests.analysis.made_up import case, manifest
@@ -49,7 +50,5 @@ def test_a_strong_suspect_heads_the_report_and_leaves_the_result_unknown(name):
 def test_a_refusal_to_copy_code_is_a_note():
     refused, copied = (summary(("r", [1.0]), code_copied=each) for each in (False, True))
     assert (refused.code_copied, copied.code_copied) == (False, True)
-    assert [any("copy" in note for note in each.notes) for each in (refused, copied)] == [
-        True,
-        False,
-    ]
+    assert any("copy" in note for note in notes(refused))
+    assert not any("copy" in note for note in notes(copied))
