@@ -20,13 +20,15 @@ def test_a_slowdown_is_caught_then_looked_at_then_accepted(tmp_path):
     assert shell(MAKE, tmp_path).status == 0
     project = tmp_path / "words"
 
-    ran = shell(SLOW_DOWN, project)
+    edit, compare = SLOW_DOWN.split("\nrunner ")
+    assert shell(edit, project).status == 0
+    before = git_files(project)
+    ran = shell(f"runner {compare}", project)
     assert (ran.status, ran.verdicts) == (1, ["slower"]), ran.err
     assert ran.out.startswith("words, main -> working tree: tests/test_speed.py::test_count is")
     assert "code  new imported words from " in ran.out and "src/words.py" not in ran.out
     packages = [name for name in ran.report["differences"] if name.startswith("package")]
     assert packages == ["package words"]
-    before = git_files(project)
 
     ran = shell(LOOK, project)
     assert (ran.status, ran.verdicts) == (1, ["slower"]), ran.err
@@ -35,7 +37,7 @@ def test_a_slowdown_is_caught_then_looked_at_then_accepted(tmp_path):
     ran = shell(ACCEPT, project)
     assert (ran.status, ran.verdicts) == (0, ["slower"]), ran.err
     assert "ACCEPTED" in ran.out and "no longer needs hashable words" in ran.out
-    assert "wheel from commit" not in ran.err  # It was kept.
+    assert "from commit" not in ran.err  # It was kept.
     assert git_files(project) == before
     assert not [*project.rglob("*.egg-info"), *project.glob("build"), *project.glob("*.json")]
 

@@ -25,6 +25,7 @@ def test_the_working_tree_is_what_git_tracks_or_would_add(project, tmp_path):
     shell(
         "git -c protocol.file.allow=always submodule -q add ../inner && git commit -qm 2", project
     )
+    (project / ".gitignore").write_text("")  # Runs and bytecode are left out even so.
     checkout, said = Checkout.here(), []
     before = checkout.digest()
     shell("mkdir -p runs/1 && touch runs/1/run.json runs/1/report.txt src/a.pyc", project)
