@@ -9,15 +9,17 @@ from benchmarks.harness import NEXT_NUMPY, NEXT_TORCH, NUMPY, TORCH, Figure, Wor
 from runner.analysis.runs.cases import Case, Mode
 from runner.analysis.runs.operator_names import stem
 from runner.answers.check import OutputChecker
-from runner.comparison import catalogues
+from runner.cli.terminal import Terminal
 from runner.envs.build import requirements
+from runner.hosts.interface import Site
 from runner.machine.slots import Slot
-from runner.settings import Settings
+from runner.settings import Resources, Settings
 from runner.sides import preparing
 from runner.sides.input_bytes import input_bytes
 from runner.sides.launch import Launch
 from runner.sides.pair import CaseFailed, Pair
-from runner.sources.selection import select
+from runner.sources.catalogue.choice import catalogues
+from runner.sources.sweep import Sweep
 from runner.worker.main import Worker
 
 _LARGE, _SLOW_SECONDS = 10_000, 0.05
@@ -76,10 +78,12 @@ def sweep(work: Workspace, settings: Settings) -> Iterator[Tried]:
     environments = requirements.resolve(preparing.environment_specs(settings.sides), say)
     launches = preparing.launches_for(settings.sides, environments, scratch)
     launches = [replace(each, library=library) for each in launches]
-    selection, started = select(settings).of_library(library), time.monotonic()
-    found = catalogues.of_sides(launches, library, selection.patterns, None, say)
+    source, started = Sweep(settings, Resources()), time.monotonic()
+    source.add_catalogue(
+        catalogues(library, source.patterns, Site(launches, None, Terminal())), say
+    )
     say(f"reading the catalogue took {time.monotonic() - started:.0f} s")
-    waiting = iter(selection.with_catalogue(found, say).cases(["cpu"], say))
+    waiting = iter(source.cases(["cpu"], say))
     while (yield from _until_a_crash(launches, waiting, settings)):
         pass
 

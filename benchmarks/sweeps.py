@@ -24,9 +24,9 @@ from benchmarks.harness import (
 )
 from benchmarks.planting import planted_pair
 from runner.analysis.runs.run_folder import read_run
-from runner.comparison import catalogues
-from runner.settings import Settings
+from runner.cli.terminal import Terminal
 from runner.sources.catalogue.operators import CatalogueOperator
+from runner.sources.sweep import sweep_of
 
 _RELEASES = {"torch": (TORCH, NEXT_TORCH), "numpy": (NUMPY, NEXT_NUMPY)}
 _PLANTED, _TO_FIND = 20, 18
@@ -151,8 +151,7 @@ def _planted(work: Workspace, library: str) -> Iterator[Figure]:
 def plantable(python: Path, library: str) -> dict[str, list[CatalogueOperator]]:
     """By function, the operators that a wrapper can slow by the dtype of its first argument."""
     found: dict[str, list[CatalogueOperator]] = {}
-    selection = catalogues.of_environment(str(python), Settings.of(library=library), say, say)
-    for operator in selection.operators:
+    for operator in sweep_of(str(python), library, Terminal()).operators:
         assert isinstance(operator, CatalogueOperator)
         first, *_ = templates = operator.templates.entry.templates
         if first.function.startswith(f"{library}.") and all(

@@ -61,9 +61,12 @@ class Setting:
         return tuple(dict.fromkeys(written)) if self.repeats else written
 
 
-def _setting(default: T, metavar: str | None, help: str, *flags: str, **more: Any) -> T:
+def _setting(
+    default: T, metavar: str | None, help: str, *flags: str, source: str = "", **more: Any
+) -> T:
+    """Giving a setting with a `source` chooses that one: `module:name`, in `runner.sources`."""
     setting = Setting(metavar, help, flags, **more)
-    return field(default_factory=lambda: default, metadata={"setting": setting})
+    return field(default_factory=lambda: default, metadata={"setting": setting, "source": source})
 
 
 def _environment(spec: str, _name: str) -> str:
@@ -152,13 +155,16 @@ class Cases:
     ops: tuple[str, ...] = _setting(
         (), "NAME|GLOB", "An operator from `runner ops [--all]`.", "--op", table="cases")
     all: bool = _setting(
-        False, None, "Sweep every operator in the library's catalogue.", "--all", table="cases")
+        False, None, "Sweep every operator in the library's catalogue.", "--all", table="cases",
+        source="sweep:Sweep")
     stmt: str | None = _setting(None, "CODE", "A statement on fuzzed x, y and dim.", table="cases")
     suite: str | None = _setting(
         None, "FILE.py", "Operators of your own.", parse=_file, table="cases")
     cases_from: str | None = _setting(
-        None, "FILE", "Exact cases, as JSON lines.", parse=_file, table="cases")
-    recipe: int | None = _setting(None, "N", "The cases of PR N's recipe, on any builds.")
+        None, "FILE", "Exact cases, as JSON lines.", parse=_file, table="cases",
+        source="exact.source:file_or_run")
+    recipe: int | None = _setting(
+        None, "N", "The cases of PR N's recipe, on any builds.", source="recipe:RecipeOperator")
     library: str | None = _setting(None, "torch|numpy", "For sides that have both.", table="cases")
     metrics: tuple[Metric, ...] = _setting(
         (), "|".join(CHOICES), "What is compared. [default: time]", "--metric",
@@ -178,10 +184,15 @@ class Cases:
     seed: int = _setting(0, "S", "Another seed draws other cases. [default: 0]", table="cases")
     # Of `runner again`: only these, from the run that `cases_from` names.
     case_ids: tuple[str, ...] = ()
-    # Of `runner compare`: the command whose results are the cases.
-    command: tuple[str, ...] = ()
+    # Of `runner compare`: the command whose results are the cases, the files that it writes them
+    # to, their format if it is not to be detected, and the most runs on each side.
+    command: tuple[str, ...] = field(
+        default=(), metadata={"source": "command.source:BenchmarkCommand"})
+    collect: tuple[str, ...] = ()
+    result_format: str | None = None
+    most_pairs: int = 24
     # Of `runner model`: the file whose step is the one case, and whether to store its token ids.
-    model: str | None = None
+    model: str | None = field(default=None, metadata={"source": "model:ModelStep"})
     keep_indices: bool = False
     # Of a night: so many more per operator from a seed of their own, and given ones.
     fresh: int = 0
@@ -252,6 +263,8 @@ class Settings:
     sides: Sides = field(default_factory=Sides)
     cases: Cases = field(default_factory=Cases)
     method: Method = field(default_factory=Method)
+    # The names of those that were set, if only to their defaults.
+    given: frozenset[str] = field(default=frozenset(), compare=False)
 
     @classmethod
     def of(cls, **values: Any) -> Self:
@@ -261,7 +274,11 @@ class Settings:
         """With some settings replaced. The names of `Resources` are passed over."""
         if unknown := values.keys() - self.flat().keys() - vars(Resources()).keys():
             raise TypeError(f"there is no setting {unknown.pop()}")
-        return type(self)(*(_with(group, values) for group in vars(self).values()))
+        groups = _with(self.sides, values), _with(self.cases, values), _with(self.method, values)
+        return type(self)(*groups, self.given.union(values))
+
+    def with_defaults(self, defaults: Mapping[str, Any]) -> Self:
+        return self.updated(**{name: defaults[name] for name in defaults.keys() - self.given})
 
     def for_new_run(self) -> Self:
         """With what it takes from its surroundings, so that it can be resumed in others."""
@@ -290,7 +307,8 @@ class Settings:
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
         try:
             full = {**cls().stored(), **stored}  # An earlier release had fewer settings.
-            return cls(from_plain(Sides, full), from_plain(Cases, full), from_plain(Method, full))
+            groups = from_plain(Sides, full), from_plain(Cases, full), from_plain(Method, full)
+            return cls(*groups, frozenset(full))
         except (TypeError, ValueError) as error:
             raise UserError(f"the run's settings are damaged: {error}") from None
 
@@ -307,5 +325,8 @@ DECLARED: dict[str, Setting] = {
     member.name: replace(member.metadata["setting"], name=member.name, kind=member.type)
     for group in (Sides, Cases, Method, Resources)
     for member in fields(group)
-    if member.metadata
+    if "setting" in member.metadata
+}
+SOURCES: dict[str, str] = {
+    member.name: source for member in fields(Cases) if (source := member.metadata.get("source"))
 }

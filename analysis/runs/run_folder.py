@@ -4,7 +4,7 @@ import hashlib
 import json
 import mmap
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -175,6 +175,11 @@ class RunWriter:
         if isinstance(record, End):
             self.run.damage = ""
             _write_manifest(self.run.folder, self._manifest, self._file.tell())
+
+    def add_cases(self, cases: Iterable[Case]) -> None:
+        for case in cases:
+            if case.id not in self.run.cases:
+                self.append(case)
 
     def note(self, text: str) -> None:
         if text not in self.run.notes:

@@ -16,7 +16,7 @@ from runner.cli.options import (
     takes_settings,
 )
 from runner.cli.terminal import Terminal, deliver, fail
-from runner.settings import DECLARED, resources_of
+from runner.settings import DECLARED, Settings, resources_of
 
 if TYPE_CHECKING:
     from runner.comparison.recording import Outcome
@@ -69,9 +69,10 @@ def begun_or_resumed(given: dict[str, Any], resume: bool) -> "Outcome":
     tls = resources.tls_ca_file or resources.tls_cert or resources.tls_key
     if not resources.scheduler and (resources.hosts > 1 or tls):
         raise UserError("--hosts and the TLS options go with --scheduler")
-    run = comparison.resume if resume else comparison.begin
     with Terminal() as terminal:
-        return run(given, resources, terminal, hosts_for)
+        if resume:
+            return comparison.resume(given, resources, terminal, hosts_for)
+        return comparison.compare(Settings.of(**given), resources, terminal, hosts_for)
 
 
 def check_delivery(format: str, output: Path | None) -> None:

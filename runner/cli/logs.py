@@ -101,19 +101,24 @@ def compare(
         if (status := compared.status(exit_zero)) is Exit.NOT_MEASURED:
             _complain(f"error: the result is unknown: {compared.gate.reasons[0]}")
         raise typer.Exit(status)
-    from runner.comparison.command_comparison import compare_command
-    from runner.sources.command.pairs import BenchmarkCommand
+    from runner.comparison import comparison
 
     device = device or ("cuda" if given.get("num_gpus") else "cpu")
     if metric or allow_missing:
         raise UserError(f"{'--metric' if metric else '--allow-missing'} goes with files")
     if device not in ("cpu", "cuda"):
         raise UserError("--device is cpu or cuda")
-    seconds = parsers.duration(timeout, "--timeout")
-    settings = settings.updated(devices=(device,), threads=(threads,), timeout=seconds)
-    command = BenchmarkCommand(arguments, collect or (), only, pairs)
+    settings = settings.updated(
+        command=tuple(arguments),
+        collect=tuple(map(str, collect or ())),
+        result_format=only,
+        most_pairs=pairs,
+        devices=(device,),
+        threads=(threads,),
+        timeout=parsers.duration(timeout, "--timeout"),
+    )
     with Terminal() as terminal:
-        outcome = compare_command(settings, command, resources_of(given), terminal)
+        outcome = comparison.compare(settings, resources_of(given), terminal)
     finish(outcome, exit_zero, format, output)
 
 

@@ -6,7 +6,6 @@ from typer import Option
 from runner.analysis.errors import UserError
 from runner.analysis.text import parsers
 from runner.cli.terminal import Terminal, emit
-from runner.settings import Settings
 
 
 def ops(
@@ -25,18 +24,17 @@ def ops(
 ) -> None:
     """List the built-in operators or a library's catalogue, each with one drawn statement."""
     from runner.sources import listing
-    from runner.sources.fuzzed import operator_sources
+    from runner.sources.fuzzed import suites
 
     if format not in listing.FORMATS:
         raise UserError(f"--format is {' or '.join(listing.FORMATS)}, not {format!r}")
     if all != bool(env) or (all and suite) or (library and not all):
         raise UserError("a catalogue is listed with --all --env ENV, and no --suite")
     if env:
-        from runner.comparison.catalogues import of_environment
+        from runner.sources.sweep import sweep_of
 
-        terminal = Terminal()
-        found = of_environment(env, Settings.of(library=library), terminal.say, terminal.warn)
+        found = sweep_of(env, library, Terminal())
         emit(listing.FORMATS[format](found.operators, found.left_out))
     else:
-        operators = operator_sources.from_file(suite) if suite else operator_sources.built_in()
+        operators = suites.from_file(suite) if suite else suites.built_in()
         emit(listing.FORMATS[format](operators, ()))

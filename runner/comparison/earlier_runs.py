@@ -13,10 +13,9 @@ from runner.analysis.runs.manifest import Manifest
 from runner.analysis.runs.run import Run
 from runner.analysis.runs.run_folder import MANIFEST, read_manifest, read_run
 from runner.analysis.text import secrets
+from runner.explain.hunting_ground import CaseSupply
 from runner.settings import ADJUSTABLE, Cases, Settings
 from runner.sides.preparing import environment_specs
-from runner.sources.fuzzed.api import DoesNotApply
-from runner.sources.fuzzed.fuzzer import Fuzzer
 from runner.worker.loaders.statement import names_step
 
 _AFRESH = "start a new run with another --out"
@@ -24,7 +23,7 @@ _SET_UPS = ("setup", "ref_setup", "new_setup")
 
 
 def latest_run(parent: Path) -> Path:
-    runs = sorted(parent.glob(f"*/{MANIFEST}"), key=lambda each: each.stat().st_mtime)
+    runs = sorted(parent.glob(f"*/{MANIFEST}"), key=lambda file: file.stat().st_mtime)
     if not runs:
         raise UserError(f"there is no run in {parent} to resume; name one with --out")
     return runs[-1].parent
@@ -55,7 +54,7 @@ def settings_again(run: Path, ids: Sequence[str], ref: str | None, new: str | No
     stored = Settings.from_stored(read_manifest(run).settings)
     own_ref, own_new = environment_specs(stored.sides)
     cases = read_run(run).cases.values() if stored.cases.model else ()
-    if any(each.origin is Origin.REPLAYED and each.id.startswith(tuple(ids)) for each in cases):
+    if any(case.origin is Origin.REPLAYED and case.id.startswith(tuple(ids)) for case in cases):
         stored = stored.updated(
             **{name: "" for name in _SET_UPS if names_step(stored.flat()[name])}
         )
@@ -89,22 +88,14 @@ def drawn_cases(run: Run) -> list[Case]:
 
 
 def unchanged(
-    fuzzers: Sequence[Fuzzer], stored: Sequence[Case], warn: Callable[[str], None]
-) -> list[Fuzzer]:
+    supplies: Sequence[CaseSupply], stored: Sequence[Case], warn: Callable[[str], None]
+) -> list[CaseSupply]:
     """Those that still write the code of the stored cases, and so can add to them in a hunt."""
     examples = {case.track: case for case in reversed(stored)}
     kept = []
-    for fuzzer in fuzzers:
-        if fuzzer.track not in examples or _draws_again(fuzzer, examples[fuzzer.track]):
-            kept.append(fuzzer)
+    for supply in supplies:
+        if supply.track not in examples or supply.draws_again(examples[supply.track]):
+            kept.append(supply)
         else:
-            warn(f"{fuzzer.operator.name} has changed since the run began, so it is not hunted")
+            warn(f"{supply.track.op} has changed since the run began, so it is not hunted")
     return kept
-
-
-def _draws_again(fuzzer: Fuzzer, case: Case) -> bool:
-    try:
-        again = fuzzer.build(case.seed, case.params(), case.origin)
-    except DoesNotApply:
-        return False
-    return (again.stmt, again.setup, len(again.inputs)) == (case.stmt, case.setup, len(case.inputs))

@@ -10,15 +10,14 @@ from runner.analysis.runs.cases import Case, Origin
 from runner.analysis.runs.metrics import Track
 from runner.analysis.runs.regions import Regions
 from runner.analysis.runs.run_folder import RunWriter
-from runner.explain.hunting_ground import HuntingGround
-from runner.sources.fuzzed.fuzzer import Fuzzer
+from runner.explain.hunting_ground import CaseSupply, HuntingGround
 
 _MOST_ROUNDS = 3
 
 
 def hunt(
     writer: RunWriter,
-    fuzzers: Sequence[Fuzzer],
+    supplies: Sequence[CaseSupply],
     measure: Callable[[Origin], bool],
     late: float = math.inf,
     most_operators: int | None = None,
@@ -30,9 +29,7 @@ def hunt(
     run = writer.run
 
     def take(origin: Origin, batches: Iterable[Iterable[Case]]) -> bool:
-        for case in chain.from_iterable(batches):
-            if case.id not in run.cases:
-                writer.append(case)
+        writer.add_cases(chain.from_iterable(batches))
         return measure(origin)
 
     def test(tracks: Sequence[Track]) -> bool:
@@ -43,9 +40,9 @@ def hunt(
                 return False
         return True
 
-    if not fuzzers:
+    if not supplies:
         return True
-    summary, by_track = Summary(run), {fuzzer.track: fuzzer for fuzzer in fuzzers}
+    summary, by_track = Summary(run), {supply.track: supply for supply in supplies}
     changed = dict.fromkeys(finding.track for finding in summary.findings if finding.ratio)
     tracks = [track for track in changed if track in by_track][:most_operators]
     if not (grounds := {track: HuntingGround(by_track[track], run.cases) for track in tracks}):

@@ -4,18 +4,16 @@ import itertools
 import math
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from operator import attrgetter
 
 from runner.analysis.findings.find import Finder
 from runner.analysis.runs.arrays.features import PLAIN_FEATURES
 from runner.analysis.runs.cases import Case, Origin, is_number
+from runner.analysis.runs.metrics import Track
 from runner.analysis.runs.regions import Condition, Conditions, Features, all_hold
 from runner.analysis.verdicts.results import Result
-from runner.sources.fuzzed.api import DoesNotApply
-from runner.sources.fuzzed.fuzzer import Fuzzer
 
 # How many cases are drawn, at most, in search of one of a kind, and to weigh them all.
 _POOL, _SAMPLE = 2500, 800
@@ -34,13 +32,28 @@ _CHECKS, _CLOSE = 12, (0.65, 0.85)
 _SETTLED = 0.08
 
 
+@dataclass(frozen=True)
+class CaseSupply:
+    """The cases of one track, without end.
+
+    draw         the case with an index and an origin, the same on every call, or None
+    seed         orders the indices
+    draws_again  whether it still writes the code of a case that a resumed run holds
+    """
+
+    track: Track
+    draw: Callable[[int, Origin], Case | None]
+    seed: int = 0
+    draws_again: Callable[[Case], bool] = bool
+
+
 class HuntingGround:
     """`taken` are the run's cases, which grow as the hunt goes on."""
 
-    def __init__(self, fuzzer: Fuzzer, taken: Mapping[str, Case]) -> None:
-        self._fuzzer, self._taken = fuzzer, taken
+    def __init__(self, supply: CaseSupply, taken: Mapping[str, Case]) -> None:
+        self._supply, self._taken = supply, taken
         self._drawn: dict[tuple[Origin, int], Case | None] = {}
-        self._order = random.Random(fuzzer.seed).sample(range(_POOL), _POOL)
+        self._order = random.Random(supply.seed).sample(range(_POOL), _POOL)
 
     def probes(self, finder: Finder) -> Iterator[Case]:
         """Cases whose outcome could change the regions, or give one to a change that has none."""
@@ -97,9 +110,7 @@ class HuntingGround:
         """The same cases each time, each drawn when it is first needed."""
         for index in self._order[:most]:
             if (origin, index) not in self._drawn:
-                self._drawn[origin, index] = None
-                with suppress(DoesNotApply):
-                    self._drawn[origin, index] = self._fuzzer.case(index, origin)
+                self._drawn[origin, index] = self._supply.draw(index, origin)
             if case := self._drawn[origin, index]:
                 yield case
 

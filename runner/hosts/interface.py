@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.manifest import Host, Side
 from runner.machine.devices import WantedDevices
-from runner.machine.slots import Slot
+from runner.machine.slots import Demand, Slot
 from runner.schedule.slot_process import SlotLink
 from runner.settings import Resources, Settings
 from runner.sides.launch import Launch
@@ -37,14 +37,18 @@ class Site:
 
 @dataclass(frozen=True)
 class Work:
-    """What slots are wanted for. A busy host is waited for, for up to `patience` seconds."""
+    """What slots are wanted for. A busy host is waited for, for up to `patience` seconds.
+
+    With `bare_slots`, those are reserved, and no worker is started in them.
+    """
 
     library: str
     devices: WantedDevices
     cases: Sequence[Case]
-    recipe_op: str | None
     patience: float
     least_cores: int = 1
+    gpu_advice: str = ""
+    bare_slots: Demand | None = None
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runner.analysis.errors import CannotMeasure, UserError
+from runner.analysis.runs.calls import NO_LIBRARY
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.manifest import Side
 from runner.analysis.text import units
@@ -15,7 +16,7 @@ from runner.envs.tools.janitor import scratch_folder
 from runner.hosts.interface import Booking, Messages, Site, T, Work
 from runner.machine import cores
 from runner.machine.claim import claim, release_all_but
-from runner.machine.devices import CURRENT_BUILDS, Devices, WantedDevices, choose_devices
+from runner.machine.devices import Devices, WantedDevices, choose_devices
 from runner.machine.host import Activity, describe_host, noise_sources
 from runner.machine.limits import cpu_quota
 from runner.machine.locks import Locks
@@ -26,7 +27,7 @@ from runner.schedule.slot_process import SlotProcess, stop_all
 from runner.settings import Resources, Settings
 from runner.sides import preparing
 from runner.sides.launch import Launch
-from runner.sides.probe import GpuUnusable, probe, with_each_setup
+from runner.sides.probe import GpuUnusable, installed_libraries, probe, with_each_setup
 from runner.sides.same_code import check_not_same_code
 
 
@@ -70,29 +71,31 @@ class LocalHost:
         self._stack, self._prefix, self._sharers = stack, prefix, sharers
         messages.stage("preparing the environments")
         specs = preparing.environment_specs(settings.sides)
-        self.environments = requirements.resolve(specs, messages.say, settings.sides.require)
+        self._environments = requirements.resolve(specs, messages.say, settings.sides.require)
         for each in specs if settings.sides.require else ():
             if not requirements.is_built(each):
                 messages.warn(f"--require installs nothing into {each}, which is yours")
         self._activity = Activity.now()
         scratch = stack.enter_context(scratch_folder())
-        self.launches = preparing.launches_for(settings.sides, self.environments, scratch, withheld)
+        self._launches = preparing.launches_for(
+            settings.sides, self._environments, scratch, withheld
+        )
         self._locks = stack.enter_context(Locks())
 
     def shared_library(self, candidates: Sequence[str]) -> str:
-        return preparing.choose_library(candidates, self.launches)
+        return preparing.choose_library(candidates, self._launches)
 
     def inspect(self, look: Callable[[Site], T]) -> T:
-        return look(Site(self.launches, self._resources.cpu_workers, self._messages))
+        return look(Site(self._launches, self._resources.cpu_workers, self._messages))
 
     def usable_devices(self, wanted: WantedDevices) -> list[str]:
-        return self.devices(wanted).names
+        return self._devices(wanted).names
 
-    def devices(self, wanted: WantedDevices) -> Devices:
+    def _devices(self, wanted: WantedDevices) -> Devices:
         r = self._resources
         return choose_devices(wanted, r.num_gpus, r.cpu_workers, self._messages.warn)
 
-    def claim(self, demand: Demand, devices: Devices, patience: float) -> list[Slot]:
+    def _claim(self, demand: Demand, devices: Devices, patience: float) -> list[Slot]:
         deadline, say = time.monotonic() + patience, self._messages.say
         self._messages.stage("taking slots")
         claimed = claim(demand, devices.inventory, devices.needs_gpu, self._locks, deadline, say)
@@ -103,21 +106,22 @@ class LocalHost:
         return claimed.slots
 
     def reserve(self, work: Work) -> LocalReservation:
-        devices = self.devices(work.devices)
+        devices = self._devices(work.devices)
+        if work.bare_slots:
+            return self._bare(self._claim(work.bare_slots, devices, work.patience))
         cases = [each for each in work.cases if each.device in devices.names]
         launches = tuple(
             replace(launch, library=work.library, least_cores=work.least_cores)
-            for launch in self.launches
+            for launch in self._launches
         )
-        slots = self.claim(self._demand(cases, devices, launches), devices, work.patience)
+        slots = self._claim(self._demand(cases, devices, launches), devices, work.patience)
         slots = [replace(each, name=self._prefix + each.name) for each in slots]
         self._messages.stage("importing")
         found = None
         try:
             found = _probed_on_gpus(launches, slots, cases)
         except GpuUnusable as error:
-            advice = f". {CURRENT_BUILDS.format(op=work.recipe_op)}" if work.recipe_op else ""
-            advice = ". --device cpu runs the model on the CPU" if cases[0].model else advice
+            advice = f". {work.gpu_advice}" if work.gpu_advice else ""
             if devices.needs_gpu:
                 raise CannotMeasure(f"{error}{advice}") from None
             self._messages.warn(f"the GPU part did not run: {error}{advice}")
@@ -132,12 +136,22 @@ class LocalHost:
         check_not_same_code(launches, [each.build.packages for each in found])
         if devices.lacks_gpu and all(side.build.config.get("CUDA") != "none" for side in found):
             self._messages.warn(f"the GPU part did not run: found {devices.inventory}")
-        ref, new = map(preparing.built_as, found, self.environments)
+        ref, new = map(preparing.built_as, found, self._environments)
         config = SlotConfig(
             tuple(map(preparing.watching, launches, found)), self._method, _most_cores()
         )
         booking = Booking(slots, ref, new, describe_host(slots))
         return LocalReservation(booking, processes, config, self._activity)
+
+    def _bare(self, slots: list[Slot]) -> LocalReservation:
+        """A side is described by its torch or NumPy if it has one, though neither may be used."""
+        launches = tuple(
+            replace(launch, library=[*installed_libraries(launch), NO_LIBRARY][0])
+            for launch in self._launches
+        )
+        ref, new = map(preparing.built_as, probe(launches, Slot("probe", ())), self._environments)
+        booking = Booking(slots, ref, new, describe_host(slots))
+        return LocalReservation(booking, [], SlotConfig(launches, self._method), self._activity)
 
     def _described(self, process: SlotProcess, cases: Sequence[Case]) -> list[Side]:
         """By a slot's first pair, which saves importing for this alone."""

@@ -7,11 +7,6 @@ from runner.analysis.errors import CannotMeasure, UserError
 from runner.analysis.text import units
 from runner.machine.gpus import Inventory, discover
 
-CURRENT_BUILDS = (
-    "Builds for CUDA 10.2, such as the recipes' releases, cannot use an A100 or newer; to run the "
-    "same suite on current builds: runner e2e --ref A --new B --op {op} --num-gpus 4"
-)
-
 
 @dataclass(frozen=True)
 class WantedDevices:

@@ -141,6 +141,8 @@ class _Night:
         ref, new = refresh.refresh(self._config, self._left, self._display.say)
         seed = random.randrange(10**9)
         settings = self._settings.updated(ref=ref, new=new, fresh_seed=seed, carried=memory.carried)
+        # As if all were given: a source's defaults may follow the time that is left.
+        settings = settings.updated(**settings.flat())
         return self._run(partial(compare, settings), self._folder, _FIRST_RUN)
 
     def _run(

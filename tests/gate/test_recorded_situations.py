@@ -23,10 +23,11 @@ from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.records import End, Failure, OutputCheck, Timings
 from runner.analysis.runs.run_folder import RECORDS, create_run, read_run
 from runner.cli import app
-from runner.comparison import comparison, funnel
+from runner.comparison import comparison
 from runner.github.artifact import RUN, Artifact, Ending
 from runner.hosts.interface import Booking
 from runner.meters.tasks import open_tasks
+from runner.sources.timetable import USUAL, measure_all
 from tests.analysis.made_up import case, manifest, measurement
 from tests.support import PYTHON
 
@@ -212,6 +213,6 @@ class MadeUpScheduler:
 def test_a_run_spends_its_last_seconds_on_what_would_leave_it_unknown(tmp_path, name, status):
     with create_run(tmp_path, manifest()) as writer:
         SITUATIONS[name].measure(writer)
-        funnel.measure_all(MadeUpScheduler(writer, SITUATIONS[name]), writer, [], 1, funnel.USUAL)
+        measure_all(MadeUpScheduler(writer, SITUATIONS[name]), writer, [], 1, USUAL)
         writer.append(End(1.0))
     assert Summary(writer.run).gate.status() == status

@@ -1,16 +1,21 @@
 """Which of a catalogue's operators a run takes, and why it leaves the others out."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from runner.analysis.errors import UserError
 from runner.analysis.runs.operator_names import stem
 from runner.analysis.runs.records import LeftOut
 from runner.analysis.text.suggestions import did_you_mean
+from runner.hosts.interface import Site
+from runner.machine import cores
 from runner.sources.catalogue.operators import CatalogueOperator
-from runner.sources.catalogue.store import Catalogue, matching
+from runner.sources.catalogue.store import Catalogue, Exporter, matching
 
 REMOVED, ADDED = "new has removed it", "only new has it"
+# Each holds a few hundred megabytes.
+_MOST_JOBS = 8
 
 
 @dataclass(frozen=True)
@@ -21,11 +26,28 @@ class Catalogues:
     new_names: tuple[str, ...] = ()
 
 
+def catalogues(library: str, patterns: Sequence[str], site: Site) -> Catalogues:
+    """With the entries of ref that match any of these names and globs."""
+    site.messages.stage("reading the catalogue")
+    jobs, say = site.jobs or min(_MOST_JOBS, len(cores.allowed_cores())), site.messages.say
+    ref, new = (
+        Exporter(library, launch.environment, launch.python, launch.variables(1, None), jobs)
+        for launch in site.launches
+    )
+    first, second = site.launches
+    if (first.python, first.own) == (second.python, second.own):
+        found = ref.catalogue(patterns, say)
+        return Catalogues(found, found.names)
+    with ThreadPoolExecutor(1) as pool:
+        listed = pool.submit(new.catalogue, (), say)
+        return Catalogues(ref.catalogue(patterns, say), listed.result().names)
+
+
 def check_known(library: str, pattern: str, found: Catalogues, others: Iterable[str]) -> None:
     """Raises unless something can be measured for a pattern that matches none of `others`."""
     ref = found.ref
-    entries = [ref.entries[each] for each in matching(list(ref.entries), pattern)]
-    if entries and not any(each.templates for each in entries):
+    entries = [ref.entries[name] for name in matching(list(ref.entries), pattern)]
+    if entries and not any(entry.templates for entry in entries):
         raise UserError(f"{entries[0].name} cannot be measured: {entries[0].left_out}")
     if entries:
         return
@@ -60,10 +82,7 @@ def choose(
             operators.append(CatalogueOperator.of(library, entry))
         else:
             left_out.append(LeftOut(name, entry.left_out))
-    return operators, left_out + [LeftOut(each, ADDED) for each in _added(patterns, found)]
-
-
-def _added(patterns: Sequence[str], found: Catalogues) -> Iterator[str]:
+    wanted = (name for pattern in patterns for name in matching(found.new_names, pattern))
     known = set(found.ref.names)
-    names = (name for each in patterns for name in matching(found.new_names, each))
-    return (each for each in dict.fromkeys(names) if each not in known)
+    added = [LeftOut(name, ADDED) for name in dict.fromkeys(wanted) if name not in known]
+    return operators, left_out + added

@@ -30,9 +30,9 @@ class ImportWatch:
         paths: dict[str, set[str]] = {}
         for file in self._folder.glob("*.json"):
             with suppress(ValueError):  # Its process was killed as it wrote.
-                for name, each in json.loads(file.read_bytes()).items():
-                    versions[name] = each["version"]
-                    paths.setdefault(name, set()).update(each["paths"])
+                for name, package in json.loads(file.read_bytes()).items():
+                    versions[name] = package["version"]
+                    paths.setdefault(name, set()).update(package["paths"])
         return {
             name: Package(versions[name], tuple(own), fingerprint.digest(own))
             for name in sorted(paths)

@@ -1,22 +1,19 @@
-"""Exact cases, from JSON or from an earlier run. docs/recipes.md gives the format."""
+"""Exact cases, from JSON. docs/recipes.md gives the format."""
 
 import itertools
 import json
-import keyword
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
 from runner.analysis.errors import UserError
-from runner.analysis.findings.model.workload import workload_cases
 from runner.analysis.runs.calls import LIBRARIES, NO_LIBRARY, Call
 from runner.analysis.runs.cases import (
     DEVICES,
-    RESERVED_ARGUMENTS,
     Argument,
     Case,
     Mode,
@@ -25,17 +22,16 @@ from runner.analysis.runs.cases import (
 )
 from runner.analysis.runs.codec import from_plain
 from runner.analysis.runs.inputs import Input, check_input, row_major
-from runner.analysis.runs.loaders import ModelFile, Step
 from runner.analysis.runs.metrics import Metric
-from runner.analysis.runs.run_folder import read_run
 from runner.analysis.text import units
 from runner.analysis.text.files import read_text
+from runner.analysis.text.suggestions import did_you_mean
 from runner.sources.exact.given_inputs import GivenInput, GivenProduct, Natural, read_inputs
-from runner.sources.fuzzed import operator_sources, space
-from runner.sources.fuzzed.api import DoesNotApply, Operator
+from runner.sources.fuzzed import space
+from runner.sources.fuzzed.api import DoesNotApply, Operator, can_name_argument
 from runner.sources.fuzzed.fuzzer import Fuzzer
+from runner.sources.fuzzed.statement import libraries_named
 from runner.sources.setting_checks import check_code
-from runner.worker.loaders.statement import STEP
 
 MOST_CASES = 200_000
 _LARGEST_FILE = 100 * 10**6
@@ -44,10 +40,17 @@ _NO_SEPARATOR = re.compile(r"[^\s,]")
 _Positive = Annotated[int, Meta(ge=1)]
 
 
-class _CaseKeys(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class _GivenCall(Struct, forbid_unknown_fields=True):
+    function: str
+    args: tuple[Any, ...] = ()
+    kwargs: dict[str, Any] = {}
+
+
+class GivenCase(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     op: str | None = None
     stmt: str | None = None
     args: dict[str, Argument] = {}
+    features: dict[str, Argument] = {}
     setup: str = ""
     library: Literal[(*LIBRARIES, NO_LIBRARY)] | None = None  # type: ignore[valid-type]
     device: Literal[DEVICES] | None = None  # type: ignore[valid-type]
@@ -57,102 +60,95 @@ class _CaseKeys(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     mode: Literal["forward", "backward"] = "forward"
     metric: Literal[tuple(map(str, Metric))] = "time"  # type: ignore[valid-type]
     weight: Annotated[float, Meta(ge=0, le=1e15)] = 1.0
-
-
-class _GivenCall(Struct, forbid_unknown_fields=True):
-    function: str
-    args: tuple[Any, ...] = ()
-    kwargs: dict[str, Any] = {}
-
-
-class _GivenCase(_CaseKeys, frozen=True):
     inputs: tuple[GivenInput, ...] | dict[str, GivenInput] = ()
     call: _GivenCall | None = None
     makes: GivenProduct | None = None
 
 
-class Line(_CaseKeys, frozen=True):
-    """A case as far as it was given. With no `stmt`, the operator `op` supplies the rest.
+@dataclass(frozen=True)
+class Line:
+    """`case` is what the line itself gives. If that has no `stmt`, an operator adds the rest."""
 
-    A line with a `call` also has the `stmt` and the `library` that follow from it.
-    """
-
-    inputs: tuple[Input, ...]
+    given: GivenCase
+    case: Case
     place: str
-    call: Call | None = None
-    makes: Input | None = None
-    model: ModelFile | None = None
 
-    def case(self, operators: Sequence[Operator], device: str, threads: int, seed: int) -> Case:
-        seed = seed if self.seed is None else self.seed
-        if self.stmt or self.call:
-            return replace(self.whole(), device=device, threads=threads, seed=seed)
+    def libraries(self, offered: Sequence[Operator]) -> set[str]:
+        """Those that it could be of. Empty for any."""
+        if self.case.call:
+            return {self.case.call.library}
+        if self.case.stmt:
+            named = libraries_named(self.case.stmt)
+        else:
+            named = {op.library for op in self._operators(offered)}
+        return {self.given.library} if self.given.library else named
+
+    def completed(self, offered: Sequence[Operator], device: str, threads: int, seed: int) -> Case:
+        seed = seed if self.given.seed is None else self.given.seed
+        if self.case.stmt:
+            return replace(self.case, device=device, threads=threads, seed=seed)
+        fuzzer = Fuzzer(self._operators(offered)[0], device, space.BROAD[device], ())
         try:
-            [operator] = operator_sources.select(operators, [self.op or ""])
-            return self._completed(Fuzzer(operator, device, space.BROAD[device], ()), threads, seed)
+            return self._drawn(replace(fuzzer, metric=self.case.metric), threads, seed)
         except (UserError, DoesNotApply, ValueError) as error:
             raise UserError(f"{self.place}: {error}") from None
 
-    def whole(self) -> Case:
-        """The case of a line that has its own code."""
-        op = self.op or (self.call.function if self.call else "stmt")
-        case = Case(op, self.stmt or "", self.inputs, self.args, self.setup, makes=self.makes)
-        case = replace(case, outputs=self.outputs or OutputRule(), weight=self.weight)
-        case = replace(case, load=Step(self.model)) if self.model else case
-        return case.calling(self.call, Mode(self.mode)) if self.call else case
+    def _operators(self, offered: Sequence[Operator]) -> list[Operator]:
+        name = self.case.op
+        if found := [op for op in offered if op.name == name]:
+            return found
+        hint = did_you_mean(name, [op.name for op in offered], "`runner ops` lists them")
+        libraries = " or ".join(sorted({op.library for op in offered}))
+        raise UserError(f"{self.place}: unknown {libraries} operator {name!r}; {hint}")
 
-    def _completed(self, fuzzer: Fuzzer, threads: int, seed: int) -> Case:
-        """The operator's statement for these inputs. What the line leaves out is drawn."""
-        x = self.makes or self.inputs[0]
-        args = dict(self.args)
+    def _drawn(self, fuzzer: Fuzzer, threads: int, seed: int) -> Case:
+        """The operator's statement for the line's inputs. What the line leaves out is drawn."""
+        case = self.case
+        x, args = case.makes or case.inputs[0], dict(case.args)
         if isinstance(dim := args.get("dim"), int | float) and dim < 0:
             args["dim"] = dim + x.ndim
         fixed = {"dtype": x.dtype, "shape": x.shape, "values": x.values, "threads": threads, **args}
         drawn = fuzzer.build(seed, fixed, Origin.DRAWN)
         if unknown := args.keys() - drawn.args.keys():
             known = ", ".join(drawn.args) or "none"
-            raise DoesNotApply(f"{self.op} has no argument {unknown.pop()}; it has {known}")
-        if len(self.inputs) > len(drawn.inputs):
-            raise DoesNotApply(f"{self.op} takes {units.plural(len(drawn.inputs), 'input')}")
-        inputs = [replace(each, strides=row_major(each.shape)) for each in drawn.inputs]
-        names = [each.name for each in inputs]
-        for position, given in enumerate(self.inputs):
-            at = names.index(given.name) if given.name in names else position
-            own = inputs[at]
-            inputs[at] = replace(
-                given,
-                name=own.name,
-                axis=own.axis,
-                bounds=given.bounds or own.bounds,
-                grad=own.grad,
-            )
-        for at, each in enumerate(inputs):
-            check_input(each, inputs[:at])
+            raise DoesNotApply(f"{case.op} has no argument {unknown.pop()}; it has {known}")
+        if len(case.inputs) > len(drawn.inputs):
+            raise DoesNotApply(f"{case.op} takes {units.plural(len(drawn.inputs), 'input')}")
         return replace(
             drawn,
-            inputs=tuple(inputs),
-            setup="\n".join(drawn.setups(self.setup)),
-            weight=self.weight,
-            outputs=self.outputs or drawn.outputs,
+            inputs=_in_place_of(drawn.inputs, case.inputs),
+            setup="\n".join(drawn.setups(case.setup)),
+            weight=case.weight,
+            outputs=self.given.outputs or drawn.outputs,
+            own_features=case.own_features,
         )
 
 
-def read_lines(path: Path, ids: Sequence[str]) -> list[Line]:
-    """From a run folder, the cases whose ids start with one of `ids`, or else all that it drew.
+def _in_place_of(drawn: Sequence[Input], given: Sequence[Input]) -> tuple[Input, ...]:
+    """A given input replaces the drawn one of its name, or else of its position."""
+    inputs = [replace(x, strides=row_major(x.shape)) for x in drawn]
+    names = [x.name for x in inputs]
+    for position, x in enumerate(given):
+        at = names.index(x.name) if x.name in names else position
+        own = inputs[at]
+        bounds = x.bounds or own.bounds
+        inputs[at] = replace(x, name=own.name, axis=own.axis, bounds=bounds, grad=own.grad)
+    for at, x in enumerate(inputs):
+        check_input(x, inputs[:at])
+    return tuple(inputs)
 
-    Of a model's run, those are the calls of its step.
-    """
-    if path.is_dir():
-        return list(_of_run(path, ids))
-    given = list(itertools.islice(_objects(path), MOST_CASES + 1))
-    if len(given) > MOST_CASES:
+
+def read_lines(path: Path) -> list[Line]:
+    objects = list(itertools.islice(_objects(path), MOST_CASES + 1))
+    if len(objects) > MOST_CASES:
         raise UserError(f"{path} has more than the {MOST_CASES:,} cases that a run can hold")
-    if not given:
+    if not objects:
         raise UserError(f"{path} holds no case")
     lines = []
-    for place, keys in given:
+    for place, keys in objects:
         try:
-            lines.append(_line(from_plain(_GivenCase, keys, strict=False), place))
+            given = from_plain(GivenCase, keys, strict=False)
+            lines.append(Line(given, _case(given), place))
         except (ValueError, SyntaxError, RecursionError) as error:
             raise UserError(f"{place}: {error}") from None
     return lines
@@ -179,65 +175,36 @@ def _objects(path: Path) -> Iterator[tuple[str, Any]]:
         yield place, keys
 
 
-def step_line(file: Path, keep_indices: bool) -> Line:
-    if not file.is_file():
-        raise UserError(f"there is no file {file}; it must define build(device)")
-    model = ModelFile(str(file), str(Path.cwd()), keep_indices)
-    return Line((), str(file), model=model, op=f"{file.stem} step", stmt=f"{STEP}()")
-
-
-def _of_run(folder: Path, ids: Sequence[str]) -> Iterator[Line]:
-    run = read_run(folder)
-    if run.manifest.options.command:
-        raise UserError(f"{folder} ran a command, which has no cases to take; use `runner compare`")
-    cases = (
-        [] if ids else [each for each in run.cases.values() if each.origin.stage is Origin.DRAWN]
-    )
-    if cases and isinstance(cases[0].load, Step):
-        cases = workload_cases(run, cases[0])
-    for wanted in ids:
-        found = [case for known, case in run.cases.items() if known.startswith(wanted)]
-        if len(found) != 1:
-            raise UserError(
-                f"{folder} has {len(found) or 'no'} cases whose id starts with {wanted!r}"
-            )
-        cases += found
-    library = run.manifest.ref.build.library
-    for case in cases:
-        keys = {key: getattr(case, key) for key in _CaseKeys.__struct_fields__ if key != "library"}
-        keys |= {"library": library, "setup": case.own_setup, "mode": case.mode.value}
-        keys["metric"] = case.metric.value
-        model = case.model if isinstance(case.load, Step) else None
-        yield Line(case.inputs, str(folder), case.call, case.makes, model, **keys)
-
-
-def _line(given: _GivenCase, place: str) -> Line:
+def _case(given: GivenCase) -> Case:
     _check_keys(given)
     inputs = read_inputs(given.inputs, given.args.get("dim"))
-    names = [*given.args, *(each.name for each in inputs)]
+    names = [*given.args, *(x.name for x in inputs)]
     for name in names:
-        if (
-            not name.isidentifier()
-            or keyword.iskeyword(name)
-            or name in RESERVED_ARGUMENTS
-            or names.count(name) > 1
-        ):
+        if not can_name_argument(name) or names.count(name) > 1:
             raise ValueError(f"{name!r} cannot name an input or an argument here")
-    keys = {key: getattr(given, key) for key in _CaseKeys.__struct_fields__}
-    call = None
+    case = Case(
+        given.op or (given.call.function if given.call else "stmt"),
+        given.stmt or "",
+        inputs,
+        given.args,
+        given.setup,
+        outputs=given.outputs or OutputRule(),
+        weight=given.weight,
+        makes=given.makes.described() if given.makes else None,
+        metric=Metric(given.metric),
+        own_features=given.features,
+    )
     if given.call:
         call = Call(given.call.function, given.call.args, given.call.kwargs)
-        keys |= {"stmt": call.text([each.name for each in inputs]), "library": call.library}
+        case = case.calling(call, Mode(given.mode))
         if given.library not in (None, call.library):
             raise ValueError(f"{call.function} is no function of {given.library}")
-    line = Line(inputs, place, call, given.makes.described() if given.makes else None, **keys)
-    case = line.whole()
     for code in filter(None, (case.stmt, case.setup)):
         check_code(code, "its code")
-    return line
+    return case
 
 
-def _check_keys(given: _GivenCase) -> None:
+def _check_keys(given: GivenCase) -> None:
     if not (given.op or given.stmt or given.call):
         raise ValueError('a case needs "op" or "stmt" or "call"')
     if not (given.inputs or given.makes or given.stmt or given.call):

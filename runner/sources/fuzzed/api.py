@@ -28,6 +28,10 @@ class DoesNotApply(Exception):
     """The operator cannot take a parameter that was fixed from outside, such as a shape."""
 
 
+def can_name_argument(name: str) -> bool:
+    return name.isidentifier() and not keyword.iskeyword(name) and name not in RESERVED_ARGUMENTS
+
+
 class Draw:
     """Draws the inputs and arguments of one case.
 
@@ -170,7 +174,7 @@ class Draw:
         return value
 
     def _check_name(self, name: str) -> None:
-        if not name.isidentifier() or keyword.iskeyword(name) or name in RESERVED_ARGUMENTS:
+        if not can_name_argument(name):
             raise ValueError(f"{name!r} cannot name an input or an argument")
         if name in self._inputs or name in self._args:
             raise ValueError(f"{name!r} is drawn twice")

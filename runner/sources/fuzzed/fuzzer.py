@@ -10,8 +10,9 @@ from runner.analysis.errors import UserError
 from runner.analysis.runs.cases import Case, Origin
 from runner.analysis.runs.metrics import Metric, Track
 from runner.sources.fuzzed.api import DoesNotApply, Operator
-from runner.sources.fuzzed.operator_sources import STATEMENT, blame
 from runner.sources.fuzzed.space import OrdinarySpace, Space
+from runner.sources.fuzzed.statement import STATEMENT
+from runner.sources.fuzzed.suites import blame
 
 # An operator with so many cases keeps all that its seed draws: stored histories follow their ids.
 _FOLLOWED_CASES = 4
@@ -49,6 +50,21 @@ class Fuzzer:
         seed = int.from_bytes(hashlib.sha256(key.encode()).digest()[:4])
         return self.build(seed, self.turn(index), origin)
 
+    def case_if_any(self, index: int, origin: Origin) -> Case | None:
+        try:
+            return self.case(index, origin)
+        except DoesNotApply:
+            return None
+
+    def draws_again(self, case: Case) -> bool:
+        """Whether the operator still writes this case's code."""
+        try:
+            again = self.build(case.seed, case.params(), case.origin)
+        except DoesNotApply:
+            return False
+        is_same_code = (again.stmt, again.setup) == (case.stmt, case.setup)
+        return is_same_code and len(again.inputs) == len(case.inputs)
+
     def led_by_ordinary(self, cases: Sequence[Case]) -> list[Case]:
         """Its first cases, with one on ordinary arrays in front.
 
@@ -59,11 +75,8 @@ class Fuzzer:
             return [ordinary, *(case for case in cases if case is not ordinary)]
         if self.operator.name != STATEMENT and len(cases) >= _FOLLOWED_CASES:
             return list(cases)
-        try:
-            first = replace(self, space=OrdinarySpace.within(self.space)).case(0)
-        except DoesNotApply:
-            return list(cases)
-        return [first, *cases[1:]] if _is_ordinary(first) else list(cases)
+        first = replace(self, space=OrdinarySpace.within(self.space)).case_if_any(0, Origin.DRAWN)
+        return [first, *cases[1:]] if first and _is_ordinary(first) else list(cases)
 
     def turn(self, index: int) -> dict[str, Any]:
         """The parameters that are fixed for the case with this index."""

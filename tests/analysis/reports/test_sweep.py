@@ -8,7 +8,8 @@ from runner.analysis.errors import Exit
 from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import render
 from runner.analysis.runs.records import Coverage, Failure, LeftOut
-from runner.comparison.funnel import sweep_defaults
+from runner.settings import Resources, Settings
+from runner.sources.selection import select
 from tests.analysis.made_up import case, made_up_run
 
 NAMES = [f"op{n}" for n in range(60)]
@@ -92,7 +93,11 @@ def test_the_text_counts_what_was_left_out_and_the_page_names_it(tmp_path):
 
 
 def test_a_longer_budget_buys_more_cases_and_smaller_changes():
-    usual, long = (sweep_defaults({"all": True, "budget": each}) for each in (None, 7200))
-    assert (usual["cases"], long["cases"]) == (None, 48)
-    assert long["threshold"] < usual["threshold"]
-    assert sweep_defaults({"budget": 7200}) == {}
+    def swept(budget=None, **given):
+        return select(Settings.of(**{"all": True, **given}), Resources(budget=budget)).settings
+
+    usual, long = swept(), swept(7200)
+    assert (usual.cases.cases, long.cases.cases) == (None, 48)
+    assert long.method.threshold < usual.method.threshold
+    assert swept(7200, all=False) == Settings()
+    assert swept(threshold=Settings().method.threshold).method.threshold == 0.05

@@ -18,13 +18,13 @@ from runner.analysis.runs.run_folder import create_run, read_run
 from runner.explain.hunt import hunt
 from runner.meters.tasks import open_tasks
 from runner.settings import Settings
-from runner.sources.selection import select
+from runner.sources.source import select
 from tests.analysis.made_up import manifest, measurement
 
 
 def hunted(folder, ratio_of, hunting=True, later=None, **settings):
     """`ratio_of` takes a case's features. `later` takes its place once the regions are stored."""
-    selection = select(Settings.of(**{"library": "numpy", "ops": (OPERATOR,), **settings}))
+    source = select(Settings.of(**{"library": "numpy", "ops": (OPERATOR,), **settings}))
     rng = random.Random(0)
     with create_run(folder, manifest()) as writer:
 
@@ -35,11 +35,11 @@ def hunted(folder, ratio_of, hunting=True, later=None, **settings):
                     writer.append(measurement(task, truth(task.case.features), rng, 0.01))
             return True
 
-        for case in selection.cases(["cpu"], print):
+        for case in source.cases(["cpu"], print):
             writer.append(case)
         measure(Origin.DRAWN)
         if hunting:
-            hunt(writer, selection.fuzzers(["cpu"]), measure)
+            hunt(writer, source.supplies(["cpu"]), measure)
     return Summary(writer.run)
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from runner.sources.fuzzed.operator_sources import from_statement
 from runner.sources.fuzzed.space import BROAD
+from runner.sources.fuzzed.statement import as_operator
 
 
 def mutations(sides, stmt, setup="", **x):
@@ -68,5 +68,5 @@ def test_torch_state_is_put_back(torch_sides):
     ],
 )
 def test_x_requires_gradients_only_if_the_statement_differentiates(stmt, grad):
-    [x] = from_statement(stmt, "torch", [[stmt]]).draw("float32", "cpu", 0, BROAD["cpu"], {}).inputs
+    [x] = as_operator(stmt, "torch", [[stmt]]).draw("float32", "cpu", 0, BROAD["cpu"], {}).inputs
     assert x.grad == grad

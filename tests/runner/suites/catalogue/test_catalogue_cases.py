@@ -38,7 +38,9 @@ def selected(catalogue):
         asked = Settings.of(library="numpy", all=True, ops=ops, **settings)
         entries = {e: catalogue.entries[e] for e in catalogue.entries if e in ops or not ops}
         found = Catalogues(Catalogue(catalogue.names, entries), new_names)
-        return select(asked).of_library("numpy").with_catalogue(found, print)
+        sweep = select(asked)
+        sweep.add_catalogue(found, print)
+        return sweep
 
     return make
 
@@ -134,8 +136,8 @@ def test_a_fixed_parameter_is_honoured_or_refused(selected):
 
 def test_coverage_says_what_was_added_removed_or_cannot_be_drawn(selected, catalogue):
     new_names = (*(each for each in catalogue.names if each != "take"), "novelty")
-    selection = selected(new_names=new_names, dtypes=("int8",))
-    coverage = selection.coverage(selection.cases(["cpu"], print))
+    sweep = selected(new_names=new_names, dtypes=("int8",))
+    coverage = sweep.coverage(sweep.cases(["cpu"], print))
     assert coverage.operators == len(NAMES) + 2
     assert {LeftOut("take", REMOVED), LeftOut("novelty", ADDED)} < set(coverage.left_out)
     reasons = {each.op: each.reason for each in coverage.left_out}

@@ -10,7 +10,7 @@ from benchmarks.planting import planted_pair
 from runner.settings import Settings
 from runner.sources.catalogue.choice import Catalogues
 from runner.sources.catalogue.store import Exporter
-from runner.sources.fuzzed.operator_sources import built_in
+from runner.sources.fuzzed.suites import built_in
 from runner.sources.selection import select
 from tests.support import ITSELF, PYTHON, ROOT, runner
 
@@ -91,7 +91,7 @@ def test_entries_of_torch_run_large_and_backward_and_agree_with_themselves(e2e, 
 def test_a_torch_without_its_database_is_swept_with_the_built_in_suite():
     stand_in = {**os.environ, "PYTHONPATH": str(ROOT / "tests/stand_ins/packages")}
     found = Exporter("torch", "a stand-in", Path(PYTHON), stand_in).catalogue(["*"], print)
-    warnings, selection = [], select(Settings.of(all=True)).of_library("torch")
-    selection = selection.with_catalogue(Catalogues(found), warnings.append)
+    warnings, sweep = [], select(Settings.of(all=True, library="torch"))
+    sweep.add_catalogue(Catalogues(found), warnings.append)
     assert "ref has no catalogue" in warnings[0]
-    assert list(selection.operators) == [each for each in built_in() if each.library == "torch"]
+    assert list(sweep.operators) == [each for each in built_in() if each.library == "torch"]

@@ -1,9 +1,8 @@
 """The order in which a run spends its time: screens, suspects, the hunt, and then the rest."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.records import Stage
@@ -12,21 +11,14 @@ from runner.analysis.verdicts.gate import gate
 from runner.analysis.verdicts.open_cases import open_cases
 from runner.analysis.verdicts.standing import Standing
 from runner.explain.hunt import hunt
+from runner.explain.hunting_ground import CaseSupply
 from runner.meters.tasks import Task
 from runner.schedule.scheduler import Scheduler
-from runner.sources.fuzzed.fuzzer import Fuzzer
-
-SWEEP_BUDGET = 900.0
-# From so many minutes of budget, a sweep takes so many cases an operator, and this threshold.
-# None leaves the number to each operator, which takes as many as reach all of its dtypes.
-_DEPTHS = ((0, None, 0.2), (30, 24, 0.2), (60, 32, 0.1), (120, 48, 0.1), (240, 64, 0.05))
-# No case of a catalogue should take a hundredth of this.
-_SWEEP_TIMEOUT = 20.0
 
 
 @dataclass(frozen=True)
-class Funnel:
-    """Each step ends at a share of the budget.
+class Timetable:
+    """Each stage ends at a share of the budget.
 
     screening   when strong suspects of a slowdown are confirmed. The second is for a run that has
                 not met every case by the first.
@@ -43,25 +35,15 @@ class Funnel:
     hunted_operators: int
 
 
-USUAL = Funnel((0.6, 0.8), 0.66, 0.7, (0.85, 0.97), 8)
-SWEEP = Funnel((0.55, 0.7), 0.7, 0.8, (0.85, 0.92), 16)
-
-
-def sweep_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings that follow from a sweep's budget, for those that were not `given`."""
-    if not given.get("all"):
-        return {}
-    minutes = (given.get("budget") or SWEEP_BUDGET) / 60
-    _, cases, threshold = [each for each in _DEPTHS if each[0] <= minutes][-1]
-    return {"cases": cases, "threshold": threshold, "timeout": _SWEEP_TIMEOUT}
+USUAL = Timetable((0.6, 0.8), 0.66, 0.7, (0.85, 0.97), 8)
 
 
 def measure_all(
     scheduler: Scheduler,
     writer: RunWriter,
-    fuzzers: Sequence[Fuzzer],
+    supplies: Sequence[CaseSupply],
     deadline: float,
-    funnel: Funnel,
+    timetable: Timetable,
 ) -> bool:
     """False if time ran out. Neither the largest suspects nor the hunt wait for the other cases."""
     now, run = time.monotonic(), writer.run
@@ -69,7 +51,7 @@ def measure_all(
     def at(share: float) -> float:
         return now + share * (deadline - now)
 
-    for share in funnel.screening:
+    for share in timetable.screening:
         if not (scheduler.measure(pause=at(share)) and scheduler.measure(only=_is_strong_loss)):
             return False
         if all(
@@ -78,14 +60,15 @@ def measure_all(
         ):
             break
     for suspects in (_is_suspected_loss, _is_strong):
-        if not scheduler.measure(pause=at(funnel.confirming), only=suspects):
+        if not scheduler.measure(pause=at(timetable.confirming), only=suspects):
             return False
     if not _settle(scheduler, writer):
         return False
-    if not hunt(writer, fuzzers, scheduler.measure, at(funnel.sharpening), funnel.hunted_operators):
+    late = at(timetable.sharpening)
+    if not hunt(writer, supplies, scheduler.measure, late, timetable.hunted_operators):
         writer.note("the budget cut the hunt short, so some regions are untested")
         return False
-    for share in funnel.settling:
+    for share in timetable.settling:
         if not (_settle(scheduler, writer) and scheduler.measure(pause=at(share))):
             return False
         if not open_cases(run):

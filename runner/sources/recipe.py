@@ -1,0 +1,60 @@
+"""The source of a PyTorch pull request's cases: its recipe's operator, dtypes and counts."""
+
+from collections.abc import Sequence
+
+from runner.analysis.errors import UserError
+from runner.envs.build.recipes import recipes
+from runner.settings import Resources, Settings
+from runner.sources.fuzzed.api import Operator
+from runner.sources.fuzzed.fuzzer import Fuzzer
+from runner.sources.fuzzed.space import UNARY_FUZZER, Space
+from runner.sources.operators import Operators
+
+_CURRENT_BUILDS = (
+    "Builds for CUDA 10.2, such as the recipes' releases, cannot use an A100 or newer; to run the "
+    "same suite on current builds: runner e2e --ref A --new B --op {op} --num-gpus 4"
+)
+
+
+def recipe_or_operators(settings: Settings, resources: Resources) -> Operators:
+    """--pr N means its recipe, unless other operators are asked for."""
+    asked, recipe = settings.cases, recipes().get(settings.sides.pr or 0)
+    if recipe and set(asked.ops) <= {recipe.op} and not (asked.stmt or asked.suite):
+        return RecipeOperator(settings, resources)
+    return Operators(settings, resources)
+
+
+class RecipeOperator(Operators):
+    takes = ("dtypes", "shapes", "cases", "max_numel")
+
+    def __init__(self, settings: Settings, resources: Resources) -> None:
+        number = settings.sides.pr if settings.cases.recipe is None else settings.cases.recipe
+        if number not in recipes():
+            known = ", ".join(map(str, recipes()))
+            raise UserError(f"there is no recipe {number}; there are {known}")
+        self._recipe = recipes()[number]
+        self.gpu_advice = _CURRENT_BUILDS.format(op=self._recipe.op)
+        super().__init__(settings, resources)
+        if not self.operators:
+            raise UserError(f"{self.library} has no {self._recipe.op}, which the recipe measures")
+
+    @property
+    def patterns(self) -> Sequence[str]:
+        return [self._recipe.op]
+
+    def runs_on(self) -> set[str]:
+        """Those of the recipe, unless others are asked for."""
+        return super().runs_on().intersection(self.asked.devices or self._recipe.cases_per_dtype)
+
+    def _candidate_libraries(self) -> list[str]:
+        return [self.asked.library or "torch"]
+
+    def _space(self, device: str) -> Space:
+        return UNARY_FUZZER
+
+    def _dtypes(self, op: Operator) -> Sequence[str]:
+        return self._recipe.dtypes
+
+    def _usual_count(self, fuzzer: Fuzzer) -> int:
+        per_dtype = self._recipe.cases_per_dtype
+        return len(fuzzer.dtypes) * per_dtype.get(fuzzer.device, min(per_dtype.values()) // 2)

@@ -1,0 +1,80 @@
+"""The source of a sweep's cases: a few of every operator in the library's catalogue."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from runner.analysis.runs.cases import Case
+from runner.analysis.runs.records import Coverage, LeftOut
+from runner.hosts.interface import Messages
+from runner.hosts.local import LocalHost
+from runner.settings import Resources, Settings
+from runner.sources.catalogue.choice import Catalogues
+from runner.sources.fuzzed.api import Operator
+from runner.sources.fuzzed.fuzzer import Fuzzer
+from runner.sources.operators import Operators, matching
+from runner.sources.setting_checks import check_settings
+from runner.sources.source import Measuring, Warn
+from runner.sources.timetable import Timetable
+
+_BUDGET = 900.0
+# From so many minutes of budget, a sweep takes so many cases an operator, and this threshold.
+# None leaves the number to each operator, which takes as many as reach all of its dtypes.
+_DEPTHS = ((0, None, 0.2), (30, 24, 0.2), (60, 32, 0.1), (120, 48, 0.1), (240, 64, 0.05))
+_FEWEST_CASES = 8
+# No case of a catalogue should take a hundredth of this.
+_TIMEOUT = 20.0
+
+
+class Sweep(Operators):
+    timetable = Timetable((0.55, 0.7), 0.7, 0.8, (0.85, 0.92), 16)
+
+    def defaults(self) -> dict[str, Any]:
+        minutes = (self.resources.budget or _BUDGET) / 60
+        _, cases, threshold = next(depth for depth in reversed(_DEPTHS) if depth[0] <= minutes)
+        return {"budget": _BUDGET, "cases": cases, "threshold": threshold, "timeout": _TIMEOUT}
+
+    @property
+    def patterns(self) -> Sequence[str]:
+        return self.asked.ops or ["*"]
+
+    def catalogue_patterns(self) -> Sequence[str]:
+        return self.patterns
+
+    def add_catalogue(self, found: Catalogues, warn: Warn) -> None:
+        if found.ref.error:
+            warn(f"ref has no catalogue ({found.ref.error}), so the built-in suite is used")
+            operators = matching(self.offered, self.patterns) + self.operators
+            self.operators = list({op.name: op for op in operators}.values())
+        super().add_catalogue(found, warn)
+
+    def measure(self, measuring: Measuring) -> bool:
+        writer = measuring.writer
+        if not writer.run.coverage:
+            writer.append(self.coverage(writer.run.cases.values()))
+        return super().measure(measuring)
+
+    def coverage(self, cases: Iterable[Case]) -> Coverage:
+        drawn = {case.op for case in cases}
+        reason = "it takes none of the dtypes, shapes and devices of this run"
+        unfit = [LeftOut(op.name, reason) for op in self.operators if op.name not in drawn]
+        return Coverage(len(self.operators) + len(self.left_out), (*self.left_out, *unfit))
+
+    def _chosen(self, suite: list[Operator]) -> list[Operator]:
+        return matching(suite, self.patterns)
+
+    def _tell_gap(self, text: str, warn: Warn) -> None:
+        """There are hundreds, and the coverage names them."""
+
+    def _usual_count(self, fuzzer: Fuzzer) -> int:
+        return max(_FEWEST_CASES, fuzzer.cases_for_all_dtypes)
+
+
+def sweep_of(environment: str, library: str | None, messages: Messages) -> Sweep:
+    """With the operators that a sweep of one environment against itself would take."""
+    settings = Settings.of(ref=environment, new=environment, library=library, all=True)
+    check_settings(settings)
+    sweep = Sweep(settings, Resources())
+    with ExitStack() as stack:
+        sweep.look_into(LocalHost(settings, sweep.resources, messages, stack), messages.warn)
+    return sweep
