@@ -321,6 +321,13 @@ class Imported:
 
 
 @dataclass(frozen=True)
+class SlotsChanged:
+    """The run was resumed in other slots than the manifest lists."""
+
+    slots: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Note:
     """Something that every report should say, such as what was not covered."""
 
@@ -353,6 +360,7 @@ Record = (
     | Reproducer
     | Coverage
     | Imported
+    | SlotsChanged
     | Note
     | Stopped
     | End
@@ -367,6 +375,7 @@ KINDS: dict[str, type[Record]] = {
     "reproducer": Reproducer,
     "coverage": Coverage,
     "imported": Imported,
+    "slots": SlotsChanged,
     "note": Note,
     "stopped": Stopped,
     "end": End,

@@ -19,6 +19,7 @@ from runner.analysis.runs.records import (
     OutputCheck,
     Record,
     Reproducer,
+    SlotsChanged,
     Stopped,
 )
 from runner.analysis.runs.regions import Regions
@@ -86,6 +87,9 @@ class Run:
                 ref, new = self.manifest.ref, self.manifest.new
                 ref, new = _having(ref, record.ref), _having(new, record.new)
                 self.manifest = replace(self.manifest, ref=ref, new=new)
+            case SlotsChanged():
+                host = replace(self.manifest.host, slots=record.slots)
+                self.manifest = replace(self.manifest, host=host)
             case Note():
                 self.notes.append(record.text)
             case Stopped():

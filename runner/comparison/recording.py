@@ -13,7 +13,7 @@ from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import save_reports
 from runner.analysis.runs import run_folder
 from runner.analysis.runs.manifest import Manifest
-from runner.analysis.runs.records import End, Stopped
+from runner.analysis.runs.records import End, SlotsChanged, Stopped
 from runner.analysis.runs.run_folder import RunWriter
 from runner.comparison import earlier_runs
 from runner.comparison.display import Display
@@ -90,6 +90,8 @@ class Recording(ExitStack):
         manifest = Manifest(started, settings.stored(), booking.ref, booking.new, booking.host)
         if self.resumed:
             earlier_runs.check_same_builds(manifest, self.resumed.run.manifest)
+            if booking.host.slots != self.resumed.run.manifest.host.slots:
+                self.resumed.append(SlotsChanged(booking.host.slots))
         for warning in build_warnings(manifest):
             self._display.warn(warning)
         return self.resumed or self.enter_context(

@@ -23,7 +23,7 @@ class InputBytes:
 
     @property
     def size(self) -> int:
-        return sum(each.nbytes for each in self.buffers)
+        return sum(buffer.nbytes for buffer in self.buffers)
 
     def arrays(self, case: Case) -> list[Any]:
         """Copies of the values in their own shapes, with bfloat16 as float32."""
@@ -63,7 +63,8 @@ def _shaped(x: Input, flat: Any) -> Any:
     dims, sizes, _ = packing(x.shape, x.strides)
     packed = dict(zip(dims, flat.reshape(sizes).strides, strict=True))
     strides = [
-        s * flat.itemsize if -1 in packed else packed.get(d, 0) for d, s in enumerate(x.strides)
+        stride * flat.itemsize if -1 in packed else packed.get(dim, 0)
+        for dim, stride in enumerate(x.strides)
     ]
     return np.ndarray(x.shape, flat.dtype, flat, strides=strides)
 
@@ -119,9 +120,9 @@ def _narrowed(x: Input) -> Input:
 def _layout(x: Input, buffer: Any, case: Case) -> InputLayout:
     _, sizes, strides = packing(x.shape, x.strides)
     owner = x.shares or x.name
-    together = [each for each in case.inputs if owner in (each.name, each.shares)]
+    together = [view for view in case.inputs if owner in (view.name, view.shares)]
     count = buffer.nbytes // ITEMSIZE[x.dtype]
-    extent = max(each.offset + each.span for each in together)
+    extent = max(view.offset + view.span for view in together)
     plain = InputLayout(x.name, x.dtype, x.shape, x.strides, x.grad, sizes, strides, count, extent)
     return replace(plain, offset=x.offset, storage=owner) if x.offset or together[1:] else plain
 

@@ -79,7 +79,7 @@ class Launch:
     def cores(self, wanted: int) -> int:
         """Enough for the most threads that any of its libraries is told to run."""
         own = (self.own.get(name, "") for name in _THREAD_VARIABLES)
-        return max(wanted, self.least_cores, *(int(each) if each.isdigit() else 1 for each in own))
+        return max(wanted, self.least_cores, *map(int, filter(str.isdigit, own)))
 
     @property
     def bytecode(self) -> Path:

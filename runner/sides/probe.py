@@ -66,7 +66,8 @@ def describe(pair: Pair, cases: Sequence[Case]) -> list[Side]:
 
 def _described(pair: Pair, worker: WorkerProcess, cases: Sequence[Case], digest: Digest) -> Side:
     """The side as it is after the set-up of `cases`."""
-    _run_setups(pair, worker.launch, [c for c in cases if c.device == pair.slot.device] or cases)
+    own = [case for case in cases if case.device == pair.slot.device]
+    _run_setups(pair, worker.launch, own or cases)
     worker.pause(False)
     imports = expect(worker, worker.send(Worker.describe), "describe its build")
     return _side(worker.launch, imports, digest)
@@ -81,7 +82,8 @@ def _open_gpu(worker: WorkerProcess, gpu: Gpu) -> None:
 
 def with_each_setup(cases: Sequence[Case]) -> list[Case]:
     """The smallest case of each, without any forward pass, which is part of the case itself."""
-    smallest = {e.own_setup: e for e in sorted(cases, key=lambda case: -case.elements)}
+    largest_first = sorted(cases, key=lambda case: -case.elements)
+    smallest = {case.own_setup: case for case in largest_first}
     return [replace(case, setup=setup, mode=Mode.FORWARD) for setup, case in smallest.items()]
 
 
@@ -96,9 +98,9 @@ def _run_setups(pair: Pair, launch: Launch, cases: Sequence[Case]) -> None:
                 pair.load(case, input_bytes(case), guard=False, sides=[launch.side])
         except CaseFailed as failed:
             [error] = failed.errors.values()
-            own = {*case.args, *(each.name for each in case.inputs)}
+            own = {*case.args, *(array.name for array in case.inputs)}
             # Set-up that looks at the inputs may refuse one case and take the next.
-            if error.fatal or not any(names_in(each) & own for each in setups):
+            if error.fatal or not any(names_in(setup) & own for setup in setups):
                 what, gap = (case.model.path, "\n") if case.model else ("the set-up", " ")
                 raise (SetUpCrashed if error.fatal else UserError)(
                     f"{what} fails on {launch.side} ({launch.environment}):{gap}{error}"
@@ -107,8 +109,8 @@ def _run_setups(pair: Pair, launch: Launch, cases: Sequence[Case]) -> None:
 
 def _side(launch: Launch, described: Imports, digest: Digest) -> Side:
     packages = {
-        name: Package(each.version, tuple(each.paths), digest(tuple(each.paths)))
-        for name, each in described.packages.items()
+        name: Package(package.version, tuple(package.paths), digest(tuple(package.paths)))
+        for name, package in described.packages.items()
     }
     variables = {
         name: value

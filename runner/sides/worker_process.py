@@ -27,7 +27,7 @@ from runner.worker.wire.messages import Raised, Request
 # Loads the worker package by its path, so that nothing else of ours can be imported by accident.
 _BOOTSTRAP = """
 import sys
-sys.path[:] = [each for each in sys.path if each]
+sys.path[:] = filter(None, sys.path)
 import importlib.util as util
 spec = util.spec_from_file_location("_runner_worker", sys.argv[1])
 sys.modules[spec.name] = util.module_from_spec(spec)
@@ -101,8 +101,8 @@ class WorkerProcess:
 
     def write(self, buffers: Iterable[Any]) -> None:
         with suppress(OSError):
-            for each in buffers:
-                self._channel.socket.sendall(each)
+            for buffer in buffers:
+                self._channel.socket.sendall(buffer)
 
     def _receive(self, timeout: float) -> Any:
         """Time spent compiling does not count. Each half of the timeout ends in a look at that."""
@@ -205,7 +205,7 @@ class WorkerProcess:
         if status == -signal.SIGKILL:
             return WorkerError("killed by SIGKILL, probably for being out of memory")
         if status < 0:
-            name = next((each.name for each in signal.Signals if each == -status), -status)
+            name = next((known.name for known in signal.Signals if known == -status), -status)
             return WorkerError(f"crashed with {name} ({signal.strsignal(-status)})")
         return WorkerError(f"exited with status {status}")
 

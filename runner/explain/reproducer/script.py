@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from runner.analysis.findings.finding import Kind
 from runner.analysis.runs.calls import NO_LIBRARY
-from runner.analysis.runs.metrics import Metric
+from runner.analysis.runs.metrics import Metric, Unit
 from runner.explain.reproducer import gauges, source
 from runner.explain.reproducer.claim import BySide, Claim
 from runner.explain.reproducer.dialects import Dialect, TorchDialect
@@ -13,6 +13,8 @@ from runner.explain.reproducer.exact_inputs import ExactInputs
 from runner.explain.reproducer.header import header
 from runner.explain.reproducer.inputs import PlainInputs
 from runner.explain.reproducer.source import bound_in, embedded, indented, literal
+from runner.meters.gauge import GaugeMeter
+from runner.meters.meter import meter_of
 from runner.sides.input_bytes import renewed
 from runner.worker.loaders.statement import names_in
 
@@ -46,9 +48,9 @@ class _Script:
 
     def text(self, shown: str) -> str:
         claim = self._claim
-        measured = {Metric.MEMORY: self._peak, Metric.FIRST_CALL: self._first_call}
         metric = self._case.metric
-        body = measured.get(metric, self._timed)() if claim.is_timed else self._called(shown)
+        measured = {Metric.TIME: self._timed, Metric.FIRST_CALL: self._first_call}
+        body = measured.get(metric.base, self._gauged)() if claim.is_timed else self._called(shown)
         body[0][:0] = self._preamble() + self._dialect.preamble
         finishing = gauges.finishing(self._module, self._free) if claim.leaves_work else []
         paragraphs = [*self._maker.definitions(), finishing, *body]
@@ -114,14 +116,22 @@ class _Script:
             return f"{code}\n{RESULT} = {self._free('finish')}({RESULT})"
         return code
 
-    def _peak(self) -> list[list[str]]:
+    def _gauged(self) -> list[list[str]]:
         once, before_each = self._making()
         call = f"{self._free('call')}()"
         again = [f"{self._free('prepare')}()"] if before_each else []
         warm_up = [*again, f"{call}  # A first call may fill caches.", *again]
-        gauged = gauges.peak_lines(self._claim, call, self._module)
-        printed = self._print("{peak:,} bytes at the peak")
-        return [once, self._preparing(before_each), self._function(), [*warm_up, *gauged, printed]]
+        paragraphs, metric = (
+            [once, self._preparing(before_each), self._function()],
+            self._case.metric,
+        )
+        if isinstance(meter := meter_of(metric), GaugeMeter):
+            gauge = self._free("gauge")
+            what = metric.label if metric.unit is Unit.COUNT else f"{metric.unit} of {metric.label}"
+            printed = self._print(f"{{{gauge}({self._free('call')}):,}} {what}")
+            return [*paragraphs, [meter.source(gauge)], [*warm_up, printed]]
+        peak = gauges.peak_lines(self._claim, call, self._module)
+        return [*paragraphs, [*warm_up, *peak, self._print("{peak:,} bytes at the peak")]]
 
     def _first_call(self) -> list[list[str]]:
         wait = ["torch.cuda.synchronize()"] if self._case.device == "cuda" else []

@@ -18,7 +18,7 @@ Trials = Generator[Trial, Tried | None, Reproducer]
 # A script shows a change if it finds this share of it, on a log scale.
 _ENOUGH = 0.5
 _AS_EXPECTED, _MOST_TRIES = 1.3, 2
-_AMOUNT = re.compile(r": ([\d.,]+) (us|s|bytes) [a-z ]+\n\Z")
+_AMOUNT = re.compile(r": (\d[\d.,e+-]*) (\w+)[\w -]*\n\Z")
 # Running these again would take the whole time limit, or the machine's memory.
 _NOT_REPEATED = ("timeout:", "out of memory")
 
@@ -67,11 +67,11 @@ def _change(claim: Claim, reproducer: Reproducer) -> Trials:
 
 
 def _amount(printed: str) -> float | None:
-    """In seconds or bytes. A call can take no bytes, but a time of 0 measures nothing."""
+    """In the metric's unit. A call can take no bytes, but a time of 0 measures nothing."""
     if not (found := _AMOUNT.search(printed)):
         return None
     amount = float(found[1].replace(",", "")) * (1e-6 if found[2] == "us" else 1)
-    return amount if amount or found[2] == "bytes" else None
+    return amount if amount or found[2] not in ("us", "s") else None
 
 
 def _failure(claim: Claim, reproducer: Reproducer) -> Trials:

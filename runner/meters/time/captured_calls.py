@@ -27,17 +27,17 @@ _STRUCTURE = re.compile(
 
 def workload_of(capture: Capture, step: Case) -> Workload:
     calls, left_out = {}, Counter(capture.left_out)
-    for each in capture.calls:
+    for call in capture.calls:
         try:
-            calls[each.signature] = _case(each, step)
+            calls[call.signature] = _case(call, step)
         except ValueError as error:
-            left_out[f"{each.op}, as {error}"] += each.count
+            left_out[f"{call.op}, as {error}"] += call.count
     return Workload(calls, dict(left_out))
 
 
 def _case(call: CapturedCall, step: Case) -> Case:
     """Reports describe a case by its first input, so that is the largest."""
-    order = sorted(range(len(call.arrays)), key=lambda n: -math.prod(call.arrays[n].shape))
+    order = sorted(range(len(call.arrays)), key=lambda at: -math.prod(call.arrays[at].shape))
     names: dict[int, str] = {}
     for number in order:
         names[number] = _unused(call.arrays[number].name, set(names.values())) if names else "x"
@@ -46,7 +46,7 @@ def _case(call: CapturedCall, step: Case) -> Case:
         is_input = isinstance(leaf, dict) and "input" in leaf
         return {"input": names[leaf["input"]]} if is_input else leaf
 
-    keywords = {name: rewritten(each, named) for name, each in call.kwargs.items()}
+    keywords = {name: rewritten(value, named) for name, value in call.kwargs.items()}
     keep = bool(step.model and step.model.keep_indices)
     inputs = tuple(_input(call.arrays[number], names[number], keep) for number in order)
     case = Case(call.op, "", inputs, device=step.device, threads=step.threads, weight=call.count)
@@ -59,7 +59,7 @@ def _case(call: CapturedCall, step: Case) -> Case:
 def _unused(name: str, used: set[str]) -> str:
     name = name if is_name(name) and name not in _TAKEN else "y"
     numbered = (f"{name}{number}" for number in itertools.count(2))
-    return next(each for each in itertools.chain([name], numbered) if each not in used)
+    return next(free for free in itertools.chain([name], numbered) if free not in used)
 
 
 def _input(array: CapturedArray, name: str, keep_indices: bool) -> Input:

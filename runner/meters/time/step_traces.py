@@ -27,8 +27,8 @@ _FOR_OPERATORS, _FOR_FUNCTIONS = (0.7, 15), (0.2, 3)
 def start_alike(pair: Pair, case: Case) -> None:
     """Build the model, and give new those of ref's arrays that came out otherwise on new."""
     pair.build(case)
-    ref, new = pair.each(lambda w: w.send(Worker.start_values)(SETUP_TIMEOUT)).values()
-    others = {each.name: each for each in new}
+    ref, new = pair.each(lambda worker: worker.send(Worker.start_values)(SETUP_TIMEOUT)).values()
+    others = {array.name: array for array in new}
     for one in ref:
         other = others.get(one.name)
         if other and other != one and (other.shape, other.dtype) == (one.shape, one.dtype):
@@ -52,22 +52,28 @@ def _write(array: OutputHeader, data: bytearray, worker: WorkerProcess) -> None:
 def trace(pair: Pair, task: Task, seconds: float) -> dict[str, Trace]:
     """Of a loaded step that takes about so long. It is a help, and never a reason to fail."""
     asking = _Asking(pair)
-    has_operators = all(each.launch.library == "torch" for each in pair.workers.values())
-    steps, further = (max(1, min(n, int(s / seconds))) for s, n in (_FOR_OPERATORS, _FOR_FUNCTIONS))
+    has_operators = all(worker.launch.library == "torch" for worker in pair.workers.values())
+    steps, further = (
+        max(1, min(most, int(allowed / seconds)))
+        for allowed, most in (_FOR_OPERATORS, _FOR_FUNCTIONS)
+    )
     states = asking.rounds(1, "read the settings", Worker.step_state)
     operators = asking.rounds(
-        steps * has_operators, "time the operators", Worker.time_operators, seconds < LONG_CALL
+        steps if has_operators else 0,
+        "time the operators",
+        Worker.time_operators,
+        seconds < LONG_CALL,
     )
     functions = asking.rounds(further, "time the Python functions", Worker.time_functions)
     wanted = has_operators and not task.has_workload
-    captures = asking.rounds(int(wanted), "capture the calls", Worker.capture)
+    captures = asking.rounds(1 if wanted else 0, "capture the calls", Worker.capture)
     return {
         side: Trace(
             _by_operator(operators[side]),
-            tuple(each.seconds - sum(each.host.values()) for each in operators[side]),
+            tuple(step.seconds - sum(step.host.values()) for step in operators[side]),
             _by_name(functions[side]),
-            next((from_plain(State, vars(each)) for each in states[side]), None),
-            next((workload_of(each, task.case) for each in captures[side]), None),
+            next((from_plain(State, vars(state)) for state in states[side]), None),
+            next((workload_of(capture, task.case) for capture in captures[side]), None),
             tuple(asking.problems.get(side, ())),
         )
         for side in pair.workers
@@ -93,8 +99,8 @@ class _Asking:
         answers: dict[str, list[R]] = {side: [] for side in sides}
         try:
             for _ in range(0 if self._is_broken else count):
-                for side, each in self.pair.ask(sides, command, *positional, **keywords).items():
-                    answers[side].append(each)
+                for side, answer in self.pair.ask(sides, command, *positional, **keywords).items():
+                    answers[side].append(answer)
         except CaseFailed as failed:
             for side, error in failed.errors.items():
                 self._is_broken |= error.fatal
@@ -104,10 +110,11 @@ class _Asking:
 
 
 def _by_operator(steps: Sequence[OperatorTimes]) -> dict[str, OperatorTime]:
-    host, device = _by_name([e.host for e in steps]), _by_name([e.device for e in steps])
+    host = _by_name([step.host for step in steps])
+    device = _by_name([step.device for step in steps])
     return {
         name: OperatorTime(
-            statistics.median_high(each.calls.get(name, 0) for each in steps),
+            statistics.median_high(step.calls.get(name, 0) for step in steps),
             seconds,
             device.get(name, ()),
         )
@@ -116,5 +123,5 @@ def _by_operator(steps: Sequence[OperatorTimes]) -> dict[str, OperatorTime]:
 
 
 def _by_name(steps: Sequence[Mapping[str, float]]) -> dict[str, tuple[float, ...]]:
-    names = dict.fromkeys(name for each in steps for name in each)
-    return {name: tuple(each.get(name, 0.0) for each in steps) for name in names}
+    names = dict.fromkeys(name for step in steps for name in step)
+    return {name: tuple(step.get(name, 0.0) for step in steps) for name in names}
