@@ -100,3 +100,9 @@ def test_a_side_without_the_library_or_with_a_broken_one_is_named(e2e, tmp_path)
 @pytest.mark.parametrize("command", ["report", "history", "logs", "nightly", "model"])
 def test_an_empty_file_name_is_not_the_working_directory(command):
     assert runner(command, "").refused(2, "file name is empty")
+
+
+def test_code_that_nests_too_deep_for_a_reproducer_is_still_judged(e2e):
+    statements = ("--stmt", "x + x", "--new-stmt", "+".join("x" * 600), "--library", "numpy")
+    ran = e2e(*ITSELF, *statements, "--cases", 1, "--shape", 8)
+    assert (ran.status, "other answers" in ran.out, "error" in ran.err) == (1, True, False)
