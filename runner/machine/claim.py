@@ -16,7 +16,7 @@ _TAKEN = "taken by another run"
 
 
 @dataclass(frozen=True)
-class Claim:
+class Allotment:
     """With no slots, `warnings` say what the run is waiting for."""
 
     slots: list[Slot]
@@ -30,7 +30,7 @@ def claim(
     locks: Locks,
     deadline: float,
     say: Callable[[str], None],
-) -> Claim:
+) -> Allotment:
     """Waits until something is free. Without `needs_gpu`, it does not wait for strangers' jobs."""
     is_told = False
     while not (attempt := try_claim(demand, inventory, needs_gpu, locks)).slots:
@@ -44,7 +44,7 @@ def claim(
     return attempt
 
 
-def try_claim(demand: Demand, inventory: Inventory, needs_gpu: bool, locks: Locks) -> Claim:
+def try_claim(demand: Demand, inventory: Inventory, needs_gpu: bool, locks: Locks) -> Allotment:
     allowed = cores.of_one_kind(cores.allowed_cores(), demand.threads)
     most = min(len(allowed), cores.slurm_share() or len(allowed))
     if demand.threads > most:
@@ -59,10 +59,10 @@ def try_claim(demand: Demand, inventory: Inventory, needs_gpu: bool, locks: Lock
         gpus, skipped = _free_gpus(demand, inventory, locks) if demand.gpu_cases else ([], {})
         warnings = [f"{gpu.label} is {reason}" for gpu, reason in skipped.items()]
         if len(free) < demand.threads:
-            return Claim([], [f"{units.plural(len(allowed) - len(free), 'core')} {_TAKEN}"])
+            return Allotment([], [f"{units.plural(len(allowed) - len(free), 'core')} {_TAKEN}"])
         if demand.gpu_cases and not gpus:
             if needs_gpu or _TAKEN in skipped.values():
-                return Claim([], warnings)
+                return Allotment([], warnings)
             demand = replace(demand, gpu_cases=0)
         check_fit(demand, gpus)
         slots, compromises = divide(demand, free, gpus, limits.cpu_quota(), limits.free_memory())
@@ -77,7 +77,7 @@ def try_claim(demand: Demand, inventory: Inventory, needs_gpu: bool, locks: Lock
             warnings.append(f"{units.plural(others, 'core')} of another kind stayed unused")
         if not cores.can_pin():
             warnings.append("this system cannot pin processes to cores, so they ran unpinned")
-        return Claim(slots, warnings)
+        return Allotment(slots, warnings)
     finally:
         release_all_but(slots, locks)
 
