@@ -1,6 +1,7 @@
 """What a history says came and went, on its page too, and what old nights keep."""
 
 import shutil
+from functools import partial
 
 import pytest
 
@@ -24,6 +25,14 @@ DAYS = range(1, 17)
 def stored(tmp_path_factory):
     """sort is 1.3 times slower on days 5 to 8, and its fresh case more so. The other operator is
     twice as slow from day 13."""
+
+    def remeasure(tonight, cases, earlier_build):
+        """The fresh case was as slow in the build that alerted."""
+        unchanged = [(wanted, 1) for wanted in cases]
+        if earlier_build:
+            tonight = Summary(made_up_run(tmp_path_factory.mktemp("again") / "run", unchanged))
+        return {result.case.id: result for result in tonight.results}
+
     history, memory = tmp_path_factory.mktemp("nights"), Memory()
     for day in DAYS:
         folder, started = history / f"{day:02} #-nightly", f"2026-01-{day:02}T03:00:00+00:00"
@@ -32,8 +41,7 @@ def stored(tmp_path_factory):
         ratios += [(case(n, HOSTILE), 2 if day >= 13 else 1) for n in range(4)]
         about = {"started": started, "ref": build("first"), "new": build(f"b{day}")}
         summary = Summary(made_up_run(folder, ratios, about=about))
-        again = {each.case.id: each for each in summary.results}
-        memory = Tracker(memory, summary, lambda _, old, e=again: {} if old else e).memory()
+        memory = Tracker(memory, summary, partial(remeasure, summary)).memory()
         night = Night("nightly", "host", started, "", Completion.COMPLETE, memory=memory)
         write_night(folder, night)
         (folder / "report.html").write_text(f"night {day}")
