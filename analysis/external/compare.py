@@ -259,7 +259,7 @@ def _doubts(groups: Sequence[Sequence[Entry]], entries: Sequence[Entry]) -> Iter
 def _lie_apart(runs: Sequence[Entry]) -> bool:
     """In the first metric that has a direction."""
     for name, metric in runs[0].metrics.items():
-        if metric.better:
+        if metric.better and len(runs) > 1:
             by_run = filter(None, (repeats_of([run], name, metric.unit) for run in runs))
             medians = list(map(statistics.median, by_run))
             return bool(medians) and max(medians) > _APART * min(medians) > 0

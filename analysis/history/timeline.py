@@ -75,7 +75,7 @@ class History:
             and abs(size := series.fit.trend[-1] - series.fit.trend[0]) >= LEAST_STEP
         )
         for (metric, is_gain), number in sorted(moved.items(), key=lambda count: count[0][1]):
-            how = metric.state(units.SPEED[int(is_gain)])
+            how = metric.state("faster" if is_gain else "slower")
             parts.append(f"{units.plural(number, 'operator')} {how} than at first")
         names = ", ".join(dict.fromkeys(night.name for night in self.nights))
         return f"{names}: {', '.join(parts) or 'no lasting change'}"

@@ -36,8 +36,8 @@ def percent(share: float) -> str:
 
 def change(ratio: float, words: tuple[str, str] = SPEED) -> str:
     """A ratio, new over ref. Every report says it this way."""
-    size = times(ratio)
-    return size if size == times(1) else f"{size} {words[ratio < 1]}"
+    size, (worse, better) = times(ratio), words
+    return size if size == times(1) else f"{size} {better if ratio < 1 else worse}"
 
 
 def times(ratio: float) -> str:

@@ -110,4 +110,6 @@ def _is_too_deep(document: Any) -> bool:
     for _ in range(DEEPEST_NESTING):
         contents = (node.values() if isinstance(node, dict) else node for node in level)
         level = [node for nodes in contents for node in nodes if isinstance(node, dict | list)]
-    return bool(level)
+        if not level:
+            return False
+    return True
