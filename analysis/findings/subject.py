@@ -6,6 +6,7 @@ from pathlib import PurePath
 from packaging.utils import canonicalize_name
 
 from runner.analysis.findings.builds import identity, package_differences
+from runner.analysis.runs.calls import NO_LIBRARY
 from runner.analysis.runs.manifest import Manifest, Side
 
 
@@ -34,7 +35,8 @@ def is_bystander(manifest: Manifest) -> bool:
     """Whether the cases are runner's own, and so of another library than the subject."""
     options = manifest.options
     own_cases = options.stmt, options.suite, options.cases_from, options.model, options.command
-    return not any(own_cases) and subject_of(manifest)[0] != manifest.ref.build.library
+    library = manifest.ref.build.library
+    return not any(own_cases) and library not in (NO_LIBRARY, subject_of(manifest)[0])
 
 
 def label(manifest: Manifest, which: str) -> str:

@@ -56,7 +56,10 @@ _FORMS = {
     "scalar": 'a NumPy dtype and a number, such as ["float32", 0.5]',
     "dtype": 'a name such as "float32"',
     "device": '"case", "cpu" or "cuda", in a call of torch',
-    **{tag: f"one of {', '.join(e)}, in a call of torch" for tag, e in _TORCH_CONSTANTS.items()},
+    **{
+        tag: f"one of {', '.join(names)}, in a call of torch"
+        for tag, names in _TORCH_CONSTANTS.items()
+    },
 }
 # What the code of a call means by these names, no input or argument may hide.
 RESERVED_NAMES = frozenset(
@@ -88,7 +91,8 @@ class Call:
     @classmethod
     def of(cls, function: str, /, *args: Any, **kwargs: Any) -> "Call":
         """From Python's own values, with an `Input` for each array."""
-        return cls(function, tuple(map(_plain, args)), {k: _plain(v) for k, v in kwargs.items()})
+        keywords = {name: _plain(value) for name, value in kwargs.items()}
+        return cls(function, tuple(map(_plain, args)), keywords)
 
     @property
     def library(self) -> str:
@@ -102,7 +106,7 @@ class Call:
                 "numpy, such as torch.nn.functional.softmax, torch.Tensor.sum or numpy.add.reduce"
             )
         writer = _Writer(self.library, inputs)
-        args = writer.each(self.args, "call.args")
+        args = writer.arguments(self.args, "call.args")
         # Sorted, since the order of a JSON object's keys must not change an id.
         keywords = [writer.keyword(name, self.kwargs[name]) for name in sorted(self.kwargs)]
         owner, _, name = self.function.rpartition(".")
@@ -173,7 +177,7 @@ class _Writer:
     library: str
     inputs: Collection[str]
 
-    def each(self, values: Sequence[Any], place: str) -> list[str]:
+    def arguments(self, values: Sequence[Any], place: str) -> list[str]:
         return [self.argument(value, f"{place}[{at}]") for at, value in enumerate(values)]
 
     def keyword(self, name: str, value: Any) -> str:
@@ -186,13 +190,13 @@ class _Writer:
         """What goes between square brackets, of an argument that is known to be fit."""
         match value:
             case {"tuple": [_, _, *_] as items}:
-                return ", ".join(self._index_item(each, place) for each in items)
+                return ", ".join(self._index_item(item, place) for item in items)
         return self._index_item(value, place)
 
     def _index_item(self, value: Any, place: str) -> str:
         match value:
             case {"slice": parts}:
-                start, stop, *step = ("" if each is None else str(each) for each in parts)
+                start, stop, *step = ("" if part is None else str(part) for part in parts)
                 return ":".join([start, stop, *filter(None, step)])
         return self.argument(value, place)
 
@@ -202,7 +206,7 @@ class _Writer:
         if value is None or type(value) in (bool, int, float, str):
             return repr(value)
         if isinstance(value, list):
-            return f"[{', '.join(self.each(value, place))}]"
+            return f"[{', '.join(self.arguments(value, place))}]"
         if not (isinstance(value, dict) and len(value) == 1 and value.keys() <= _FORMS.keys()):
             raise ValueError(
                 f"{place}: {_shown(value)} is no argument; "
@@ -221,15 +225,18 @@ class _Writer:
                     raise ValueError(f"{place}: the case has no input {name!r}; it has {known}")
                 return name
             case "tuple", list(items):
-                return f"({', '.join(self.each(items, place))}{',' * (len(items) == 1)})"
-            case "slice", [_, _] | [_, _, _] if all(e is None or type(e) is int for e in content):
-                return f"slice({', '.join(self.each(content, place))})"
+                written = ", ".join(self.arguments(items, place))
+                return f"({written},)" if len(items) == 1 else f"({written})"
+            case "slice", [_, _] | [_, _, _] if all(
+                part is None or type(part) is int for part in content
+            ):
+                return f"slice({', '.join(self.arguments(content, place))})"
             case "ellipsis", None:
                 return "..."
             case "float", "inf" | "-inf" | "nan":
                 return f"float({content!r})"
-            case "complex", [_, _] if all(_is_number(each, "float") for each in content):
-                return f"complex({', '.join(self.each(content, place))})"
+            case "complex", [_, _] if all(_is_number(part, "float") for part in content):
+                return f"complex({', '.join(self.arguments(content, place))})"
             case "dtype", str(name) if _DTYPE.fullmatch(name):
                 if self.library == "torch":
                     return f"torch.{name}"

@@ -116,21 +116,21 @@ class Case:
         A backward case has the forward pass at the end of its set-up. It differentiates by the
         inputs that have `grad`, or if none has, by all floating-point inputs.
         """
-        names = [each.name for each in self.inputs]
+        names = [x.name for x in self.inputs]
         for name in (*names, *self.args):
             if name in RESERVED_NAMES or not is_name(name):
                 raise ValueError(f"{name!r} cannot name an input or an argument of a call")
         case = replace(self, stmt=call.text(names), call=call, mode=mode)
         if mode is Mode.FORWARD:
             return case
-        floats = [e for e in self.inputs if "float" in e.dtype or "complex" in e.dtype]
-        by = [each.name for each in floats if each.grad] or [each.name for each in floats]
+        floats = [x for x in self.inputs if "float" in x.dtype or "complex" in x.dtype]
+        by = [x.name for x in floats if x.grad] or [x.name for x in floats]
         if call.library != "torch" or not by:
             raise ValueError("a backward case needs a call of torch with a floating-point input")
         return replace(
             case,
             stmt=backward_pass(by),
-            inputs=tuple(replace(each, grad=each.name in by) for each in self.inputs),
+            inputs=tuple(replace(x, grad=x.name in by) for x in self.inputs),
             setup=f"{self.setup}\n{case.forward_pass}" if self.setup else case.forward_pass,
         )
 
@@ -139,7 +139,7 @@ class Case:
         """The end of a backward case's set-up. Other cases have none."""
         if not (self.call and self.mode is Mode.BACKWARD):
             return ""
-        return self.call.forward_pass([each.name for each in self.inputs])
+        return self.call.forward_pass([x.name for x in self.inputs])
 
     @property
     def own_setup(self) -> str:
@@ -150,14 +150,14 @@ class Case:
 
     def setups(self, *of_side: str) -> list[str]:
         """All set-up in order. The forward pass is last, so that the side's applies to it."""
-        return [each for each in (self.own_setup, *of_side, self.forward_pass) if each]
+        return [code for code in (self.own_setup, *of_side, self.forward_pass) if code]
 
     @property
     def text(self) -> str:
         """What a reader knows the case by: its statement, or the call that it differentiates."""
         if not (self.call and self.mode is Mode.BACKWARD):
             return self.stmt
-        return f"backward of {self.call.text([each.name for each in self.inputs])}"
+        return f"backward of {self.call.text([x.name for x in self.inputs])}"
 
     @property
     def track(self) -> Track:
@@ -182,7 +182,7 @@ class Case:
     @cached_property
     def id(self) -> str:
         """Stable across runs and releases: stored histories match cases by it."""
-        inputs = [each.identity for each in self.inputs]
+        inputs = [x.identity for x in self.inputs]
         identity = [self.stmt, self.setup, inputs, self.args, self.device, self.threads, self.seed]
         identity += [] if self.inputs else [self.op]
         identity += [] if self.metric is Metric.TIME else [self.metric]

@@ -43,11 +43,13 @@ class Stored:
                 raise ValueError(f"{dtype} cannot hold the stored value {unfit[0]}")
             kinds = array.dtype.kind.replace("u", "i").replace("i", "iu")
             narrower = (
-                array.astype(each)
-                for each in map(np.dtype, _NARROW)
-                if each.kind in kinds and each.itemsize < array.itemsize
+                array.astype(narrow)
+                for narrow in map(np.dtype, _NARROW)
+                if narrow.kind in kinds and narrow.itemsize < array.itemsize
             )
-            array = next((e for e in narrower if np.array_equal(e, array, equal_nan=True)), array)
+            array = next(
+                (copy for copy in narrower if np.array_equal(copy, array, equal_nan=True)), array
+            )
         return cls(array.dtype.name, base64.b64encode(zlib.compress(array.tobytes(), 1)).decode())
 
     def array(self, count: int) -> Any:
@@ -166,12 +168,12 @@ def check_input(x: Input, earlier: Sequence[Input]) -> None:
     """Raise a ValueError if no array could be made of `x`, after the `earlier` ones of its case."""
     check_dtype(x.dtype)
     for what, numbers in (("shape", x.shape), ("strides", x.strides), ("offset", [x.offset])):
-        if not all(type(each) is int and each >= 0 for each in numbers):
+        if not all(type(number) is int and number >= 0 for number in numbers):
             raise ValueError(f"the {what} of {x.name} must be integers from 0 up, not {numbers}")
     if len(x.strides) != x.ndim:
         raise ValueError(f"{x.name} needs one stride for each of its sizes")
     if x.shares is not None:
-        owner = next((each for each in earlier if each.name == x.shares), None)
+        owner = next((other for other in earlier if other.name == x.shares), None)
         if not owner:
             raise ValueError(f"{x.name} shares {x.shares!r}, which is no earlier input")
         if owner.shares:

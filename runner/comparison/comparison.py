@@ -81,17 +81,9 @@ def _compare(
     stored = earlier_runs.drawn_cases(earlier) if earlier else []
     cases = stored or _with_carried(source.cases(usable, recording.warn), settings.cases.carried)
     patience = deadline - time.monotonic()
-    reserved = hosts.reserve(
-        Work(
-            source.library,
-            wanted,
-            cases,
-            patience,
-            least_cores,
-            source.gpu_advice,
-            source.bare_slots,
-        )
-    )
+    advice, bare_slots = source.gpu_advice, source.bare_slots
+    work = Work(source.library, wanted, cases, patience, least_cores, advice, bare_slots)
+    reserved = hosts.reserve(work)
     slots = reserved.booking.slots
     devices = sorted({slot.device for slot in slots})
     cases = [case for case in cases if case.device in devices]

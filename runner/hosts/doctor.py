@@ -43,7 +43,7 @@ def examine(
     inventory = discover()
     states = [f"{gpu.label}: {_state(gpu)}" for gpu in inventory.gpus] or [str(inventory)]
     devices = choose_devices(WantedDevices(DEVICES), num_gpus, cpu_workers, lambda _: None).names
-    cpu_cases, gpu_cases = (_MANY_CASES * (each in devices) for each in ("cpu", "cuda"))
+    cpu_cases, gpu_cases = (_MANY_CASES if device in devices else 0 for device in DEVICES)
     demand = Demand(cpu_cases, gpu_cases, threads, cpu_workers=cpu_workers, num_gpus=num_gpus)
     lines, status = [], Exit.OK
     with Locks() as locks:
@@ -72,21 +72,18 @@ def _state(gpu: Gpu) -> str:
         f"{reading.celsius} C" if reading.celsius is not None else "temperature unknown",
         f"slowdown: {slowdowns}",
     ]
-    facts += [f"graphics processes: {gpu.graphics}"] * bool(gpu.graphics)
-    return ", ".join(facts + ["exclusive-process mode"] * gpu.exclusive)
+    if gpu.graphics:
+        facts.append(f"graphics processes: {gpu.graphics}")
+    if gpu.exclusive:
+        facts.append("exclusive-process mode")
+    return ", ".join(facts)
 
 
 def _check_environment(spec: str, slots: Sequence[Slot], say: Say) -> list[str]:
     [environment] = requirements.resolve([spec], say)
     with scratch_folder() as folder:
-        launch = Launch(
-            "environment",
-            spec,
-            environment.python,
-            activated(environment),
-            folder,
-            folder,
-        )
+        variables = activated(environment)
+        launch = Launch("environment", spec, environment.python, variables, folder, folder)
         if not (libraries := installed_libraries(launch)):
             raise UserError("it has neither torch nor numpy")
         launch = replace(launch, library=libraries[0])

@@ -39,9 +39,9 @@ class LocalReservation:
     activity: Activity
 
     def start(self, logs: Path) -> list[SlotProcess]:
-        for each in self.processes:
+        for process in self.processes:
             with suppress(OSError):  # The scheduler notices a dead slot.
-                each.connection.send(self.config.logging_to(logs))
+                process.connection.send(self.config.logging_to(logs))
         return self.processes
 
     def check_builds(self) -> None:
@@ -72,9 +72,9 @@ class LocalHost:
         messages.stage("preparing the environments")
         specs = preparing.environment_specs(settings.sides)
         self._environments = requirements.resolve(specs, messages.say, settings.sides.require)
-        for each in specs if settings.sides.require else ():
-            if not requirements.is_built(each):
-                messages.warn(f"--require installs nothing into {each}, which is yours")
+        for spec in specs:
+            if settings.sides.require and not requirements.is_built(spec):
+                messages.warn(f"--require installs nothing into {spec}, which is yours")
         self._activity = Activity.now()
         scratch = stack.enter_context(scratch_folder())
         self._launches = preparing.launches_for(
@@ -92,8 +92,8 @@ class LocalHost:
         return self._devices(wanted).names
 
     def _devices(self, wanted: WantedDevices) -> Devices:
-        r = self._resources
-        return choose_devices(wanted, r.num_gpus, r.cpu_workers, self._messages.warn)
+        gpus, workers = self._resources.num_gpus, self._resources.cpu_workers
+        return choose_devices(wanted, gpus, workers, self._messages.warn)
 
     def _claim(self, demand: Demand, devices: Devices, patience: float) -> list[Slot]:
         deadline, say = time.monotonic() + patience, self._messages.say
@@ -109,13 +109,13 @@ class LocalHost:
         devices = self._devices(work.devices)
         if work.bare_slots:
             return self._bare(self._claim(work.bare_slots, devices, work.patience))
-        cases = [each for each in work.cases if each.device in devices.names]
+        cases = [case for case in work.cases if case.device in devices.names]
         launches = tuple(
             replace(launch, library=work.library, least_cores=work.least_cores)
             for launch in self._launches
         )
         slots = self._claim(self._demand(cases, devices, launches), devices, work.patience)
-        slots = [replace(each, name=self._prefix + each.name) for each in slots]
+        slots = [replace(slot, name=self._prefix + slot.name) for slot in slots]
         self._messages.stage("importing")
         found = None
         try:
@@ -127,13 +127,15 @@ class LocalHost:
             self._messages.warn(f"the GPU part did not run: {error}{advice}")
             slots = [slot for slot in slots if not slot.gpu]
             release_all_but(slots, self._locks)
-        processes = [SlotProcess(each, SlotConfig(launches, self._method)) for each in slots]
+        processes = [SlotProcess(slot, SlotConfig(launches, self._method)) for slot in slots]
         self._stack.callback(stop_all, processes)
-        for each in processes:
-            own = (case.threads for case in cases if case.device == each.slot.device)
-            each.connection.send(Renew(min(own, default=1)))
-        found = found or self._described(processes[0], [e for e in cases if e.device == "cpu"])
-        check_not_same_code(launches, [each.build.packages for each in found])
+        for process in processes:
+            own = (case.threads for case in cases if case.device == process.slot.device)
+            process.connection.send(Renew(min(own, default=1)))
+        found = found or self._described(
+            processes[0], [case for case in cases if case.device == "cpu"]
+        )
+        check_not_same_code(launches, [side.build.packages for side in found])
         if devices.lacks_gpu and all(side.build.config.get("CUDA") != "none" for side in found):
             self._messages.warn(f"the GPU part did not run: found {devices.inventory}")
         ref, new = map(preparing.built_as, found, self._environments)

@@ -14,25 +14,25 @@ from runner.sources.fuzzed.space import BROAD
 
 def as_text(operators: Sequence[Operator], left_out: Sequence[LeftOut]) -> str:
     """A catalogue's dtypes are only counted, which leaves each operator a line or two."""
-    if all(isinstance(each, CatalogueOperator) for each in operators):
+    if all(isinstance(op, CatalogueOperator) for op in operators):
         headers = ["operator", "dtypes", "backward", "for example"]
         rows = [
-            [e.name, str(len(e.dtypes)), "yes" * _has_backward(e), _example(e).text]
-            for e in operators
+            [op.name, str(len(op.dtypes)), "yes" if _has_backward(op) else "", _example(op).text]
+            for op in operators
         ]
     else:
         headers = ["library", "operator", "dtypes", "for example"]
-        rows = [[e.library, e.name, " ".join(e.dtypes), _example(e).text] for e in operators]
+        rows = [[op.library, op.name, " ".join(op.dtypes), _example(op).text] for op in operators]
     tables = [text_table(headers, rows)]
     if left_out:
-        tables.append(text_table(["left out", "why"], [[e.op, e.reason] for e in left_out]))
+        tables.append(text_table(["left out", "why"], [[gap.op, gap.reason] for gap in left_out]))
     return "\n\n".join(tables) + "\n"
 
 
 def as_json(operators: Sequence[Operator], _left_out: Sequence[LeftOut]) -> str:
     listed = [
-        {"name": e.name, "library": e.library, "dtypes": e.dtypes, "backward": _has_backward(e)}
-        for e in operators
+        {"name": op.name, "library": op.library, "dtypes": op.dtypes, "backward": _has_backward(op)}
+        for op in operators
     ]
     return json.dumps(listed, indent=1) + "\n"
 
@@ -47,7 +47,7 @@ def _has_backward(op: Operator) -> bool:
     if isinstance(op, CatalogueOperator):
         return op.templates.has_backward
     example = _example(op)
-    return example.mode is Mode.BACKWARD or any(each.grad for each in example.inputs)
+    return example.mode is Mode.BACKWARD or any(x.grad for x in example.inputs)
 
 
 FORMATS = {"text": as_text, "json": as_json}

@@ -30,7 +30,7 @@ _CASES_IN_ALL, _FEWEST_CASES, _MOST_CASES_EACH = 600, 32, 96
 _DEAR_CASES_IN_ALL = 4
 
 
-class Operators(Source):
+class FuzzedOperators(Source):
     """`offered` are the suite's operators and the built-in ones, which --op looks among first."""
 
     takes: Collection[str] = SHAPING

@@ -8,7 +8,7 @@ from runner.settings import Resources, Settings
 from runner.sources.fuzzed.api import Operator
 from runner.sources.fuzzed.fuzzer import Fuzzer
 from runner.sources.fuzzed.space import UNARY_FUZZER, Space
-from runner.sources.operators import Operators
+from runner.sources.operators import FuzzedOperators
 
 _CURRENT_BUILDS = (
     "Builds for CUDA 10.2, such as the recipes' releases, cannot use an A100 or newer; to run the "
@@ -16,15 +16,15 @@ _CURRENT_BUILDS = (
 )
 
 
-def recipe_or_operators(settings: Settings, resources: Resources) -> Operators:
+def recipe_or_operators(settings: Settings, resources: Resources) -> FuzzedOperators:
     """--pr N means its recipe, unless other operators are asked for."""
     asked, recipe = settings.cases, recipes().get(settings.sides.pr or 0)
     if recipe and set(asked.ops) <= {recipe.op} and not (asked.stmt or asked.suite):
         return RecipeOperator(settings, resources)
-    return Operators(settings, resources)
+    return FuzzedOperators(settings, resources)
 
 
-class RecipeOperator(Operators):
+class RecipeOperator(FuzzedOperators):
     takes = ("dtypes", "shapes", "cases", "max_numel")
 
     def __init__(self, settings: Settings, resources: Resources) -> None:

@@ -12,7 +12,7 @@ from runner.settings import Resources, Settings
 from runner.sources.catalogue.choice import Catalogues
 from runner.sources.fuzzed.api import Operator
 from runner.sources.fuzzed.fuzzer import Fuzzer
-from runner.sources.operators import Operators, matching
+from runner.sources.operators import FuzzedOperators, matching
 from runner.sources.setting_checks import check_settings
 from runner.sources.source import Measuring, Warn
 from runner.sources.timetable import Timetable
@@ -26,7 +26,7 @@ _FEWEST_CASES = 8
 _TIMEOUT = 20.0
 
 
-class Sweep(Operators):
+class Sweep(FuzzedOperators):
     timetable = Timetable((0.55, 0.7), 0.7, 0.8, (0.85, 0.92), 16)
 
     def defaults(self) -> dict[str, Any]:

@@ -27,13 +27,12 @@ def limited(library: str, entry: Entry) -> Entry:
             for dtype, most in safe.items()
         }
 
-    templates = [
-        replace(
-            t, forward=within(t, "forward", t.forward), backward=within(t, "backward", t.backward)
-        )
-        for t in entry.templates
-    ]
-    return replace(entry, templates=templates)
+    def capped(template: Template) -> Template:
+        forward = within(template, "forward", template.forward)
+        backward = within(template, "backward", template.backward)
+        return replace(template, forward=forward, backward=backward)
+
+    return replace(entry, templates=list(map(capped, entry.templates)))
 
 
 @cache

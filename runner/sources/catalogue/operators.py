@@ -47,27 +47,33 @@ class Templates:
             return limits
         on_device = template.arrays or {"device": "case"} in template.kwargs.values()
         declared = entry.cuda_backward if is_backward else entry.cuda
-        return {each: limits[each] for each in limits if on_device and each in declared}
+        return {dtype: limits[dtype] for dtype in limits if on_device and dtype in declared}
 
     def dtypes(self, device: str, mode: str = Mode.FORWARD) -> tuple[str, ...]:
         found = {
-            e for template in self.entry.templates for e in self.limits(template, device, mode)
+            dtype
+            for template in self.entry.templates
+            for dtype in self.limits(template, device, mode)
         }
-        return tuple(each for each in DTYPES if each in found)
+        return tuple(dtype for dtype in DTYPES if dtype in found)
 
     @cached_property
     def has_backward(self) -> bool:
-        return any(each.backward for each in self.entry.templates)
+        return any(template.backward for template in self.entry.templates)
 
     @cached_property
     def arguments(self) -> list[dict[str, Argument]]:
-        """For each template, what tells it from the others. What it does not pass is None."""
+        """For template template, what tells it from the others. What it does not pass is None."""
         templates = self.entry.templates
-        arrays = {_free(array.name) for each in templates for array in each.arrays}
-        names = dict.fromkeys(name for each in templates for name in each.about)
-        varied = [name for name in names if len({repr(e.about.get(name)) for e in templates}) > 1]
+        arrays = {_free(array.name) for template in templates for array in template.arrays}
+        names = dict.fromkeys(name for template in templates for name in template.about)
+        varied = [
+            name
+            for name in names
+            if len({repr(template.about.get(name)) for template in templates}) > 1
+        ]
         free = {name: _free(_free(name), arrays) for name in varied}
-        return [{free[name]: each.about.get(name) for name in varied} for each in templates]
+        return [{free[name]: template.about.get(name) for name in varied} for template in templates]
 
 
 class _TemplateDraw(Draw):
@@ -78,7 +84,7 @@ class _TemplateDraw(Draw):
 
     def call(self) -> Call:
         if self.templates.has_backward:
-            self._mode = Mode(self.choice("mode", [each.value for each in self._modes()]))
+            self._mode = Mode(self.choice("mode", [mode.value for mode in self._modes()]))
         template, arguments, shape = self._choose()
         self._args |= arguments
         is_tied = template.breaks_ties and self._mode is Mode.BACKWARD
@@ -88,11 +94,11 @@ class _TemplateDraw(Draw):
             self._input(template, array, sizes)
         self._size = shape
         args, keywords = arguments_at(template, self.dtype, sizes)
-        renamed = {name: rewritten(each, _renamed) for name, each in keywords.items()}
+        renamed = {name: rewritten(value, _renamed) for name, value in keywords.items()}
         return Call(template.function, tuple(rewritten(args, _renamed)), renamed)
 
     def _modes(self) -> list[Mode]:
-        modes = [each for each in Mode if self.dtype in self.templates.dtypes(self.device, each)]
+        modes = [mode for mode in Mode if self.dtype in self.templates.dtypes(self.device, mode)]
         return modes or [Mode.FORWARD]
 
     def _choose(self) -> tuple[Template, dict[str, Argument], tuple[int, ...]]:
@@ -111,7 +117,7 @@ class _TemplateDraw(Draw):
             raise DoesNotApply("none of its calls takes this dtype, shape and arguments")
         band = fixed.get(_BAND) or self._rng("band").choice(list(Band))
         if band is not Band.SMALL:
-            fitting = [each for each in fitting if each[0].grows] or fitting
+            fitting = [fit for fit in fitting if fit[0].grows] or fitting
         number = fixed.get(_NUMBER, self._rng("template").randrange(len(fitting)))
         template, arguments = fitting[number % len(fitting)]
         shape = fixed.get("shape")
@@ -131,10 +137,13 @@ class _TemplateDraw(Draw):
             shares = [rng.expovariate(1) + 0.3 for _ in range(ndim)]
             return _dividing(elements, shares)
         # Near the sample's proportions, with the number of elements kept.
-        skewed = {n: e.sampled * 2 ** rng.uniform(-0.6, 0.6) for n, e in template.sizes.items()}
-        degree = sum(each in skewed for each in template.shape)
+        skewed = {
+            name: size.sampled * 2 ** rng.uniform(-0.6, 0.6)
+            for name, size in template.sizes.items()
+        }
+        degree = sum(name in skewed for name in template.shape)
         scale = (elements / math.prod(shape_at(template.shape, skewed))) ** (1 / (degree or 1))
-        sizes = {name: each.near(scale * skewed[name]) for name, each in template.sizes.items()}
+        sizes = {name: size.near(scale * skewed[name]) for name, size in template.sizes.items()}
         return shape_at(template.shape, sizes)
 
     def _sizes(self, template: Template, shape: Sequence[int]) -> dict[str, Any]:
@@ -142,8 +151,8 @@ class _TemplateDraw(Draw):
         if ANY not in template.shape:
             scale = template.scale_for(math.prod(shape))
         others = {
-            name: each.near(each.sampled * scale * 2 ** rng.uniform(-1, 0.3))
-            for name, each in template.sizes.items()
+            name: size.near(size.sampled * scale * 2 ** rng.uniform(-1, 0.3))
+            for name, size in template.sizes.items()
         }
         return others | (_bound(template, shape) or {})
 
@@ -210,7 +219,9 @@ def _dividing(elements: int, shares: Sequence[float]) -> tuple[int, ...]:
     sizes, left = [1] * len(shares), float(elements)
     order = sorted(range(len(shares)), key=shares.__getitem__)
     for done, axis in enumerate(order):
-        sizes[axis] = max(1, int(left ** (shares[axis] / sum(shares[e] for e in order[done:]))))
+        sizes[axis] = max(
+            1, int(left ** (shares[axis] / sum(shares[later] for later in order[done:])))
+        )
         left /= sizes[axis]
     return tuple(sizes)
 
@@ -222,7 +233,7 @@ def _bound(template: Template, shape: Sequence[int]) -> dict[str, Any] | None:
     if len(shape) != len(template.shape):
         return None
     given = dict(zip(template.shape, shape, strict=True))
-    sizes = {name: each.near(given[name]) for name, each in template.sizes.items() if name in given}
+    sizes = {name: size.near(given[name]) for name, size in template.sizes.items() if name in given}
     return sizes if shape_at(template.shape, sizes) == tuple(shape) else None
 
 
@@ -233,7 +244,7 @@ class CatalogueOperator(Operator):
     @classmethod
     def of(cls, library: str, entry: Entry) -> "CatalogueOperator":
         templates = Templates(limited(library, entry))
-        devices = tuple(each for each in BROAD if templates.dtypes(each))
+        devices = tuple(device for device in BROAD if templates.dtypes(device))
         function: Any = _TemplateDraw.call
         dtypes = templates.dtypes("cpu")
         return cls(entry.name, library, function, dtypes, devices, templates=templates)
@@ -264,7 +275,9 @@ class CatalogueFuzzer(Fuzzer):
     @cached_property
     def _plan(self) -> list[Turn]:
         differentiable = self.operator.templates.dtypes(self.device, Mode.BACKWARD)
-        return turns(tuple(self.dtypes), tuple(e for e in self.dtypes if e in differentiable))
+        return turns(
+            tuple(self.dtypes), tuple(dtype for dtype in self.dtypes if dtype in differentiable)
+        )
 
     @property
     def cases_for_all_dtypes(self) -> int:

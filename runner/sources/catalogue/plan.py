@@ -41,7 +41,7 @@ def turns(forward: Sequence[str], backward: Sequence[str]) -> list[Turn]:
     a kernel's own speed shows, and only then come all the remaining combinations.
     """
     modes = ((Mode.FORWARD, forward), (Mode.BACKWARD, backward))
-    first = [Turn(each, mode, Band.LARGE) for mode, dtypes in modes for each in dtypes[:1]]
+    first = [Turn(dtype, mode, Band.LARGE) for mode, dtypes in modes for dtype in dtypes[:1]]
     first[1:1] = [Turn(forward[0], Mode.FORWARD, Band.SMALL)]
     every = (
         Turn(dtype, mode, band)

@@ -28,7 +28,7 @@ _LOCATE = "import importlib.util as util, sys; print(util.find_spec(sys.argv[1])
 # As a worker is started: by its path, so that nothing else of ours can be imported by accident.
 _EXPORT = """
 import sys
-sys.path[:] = [each for each in sys.path if each]
+sys.path[:] = [path for path in sys.path if path]
 import importlib.util as util
 spec = util.spec_from_file_location("_runner_worker", sys.argv[1])
 sys.modules[spec.name] = util.module_from_spec(spec)
@@ -52,8 +52,8 @@ class Catalogue:
 
 def matching(names: Sequence[str], pattern: str) -> list[str]:
     """By a glob or a name. A name that is only the stem of others means all its variants."""
-    found = [each for each in names if fnmatchcase(each, pattern)]
-    return found or [each for each in names if stem(each) == pattern]
+    found = [name for name in names if fnmatchcase(name, pattern)]
+    return found or [name for name in names if stem(name) == pattern]
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Exporter:
         """With the entries that match any pattern. Only those that are not kept are exported."""
 
         def wanted(names: Sequence[str]) -> dict[str, None]:
-            return dict.fromkeys(name for each in patterns for name in matching(names, each))
+            return dict.fromkeys(name for pattern in patterns for name in matching(names, pattern))
 
         path = self._path()
         kept = _read(path)
@@ -79,9 +79,9 @@ class Exporter:
                 first = json.loads(next(answers))
                 if "error" in first:
                     return Catalogue(error=first["error"])
-                missing = [each for each in wanted(first["names"]) if each not in kept.entries]
+                missing = [name for name in wanted(first["names"]) if name not in kept.entries]
                 print(json.dumps(missing), file=requests, flush=True)
-                made = {each.name: each for each in self._entries(answers, len(missing), say)}
+                made = {entry.name: entry for entry in self._entries(answers, len(missing), say)}
             kept = Catalogue(tuple(first["names"]), kept.entries | _read(path).entries | made)
             _write(path, kept)
         return replace(kept, entries={name: kept.entries[name] for name in wanted(kept.names)})

@@ -84,7 +84,10 @@ class CommandResults:
     @property
     def needs_another_try(self) -> bool:
         """Something went wrong in the last pair, and has not yet done so often enough to tell."""
-        attempts = [self._command, *(a for own in self._figures.values() for a in own.values())]
+        attempts = [
+            self._command,
+            *(tried for own in self._figures.values() for tried in own.values()),
+        ]
         return any(
             tried.last_missed
             and not tried.failure(is_final=False)

@@ -21,7 +21,7 @@ from runner.analysis.text import units
 
 _LARGEST_INPUT = 10**11
 _DEFAULT_NAMES = "xyzw"
-_PACKED_DTYPES = tuple(each for each in ITEMSIZE if each != "bfloat16")
+_PACKED_DTYPES = tuple(dtype for dtype in ITEMSIZE if dtype != "bfloat16")
 Natural = Annotated[int, Meta(ge=0)]
 
 
@@ -66,10 +66,10 @@ def read_inputs(
         else [(_DEFAULT_NAMES[at : at + 1] or f"x{at}", x) for at, x in enumerate(given)]
     )
     inputs: list[Input] = []
-    for name, each in named:
-        x = _described(each, each.name or name, None if inputs else dim)
+    for name, keys in named:
+        x = _described(keys, keys.name or name, None if inputs else dim)
         _check(x, inputs)
-        inputs.append(x if each.stored is None else _with_values(x, each.stored))
+        inputs.append(x if keys.stored is None else _with_values(x, keys.stored))
     return tuple(inputs)
 
 
@@ -103,7 +103,9 @@ def _with_values(x: Input, given: Any) -> Input:
                 f'"stored" is a list of {units.plural(x.numel, "number")}, '
                 f"flat or nested in the shape {list(x.shape)}"
             )
-        elif not all(type(each) in (bool, int, float) for each in np.array(given, object).ravel()):
+        elif not all(
+            type(value) in (bool, int, float) for value in np.array(given, object).ravel()
+        ):
             raise ValueError('"stored" holds only numbers and booleans')
         else:
             values = given

@@ -132,7 +132,7 @@ class Draw:
 
     def choice(self, name: str, options: Sequence[A]) -> A:
         """An argument that is one of some numbers, strings, booleans or None."""
-        if not all(isinstance(each, Argument) for each in options):
+        if not all(isinstance(option, Argument) for option in options):
             raise TypeError(f"the options of {name} must be numbers, strings, booleans or None")
         value: A = self._fixed.get(name, self._rng(name).choice(options))
         if value not in options:
@@ -149,13 +149,9 @@ class Draw:
     ) -> None:
         """Declare for this case what `operator` does for all. An output of unspecified order that
         is partitioned has its `pivot`."""
-        given: dict[str, Any] = {
-            "rtol": rtol,
-            "atol": atol,
-            "unspecified": unspecified,
-            "pivot": pivot,
-        }
-        self._outputs = replace(self._outputs, **{k: v for k, v in given.items() if v is not None})
+        given = {"rtol": rtol, "atol": atol, "unspecified": unspecified, "pivot": pivot}
+        rule: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+        self._outputs = replace(self._outputs, **rule)
 
     def seed(self, name: str) -> int:
         """A seed for values to be `stored`, which belongs to this case and this name."""
@@ -188,7 +184,7 @@ class Draw:
             return tuple(shape)
         rng = self._rng(name, "shape")
         limits = limits or [None] * self._space.ndim(rng)
-        return self._space.shape(rng, [each or self._space.max_numel for each in limits])
+        return self._space.shape(rng, [limit or self._space.max_numel for limit in limits])
 
     def _steps(self, name: str, shape: Sequence[int], dtype: str) -> list[int]:
         rng = self._rng(name, "steps")

@@ -49,11 +49,13 @@ class Space:
         shares = [rng.expovariate(1) + 0.3 for _ in limits]
         sizes = [1] * len(limits)
         # The tightest limits first, so that what they cannot take goes to the others.
-        for d in sorted(range(len(limits)), key=lambda d: limits[d] / math.exp(shares[d])):
-            exact = min(math.exp(left * shares[d] / sum(shares)), limits[d])
-            left, shares[d] = left - math.log(exact), 0
+        for axis in sorted(
+            range(len(limits)), key=lambda axis: limits[axis] / math.exp(shares[axis])
+        ):
+            exact = min(math.exp(left * shares[axis] / sum(shares)), limits[axis])
+            left, shares[axis] = left - math.log(exact), 0
             power = 2 ** round(math.log2(exact))
-            sizes[d] = rng.choices((round(exact), power, power - 1, power + 1), (14, 4, 1, 1))[0]
+            sizes[axis] = rng.choices((round(exact), power, power - 1, power + 1), (14, 4, 1, 1))[0]
         return tuple(sizes)
 
     def steps(self, rng: Random, ndim: int) -> list[int]:
@@ -67,7 +69,7 @@ class Space:
         return order
 
     def values(self, rng: Random) -> str:
-        weights = [2 if each == "random" else self.has_patterns for each in PATTERNS]
+        weights = [2 if pattern == "random" else int(self.has_patterns) for pattern in PATTERNS]
         return rng.choices(PATTERNS, weights)[0]
 
 

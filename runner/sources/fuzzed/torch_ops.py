@@ -171,7 +171,7 @@ def clone(draw: Draw) -> str:
 @operator("torch", dtypes=EVERY)
 def cast(draw: Draw) -> str:
     draw.tensor("x")
-    targets = [each for each in ("float32", "float64", "int64") if each != draw.dtype]
+    targets = [dtype for dtype in ("float32", "float64", "int64") if dtype != draw.dtype]
     return f"x.to(torch.{draw.choice('to', targets)})"
 
 
