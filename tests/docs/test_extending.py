@@ -7,6 +7,9 @@ import shutil
 
 import pytest
 
+from runner.analysis.runs.run_folder import read_run
+from runner.settings import Settings
+from runner.sources.selection import select
 from tests.support import PYTHON, ROOT, runner
 
 
@@ -47,3 +50,33 @@ def test_a_metric_is_one_new_file_and_one_line(copy, tmp_path):
         assert re.search("python.calls", written.out, re.IGNORECASE), written.err
 
     assert runner("report", run).refused(2, "the metric 'python-calls'", "upgrade runner")
+
+
+def test_a_source_is_one_new_file_and_one_line(copy, tmp_path):
+    setting, module, command = blocks("Add a source")
+    assert setting.count("\n") == 1
+    table, last = copy / "runner" / "settings.py", "    carried: tuple[Case, ...] = ()\n"
+    table.write_text(table.read_text().replace(last, last + setting))
+    (copy / "runner" / "sources" / "lists.py").write_text(module)
+
+    run, extended = tmp_path / "run", {"env": {"PYTHONPATH": str(copy)}, "cwd": tmp_path}
+    arguments = shlex.split(command.replace("ENV", PYTHON))[1:]
+    ran = runner(*arguments, "--out", run, **extended)
+    assert ran.status == 1, ran.out + ran.err
+    report = json.loads(runner("report", run, "--format", "json").out)
+    [finding] = report["findings"]
+    [condition] = finding["conditions"]
+    assert (finding["kind"], condition["feature"]) == ("slower", "length")
+    assert 800 < condition["value"] < 1200
+    assert finding["validation"]["held"] >= 9, "the hunt did not test the region"
+    assert "sorted(items)" in (run / finding["reproducer"]).read_text()
+
+    written = tmp_path / "cases.jsonl"
+    written.write_text(runner("report", run, "--format", "cases").out)
+    described = {case.id: case.features for case in read_run(run).cases.values()}
+    for source in (run, written):
+        cases = select(Settings.of(cases_from=str(source))).cases(["cpu"], print)
+        assert cases and all(case.features == described[case.id] for case in cases)
+
+    mixed = runner(*arguments, "--op", "sort", **extended)
+    assert mixed.refused(2, "--lists chooses the cases, so it goes with no --op")

@@ -50,12 +50,8 @@ class Templates:
         return {dtype: limits[dtype] for dtype in limits if on_device and dtype in declared}
 
     def dtypes(self, device: str, mode: str = Mode.FORWARD) -> tuple[str, ...]:
-        found = {
-            dtype
-            for template in self.entry.templates
-            for dtype in self.limits(template, device, mode)
-        }
-        return tuple(dtype for dtype in DTYPES if dtype in found)
+        limits = [self.limits(template, device, mode) for template in self.entry.templates]
+        return tuple(dtype for dtype in DTYPES if any(dtype in by_dtype for by_dtype in limits))
 
     @cached_property
     def has_backward(self) -> bool:
@@ -63,17 +59,14 @@ class Templates:
 
     @cached_property
     def arguments(self) -> list[dict[str, Argument]]:
-        """For template template, what tells it from the others. What it does not pass is None."""
+        """For each template, what tells it from the others. What it does not pass is None."""
         templates = self.entry.templates
         arrays = {_free(array.name) for template in templates for array in template.arrays}
-        names = dict.fromkeys(name for template in templates for name in template.about)
-        varied = [
-            name
-            for name in names
-            if len({repr(template.about.get(name)) for template in templates}) > 1
-        ]
+        abouts = [template.about for template in templates]
+        names = dict.fromkeys(name for about in abouts for name in about)
+        varied = [name for name in names if len({repr(about.get(name)) for about in abouts}) > 1]
         free = {name: _free(_free(name), arrays) for name in varied}
-        return [{free[name]: template.about.get(name) for name in varied} for template in templates]
+        return [{free[name]: about.get(name) for name in varied} for about in abouts]
 
 
 class _TemplateDraw(Draw):
@@ -219,9 +212,8 @@ def _dividing(elements: int, shares: Sequence[float]) -> tuple[int, ...]:
     sizes, left = [1] * len(shares), float(elements)
     order = sorted(range(len(shares)), key=shares.__getitem__)
     for done, axis in enumerate(order):
-        sizes[axis] = max(
-            1, int(left ** (shares[axis] / sum(shares[later] for later in order[done:])))
-        )
+        share = shares[axis] / sum(shares[later] for later in order[done:])
+        sizes[axis] = max(1, int(left**share))
         left /= sizes[axis]
     return tuple(sizes)
 
@@ -275,9 +267,8 @@ class CatalogueFuzzer(Fuzzer):
     @cached_property
     def _plan(self) -> list[Turn]:
         differentiable = self.operator.templates.dtypes(self.device, Mode.BACKWARD)
-        return turns(
-            tuple(self.dtypes), tuple(dtype for dtype in self.dtypes if dtype in differentiable)
-        )
+        backward = tuple(dtype for dtype in self.dtypes if dtype in differentiable)
+        return turns(tuple(self.dtypes), backward)
 
     @property
     def cases_for_all_dtypes(self) -> int:

@@ -49,9 +49,8 @@ class Space:
         shares = [rng.expovariate(1) + 0.3 for _ in limits]
         sizes = [1] * len(limits)
         # The tightest limits first, so that what they cannot take goes to the others.
-        for axis in sorted(
-            range(len(limits)), key=lambda axis: limits[axis] / math.exp(shares[axis])
-        ):
+        room = [limit / math.exp(share) for limit, share in zip(limits, shares, strict=True)]
+        for axis in sorted(range(len(limits)), key=room.__getitem__):
             exact = min(math.exp(left * shares[axis] / sum(shares)), limits[axis])
             left, shares[axis] = left - math.log(exact), 0
             power = 2 ** round(math.log2(exact))
