@@ -14,7 +14,7 @@ import numpy as np
 from runner.analysis.findings.case_table import CaseTable, Mask, Numbers
 from runner.analysis.findings.conditions import joined, negated
 from runner.analysis.runs.arrays.features import PLAIN_FEATURES
-from runner.analysis.runs.regions import Conditions
+from runner.analysis.runs.regions import Condition, Conditions
 
 _DEPTH, _BEAM = 4, 4
 # Pruning: what a leaf and each of its conditions must be worth, in cases. Leaving out one case that
@@ -38,6 +38,9 @@ class _Path:
     def cost(self) -> float:
         own = sum(_cost(condition.feature) for condition in self.chosen)
         return _LEAF_COST + own + _FENCE_COST * len(self.conditions)
+
+    def without(self, dropped: Condition) -> "_Path":
+        return _Path(self.fence, tuple(kept for kept in self.chosen if kept is not dropped))
 
 
 def _cost(feature: str) -> float:
@@ -110,13 +113,7 @@ class LeafSearch:
     def _polished(self, path: _Path) -> _Path:
         """Drops, replaces or adds a condition for as long as that helps."""
         while True:
-            shorter = [
-                _Path(
-                    path.fence,
-                    tuple(condition for condition in path.chosen if condition is not dropped),
-                )
-                for dropped in path.chosen
-            ]
+            shorter = list(map(path.without, path.chosen))
             open_ended = [*shorter, path] if len(path.chosen) < _DEPTH else shorter
             near = shorter + [longer for start in open_ended for longer in self._longer(start, 0)]
             best = max(near, key=self._worth, default=path)

@@ -115,9 +115,7 @@ def _leaves(
         both = Region(leaf.sign, hull(earlier.conditions, leaf.conditions))
         rest = (region.conditions for region in leaves if region is not earlier)
         added = table.members(both.conditions) & ~table.members(earlier.conditions)
-        fits = leaf.sign == earlier.sign and all(
-            are_apart(both.conditions, other) for other in rest
-        )
+        fits = leaf.sign == earlier.sign and all(are_apart(both.conditions, own) for own in rest)
         is_pure = table.mean(targets[leaf.sign] > 0, added) >= RELIABLE
         return both if fits and is_pure and are_alike(leaf, earlier) else None
 

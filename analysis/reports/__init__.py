@@ -1,7 +1,6 @@
 """Reports of a run. A format is a module `as_NAME` with `render(summary) -> str`."""
 
 import importlib
-from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from runner.analysis.errors import UserError
@@ -22,10 +21,6 @@ FORMATS = {
 }
 
 
-class MissingPackage(UserError):
-    pass
-
-
 def check_format(name: str) -> None:
     if name not in FORMATS:
         raise UserError(f"unknown format {name!r}; the formats are {', '.join(FORMATS)}")
@@ -33,22 +28,15 @@ def check_format(name: str) -> None:
 
 def render(summary: "Summary", name: str) -> str:
     check_format(name)
-    try:
-        return str(importlib.import_module(f"{__name__}.as_{name}").render(summary))
-    except ModuleNotFoundError as error:
-        raise MissingPackage(f"the {name} report needs the package {error.name}") from None
+    return str(importlib.import_module(f"{__name__}.as_{name}").render(summary))
 
 
-def save_reports(summary: "Summary", warn: Callable[[str], None]) -> None:
-    """Measuring needs fewer packages than some reports do, so a missing one is only a warning."""
+def save_reports(summary: "Summary") -> None:
     from runner.analysis.text.files import write_file
 
     folder = summary.run.folder
     for reproducer in summary.run.reproducers.values():
         write_file(folder / reproducer.path, reproducer.script, make_folder=True)
     for name, file in FORMATS.items():
-        try:
-            if file:
-                write_file(folder / file, render(summary, name))
-        except MissingPackage as error:
-            warn(f"{error}, so {file} was not written")
+        if file:
+            write_file(folder / file, render(summary, name))

@@ -81,7 +81,7 @@ def _findings(section: cards.Section) -> Iterator[str]:
     for card in section.cards:
         verdict = f"{section.metric.word(card.kind).upper()} {card.change}".strip()
         lines = list(filter(None, [card.support, *card.details]))
-        yield f"**{verdict}**: {_text(card.inputs)}\n{_list(lines)}".strip()
+        yield f"**{verdict}**: {_text(card.condition)}\n{_list(lines)}".strip()
         is_first = card.kind not in ("faster", cards.ACCEPTED) and (card.number or 0) <= _MOST_OPEN
         yield _reproducer(card.reproducer, is_first)
     yield _text(section.rest[:1].upper() + section.rest[1:])

@@ -79,11 +79,11 @@ def _lines(section: cards.Section) -> Iterator[str]:
     for card in section.cards:
         lead, indent = f"  {word(card.kind).upper()}".ljust(margin), " " * margin
         lead += f"{card.change}   " if card.change else ""
-        whole = f"{lead}{one_line(card.inputs)}   {card.support}".rstrip()
+        whole = f"{lead}{one_line(card.condition)}   {card.support}".rstrip()
         if len(whole) <= WIDTH:
             yield whole
         else:
-            yield paragraph(card.inputs, lead)
+            yield paragraph(card.condition, lead)
             if card.support:
                 yield paragraph(card.support, indent)
         yield from _details(card, indent)

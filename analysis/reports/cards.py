@@ -32,7 +32,7 @@ class Card:
     number: int | None
     kind: str
     change: str
-    inputs: str
+    condition: str
     support: str
     details: list[str]
     reproducer: Reproducer | None = None

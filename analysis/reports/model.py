@@ -70,9 +70,8 @@ def _main_part(account: Account) -> str:
     if account.threads_differ:
         return ", with another number of threads"
     shares = {part.op: part.added.seconds / account.seconds for part in account.parts}
-    whole = sum(
-        max(0, share) for share in (*shares.values(), account.unexplained / account.seconds)
-    )
+    remainder = account.unexplained / account.seconds
+    whole = sum(max(0, share) for share in (*shares.values(), remainder))
     main = next((op for op, share in shares.items() if 2 * share > whole), None)
     main = "a cost on every call" if main == MANY_OPERATORS else main
     return f", mostly in {main}" if main else ""
@@ -106,15 +105,12 @@ def rows(account: Account) -> list[AccountRow]:
 
 def differing_calls(account: Account) -> list[str]:
     """A line each for operators of new alone, of ref alone, other counts, and other inputs."""
-    calls = sorted(
-        account.times.calls.items(), key=lambda counted: -abs(counted[1][1] - counted[1][0])
-    )
+    calls = [(op, ref, new) for op, (ref, new) in account.times.calls.items() if ref != new]
+    calls.sort(key=lambda counted: -abs(counted[2] - counted[1]))
     groups = {
-        "only on new": [f"{op} x{new}" for op, (ref, new) in calls if new and not ref],
-        "only on ref": [f"{op} x{ref}" for op, (ref, new) in calls if ref and not new],
-        "more or less often": [
-            f"{op} {ref} -> {new}" for op, (ref, new) in calls if 0 < ref != new > 0
-        ],
+        "only on new": [f"{op} x{new}" for op, ref, new in calls if not ref],
+        "only on ref": [f"{op} x{ref}" for op, ref, new in calls if not new],
+        "more or less often": [f"{op} {ref} -> {new}" for op, ref, new in calls if ref and new],
         "with other arguments": list(_other_arguments(account)),
     }
     return [f"{title}: {listed(names, _MOST_NAMED)}" for title, names in groups.items() if names]

@@ -36,7 +36,7 @@ def lines(summary: Summary) -> list[str]:
     if not (options.check_outputs or options.check_only):
         return ["not compared (--no-check-outputs)"]
     if not (options.check_only or any(result.outputs for result in results)):
-        return []  # Nothing was measured, or the run is older than these records.
+        return []  # No check was recorded.
     checks = [check for result in results if (check := result.outputs) and check.compared]
     bands = grouped(sorted(checks, key=_looseness), _band).values()
     tally = ", ".join(f"{len(band):,} {_words(band[-1])}" for band in bands)

@@ -73,4 +73,4 @@ def _row(variants: Sequence[cards.Section]) -> list[str]:
     change = card.change.partition(" ")[0]
     kind = first.metric.word(card.kind)
     names = first.metric.naming(names) if kind == card.kind else names
-    return [kind.upper(), change, names, units.clipped(card.inputs, _LONGEST_CELL)]
+    return [kind.upper(), change, names, units.clipped(card.condition, _LONGEST_CELL)]

@@ -31,22 +31,19 @@ def names_of(case: Case) -> Names:
 
 @dataclass(frozen=True)
 class Acceptance:
-    """Cases with a name that matches the glob `op` may take `up_to` times as much.
-
-    A stored entry with no `metric` goes for each.
-    """
+    """Cases with a name that matches the glob `op` may take `up_to` times as much."""
 
     op: str
     up_to: float
     reason: str
-    metric: Metric | None = None
+    metric: Metric = Metric.TIME
 
     def covers(self, case: Names) -> bool:
         """A pytest id may be given without its file, and square brackets as they are."""
         names = {short for name in case.names for short in (name, name.rpartition("::")[2])}
         patterns = self.op, self.op.replace("[", "[[]")
         is_named = any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
-        return is_named and self.metric in (None, case.metric.base)
+        return is_named and self.metric == case.metric.base
 
     def __str__(self) -> str:
         return f"up to {units.factor(self.up_to)}x: {self.reason}"
@@ -88,5 +85,4 @@ def unused(entries: Iterable[Acceptance], cases: set[Names], slower: set[Names])
         if not any(map(entry.covers, slower)):
             is_known = any(map(entry.covers, cases))
             why = "nothing that is slower" if is_known else "nothing that was measured"
-            name = entry.metric.naming(entry.op) if entry.metric else entry.op
-            yield f"the accept entry for {name} matches {why}"
+            yield f"the accept entry for {entry.metric.naming(entry.op)} matches {why}"

@@ -9,8 +9,15 @@ from runner.analysis.runs.records import Timings
 
 
 def migrated_settings(stored: dict[str, Any]) -> dict[str, Any]:
-    """`flush_l2` made the cache cold on GPUs alone."""
+    """`flush_l2` made the cache cold on GPUs alone, and an accept entry went for every metric."""
     settings = dict(stored)
+    if entries := settings.get("accepted"):
+        measured = settings.get("metrics") or ["time"]
+        settings["accepted"] = [
+            entry | {"metric": metric}
+            for entry in entries
+            for metric in ([entry["metric"]] if entry.get("metric") else measured)
+        ]
     if settings.pop("flush_l2", False) and settings.get("cache") != "cold":
         settings["cache"] = "cold-cuda"
     return settings

@@ -6,7 +6,7 @@ import mmap
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -55,18 +55,25 @@ def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     if not path.is_file():
         raise UserError(f"{folder} is not a run folder: it has no {MANIFEST}")
-    manifest = read_versioned(path, Manifest, FORMAT)
-    return replace(manifest, settings=migrated_settings(manifest.settings))
+    stored = read_versioned(path, dict[str, Any], FORMAT)
+    with _reading(path):
+        return from_plain(Manifest, stored | {"settings": migrated_settings(stored["settings"])})
 
 
 def read_versioned(path: Path, kind: type[T], newest: int) -> T:
     """A JSON file of ours, unless its format is past the `newest` that this release knows."""
-    try:
+    with _reading(path):
         stored = json.loads(path.read_bytes())
         if (format := stored["format"]) > newest:
             raise UserError(f"{path.parent} has format {format}; upgrade runner to read it")
         return from_plain(kind, stored)
-    except (OSError, KeyError, TypeError, ValueError, RecursionError) as error:
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
         raise UserError(f"{path} is damaged: {error}") from None
 
 

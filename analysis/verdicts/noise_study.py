@@ -18,7 +18,7 @@ _PLANTED_EVERY = 5
 
 
 @dataclass(frozen=True)
-class Spread:
+class ErrorSizes:
     """The size of one measurement's error, among the cases whose `by` is `name`."""
 
     by: str
@@ -41,7 +41,7 @@ class Sensitivity:
 
 @dataclass(frozen=True)
 class NoiseStudy:
-    spreads: tuple[Spread, ...]
+    spreads: tuple[ErrorSizes, ...]
     devices: tuple[Sensitivity, ...]
 
 
@@ -69,7 +69,7 @@ def _size_class(result: Result) -> tuple[str, str]:
     return result.case.size_feature, f"{name} on {result.case.device}"
 
 
-def _spread(by: str, name: str, results: list[Result]) -> Spread:
+def _spread(by: str, name: str, results: list[Result]) -> ErrorSizes:
     """Each case weighs the same, although the noisy ones were measured more often."""
     errors = [
         (math.expm1(abs(measurement.sample[0])), 1 / len(result.measurements))
@@ -78,7 +78,7 @@ def _spread(by: str, name: str, results: list[Result]) -> Spread:
     ]
     sizes, weights = np.array(sorted(errors)).T
     median, p90 = np.interp([0.5, 0.9], (weights.cumsum() - weights / 2) / weights.sum(), sizes)
-    return Spread(by, name, len(results), float(median), float(p90), float(sizes[-1]))
+    return ErrorSizes(by, name, len(results), float(median), float(p90), float(sizes[-1]))
 
 
 def _sensitivity(device: str, results: list[Result], threshold: float) -> Sensitivity:

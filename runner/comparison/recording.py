@@ -80,7 +80,7 @@ class Recording(ExitStack):
         self.stage("reporting")
         summary = Summary(writer.run)
         try:
-            save_reports(summary, self._display.warn)
+            save_reports(summary)
         except CannotMeasure as error:
             stopped_by = stopped_by or error
         return Outcome(summary, stopped_by)

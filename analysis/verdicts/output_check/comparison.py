@@ -167,10 +167,8 @@ class _Difference:
         return np.sort(values, -1 if axis is None else axis)
 
     def _repeats_exactly(self) -> bool:
-        return all(
-            repeat and repeat.checksum == self.ref.checksum
-            for repeat in self.calls.repeats(self.ref)
-        )
+        repeats = self.calls.repeats(self.ref)
+        return all(repeat and repeat.checksum == self.ref.checksum for repeat in repeats)
 
     def _mismatch(self, wrong: Any, remark: str = "", arrange: bool = True) -> OutputCheck:
         ref, new = (

@@ -20,7 +20,7 @@ _SAFE_INTEGERS = (1, 100)
 _FEW_VALUES, _TRIALS_OF_FEW = 4, 12
 
 # A call's outputs by name, or None if it raised.
-NamedOutputs = Mapping[str, Output] | None
+ByName = Mapping[str, Output] | None
 
 
 class Reference(Protocol):
@@ -41,10 +41,8 @@ class Reference(Protocol):
 class FurtherCalls:
     def __init__(self, case: Case, reference: Reference) -> None:
         self.case, self._reference = case, reference
-        self._repeats: list[NamedOutputs] = []
-        self.input_rounding = max(
-            (ROUNDING.get(array.dtype, 0) for array in case.inputs), default=0
-        )
+        self._repeats: list[ByName] = []
+        self.input_rounding = max((ROUNDING.get(x.dtype, 0) for x in case.inputs), default=0)
         self.can_widen = self.input_rounding != ROUNDING["float64"]
 
     @cached_property
@@ -55,9 +53,7 @@ class FurtherCalls:
     def inputs(self) -> list[Any]:
         return self._reference.inputs()
 
-    def call(
-        self, inputs: Sequence[Any] | None = None, precision: str | None = None
-    ) -> NamedOutputs:
+    def call(self, inputs: Sequence[Any] | None = None, precision: str | None = None) -> ByName:
         outputs = self._reference.call(inputs, precision)
         return None if outputs is None else {output.name: output for output in outputs}
 
@@ -82,23 +78,21 @@ class FurtherCalls:
         pairs = self._against_plain(output, [self._with_nan])
         return sum(int((np.isnan(after) & ~np.isnan(before)).sum()) for before, after in pairs)
 
-    def _against_plain(
-        self, output: Output, calls: Iterable[NamedOutputs]
-    ) -> list[tuple[Any, Any]]:
+    def _against_plain(self, output: Output, calls: Iterable[ByName]) -> list[tuple[Any, Any]]:
         plain, others = find(output, self._plain), (find(output, call) for call in calls)
         return [(plain.values, other.values) for other in others if plain and other]
 
     @cached_property
-    def _plain(self) -> NamedOutputs:
+    def _plain(self) -> ByName:
         """Set-up may have changed the inputs, so the first call is no baseline for given ones."""
         return self.call(self.inputs)
 
     @cached_property
-    def _other_precision(self) -> NamedOutputs:
+    def _other_precision(self) -> ByName:
         return self.call(precision="float64" if self.can_widen else "float32")
 
     @cached_property
-    def _nudged(self) -> list[NamedOutputs]:
+    def _nudged(self) -> list[ByName]:
         def nudge(values: Any, rounding: float) -> Any:
             steps = self.rng.integers(-1, 2, values.shape, np.int8)
             return values * (1 + 2 * rounding * steps)
@@ -106,7 +100,7 @@ class FurtherCalls:
         return [self._with_floats(nudge) for _ in range(_TRIALS)]
 
     @cached_property
-    def _with_nan(self) -> NamedOutputs:
+    def _with_nan(self) -> ByName:
         def spoil(values: Any, _rounding: float) -> Any:
             values = values.copy()
             values.flat[:1] = np.nan
@@ -115,7 +109,7 @@ class FurtherCalls:
         return self._with_floats(spoil)
 
     @cached_property
-    def _with_other_integer(self) -> NamedOutputs:
+    def _with_other_integer(self) -> ByName:
         """The first value of x goes to the far end of its bounds."""
         x, values = self.case.inputs[0], self.inputs[0].copy()
         low, high = x.bounds or ((0, 2) if x.dtype == "bool" else _SAFE_INTEGERS)
@@ -123,7 +117,7 @@ class FurtherCalls:
         values.flat[:1] = np.where(values.flat[:1] > (low + high - 1) / 2, *ends)
         return self.call([values, *self.inputs[1:]])
 
-    def _with_floats(self, change: Callable[[Any, float], Any]) -> NamedOutputs:
+    def _with_floats(self, change: Callable[[Any, float], Any]) -> ByName:
         return self.call(
             [
                 change(values, ROUNDING[array.dtype]) if array.dtype in ROUNDING else values
@@ -132,7 +126,7 @@ class FurtherCalls:
         )
 
 
-def find(output: Output, call: NamedOutputs) -> Output | None:
+def find(output: Output, call: ByName) -> Output | None:
     """The same output of another call, if it has the same shape there."""
     other = (call or {}).get(output.name)
     same = other and (other.kind, list(other.shape)) == (output.kind, list(output.shape))

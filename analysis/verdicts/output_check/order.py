@@ -47,14 +47,12 @@ def rearrangements(
     """Each reading under which the outputs hold the same values in every lane, with the lanes."""
     axes = [*range(x.ndim), None] if axis is None else [axis]
     for indices in (True, False) if ref.dtype.kind in "iu" else (False,):
-        for interpretation in (Interpretation(candidate, indices) for candidate in axes):
-            one, other = interpretation.lanes(ref, x), interpretation.lanes(new, x)
+        for reading in (Interpretation(candidate, indices) for candidate in axes):
+            one, other = reading.lanes(ref, x), reading.lanes(new, x)
             if one is None or other is None or not equal(np.sort(one), np.sort(other)):
                 continue
-            if interpretation.repeats_an_index(ref, x) or not interpretation.repeats_an_index(
-                new, x
-            ):
-                yield interpretation, one, other
+            if reading.repeats_an_index(ref, x) or not reading.repeats_an_index(new, x):
+                yield reading, one, other
 
 
 def equal(one: Any, other: Any) -> bool:
@@ -74,9 +72,9 @@ def pivots(lanes: Any) -> Any:
     return np.array([ascending(rows), ascending(rows[:, ::-1])[::-1]])
 
 
-def keeps_pivot(pivot: int, interpretations: Sequence[Sequence[Any]]) -> bool:
+def keeps_pivot(pivot: int, readings: Sequence[Sequence[Any]]) -> bool:
     """Whether new's lanes are partitioned there, under a reading by which ref's are."""
-    both = [[pivots(side)[:, pivot : pivot + 1] for side in lanes] for lanes in interpretations]
+    both = [[pivots(side)[:, pivot : pivot + 1] for side in lanes] for lanes in readings]
     return any((ref & new).any() for ref, new in both) or not any(ref.any() for ref, _ in both)
 
 
@@ -86,7 +84,7 @@ def may_be_partition(ref: Any, new: Any, x: Any) -> bool:
 
 
 def is_accident(
-    output: Output, interpretation: Interpretation, ref: Any, new: Any, calls: FurtherCalls
+    output: Output, reading: Interpretation, ref: Any, new: Any, calls: FurtherCalls
 ) -> bool:
     """Whether ref's order is an accident of its algorithm, and new keeps what is not.
 
@@ -95,9 +93,9 @@ def is_accident(
     always puts some place right.
     """
     answers = []
-    for x in _shuffles(calls, interpretation.axis):
+    for x in _shuffles(calls, reading.axis):
         found = find(output, calls.call([x, *calls.inputs[1:]]))
-        if not found or (lanes := interpretation.lanes(found.values, x)) is None:
+        if not found or (lanes := reading.lanes(found.values, x)) is None:
             return False
         answers.append(lanes)
     first, of_reversed, *_ = answers

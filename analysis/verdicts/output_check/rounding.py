@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -28,6 +28,9 @@ class Tolerance:
 
     share: float
     own: Any = 0.0
+
+    def with_margin(self) -> "Tolerance":
+        return Tolerance(_MARGIN * self.share, _MARGIN * self.own)
 
 
 class Rounding:
@@ -72,29 +75,25 @@ class Rounding:
         """Whether ref's calls differ as atomic sums do: by little, and in no steady direction."""
         if any(self.beyond(Tolerance(math.sqrt(self._unit)), repeat).any() for repeat in repeats):
             return False
-        steps = np.nan_to_num(
-            np.diff([self._wide(repeat) / self._sizes for repeat in repeats], axis=0)
-        )
+        scaled = [self._wide(repeat) / self._sizes for repeat in repeats]
+        steps = np.nan_to_num(np.diff(scaled, axis=0))
         return not np.sum(steps[1:] * steps[:-1].conj()).real > 0
 
     def widening(self, repeats: Sequence[Any]) -> Iterator[Tolerance]:
         """Ever wider tolerances, each from dearer evidence."""
         tolerance = self.floor
         for estimate in self._estimates(repeats):
-            share, own = (
-                max(tolerance.share, estimate.share),
-                np.maximum(tolerance.own, estimate.own),
-            )
-            tolerance = Tolerance(share, own)
+            share = max(tolerance.share, estimate.share)
+            tolerance = Tolerance(share, np.maximum(tolerance.own, estimate.own))
             yield tolerance
 
     def _estimates(self, repeats: Sequence[Any]) -> Iterator[Tolerance]:
-        yield _times(_MARGIN, self._spread([(self._output.values, repeat) for repeat in repeats]))
+        yield self._spread([(self._output.values, repeat) for repeat in repeats]).with_margin()
         yield self._from_precision()
         # A nudge of a half-precision input is far coarser than the arithmetic that follows it.
         pairs = self._calls.nudged(self._output)
         nudged = self._spread(pairs, self._sum_unit / self._unit)
-        yield _times(_MARGIN, nudged)
+        yield nudged.with_margin()
         terms = self._terms()
         yield Tolerance(max(self._of_sum(terms), nudged.share * math.sqrt(terms)))
         yield Tolerance(0, self._of_whole(terms, pairs))
@@ -160,9 +159,8 @@ class Rounding:
     @cached_property
     def _largest_input(self) -> float:
         floats = (np.abs(array) for array in self._calls.inputs if array.dtype.kind in "fc")
-        return max(
-            (float(sizes.max(initial=0, where=np.isfinite(sizes))) for sizes in floats), default=0
-        )
+        largest = (float(sizes.max(initial=0, where=np.isfinite(sizes))) for sizes in floats)
+        return max(largest, default=0)
 
     def _terms(self) -> float:
         """About how many input values go into each value of the output."""
@@ -185,7 +183,3 @@ class Rounding:
         """Infinite between a number, an infinity and a NaN."""
         same = (one == other) | (np.isnan(one) & np.isnan(other))
         return np.where(same, 0, np.nan_to_num(np.abs(one - other), nan=np.inf, posinf=np.inf))
-
-
-def _times(factor: float, tolerance: Tolerance) -> Tolerance:
-    return replace(tolerance, share=factor * tolerance.share, own=factor * tolerance.own)

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -9,7 +10,7 @@ from runner.analysis.reports.notes import notes
 from runner.analysis.runs.acceptance import Acceptance, Names, read_acceptances
 from runner.analysis.runs.run_folder import read_run
 from tests.analysis.made_up import case, made_up_run
-from tests.support import runner
+from tests.support import ROOT, runner
 
 ENTRY = '[[accept]]\nop = "so*"\nup_to = 1.5\nreason = "stable, at last"\n'
 
@@ -45,6 +46,15 @@ def test_one_case_past_the_bound_fails_the_run(tmp_path):
 def test_a_regression_stands_before_a_larger_one_that_is_accepted(tmp_path):
     summary = summary_of(tmp_path, {"sort": [9] * 4, "add": [1.2] * 4}, ("sort", 10, "why"))
     assert summary.gate.status() == 1 and [each.op for each in summary.findings] == ["add", "sort"]
+
+
+def test_a_stored_entry_with_no_metric_covers_all_that_its_run_measured(tmp_path):
+    folder = shutil.copytree(ROOT / "tests/fixtures/release-859a46d/runs/memory", tmp_path / "run")
+    assert Summary(read_run(folder)).gate.status() == 1
+    stored = json.loads((folder / "run.json").read_text())
+    stored["settings"]["accepted"] = [{"op": "*", "up_to": 20, "reason": "why", "metric": None}]
+    (folder / "run.json").write_text(json.dumps(stored))
+    assert Summary(read_run(folder)).gate.status() == 0
 
 
 @pytest.mark.parametrize("op", ["test_a[8]", "test_a[[]8]", "*test_a*", "t/x.py::test_a[8]"])
