@@ -37,7 +37,7 @@ class Unit(StrEnum):
         return math.log(max(new, self.least) / max(ref, self.least))
 
 
-class Spread(Enum):
+class Variation(Enum):
     """An EXACT amount is so nearly the same in each process that it needs no statistics."""
 
     NOISY = auto()
@@ -60,12 +60,12 @@ class Metric(StrEnum):
     label: str
     unit: Unit
     floor: float
-    spread: Spread
+    variation: Variation
     process: Process
 
     TIME = "time", "", Unit.SECONDS, 0  # Time goes without saying.
-    MEMORY = "memory", "peak memory", Unit.BYTES, 32_000, Spread.EXACT
-    FIRST_CALL = "first-call", "first call", Unit.SECONDS, 0.01, Spread.NOISY, Process.NEW
+    MEMORY = "memory", "peak memory", Unit.BYTES, 32_000, Variation.EXACT
+    FIRST_CALL = "first-call", "first call", Unit.SECONDS, 0.01, Variation.NOISY, Process.NEW
     # A run adds such cases by itself, where a repeated call costs far less.
     FRESH = "fresh-input", "time on a fresh input", Unit.SECONDS, 0
 
@@ -75,12 +75,12 @@ class Metric(StrEnum):
         label: str = "",
         unit: Unit = Unit.SECONDS,
         floor: float = 0,
-        spread: Spread = Spread.NOISY,
+        variation: Variation = Variation.NOISY,
         process: Process = Process.KEPT,
     ) -> Self:
         metric = str.__new__(cls, name)
         metric._value_, metric.label, metric.unit = name, label, unit
-        metric.floor, metric.spread, metric.process = floor, spread, process
+        metric.floor, metric.variation, metric.process = floor, variation, process
         return metric
 
     @property
@@ -98,7 +98,7 @@ class Metric(StrEnum):
 
     @property
     def is_exact(self) -> bool:
-        return self.spread is Spread.EXACT
+        return self.variation is Variation.EXACT
 
     @property
     def needs_new_process(self) -> bool:

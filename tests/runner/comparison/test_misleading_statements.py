@@ -123,6 +123,8 @@ def test_a_statement_that_starts_threads_gets_their_cores_or_no_blame(e2e, tmp_p
     assert {f"seen-False-{cores}", f"seen-True-{cores}"} <= seen_on
     assert (ran.status, ran.verdicts) == (3, ["undecided"])
     assert "more threads" in ran.notes
+    [slot] = ran.run.manifest.host.slots
+    assert len(slot.split(",")) == cores
 
 
 def test_a_library_without_bytecode_is_compiled_once_and_its_folder_left_alone(e2e, tmp_path):
