@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import gc
 import re
 import resource
 import tracemalloc
@@ -12,6 +13,16 @@ from typing import Callable, Iterator
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _PR_SET_THP_DISABLE = -1, -3, 41
 _LARGE_BLOCK = 2**17
+
+
+@contextmanager
+def not_collecting(unless: bool = False) -> Iterator[None]:
+    if not unless:
+        gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def page_faults(call: Callable[[], None]) -> int:

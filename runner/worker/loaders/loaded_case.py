@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import gc
 import itertools
 import time
-from contextlib import contextmanager
 from dataclasses import replace
 from operator import attrgetter
-from typing import Callable, Iterator, TypeVar
+from typing import Callable, TypeVar
 
 from ..gauges import memory
 from ..gauges.thread_count import ThreadCount
@@ -78,7 +76,9 @@ class LoadedCase:
     def peaks(self, calls: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """By the allocator, and by resident pages, which tracing the allocator would add to."""
         gauges = self._subject.allocated_peak, self._subject.resident_peak
-        with _not_collecting():  # Or the peak would depend on when a collection happens to fall.
+        with (
+            memory.not_collecting()
+        ):  # Or the peak would depend on when a collection happens to fall.
             allocated, resident = (tuple(map(self.under, [gauge] * calls)) for gauge in gauges)
         return allocated, resident
 
@@ -97,7 +97,7 @@ class LoadedCase:
     def sample(self) -> CodeSamples:
         from ..gauges import sampler  # Few workers get here, and every import slows them all.
 
-        with _not_collecting(unless=self._collects):
+        with memory.not_collecting(unless=self._collects):
             return sampler.sample(self._run, self.restore if self._guards or self._fresh else None)
 
     def block(self, calls: int, lead_in: int, slices: int, restore: bool, cold: bool) -> Reading:
@@ -129,7 +129,7 @@ class LoadedCase:
                     break
             return Reading.average(readings)
 
-        with _not_collecting(unless=self._collects):
+        with memory.not_collecting(unless=self._collects):
             before = timed(lead_in).seconds if lead_in else 0.0
             readings = sorted((timed(calls) for _ in range(slices)), key=attrgetter("seconds"))
             at_once = 1 if restore or cold else calls
@@ -187,13 +187,3 @@ class LoadedCase:
                 self._left_work.finish(self._function(*self._arrays))
         else:
             self._loop(itertools.repeat(None, calls), *self._arrays)
-
-
-@contextmanager
-def _not_collecting(unless: bool = False) -> Iterator[None]:
-    if not unless:
-        gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, Iterable
 
 import numpy as np
@@ -22,7 +23,12 @@ class NumpyArray(Object):
         return False
 
     def guards(self, value: Any) -> list[Guard]:
-        return [_ArrayGuard(value), *super().guards(value)] if _is_writable(value) else []
+        if not _is_writable(value):
+            return []
+        array = np.asarray(value).view()
+        pristine = array.copy(order="K")
+        restore = partial(array.__setitem__, ..., pristine)
+        return [Guard(lambda: _differ(array, pristine), restore), *super().guards(value)]
 
     def form(self, value: Any) -> Form:
         if hasattr(type(value), "filled"):  # What lies under a mask is arbitrary.
@@ -57,19 +63,10 @@ def _is_writable(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.flags.writeable
 
 
-class _ArrayGuard(Guard):
-    def __init__(self, array: Any) -> None:
-        self._array = np.asarray(array).view()
-        self._pristine = self._array.copy(order="K")
-
-    def changed(self) -> bool:
-        """By the bits, since a NaN does not equal itself."""
-        now, before = self._array, self._pristine
-        if now.dtype.kind in "biuf" and now.itemsize <= 8:
-            return not np.array_equal(now.view(f"u{now.itemsize}"), before.view(f"u{now.itemsize}"))
-        if now.dtype.kind == "T":  # Its bytes only say where its strings lie.
-            return bool(now.tolist() != before.tolist())
-        return bool(now.tobytes() != before.tobytes())
-
-    def restore(self) -> None:
-        self._array[...] = self._pristine
+def _differ(now: Any, before: Any) -> bool:
+    """By the bits, since a NaN does not equal itself."""
+    if now.dtype.kind in "biuf" and now.itemsize <= 8:
+        return not np.array_equal(now.view(f"u{now.itemsize}"), before.view(f"u{now.itemsize}"))
+    if now.dtype.kind == "T":  # Its bytes only say where its strings lie.
+        return bool(now.tolist() != before.tolist())
+    return bool(now.tobytes() != before.tobytes())

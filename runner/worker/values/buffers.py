@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from .kind import Form, Guard, ValueKind
@@ -11,7 +12,9 @@ from .kind import Form, Guard, ValueKind
 
 class Buffer(ValueKind):
     def guards(self, value: Any) -> list[Guard]:
-        return [_BufferGuard(value)]
+        saved = value[:]
+        restore = partial(value.__setitem__, slice(None), saved)
+        return [Guard(lambda: bytes(value) != bytes(saved), restore)]
 
     def form(self, value: Any) -> Form:
         if getattr(value, "typecode", "") == "d":
@@ -25,7 +28,7 @@ class Stream(ValueKind):
     def guards(self, value: Any) -> list[Guard]:
         with suppress(OSError, ValueError):  # It is closed, or a pipe.
             if _is_in_memory(value) or (value.seekable() and not value.writable()):
-                return [_StreamGuard(value)]
+                return [_stream_guard(value)]
         return []
 
     def form(self, value: Any) -> Form:
@@ -37,34 +40,24 @@ def _is_in_memory(stream: Any) -> bool:
     return isinstance(stream, (io.BytesIO, io.StringIO))
 
 
-class _BufferGuard(Guard):
-    def __init__(self, buffer: Any) -> None:
-        self._buffer, self._saved = buffer, buffer[:]
-
-    def changed(self) -> bool:
-        return bytes(self._buffer) != bytes(self._saved)
-
-    def restore(self) -> None:
-        self._buffer[:] = self._saved
+def _contents(stream: Any) -> Any:
+    return stream.getvalue() if _is_in_memory(stream) else None
 
 
-class _StreamGuard(Guard):
-    def __init__(self, stream: Any) -> None:
-        self._stream = stream
-        self._position, self._contents = self._state()
+def _stream_guard(stream: Any) -> Guard:
+    position, contents = stream.tell(), _contents(stream)
 
-    def _state(self) -> tuple[int, Any]:
-        return self._stream.tell(), self._stream.getvalue() if _is_in_memory(self._stream) else None
-
-    def changed(self) -> bool:
+    def changed() -> bool:
         try:
-            return not self._stream.closed and self._state() != (self._position, self._contents)
+            return not stream.closed and (stream.tell(), _contents(stream)) != (position, contents)
         except OSError:  # A text file tells no position while its lines are iterated over.
             return True
 
-    def restore(self) -> None:
-        if self._contents is not None and self._stream.getvalue() != self._contents:
-            self._stream.seek(0)
-            self._stream.truncate()
-            self._stream.write(self._contents)
-        self._stream.seek(self._position)
+    def restore() -> None:
+        if _contents(stream) != contents:
+            stream.seek(0)
+            stream.truncate()
+            stream.write(contents)
+        stream.seek(position)
+
+    return Guard(changed, restore)

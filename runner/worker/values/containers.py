@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import sys
 from contextlib import suppress
+from functools import partial
 from operator import is_not, itemgetter
 from typing import Any, Callable, Collection, Iterable
 
@@ -30,8 +31,12 @@ class Items(Object):
         yield from super().parts(value)
 
     def guards(self, value: Any) -> list[Guard]:
-        own = [] if isinstance(value, tuple) else [_SequenceGuard(value)]
-        return [*own, *super().guards(value)]
+        if isinstance(value, tuple):
+            return super().guards(value)
+        base: Any = list if isinstance(value, list) else collections.deque
+        saved = list(value)
+        restore = partial(_refill, value, base.clear, base.extend, saved)
+        return [Guard(partial(_are_others, value, saved), restore), *super().guards(value)]
 
     def form(self, value: Any) -> Form:
         # Subclasses, such as the named tuples of operators, come and go between releases.
@@ -58,8 +63,11 @@ class Sets(Object):
         yield from super().parts(value)
 
     def guards(self, value: Any) -> list[Guard]:
-        own = [_SetGuard(value)] if isinstance(value, set) else []
-        return [*own, *super().guards(value)]
+        if not isinstance(value, set):
+            return super().guards(value)
+        saved = set(value)
+        restore = partial(_refill, value, set.clear, set.update, saved)
+        return [Guard(lambda: saved != value, restore), *super().guards(value)]
 
     def form(self, value: Any) -> Form:
         return Form(type(value).__name__, text=spelled(value, floats=True))
@@ -72,7 +80,15 @@ class Dictionary(Object):
         yield from super().parts(value)
 
     def guards(self, value: Any) -> list[Guard]:
-        return [_DictionaryGuard(value), *super().guards(value)]
+        base: Any = collections.OrderedDict if isinstance(value, collections.OrderedDict) else dict
+        saved = dict(base.items(value))
+
+        def changed() -> bool:
+            keys, values = base.keys(value), base.values(value)
+            return _are_others(keys, saved) or _are_others(values, saved.values())
+
+        restore = partial(_refill, value, base.clear, base.update, saved)
+        return [Guard(changed, restore, may_hold_results=not saved), *super().guards(value)]
 
     def form(self, value: Any) -> Form:
         if text := spelled(value, floats=False):
@@ -131,45 +147,7 @@ def _are_others(now: Collection[Any], saved: Collection[Any]) -> bool:
     return len(now) != len(saved) or any(map(is_not, now, saved))
 
 
-# These go by the methods of the built-in class, since a subclass may do more in its own.
-class _SequenceGuard(Guard):
-    def __init__(self, sequence: Any) -> None:
-        self._sequence, self._saved = sequence, list(sequence)
-        self._class: Any = list if isinstance(sequence, list) else collections.deque
-
-    def changed(self) -> bool:
-        return _are_others(self._sequence, self._saved)
-
-    def restore(self) -> None:
-        self._class.clear(self._sequence)
-        self._class.extend(self._sequence, self._saved)
-
-
-class _SetGuard(Guard):
-    def __init__(self, members: set[Any]) -> None:
-        self._members, self._saved = members, set(members)
-
-    def changed(self) -> bool:
-        return self._saved != self._members
-
-    def restore(self) -> None:
-        set.clear(self._members)
-        set.update(self._members, self._saved)
-
-
-class _DictionaryGuard(Guard):
-    def __init__(self, dictionary: dict[Any, Any]) -> None:
-        is_ordered = isinstance(dictionary, collections.OrderedDict)
-        self._class: Any = collections.OrderedDict if is_ordered else dict
-        self._dictionary, self._saved = dictionary, dict(self._class.items(dictionary))
-
-    def changed(self) -> bool:
-        keys, values = self._class.keys(self._dictionary), self._class.values(self._dictionary)
-        return _are_others(keys, self._saved) or _are_others(values, self._saved.values())
-
-    def may_hold_results(self) -> bool:
-        return not self._saved
-
-    def restore(self) -> None:
-        self._class.clear(self._dictionary)
-        self._class.update(self._dictionary, self._saved)
+def _refill(container: Any, clear: Any, add_all: Any, saved: Any) -> None:
+    """By the methods of the built-in class, since a subclass may do more in its own."""
+    clear(container)
+    add_all(container, saved)

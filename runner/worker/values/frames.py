@@ -22,7 +22,19 @@ class Frame(ValueKind):
     is_self_contained = True
 
     def guards(self, value: Any) -> list[Guard]:
-        return [_FrameGuard(value)] if hasattr(value, "_mgr") else []  # From pandas 1.1 on.
+        if not hasattr(value, "_mgr"):  # Before pandas 1.1.
+            return []
+        pristine = _clone(value)
+
+        def changed() -> bool:
+            has_labels = all(now.identical(old) for now, old in zip(value.axes, pristine.axes))
+            return not (has_labels and value.equals(pristine))
+
+        def restore() -> None:
+            value._mgr = _clone(pristine)._mgr
+            vars(value).get("_item_cache", {}).clear()
+
+        return [Guard(changed, restore)]
 
     def form(self, value: Any) -> Form:
         if value.ndim == 1:
@@ -91,17 +103,3 @@ def _clone(frame: Any) -> Any:
     clone._mgr = frame._mgr.apply("copy", deep=True)
     clone._mgr.axes = [axis.copy() for axis in frame._mgr.axes]
     return clone
-
-
-class _FrameGuard(Guard):
-    def __init__(self, frame: Any) -> None:
-        self._frame, self._pristine = frame, _clone(frame)
-
-    def changed(self) -> bool:
-        now, before = self._frame, self._pristine
-        has_labels = all(a.identical(b) for a, b in zip(now.axes, before.axes))
-        return not (has_labels and now.equals(before))
-
-    def restore(self) -> None:
-        self._frame._mgr = _clone(self._pristine)._mgr
-        vars(self._frame).get("_item_cache", {}).clear()

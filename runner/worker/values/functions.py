@@ -35,7 +35,12 @@ class Function(ValueKind):
         return bool(value.__globals__.get("__name__") != "__main__")
 
     def guards(self, value: Any) -> list[Guard]:
-        return [_CellGuard(value)] if isinstance(value, types.CellType) else []
+        """What a function assigns to is its own, such as a count of its calls."""
+        if not isinstance(value, types.CellType):
+            return []
+        saved = _held_by(value)
+        restore = partial(setattr, value, "cell_contents", saved)
+        return [Guard(lambda: _held_by(value) is not saved, restore, matters=lambda: False)]
 
 
 def _names_in(code: types.CodeType) -> Iterator[str]:
@@ -50,18 +55,3 @@ def _held_by(cell: Any) -> Any:
         return cell.cell_contents
     except ValueError:
         return None
-
-
-class _CellGuard(Guard):
-    def __init__(self, cell: Any) -> None:
-        self._cell, self._saved = cell, _held_by(cell)
-
-    def changed(self) -> bool:
-        return _held_by(self._cell) is not self._saved
-
-    def matters(self) -> bool:
-        """What a function assigns to is its own, such as a count of its calls."""
-        return False
-
-    def restore(self) -> None:
-        self._cell.cell_contents = self._saved

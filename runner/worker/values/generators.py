@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import random
 from functools import partial
-from typing import Any, Callable, Iterable
+from typing import Any, Iterable
 
-from .kind import Guard, Part, ValueKind
+from .kind import Guard, Part, ValueKind, rewinding
 
 
 class Generator(ValueKind):
@@ -16,10 +16,10 @@ class Generator(ValueKind):
         if isinstance(value, random.SystemRandom):
             return []
         if isinstance(value, random.Random):
-            return [Rewind(partial(value.setstate, value.getstate()))]
+            return [rewinding(partial(value.setstate, value.getstate()))]
         if hasattr(value, "get_state"):
-            return [Rewind(partial(value.set_state, value.get_state()))]
-        return [Rewind(partial(setattr, value, "state", value.state))]
+            return [rewinding(partial(value.set_state, value.get_state()))]
+        return [rewinding(partial(setattr, value, "state", value.state))]
 
 
 class NumpyGenerator(ValueKind):
@@ -27,19 +27,3 @@ class NumpyGenerator(ValueKind):
 
     def parts(self, value: Any) -> Iterable[Part]:
         return [("", value.bit_generator)]
-
-
-class Rewind(Guard):
-    """Of state that is meant to move on with each call."""
-
-    def __init__(self, rewind: Callable[[], object]) -> None:
-        self._rewind = rewind
-
-    def changed(self) -> bool:
-        return True
-
-    def matters(self) -> bool:
-        return False
-
-    def restore(self) -> None:
-        self._rewind()

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Callable, Iterable, Iterator, Mapping
 
+from ..gauges.memory import not_collecting
 from .kind import Guard, Part
 from .nests import Nests
 from .walk import walk
@@ -35,6 +37,7 @@ class Guards:
         self._wholes = dict(wholes or {})
 
     @classmethod
+    @not_collecting()  # It makes many objects and no garbage.
     def of(cls, roots: Iterable[Part]) -> Guards:
         wholes: dict[str, Whole] = {}
         for found in walk(roots, _MOST_TIES, kind_of=Nests().kind_of):
@@ -44,17 +47,19 @@ class Guards:
                 continue
             for guard in found.kind.guards(found.value):
                 whole = wholes[found.whole]
-                if guard.label:
-                    whole = wholes.setdefault(found.name + guard.label, Whole(guard.current))
+                if guard.apart:
+                    label, current = guard.apart
+                    whole = wholes.setdefault(found.name + label, Whole(current))
                 (whole.caches if found.in_cache else whole.guards).append(guard)
         return cls({name: whole for name, whole in wholes.items() if whole.guards or whole.caches})
 
     def add_variable(self, variables: dict[str, Any], name: str) -> None:
         """A guard of the name itself, which may come to stand for another value."""
-        guard = _VariableGuard(variables, name)
-        whole = self._wholes.setdefault(name, Whole(guard.current))
-        whole.current = guard.current
-        whole.guards.append(guard)
+        saved, current = variables[name], partial(variables.get, name)
+        whole = self._wholes.setdefault(name, Whole(current))
+        whole.current = current
+        restore = partial(variables.__setitem__, name, saved)
+        whole.guards.append(Guard(lambda: current() is not saved, restore))
 
     def __bool__(self) -> bool:
         return bool(self._wholes)
@@ -84,26 +89,12 @@ class Guards:
     def may_hold_results(self) -> bool:
         """Whether all that they guard may be results which a call has kept for the next."""
         wholes = self._wholes.values()
-        return all(guard.may_hold_results() for whole in wholes for guard in whole.guards)
+        return all(guard.may_hold_results for whole in wholes for guard in whole.guards)
 
     def outputs(self) -> Iterator[tuple[str, bool, Any]]:
         """Each value's name, whether it has changed, and the value."""
         for name, whole in self._wholes.items():
             yield name, whole.is_changed(), whole.current()
-
-
-class _VariableGuard(Guard):
-    def __init__(self, variables: dict[str, Any], name: str) -> None:
-        self._variables, self._name, self._saved = variables, name, variables[name]
-
-    def changed(self) -> bool:
-        return self.current() is not self._saved
-
-    def restore(self) -> None:
-        self._variables[self._name] = self._saved
-
-    def current(self) -> Any:
-        return self._variables.get(self._name)
 
 
 def _constant(value: Any) -> Callable[[], Any]:

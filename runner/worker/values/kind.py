@@ -47,27 +47,24 @@ _CLASSES = {
 _KINDS = {name: kind for kind, names in _CLASSES.items() for name in names.split()}
 
 
-class Guard:
-    """Remembers the state of one value, without that of its parts."""
+class Guard(NamedTuple):
+    """Remembers the state of one value, without that of its parts.
 
-    # If not empty, the state counts as a value of its own, which `current` gives.
-    label = ""
+    matters           whether the change makes the next call another one, as a cache's does not
+    may_hold_results  whether all that it could gain are results that a call keeps for the next
+    apart             a label under which the state counts as a value of its own, and that value
+    """
 
-    def changed(self) -> bool:
-        raise NotImplementedError
+    changed: Callable[[], bool]
+    restore: Callable[[], object]
+    matters: Callable[[], bool] = lambda: True
+    may_hold_results: bool = False
+    apart: tuple[str, Callable[[], Any]] | None = None
 
-    def restore(self) -> None:
-        raise NotImplementedError
 
-    def matters(self) -> bool:
-        """Whether the change makes the next call another one. A cache that fills does not."""
-        return True
-
-    def may_hold_results(self) -> bool:
-        return False
-
-    def current(self) -> Any:
-        raise NotImplementedError
+def rewinding(restore: Callable[[], object]) -> Guard:
+    """Of state that is meant to move on with each call."""
+    return Guard(lambda: True, restore, matters=lambda: False)
 
 
 class Dense(NamedTuple):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import collections
 import gc
-from itertools import compress
 from typing import Any, Iterable
 
 from .kind import ATOMS, Guard, Part, ValueKind, kind_of
@@ -43,21 +42,15 @@ class _Nest(ValueKind):
         return ((f"{{{number}}}", part) for number, part in enumerate(self._others))
 
     def guards(self, value: Any) -> list[Guard]:
-        return [_NestGuard(self._containers)]
+        containers, copies = self._containers, [inner.copy() for inner in self._containers]
 
+        def restore() -> None:
+            for container, saved in zip(containers, copies):
+                if _differs(container, saved):
+                    container.clear()
+                    (container.extend if isinstance(container, list) else container.update)(saved)
 
-class _NestGuard(Guard):
-    def __init__(self, containers: list[Any]) -> None:
-        self._containers, self._saved = containers, [inner.copy() for inner in containers]
-
-    def changed(self) -> bool:
-        return any(map(_differs, self._containers, self._saved))
-
-    def restore(self) -> None:
-        are_changed = map(_differs, self._containers, self._saved)
-        for container, saved in compress(zip(self._containers, self._saved), are_changed):
-            container.clear()
-            (container.extend if isinstance(container, list) else container.update)(saved)
+        return [Guard(lambda: any(map(_differs, containers, copies)), restore)]
 
 
 def _differs(container: Any, saved: Any) -> bool:

@@ -8,8 +8,7 @@ from typing import Any, Iterable
 
 import torch
 
-from .generators import Rewind
-from .kind import Form, Guard, Part, ValueKind
+from .kind import Form, Guard, Part, ValueKind, rewinding
 
 # Where a module keeps what looks like its attributes.
 _REGISTERS = ("_parameters", "_buffers", "_modules")
@@ -22,13 +21,16 @@ class Network(ValueKind):
         registered = [part for name in _REGISTERS for part in getattr(value, name).items()]
         own = [part for part in vars(value).items() if not part[0].startswith("_")]
         # Compiling wraps a module, and should not rename its weights.
-        return [("" if n == "_orig_mod" else f".{n}", part) for n, part in (*registered, *own)]
+        return [
+            ("" if name == "_orig_mod" else f".{name}", part) for name, part in registered + own
+        ]
 
     def guards(self, value: Any) -> list[Guard]:
-        return [Rewind(partial(setattr, value, "training", value.training))]
+        return [rewinding(partial(setattr, value, "training", value.training))]
 
     def form(self, value: Any) -> Form:
-        return Form("module", attributes=[(f".{n}", v) for n, v in value.state_dict().items()])
+        weights = [(f".{name}", weight) for name, weight in value.state_dict().items()]
+        return Form("module", attributes=weights)
 
     def converted(self, value: Any, precision: str) -> Any:
         return copy.deepcopy(value).to(getattr(torch, precision))
@@ -45,4 +47,4 @@ class Optimizer(ValueKind):
 
     def guards(self, value: Any) -> list[Guard]:
         state = copy.deepcopy(value.state_dict())
-        return [Rewind(lambda: value.load_state_dict(copy.deepcopy(state)))]
+        return [rewinding(lambda: value.load_state_dict(copy.deepcopy(state)))]

@@ -8,7 +8,7 @@ import sys
 import types
 from collections import abc
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Iterable
 
 from .kind import Form, Guard, Part, ValueKind, class_of
@@ -26,10 +26,14 @@ class Object(ValueKind):
     def is_tied(self, value: Any) -> bool:
         if class_of(value).__module__ in ("__main__", "builtins"):
             return False
-        return callable(value) or any(_is_resource(class_of(p)) for p in attributes(value).values())
+        return callable(value) or any(map(_is_resource, map(class_of, attributes(value).values())))
 
     def guards(self, value: Any) -> list[Guard]:
-        return [_AttributeGuard(value)] if _has_attributes(class_of(value)) else []
+        if not _has_attributes(class_of(value)):
+            return []
+        saved = attributes(value)
+        restore, matters = partial(_restore, value, saved), partial(_matters, value, saved)
+        return [Guard(lambda: bool(_changed_names(value, saved)), restore, matters)]
 
     def form(self, value: Any) -> Form:
         cls = class_of(value)
@@ -112,33 +116,27 @@ def _is_cache(cls: Any, name: str) -> bool:
     return is_lazy or bool(CACHE.search(name))
 
 
-class _AttributeGuard(Guard):
-    def __init__(self, value: Any) -> None:
-        self._value, self._saved = value, attributes(value)
+def _changed_names(value: Any, saved: dict[str, Any]) -> list[str]:
+    now = attributes(value)
+    return [key for key in {*now, *saved} if now.get(key, _ABSENT) is not saved.get(key, _ABSENT)]
 
-    def _others(self) -> list[str]:
-        now, saved = attributes(self._value), self._saved
-        return [n for n in {*now, *saved} if now.get(n, _ABSENT) is not saved.get(n, _ABSENT)]
 
-    def changed(self) -> bool:
-        return bool(self._others())
+def _matters(value: Any, saved: dict[str, Any]) -> bool:
+    """A cache does not, nor a private attribute that is made on first use."""
+    return not all(
+        _is_cache(class_of(value), name) or (name[0] == "_" and saved.get(name) is None)
+        for name in _changed_names(value, saved)
+    )
 
-    def matters(self) -> bool:
-        """Nor does a private attribute that is made on first use."""
-        return not all(
-            _is_cache(class_of(self._value), name)
-            or (name[0] == "_" and self._saved.get(name) is None)
-            for name in self._others()
-        )
 
-    def restore(self) -> None:
-        slots, dictionary = _slots(class_of(self._value)), _dictionary(self._value)
-        for name in self._others():
-            if name in slots and name in self._saved:
-                slots[name].__set__(self._value, self._saved[name])
-            elif name in slots:
-                slots[name].__delete__(self._value)
-            elif name in self._saved:
-                dictionary[name] = self._saved[name]
-            else:
-                del dictionary[name]
+def _restore(value: Any, saved: dict[str, Any]) -> None:
+    slots, dictionary = _slots(class_of(value)), _dictionary(value)
+    for name in _changed_names(value, saved):
+        if name in slots and name in saved:
+            slots[name].__set__(value, saved[name])
+        elif name in slots:
+            slots[name].__delete__(value)
+        elif name in saved:
+            dictionary[name] = saved[name]
+        else:
+            del dictionary[name]

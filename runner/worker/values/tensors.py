@@ -20,11 +20,11 @@ class Tensor(ValueKind):
 
     def guards(self, value: Any) -> list[Guard]:
         if _is_sparse(value):
-            return [_SparseGuard(value)]
+            return [_sparse_guard(value)]
         if not _is_dense(value):
             return []
         is_trained = value.is_leaf and value.requires_grad
-        return [_TensorGuard(value), *([_GradGuard(value)] if is_trained else [])]
+        return [_dense_guard(value), _grad_guard(value)] if is_trained else [_dense_guard(value)]
 
     def form(self, value: Any) -> Form:
         if _is_dense(value):
@@ -112,58 +112,49 @@ def _differ(now: Any, before: Any) -> bool:
     return not ((now == before) | ((now != now) & (before != before))).all()  # NaN stays NaN.
 
 
-class _TensorGuard(Guard):
-    def __init__(self, tensor: Any) -> None:
-        self._tensor = tensor
-        self._alias = tensor.data
-        # In memory order copies are fast, and without broadcast dimensions they are allowed.
-        dims = sorted((-s, n) for n, s in zip(tensor.shape, tensor.stride()) if s or not n)
-        self._cells = self._alias.as_strided([n for _, n in dims], [-s for s, _ in dims])
-        self._pristine = self._cells.clone()
+def _dense_guard(tensor: Any) -> Guard:
+    alias = tensor.data
+    # In memory order copies are fast, and without broadcast dimensions they are allowed.
+    dims = [(step, size) for step, size in zip(tensor.stride(), tensor.shape) if step or not size]
+    dims.sort(reverse=True)
+    cells = alias.as_strided([size for _, size in dims], [step for step, _ in dims])
+    pristine = cells.clone()
 
-    def _moved(self) -> bool:
-        now, before = ((t.shape, t.stride(), t.data_ptr()) for t in (self._tensor, self._alias))
+    def has_moved() -> bool:
+        now, before = ((view.shape, view.stride(), view.data_ptr()) for view in (tensor, alias))
         return now != before
 
-    def changed(self) -> bool:
-        return self._moved() or _differ(self._cells, self._pristine)
+    def restore() -> None:
+        cells.copy_(pristine)
+        if has_moved():
+            tensor.data = alias
 
-    def restore(self) -> None:
-        self._cells.copy_(self._pristine)
-        if self._moved():
-            self._tensor.data = self._alias
+    return Guard(lambda: has_moved() or _differ(cells, pristine), restore)
 
 
-class _SparseGuard(Guard):
-    def __init__(self, tensor: Any) -> None:
-        self._tensor, self._pristine = tensor, tensor.detach().clone()
-        self._version = tensor._version
+def _sparse_guard(tensor: Any) -> Guard:
+    pristine, version = tensor.detach().clone(), tensor._version
 
-    def changed(self) -> bool:
-        return bool(self._tensor._version != self._version)
-
-    def restore(self) -> None:
+    def restore() -> None:
+        nonlocal version
         with torch.no_grad():
-            self._tensor.copy_(self._pristine)
-        self._version = self._tensor._version
+            tensor.copy_(pristine)
+        version = tensor._version
+
+    return Guard(lambda: tensor._version != version, restore)
 
 
-class _GradGuard(Guard):
+def _grad_guard(leaf: Any) -> Guard:
     """A second backward would otherwise add to the gradients of the first."""
+    grad = leaf.grad
+    of_grad = [] if grad is None else Tensor().guards(grad)
 
-    label = ".grad"
+    def changed() -> bool:
+        return leaf.grad is not grad or any(guard.changed() for guard in of_grad)
 
-    def __init__(self, leaf: Any) -> None:
-        self._leaf, self._grad = leaf, leaf.grad
-        self._of_grad = [] if leaf.grad is None else Tensor().guards(leaf.grad)
-
-    def changed(self) -> bool:
-        return self._leaf.grad is not self._grad or any(g.changed() for g in self._of_grad)
-
-    def restore(self) -> None:
-        self._leaf.grad = self._grad
-        for guard in self._of_grad:
+    def restore() -> None:
+        leaf.grad = grad
+        for guard in of_grad:
             guard.restore()
 
-    def current(self) -> Any:
-        return self._leaf.grad
+    return Guard(changed, restore, apart=(".grad", lambda: leaf.grad))
