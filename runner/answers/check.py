@@ -18,6 +18,7 @@ from runner.settings import Method
 from runner.sides.input_bytes import InputBytes, input_bytes, lacks_negatives, renewed
 from runner.sides.pair import SIDES, CaseFailed, Pair
 from runner.sides.worker_process import WorkerError, WorkerProcess
+from runner.worker.loaders.checked_calls import CheckedCalls
 from runner.worker.loaders.statement import names_in
 from runner.worker.main import Worker
 from runner.worker.wire.messages import OutputHeader
@@ -88,7 +89,7 @@ class OutputChecker:
 
     def of_first_call(self) -> OutputCheck:
         """Right after `Worker.first_call`."""
-        ask = partial(self.pair.ask, None, Worker.outputs)
+        ask = partial(self.pair.ask, None, CheckedCalls.outputs)
         return self._compared("first", ask, RefCalls(self.pair, self.case, self.inputs))
 
     def after_timing(self, first: OutputCheck) -> OutputCheck:
@@ -131,7 +132,7 @@ class OutputChecker:
         def ask() -> Returned:
             self.pair.load(self.case, values, guard=True)
             self.pair.ask(None, Worker.first_call, keep=True)
-            return self.pair.ask(None, Worker.outputs)
+            return self.pair.ask(None, CheckedCalls.outputs)
 
         return self._compared(question, ask, RefCalls(self.pair, self.case, values))
 

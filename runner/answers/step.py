@@ -17,6 +17,7 @@ from runner.answers.check import described, rule_for, with_values
 from runner.settings import Method
 from runner.sides.pair import SETUP_TIMEOUT, CaseFailed, Pair
 from runner.worker.main import Worker
+from runner.worker.model.built import BuiltModel
 
 # A step cannot be run in another precision to learn its rounding, and may well use bfloat16.
 _RULE = OutputRule(rtol=0.05)
@@ -53,7 +54,8 @@ def check_step(pair: Pair, case: Case, method: Method) -> OutputCheck | None:
 
 
 def _first_steps(pair: Pair, seed: int) -> dict[str, _FirstStep]:
-    answers = pair.each(lambda worker: worker.send(Worker.check_step, seed)(SETUP_TIMEOUT))
+    pair.each(lambda worker: worker.send(Worker.load_step, first_step=False)(SETUP_TIMEOUT))
+    answers = pair.each(lambda worker: worker.send(BuiltModel.check_step, seed)(SETUP_TIMEOUT))
     returned = with_values(pair, described({side: one for side, (one, _) in answers.items()}))
     return {side: _FirstStep(returned[side], norms) for side, (_, norms) in answers.items()}
 

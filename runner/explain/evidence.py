@@ -29,7 +29,7 @@ def diagnose(scheduler: Scheduler, writer: RunWriter, cases: Sequence[Case]) -> 
 
 def write_reproducers(scheduler: Scheduler, writer: RunWriter, summary: Summary) -> None:
     """Each is stored at once, in case the run is stopped, and again when it has been tried."""
-    going: list[tuple[trials.Trials, Tried | None]] = []
+    going: list[tuple[trials.Choice, Tried | None]] = []
     for claim in _claims(summary):
         with suppress(RecursionError):  # `ast` cannot write out code that nests hundreds deep.
             writer.append(trials.untried(claim))

@@ -14,6 +14,7 @@ from runner.explain.symbols import Symbol, symbols_at
 from runner.schedule.pair_pool import PairPool
 from runner.sides.input_bytes import InputBytes
 from runner.sides.pair import SIDES, CaseFailed, Pair
+from runner.worker.loaders.loaded_case import LoadedCase
 from runner.worker.main import Worker
 from runner.worker.wire.messages import CodeSamples
 
@@ -45,7 +46,7 @@ def profile(pair: Pair, side: str, case: Case, inputs: InputBytes) -> Profile:
     # Sampling comes first, since measuring memory disturbs the heap.
     is_sampled = case.device == "cpu" and case.metric.times_repeated_calls
     samples = _by_symbol(_sample(pair, side)) if is_sampled else Counter()
-    call = pair.ask([side], Worker.profile)[side]
+    call = pair.ask([side], LoadedCase.profile)[side]
     kernels = {(Symbol(name), "GPU"): seconds for name, seconds in call.kernel_seconds.items()}
     peaks = peak_values([call.allocated], [call.resident])
     return Profile(
@@ -62,7 +63,7 @@ def profile(pair: Pair, side: str, case: Case, inputs: InputBytes) -> Profile:
 def _sample(pair: Pair, side: str) -> CodeSamples:
     """None are taken if the host has no way to, or the statement cannot bear the signals."""
     try:
-        return pair.ask([side], Worker.sample)[side]
+        return pair.ask([side], LoadedCase.sample)[side]
     except CaseFailed as failed:
         if failed.errors[side].fatal:
             raise

@@ -23,7 +23,7 @@ _DOUBLE_ROUNDING = 1e-13
 
 
 @dataclass(frozen=True)
-class Trial:
+class ScriptTrial:
     """An errand for a slot.
 
     The sides' values are `compared` under the first name or, if that is None, under the others.
@@ -54,7 +54,7 @@ class Tried:
     difference: Difference | None
 
 
-def _tried(pair: Pair, trial: Trial) -> Tried:
+def _tried(pair: Pair, trial: ScriptTrial) -> Tried:
     """One side after the other. The script gets the side's name as its argument."""
 
     def run(worker: WorkerProcess) -> tuple[ScriptRun, list[Output]]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from runner.analysis.runs.records import Measurement
 from runner.meters.meter import Bench
 from runner.sides.pair import for_both
-from runner.worker.main import Worker
+from runner.worker.loaders.loaded_case import LoadedCase
 
 # Their median sheds a call that fills a cache.
 _CALLS = 3
@@ -33,6 +33,6 @@ class GaugeMeter:
 
     def take(self, bench: Bench) -> Measurement:
         metric, first_calls = bench.task.case.metric, bench.warm_up()
-        amounts = bench.pair.ask(None, Worker.gauge, self.source("gauge"), _CALLS)
+        amounts = bench.pair.ask(None, LoadedCase.gauge, self.source("gauge"), _CALLS)
         values = {side: {metric.value: statistics.median(own)} for side, own in amounts.items()}
         return bench.measurement(first_calls, metric.gauged(for_both(values)))

@@ -4,6 +4,7 @@ from runner.analysis.runs.metrics import Gauged, gauged_peaks, peak_values
 from runner.analysis.runs.records import Measurement
 from runner.meters.meter import Bench
 from runner.sides.pair import Pair, for_both
+from runner.worker.loaders.loaded_case import LoadedCase
 from runner.worker.main import Worker
 
 # Their median sheds a call that fills a cache, or that finds nothing of the last step's to free.
@@ -22,7 +23,7 @@ class PeakMeter:
 
 
 def _peaks(pair: Pair, calls: int) -> Gauged:
-    ref, new = for_both(pair.ask(None, Worker.peaks, calls)).values()
+    ref, new = for_both(pair.ask(None, LoadedCase.peaks, calls)).values()
     return gauged_peaks(peak_values(*ref), peak_values(*new))
 
 

@@ -2,7 +2,7 @@
 
 from runner.analysis.errors import CannotMeasure
 from runner.sides.pair import Pair
-from runner.worker.main import Worker
+from runner.worker.loaders.loaded_case import LoadedCase
 
 
 class MoreCoresNeeded(CannotMeasure):
@@ -21,7 +21,7 @@ def crowded_side(pair: Pair, most_cores: int) -> str:
 
     Raises MoreCoresNeeded if the host, which has `most_cores`, could give them some.
     """
-    threads = pair.ask(None, Worker.count_threads)
+    threads = pair.ask(None, LoadedCase.count_threads)
     (_, fewer), (side, more) = sorted(threads.items(), key=lambda item: item[1].count)
     cores = len(pair.slot.timing_cpus(pair.workers[side].launch.cores(pair.threads)))
     has_more = more.count > fewer.count if more.declared else more.count >= 2 * fewer.count

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from typing import Concatenate, Self
+from typing import Any, Concatenate, Self
 
 from runner.analysis.errors import CannotMeasure
 from runner.analysis.runs.cases import Case
@@ -165,13 +165,12 @@ class Pair:
         def load_into(worker: WorkerProcess) -> None:
             launch = worker.launch
             worker.send(Worker.allocate, inputs.layouts, gaps)(self.timeout)
-            filled = worker.send(Worker.fill, inputs.layouts)
-            worker.write(inputs.buffers)
-            filled(self.timeout)
             setups = [] if case.model else case.setups(*launch.setups)
-            worker.send(Worker.set_up, setups, case.args, case.device)(SETUP_TIMEOUT)
-            stmt, is_fresh = launch.stmt or case.stmt, case.metric is Metric.FRESH
-            worker.send(Worker.load, stmt, guard, case.forward_pass, is_fresh)(self.timeout)
+            code = launch.stmt or case.stmt, setups, case.args, case.device
+            is_fresh = case.metric is Metric.FRESH
+            loaded = worker.send(Worker.load, *code, guard, case.forward_pass, is_fresh)
+            worker.write(inputs.buffers)
+            loaded(SETUP_TIMEOUT)
 
         self.each(load_into, sides)
 
@@ -190,7 +189,7 @@ class Pair:
     def ask(
         self,
         sides: Iterable[str] | None,
-        command: Callable[Concatenate[Worker, P], R],
+        command: Callable[Concatenate[Any, P], R],
         *positional: P.args,
         **keywords: P.kwargs,
     ) -> dict[str, R]:
@@ -201,7 +200,7 @@ class Pair:
     def ask_at_once(
         self,
         sides: Sequence[str],
-        command: Callable[Concatenate[Worker, P], R],
+        command: Callable[Concatenate[Any, P], R],
         *positional: P.args,
         **keywords: P.kwargs,
     ) -> dict[str, R]:

@@ -37,13 +37,15 @@ serve(*map(int, sys.argv[2:]))
 _POLL_SECONDS = 0.25
 _BRIEFLY = 60
 _LONGEST_LOG = 8 * 2**20
-# Files that are on a stack while code is compiled or tuned, and not while that code runs.
+# Files that are on a stack while code is compiled or tuned, or while large values are guarded,
+# and not while the statement runs.
 _COMPILERS = re.compile(
     r"/torch/_dynamo/(convert_frame|symbolic_convert|output_graph|variables/)"
     r"|/torch/_inductor/(compile_fx|graph|scheduler|codecache|codegen/|async_compile|lowering|ir\."
     r"|select_algorithm|fx_passes/|runtime/benchmarking)"
     r"|/torch/(_functorch/partitioners|fx/experimental/|utils/cpp_extension)"
     r"|/triton/(compiler/|testing)|/numba/core/|/jax/_src/compiler"
+    r"|/worker/values/guards\.py"
 )
 _LONGEST_COMPILING = 3600.0
 _running: set[int] = set()
@@ -90,13 +92,13 @@ class WorkerProcess:
 
     def send(
         self,
-        command: Callable[Concatenate[Worker, P], R],
+        command: Callable[Concatenate[Any, P], R],
         *positional: P.args,
         **keywords: P.kwargs,
     ) -> Callable[[float], R]:
         """Gives a function that waits so many seconds for the answer."""
         with suppress(OSError):  # If the worker is gone, waiting for its answer says how.
-            self._channel.send(Request(command.__name__, positional, keywords))
+            self._channel.send(Request(command.__qualname__, positional, keywords))
         return self._receive
 
     def write(self, buffers: Iterable[Any]) -> None:

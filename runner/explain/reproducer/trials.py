@@ -10,10 +10,10 @@ from runner.analysis.runs.records import Reproducer
 from runner.explain.reproducer.claim import Claim
 from runner.explain.reproducer.inputs import has_plain_form
 from runner.explain.reproducer.script import RESULT, script
-from runner.explain.scripts import Trial, Tried
+from runner.explain.scripts import ScriptTrial, Tried
 
 # It asks for trials, and is sent how each went: None if there was no time or no slot for it.
-Trials = Generator[Trial, Tried | None, Reproducer]
+Choice = Generator[ScriptTrial, Tried | None, Reproducer]
 
 # A script shows a change if it finds this share of it, on a log scale.
 _ENOUGH = 0.5
@@ -27,7 +27,7 @@ def untried(claim: Claim) -> Reproducer:
     return _written(claim, exact=not has_plain_form(claim.case))
 
 
-def tried(claim: Claim) -> Trials:
+def tried(claim: Claim) -> Choice:
     """The short script, unless it fails to show the finding and the exact one may."""
     if claim.kind is Kind.FAILED and any(sign in claim.reason for sign in _NOT_REPEATED):
         return untried(claim)
@@ -44,12 +44,12 @@ def _written(claim: Claim, exact: bool, shown: str = RESULT) -> Reproducer:
     return Reproducer(case.id, claim.name, text, short=not exact, metric=case.metric)
 
 
-def _trial(claim: Claim, reproducer: Reproducer, compared: tuple[str, ...] = ()) -> Trial:
+def _trial(claim: Claim, reproducer: Reproducer, compared: tuple[str, ...] = ()) -> ScriptTrial:
     case = claim.case
-    return Trial(reproducer.script, case.device, case.threads, compared, case.metric)
+    return ScriptTrial(reproducer.script, case.device, case.threads, compared, case.metric)
 
 
-def _change(claim: Claim, reproducer: Reproducer) -> Trials:
+def _change(claim: Claim, reproducer: Reproducer) -> Choice:
     """A change of an unexpected size is timed again. Noise only adds, so the least times count."""
     ref = new = math.inf
     for _ in range(_MOST_TRIES):
@@ -74,7 +74,7 @@ def _amount(printed: str) -> float | None:
     return amount if amount or found[2] not in ("us", "s") else None
 
 
-def _failure(claim: Claim, reproducer: Reproducer) -> Trials:
+def _failure(claim: Claim, reproducer: Reproducer) -> Choice:
     """The same sides must fail, with the same type of error."""
     if not ((ran := (yield _trial(claim, reproducer))) and (failure := claim.result.failure)):
         return reproducer
@@ -85,7 +85,7 @@ def _failure(claim: Claim, reproducer: Reproducer) -> Trials:
     return replace(reproducer, shows=all(as_before))
 
 
-def _mismatch(claim: Claim, reproducer: Reproducer) -> Trials:
+def _mismatch(claim: Claim, reproducer: Reproducer) -> Choice:
     """A first run finds where the answers differ most, and the script then prints that place."""
     inputs = tuple(x.name for x in claim.case.inputs)
     if not (ran := (yield _trial(claim, reproducer, (RESULT, *inputs, *sorted(claim.names))))):

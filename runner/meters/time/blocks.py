@@ -11,7 +11,7 @@ from runner.analysis.runs.records import Order, Timings, sample_of
 from runner.meters.time.policy import BlockShape, block_shapes
 from runner.sides.pair import SIDES, Pair, for_both
 from runner.sides.worker_process import WorkerProcess
-from runner.worker.main import Worker
+from runner.worker.loaders.loaded_case import LoadedCase
 from runner.worker.wire.messages import Reading
 
 _STEADY = 0.03
@@ -41,14 +41,14 @@ class Blocks:
             shape = shapes[worker.launch.side]
             lead_in = shape.lead_in and shape.lead_in + jitter
             answer = worker.send(
-                Worker.block, shape.calls, lead_in, shape.slices, self.restore, self.cold
+                LoadedCase.block, shape.calls, lead_in, shape.slices, self.restore, self.cold
             )
             return answer(self.pair.timeout)
 
         return for_both(self.pair.each(block, sides))
 
     def at_once(self, sides: Sequence[str]) -> Readings:
-        return self.pair.ask_at_once(sides, Worker.block, 1, 0, 1, self.restore, self.cold)
+        return self.pair.ask_at_once(sides, LoadedCase.block, 1, 0, 1, self.restore, self.cold)
 
     def settle(self, sides: Sequence[str], seconds: Mapping[str, float]) -> Mapping[str, float]:
         """Run blocks until the time per call stops falling, and return it."""

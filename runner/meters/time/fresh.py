@@ -9,7 +9,7 @@ from runner.analysis.verdicts.decision import FEWEST_PAIRS
 from runner.meters.tasks import Task
 from runner.sides.pair import SETUP_TIMEOUT, Pair
 from runner.worker.loaders.fresh_inputs import is_far_more
-from runner.worker.main import Worker
+from runner.worker.loaders.loaded_case import LoadedCase
 
 # Looks that find nothing may take so many seconds an operator, and this share of its timing.
 _ALLOWANCE, _SHARE = 0.1, 0.1
@@ -45,6 +45,6 @@ def _is_eligible(task: Task) -> bool:
 
 def _costs_more_fresh(pair: Pair, side: str, repeated: float) -> bool:
     answers = pair.each(
-        lambda worker: worker.send(Worker.costs_more_fresh, repeated)(SETUP_TIMEOUT), [side]
+        lambda worker: worker.send(LoadedCase.costs_more_fresh, repeated)(SETUP_TIMEOUT), [side]
     )
     return answers[side]

@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Concatenate
+from typing import Any, Concatenate
 
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.codec import from_plain
@@ -17,7 +17,8 @@ from runner.meters.tasks import Task
 from runner.meters.time.captured_calls import workload_of
 from runner.sides.pair import SETUP_TIMEOUT, CaseFailed, Pair
 from runner.sides.worker_process import P, R, WorkerProcess
-from runner.worker.main import Worker
+from runner.worker.model.built import BuiltModel
+from runner.worker.model.start_values import StartValues
 from runner.worker.wire.messages import OperatorTimes, OutputHeader
 
 # The seconds that a side's steps may take under each profiler, and the most steps.
@@ -27,7 +28,7 @@ _FOR_OPERATORS, _FOR_FUNCTIONS = (0.7, 15), (0.2, 3)
 def start_alike(pair: Pair, case: Case) -> None:
     """Build the model, and give new those of ref's arrays that came out otherwise on new."""
     pair.build(case)
-    ref, new = pair.each(lambda worker: worker.send(Worker.start_values)(SETUP_TIMEOUT)).values()
+    ref, new = pair.each(lambda worker: worker.send(StartValues.headers)(SETUP_TIMEOUT)).values()
     others = {array.name: array for array in new}
     for one in ref:
         other = others.get(one.name)
@@ -37,14 +38,14 @@ def start_alike(pair: Pair, case: Case) -> None:
 
 
 def _read(array: OutputHeader, worker: WorkerProcess) -> bytearray:
-    worker.send(Worker.give_start_value, array.name)(SETUP_TIMEOUT)
+    worker.send(StartValues.give, array.name)(SETUP_TIMEOUT)
     data = bytearray(math.prod(array.shape) * ITEMSIZE[array.dtype.replace("bfloat16", "float32")])
     worker.read_into(memoryview(data))
     return data
 
 
 def _write(array: OutputHeader, data: bytearray, worker: WorkerProcess) -> None:
-    answer = worker.send(Worker.take_start_value, array)
+    answer = worker.send(StartValues.take, array)
     worker.write([data])
     answer(SETUP_TIMEOUT)
 
@@ -57,16 +58,16 @@ def trace(pair: Pair, task: Task, seconds: float) -> dict[str, Trace]:
         max(1, min(most, int(allowed / seconds)))
         for allowed, most in (_FOR_OPERATORS, _FOR_FUNCTIONS)
     )
-    states = asking.rounds(1, "read the settings", Worker.step_state)
+    states = asking.rounds(1, "read the settings", BuiltModel.step_state)
     operators = asking.rounds(
         steps if has_operators else 0,
         "time the operators",
-        Worker.time_operators,
+        BuiltModel.time_operators,
         seconds < LONG_CALL,
     )
-    functions = asking.rounds(further, "time the Python functions", Worker.time_functions)
+    functions = asking.rounds(further, "time the Python functions", BuiltModel.time_functions)
     wanted = has_operators and not task.has_workload
-    captures = asking.rounds(1 if wanted else 0, "capture the calls", Worker.capture)
+    captures = asking.rounds(1 if wanted else 0, "capture the calls", BuiltModel.capture)
     return {
         side: Trace(
             _by_operator(operators[side]),
@@ -90,7 +91,7 @@ class _Asking:
         self,
         count: int,
         action: str,
-        command: Callable[Concatenate[Worker, P], R],
+        command: Callable[Concatenate[Any, P], R],
         *positional: P.args,
         **keywords: P.kwargs,
     ) -> dict[str, list[R]]:

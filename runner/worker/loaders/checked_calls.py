@@ -68,7 +68,7 @@ class CheckedCalls:
         self._watched = list(guards.outputs()) if self._result is None else []
         return reading
 
-    def returned(self) -> list[OutputHeader]:
+    def outputs(self) -> list[OutputHeader]:
         """The value of the last call. If it had none, the values that it could have changed."""
         result, watched, self._result, self._watched = self._result, self._watched, None, []
         if result is not None:
@@ -102,7 +102,7 @@ class CheckedCalls:
             guards = Guards() if self._has_value else self.guards()
             with self._scribbled(sizes, 1 + seed % 254) if scribble else ExitStack():
                 self.call(guards, seed, new_graph=True)
-            returned = self.returned()
+            returned = self.outputs()
             # An output may be a view of an input.
             self._exported = [(header, memoryview(bytes(data))) for header, data in self._exported]
         return returned

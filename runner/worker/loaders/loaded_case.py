@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import itertools
+import sys
 import time
 from dataclasses import replace
 from operator import attrgetter
-from typing import Callable, TypeVar
+from typing import Any, Callable, TypeVar
 
 from ..gauges import memory
 from ..gauges.thread_count import ThreadCount
@@ -59,13 +60,19 @@ class LoadedCase:
 
     def first_call(self, keep: bool) -> FirstCall:
         """Time one call, and keep the guards of what it changed. With `keep`, its outputs too."""
-        reading = self.checked.call(self._guards, seed=1) if keep else self.cold_call()
+        reading = self.checked.call(self._guards, seed=1) if keep else self._one_call()
         self._guards = self._guards.narrowed()
         self._has_run_dry()
         remade = self._fresh.lines if self._fresh else []
         return FirstCall(reading, mutates=bool(self._guards or remade), remade=remade)
 
-    def cold_call(self) -> Reading:
+    def cold_call(self) -> tuple[Reading, dict[str, float]]:
+        """Also the seconds in each phase of compiling."""
+        before, reading = _compiling_phases(), self._one_call()
+        after = _compiling_phases()
+        return reading, {phase: after[phase] - before.get(phase, 0) for phase in after}
+
+    def _one_call(self) -> Reading:
         return self._left_work.time(lambda: self._function(*self._arrays), keep=False)[1]
 
     def call(self) -> None:
@@ -79,16 +86,22 @@ class LoadedCase:
         with (
             memory.not_collecting()
         ):  # Or the peak would depend on when a collection happens to fall.
-            allocated, resident = (tuple(map(self.under, [gauge] * calls)) for gauge in gauges)
+            allocated, resident = (tuple(map(self._under, [gauge] * calls)) for gauge in gauges)
         return allocated, resident
 
+    def gauge(self, source: str, calls: int) -> list[float]:
+        """What the function `gauge`, which `source` defines, reads off each call."""
+        defined: dict[str, Any] = {}
+        exec(source, defined)
+        return [float(self._under(defined["gauge"])) for _ in range(calls)]
+
     def profile(self) -> CallProfile:
-        faults = sorted(self.under(memory.page_faults) for _ in range(3))[1]
+        faults = sorted(self._under(memory.page_faults) for _ in range(3))[1]
         [allocated], [resident] = self.peaks(1)
-        found = self.under(self._subject.profile)
+        found = self._under(self._subject.profile)
         return replace(found, allocated=allocated, resident=resident, page_faults=faults)
 
-    def under(self, gauge: Callable[[Callable[[], None]], T]) -> T:
+    def _under(self, gauge: Callable[[Callable[[], None]], T]) -> T:
         """Both sides draw the same numbers, on which the size of a result may depend."""
         self.restore()
         self._subject.seed(1)
@@ -187,3 +200,8 @@ class LoadedCase:
                 self._left_work.finish(self._function(*self._arrays))
         else:
             self._loop(itertools.repeat(None, calls), *self._arrays)
+
+
+def _compiling_phases() -> dict[str, float]:
+    times = getattr(sys.modules.get("torch._dynamo.utils"), "compilation_time_metrics", {})
+    return {phase: sum(seconds) for phase, seconds in times.items()}

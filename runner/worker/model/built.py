@@ -11,11 +11,16 @@ from pathlib import Path
 from typing import Any, Callable, Sequence
 
 from ..loaders.left_work import LeftWork
+from ..loaders.loaded_case import LoadedCase
 from ..loaders.module_finder import ModuleFinder
-from ..loaders.set_up import execute, first_variables
+from ..loaders.set_up import Scope, execute, first_variables
 from ..loaders.statement import STEP, names_step
 from ..subjects.subject import Subject
+from ..values.guards import Guards
+from ..wire.channel import Channel
+from ..wire.messages import Capture, OperatorTimes, OutputHeader, StepState
 from .start_values import StartValues
+from .state import step_state
 
 _OURS = (str(Path(__file__).parent.parent), "<statement>", "<frozen importlib")
 _LONGEST_TRACEBACK = 6000
@@ -31,47 +36,76 @@ class BuiltModel:
     def __init__(
         self,
         subject: Subject,
+        channel: Channel,
         file: str,
         folder: str,
         setups: Sequence[str],
         device: str,
         modules: Sequence[str],
     ) -> None:
-        self._subject, self.on_gpu = subject, device == "cuda"
+        self._subject, self._device = subject, device
         self._on_step: list[str] | None = list(filter(names_step, setups))
-        self.scope = first_variables(subject, device)
+        self._variables = first_variables(subject, device)
         os.chdir(folder)
         sys.meta_path.insert(0, ModuleFinder(list(sys.path), lambda name: name in modules))
         sys.path.insert(0, str(Path(file).parent))
         sys.argv = [file]
         try:
-            execute([code for code in setups if not names_step(code)], self.scope)
+            execute([code for code in setups if not names_step(code)], self._variables)
             subject.seed(0)
             module = _imported(Path(file))
             if not callable(getattr(module, "build", None)):
                 raise TypeError("the file defines no function build(device)")
-            step = self.scope[STEP] = self._step_of(module.build(device))
+            step = self._variables[STEP] = self._step_of(module.build(device))
         except SystemExit as leaving:
             raise RuntimeError("the file ends its process") from leaving
         if not callable(step):
             raise TypeError(
                 f"build(device) must return a function, one step, and not {type(step).__name__}"
             )
-        self.start = StartValues(step, vars(module))
+        self.start = StartValues(step, vars(module), channel)
 
-    def begin(self) -> bool:
-        """The remaining set-up, once the start values are settled. False if it has run before."""
+    def load(self, first_step: bool) -> LoadedCase:
+        """The first time, the start values are settled, and the remaining set-up runs."""
         setups, self._on_step = self._on_step, None
         if setups is not None:
             self.start.release()
-            execute(setups, self.scope)
+            execute(setups, self._variables)
             self._subject.seed(0)
-        return setups is not None
+        self._case = LoadedCase(self._subject, f"{STEP}()", Scope(self._variables), collects=True)
+        if setups is not None and first_step:
+            self._case.cold_call()
+        return self._case
+
+    def check_step(self, seed: int) -> tuple[list[OutputHeader], dict[str, float]]:
+        """The first step's outputs, and the norms of the gradients that it leaves."""
+        self._case.checked.call(Guards(), seed)
+        return self._case.checked.outputs(), self.start.gradient_norms()
+
+    def step_state(self) -> StepState:
+        return step_state(self._subject, self._device == "cuda", self.start.replaced)
+
+    def time_operators(self, lead_in: bool) -> OperatorTimes:
+        from .operator_times import time_operators  # It imports torch.
+
+        if lead_in:
+            self._case.block(1, 0, 1, restore=False, cold=False)
+        return time_operators(self._case.call, self._device == "cuda")
+
+    def time_functions(self) -> dict[str, float]:
+        from .function_times import time_functions
+
+        return time_functions(self._case.call)
+
+    def capture(self) -> Capture:
+        from .capture import capture
+
+        return capture(self._case.call, self._device)
 
     def _step_of(self, built: Any) -> Any:
         """`build` may itself be a coroutine, or a generator that yields after each step."""
         if inspect.isawaitable(built):
-            built, _ = LeftWork(self._subject.clock, self.scope).time(lambda: built, keep=True)
+            built, _ = LeftWork(self._subject.clock, self._variables).time(lambda: built, keep=True)
         if inspect.isgenerator(built) or inspect.isasyncgen(built):
             return _resuming(built)
         return built

@@ -16,6 +16,7 @@ from typing import Any, Callable
 from ..values.export import dense_of
 from ..values.kind import Dense, kind_of
 from ..values.walk import walk
+from ..wire.channel import Channel
 from ..wire.messages import OutputHeader
 
 _MOST_OBJECTS, _MOST_ELEMENTS = 200_000, 2**29
@@ -24,9 +25,11 @@ _MOST_OBJECTS, _MOST_ELEMENTS = 200_000, 2**29
 class StartValues:
     """The arrays that the step or its file's variables lead to, by names such as `net.fc.bias`."""
 
-    def __init__(self, step: Callable[[], Any], variables: dict[str, Any]) -> None:
+    def __init__(
+        self, step: Callable[[], Any], variables: dict[str, Any], channel: Channel
+    ) -> None:
         self.replaced: list[str] = []
-        self._step, self._variables = inspect.unwrap(step), variables
+        self._step, self._variables, self._channel = inspect.unwrap(step), variables, channel
         self._arrays = self._find()
 
     def _find(self) -> dict[str, Any]:
@@ -40,22 +43,22 @@ class StartValues:
         return arrays
 
     def gradient_norms(self) -> dict[str, float]:
-        leaves = {name: a for name, a in self._find().items() if getattr(a, "is_leaf", False)}
+        leaves = {name: x for name, x in self._find().items() if getattr(x, "is_leaf", False)}
         gradients = {name: leaf.grad for name, leaf in leaves.items() if leaf.grad is not None}
         return {name: float(grad.detach().abs().float().norm()) for name, grad in gradients.items()}
 
     def headers(self) -> list[OutputHeader]:
         return list(filter(None, map(self._header, self._arrays)))
 
-    def data(self, name: str) -> memoryview:
-        dense = dense_of(self._arrays[name])
-        assert dense
-        return dense.data
+    def give(self, name: str) -> None:
+        """Its bytes follow the answer."""
+        self._channel.payload = [self._bytes(name)]
 
-    def replace(self, wanted: OutputHeader, read_into: Callable[[memoryview], None]) -> None:
+    def take(self, wanted: OutputHeader) -> None:
+        """Its bytes follow this message."""
         array = self._arrays[wanted.name]
-        data = memoryview(bytearray(self.data(wanted.name).nbytes))
-        read_into(data)
+        data = memoryview(bytearray(self._bytes(wanted.name).nbytes))
+        self._channel.read_into(data)
         kind = kind_of(array)
         kind.assign(array, kind.from_dense(Dense(wanted.shape, wanted.dtype, data)))
         if self._header(wanted.name) == wanted:
@@ -64,6 +67,11 @@ class StartValues:
     def release(self) -> None:
         """Or they would outlive the model's use of them."""
         self._arrays.clear()
+
+    def _bytes(self, name: str) -> memoryview:
+        dense = dense_of(self._arrays[name])
+        assert dense
+        return dense.data
 
     def _header(self, name: str) -> OutputHeader | None:
         array = self._arrays[name]

@@ -25,10 +25,13 @@ def _untagged(fields: dict[str, Any]) -> Any:
 class Channel:
     def __init__(self, connection: socket.socket) -> None:
         self.socket = connection
+        self.payload: list[memoryview] = []  # Bytes to follow the next message.
 
     def send(self, message: object) -> None:
         data = json.dumps(message, default=_tagged).encode()
         self.socket.sendall(_LENGTH.pack(len(data)) + data)
+        while self.payload:
+            self.socket.sendall(self.payload.pop(0))
 
     def receive(self) -> Any:
         header = bytearray(_LENGTH.size)

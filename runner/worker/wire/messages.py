@@ -1,4 +1,4 @@
-"""What a slot and its workers send each other. The commands are the methods of `Worker`."""
+"""What a slot and its workers send each other. `main.py` describes the commands."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from typing import Any, Sequence
 
 @dataclass(frozen=True)
 class Request:
+    """The `command` is CLASS.METHOD."""
+
     command: str
     positional: Sequence[Any]
     keywords: dict[str, Any]

@@ -56,5 +56,5 @@ def test_a_worker_is_stopped_before_it_exhausts_the_machine(tmp_path, monkeypatc
     worker.send(Worker.start, "numpy", 1, str(tmp_path), False, "", ())(60)
     greedy = "import time; held = np.ones(4 * 10**7); time.sleep(60)"
     with pytest.raises(WorkerError, match="out of memory"):
-        worker.send(Worker.set_up, [greedy], args={}, device="cpu")(60)
+        worker.send(Worker.load, "0", [greedy], args={}, device="cpu")(60)
     assert not psutil.pid_exists(worker.pid)

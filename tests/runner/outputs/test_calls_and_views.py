@@ -11,6 +11,7 @@ from runner.answers import check as outputs
 from runner.settings import Method
 from runner.sides.input_bytes import input_bytes
 from runner.sides.pair import CaseFailed
+from runner.worker.loaders.checked_calls import CheckedCalls
 from runner.worker.main import Worker
 
 X = Input("x", "float32", (40, 50), (50, 1))
@@ -93,11 +94,11 @@ class TestBackward:
         case = backward("torch.tanh", X)
         torch_sides.case("")
         assert not torch_sides.first_calls(case)["ref"].mutates
-        first = torch_sides.pair.ask(None, Worker.outputs)["ref"][-1]
+        first = torch_sides.pair.ask(None, CheckedCalls.outputs)["ref"][-1]
         wide = outputs.RefCalls(torch_sides.pair, case, input_bytes(case)).call(precision="float64")
         assert (first.dtype, wide[-1].dtype) == ("float32", "float64")
         torch_sides.pair.ask(None, Worker.first_call, keep=True)
-        assert torch_sides.pair.ask(None, Worker.outputs)["ref"][-1] == first
+        assert torch_sides.pair.ask(None, CheckedCalls.outputs)["ref"][-1] == first
 
     @pytest.mark.parametrize(
         "case",

@@ -2,7 +2,8 @@
 
 import pytest
 
-from runner.worker.main import Worker
+from runner.worker.loaders.checked_calls import CheckedCalls
+from runner.worker.loaders.loaded_case import LoadedCase
 
 OBJECTS = """
 import argparse, array, collections, dataclasses, enum, functools, heapq, io, threading, types
@@ -37,7 +38,7 @@ def is_restored(sides, setup, stmt):
     """Whether runner found a change to undo. The statement's assertions hold in every call."""
     first = sides.first_calls(sides.case(stmt, setup=setup))["ref"]
     for _ in range(3):
-        sides.pair.ask(None, Worker.block, 2, 1, 1, first.mutates, False)
+        sides.pair.ask(None, LoadedCase.block, 2, 1, 1, first.mutates, False)
     return first.mutates
 
 
@@ -176,7 +177,7 @@ def test_names_of_files_are_still_unique(sides):
     setup = "import tempfile, uuid; a = tempfile.mktemp()[-8:]; b = uuid.uuid4()"
     for name in "ab":
         sides.first_calls(sides.case(name, setup=setup))
-        ref, new = sides.pair.ask(None, Worker.outputs).values()
+        ref, new = sides.pair.ask(None, CheckedCalls.outputs).values()
         assert ref[0].checksum != new[0].checksum
 
 

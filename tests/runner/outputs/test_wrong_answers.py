@@ -8,7 +8,7 @@ from runner.answers import check as outputs
 from runner.settings import Method
 from runner.sides.input_bytes import input_bytes
 from runner.sides.pair import CaseFailed
-from runner.worker.main import Worker
+from runner.worker.loaders.checked_calls import CheckedCalls
 from tests.support import ITSELF
 
 SOFTMAX = """
@@ -231,7 +231,7 @@ def test_a_set_up_may_prepare_an_input(sides):
 def test_evidence_leaves_the_inputs_as_the_set_up_made_them(sides):
     case = sides.case("x.sum()", "np.cumsum(x)[-1]", "x += 5", shape=(50_000,), values="constant")
     sides.first_calls(case)
-    before = sides.pair.ask(None, Worker.outputs)
+    before = sides.pair.ask(None, CheckedCalls.outputs)
     sides.first_calls(case)
     checker = outputs.OutputChecker(sides.pair, case, input_bytes(case), Method())
     assert checker.of_first_call().tolerance > 1e-5

@@ -1,4 +1,4 @@
-"""Large nests of containers are put back like small ones, and guarding them is not a hang."""
+"""Large nests of containers are put back like small ones."""
 
 import copy
 

@@ -105,7 +105,7 @@ def test_the_finished_value_is_the_answer(loaded, stmt, plain):
     def answer(code):
         case = loaded(code)
         case.first_call(keep=True)
-        return case.checked.returned()
+        return case.checked.outputs()
 
     assert answer(stmt) == answer(plain) != answer("8")
 
