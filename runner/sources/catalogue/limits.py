@@ -10,13 +10,13 @@ from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 
-from runner.worker.catalogue.templates import DTYPES, Entry, Template
+from runner.worker.catalogue.templates import DTYPES, CatalogueEntry, Template
 
 # For an operator that no table has. Even a quadratic one can afford it.
 _UNKNOWN_POWER = 12
 
 
-def limited(library: str, entry: Entry) -> Entry:
+def limited(library: str, entry: CatalogueEntry) -> CatalogueEntry:
     def within(template: Template, mode: str, safe: dict[str, int]) -> dict[str, int]:
         forms = _table(library).get((entry.name, mode), {})
         # Another release may have a form or a dtype that the table lacks. It gets the least.

@@ -20,7 +20,7 @@ from runner.worker.catalogue.templates import (
     ANY,
     DTYPES,
     Array,
-    Entry,
+    CatalogueEntry,
     Template,
     arguments_at,
     rewritten,
@@ -37,7 +37,7 @@ _TAKEN = RESERVED_ARGUMENTS | RESERVED_NAMES | {"mode"}
 class Templates:
     """An entry, with what follows from all of its templates together."""
 
-    entry: Entry
+    entry: CatalogueEntry
 
     def limits(self, template: Template, device: str, mode: str) -> dict[str, int]:
         """By dtype. A GPU gets those that ran on the CPU and that the library declares for it."""
@@ -234,7 +234,7 @@ class CatalogueOperator(Operator):
     templates: Templates
 
     @classmethod
-    def of(cls, library: str, entry: Entry) -> "CatalogueOperator":
+    def of(cls, library: str, entry: CatalogueEntry) -> "CatalogueOperator":
         templates = Templates(limited(library, entry))
         devices = tuple(device for device in BROAD if templates.dtypes(device))
         function: Any = _TemplateDraw.call

@@ -21,7 +21,7 @@ from runner.analysis.text.files import replacing
 from runner.envs import fingerprint
 from runner.envs.environment import home
 from runner.envs.tools.janitor import scratch_folder
-from runner.worker.catalogue.templates import Entry
+from runner.worker.catalogue.templates import CatalogueEntry
 
 _WORKER = Path(runner.worker.__file__)
 _LOCATE = "import importlib.util as util, sys; print(util.find_spec(sys.argv[1]).origin)"
@@ -46,7 +46,7 @@ class Catalogue:
     """
 
     names: tuple[str, ...] = ()
-    entries: dict[str, Entry] = field(default_factory=dict)
+    entries: dict[str, CatalogueEntry] = field(default_factory=dict)
     error: str = ""
 
 
@@ -88,13 +88,13 @@ class Exporter:
 
     def _entries(
         self, answers: Iterator[str], count: int, say: Callable[[str], None]
-    ) -> Iterator[Entry]:
+    ) -> Iterator[CatalogueEntry]:
         reported = -float("inf")
         for done in range(count):
             if time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
                 say(f"cataloguing {self.environment}, once for this build: {done} of {count}")
                 reported = time.monotonic()
-            yield msgspec.json.decode(next(answers), type=Entry)
+            yield msgspec.json.decode(next(answers), type=CatalogueEntry)
 
     def _path(self) -> Path:
         """It follows the library's code, and the exporter's."""

@@ -9,7 +9,7 @@ from typing import Any, Iterator, Sequence
 
 from .growth import Growth
 from .operators import DeclaredOperator, Operators, Unfit
-from .templates import ANY, Entry, Template
+from .templates import ANY, CatalogueEntry, Template
 from .trial_calls import TrialCalls
 
 _MOST_TEMPLATES, _MOST_SAMPLES_TRIED = 5, 12
@@ -17,16 +17,16 @@ _MOST_TEMPLATES, _MOST_SAMPLES_TRIED = 5, 12
 _MOST_FURTHER_TEMPLATES = 2
 
 
-def entry_of(operators: Operators, name: str) -> Entry:
+def entry_of(operators: Operators, name: str) -> CatalogueEntry:
     try:
         declared = operators.declared(name)
         templates = _templates(declared, TrialCalls(operators))
     except Unfit as reason:
-        return Entry(name, left_out=str(reason))
+        return CatalogueEntry(name, left_out=str(reason))
     except Exception as error:
         cause = f"{type(error).__name__}: {error}".splitlines()[0][:120]
-        return Entry(name, left_out=f"its samples cannot be made ({cause})")
-    return Entry(name, templates, declared.cuda, declared.cuda_backward)
+        return CatalogueEntry(name, left_out=f"its samples cannot be made ({cause})")
+    return CatalogueEntry(name, templates, declared.cuda, declared.cuda_backward)
 
 
 def _templates(declared: DeclaredOperator, trials: TrialCalls) -> list[Template]:

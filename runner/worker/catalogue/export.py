@@ -24,7 +24,7 @@ from typing import Any, Iterator
 from ..main import die_with
 from .entries import entry_of
 from .operators import Operators
-from .templates import Entry
+from .templates import CatalogueEntry
 
 # Of processor time for one entry, and of any time for one that waits for something.
 _MOST_SECONDS, _MOST_SECONDS_WAITING = 20, 120
@@ -79,7 +79,7 @@ def exported(operators: Operators, names: list[str], jobs: int) -> Iterator[str]
                 yield pipe.recv()
             except EOFError:
                 fork.join()
-                yield _line(Entry(name, left_out=_death(fork.exitcode)))
+                yield _line(CatalogueEntry(name, left_out=_death(fork.exitcode)))
                 continue
             pipe.send(waiting[-1] if waiting else None)
             if waiting:
@@ -103,7 +103,7 @@ def limit_memory() -> None:
         resource.setrlimit(resource.RLIMIT_AS, (mapped + _MOST_BYTES,) * 2)
 
 
-def _line(entry: Entry) -> str:
+def _line(entry: CatalogueEntry) -> str:
     return json.dumps(asdict(entry))
 
 

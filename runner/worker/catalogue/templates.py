@@ -113,7 +113,7 @@ class Template:
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogueEntry:
     """One operator. If it has no templates, `left_out` says why.
 
     `cuda` and `cuda_backward` are the dtypes that the library declares for a GPU.

@@ -20,11 +20,11 @@ _CLASSES = {
         builtins.int builtins.float builtins.complex builtins.str builtins.bytes builtins.NoneType
         builtins.range builtins.slice builtins.ellipsis decimal.Decimal fractions.Fraction
         re.Pattern re.Match""",
-    "scalars.Printed": """
+    "scalars.PrintedScalar": """
         datetime.date datetime.time datetime.timedelta datetime.tzinfo pathlib.PurePath uuid.UUID
         numpy.dtype torch.dtype torch.device pandas.ExtensionDtype pandas.Period pandas.Interval
         pandas.NAType pandas.BaseOffset""",
-    "scalars.Named": "builtins.type builtins.module enum.Enum",
+    "scalars.NamedScalar": "builtins.type builtins.module enum.Enum",
     "containers.Items": "builtins.tuple builtins.list collections.deque",
     "containers.Sets": "builtins.set builtins.frozenset",
     "containers.Dictionary": "builtins.dict",

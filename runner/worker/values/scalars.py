@@ -29,12 +29,12 @@ class Scalar(ValueKind):
         return repr(value)
 
 
-class Printed(Scalar):
+class PrintedScalar(Scalar):
     def text(self, value: Any) -> str:
         return str(value)
 
 
-class Named(Scalar):
+class NamedScalar(Scalar):
     def text(self, value: Any) -> str:
         return str(getattr(value, "__name__", None) or value.name)
 

@@ -58,3 +58,23 @@ def test_a_worker_is_stopped_before_it_exhausts_the_machine(tmp_path, monkeypatc
     with pytest.raises(WorkerError, match="out of memory"):
         worker.send(Worker.load, "0", [greedy], args={}, device="cpu")(60)
     assert not psutil.pid_exists(worker.pid)
+
+
+def test_the_time_that_guarding_takes_is_no_timeout(tmp_path):
+    launch = Launch("new", "", Path(PYTHON), dict(os.environ), tmp_path, tmp_path)
+    worker = WorkerProcess(launch, Slot("cpu0", (), memory=2**40), 1)
+    worker.send(Worker.start, "python", 1, str(tmp_path), False, "", ())(60)
+    as_slow_as_a_huge_list = """
+import time
+class Huge(list):
+    seconds = 0
+    def __iter__(self):
+        deadline = time.monotonic() + self.seconds
+        while time.monotonic() < deadline:
+            pass
+        return super().__iter__()
+w = Huge([1])"""
+    stmt = "type(w).seconds = 2.5"
+    worker.send(Worker.load, stmt, [as_slow_as_a_huge_list], {}, "cpu", guard=True)(60)
+    assert not worker.send(Worker.first_call, keep=False)(1).mutates
+    worker.close()
