@@ -277,3 +277,16 @@ def operator(
         )
 
     return decorate
+
+
+def on_one_input(
+    library: str, name: str, stmt: str, dtypes: Sequence[str], bounds: tuple[int, int] | None = None
+) -> Operator:
+    """On `x`, and along any `{dim}` in the statement. The bounds are only where it is timed."""
+
+    @operator(library, dtypes=dtypes, name=name, unbounded=["x"] if bounds else [])
+    def drawn(draw: Draw) -> str:
+        x = draw.tensor("x", bounds=bounds)
+        return stmt.format(dim=draw.dim(x)) if "{dim}" in stmt else stmt
+
+    return drawn

@@ -1,7 +1,9 @@
 """The built-in PyTorch operators."""
 
+from functools import partial
+
 from runner.analysis.runs.calls import Call
-from runner.sources.fuzzed.api import Draw, operator
+from runner.sources.fuzzed.api import Draw, on_one_input, operator
 
 WIDE = ["float32", "float64"]
 FLOATS = [*WIDE, "float16", "bfloat16"]
@@ -10,6 +12,22 @@ EVERY = [*NUMBERS, "bool"]
 SIGNED = (-4, 4)
 # cuDNN is free to round float32 factors to 10 bits.
 TF32 = 4e-3
+
+_plain = partial(on_one_input, "torch")
+ON_ONE_INPUT = [
+    _plain("mul_scalar", "x * 3", NUMBERS),
+    _plain("exp", "torch.exp(x)", FLOATS, bounds=SIGNED),
+    _plain("gelu", "F.gelu(x)", FLOATS, bounds=SIGNED),
+    _plain("softmax", "torch.softmax(x, dim={dim})", FLOATS, bounds=SIGNED),
+    _plain("sum", "torch.sum(x, dim={dim})", EVERY),
+    _plain("std", "torch.std(x)", FLOATS),
+    _plain("max", "torch.max(x, dim={dim})", EVERY),
+    _plain("sort", "torch.sort(x, dim={dim})", NUMBERS),
+    _plain("unique", "torch.unique(x)", ["float32", "int8", "int64"]),
+    _plain("cumsum", "torch.cumsum(x, dim={dim})", [*WIDE, "int32", "int64"]),
+    _plain("cummax", "torch.cummax(x, dim={dim})", [*WIDE, "int64"]),
+    _plain("clone", "x.clone(memory_format=torch.contiguous_format)", EVERY),
+]
 
 
 @operator("torch", dtypes=EVERY)
@@ -20,45 +38,11 @@ def add(draw: Draw) -> str:
 
 
 @operator("torch", dtypes=NUMBERS)
-def mul_scalar(draw: Draw) -> str:
-    draw.tensor("x")
-    return "x * 3"
-
-
-@operator("torch", dtypes=FLOATS, unbounded=["x"])
-def exp(draw: Draw) -> str:
-    draw.tensor("x", bounds=SIGNED)
-    return "torch.exp(x)"
-
-
-@operator("torch", dtypes=FLOATS, unbounded=["x"])
-def gelu(draw: Draw) -> str:
-    draw.tensor("x", bounds=SIGNED)
-    return "F.gelu(x)"
-
-
-@operator("torch", dtypes=NUMBERS)
 def where(draw: Draw) -> str:
     x = draw.tensor("x")
     draw.tensor("y", shape=x.shape)
     draw.tensor("mask", shape=x.shape, dtype="bool")
     return "torch.where(mask, x, y)"
-
-
-@operator("torch", dtypes=EVERY, name="sum")
-def sum_(draw: Draw) -> str:
-    return f"torch.sum(x, dim={draw.dim(draw.tensor('x'))})"
-
-
-@operator("torch", dtypes=FLOATS)
-def std(draw: Draw) -> str:
-    draw.tensor("x")
-    return "torch.std(x)"
-
-
-@operator("torch", dtypes=EVERY, name="max")
-def max_(draw: Draw) -> str:
-    return f"torch.max(x, dim={draw.dim(draw.tensor('x'))})"
 
 
 @operator("torch", dtypes=FLOATS)
@@ -68,31 +52,10 @@ def norm(draw: Draw) -> str:
 
 
 @operator("torch", dtypes=NUMBERS)
-def sort(draw: Draw) -> str:
-    return f"torch.sort(x, dim={draw.dim(draw.tensor('x'))})"
-
-
-@operator("torch", dtypes=NUMBERS)
 def topk(draw: Draw) -> str:
     x = draw.tensor("x")
     dim = draw.dim(x)
     return f"torch.topk(x, dim={dim}, k={draw.log_int('k', 1, x.shape[dim])})"
-
-
-@operator("torch", dtypes=["float32", "int8", "int64"])
-def unique(draw: Draw) -> str:
-    draw.tensor("x")
-    return "torch.unique(x)"
-
-
-@operator("torch", dtypes=[*WIDE, "int32", "int64"])
-def cumsum(draw: Draw) -> str:
-    return f"torch.cumsum(x, dim={draw.dim(draw.tensor('x'))})"
-
-
-@operator("torch", dtypes=[*WIDE, "int64"])
-def cummax(draw: Draw) -> str:
-    return f"torch.cummax(x, dim={draw.dim(draw.tensor('x'))})"
 
 
 @operator("torch", dtypes=EVERY)
@@ -142,11 +105,6 @@ def conv2d(draw: Draw) -> str:
     return f"F.conv2d(x, weight, stride={draw.choice('hop', [1, 2])}, padding={kernel // 2})"
 
 
-@operator("torch", dtypes=FLOATS, unbounded=["x"])
-def softmax(draw: Draw) -> str:
-    return f"torch.softmax(x, dim={draw.dim(draw.tensor('x', bounds=SIGNED))})"
-
-
 @operator("torch", dtypes=FLOATS)
 def layer_norm(draw: Draw) -> str:
     width = draw.tensor("x").shape[-1]
@@ -160,12 +118,6 @@ def batch_norm(draw: Draw) -> str:
     draw.tensor("mean", shape=[channels], contiguous=True)
     draw.tensor("variance", shape=[channels], contiguous=True, bounds=(1, 2))
     return "F.batch_norm(x, mean, variance)"
-
-
-@operator("torch", dtypes=EVERY)
-def clone(draw: Draw) -> str:
-    draw.tensor("x")
-    return "x.clone(memory_format=torch.contiguous_format)"
 
 
 @operator("torch", dtypes=EVERY)
