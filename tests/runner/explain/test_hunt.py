@@ -18,7 +18,7 @@ from runner.analysis.runs.run_folder import create_run, read_run
 from runner.explain.hunt import hunt
 from runner.meters.tasks import open_tasks
 from runner.settings import Settings
-from runner.sources.source import select
+from runner.sources.selection import select
 from tests.analysis.made_up import manifest, measurement
 
 
