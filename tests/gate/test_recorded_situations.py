@@ -128,7 +128,7 @@ every_situation = pytest.mark.parametrize("situation", SITUATIONS.values(), ids=
 def command(situation, monkeypatch, tmp_path):
     """Runs a command whose measuring is the situation's."""
 
-    def measured(settings, resources, display, open_hosts, recording):
+    def measured(settings, resources, display, open_hosts, recording, *_):
         sides = manifest()
         booking = Booking([], sides.ref, sides.new, sides.host)
         return recording.record(settings.updated(**situation.settings), booking, situation.measure)

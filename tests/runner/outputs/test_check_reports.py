@@ -8,7 +8,7 @@ import pytest
 from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import FORMATS, render
 from runner.analysis.runs.cases import OutputRule
-from runner.analysis.runs.records import Checked, OutputCheck
+from runner.analysis.runs.records import Checked, End, OutputCheck
 from runner.analysis.runs.run import Run
 from runner.settings import Settings
 from runner.sources.selection import select
@@ -29,6 +29,7 @@ def checked(folder, checks):
     for number, check in enumerate(checks):
         run.add(case(number))
         run.add(Checked(case(number).id, check))
+    run.add(End(1.0))
     return Summary(run)
 
 
