@@ -109,13 +109,13 @@ class WorkerProcess:
     def _receive(self, timeout: float) -> Any:
         """Time spent compiling does not count. Each half of the timeout ends in a look at that."""
         began = since = looked = time.monotonic()
-        while not select.select([self._channel.socket], [], [], _POLL_SECONDS)[0]:
+        while not self._has_answered():
             if self._process.poll() is not None:  # A child of its own may hold the socket open.
                 raise self._death()
             if (now := time.monotonic()) > looked + timeout / 2:
                 looked = now
                 since = now if self._is_compiling() and now < began + _LONGEST_COMPILING else since
-                if now > since + timeout:
+                if now > since + timeout and not self._has_answered(0):
                     raise self._stopped(f"timeout: no answer within {timeout:g} s (--timeout)")
             self._trim_log()
             if self._is_exhausting_memory():
@@ -128,6 +128,9 @@ class WorkerProcess:
         if isinstance(answer, Raised):
             raise WorkerError(answer.reason, answer.fatal)
         return answer
+
+    def _has_answered(self, within: float = _POLL_SECONDS) -> bool:
+        return bool(select.select([self._channel.socket], [], [], within)[0])
 
     def read_into(self, memory: memoryview) -> None:
         try:
@@ -176,7 +179,7 @@ class WorkerProcess:
         self._stacks.truncate()
         with suppress(ProcessLookupError):
             os.kill(self.pid, SHOW_STACKS)
-        select.select([self._channel.socket], [], [], _POLL_SECONDS)
+        self._has_answered()
         stacks = os.pread(self._stacks.fileno(), _LONGEST_LOG, 0)
         return bool(_COMPILERS.search(stacks.decode(errors="replace")))
 
@@ -184,7 +187,7 @@ class WorkerProcess:
         with suppress(psutil.Error):
             process = psutil.Process(self.pid)
             before = process.cpu_times(), process.num_ctx_switches()
-            select.select([self._channel.socket], [], [], _POLL_SECONDS)
+            self._has_answered()
             is_still = before == (process.cpu_times(), process.num_ctx_switches())
             return is_still and not process.children()
         return True

@@ -9,7 +9,7 @@ from typing import Any, Callable, Iterable, Iterator, Mapping
 from ..gauges.memory import not_collecting
 from .kind import Guard, Part
 from .nests import Nests
-from .walk import walk
+from .walk import Found, walk
 
 # How far arrays and generators are looked for in objects that are otherwise left alone.
 _MOST_TIES = 3
@@ -37,20 +37,11 @@ class Guards:
         self._wholes = dict(wholes or {})
 
     @classmethod
-    @not_collecting()  # It makes many objects and no garbage.
     def of(cls, roots: Iterable[Part]) -> Guards:
         wholes: dict[str, Whole] = {}
-        for found in walk(roots, _MOST_TIES, kind_of=Nests().kind_of):
-            if found.whole not in wholes:
-                wholes[found.whole] = Whole(_constant(found.value))
-            if found.ties and not found.kind.is_self_contained:
-                continue
-            for guard in found.kind.guards(found.value):
-                whole = wholes[found.whole]
-                if guard.apart:
-                    label, current = guard.apart
-                    whole = wholes.setdefault(found.name + label, Whole(current))
-                (whole.caches if found.in_cache else whole.guards).append(guard)
+        with not_collecting():  # It makes many objects and no garbage.
+            for found in walk(roots, _MOST_TIES, kind_of=Nests().kind_of):
+                _add_guards(found, wholes)
         return cls({name: whole for name, whole in wholes.items() if whole.guards or whole.caches})
 
     def add_variable(self, variables: dict[str, Any], name: str) -> None:
@@ -97,5 +88,14 @@ class Guards:
             yield name, whole.is_changed(), whole.current()
 
 
-def _constant(value: Any) -> Callable[[], Any]:
-    return lambda: value
+def _add_guards(found: Found, wholes: dict[str, Whole]) -> None:
+    if found.whole not in wholes:
+        wholes[found.whole] = Whole(lambda: found.value)
+    if found.ties and not found.kind.is_self_contained:
+        return
+    for guard in found.kind.guards(found.value):
+        whole = wholes[found.whole]
+        if guard.apart:
+            label, current = guard.apart
+            whole = wholes.setdefault(found.name + label, Whole(current))
+        (whole.caches if found.in_cache else whole.guards).append(guard)
