@@ -60,12 +60,11 @@ def home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def e2e(tmp_path):
-    """Hunts only if given --hunt."""
     numbers = itertools.count()
 
     def run(*arguments, out=None, **options):
         out = out or tmp_path / f"run{next(numbers)}"
-        ran = runner("e2e", "--no-hunt", *arguments, "--out", out, **options)
+        ran = runner("e2e", *arguments, "--out", out, **options)
         ran.folder = out
         return ran
 

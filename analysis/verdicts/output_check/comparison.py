@@ -74,6 +74,8 @@ class _Difference:
             return _IDENTICAL
         if not ref.dtype:
             said = f"{self.name} differs: {ref.text} on ref, {new.text} on new"
+            if ref.text == new.text:  # Only their beginnings are kept.
+                said = f"{self.name} differs further on; both sides' begin with {ref.text}"
             return OutputCheck(said) if self._repeats_exactly() else _UNREPEATABLE
         if ref.values is None or new.values is None:
             return OutputCheck(unchecked="the outputs differ, and are too large to hold")

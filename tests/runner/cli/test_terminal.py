@@ -39,7 +39,7 @@ def test_ops_lists_both_libraries():
 @pytest.mark.heavy
 def test_a_log_names_each_stage(e2e):
     statements = ("--stmt", "np.sort(x)", "--new-stmt", "[np.sort(x) for _ in range(9)][0]")
-    ran = e2e(*ITSELF, *statements, "--cases", 1, "--hunt")
+    ran = e2e(*ITSELF, *statements, "--cases", 1)
     stages = re.findall(r"(?m)^\[\d+ s\] ([^,\n]+)", ran.err)
     wanted = ["importing", "set-up", "screening", "confirming", "hunting"]
     assert [stage for stage in dict.fromkeys(stages) if stage in wanted] == wanted

@@ -1,6 +1,6 @@
 """How calls are timed, as seen from inside the statements of whole runs."""
 
-import os
+import time
 
 import pytest
 
@@ -40,30 +40,15 @@ def test_a_call_of_known_length_is_timed_right_and_waiting_counts(e2e):
     assert not any(each.shared for each in ran.measurements)
 
 
+@pytest.mark.skipif(
+    len({time.process_time() for _ in range(1000)}) < 100, reason="needs a fine CPU clock"
+)
 def test_long_calls_share_the_core_and_keep_their_own_time(e2e):
     spin = "x; end = time.process_time() + 0.03\nwhile time.process_time() < end: pass"
     ran = e2e(*ITSELF, "--setup", "import time", "--stmt", spin, "--cases", 5, "--library", "numpy")
-    if not ran.measurements[0].ref.cpu[0]:
-        pytest.skip("this system has no fine CPU clock")
     assert set(ran.verdicts) == {"same"}
     assert any(set(each.order) == {"s"} for each in ran.measurements)
     assert all(each["ref_seconds"] == pytest.approx(0.03, rel=0.1) for each in ran.cases)
-
-
-@pytest.mark.alone
-def test_a_call_that_sharing_slows_down_is_timed_in_turn(e2e):
-    # Time that went to the other side is added to the call, as if it had emptied the caches.
-    stmt = """
-wall, cpu = time.perf_counter(), time.process_time()
-while time.process_time() < cpu + 0.025: pass
-lost = time.perf_counter() - wall - 0.025
-while time.process_time() < cpu + 0.025 + min(3 * lost, 0.05): pass"""
-    options = ("--setup", "import time", "--stmt", stmt, "--cases", 1, "--library", "numpy")
-    ran = e2e(*ITSELF, *options, "--budget", "3s")
-    if not (ran.measurements[0].ref.cpu[0] and hasattr(os, "sched_setaffinity")):
-        pytest.skip("this system has no fine CPU clock, or no pinning")
-    assert ran.measurements[0].sharing_distorts
-    assert not any(each.shared for each in ran.measurements)
 
 
 @pytest.mark.heavy

@@ -30,9 +30,7 @@ def reproduced_ratio(python, ran, finding):
 @pytest.mark.heavy
 def test_a_finding_can_be_reproduced_measured_again_and_kept(e2e, tmp_path):
     sides = planted_pair(PYTHON, tmp_path, {"numpy.cumsum": (5.0, "x.dtype == 'int32'")})
-    ran = e2e(
-        *sides, "--op", "cumsum", "--cases", 24, "--max-numel", 3000, "--threshold", "60%", "--hunt"
-    )
+    ran = e2e(*sides, "--op", "cumsum", "--cases", 24, "--max-numel", 3000, "--threshold", "60%")
     [finding] = ran.report["findings"]
     assert (finding["kind"], finding["rule"], len(finding["cases"])) == ("slower", "int32", 6)
     assert "np.cumsum(x, axis=dim) is" in ran.out.splitlines()[0]

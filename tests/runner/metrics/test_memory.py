@@ -45,7 +45,7 @@ def assert_the_copy_is_found(ran, python):
 
 def test_an_extra_temporary_is_found_with_its_region_and_a_reproducer(e2e):
     planted = ("--stmt", "np.sin(x)", "--new-setup", EXTRA_COPY.format("np"))
-    ran = e2e(*SIDES, *planted, "--cases", 48, "--max-numel", "200K", "--hunt")
+    ran = e2e(*SIDES, *planted, "--cases", 48, "--max-numel", "200K")
     assert_the_copy_is_found(ran, PYTHON)
     assert "np.sin(x) takes" in ran.out
     assert "MORE MEMORY" in ran.out
@@ -55,7 +55,7 @@ def test_an_extra_temporary_is_found_with_its_region_and_a_reproducer(e2e):
 @pytest.mark.heavy
 def test_it_is_found_in_pytorch_far_below_a_megabyte(e2e, torch_python):
     planted = ("--stmt", "torch.sin(x)", "--new-setup", EXTRA_COPY.format("torch"))
-    options = ("--metric", "memory", "--cases", 48, "--max-numel", "100K", "--hunt")
+    options = ("--metric", "memory", "--cases", 48, "--max-numel", "100K")
     ran = e2e("--ref", torch_python, *planted, *options, "--dtype=float32", "--dtype=float64")
     finding = assert_the_copy_is_found(ran, torch_python)
     assert "mul" in finding["causes"][0]

@@ -1,10 +1,57 @@
 """Runs that have less time than they need."""
 
-import json
+import itertools
+import time
+from unittest.mock import Mock
 
 import pytest
 
-from tests.support import ITSELF, PYTHON
+from runner.analysis.findings.summary import Summary
+from runner.analysis.reports import render
+from runner.analysis.runs.records import End
+from runner.analysis.runs.run_folder import create_run
+from runner.schedule import scheduler
+from runner.sources import timetable
+from tests.analysis.made_up import case, manifest
+from tests.runner.timing.stand_in import SLOT, Behaviour, Machine
+from tests.support import ITSELF
+
+
+class Link:
+    """A slot in this process, which works only while the scheduler waits for its answer."""
+
+    slot = SLOT
+
+    def __init__(self, loop):
+        self.connection, self._loop, self._answers = self, loop, iter(())
+
+    def send(self, order):
+        self._answers = itertools.chain(self._answers, self._loop.answers(order))
+
+    def recv(self):
+        return next(self._answers)
+
+    stop = join = Mock()
+
+
+@pytest.fixture
+def within(tmp_path, monkeypatch):
+    """Runs 500 cases of a millisecond, by the clock of stand-in workers."""
+
+    def run(budget, new):
+        machine = Machine(Behaviour(1e-3), new)
+        monkeypatch.setattr(time, "monotonic", lambda: machine.now)
+        monkeypatch.setattr(scheduler, "wait", lambda connections, _: connections)
+        links = [Link(machine.slot_loop(monkeypatch))]
+        with create_run(tmp_path, manifest()) as writer:
+            writer.add_cases([case(number) for number in range(500)])
+            with scheduler.Scheduler(links, Mock(), writer, Mock(), budget) as dealing:
+                in_time = timetable.measure_all(dealing, writer, [], budget, timetable.USUAL)
+            writer.append(End(machine.now, not in_time))
+        assert machine.now < budget + 1
+        return Summary(writer.run)
+
+    return run
 
 
 def test_the_budget_is_a_deadline_and_leaves_honest_undecideds(e2e):
@@ -15,25 +62,13 @@ def test_the_budget_is_a_deadline_and_leaves_honest_undecideds(e2e):
     assert "budget ended" in ran.out
 
 
-@pytest.mark.heavy
-def test_a_short_budget_covers_cases_before_it_repeats_them(e2e):
-    ran = e2e(*ITSELF, "--op", "add", "--library", "numpy", "--cases", 3000, "--budget", "4s")
-    unchanged = [e for e in ran.run.measurements.values() if not e or abs(e[0].sample[0]) < 0.5]
-    assert set(map(len, unchanged)) == {0, 1}
-    assert "got no measurement" in ran.notes
+def test_a_short_budget_covers_cases_before_it_repeats_them(within):
+    summary = within(15, Behaviour(1e-3))
+    assert {len(result.measurements) for result in summary.results} == {0, 1}
+    assert "got no measurement" in render(summary, "json")
 
 
-@pytest.mark.heavy
-def test_a_large_change_is_confirmed_though_the_budget_leaves_cases_unmeasured(e2e, tmp_path):
-    line = {"library": "numpy", "stmt": "np.sum(x)", "inputs": [{"shape": [9], "dtype": "int8"}]}
-    lines = [{**line, "seed": seed} for seed in range(3000)]
-    slow = {
-        **line,
-        "stmt": "for _ in range(repeats): np.sum(x)",
-        "inputs": [{"shape": [1], "dtype": "int8"}],
-    }
-    (tmp_path / "cases").write_text("\n".join(map(json.dumps, [*lines, slow])))
-    sides = ("--ref", PYTHON, "--ref-setup", "repeats = 1", "--new-setup", "repeats = 7")
-    ran = e2e(*sides, "--cases-from", tmp_path / "cases", "--threshold", "40%", "--budget", "10s")
-    assert (ran.status, ran.verdicts[-1]) == (1, "slower")
-    assert "got no measurement" in ran.notes
+def test_a_large_change_is_confirmed_though_the_budget_leaves_cases_unmeasured(within):
+    summary = within(20, Behaviour(7e-3, only=1))
+    assert (summary.gate.status(), summary.results[0].verdict) == (1, "slower")
+    assert "got no measurement" in render(summary, "json")

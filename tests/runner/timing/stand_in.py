@@ -34,6 +34,7 @@ class Behaviour:
     cold    likewise for the first two calls after the other side's turn
     rare    every so many calls, one takes so many seconds more
     luck    how many times longer calls take after a case's first load, its second, and so on
+    only    the cases of so many elements that differ from ref's, if not all do
     error   is raised by every worker, or by the first `failing` ones
     """
 
@@ -46,6 +47,7 @@ class Behaviour:
     cold: float = 1.0
     rare: tuple[int, float] = (1, 0.0)
     luck: tuple[float, ...] = (1.0,)
+    only: int | None = None
     waits: bool = False
     mutates: bool = False
     error: WorkerError | None = None
@@ -71,14 +73,16 @@ class Machine:
         self.workers.append(StandInWorker(self, launch))
         return self.workers[-1]
 
-    def run(self, monkeypatch, cases, **settings):
-        """The results of a whole adaptive run, on one slot."""
+    def slot_loop(self, monkeypatch, **settings):
         monkeypatch.setattr(Pair, "start_worker", self.start_worker)
         monkeypatch.setattr(Pair, "now", lambda: self.now)
         random.seed(0)
-        run = Run(Path(), manifest(**settings))
         launches = tuple(Launch(side, side, Path(), {}, Path(), Path()) for side in ("ref", "new"))
-        loop = SlotLoop(SLOT, SlotConfig(launches, Settings.of(**settings).method))
+        return SlotLoop(SLOT, SlotConfig(launches, Settings.of(**settings).method))
+
+    def run(self, monkeypatch, cases, **settings):
+        """The results of a whole adaptive run, on one slot."""
+        run, loop = Run(Path(), manifest(**settings)), self.slot_loop(monkeypatch, **settings)
         for case in cases:
             run.add(case)
         seen = set()
@@ -166,6 +170,8 @@ class StandInWorker:
     def _time(self, calls, warm=2):
         """`warm` calls went before."""
         machine, own, side = self.machine, self.behaviour, self.launch.side
+        if own.only not in (None, self.case[1]):
+            own = machine.ref
         if own.error and machine.workers.index(self) < 2 * own.failing:
             raise own.error
         period, extra = own.rare

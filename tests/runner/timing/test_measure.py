@@ -118,6 +118,7 @@ def test_a_call_that_waits_or_that_sharing_slows_is_timed_in_turn(timed, unfit):
     results = timed(Behaviour(0.03), Behaviour(0.03, **unfit))
     assert {each.verdict for each in results} == {"same"}
     assert not any(each.shared for each in taken(results))
+    assert "waits" in unfit or results[0].measurements[0].sharing_distorts
 
 
 def test_inputs_that_one_side_changes_are_restored_on_both(timed):

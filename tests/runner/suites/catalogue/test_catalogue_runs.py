@@ -70,7 +70,7 @@ def test_a_slowdown_in_a_catalogue_operator_is_hunted_to_its_dtype(e2e, tmp_path
     runner("ops", "--all", "--env", PYTHON)  # The catalogue would pass over a wrapped function.
     sides = planted_pair(PYTHON, tmp_path, {"numpy.sinc": (3.0, "x.dtype == 'float64'")})
     dtypes = ("--dtype", "float32", "--dtype", "float64")
-    options = ("--op", "sinc", "--cases", 8, "--max-numel", "8K", "--threshold", "50%", "--hunt")
+    options = ("--op", "sinc", "--cases", 8, "--max-numel", "8K", "--threshold", "50%")
     [finding] = e2e(*sides, *dtypes, *options).report["findings"]
     assert "dtype" in [each["feature"] for each in finding["conditions"]]
 
