@@ -78,10 +78,10 @@ def test_a_resumed_run_goes_on_from_its_stored_cases(e2e, tmp_path):
     suite = tmp_path / "suite.py"
     code = "from runner import operator\nop = operator('numpy')(lambda d: d.tensor('x') and '{}')"
     suite.write_text(code.format("x + 1"))
-    begun = e2e(*ITSELF, "--suite", suite, "--cases", 2, "--hunt", "--budget", "0.001s")
+    begun = e2e(*ITSELF, "--suite", suite, "--cases", 2, "--budget", "0.001s")
     stored = set(begun.run.cases)
     suite.write_text(code.format("x + 2"))
-    resumed = e2e("--resume", "--hunt", "--budget", "5m", out=begun.folder)
+    resumed = e2e("--resume", "--budget", "5m", out=begun.folder)
     assert (resumed.status, set(resumed.run.cases)) == (0, stored)
     assert resumed.measurements and "has changed since the run began" in resumed.err
 

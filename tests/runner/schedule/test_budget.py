@@ -13,7 +13,7 @@ from runner.analysis.runs.run_folder import create_run
 from runner.schedule import scheduler
 from runner.sources import timetable
 from tests.analysis.made_up import case, manifest
-from tests.runner.timing.stand_in import SLOT, Behaviour, Machine
+from tests.runner.meters.stand_in import SLOT, Behaviour, Machine
 from tests.support import ITSELF
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from runner.sides.worker_process import WorkerError
 from tests.analysis.made_up import case
-from tests.runner.timing.stand_in import Behaviour, Machine, StandInWorker
+from tests.runner.meters.stand_in import Behaviour, Machine, StandInWorker
 
 CASES = [case(number) for number in range(6)]
 
