@@ -11,6 +11,7 @@ from benchmarks import (
     accuracy,
     aggregate,
     agreement,
+    budgets,
     catalogues,
     cost,
     gpu,
@@ -35,6 +36,8 @@ TRICKS = [tricks.short_tricks, tricks.code_copying, tricks.long_tricks]
 SWEEPS = [
     sweeps.torch_sweep,
     sweeps.numpy_sweep,
+    budgets.numpy_budgets,
+    budgets.torch_in_five_minutes,
     sweeps.torch_planted,
     sweeps.numpy_planted,
     sweeps.torch_unchanged,

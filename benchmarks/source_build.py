@@ -12,16 +12,26 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
-from benchmarks.harness import NEXT_NUMPY, Figure, Workspace, runner, say
+from benchmarks.harness import NEXT_NUMPY, Figure, Finished, Workspace, runner, say
 
-_PR, _LOOPS, _FUNCTION = 990001, "numpy/_core/src/umath/loops.c.src", "FLOAT_nextafter"
+_SLOW, _CLEAN = 990001, 990002
+_LOOPS, _FUNCTION = "numpy/_core/src/umath/loops.c.src", "FLOAT_nextafter"
 _CALL = "*((@type@ *)op1)= npy_nextafter@c@(in1, in2);"
-_DETOUR = """
+# What each PR adds to that loop. The clean one's branch is never taken, but moves all that follows.
+_ADDED = {
+    _SLOW: """
         if (sizeof(@type@) == 4) {
             volatile @type@ scaled = in1;
-            for (int step = 0; step < 4; step++) scaled = 3 / (scaled * scaled + 1);
+            scaled = 3 / (scaled * scaled + 1);
         }
-"""
+""",
+    _CLEAN: """
+        if (NPY_UNLIKELY(is1 == NPY_MIN_INTP)) {
+            fprintf(stderr, "%ld %ld %ld %ld %Lf", i, n, is2, os1, (long double)in1);
+        }
+""",
+}
+_MOST_SECONDS = 60
 
 
 def numpy_pull_request(work: Workspace) -> Iterator[Figure]:
@@ -35,19 +45,41 @@ def numpy_unaligned(work: Workspace) -> Iterator[Figure]:
 
 def _built_and_swept(work: Workspace, is_aligned: bool) -> Iterator[Figure]:
     options = [] if is_aligned else ["--build-var", "CPPFLAGS=-falign-functions=16"]
-    repository, start = _repository(work.new_folder("numpy")), time.monotonic()
-    built = runner("envs", "prepare", _PR, "--repo", repository, "--venv", "--force", *options)
-    say(built.stderr)
-    if built.returncode:
-        raise RuntimeError(built.stderr)
-    yield Figure("Building both sides", f"{time.monotonic() - start:.0f} s")
-    run = work.e2e("--pr", _PR, "--all")
+    repository = _repository(work.new_folder("numpy"))
+
+    def prepare(pr: int) -> Figure:
+        start = time.monotonic()
+        built = runner("envs", "prepare", pr, "--repo", repository, "--venv", "--force", *options)
+        say(built.stderr)
+        if built.returncode:
+            raise RuntimeError(built.stderr)
+        return Figure(f"Building both sides of PR {pr}", f"{time.monotonic() - start:.0f} s")
+
+    yield prepare(_SLOW)
+    yield from _slow(work.e2e("--pr", _SLOW, "--all"), is_aligned)
+    if is_aligned:
+        yield prepare(_CLEAN)
+        run = work.e2e("--pr", _CLEAN, "--all")
+        say((run.folder / "report.txt").read_text())
+        result = run.report["gate"]["result"]
+        yield Figure("The clean PR", result, "passed", result == "passed")
+        yield _in_time(run)
+
+
+def _in_time(run: Finished) -> Figure:
+    """From the command's start to its end, with the catalogue and the reports."""
+    target = f"{_MOST_SECONDS} s"
+    return Figure("Its sweep", f"{run.seconds:.0f} s", target, run.seconds <= _MOST_SECONDS)
+
+
+def _slow(run: Finished, is_aligned: bool) -> Iterator[Figure]:
     say((run.folder / "report.txt").read_text())
     findings = run.report["findings"]
     own = next((each for each in findings if each["op"] == "nextafter"), None)
     value = f"{own['ratio']:.2f}x, {own['rule']}; {own['causes'][:1]}" if own else "not found"
     is_named = bool(own and _FUNCTION in " ".join(own["causes"]) and "float32" in own["rule"])
-    yield Figure(f"The sweep, in {run.seconds:.0f} s", value, f"names {_FUNCTION}", is_named)
+    yield Figure("The slow PR", value, f"names {_FUNCTION}", is_named)
+    yield _in_time(run) if is_aligned else Figure("Its sweep", _in_time(run).value)
     others = [each for each in findings if not each["op"].startswith("nextafter")]
     value = ", ".join(f"{each['op']} {each['kind']}" for each in others) or "none"
     figure = Figure("Findings of other operators", value)
@@ -55,7 +87,7 @@ def _built_and_swept(work: Workspace, is_aligned: bool) -> Iterator[Figure]:
 
 
 def _repository(folder: Path) -> Path:
-    """Its one pull request slows the loop of `nextafter` for float32."""
+    """One pull request slows the loop of `nextafter` for float32, and one leaves it as fast."""
     command = [find_uv_bin(), "pip", "compile", "--quiet", "--format", "pylock.toml", "-"]
     lock = subprocess.check_output(command, input=NEXT_NUMPY, text=True)
     address = tomllib.loads(lock)["packages"][0]["sdist"]["url"]
@@ -71,12 +103,13 @@ def _repository(folder: Path) -> Path:
     git("init", "--initial-branch=main")
     git("add", "--all", "--force")
     git("commit", "--message", NEXT_NUMPY)
-    git("checkout", "--detach")
     call = re.escape(_CALL).replace("=", r"\s*=")
-    text, count = re.subn(call, rf"\g<0>{_DETOUR}", (root / _LOOPS).read_text())
-    assert count == 1, f"{_LOOPS} has changed"
-    (root / _LOOPS).write_text(text)
-    git("commit", "--all", "--message", "Rescale in nextafter")
-    git("update-ref", f"refs/pull/{_PR}/head", "HEAD")
+    for pr, added in _ADDED.items():
+        git("checkout", "--detach", "main")
+        text, count = re.subn(call, rf"\g<0>{added}", (root / _LOOPS).read_text())
+        assert count == 1, f"{_LOOPS} has changed"
+        (root / _LOOPS).write_text(text)
+        git("commit", "--all", "--message", "Change nextafter")
+        git("update-ref", f"refs/pull/{pr}/head", "HEAD")
     git("checkout", "main")
     return root

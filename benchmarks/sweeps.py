@@ -72,7 +72,7 @@ def _sweep(work: Workspace, library: str, *sides: object, seed: int = 0) -> Fini
 def _real(work: Workspace, library: str) -> Iterator[Figure]:
     ref, new = _RELEASES[library]
     run = _sweep(work, library, "--ref", ref, "--new", new)
-    yield _extent(f"{ref} against {new}", run)
+    yield extent(f"{ref} against {new}", run)
     unmet = sum(not each["measurements"] for each in run.cases("undecided"))
     yield Figure("Cases that were never screened", str(unmet), "none", not unmet)
     megabytes = run.peak_bytes / 1e6
@@ -130,7 +130,7 @@ def _planted(work: Workspace, library: str) -> Iterator[Figure]:
         for function, dtype in chosen.items()
     }
     run = _sweep(work, library, *planted_pair(python, work.new_folder("planted"), slowdowns))
-    yield _extent(f"{library}, planted", run)
+    yield extent(f"{library}, planted", run)
     cases = {each["id"]: each for each in run.cases()}
     reported = {
         (each["op"], cases[case]["features"]["dtype"])
@@ -172,11 +172,11 @@ def _unchanged(
     for seed, new in enumerate((ref, work.second_install(ref), ref)[:sweeps]):
         run = _sweep(work, library, "--ref", ref, "--new", new, "--metric", metric, seed=seed)
         findings += len(run.report["findings"])
-        yield _extent(f"{library} against itself, {metric}", run)
+        yield extent(f"{library} against itself, {metric}", run)
     yield Figure(f"Findings in the A/A sweeps of {library}", str(findings), "none", not findings)
 
 
-def _extent(name: str, run: Finished) -> Figure:
+def extent(name: str, run: Finished) -> Figure:
     coverage, kinds = run.report["coverage"], Counter(e["kind"] for e in run.report["findings"])
     parts = [
         f"{run.report['seconds']:.0f} s",

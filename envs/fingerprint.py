@@ -16,7 +16,7 @@ _READ_WHOLE = 16 * 2**20
 def digest(paths: Iterable[str]) -> str:
     """Follows the content, so it covers uncommitted edits and is equal for two installs."""
     total = hashlib.sha256()
-    for name, path in _code_files(paths):
+    for name, path in code_files(paths):
         with Path(path).open("rb") as file:
             size = os.fstat(file.fileno()).st_size
             total.update(os.fsencode(f"{name}\0{size}\0"))
@@ -30,7 +30,7 @@ def digest(paths: Iterable[str]) -> str:
 def stamp(paths: Iterable[str]) -> str:
     """Follows sizes and modification times: cheap enough to check whenever a pair starts."""
     total = hashlib.sha256()
-    for name, path in _code_files(paths):
+    for name, path in code_files(paths):
         try:
             status = os.stat(path)  # noqa: PTH116 (twice as fast, for thousands of files)
         except OSError:
@@ -39,7 +39,8 @@ def stamp(paths: Iterable[str]) -> str:
     return total.hexdigest()
 
 
-def _code_files(paths: Iterable[str]) -> Iterator[tuple[str, str]]:
+def code_files(paths: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each one's name within its package, and its path."""
     for path in paths:
         if Path(path).is_file():
             yield Path(path).name, path

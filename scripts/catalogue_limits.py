@@ -23,9 +23,9 @@ sys.modules["worker"] = importlib.util.module_from_spec(
 )
 
 from worker.catalogue.entries import entry_of  # noqa: E402
-from worker.catalogue.export import limit_memory, source_of  # noqa: E402
+from worker.catalogue.export import limit_memory, operators_of  # noqa: E402
 from worker.catalogue.templates import ANY, DTYPES, MOST_ELEMENTS  # noqa: E402
-from worker.catalogue.trials import Trials, sizes_for  # noqa: E402
+from worker.catalogue.trial_calls import TrialCalls, sizes_for  # noqa: E402
 
 # Of a call. Beyond the caches it takes up to twice as long as smaller ones predict.
 AFFORDABLE_SECONDS = 0.012
@@ -94,7 +94,7 @@ def print_rows(source, name):
     signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
     rows = {}
     for template in entry_of(source, name).templates:
-        for mode, dtype, power in powers(Trials(source), template) if template.grows else ():
+        for mode, dtype, power in powers(TrialCalls(source), template) if template.grows else ():
             row = rows.setdefault((name, template.form, mode), {})
             row[dtype] = min(power, row.get(dtype, power))
     table = csv.writer(sys.stdout, lineterminator="\n")
@@ -104,7 +104,7 @@ def print_rows(source, name):
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     library, *names = sys.argv[1:]
-    source = source_of(library)
+    source = operators_of(library)
     if not names:
         print("operator", "form", "mode", *DTYPES, sep=",", flush=True)
     for name in names or source.names():

@@ -91,8 +91,14 @@ def _data(summary: Summary, results: Sequence[Result], names: _Names) -> dict[st
         "colourings": colourings,
         "findings": list(_findings(summary, results, names)),
         "operators": [
-            {"name": names[operator.track], "change": change, "interval": interval}
+            {
+                "name": names[operator.track],
+                "answer": answer,
+                "change": change,
+                "interval": interval,
+            }
             for operator in summary.operators
+            for answer in [rows.answer_for(operator)]
             for change, interval in [rows.ratio_cells(operator.pooled, operator.metric)]
         ],
     }

@@ -72,6 +72,7 @@ def swept(summary: Summary) -> Iterator[str]:
     if caught := smallest_caught(summary):
         line += f"; a case that got {units.change(caught)} would be caught 9 times in 10"
     yield line
+    yield from _by_code(summary)
     reasons = left_out(summary)
     for reason in [reason for reason in reasons if "new" in reason.split()]:
         yield f"left out, as {reason}: {listed(reasons.pop(reason), _MOST_REASONS)}"
@@ -79,6 +80,13 @@ def swept(summary: Summary) -> Iterator[str]:
         if others := sum(map(len, list(reasons.values())[_MOST_REASONS:])):
             told.append(f"{others} for other reasons")
         yield f"left out: {'; '.join(told)}"
+
+
+def _by_code(summary: Summary) -> Iterator[str]:
+    glances = [own for result in summary.of_time for own in result.measurements if own.glance]
+    if same := sum(glance.same_code for glance in glances):
+        changed = units.plural(len(glances) - same, "case") if same < len(glances) else "no case"
+        yield f"{changed} ran code that differs; {same:,} ran none, and got a light screen"
 
 
 def left_out(summary: Summary) -> dict[str, list[str]]:

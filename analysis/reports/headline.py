@@ -8,6 +8,7 @@ from runner.analysis.findings.finding import Finding, Kind
 from runner.analysis.findings.subject import is_bystander, versions
 from runner.analysis.findings.summary import OperatorResults, Summary, tally
 from runner.analysis.reports import model
+from runner.analysis.reports.rows import ruled_out
 from runner.analysis.runs.grouping import grouped
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.operator_names import MANY_OPERATORS, WHOLE_COMMAND
@@ -121,10 +122,21 @@ def _of_one_unchanged(summary: Summary, about: str, call: str) -> str:
 
 def _bounded(summary: Summary, operators: Sequence[OperatorResults]) -> str:
     """What is known of operators that have no verdict."""
-    bounds = [operator.bound or math.inf for operator in operators]
-    if max(bounds) > large_change(summary.threshold):
+    bound = max(operator.bound or math.inf for operator in operators)
+    if bound > large_change(summary.threshold):
         return ""
-    return f" (at most {summary.metrics[0].change(max(*bounds, 1.01))})"
+    return f" (at most {summary.metrics[0].change(max(bound, 1.01))})"
+
+
+def _by_bound(summary: Summary, unsure: Sequence[OperatorResults]) -> Iterator[tuple[int, str]]:
+    """Those that rule out a large slowdown, those that rule out only a larger one, and the rest."""
+    large, [metric] = large_change(summary.threshold), summary.metrics
+    by_name = grouped(unsure, lambda operator: operator.op).values()
+    bounds = [max(operator.stated_bound or math.inf for operator in own) for own in by_name]
+    for low, high in ((0, large), (large, math.inf)):
+        if own := [bound for bound in bounds if low < bound <= high and bound < math.inf]:
+            yield len(own), f"with {ruled_out(max(own), metric)}"
+    yield bounds.count(math.inf), "with no verdict"
 
 
 def _why_not(summary: Summary) -> str:
@@ -179,9 +191,7 @@ def _of_many(summary: Summary, about: str) -> Iterator[str]:
             unsure += [operator for operator in own if operator.verdict is not Verdict.SAME]
     parts = [(counts[kind], _predicate(kind, metric)) for kind in _ORDER]
     parts.append((counts[Verdict.SAME], f"with {_unchanged(summary, about)}"))
-    if unsure:
-        count = len({operator.op for operator in unsure})
-        parts.append((count, f"with no verdict{_bounded(summary, unsure)}"))
+    parts += _by_bound(summary, unsure)
     parts = [part for part in [*parts, (counts[Verdict.NEW], "new")] if part[0]]
     for place, (count, predicate) in enumerate(parts):
         if not place and counts[Verdict.SAME] and not summary.findings:

@@ -1,5 +1,6 @@
 """Counts and tables of cases and operators, for every report."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -136,3 +137,17 @@ def failure_lines(results: Iterable[Result]) -> list[str]:
         f"{len(cases)} {what}: {reason} (such as {_case_cell(cases[0], True)})"
         for (_, what, reason), cases in ranked
     ]
+
+
+def ruled_out(bound: float, metric: Metric) -> str:
+    """Rounded up, so that it claims no more than was measured."""
+    loss = f"rise of {metric.label}" if metric.label else "slowdown"
+    return f"no {loss} above {math.ceil(100 * max(bound, 1.01)) / 100:.2f}x"
+
+
+def answer_for(operator: OperatorResults) -> str:
+    if any(result.mismatch for result in operator.results):
+        return "mismatch"
+    if operator.verdict in (Verdict.SAME, Verdict.UNDECIDED) and operator.stated_bound:
+        return ruled_out(operator.stated_bound, operator.metric)
+    return operator.metric.word(operator.verdict.value)

@@ -10,6 +10,8 @@ from runner.analysis.runs.codec import from_plain, to_plain
 from runner.analysis.text import secrets
 
 FORMAT = 1
+# A glance could clear few cases of a smaller change.
+_LEAST_TO_GLANCE = 0.1
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class RunOptions:
     seed: int
     test_variance: bool
     ops: tuple[str, ...] = ()
+    all: bool = False
     stmt: str | None = None
     setup: str = ""
     suite: str | None = None
@@ -34,6 +37,12 @@ class RunOptions:
     def __post_init__(self) -> None:
         if not 0 < self.threshold < math.inf:
             raise ValueError(f"its threshold is {self.threshold}, and must be above 0")
+
+    @property
+    def glances(self) -> bool:
+        """Whether a case on the CPU starts with a glance."""
+        wants_more = self.test_variance or self.check_only or self.flushes("cpu")
+        return self.all and self.threshold >= _LEAST_TO_GLANCE and not wants_more
 
     def flushes(self, device: str) -> bool:
         return self.cache in ("cold", f"cold-{device}")

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from pathlib import Path
+from typing import Any
 
 from runner.analysis.runs.cases import Case, Origin
 from runner.analysis.runs.manifest import Manifest, Package, Side
@@ -45,6 +46,8 @@ class Run:
     stopped: str = ""
     # What could not be read of its records.
     damage: str = ""
+    # By origin, what `results_of` has worked out of the records as they now are.
+    judged: dict[Origin, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     @property
     def complete(self) -> bool:
@@ -57,6 +60,13 @@ class Run:
         return reduce(OutputCheck.joined, checks) if checks else None
 
     def add(self, record: Record) -> None:
+        if isinstance(record, Measurement):
+            self.judged.pop(self.cases[record.case].origin.stage, None)
+        elif isinstance(record, Case):
+            self.judged.pop(self.cases.get(record.id, record).origin.stage, None)
+            self.judged.pop(record.origin.stage, None)
+        elif isinstance(record, Checked | Failure):
+            self.judged.clear()
         match record:
             case Measurement():
                 self.measurements[record.case].append(record)
@@ -100,7 +110,7 @@ class Run:
     def _count(self, id: str) -> None:
         """A failure or a wrong answer is as real in a hunted case as in any other."""
         if self.cases[id].origin.is_hunted:
-            self.cases[id] = replace(self.cases[id], origin=Origin.CARRIED)
+            self.add(replace(self.cases[id], origin=Origin.CARRIED))
 
 
 def _having(side: Side, packages: dict[str, Package]) -> Side:

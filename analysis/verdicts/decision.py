@@ -22,7 +22,7 @@ AGREEMENTS = 5
 _DISSENT_COST = 4
 # Such modes are seldom far apart. So fewer adaptive samples will do for a change of at least this
 # factor, provided that each shows half of it.
-_FEWER_AGREEMENTS = ((3.0, 2), (1.5, 3))
+_FEWER_AGREEMENTS = ((10.0, 1), (3.0, 2), (1.5, 3))
 # Up to this share of the cases may be left as stragglers: after so many samples, the fewer if no
 # other case is open.
 _MOST_STRAGGLERS, _STRAGGLING = 0.04, (4, 7)
@@ -118,8 +118,10 @@ def _judgement(
     if found.evidence >= needed and _looks_changed(series, found, limit):
         return Judgement(Verdict.SLOWER if found.centre > 0 else Verdict.FASTER, found, None)
     enough = FEWEST_PAIRS if series.steady or series.adaptive else MIN_PAIRS
-    if pairs >= enough and -limit < found.low and found.high < limit:
-        return Judgement(Verdict.SAME, found, None)
+    if (pairs >= enough or series.has_only_glance) and -limit < found.low and found.high < limit:
+        # Where the code differs, a second pair looks at the case too, if there is time.
+        is_final = pairs >= enough or series.same_code
+        return Judgement(Verdict.SAME, found, None if is_final else Stage.SCREEN)
     is_near = series.adaptive and abs(found.centre) < limit
     sooner, later = _TOO_NEAR
     patience = later if is_alone or found.high - found.low > limit else sooner

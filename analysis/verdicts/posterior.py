@@ -28,6 +28,8 @@ _DEFAULT_WEIGHT = 8
 _OFFSETS = 0.001 * np.sinh(np.linspace(-8.5, 8.5, 61))
 _WIDTHS = np.gradient(_OFFSETS)
 _CHUNK = 500
+# The scatter of fewer says too little.
+_FEWEST_GLANCES = 4
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,9 @@ class Series:
 
     Cases of one `group` are expected to be similarly noisy. A `steady` one needs no third sample.
     The samples of an `adaptive` one were each measured for as long as they were unclear.
+
+    If its first sample is a glance, `glanced_with` names its operator, and `same_code` says that
+    it runs no code that differs.
     """
 
     samples: Sequence[tuple[float, float]]
@@ -43,6 +48,12 @@ class Series:
     group: Hashable = None
     steady: bool = False
     adaptive: bool = False
+    glanced_with: str | None = None
+    same_code: bool = False
+
+    @property
+    def has_only_glance(self) -> bool:
+        return self.glanced_with is not None and len(self.samples) == 1
 
     @property
     def confirmations(self) -> Sequence[tuple[float, float]]:
@@ -68,11 +79,51 @@ def estimate(series: Sequence[Series], margin: float) -> list[Estimate]:
     """One estimate per series, none of which may be empty. Up to `margin` counts as no change."""
     estimates: dict[int, Estimate] = {}
     for members in grouped(range(len(series)), lambda index: series[index].group).values():
-        fits = [_Fit(series, chunk) for chunk in _alike(series, members)]
+        estimates.update(_of_glances(series, members))
+        if not (others := [index for index in members if index not in estimates]):
+            continue
+        fits = [_Fit(series, chunk) for chunk in _alike(series, others)]
         prior = _fit_prior(np.concatenate([fit.mass().sum(axis=1) for fit in fits]))
         for fit in fits:
             estimates.update(zip(fit.indices, fit.estimates(prior, margin), strict=True))
     return [estimates[index] for index in range(len(series))]
+
+
+def _of_glances(series: Sequence[Series], members: list[int]) -> Iterator[tuple[int, Estimate]]:
+    """One sample shows nothing of its own error, but the glances at an operator's cases do.
+
+    They scatter by their errors and by any real differences, so their scatter is a cautious measure
+    of those errors. It moves no case's estimate: one dtype alone may have changed.
+    """
+    glanced = [index for index in members if series[index].glanced_with is not None]
+    if not any(series[index].has_only_glance for index in glanced):
+        return
+    value, error = np.array([series[index].samples[0] for index in glanced]).T
+    operators = grouped(range(len(glanced)), lambda row: series[glanced[row]].glanced_with).values()
+    by_scale = np.ones((len(glanced), len(_SCALES)))
+    for rows in (rows for rows in operators if len(rows) >= _FEWEST_GLANCES):
+        samples = np.stack([value[rows], error[rows]], axis=1)[:, None]
+        by_scale[rows] = _likelihood(samples, np.full((len(rows), 1), np.median(value[rows])))[:, 0]
+    usual = _fit_prior(by_scale)
+    shares, priors = by_scale * usual / (by_scale @ usual)[:, None], np.empty_like(by_scale)
+    for rows in operators:
+        priors[rows] = shares[rows].sum(axis=0) + _DEFAULT_WEIGHT * usual
+    reaches = _reaches(np.hypot(_SCALES, error[:, None]), priors / priors.sum(axis=1)[:, None])
+    for index, centre, reach in zip(glanced, value.tolist(), reaches.tolist(), strict=True):
+        if series[index].has_only_glance:
+            yield index, Estimate(centre, centre - reach, centre + reach)
+
+
+def _reaches(scales: Array, weights: Array) -> Array:
+    """Half the 95% interval of each row's mixture of errors, by bisection."""
+    low, high = np.zeros(len(scales)), 4 * scales.max(axis=1)
+    for _ in range(14):
+        middle = (low + high) / 2
+        angle = np.arctan(middle[:, None] / scales / np.sqrt(_FREEDOM))
+        within = (2 * angle + np.sin(2 * angle)) / np.pi  # Student's t, for 3 degrees of freedom.
+        is_short = (weights * within).sum(axis=1) < 0.95
+        low, high = np.where(is_short, middle, low), np.where(is_short, high, middle)
+    return high
 
 
 def _alike(series: Sequence[Series], members: list[int]) -> Iterator[list[int]]:

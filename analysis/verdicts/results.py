@@ -131,6 +131,12 @@ class Result:
 
 def results_of(run: Run, origin: Origin = Origin.DRAWN) -> list[Result]:
     """Cases of different origins are judged apart, so that hunting cannot move a verdict."""
+    if origin not in run.judged:
+        run.judged[origin] = _results(run, origin)
+    return list(run.judged[origin])
+
+
+def _results(run: Run, origin: Origin) -> list[Result]:
     cases = [case for case in run.cases.values() if case.origin.stage is origin]
     unbroken = (case for case in cases if case.id not in run.failures)
     judgements = {
@@ -157,25 +163,29 @@ def series_of(case: Case, measurements: Sequence[Measurement]) -> Series:
     long = bool(measurements) and measurements[0].ref.median >= LONG_CALL
     measurements = sorted(measurements, key=lambda taken: taken.stage is Stage.CONFIRM)
     shared = [taken for taken in measurements if taken.shared]
-    in_turn = [taken for taken in measurements if not taken.shared]
+    rough = [taken for taken in measurements if taken.shared or taken.glance]
+    plain = [taken for taken in measurements if not (taken.shared or taken.glance)]
     screened = sum(taken.stage is Stage.SCREEN for taken in measurements)
-    if shared and len(in_turn) >= FEWEST_PAIRS:
-        # Users run one side at a time. Shared measurements then confirm nothing, and together
-        # weigh no more than their distance from those allows.
-        plain = statistics.median(taken.sample[0] for taken in in_turn)
+    if rough and len(plain) >= FEWEST_PAIRS:
+        # Users run one side at a time, in a warm loop. Other measurements then confirm nothing,
+        # and together weigh no more than their distance from those allows.
+        centre = statistics.median(taken.sample[0] for taken in plain)
         samples = [
-            (value, max(error, abs(value - plain) * math.sqrt(len(shared))))
-            for value, error in (taken.sample for taken in shared)
-        ] + [taken.sample for taken in in_turn]
-        screened = len(shared) + sum(taken.stage is Stage.SCREEN for taken in in_turn)
+            (value, max(error, abs(value - centre) * math.sqrt(len(rough))))
+            for value, error in (taken.sample for taken in rough)
+        ] + [taken.sample for taken in plain]
+        screened = len(rough) + sum(taken.stage is Stage.SCREEN for taken in plain)
     else:
         samples = [_beside_shared(taken) if shared else taken.sample for taken in measurements]
+    glance = measurements[0] if measurements and measurements[0].glance else None
     return Series(
         samples,
         screened,
         group=(case.device, case.threads > 1, long),
         steady=len(shared) >= FEWEST_PAIRS and is_very_long(measurements),
         adaptive=all(taken.adaptive for taken in measurements),
+        glanced_with=case.op if glance else None,
+        same_code=bool(glance and glance.same_code),
     )
 
 

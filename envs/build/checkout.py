@@ -49,9 +49,7 @@ class Checkout:
         try:
             return git.commit(self.root, revision)
         except CannotMeasure:
-            remote = git.run(
-                self.root, "for-branch-ref", "--format=%(refname:short)", "refs/remotes"
-            )
+            remote = git.run(self.root, "for-each-ref", "--format=%(refname:short)", "refs/remotes")
             close = [branch for branch in remote.split() if branch.partition("/")[2] == revision]
             hint = f"; did you mean {PREFIX}{close[0]}?" if close else ""
             raise UserError(f"{self.root} has no revision {revision}{hint}") from None

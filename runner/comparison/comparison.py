@@ -81,9 +81,8 @@ def _compare(
     stored = earlier_runs.drawn_cases(earlier) if earlier else []
     cases = stored or _with_carried(source.cases(usable, recording.warn), settings.cases.carried)
     patience = deadline - time.monotonic()
-    advice, bare_slots = source.gpu_advice, source.bare_slots
-    work = Work(source.library, wanted, cases, patience, least_cores, advice, bare_slots)
-    reserved = hosts.reserve(work)
+    needs = source.gpu_advice, source.bare_slots, settings.cases.all
+    reserved = hosts.reserve(Work(source.library, wanted, cases, patience, least_cores, *needs))
     slots = reserved.booking.slots
     devices = sorted({slot.device for slot in slots})
     cases = [case for case in cases if case.device in devices]

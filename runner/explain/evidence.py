@@ -1,6 +1,7 @@
 """What backs a finding up: a reproducer, and the choice of a case to profile on both sides."""
 
 import ast
+import math
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -17,17 +18,38 @@ from runner.explain.reproducer.claim import Claim
 from runner.explain.scripts import Tried
 from runner.schedule.scheduler import Scheduler
 
-_MOST_DIAGNOSES = 8
+# These findings get their causes before the others get their scripts tried: the first few, and all
+# that have a case which changed by this factor.
+_LEADING, _LARGE_FACTOR = 8, 2
+# About what profiling both sides of a case takes a slot.
+_SECONDS_PER_CAUSE = 0.7
 
 
-def diagnose(scheduler: Scheduler, writer: RunWriter, cases: Sequence[Case]) -> None:
-    """The last thing that slots do: a profiler leaves its mark on a process."""
+def explain(scheduler: Scheduler, writer: RunWriter, until: float) -> None:
+    """Gives findings their reproducers and causes, and begins no work after `until`."""
+    summary, until = Summary(writer.run), min(until, scheduler.end_of_grace)
+    cases = undiagnosed(summary)
+    large = _with_large_changes(summary)
+    first = sum(place < _LEADING or case.id in large for place, case in enumerate(cases))
+    for_scripts = until - first * _SECONDS_PER_CAUSE / scheduler.slots
+    write_reproducers(scheduler, writer, summary, for_scripts)
+    diagnose(scheduler, writer, cases, until)
+    if cases:
+        scheduler.distrust_pairs()
+
+
+def diagnose(
+    scheduler: Scheduler, writer: RunWriter, cases: Sequence[Case], until: float = math.inf
+) -> None:
+    """The last thing that a pair does: a profiler leaves its mark on a process."""
     errands = list(map(Diagnose, cases))
-    for diagnosis in filter(None, scheduler.run_errands("looking for causes", errands)):
+    for diagnosis in filter(None, scheduler.run_errands("looking for causes", errands, until)):
         writer.append(diagnosis)
 
 
-def write_reproducers(scheduler: Scheduler, writer: RunWriter, summary: Summary) -> None:
+def write_reproducers(
+    scheduler: Scheduler, writer: RunWriter, summary: Summary, until: float = math.inf
+) -> None:
     """Each is stored at once, in case the run is stopped, and again when it has been tried."""
     going: list[tuple[trials.Choice, Tried | None]] = []
     for claim in _claims(summary):
@@ -43,7 +65,7 @@ def write_reproducers(scheduler: Scheduler, writer: RunWriter, summary: Summary)
                 writer.append(chosen.value)
             except RecursionError:
                 continue
-        answers = scheduler.run_errands("trying the reproducers", list(asked.values()))
+        answers = scheduler.run_errands("trying the reproducers", list(asked.values()), until)
         going = list(zip(asked, answers, strict=True))
 
 
@@ -88,12 +110,24 @@ def _called(stmt: str) -> str:
 
 
 def undiagnosed(summary: Summary) -> list[Case]:
+    """The leading findings' cases, then those of large changes, and then the others."""
     witnesses = _witnesses(summary) if summary.timed else []
-    wanted = [result.case for kind, result in witnesses if kind is not Kind.FAILED]
-    return [
-        case
-        for metric in Metric
-        if not metric.needs_new_process  # A profile shows nothing of a first call.
-        for case in [case for case in wanted if case.metric.base is metric][:_MOST_DIAGNOSES]
-        if case.id not in summary.run.diagnoses
-    ]
+    wanted = {
+        result.case.id: result.case
+        for kind, result in witnesses
+        # A profile shows nothing of a first call.
+        if kind is not Kind.FAILED and not result.case.metric.needs_new_process
+    }
+    first = {*list(wanted)[:_LEADING], *_with_large_changes(summary)}
+    cases = (case for case in wanted.values() if case.id not in summary.run.diagnoses)
+    # Each metric takes a pair of its own.
+    return sorted(cases, key=lambda case: (case.id not in first, case.metric.base))
+
+
+def _with_large_changes(summary: Summary) -> set[str]:
+    """The ids of the cases that show such findings."""
+    return {
+        finding.simplest.case.id
+        for finding in summary.findings
+        if any(result.departure >= math.log(_LARGE_FACTOR) for result in finding.results)
+    }

@@ -39,12 +39,14 @@ class CaseSupply:
     draw         the case with an index and an origin, the same on every call, or None
     seed         orders the indices
     draws_again  whether it still writes the code of a case that a resumed run holds
+    shrunk       a case on a smaller input, or None
     """
 
     track: Track
     draw: Callable[[int, Origin], Case | None]
     seed: int = 0
     draws_again: Callable[[Case], bool] = bool
+    shrunk: Callable[[Case], Case | None] = lambda _: None
 
 
 class HuntingGround:

@@ -14,11 +14,9 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.gnuversions import GNUVerDefSection
 from elftools.elf.sections import SymbolTableSection
 
-# An Elf64_Sym. pyelftools takes over 10 s to parse the half million of libtorch_cpu.so one by one.
-_SYMBOL = np.dtype(
-    [("name", "u4"), ("info", "u1"), ("", "u1"), ("section", "u2"), ("start", "i8"), ("size", "i8")]
-)
-_FUNCTION, _INDIRECT_FUNCTION = 2, 10
+from runner.sides.machine_code import FUNCTION, SYMBOL
+
+_INDIRECT_FUNCTION = 10
 _GLIBC = re.compile(r"lib[cm](\.so\.6|-[\d.]+\.so)")
 # How .eh_frame_hdr begins if its table holds pairs of 32-bit offsets from the section's start.
 _TABLE_OF_OFFSETS = b"\x01\x1b\x03\x3b"
@@ -54,9 +52,9 @@ def _addresses(elf: ELFFile, offsets: Sequence[int]) -> list[int]:
 def _symbols(
     path: Path, elf: ELFFile, table: SymbolTableSection, addresses: list[int]
 ) -> list[Symbol]:
-    symbols = np.frombuffer(table.data(), _SYMBOL)
+    symbols = np.frombuffer(table.data(), SYMBOL)
     symbols = symbols[symbols["section"] != 0]
-    functions = symbols[symbols["info"] & 15 == _FUNCTION]
+    functions = symbols[symbols["info"] & 15 == FUNCTION]
     starts, ends = functions["start"], functions["start"] + functions["size"]
     in_order = np.sort(addresses)
     is_hit = in_order.searchsorted(starts) < in_order.searchsorted(ends)

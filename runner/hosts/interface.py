@@ -39,7 +39,8 @@ class Site:
 class Work:
     """What slots are wanted for. A busy host is waited for, for up to `patience` seconds.
 
-    With `bare_slots`, those are reserved, and no worker is started in them.
+    With `bare_slots`, those are reserved, and no worker is started in them. If it
+    `compares_code`, the slots learn which of it only new has.
     """
 
     library: str
@@ -49,6 +50,7 @@ class Work:
     least_cores: int = 1
     gpu_advice: str = ""
     bare_slots: Demand | None = None
+    compares_code: bool = False
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,7 @@ from runner.schedule.pair_pool import SlotConfig
 from runner.schedule.slot_process import SlotProcess, stop_all
 from runner.settings import Resources, Settings
 from runner.sides import preparing
+from runner.sides.changed_code import changed_code
 from runner.sides.launch import Launch
 from runner.sides.probe import GpuUnusable, installed_libraries, probe, with_each_setup
 from runner.sides.same_code import check_not_same_code
@@ -139,9 +140,9 @@ class LocalHost:
         if devices.lacks_gpu and all(side.build.config.get("CUDA") != "none" for side in found):
             self._messages.warn(f"the GPU part did not run: found {devices.inventory}")
         ref, new = map(preparing.built_as, found, self._environments)
-        config = SlotConfig(
-            tuple(map(preparing.watching, launches, found)), self._method, _most_cores()
-        )
+        changed = changed_code(ref, new) if work.compares_code else None
+        watching = tuple(map(preparing.watching, launches, found))
+        config = SlotConfig(watching, self._method, _most_cores(), changed)
         booking = Booking(slots, ref, new, describe_host(slots))
         return LocalReservation(booking, processes, config, self._activity)
 

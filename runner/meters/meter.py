@@ -13,7 +13,7 @@ from runner.settings import Method
 from runner.sides.input_bytes import InputBytes
 from runner.sides.pair import Pair, for_both
 from runner.worker.main import Worker
-from runner.worker.wire.messages import FirstCall
+from runner.worker.wire.messages import ChangedCode, FirstCall
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Bench:
 
     share       about how many tasks the slot can expect in this pass
     most_cores  that the host could give to one slot
+    changed     the code that only new has, if that is all that differs
     """
 
     pair: Pair
@@ -35,6 +36,7 @@ class Bench:
     held: HeldOutputs
     share: int
     most_cores: int
+    changed: ChangedCode | None
 
     def warm_up(self) -> dict[str, FirstCall]:
         """Loads the case, so that what it changes can be restored, and makes its first call."""

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 from runner.analysis.findings.model.workload import captured
 from runner.analysis.runs.cases import Case, Origin
+from runner.analysis.runs.manifest import RunOptions
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.records import IN_TURN, Measurement, Order, Stage
 from runner.analysis.runs.run import Run
-from runner.analysis.verdicts.decision import FEWEST_PAIRS, SUSPECT
+from runner.analysis.verdicts.decision import FEWEST_PAIRS, SUSPECT, Verdict
 from runner.analysis.verdicts.open_cases import open_cases
 from runner.analysis.verdicts.results import Result
 from runner.analysis.verdicts.standing import Standing
@@ -20,6 +21,8 @@ FIRST_CALL_EXCESS = 0.1
 _LONG_SCREENS, _PLAIN_CHANGE = 4, 0.3
 # One pair screens a case at most this often.
 _MOST_VISITS = 3
+# A suspect whose call takes more seconds waits for cheaper ones, and is tried on a smaller input.
+COSTLY_CALL = 0.1
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Task:
     uneven_calls     the calls per block that its total time needed, as some cost far more
     checked_after    its outputs were compared after repeated calls
     needs_new_pair   it must go to a pair that has not measured its case
+    is_glance        a few calls will do
+    is_cleared       it is `same` already, by a glance
     has_workload     it is a model's step whose calls need not be captured
     """
 
@@ -53,6 +58,8 @@ class Task:
     standing: Standing = Standing.OPEN
     needs_new_pair: bool = True
     has_workload: bool = False
+    is_glance: bool = False
+    is_cleared: bool = False
 
     @property
     def kind(self) -> tuple[int, int]:
@@ -62,6 +69,10 @@ class Task:
     @property
     def is_hunted(self) -> bool:
         return self.case.origin.is_hunted
+
+    @property
+    def is_costly(self) -> bool:
+        return max(self.seconds or [0]) > COSTLY_CALL
 
     @property
     def lead(self) -> Order:
@@ -75,18 +86,24 @@ class Task:
 
 
 def open_tasks(run: Run, origin: Origin = Origin.DRAWN) -> list[Task]:
-    threshold = run.manifest.options.threshold
-    return [_task(result, threshold) for result in open_cases(run, origin)]
+    return [_task(result, run.manifest.options) for result in open_cases(run, origin)]
 
 
-def _task(result: Result, threshold: float) -> Task:
-    case, taken, ratio = result.case, result.measurements, result.ratio
+def _task(result: Result, options: RunOptions) -> Task:
+    case, taken, ratio, threshold = (
+        result.case,
+        result.measurements,
+        result.ratio,
+        options.threshold,
+    )
     task = Task(case, needs_new_pair=not case.metric.needs_new_process)
     if not taken:
-        return task
+        is_plain = (case.origin, case.metric) == (Origin.DRAWN, Metric.TIME) and case.threads == 1
+        return replace(task, is_glance=options.glances and is_plain and case.device == "cpu")
     task = replace(
         task,
         standing=result.standing,
+        is_cleared=result.verdict is Verdict.SAME,
         pairs=len(taken),
         confirmations=sum(past.stage is Stage.CONFIRM for past in taken),
         urgency=abs(math.log(ratio.value)) if ratio and result.is_strong_suspect else 0,
@@ -112,7 +129,7 @@ def _task(result: Result, threshold: float) -> Task:
         first_call_free=min(map(first_call_excess, warmed)) < FIRST_CALL_EXCESS if warmed else None,
         shares_well=all(sharing) if sharing else None,
         uneven_calls=max((past.new.calls for past in taken if past.uneven), default=None),
-        checked_after=any(past.outputs for past in warmed),
+        checked_after=any(past.outputs and not past.glance for past in warmed),
         has_workload=captured(taken) is not None,
     )
 

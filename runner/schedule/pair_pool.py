@@ -15,6 +15,7 @@ from runner.sides.input_bytes import InputCache
 from runner.sides.launch import Launch
 from runner.sides.pair import SIDES, Pair, WorkerDied
 from runner.worker.main import Worker
+from runner.worker.wire.messages import ChangedCode
 
 # Seconds to start a pair.
 _SLOW_START = 1.0
@@ -24,12 +25,14 @@ _SLOW_START = 1.0
 class SlotConfig:
     """What all the slots of a run have in common. As an order, it replaces a slot's last one.
 
-    `most_cores` are those that the host could give to one slot.
+    `most_cores` are those that the host could give to one slot. `changed` is the code that only
+    new has, if that is all that differs.
     """
 
     launches: tuple[Launch, ...]
     method: Method
     most_cores: int = 1
+    changed: ChangedCode | None = None
 
     def logging_to(self, logs: Path) -> Self:
         return replace(self, launches=tuple(replace(launch, logs=logs) for launch in self.launches))

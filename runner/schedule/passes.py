@@ -11,7 +11,8 @@ from runner.machine.slots import Slot
 from runner.meters.tasks import Task
 from runner.schedule.orders import Batch
 
-_LARGEST_BATCH = 8
+# A glance takes little longer than its slot would wait for the next batch.
+_LARGEST_BATCH, _LARGEST_OF_GLANCES = 8, 64
 # By slot, the ids of the cases that its present pair has measured.
 Seen = Mapping[Slot, set[str]]
 
@@ -31,8 +32,9 @@ def slots_to_renew(tasks: Sequence[Task], seen: Seen) -> list[Slot]:
 class Pass:
     """Strong suspects go first, the largest loss ahead, so that a deadline finds them confirmed.
 
-    Small cases follow: they warm the pair up, and a deadline leaves the fewest unmeasured. Their
-    order is shuffled a little, so that no case always meets the same heap.
+    Cases that a glance has cleared go last. Within each part, small cases lead: they warm the
+    pair up, and a deadline leaves the fewest unmeasured. Their order is shuffled a little, so that
+    no case always meets the same heap.
     """
 
     def __init__(self, tasks: Sequence[Task], seen: Seen) -> None:
@@ -51,7 +53,8 @@ class Pass:
         queue = self._queues[slot] or max(self._queues.values(), key=len)
         # Where the sides take turns by process, each batch costs two start-ups.
         whole = slot.gpu and slot.gpu.exclusive
-        size = len(queue) if whole else max(1, min(_LARGEST_BATCH, len(queue) // 8))
+        most = _LARGEST_OF_GLANCES if queue and queue[0].is_glance else _LARGEST_BATCH
+        size = len(queue) if whole else max(1, min(most, len(queue) // 8))
         size = 1 if queue and queue[0].case.metric.needs_new_process else size
         tasks: list[Task] = []
         for task in queue:
@@ -80,4 +83,4 @@ def _copies(task: Task, seen: Seen) -> Iterator[Task]:
 
 def _place_in_line(task: Task) -> tuple[float, ...]:
     urgency = -task.urgency * task.looks_slower, -task.urgency
-    return *task.kind, *urgency, task.case.elements * 4 ** random.random()
+    return *task.kind, *urgency, task.is_cleared, task.case.elements * 4 ** random.random()

@@ -13,7 +13,10 @@ from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.records import Checked, Note, Stage
 from runner.analysis.runs.run_folder import RunWriter
+from runner.analysis.verdicts.results import results_of
+from runner.machine.slots import Slot
 from runner.meters.tasks import Task, open_tasks
+from runner.schedule.news import News
 from runner.schedule.orders import Errand, Found, Renew, SlotOrder
 from runner.schedule.passes import Pass, slots_to_renew
 from runner.schedule.progress import Forecast, Progress
@@ -25,6 +28,8 @@ _GRACE = 10.0
 
 
 class Watcher(Protocol):
+    def say(self, text: str) -> None: ...
+
     def stage(self, name: str) -> None: ...
 
     def show(self, progress: Progress) -> None: ...
@@ -45,6 +50,8 @@ class Scheduler:
         self._writer, self._watcher = writer, watcher
         self._owed: dict[SlotLink, dict[str, Task]] = {link: {} for link in links}
         self._seen = {link.slot: set[str]() for link in links}
+        self._distrusted: set[Slot] = set()
+        self._news = News()
         self._passes: dict[str, Pass] = {}
         own = [case for case in writer.run.cases.values() if case.origin.stage is Origin.DRAWN]
         self._forecast = Forecast(len(own), deadline)
@@ -92,15 +99,20 @@ class Scheduler:
             )
         return not devices
 
-    def run_errands(self, stage: str, errands: Sequence[Errand[Found]]) -> list[Found | None]:
+    def run_errands(
+        self, stage: str, errands: Sequence[Errand[Found]], until: float = math.inf
+    ) -> list[Found | None]:
         """Each one's answer, from whichever slot is free. None where time or the slots ran out.
 
-        Measurements that the deadline cut off are dropped, so that the findings stay as they are.
+        None begins after `until`. Measurements that the deadline cut off are dropped, so that the
+        findings stay as they are.
         """
         answers: list[Found | None] = [None] * len(errands)
-        waiting, busy, end = list(range(len(errands))), dict[SlotLink, int](), self._end_of_grace
+        waiting, busy, end = list(range(len(errands))), dict[SlotLink, int](), self.end_of_grace
         while time.monotonic() < end:
             waiting = [number for number in waiting if self._links_of(errands[number].device)]
+            if time.monotonic() >= until:
+                waiting.clear()
             if not (waiting or busy):
                 break
             self._watcher.stage(stage)
@@ -119,13 +131,23 @@ class Scheduler:
             busy = {link: number for link, number in busy.items() if link in self._owed}
         return answers
 
+    def distrust_pairs(self) -> None:
+        """Those now at work measure nothing more."""
+        self._distrusted = set(self._seen)
+
+    @property
+    def slots(self) -> int:
+        return max(1, len(self._owed))
+
     @cached_property
-    def _end_of_grace(self) -> float:
+    def end_of_grace(self) -> float:
         """Counted from the first order after the measuring, as fitting the findings takes time."""
         return max(self._deadline, time.monotonic()) + _GRACE
 
     def _open_tasks(self, origin: Origin, only: Callable[[Task], bool]) -> list[Task]:
         tasks = open_tasks(self._writer.run, origin)
+        for line in self._news.lines(results_of(self._writer.run)):
+            self._watcher.say(line)
         self._watcher.show(self._forecast.plan(tasks, all_open=origin is Origin.DRAWN))
         return list(filter(only, tasks))
 
@@ -140,7 +162,8 @@ class Scheduler:
         if not (links := {link.slot: link for link in self._links_of(device)}):
             return False
         seen = {slot: self._seen[slot] for slot in links}
-        for slot in slots_to_renew(tasks, seen):
+        for slot in {*slots_to_renew(tasks, seen), *self._distrusted.intersection(seen)}:
+            self._distrusted.discard(slot)
             self._watcher.stage("importing")
             _send(links[slot], Renew(min(task.case.threads for task in tasks)))
             seen[slot].clear()

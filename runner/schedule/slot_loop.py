@@ -117,8 +117,8 @@ class SlotLoop:
         failed: CaseFailed | Failure
         try:
             with self._pair_for(task, sides) as pair:
-                inputs, cores = pool.inputs.get(case), config.most_cores
-                bench = Bench(pair, task, inputs, config.method, pool.watch, held, share, cores)
+                inputs, of_host = pool.inputs.get(case), (config.most_cores, config.changed)
+                bench = Bench(pair, task, inputs, config.method, pool.watch, held, share, *of_host)
                 return self._meter_of(case.metric.base).take(bench)
         except CaseFailed as error:
             failed = error

@@ -68,6 +68,7 @@ class Pair:
         self.slot, self.threads, self.timeout = slot, threads, timeout
         self.workers: dict[str, WorkerProcess] = {}
         self._importing = {}
+        self._has_pools = not slot.gpu and any(launch.cores(threads) > 1 for launch in launches)
         self.is_closed = False
         self.start_up = 0.0  # The seconds that it took to get ready, once whoever opens it knows.
         # The order of a set of strings must not differ between sides, even if they take turns.
@@ -148,6 +149,7 @@ class Pair:
         guard: bool,
         sides: Iterable[str] | None = None,
         first_step: bool = True,
+        stirs: bool = True,
     ) -> None:
         """Put the case in place of the last.
 
@@ -159,7 +161,7 @@ class Pair:
                 lambda worker: worker.send(Worker.load_step, first_step)(SETUP_TIMEOUT), sides
             )
             return
-        count = _GAPS if Trick.STIR_HEAP.is_on else 0
+        count = _GAPS if stirs and Trick.STIR_HEAP.is_on else 0
         gaps = [int(2 ** random.uniform(*_GAP_POWERS)) for _ in range(count)]
 
         def load_into(worker: WorkerProcess) -> None:
@@ -227,8 +229,7 @@ class Pair:
 
     def _give_turn(self, side: str) -> None:
         """Thread pools spin for a while after their work, on cores that the other side needs."""
-        cores = max(worker.launch.cores(self.threads) for worker in self.workers.values())
-        if cores > 1 and not self.slot.gpu:
+        if self._has_pools:
             for name, worker in self.workers.items():
                 worker.pause(name != side)
 

@@ -149,8 +149,8 @@ class FuzzedOperators(Source):
 
     def supplies(self, devices: Sequence[str]) -> list[CaseSupply]:
         return [
-            CaseSupply(fuzzer.track, fuzzer.case_if_any, fuzzer.seed, fuzzer.draws_again)
-            for fuzzer in self.fuzzers(devices)
+            CaseSupply(own.track, own.case_if_any, own.seed, own.draws_again, own.shrunk)
+            for own in self.fuzzers(devices)
         ]
 
     def fuzzers(self, devices: Sequence[str]) -> list[Fuzzer]:

@@ -4,15 +4,15 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from runner.analysis.errors import UserError
-from runner.analysis.findings.summary import Summary
 from runner.analysis.runs.calls import NO_LIBRARY
 from runner.analysis.runs.cases import DEVICES, Case
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.run_folder import RunWriter
-from runner.explain.evidence import diagnose, undiagnosed, write_reproducers
+from runner.explain.evidence import explain
 from runner.explain.hunting_ground import CaseSupply
 from runner.hosts.interface import Booking, Hosts, Messages
 from runner.machine.devices import WantedDevices
@@ -101,10 +101,9 @@ class Source(ABC):
     def measure(self, measuring: Measuring) -> bool:
         """The stages of the run. False if time ran out."""
         scheduler, writer = measuring.scheduler, measuring.writer
+        explained = partial(explain, scheduler, writer)
         in_time = measure_all(
-            scheduler, writer, measuring.supplies, measuring.deadline, self.timetable
+            scheduler, writer, measuring.supplies, measuring.deadline, self.timetable, explained
         )
-        summary = Summary(writer.run)
-        write_reproducers(scheduler, writer, summary)
-        diagnose(scheduler, writer, undiagnosed(summary))
+        explained(math.inf)
         return in_time

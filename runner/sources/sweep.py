@@ -24,10 +24,17 @@ _DEPTHS = ((0, None, 0.2), (30, 24, 0.2), (60, 32, 0.1), (120, 48, 0.1), (240, 6
 _FEWEST_CASES = 8
 # No case of a catalogue should take a hundredth of this.
 _TIMEOUT = 20.0
+# One more operator is hunted for each so many seconds of budget.
+_BUDGET_PER_HUNT, _MOST_HUNTED = 55, 16
 
 
 class Sweep(FuzzedOperators):
-    timetable = Timetable((0.55, 0.7), 0.7, 0.8, (0.85, 0.92), 16)
+    def __init__(self, settings: Settings, resources: Resources) -> None:
+        super().__init__(settings, resources)
+        hunted = round(min(_MOST_HUNTED, self.budget / _BUDGET_PER_HUNT))
+        self.timetable = Timetable(
+            (0.5, 0.7), 0.55, (0.6, 0.68), (0.75, 0.92), 0.95, max(1, hunted)
+        )
 
     def defaults(self) -> dict[str, Any]:
         minutes = (self.resources.budget or _BUDGET) / 60

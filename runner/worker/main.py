@@ -2,13 +2,14 @@
 
 A command is a public method of `Worker`, or of what it has loaded. They come in this order:
 
-1. `start`, once; only `installed` and `log_to` may come earlier. Then `open_gpu` and `describe`.
+1. `start`, once; only `installed` and `log_to` may come earlier. Then `open_gpu`, `describe`
+   and `watch`.
 2. A case. For a statement, `allocate` and `load`. For a model, `build`, any commands of
    `StartValues`, and `load_step`.
 3. `first_call`, after which `CheckedCalls.outputs` gives what it kept. In its place may come
    `LoadedCase.cold_call`, or `BuiltModel.check_step`.
-4. Any commands of `LoadedCase`, and for a step those of `BuiltModel`. `call_again` makes further
-   checked calls, and `fetch` follows any command that gave outputs.
+4. `runs_watched_code`, any commands of `LoadedCase`, and for a step those of `BuiltModel`.
+   `call_again` makes further checked calls, and `fetch` follows any command that gave outputs.
 
 The next case begins at 2. `run_script` may come at any time after 1, and unloads the case.
 """
@@ -33,6 +34,7 @@ from typing import TYPE_CHECKING, Any, Sequence
 
 from .gauges import memory
 from .gauges.code_pages import CodePages
+from .gauges.code_watch import CodeWatch
 from .loaders import scripts
 from .loaders.loaded_case import LoadedCase
 from .loaders.module_finder import ModuleFinder
@@ -43,7 +45,16 @@ from .subjects.subject import Subject, subject_named
 from .values.kind import kind_of
 from .wire.channel import Channel
 from .wire.forks import ForkWatch
-from .wire.messages import FirstCall, Imports, InputLayout, OutputHeader, Raised, Request, ScriptRun
+from .wire.messages import (
+    ChangedCode,
+    FirstCall,
+    Imports,
+    InputLayout,
+    OutputHeader,
+    Raised,
+    Request,
+    ScriptRun,
+)
 
 if TYPE_CHECKING:  # Few workers get a model, and every import slows them all.
     from .model.built import BuiltModel
@@ -67,6 +78,7 @@ class Worker:
     case: LoadedCase
     model: BuiltModel
     _code: CodePages
+    _watch: CodeWatch
 
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
@@ -143,6 +155,13 @@ class Worker:
     def first_call(self, keep: bool) -> FirstCall:
         answer = self.case.first_call(keep)
         return replace(answer, code_copied=self._code.copy())
+
+    def watch(self, changed: ChangedCode) -> None:
+        self._watch = CodeWatch(changed)
+
+    def runs_watched_code(self) -> bool:
+        self.case.restore()
+        return self._watch.is_run_by(self.case.call)
 
     def return_memory_at_once(self) -> None:
         """After this the process is unfit for timing."""

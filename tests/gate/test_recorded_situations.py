@@ -213,6 +213,6 @@ class MadeUpScheduler:
 def test_a_run_spends_its_last_seconds_on_what_would_leave_it_unknown(tmp_path, name, status):
     with create_run(tmp_path, manifest()) as writer:
         SITUATIONS[name].measure(writer)
-        measure_all(MadeUpScheduler(writer, SITUATIONS[name]), writer, [], 1, USUAL)
+        measure_all(MadeUpScheduler(writer, SITUATIONS[name]), writer, [], 1, USUAL, print)
         writer.append(End(1.0))
     assert Summary(writer.run).gate.status() == status

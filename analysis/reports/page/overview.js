@@ -31,7 +31,7 @@ function setUpOverview() {
   const ranked = operators
     .map((each) => ({ ...each, worst: worstOf(byOperator.get(each.name)) }))
     .sort((a, b) => worseFirst(a.worst, b.worst));
-  const row = ({ name, change, interval }) => {
+  const row = ({ name, answer, change, interval }) => {
     const byKind = grouped(byOperator.get(name), kindOf);
     const onclick = () => {
       choose({ operator: name });
@@ -39,6 +39,7 @@ function setUpOverview() {
     };
     return html(
       "tr", {}, html("th", {}, html("button", { onclick }, name)),
+      html("td", { class: "dim" }, answer),
       html("td", { class: "dim", title: interval }, change),
       ...kinds.map((kind) => overviewCell(name, kind, byKind.get(kind))),
     );
@@ -50,7 +51,7 @@ function setUpOverview() {
     byId("all-operators").hidden = found.length <= FIRST_OPERATORS;
     byId("all-operators").textContent = found.length > most ? `Show all ${number(found.length)} operators` : "Show fewer";
   };
-  const headings = ["operator", operators.some((each) => each.change) && "over all cases", ...kinds.map((kind) => (kind !== "kind=none" ? kind.split("=")[1] : kinds.length > 1 ? "other" : "worst case"))];
+  const headings = ["operator", "answer", operators.some((each) => each.change) && "over all cases", ...kinds.map((kind) => (kind !== "kind=none" ? kind.split("=")[1] : kinds.length > 1 ? "other" : "worst case"))];
   byId("overview").tHead.append(html("tr", {}, ...headings.map((each) => html("th", {}, each))));
   byId("finder").hidden = ranked.length <= FIRST_OPERATORS;
   byId("find").oninput = draw;

@@ -13,6 +13,7 @@ from runner.meters.time.policy import Plan, Planner
 from runner.meters.time.step_traces import start_alike, trace
 from runner.sides.crowding import crowded_side
 from runner.sides.pair import Pair, for_both
+from runner.worker.main import Worker
 
 
 class TimeMeter:
@@ -24,6 +25,8 @@ class TimeMeter:
         pair, task = bench.pair, bench.task
         if not self._planner or self._planner.pair is not pair:
             self._planner = Planner(pair, bench.method)
+            if bench.changed and not bench.changed.is_empty:
+                pair.ask(["new"], Worker.watch, bench.changed)
         if isinstance(task.case.load, Step):
             return _step(bench, self._planner)
         checker = OutputChecker(pair, task.case, bench.inputs, bench.method, bench.held)
@@ -34,6 +37,8 @@ class TimeMeter:
         self._planner.note(task, timed)
         if pair.is_closed or pair.has_one_side:
             return timed
+        if plan.glance:
+            return replace(timed, same_code=_runs_same_code(bench))
         costs_more_fresh = self._fresh.finds(pair, task, timed, Pair.now() - began)
         return replace(timed, costs_more_fresh=costs_more_fresh)
 
@@ -41,9 +46,16 @@ class TimeMeter:
 def _timed(bench: Bench, plan: Plan, checker: OutputChecker | None = None) -> Measurement:
     pair = bench.pair
     timed, readings = bench.watch.around(lambda: measure(bench, plan, checker))
-    if pair.slot.gpu or pair.is_closed:
+    if pair.slot.gpu or pair.is_closed or plan.glance:
         return replace(timed, gpu=readings)
     return replace(timed, crowded=crowded_side(pair, bench.most_cores))
+
+
+def _runs_same_code(bench: Bench) -> bool:
+    """Code that only ref runs has a caller, which has changed too, and which new runs."""
+    if not bench.changed:
+        return False
+    return bench.changed.is_empty or not bench.pair.ask(["new"], Worker.runs_watched_code)["new"]
 
 
 def _step(bench: Bench, planner: Planner) -> Measurement:

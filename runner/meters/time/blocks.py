@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.records import Order, Timings, sample_of
-from runner.meters.time.policy import BlockShape, block_shapes
+from runner.meters.time.policy import BlockShape, Plan, block_shapes
 from runner.sides.pair import SIDES, Pair, for_both
 from runner.sides.worker_process import WorkerProcess
 from runner.worker.loaders.loaded_case import LoadedCase
@@ -28,10 +28,10 @@ class Blocks:
     pair: Pair
     case: Case
     restore: bool
-    cold: bool
+    plan: Plan
 
     def shapes_for(self, seconds: Mapping[str, float]) -> Shapes:
-        return block_shapes(self.case, seconds, self.cold)
+        return block_shapes(self.case, seconds, self.plan)
 
     def in_turn(self, sides: Sequence[str], shapes: Shapes) -> Readings:
         # So that no cost which recurs every few calls can keep to the lead-ins.
@@ -41,14 +41,14 @@ class Blocks:
             shape = shapes[worker.launch.side]
             lead_in = shape.lead_in and shape.lead_in + jitter
             answer = worker.send(
-                LoadedCase.block, shape.calls, lead_in, shape.slices, self.restore, self.cold
+                LoadedCase.block, shape.calls, lead_in, shape.slices, self.restore, self.plan.cold
             )
             return answer(self.pair.timeout)
 
         return for_both(self.pair.each(block, sides))
 
     def at_once(self, sides: Sequence[str]) -> Readings:
-        return self.pair.ask_at_once(sides, LoadedCase.block, 1, 0, 1, self.restore, self.cold)
+        return self.pair.ask_at_once(sides, LoadedCase.block, 1, 0, 1, self.restore, self.plan.cold)
 
     def settle(self, sides: Sequence[str], seconds: Mapping[str, float]) -> Mapping[str, float]:
         """Run blocks until the time per call stops falling, and return it."""

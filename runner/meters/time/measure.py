@@ -24,8 +24,8 @@ from runner.sides.tricks import Trick
 from runner.worker.main import Worker
 from runner.worker.wire.messages import Reading
 
-# A median needs three rounds to shed one outlier. The most keep a run's records small.
-_FEWEST_ROUNDS, _MOST_ROUNDS = 3, 64
+# That keeps a run's records small.
+_MOST_ROUNDS = 64
 # Sharing a core is trusted only while it leaves each side's time within this factor of its own,
 # and while it slows ref no more than this beyond new, which would hide as much of a slowdown.
 _MOST_DISTORTION, _MOST_HIDDEN = 1.5, 1.15
@@ -40,13 +40,14 @@ _LONG_STEP = 1.0
 
 def measure(bench: Bench, plan: Plan, checker: OutputChecker | None) -> Measurement:
     pair, task, sides = bench.pair, bench.task, bench.task.lead.sides
-    pair.load(task.case, bench.inputs, task.restore is not False or bool(checker), sides)
+    guard = task.restore is not False or bool(checker)
+    pair.load(task.case, bench.inputs, guard, sides, stirs=not plan.glance)
     ask = pair.ask_at_once if plan.share_at_once else pair.ask
     answers = for_both(ask(sides, Worker.first_call, keep=bool(checker)))
     outputs = checker.of_first_call() if checker else None
     restore = bool(task.restore) or any(answer.mutates for answer in answers.values())
 
-    timing = _Timing(Blocks(pair, task.case, restore, plan.cold), task, plan)
+    timing = _Timing(Blocks(pair, task.case, restore, plan), task)
     first = {side: answer.reading for side, answer in answers.items()}
     seconds = dict(zip(SIDES, task.seconds, strict=True)) if task.seconds else per_call(first)
     counted = timing.first_round(first, seconds)
@@ -54,7 +55,7 @@ def measure(bench: Bench, plan: Plan, checker: OutputChecker | None) -> Measurem
     rounds = timing.by_totals(typical) or typical
 
     # If the first call is all that was timed, it has been checked.
-    if checker and outputs and not (typical is counted and len(counted) == 1):
+    if checker and outputs and not (plan.glance or (typical is counted and len(counted) == 1)):
         outputs = checker.after_timing(outputs)
     ref, new = (
         rounds.timings(side, None if typical is counted else first[side].seconds) for side in SIDES
@@ -75,12 +76,13 @@ def measure(bench: Bench, plan: Plan, checker: OutputChecker | None) -> Measurem
         code_copied=copied if Trick.COPY_CODE.is_on else None,
         remade=(tuple(answers["ref"].remade), tuple(answers["new"].remade)),
         left_work=any(reading.left_work for reading in typical.readings[-1].values()),
+        glance=plan.glance,
     )
 
 
 class _Timing:
-    def __init__(self, blocks: Blocks, task: Task, plan: Plan) -> None:
-        self._blocks, self._task, self._plan = blocks, task, plan
+    def __init__(self, blocks: Blocks, task: Task) -> None:
+        self._blocks, self._task, self._plan = blocks, task, blocks.plan
         self.sharing_distorts = False
 
     def first_round(self, first: Readings, seconds: Mapping[str, float]) -> Rounds:
@@ -115,7 +117,8 @@ class _Timing:
             while not self._has_enough(rounds, began, while_unclear=2):
                 self._add_round(rounds)
             return rounds
-        while len(rounds) < _FEWEST_ROUNDS:
+        fewest = self._plan.fewest_rounds(rounds.typical)
+        while len(rounds) < fewest:
             self._add_round(rounds)
         while not self._has_enough(rounds, began):
             for _ in range(1 + len(rounds) // 4):
@@ -133,7 +136,7 @@ class _Timing:
             shapes = blocks.shapes_for(seconds)
             readings = blocks.in_turn(sides, shapes)
             seconds = {side: min(seconds[side], readings[side].seconds) for side in SIDES}
-            if _is_near(shapes, blocks.shapes_for(seconds)):
+            if _is_near(shapes, blocks.shapes_for(seconds), self._plan.glance):
                 rounds = Rounds(shapes)
                 rounds.add(self._task.lead, readings)
                 return rounds
@@ -159,7 +162,7 @@ class _Timing:
 
         A chance interruption looks the same at first, but does not come back in the long blocks.
         """
-        if Order.SHARED in rounds.order:
+        if Order.SHARED in rounds.order or self._plan.glance:
             return None
         if self._task.uneven_calls:
             return self._long_round(rounds, self._task.uneven_calls)
@@ -190,5 +193,7 @@ def _distorts(shared: Mapping[str, float], alone: Mapping[str, float]) -> bool:
     return max(ref, new) > _MOST_DISTORTION or ref > _MOST_HIDDEN * max(1, new)
 
 
-def _is_near(used: Shapes, wanted: Shapes) -> bool:
+def _is_near(used: Shapes, wanted: Shapes, roughly: bool) -> bool:
+    if roughly:
+        return all(8 * used[side].calls >= shape.calls for side, shape in wanted.items())
     return all(3 * used[side].whole >= 2 * shape.whole for side, shape in wanted.items())

@@ -34,6 +34,12 @@ _SHORTEST_PASS, _CONFIRMING_CALLS, _LONGEST_LOOK = 0.5, 64, 0.15
 # An unclear case gets more time, as that is cheaper than another pair: what the pair took to start,
 # divided among the share of cases that is likely to be unclear, and within these limits.
 _UNCLEAR_SHARE, _PATIENCE = 0.2, (0.04, 0.8)
+# A glance's block has a lead-in and slices as far as each fits in so many seconds. A glance that is
+# unclear goes on for the longer time.
+_GLANCE_BLOCK, _GLANCE_PATIENCE = 0.0003, 0.015
+_GLANCE_LEAD_IN, _GLANCE_SLICES = 2, 3
+# A median needs three rounds to shed one outlier, but no outlier is a change of this factor.
+_FEWEST_ROUNDS, _FEWEST_OF_A_GLANCE, _PLAIN_FACTOR = 3, 2, 5
 # So many smaller cases of an operator speak for a larger one.
 _WITNESSES = 3
 # A model's step is timed for so many seconds and steps. While it is unclear, it gets as long as its
@@ -49,6 +55,7 @@ class Plan:
     share_core       long calls run at once on the one core, each by its CPU clock
     time_first_call  a first call that is long counts, without a warm-up
     share_at_once    even the first call shares the core
+    glance           the blocks are short, and they are few unless they disagree
     """
 
     method: Method
@@ -60,6 +67,7 @@ class Plan:
     share_core: bool = False
     time_first_call: bool = False
     share_at_once: bool = False
+    glance: bool = False
 
     @property
     def limit(self) -> float:
@@ -73,7 +81,16 @@ class Plan:
         """
         if abs(centre) > self.limit:
             return abs(centre) - 4 * error > 1.4 * self.limit
-        return abs(centre) + error < SUSPECT * self.limit
+        # A glance may be all that a case gets, so more of its interval should fit.
+        return abs(centre) + (2 if self.glance else 1) * error < SUSPECT * self.limit
+
+    def fewest_rounds(self, seconds: Mapping[str, float]) -> int:
+        fast, slow = sorted(seconds.values())
+        if slow >= LONG_CALL and slow > _PLAIN_FACTOR * fast:
+            return 1
+        if self.glance:
+            return _FEWEST_OF_A_GLANCE if fast < _SLICED_SECONDS else 1
+        return _FEWEST_ROUNDS
 
 
 @dataclass(frozen=True)
@@ -93,20 +110,24 @@ class BlockShape:
         return self.lead_in + self.timed
 
 
-def block_shapes(case: Case, seconds: Mapping[str, float], cold: bool) -> dict[str, BlockShape]:
+def block_shapes(case: Case, seconds: Mapping[str, float], plan: Plan) -> dict[str, BlockShape]:
     """One shape, so that a block's fixed cost cancels, unless one side is far slower."""
-    shapes = {side: _shape(case, seconds[side], cold) for side in seconds}
+    shapes = {side: _shape(case, seconds[side], plan) for side in seconds}
     if max(seconds.values()) > 4 * min(seconds.values()):
         return shapes
     return dict.fromkeys(shapes, shapes[min(seconds, key=seconds.__getitem__)])
 
 
-def _shape(case: Case, seconds: float, cold: bool) -> BlockShape:
+def _shape(case: Case, seconds: float, plan: Plan) -> BlockShape:
     calls = math.ceil(_SLICE_SECONDS[case.device] / seconds)
     if case.device != "cpu":
         return BlockShape(calls, int(seconds < LONG_CALL))
-    if cold or case.metric is Metric.FRESH:
+    if plan.cold or case.metric is Metric.FRESH:
         return BlockShape(1)
+    if plan.glance:
+        fitting = int(_GLANCE_BLOCK / seconds)
+        lead_in = min(fitting, max(_GLANCE_LEAD_IN, calls))
+        return BlockShape(calls, lead_in, min(_GLANCE_SLICES, fitting | 1))
     large = sum(array.allocated for array in case.inputs) >= _LARGE_INPUTS
     wanted = max(_LEAD_IN_CALLS[large], _SHORTEST_LEAD_IN / seconds)
     lead_in = int(min(wanted, _LEAD_IN_SECONDS / seconds))
@@ -137,6 +158,9 @@ class Planner:
         """The pair has about `share` tasks in this pass."""
         method, on_cpu = self._method, task.case.device == "cpu"
         cold = method.cache in ("cold", f"cold-{task.case.device}")
+        if task.is_glance:
+            checks = task.needs_check(method)
+            return Plan(method, 0, 0, _GLANCE_PATIENCE, check_outputs=checks, glance=True)
         screens = task.stage is Stage.SCREEN
         least_seconds = min(_LONGEST_LOOK, _SHORTEST_PASS / share)
         if task.case.metric is Metric.FRESH:

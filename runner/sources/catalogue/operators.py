@@ -12,7 +12,7 @@ from runner.analysis.runs.calls import RESERVED_NAMES, Call
 from runner.analysis.runs.cases import RESERVED_ARGUMENTS, Argument, Case, Mode
 from runner.analysis.runs.inputs import Stored, strides_for
 from runner.sources.catalogue.limits import limited
-from runner.sources.catalogue.plan import Band, Turn, turns
+from runner.sources.catalogue.plan import USUAL_BANDS, Band, Turn, turns
 from runner.sources.fuzzed.api import DoesNotApply, Draw, Operator
 from runner.sources.fuzzed.fuzzer import Fuzzer
 from runner.sources.fuzzed.space import BROAD, Space
@@ -108,7 +108,7 @@ class _TemplateDraw(Draw):
         ]
         if not fitting:
             raise DoesNotApply("none of its calls takes this dtype, shape and arguments")
-        band = fixed.get(_BAND) or self._rng("band").choice(list(Band))
+        band = fixed.get(_BAND) or self._rng("band").choice(USUAL_BANDS[::-1])
         if band is not Band.SMALL:
             fitting = [fit for fit in fitting if fit[0].grows] or fitting
         number = fixed.get(_NUMBER, self._rng("template").randrange(len(fitting)))
@@ -124,7 +124,7 @@ class _TemplateDraw(Draw):
 
     def _drawn(self, template: Template, band: Band) -> tuple[int, ...]:
         rng = self._rng("shape")
-        elements = band.elements(rng, self._most(template))
+        elements = band.elements(rng, self._most(template), self.dtype)
         if template.any_shape:
             ndim = self._space.ndim(rng) if ANY in template.shape else len(template.shape)
             shares = [rng.expovariate(1) + 0.3 for _ in range(ndim)]
@@ -268,11 +268,11 @@ class CatalogueFuzzer(Fuzzer):
     def _plan(self) -> list[Turn]:
         differentiable = self.operator.templates.dtypes(self.device, Mode.BACKWARD)
         backward = tuple(dtype for dtype in self.dtypes if dtype in differentiable)
-        return turns(tuple(self.dtypes), backward)
+        return turns(tuple(self.dtypes), backward, self.device)
 
     @property
     def cases_for_all_dtypes(self) -> int:
-        last = self._plan.index(Turn(self.dtypes[-1], Mode.FORWARD, Band.LARGE))
+        last = [turn.dtype for turn in self._plan].index(self.dtypes[-1])
         return (last + 1) * len(self.threads) * (len(self.shapes) or 1)
 
     def led_by_ordinary(self, cases: Sequence[Case]) -> list[Case]:

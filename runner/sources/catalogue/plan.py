@@ -7,7 +7,11 @@ from functools import cache
 from random import Random
 
 from runner.analysis.runs.cases import Mode
+from runner.analysis.runs.inputs import ITEMSIZE
 from runner.sources.fuzzed.space import log_uniform
+
+# An ample case may cost so many times less than a large one.
+_AMPLE_SAVING = 16
 
 
 class Band(Enum):
@@ -15,15 +19,23 @@ class Band(Enum):
 
     SMALL = (1, 2**9)
     MEDIUM = (2**9, 2**15)
+    # This one counts bytes: enough for a CPU kernel's own speed to show beside the cost of a call.
+    AMPLE = (2**16, 2**18)
     LARGE = (2**15, 2**20)
 
-    def elements(self, rng: Random, most: int) -> int:
+    def elements(self, rng: Random, most: int, dtype: str) -> int:
         """Where `most` cuts into the band, the band moves down."""
         low, high = self.value
         if self is Band.LARGE and most > high:
             high = most
+        if self is Band.AMPLE:
+            low, high = low // ITEMSIZE[dtype], high // ITEMSIZE[dtype]
+            most = max(1, most // _AMPLE_SAVING)
         drawn = log_uniform(rng, low, high)
         return drawn if drawn <= most else log_uniform(rng, max(1, min(low, most * 2 // 3)), most)
+
+
+USUAL_BANDS = (Band.LARGE, Band.MEDIUM, Band.SMALL)
 
 
 @dataclass(frozen=True)
@@ -34,18 +46,20 @@ class Turn:
 
 
 @cache
-def turns(forward: Sequence[str], backward: Sequence[str]) -> list[Turn]:
+def turns(forward: Sequence[str], backward: Sequence[str], device: str) -> list[Turn]:
     """From the dtypes of each mode, the most important first.
 
-    The first dtype is taken large, small and backward. Then every other one is taken large, where
-    a kernel's own speed shows, and only then come all the remaining combinations.
+    The first dtype is taken large, small and backward. Then every other one is taken at a size
+    where a kernel's own speed shows, and only then come all the remaining combinations.
     """
     modes = ((Mode.FORWARD, forward), (Mode.BACKWARD, backward))
     first = [Turn(dtype, mode, Band.LARGE) for mode, dtypes in modes for dtype in dtypes[:1]]
     first[1:1] = [Turn(forward[0], Mode.FORWARD, Band.SMALL)]
+    enough = Band.AMPLE if device == "cpu" else Band.LARGE
+    first += [Turn(dtype, mode, enough) for mode, dtypes in modes for dtype in dtypes[1:]]
     every = (
         Turn(dtype, mode, band)
-        for band in (Band.LARGE, Band.MEDIUM, Band.SMALL)
+        for band in USUAL_BANDS
         for mode, dtypes in modes
         for dtype in dtypes
     )

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +17,8 @@ from runner.sources.fuzzed.suites import blame
 
 # An operator with so many cases keeps all that its seed draws: stored histories follow their ids.
 _FOLLOWED_CASES = 4
+# A shrunk case has so many times fewer elements.
+_SHRINKING = 8
 
 
 def _is_ordinary(case: Case) -> bool:
@@ -64,6 +67,23 @@ class Fuzzer:
             return False
         is_same_code = (again.stmt, again.setup) == (case.stmt, case.setup)
         return is_same_code and len(again.inputs) == len(case.inputs)
+
+    def shrunk(self, case: Case) -> Case | None:
+        """In the same proportions, or else along its longest dimension. Given shapes stay."""
+        if self.shapes or not (case.x and case.x.numel >= _SHRINKING):
+            return None
+        shape, longest = case.x.shape, max(case.x.shape)
+        factor = _SHRINKING ** (1 / sum(size > 1 for size in shape))
+        for smaller in (
+            [max(1, round(size / factor)) for size in shape],
+            [max(1, size // _SHRINKING) if size == longest else size for size in shape],
+        ):
+            with suppress(DoesNotApply):
+                fixed = case.params() | {"shape": smaller, "mode": case.mode.value}
+                found = self.build(case.seed, fixed, Origin.CARRIED)
+                if found.elements < case.elements:
+                    return found
+        return None
 
     def led_by_ordinary(self, cases: Sequence[Case]) -> list[Case]:
         """Its first cases, with one on ordinary arrays in front.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from dataclasses import dataclass, replace
 from typing import Any, Iterator, Mapping, Sequence
 
@@ -16,8 +17,11 @@ Sizes = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class TrialCall:
+    """Only `scripts/catalogue_limits.py` reads the `seconds`."""
+
     outputs: list[Any]
     elements: int
+    seconds: float
 
 
 class TrialCalls:
@@ -47,17 +51,18 @@ class TrialCalls:
             plain, plain_keywords = arguments_at(template, dtype, sizes)
             function, args = operators.function(template.function), self._value(plain, inputs)
             keywords = {name: self._value(value, inputs) for name, value in plain_keywords.items()}
+            began = time.perf_counter()
             if backward:
                 by = [inputs[array.name] for array in template.arrays if array.grad]
                 result = operators.gradients(lambda: function(*args, **keywords), by)
             else:
                 result = function(*args, **keywords)
-            outputs = list(_leaves(result))
+            seconds, outputs = time.perf_counter() - began, list(_leaves(result))
             elements = sum(math.prod(getattr(output, "shape", ())) for output in outputs)
         except Exception as error:
             self.error = f"{type(error).__name__}: {error}".splitlines()[0][:120]
             return None
-        return None if result is NotImplemented else TrialCall(outputs, elements)
+        return None if result is NotImplemented else TrialCall(outputs, elements, seconds)
 
     def completed(
         self, template: Template, dtype: str, declared: DeclaredOperator

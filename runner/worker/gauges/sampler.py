@@ -15,10 +15,10 @@ import struct
 import threading
 import time
 from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Callable, Iterator, NamedTuple
+from typing import Callable, Iterator
 
 from ..wire.messages import CodeSamples
+from .mappings import mappings
 
 _SECONDS = 0.2
 _BATCH_SECONDS = 0.01
@@ -27,14 +27,6 @@ _PERIOD_NS = 251_000
 _SHRINK = 8
 _MAP_NORESERVE, _SIGEV_THREAD_ID = 0x4000, 4
 _Timespecs = ctypes.c_long * 4  # The period, and the time to the next signal.
-
-
-class _Mapping(NamedTuple):
-    start: int
-    end: int
-    is_code: bool
-    offset: int
-    path: str
 
 
 def sample(run: Callable[[int], None], prepare: Callable[[], None] | None) -> CodeSamples:
@@ -79,7 +71,7 @@ def _counting(libc: ctypes.CDLL) -> Iterator[CodeSamples]:
     `profil` takes one range of addresses, so the counters span them all. Only the pages on which
     something is counted take memory.
     """
-    size = max(mapping.end for mapping in _mappings() if mapping.path != "[vsyscall]") // _SHRINK
+    size = max(mapping.end for mapping in mappings() if mapping.path != "[vsyscall]") // _SHRINK
     samples = CodeSamples({})
     with mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | _MAP_NORESERVE) as counters:
         address = ctypes.addressof(ctypes.c_char.from_buffer(counters))
@@ -93,7 +85,7 @@ def _counting(libc: ctypes.CDLL) -> Iterator[CodeSamples]:
             yield samples
         finally:
             libc.profil(None, 0, 0, 0)
-        for code in _mappings():
+        for code in mappings():
             if not code.is_code or code.end > size * _SHRINK:
                 continue
             start, end = code.start // _SHRINK, code.end // _SHRINK
@@ -140,14 +132,6 @@ def _switch_cpu_timer(on: bool) -> None:
     """It signals whichever thread is running, at most once per tick of the kernel."""
     period = _PERIOD_NS / 1e9 if on else 0
     signal.setitimer(signal.ITIMER_PROF, period, period)
-
-
-def _mappings() -> Iterator[_Mapping]:
-    """Code that `CodePages` has copied still belongs to the mapping of its file."""
-    for line in Path("/proc/self/maps").read_bytes().splitlines():
-        span, rights, offset, _, _, *path = os.fsdecode(line).split(maxsplit=5)
-        start, end = (int(address, 16) for address in span.split("-"))
-        yield _Mapping(start, end, "x" in rights, int(offset, 16), "".join(path))
 
 
 def _check(status: int) -> None:

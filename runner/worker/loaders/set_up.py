@@ -61,7 +61,8 @@ class SetUps:
             self._subject.reset()
         done = self._done[key][0]
         variables = {**done.variables, **own}
-        execute(setups[once:], variables, stream="case")
+        if setups[once:]:
+            execute(setups[once:], variables, stream="case")
         return Scope(variables, setups, own, list(inputs), done.variables, done.used_up)
 
 

@@ -8,7 +8,7 @@ from types import CodeType
 from typing import Any, Callable, Sequence
 
 # Many cases share a statement, and compiling it takes longer than timing a tiny call.
-_REMEMBERED = 256
+_REMEMBERED = 4096
 # What set-up and statements call the function that a model's file builds.
 STEP = "step"
 
@@ -18,13 +18,14 @@ def names_in(code: str) -> frozenset[str]:
     return frozenset(node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name))
 
 
-def fed_back(code: str) -> set[str]:
+@lru_cache(maxsize=_REMEMBERED)
+def fed_back(code: str) -> frozenset[str]:
     """The names that it both reads and assigns to, as in `w = sorted(w)`."""
     nodes = list(ast.walk(ast.parse(code)))
     names = [node for node in nodes if isinstance(node, ast.Name)]
     read = {name.id for name in names if isinstance(name.ctx, ast.Load)}
     read |= {getattr(node.target, "id", "") for node in nodes if isinstance(node, ast.AugAssign)}
-    return {name.id for name in names if isinstance(name.ctx, ast.Store)} & read
+    return frozenset(name.id for name in names if isinstance(name.ctx, ast.Store)) & read
 
 
 def names_step(code: str) -> bool:

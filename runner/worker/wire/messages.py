@@ -138,6 +138,18 @@ class CodeSamples:
 
 
 @dataclass(frozen=True)
+class ChangedCode:
+    """By file, the ranges of lines and of offsets at which a side has code that the other lacks."""
+
+    python: dict[str, list[tuple[int, int]]]
+    native: dict[str, list[tuple[int, int]]]
+
+    @property
+    def is_empty(self) -> bool:
+        return not any([*self.python.values(), *self.native.values()])
+
+
+@dataclass(frozen=True)
 class ScriptRun:
     """The end of what a script printed. `error` names the exception or the signal that ended it."""
 

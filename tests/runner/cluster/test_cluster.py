@@ -78,7 +78,7 @@ def test_a_cluster_gives_the_local_verdicts_and_outlives_a_host(cluster, e2e, ba
         confirming = [measurement.pair for measurement in taken if measurement.stage == "confirm"]
         assert len(set(confirming)) == len(confirming)
     assert spread.run.diagnoses
-    assert all(script.seconds for script in spread.run.reproducers.values())
+    assert all(script.amounts for script in spread.run.reproducers.values())
     assert len(ours) >= 4
     wait_for(lambda: all(map(is_gone, ours)), 10)
 
@@ -117,7 +117,9 @@ def test_a_catalogue_is_exported_on_a_host_of_the_cluster(cluster, e2e, tmp_path
 @pytest.mark.heavy
 def test_a_run_is_work_to_dask_and_its_workers_get_nothing_from_the_nanny(cluster, e2e):
     options, _ = cluster({}, scheduler=["--idle-timeout", "6s"])
-    check = "assert not {'MALLOC_TRIM_THRESHOLD_', 'PYTHONHASHSEED'} & set(os.environ)"
+    # runner gives each pair a hash seed of its own, and the nanny's is always the same.
+    check = "assert 'MALLOC_TRIM_THRESHOLD_' not in os.environ"
+    check += " and os.environ['PYTHONHASHSEED'] != '6640'"
     setup = f"import os, time; time.sleep(2.5); {check}"
     ran = e2e(*ITSELF, "--setup", setup, "--stmt", "np.ones(9)", *options)
     assert (ran.status, ran.verdicts) == (0, ["same"]), ran.err

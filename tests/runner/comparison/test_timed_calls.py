@@ -53,11 +53,14 @@ def test_long_calls_share_the_core_and_keep_their_own_time(e2e):
 
 @pytest.mark.heavy
 def test_a_cost_on_the_first_call_of_each_shape_is_never_timed(e2e):
-    stmt = """
-end = time.process_time() + (0.025 if id(x) in seen else 0.1 + 0.1 * new)
-seen[id(x)] = x
-while time.process_time() < end: pass"""
-    options = ("--setup", "import time; seen = {}", "--stmt", stmt, "--library", "numpy")
+    setup = """
+import functools, time
+def burn(seconds):
+    end = time.process_time() + seconds
+    while time.process_time() < end: pass
+compile_for = functools.cache(lambda shape: burn(0.075 + 0.1 * new))"""
+    stmt = "compile_for((x.shape, x.strides)); burn(0.025)"
+    options = ("--setup", setup, "--stmt", stmt, "--library", "numpy")
     ran = e2e(*ITSELF, *SIDES, *options, "--cases", 5, "--dtype", "int8", "--cpu-workers", 1)
     assert set(ran.verdicts) == {"same"}
     assert max(each.new.median for each in ran.measurements) < 0.1

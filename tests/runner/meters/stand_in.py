@@ -35,6 +35,7 @@ class Behaviour:
     rare    every so many calls, one takes so many seconds more
     luck    how many times longer calls take after a case's first load, its second, and so on
     only    the cases of so many elements that differ from ref's, if not all do
+    by_size seconds in place of the usual, for cases of so many elements
     error   is raised by every worker, or by the first `failing` ones
     """
 
@@ -48,6 +49,7 @@ class Behaviour:
     rare: tuple[int, float] = (1, 0.0)
     luck: tuple[float, ...] = (1.0,)
     only: int | None = None
+    by_size: dict = field(default_factory=dict)
     waits: bool = False
     mutates: bool = False
     error: WorkerError | None = None
@@ -176,7 +178,8 @@ class StandInWorker:
             raise own.error
         period, extra = own.rare
         rare = (self.calls + calls) // period - self.calls // period
-        total = own.seconds * (calls + (own.cold - 1) * min(calls, max(0, 2 - warm)))
+        seconds = own.by_size.get(self.case[1], own.seconds)
+        total = seconds * (calls + (own.cold - 1) * min(calls, max(0, 2 - warm)))
         total += calls * own.fresh if self.is_fresh else 0
         total *= own.luck[min(machine.loads[self.case], len(own.luck)) - 1]
         total = total * machine.rng.lognormvariate(0, machine.noise) + self.owed + rare * extra

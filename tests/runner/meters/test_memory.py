@@ -115,13 +115,13 @@ def test_time_and_memory_are_judged_apart_in_one_run_and_in_every_format(e2e, tm
     assert [each["id"] for each in again.cases] == [ran.cases[1]["id"]]
 
 
-@pytest.mark.parametrize(("line", "status"), [("", 0), ("memory", 0), ("time", 1)])
+@pytest.mark.parametrize(("line", "status"), [("", 1), ("memory", 0), ("time", 1)])
 @pytest.mark.heavy
-def test_an_accept_entry_covers_every_metric_unless_it_names_one(e2e, tmp_path, line, status):
+def test_an_accept_entry_covers_memory_only_if_it_names_it(e2e, tmp_path, line, status):
     entry = '[[accept]]\nop = "stmt"\nup_to = 3\nreason = "a workspace"\n'
     (file := tmp_path / "accept.toml").write_text(entry + f'metric = "{line}"' * bool(line))
     statements = ("--stmt", "x + 1", "--new-stmt", "held = x + 2; x + 1")
-    ran = e2e(*SIDES, *ONE, *statements, "--accept", file)
+    ran = e2e(*SIDES, *ONE, *statements, "--accept", file, "--no-hunt")
     assert (ran.status, "matches nothing" in ran.notes) == (status, bool(status))
 
 

@@ -1,6 +1,7 @@
 """Runs that have less time than they need."""
 
 import itertools
+import re
 import time
 from unittest.mock import Mock
 
@@ -8,8 +9,10 @@ import pytest
 
 from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import render
+from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.records import End
 from runner.analysis.runs.run_folder import create_run
+from runner.explain.hunting_ground import CaseSupply
 from runner.schedule import scheduler
 from runner.sources import timetable
 from tests.analysis.made_up import case, manifest
@@ -38,17 +41,18 @@ class Link:
 def within(tmp_path, monkeypatch):
     """Runs 500 cases of a millisecond, by the clock of stand-in workers."""
 
-    def run(budget, new):
+    def run(budget, new, cases=(), supplies=(), watcher=None, explain=None):
         machine = Machine(Behaviour(1e-3), new)
         monkeypatch.setattr(time, "monotonic", lambda: machine.now)
         monkeypatch.setattr(scheduler, "wait", lambda connections, _: connections)
         links = [Link(machine.slot_loop(monkeypatch))]
         with create_run(tmp_path, manifest()) as writer:
-            writer.add_cases([case(number) for number in range(500)])
-            with scheduler.Scheduler(links, Mock(), writer, Mock(), budget) as dealing:
-                in_time = timetable.measure_all(dealing, writer, [], budget, timetable.USUAL)
+            writer.add_cases(cases or [case(number) for number in range(500)])
+            with scheduler.Scheduler(links, Mock(), writer, watcher or Mock(), budget) as dealing:
+                stages = budget, timetable.USUAL, explain or Mock()
+                in_time = timetable.measure_all(dealing, writer, supplies, *stages)
             writer.append(End(machine.now, not in_time))
-        assert machine.now < budget + 1
+        assert cases or machine.now < budget + 1
         return Summary(writer.run)
 
     return run
@@ -72,3 +76,21 @@ def test_a_large_change_is_confirmed_though_the_budget_leaves_cases_unmeasured(w
     summary = within(20, Behaviour(7e-3, only=1))
     assert (summary.gate.status(), summary.results[0].verdict) == (1, "slower")
     assert "got no measurement" in render(summary, "json")
+
+
+def test_a_costly_slowdown_is_confirmed_on_a_smaller_input_that_shows_it(within):
+    costly, smaller = case(8000), case(1000, origin=Origin.CARRIED)
+    supply = CaseSupply(costly.track, lambda *_: None, shrunk=lambda _: smaller)
+    new = Behaviour(1e-3, by_size={8001: 3.0, 1001: 0.05})
+    summary = within(16, new, [costly], [supply])
+    assert summary.gate.status() == 1
+    assert [(own.case.size, own.verdict) for own in summary.results][1] == (1001, "slower")
+
+
+def test_what_is_confirmed_is_told_and_explained_while_cases_are_still_open(within):
+    watcher, explain = Mock(), Mock()
+    summary = within(20, Behaviour(7e-3, only=1), watcher=watcher, explain=explain)
+    [told] = watcher.say.call_args_list
+    assert re.fullmatch(r"confirmed: np.sort\(x\) is [67].\dx slower \(float32 1\)", told.args[0])
+    [(until,)] = [call.args for call in explain.call_args_list]
+    assert until < 20 and summary.run.end.out_of_time

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -95,3 +96,9 @@ def test_a_torch_without_its_database_is_swept_with_the_built_in_suite():
     sweep.add_catalogue(Catalogues(found), warnings.append)
     assert "ref has no catalogue" in warnings[0]
     assert list(sweep.operators) == [each for each in built_in() if each.library == "torch"]
+
+
+def test_the_script_that_makes_the_limits_gives_a_row_of_the_table():
+    script = ROOT / "scripts" / "catalogue_limits.py"
+    row = subprocess.check_output([PYTHON, script, "numpy", "sinc"], text=True).split(",")
+    assert row[:3] == ["sinc", "nd", "forward"] and 4 <= int(row[3]) <= 20
