@@ -44,11 +44,14 @@ class CaseTable:
             for name, values in self.known.items()
             if all(value is None or is_number(value) for value in values)
         ]
-        self._codes = {
-            name: np.array([values.index(value) for value in self._columns[name]])
+        self._categorical = [
+            name
             for name, values in self.known.items()
             if len(values) <= _MOST_CATEGORIES and not all(map(is_number, values))
-        }
+        ]
+        codes = [list(map(self.known[name].index, columns[name])) for name in self._categorical]
+        # By feature, value and case.
+        self._has_value = np.reshape(codes, (-1, 1, self.size)) == np.c_[:_MOST_CATEGORIES]
         numbers = np.array([columns[name] for name in self._numeric], float).reshape(-1, self.size)
         self._order = np.argsort(numbers, axis=1)
         self._sorted = np.take_along_axis(numbers, self._order, axis=1)
@@ -73,15 +76,20 @@ class CaseTable:
             yield from self._limits(inside, targets * self.weights, merit)
 
     def _subsets(self, inside: Mask, targets: Numbers, merit: Merit) -> Iterator[Split]:
-        for name, codes in self._codes.items():
-            counts = np.bincount(codes[inside], self.weights[inside])
-            sums = np.bincount(codes[inside], targets[inside])
-            ranked = sorted(np.flatnonzero(counts), key=lambda code: -sums[code] / counts[code])
-            if len(ranked) > 1:
-                totals, sizes = sums[ranked].cumsum(), counts[ranked].cumsum()
-                last = merit(totals, sizes)[:-1].argmax()
-                values = tuple(self.known[name][code] for code in sorted(ranked[: last + 1]))
-                yield Split(Condition(name, Relation.AMONG, values), totals[last], sizes[last])
+        """Each feature's values are ranked by their mean, and the best few are kept."""
+        counts, sums = (self._has_value @ (own * inside) for own in (self.weights, targets))
+        means = np.divide(sums, counts, out=np.full_like(sums, -np.inf), where=counts > 0)
+        ranked = np.argsort(-means, axis=1, kind="stable")
+        totals, sizes = (np.take_along_axis(own, ranked, 1).cumsum(1) for own in (sums, counts))
+        leaves_some = np.arange(_MOST_CATEGORIES) < np.count_nonzero(counts, axis=1)[:, None] - 1
+        best = np.where(leaves_some, merit(totals, sizes), -np.inf).argmax(1)
+        for row, (name, last) in enumerate(zip(self._categorical, best.tolist(), strict=True)):
+            if leaves_some[row, 0]:
+                codes = sorted(ranked[row, : last + 1].tolist())
+                values = tuple(self.known[name][code] for code in codes)
+                yield Split(
+                    Condition(name, Relation.AMONG, values), totals[row, last], sizes[row, last]
+                )
 
     def _limits(self, inside: Mask, targets: Numbers, merit: Merit) -> Iterator[Split]:
         kept, shape = inside[self._order], (len(self._numeric), int(inside.sum()))

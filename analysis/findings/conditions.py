@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from runner.analysis.runs.cases import Argument
 from runner.analysis.runs.regions import Condition, Conditions, Relation
@@ -37,6 +38,7 @@ def are_apart(one: Conditions, other: Conditions) -> bool:
     return any(_exclude(a, b) for a in one for b in other if a.feature == b.feature)
 
 
+@lru_cache(maxsize=4096, typed=True)
 def round_limit(low: float, high: float) -> int | float:
     """The number with the fewest digits in the middle half of (low, high]."""
     whole = isinstance(low, int) and isinstance(high, int)

@@ -6,7 +6,7 @@ conditions together. So the path to a leaf is searched for as a whole.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import islice, product
 
 import numpy as np
@@ -40,7 +40,7 @@ class _Path:
         return _LEAF_COST + own + _FENCE_COST * len(self.conditions)
 
     def without(self, dropped: Condition) -> "_Path":
-        return _Path(self.fence, tuple(kept for kept in self.chosen if kept is not dropped))
+        return _Path(self.fence, tuple(kept for kept in self.chosen if kept != dropped))
 
 
 def _cost(feature: str) -> float:
@@ -59,16 +59,18 @@ class LeafSearch:
 
     def __init__(self, table: CaseTable, targets: Numbers, confirmed: Mask, power: float) -> None:
         self._table, self._targets, self._confirmed, self._power = table, targets, confirmed, power
+        # A search meets the same paths again and again.
+        self._worth, self._longer = cache(self._worth_of), cache(self._longer_than)
 
     def best(self, others: Sequence[Conditions]) -> tuple[float, Conditions]:
         """The leaf apart from the `others` that explains most, after its worth. A worth of 0 or
         less means that there is none."""
         beam = [path for path in map(_Path, self._fences(others)) if self._is_anchored(path)]
-        if not beam:
+        free = np.any([self._table.members(path.conditions) for path in beam], axis=0)
+        if not beam or np.count_nonzero(self._targets[free] > 0) <= _LEAF_COST:
             return 0, ()
         # Where changes are rare, no single condition gives a good leaf. One that beats the
         # average leads to it.
-        free = np.any([self._table.members(path.conditions) for path in beam], axis=0)
         base = min(0, self._table.mean(self._targets, free))
         seen = list(beam)
         for _ in range(_DEPTH):
@@ -87,7 +89,7 @@ class LeafSearch:
     def _is_anchored(self, path: _Path) -> bool:
         return bool(self._confirmed[self._table.members(path.conditions)].any())
 
-    def _worth(self, path: _Path, base: float = 0) -> float:
+    def _worth_of(self, path: _Path, base: float = 0) -> float:
         weights = self._table.weights * self._table.members(path.conditions)
         return float(self._explained(weights @ (self._targets - base), weights.sum(), path.cost))
 
@@ -99,7 +101,7 @@ class LeafSearch:
                 leaders.setdefault(self._table.members(path.conditions).tobytes(), path)
         return list(leaders.values())
 
-    def _longer(self, path: _Path, base: float) -> list[_Path]:
+    def _longer_than(self, path: _Path, base: float) -> list[_Path]:
         """The best few ways to add a condition."""
         inside = self._table.members(path.conditions)
         merit = partial(self._explained, cost=path.cost + _PLAIN_COST)

@@ -72,7 +72,8 @@ def fit_regions(results: Sequence[Result], threshold: float) -> list[Region]:
     narrow = _leaves(table, targets, confirmed, are_alike, _NARROW)
     if np.abs(logs).max() <= large or coverage(narrow) >= _COVERED:
         return narrow
-    others = (_leaves(usual, targets, confirmed, are_alike, power) for power in (_NARROW, _WIDE))
+    powers = (_NARROW, _WIDE) if _AIMED in weights else (_WIDE,)
+    others = (_leaves(usual, targets, confirmed, are_alike, power) for power in powers)
     return max([narrow, *others], key=coverage)
 
 

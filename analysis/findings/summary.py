@@ -75,11 +75,12 @@ class OperatorResults:
         is_whole = ratios and len(ratios) == len(self.runnable)
         return max(ratio.high for ratio in ratios) if is_whole else None
 
-    @property
-    def stated_bound(self) -> float | None:
-        """Beside a suspect, a bound would read as an all-clear."""
-        is_suspect = any(result.standing is Standing.SUSPECT for result in self.results)
-        return None if is_suspect else self.bound
+    @cached_property
+    def bound_so_far(self) -> float | None:
+        """That of the cases that were measured. Beside a suspect, it would read as an all-clear."""
+        if any(result.standing is Standing.SUSPECT for result in self.results):
+            return None
+        return max((result.ratio.high for result in self.runnable if result.ratio), default=None)
 
     @cached_property
     def call(self) -> str | None:

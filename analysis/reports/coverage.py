@@ -83,7 +83,7 @@ def swept(summary: Summary) -> Iterator[str]:
 
 
 def _by_code(summary: Summary) -> Iterator[str]:
-    glances = [own for result in summary.of_time for own in result.measurements if own.glance]
+    glances = [own for result in summary.of_time for own in result.measurements[:1] if own.glance]
     if same := sum(glance.same_code for glance in glances):
         changed = units.plural(len(glances) - same, "case") if same < len(glances) else "no case"
         yield f"{changed} ran code that differs; {same:,} ran none, and got a light screen"

@@ -1,7 +1,7 @@
 """A run's answer in one line."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from runner.analysis.findings.finding import Finding, Kind
@@ -129,14 +129,19 @@ def _bounded(summary: Summary, operators: Sequence[OperatorResults]) -> str:
 
 
 def _by_bound(summary: Summary, unsure: Sequence[OperatorResults]) -> Iterator[tuple[int, str]]:
-    """Those that rule out a large slowdown, those that rule out only a larger one, and the rest."""
+    """Those that rule out a large slowdown, those that rule out only a larger one, the same of
+    those that have unmeasured cases, and the rest."""
     large, [metric] = large_change(summary.threshold), summary.metrics
-    by_name = grouped(unsure, lambda operator: operator.op).values()
-    bounds = [max(operator.stated_bound or math.inf for operator in own) for own in by_name]
-    for low, high in ((0, large), (large, math.inf)):
-        if own := [bound for bound in bounds if low < bound <= high and bound < math.inf]:
-            yield len(own), f"with {ruled_out(max(own), metric)}"
-    yield bounds.count(math.inf), "with no verdict"
+    groups: dict[tuple[bool, bool], list[float]] = defaultdict(list)
+    unbounded = 0
+    for own in grouped(unsure, lambda operator: operator.op).values():
+        if (bound := max(operator.bound_so_far or math.inf for operator in own)) == math.inf:
+            unbounded += 1
+        else:
+            groups[not all(operator.bound for operator in own), bound > large].append(bound)
+    for (is_partial, _), bounds in sorted(groups.items()):
+        yield len(bounds), f"with {ruled_out(max(bounds), metric, is_partial)}"
+    yield unbounded, "with no verdict"
 
 
 def _why_not(summary: Summary) -> str:

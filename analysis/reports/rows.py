@@ -139,15 +139,16 @@ def failure_lines(results: Iterable[Result]) -> list[str]:
     ]
 
 
-def ruled_out(bound: float, metric: Metric) -> str:
+def ruled_out(bound: float, metric: Metric, is_partial: bool) -> str:
     """Rounded up, so that it claims no more than was measured."""
     loss = f"rise of {metric.label}" if metric.label else "slowdown"
-    return f"no {loss} above {math.ceil(100 * max(bound, 1.01)) / 100:.2f}x"
+    where = " in the cases that were reached" if is_partial else ""
+    return f"no {loss} above {math.ceil(100 * max(bound, 1.01)) / 100:.2f}x{where}"
 
 
 def answer_for(operator: OperatorResults) -> str:
     if any(result.mismatch for result in operator.results):
         return "mismatch"
-    if operator.verdict in (Verdict.SAME, Verdict.UNDECIDED) and operator.stated_bound:
-        return ruled_out(operator.stated_bound, operator.metric)
+    if operator.verdict in (Verdict.SAME, Verdict.UNDECIDED) and operator.bound_so_far:
+        return ruled_out(operator.bound_so_far, operator.metric, not operator.bound)
     return operator.metric.word(operator.verdict.value)

@@ -196,7 +196,7 @@ class Measurement:
     left_work: bool = False
     # The side, if any, that ran more threads than the other, and than the host had free cores for.
     crowded: str = ""
-    # It is a sweep's first, of a few calls. Their outputs were compared for the first call only.
+    # It is of a few calls, as a sweep's first is. Only the first call's outputs were compared.
     glance: bool = False
     # Of a glance: its call ran no code that differs between the sides.
     same_code: bool = False

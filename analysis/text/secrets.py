@@ -99,6 +99,8 @@ def _hidden(value: Any, name: str = "") -> Any:
     if isinstance(value, dict):
         return {key: _hidden(item, key) for key, item in value.items()}
     if isinstance(value, list):
+        if all(type(item) is float for item in value):  # Timings are most of a run.
+            return value
         options = (word if _is_option(word) else "" for word in ["", *value])
         return list(map(_hidden, value, options))
     if not isinstance(value, str) or MARK.fullmatch(value):

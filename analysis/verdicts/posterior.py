@@ -6,6 +6,8 @@ measurements can say much on a quiet machine and little on a noisy one. Both unk
 integrated out on a grid. docs/how-it-works/verdicts.md walks through it.
 """
 
+import math
+import statistics
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -28,8 +30,8 @@ _DEFAULT_WEIGHT = 8
 _OFFSETS = 0.001 * np.sinh(np.linspace(-8.5, 8.5, 61))
 _WIDTHS = np.gradient(_OFFSETS)
 _CHUNK = 500
-# The scatter of fewer says too little.
-_FEWEST_GLANCES = 4
+# The scatter of fewer says too little: of an operator's glances, and of a run's repeated ones.
+_FEWEST_GLANCES, _FEWEST_REPEATED = 4, 200
 
 
 @dataclass(frozen=True)
@@ -92,19 +94,22 @@ def estimate(series: Sequence[Series], margin: float) -> list[Estimate]:
 def _of_glances(series: Sequence[Series], members: list[int]) -> Iterator[tuple[int, Estimate]]:
     """One sample shows nothing of its own error, but the glances at an operator's cases do.
 
-    They scatter by their errors and by any real differences, so their scatter is a cautious measure
-    of those errors. It moves no case's estimate: one dtype alone may have changed.
+    Where a case has later samples, its glance is held against those. The others are held against
+    their operator's median. They differ from that by real changes too, so this is a cautious measure
+    of their errors. It moves no case's estimate: one dtype alone may have changed.
     """
     glanced = [index for index in members if series[index].glanced_with is not None]
     if not any(series[index].has_only_glance for index in glanced):
         return
-    value, error = np.array([series[index].samples[0] for index in glanced]).T
+    samples = np.array([series[index].samples[:1] for index in glanced])
+    value, error = samples[:, 0].T
     operators = grouped(range(len(glanced)), lambda row: series[glanced[row]].glanced_with).values()
-    by_scale = np.ones((len(glanced), len(_SCALES)))
+    later = np.array([_median_after_first(series[index]) for index in glanced])
+    truth, is_repeated = later.copy(), ~np.isnan(later)
     for rows in (rows for rows in operators if len(rows) >= _FEWEST_GLANCES):
-        samples = np.stack([value[rows], error[rows]], axis=1)[:, None]
-        by_scale[rows] = _likelihood(samples, np.full((len(rows), 1), np.median(value[rows])))[:, 0]
-    usual = _fit_prior(by_scale)
+        truth[rows] = np.where(is_repeated[rows], later[rows], np.median(value[rows]))
+    by_scale = np.nan_to_num(_likelihood(samples, truth[:, None])[:, 0], nan=1)
+    usual = _fit_prior(by_scale[is_repeated] if is_repeated.sum() >= _FEWEST_REPEATED else by_scale)
     shares, priors = by_scale * usual / (by_scale @ usual)[:, None], np.empty_like(by_scale)
     for rows in operators:
         priors[rows] = shares[rows].sum(axis=0) + _DEFAULT_WEIGHT * usual
@@ -112,6 +117,10 @@ def _of_glances(series: Sequence[Series], members: list[int]) -> Iterator[tuple[
     for index, centre, reach in zip(glanced, value.tolist(), reaches.tolist(), strict=True):
         if series[index].has_only_glance:
             yield index, Estimate(centre, centre - reach, centre + reach)
+
+
+def _median_after_first(series: Series) -> float:
+    return statistics.median([value for value, _ in series.samples[1:]] or [math.nan])
 
 
 def _reaches(scales: Array, weights: Array) -> Array:

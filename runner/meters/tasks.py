@@ -9,7 +9,7 @@ from runner.analysis.runs.manifest import RunOptions
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.records import IN_TURN, Measurement, Order, Stage
 from runner.analysis.runs.run import Run
-from runner.analysis.verdicts.decision import FEWEST_PAIRS, SUSPECT, Verdict
+from runner.analysis.verdicts.decision import FEWEST_PAIRS, SUSPECT
 from runner.analysis.verdicts.open_cases import open_cases
 from runner.analysis.verdicts.results import Result
 from runner.analysis.verdicts.standing import Standing
@@ -39,7 +39,7 @@ class Task:
     checked_after    its outputs were compared after repeated calls
     needs_new_pair   it must go to a pair that has not measured its case
     is_glance        a few calls will do
-    is_cleared       it is `same` already, by a glance
+    rough_bound      the upper end of its interval, if that rests on a glance alone
     has_workload     it is a model's step whose calls need not be captured
     """
 
@@ -59,7 +59,7 @@ class Task:
     needs_new_pair: bool = True
     has_workload: bool = False
     is_glance: bool = False
-    is_cleared: bool = False
+    rough_bound: float | None = None
 
     @property
     def kind(self) -> tuple[int, int]:
@@ -103,7 +103,7 @@ def _task(result: Result, options: RunOptions) -> Task:
     task = replace(
         task,
         standing=result.standing,
-        is_cleared=result.verdict is Verdict.SAME,
+        rough_bound=ratio.high if ratio and all(past.glance for past in taken) else None,
         pairs=len(taken),
         confirmations=sum(past.stage is Stage.CONFIRM for past in taken),
         urgency=abs(math.log(ratio.value)) if ratio and result.is_strong_suspect else 0,
@@ -121,9 +121,11 @@ def _task(result: Result, options: RunOptions) -> Task:
         if past.shared or past.sharing_distorts or past.stage is Stage.CONFIRM
     ]
     again = _can_meet_a_pair_again(result, threshold)
+    stage = Stage.SCREEN if again else _stage(result, threshold)
     return replace(
         task,
-        stage=Stage.SCREEN if again else _stage(result, threshold),
+        stage=stage,
+        is_glance=stage is Stage.SCREEN and len(taken) == 1 and taken[0].same_code,
         needs_new_pair=not again,
         restore=any(past.restored for past in taken),
         first_call_free=min(map(first_call_excess, warmed)) < FIRST_CALL_EXCESS if warmed else None,

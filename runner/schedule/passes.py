@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -32,16 +32,17 @@ def slots_to_renew(tasks: Sequence[Task], seen: Seen) -> list[Slot]:
 class Pass:
     """Strong suspects go first, the largest loss ahead, so that a deadline finds them confirmed.
 
-    Cases that a glance has cleared go last. Within each part, small cases lead: they warm the
-    pair up, and a deadline leaves the fewest unmeasured. Their order is shuffled a little, so that
-    no case always meets the same heap.
+    Glances follow, at one case of each operator in turn, since its first cases matter most. Of
+    other cases the small ones lead: they warm the pair up, and a deadline leaves the fewest
+    unmeasured. Their order is shuffled a little, so that no case always meets the same heap.
+    Last come those that have had only a glance, from the highest bound to the lowest.
     """
 
     def __init__(self, tasks: Sequence[Task], seen: Seen) -> None:
         tasks = [copy for task in tasks for copy in _copies(task, seen)]
         self._seen, self._share = seen, math.ceil(len(tasks) / len(seen))
         self._queues = {slot: deque[Task]() for slot in seen}
-        for task in sorted(tasks, key=_place_in_line):
+        for task in _in_line(tasks):
             unused = [slot for slot, ids in seen.items() if task.case.id not in ids]
             min((self._queues[slot] for slot in unused or seen), key=len).append(task)
 
@@ -81,6 +82,14 @@ def _copies(task: Task, seen: Seen) -> Iterator[Task]:
         yield replace(task, stage=Stage.CONFIRM, pairs=task.pairs + number, has_workload=True)
 
 
-def _place_in_line(task: Task) -> tuple[float, ...]:
-    urgency = -task.urgency * task.looks_slower, -task.urgency
-    return *task.kind, *urgency, task.is_cleared, task.case.elements * 4 ** random.random()
+def _in_line(tasks: Sequence[Task]) -> list[Task]:
+    earlier = Counter[str]()
+
+    def place(task: Task) -> tuple[float, ...]:
+        urgency = -task.urgency * task.looks_slower, -task.urgency
+        earlier[task.case.op] += 1
+        turn = earlier[task.case.op] if task.is_glance and not task.pairs else math.inf
+        size = task.case.elements * 4 ** random.random()
+        return *task.kind, *urgency, turn, -(task.rough_bound or math.inf), size
+
+    return sorted(tasks, key=place)

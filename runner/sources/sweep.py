@@ -33,7 +33,7 @@ class Sweep(FuzzedOperators):
         super().__init__(settings, resources)
         hunted = round(min(_MOST_HUNTED, self.budget / _BUDGET_PER_HUNT))
         self.timetable = Timetable(
-            (0.5, 0.7), 0.55, (0.6, 0.68), (0.75, 0.92), 0.95, max(1, hunted)
+            (0.5, 0.7), 0.5, (0.52, 0.6), (0.72, 0.78, 0.92), 0.94, max(1, hunted)
         )
 
     def defaults(self) -> dict[str, Any]:

@@ -11,12 +11,11 @@ from runner.analysis.runs.records import Stage
 from runner.analysis.runs.run_folder import RunWriter
 from runner.analysis.verdicts.gate import gate
 from runner.analysis.verdicts.open_cases import open_cases
-from runner.analysis.verdicts.results import results_of
 from runner.analysis.verdicts.standing import Standing
 from runner.explain.hunt import hunt
 from runner.explain.hunting_ground import CaseSupply
 from runner.explain.shrinking import shrunk_suspects
-from runner.meters.tasks import Task
+from runner.meters.tasks import Task, open_tasks
 from runner.schedule.scheduler import Scheduler
 
 
@@ -28,7 +27,8 @@ class Timetable:
                 not met every case by the first.
     confirming  until when other suspects come before the hunt
     hunting     when the hunt stops refitting its regions and tests them, and when it ends
-    explaining  the time that is set aside for the findings' reproducers and causes
+    explaining  when the remaining cases make way for new suspects, and from when until when time is
+                set aside for the findings' reproducers and causes
     settling    when the remaining cases make way for those that would leave the result unknown
     hunts       how many operators are hunted, at most
     """
@@ -36,15 +36,17 @@ class Timetable:
     screening: tuple[float, float]
     confirming: float
     hunting: tuple[float, float]
-    explaining: tuple[float, float]
+    explaining: tuple[float, float, float]
     settling: float
     hunts: int
 
 
-USUAL = Timetable((0.6, 0.8), 0.66, (0.7, 0.88), (0.88, 0.94), 0.97, 8)
+USUAL = Timetable((0.6, 0.8), 0.66, (0.7, 0.85), (0.85, 0.9, 0.95), 0.97, 8)
 # If the first pass took under so many seconds and this share of the budget, suspects get no passes
 # of their own. That would take more pairs, and gain little time.
 _QUICK_PASS = (15.0, 0.1)
+# A suspect that so many pairs have not settled gets no more passes ahead of the other cases.
+_MOST_PAIRS_AHEAD = 8
 
 
 def measure_all(
@@ -78,58 +80,70 @@ def measure_all(
                 break
         return measure(share, suspects)
 
-    aside, explained = timetable.explaining
+    def settle() -> bool:
+        return _settle(scheduler, writer, at(aside))
+
+    last_look, aside, explained = timetable.explaining
     for share in timetable.screening:
         if not measure(share, _is_unmeasured):
             return False
         is_quick = time.monotonic() < min(now + _QUICK_PASS[0], at(_QUICK_PASS[1]))
-        if (is_quick and not measure(share)) or not confirm(aside, _is_strong_loss):
+        if is_quick and not measure(share):
+            return False
+        if not any(map(_is_unmeasured, open_tasks(run))):
+            break
+        if not confirm(aside, _is_strong_loss):
             return False
     if not (
         confirm(timetable.confirming, _is_strong)
+        and confirm(aside, _is_strong_loss)
         and measure(timetable.confirming, _is_suspected_loss)
-        and _settle(scheduler, writer)
+        and settle()
     ):
         return False
     late, over = map(at, timetable.hunting)
     is_hunted = hunt(writer, supplies, partial(_in_time, scheduler, over), late, timetable.hunts)
     if not is_hunted:
         writer.note("the budget cut the hunt short, so some regions are untested")
-    if not (_settle(scheduler, writer) and measure(aside)):
+    if not (settle() and measure(last_look) and settle()):
         return False
     if open_cases(run):
         explain(at(explained))
-        if not (_settle(scheduler, writer) and measure(timetable.settling)):
+        if not (measure(timetable.settling) and settle()):
             return False
-    return _settle(scheduler, writer) and is_hunted and not open_cases(run)
+    return is_hunted and not open_cases(run)
 
 
 def _in_time(scheduler: Scheduler, pause: float, origin: Origin) -> bool:
     return scheduler.measure(origin, pause) and time.monotonic() < pause
 
 
-def _settle(scheduler: Scheduler, writer: RunWriter) -> bool:
+def _settle(scheduler: Scheduler, writer: RunWriter, pause: float) -> bool:
     """Measures what leaves the result unknown. A hunted case that does becomes one of the run's
-    own, as only those are confirmed on fresh pairs."""
-    if any(result.regressed for result in results_of(writer.run)):
-        return True
+    own, as only those are confirmed on fresh pairs.
+
+    Once there is a regression, only the strong suspects that its report would name are measured,
+    and those only until the `pause`.
+    """
     found = gate(writer.run)
-    if not found.unsettled:
-        return True
-    for case in map(writer.run.cases.__getitem__, found.unsettled):
+    unsettled = set(found.suspects if found.regressions else found.unsettled)
+    for case in map(writer.run.cases.__getitem__, sorted(unsettled)):
         if case.origin.is_hunted:
             writer.append(replace(case, origin=Origin.CARRIED))
-    unsettled = set(found.unsettled)
+    if found.regressions:
+        return scheduler.measure(
+            pause=pause, only=lambda task: task.case.id in unsettled and _is_strong_loss(task)
+        )
 
     def is_in_doubt(task: Task) -> bool:
         is_wanted = task.standing is Standing.OPEN and task.case.id in unsettled
         return is_wanted or task.standing is Standing.SUSPECT
 
-    return scheduler.measure(only=is_in_doubt)
+    return not unsettled or scheduler.measure(only=is_in_doubt)
 
 
 def _is_strong(task: Task) -> bool:
-    return bool(task.urgency)
+    return bool(task.urgency) and task.pairs < _MOST_PAIRS_AHEAD
 
 
 def _is_strong_loss(task: Task) -> bool:
@@ -137,7 +151,7 @@ def _is_strong_loss(task: Task) -> bool:
 
 
 def _is_suspected_loss(task: Task) -> bool:
-    return task.looks_slower and task.stage is Stage.CONFIRM
+    return task.looks_slower and task.stage is Stage.CONFIRM and task.pairs < _MOST_PAIRS_AHEAD
 
 
 def _is_unmeasured(task: Task) -> bool:
