@@ -95,8 +95,8 @@ def _of_glances(series: Sequence[Series], members: list[int]) -> Iterator[tuple[
     """One sample shows nothing of its own error, but the glances at an operator's cases do.
 
     Where a case has later samples, its glance is held against those. The others are held against
-    their operator's median. They differ from that by real changes too, so this is a cautious measure
-    of their errors. It moves no case's estimate: one dtype alone may have changed.
+    their operator's median. They differ from that by real changes too, so this is a cautious
+    measure of their errors. It moves no case's estimate: one dtype alone may have changed.
     """
     glanced = [index for index in members if series[index].glanced_with is not None]
     if not any(series[index].has_only_glance for index in glanced):

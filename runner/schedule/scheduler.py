@@ -51,7 +51,7 @@ class Scheduler:
         self._owed: dict[SlotLink, dict[str, Task]] = {link: {} for link in links}
         self._seen = {link.slot: set[str]() for link in links}
         self._distrusted: set[Slot] = set()
-        self._news = News()
+        self._news, self._has_unchecked_records = News(), False
         self._passes: dict[str, Pass] = {}
         own = [case for case in writer.run.cases.values() if case.origin.stage is Origin.DRAWN]
         self._forecast = Forecast(len(own), deadline)
@@ -92,7 +92,9 @@ class Scheduler:
             busy = [link for link, owed in self._owed.items() if owed]
             for link, record in self._collect(busy, self._deadline):
                 self._record(link, record)
-        self._check_builds()
+        if self._has_unchecked_records:
+            self._has_unchecked_records = False
+            self._check_builds()
         if stranded and not devices:
             raise CannotMeasure(
                 f"no {' or '.join(stranded)} slot is left; add --resume to go on later"
@@ -197,6 +199,7 @@ class Scheduler:
 
     def _record(self, link: SlotLink, record: Attempt) -> None:
         self._writer.append(record)
+        self._has_unchecked_records = True
         self._seen[link.slot].add(record.case)
         task = self._owed[link].pop(record.case)
         self._watcher.stage("checking" if isinstance(record, Checked) else _stage_of(task))

@@ -27,6 +27,7 @@ def copy(tmp_path):
     return tmp_path / "copy"
 
 
+@pytest.mark.heavy
 def test_a_metric_is_one_new_file_and_one_line(copy, tmp_path):
     row, module, command = blocks("Add a metric")
     assert row.count("\n") == 1
@@ -52,6 +53,7 @@ def test_a_metric_is_one_new_file_and_one_line(copy, tmp_path):
     assert runner("report", run).refused(2, "the metric 'python-calls'", "upgrade runner")
 
 
+@pytest.mark.heavy
 def test_a_source_is_one_new_file_and_one_line(copy, tmp_path):
     setting, module, command = blocks("Add a source")
     assert setting.count("\n") == 1

@@ -52,6 +52,7 @@ def test_a_history_gives_the_same_series(stored):
     assert_same_values(as_json("history", stored / "history"), EXPECTED["history"])
 
 
+@pytest.mark.heavy
 def test_a_new_night_knows_the_regression_that_a_stored_one_alerted_on(stored):
     file = stored / "nightly.toml"
     file.write_text(file.read_text().replace("/env/bin/python", PYTHON))
@@ -68,12 +69,14 @@ def test_a_case_file_gives_the_same_ids(stored, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["hunted", "catalogue", "memory", "first-call"])
+@pytest.mark.heavy
 def test_a_case_is_measured_again_with_the_same_verdict(stored, tmp_path, name):
     case, verdict = first_case(name)
     runner("again", stored / "runs" / name, case, *SIDES, "--out", tmp_path / "again")
     assert verdicts(as_json("report", tmp_path / "again")["cases"]) == {case: verdict}
 
 
+@pytest.mark.heavy
 def test_a_run_that_was_cut_short_is_resumed(stored, tmp_path):
     run = stored / "runs" / "cut-short"
     unmeasured = ("--stmt", "x + 1", "--cases", 1, "--budget", "0.001s")

@@ -244,6 +244,7 @@ def with_a_step(stored):
     return stored / "step"
 
 
+@pytest.mark.heavy
 def test_a_new_night_goes_on_from_the_stored_ones(stored):
     file = stored / "nightly.toml"
     file.write_text(file.read_text().replace("/env/bin/python", PYTHON))

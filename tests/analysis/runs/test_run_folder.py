@@ -131,6 +131,7 @@ def test_damage_is_noticed_until_a_resumed_run_reaches_its_end(run, damage):
     assert read_run(run.folder).damage
 
 
+@pytest.mark.heavy
 def test_resuming_finds_the_regression_that_damage_had_hidden(e2e):
     slow = ("--setup", "n = 10", "--new-setup", "n = 10000", "--stmt", "sum(range(n)) * 0")
     ran = e2e(*ITSELF, *slow)

@@ -175,7 +175,7 @@ def test_the_regression_that_shipped_in_torch_1_6_is_found(e2e, monkeypatch):
     monkeypatch.setenv("CONDA_ENVS_PATH", str(ROOT / ".cache" / "conda"))
     monkeypatch.setenv("PATH", f"{Path(PYTHON).parent}{os.pathsep}{os.environ['PATH']}")
     subprocess.run([ROOT / "scripts" / "prepare_envs.sh", "39967"], check=True)
-    ran = e2e("--pr", 39967, "--cases", 12)
+    ran = e2e("--pr", 39967, "--cases", 12, "--no-hunt")
     assert ran.status == 1
     # 1.6 is bound by arithmetic: about 7 ns an element on an AMD EPYC, whatever the input. 1.5.1
     # takes 2 to 3 ns at any size while successive elements lie close together, and is bound by

@@ -46,7 +46,7 @@ def test_a_list_of_environments_is_bisected(e2e, tmp_path):
         for name, share in (("good", 0.0), ("slow", 5.0), ("last", 5.0))
     ]
     options = ("--op", "cumsum", "--cases", 1, "--max-numel", 3000, "--threshold", "60%")
-    ran = e2e("--ref", builds[0], "--new", builds[2], *options)
+    ran = e2e("--ref", builds[0], "--new", builds[2], *options, "--no-hunt")
     done = runner("bisect", ran.folder, *builds, "--out", tmp_path / "b", "--format", "json")
     assert (done.status, json.loads(done.out)["first_slow"]) == (0, str(builds[1]))
 

@@ -104,5 +104,5 @@ def test_an_empty_file_name_is_not_the_working_directory(command):
 
 def test_code_that_nests_too_deep_for_a_reproducer_is_still_judged(e2e):
     statements = ("--stmt", "x + x", "--new-stmt", "+".join("x" * 600), "--library", "numpy")
-    ran = e2e(*ITSELF, *statements, "--cases", 1, "--shape", 8)
+    ran = e2e(*ITSELF, *statements, "--cases", 1, "--shape", 8, "--no-hunt")
     assert (ran.status, "other answers" in ran.out, "error" in ran.err) == (1, True, False)

@@ -104,6 +104,7 @@ def test_a_library_that_prints_and_a_decoy_in_the_working_directory_disturb_noth
     assert "hello" in (ran.folder / "logs" / "cpu0-new.log").read_text()
 
 
+@pytest.mark.heavy
 def test_a_module_in_the_working_directory_is_imported_and_again_from_elsewhere(e2e, tmp_path):
     (here := tmp_path / "here").mkdir()
     (here / "mine.py").write_text("def work(n): return sum(range(n)) * 0")

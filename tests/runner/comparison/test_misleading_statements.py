@@ -41,6 +41,7 @@ def test_one_sigterm_to_a_worker_fails_nothing(e2e, tmp_path, when):
     assert ("SIGTERM" in ran.notes) == (when == "--stmt")
 
 
+@pytest.mark.heavy
 def test_a_statement_that_forks_fails_its_case_and_one_whose_child_exits_does_not(e2e):
     stmt = """if new and x.dtype == 'float64': os.fork()
 elif not os.fork(): os._exit(0)
@@ -52,6 +53,7 @@ else: os.wait()"""
 
 
 @pytest.mark.parametrize("cores", [pytest.param(2, marks=pytest.mark.all_cores), 1])
+@pytest.mark.heavy
 def test_a_side_with_more_threads_gets_their_cores_or_a_warning(e2e, tmp_path, cores):
     if len(allowed_cores()) < cores:
         pytest.skip("needs two cores")

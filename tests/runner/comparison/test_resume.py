@@ -74,6 +74,7 @@ def test_a_run_is_never_overwritten_or_resumed_as_something_else(e2e, with_exten
     assert (out / "measurements.pkl").read_bytes() == before
 
 
+@pytest.mark.heavy
 def test_a_resumed_run_goes_on_from_its_stored_cases(e2e, tmp_path):
     suite = tmp_path / "suite.py"
     code = "from runner import operator\nop = operator('numpy')(lambda d: d.tensor('x') and '{}')"

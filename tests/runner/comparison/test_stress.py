@@ -3,6 +3,7 @@
 import json
 
 import psutil
+import pytest
 
 from tests.support import ITSELF, PYTHON, is_gone, measurements_in, runner, wait_for
 
@@ -28,12 +29,14 @@ def test_after_kill_9_no_install_goes_on(background, tmp_path):
     wait_for(lambda: is_gone(compiler), 10)
 
 
+@pytest.mark.heavy
 def test_a_statement_that_prints_heavily_leaves_a_log_within_the_limit(e2e):
     ran = e2e(*ITSELF, "--library", "numpy", "--stmt", "print('a' * 3 * 10**6)", "--exit-zero")
     sizes = [each.stat().st_size for each in (ran.folder / "logs").iterdir()]
     assert 2**21 < max(sizes) <= 8 * 2**20
 
 
+@pytest.mark.heavy
 def test_arguments_that_are_no_numbers_leave_the_json_valid(e2e, tmp_path):
     line = '{"stmt": "x + a", "inputs": [{"shape": [9], "dtype": "float32"}], "args": {"a": %s}}\n'
     (file := tmp_path / "cases.jsonl").write_text("".join(line % e for e in ("NaN", "Infinity", 1)))

@@ -11,6 +11,7 @@ CACHES = ("TORCH_EXTENSIONS_DIR", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
 SIDES = ("--ref-setup", "new = False", "--new-setup", "new = True")
 
 
+@pytest.mark.heavy
 def test_both_sides_get_the_same_bytes_and_strides_one_pinned_core_and_own_caches(e2e, tmp_path):
     log, caches = tmp_path / "seen", tmp_path / "caches"
     setup = f"""import os, zlib
@@ -31,6 +32,7 @@ print(*map(os.environ.get, {CACHES}), sep='\\n', file=open({str(caches)!r}, 'a')
     assert all(len({m.pair for m in taken}) >= 2 for taken in ran.run.measurements.values())
 
 
+@pytest.mark.heavy
 def test_a_call_of_known_length_is_timed_right_and_waiting_counts(e2e):
     sleeps = ("--stmt", "time.sleep(0.022)", "--new-stmt", "time.sleep(0.066)")
     ran = e2e(*ITSELF, "--setup", "import time", *sleeps, "--cases", 1, "--library", "numpy")
@@ -43,6 +45,7 @@ def test_a_call_of_known_length_is_timed_right_and_waiting_counts(e2e):
 @pytest.mark.skipif(
     len({time.process_time() for _ in range(1000)}) < 100, reason="needs a fine CPU clock"
 )
+@pytest.mark.heavy
 def test_long_calls_share_the_core_and_keep_their_own_time(e2e):
     spin = "x; end = time.process_time() + 0.03\nwhile time.process_time() < end: pass"
     ran = e2e(*ITSELF, "--setup", "import time", "--stmt", spin, "--cases", 5, "--library", "numpy")

@@ -113,6 +113,7 @@ def test_the_pr_command_spreads_its_work_over_four_gpus(cards, e2e, tmp_path, ho
             assert one == other or end <= start, "two workers overlapped on a device"
 
 
+@pytest.mark.heavy
 def test_asynchronous_work_is_timed_and_told_apart_from_launching_it(e2e):
     statements = ("--stmt", "torch.work(0.004)", "--new-stmt", "torch.work(0.012)")
     ran = e2e(*ON_GPU, *statements, "--cases", 1, "--num-gpus", 1)
@@ -143,6 +144,7 @@ def test_flushing_the_cache_is_reported_and_not_timed(cards, e2e):
     assert ran.cases[0]["ref_device_seconds"] == pytest.approx(0.001, rel=0.3)
 
 
+@pytest.mark.heavy
 def test_cpu_and_gpu_slots_run_together_and_only_gpu_slots_see_a_device(e2e):
     check = "import os; assert len(os.environ['CUDA_VISIBLE_DEVICES']) == 40 * (device == 'cuda')"
     options = ("--stmt", f"{check}; torch.work(1e-4)", "--cases", 2)
@@ -169,6 +171,7 @@ def test_more_gpus_than_there_are_is_an_error_that_lists_them(e2e):
     assert ran.refused(3, "3 GPUs", "GPU 1", "GPU 3")
 
 
+@pytest.mark.heavy
 def test_without_a_driver_the_cpu_part_runs_unless_a_gpu_was_asked_for(cards, e2e):
     cards.set(0, no_driver=1)
     assert e2e(*ON_GPU, *KERNEL).refused(3, "NVIDIA driver", "--device cpu")
@@ -241,6 +244,7 @@ def test_a_card_that_is_always_throttled_keeps_its_data_and_says_so(cards, e2e):
     assert f"{total} of {total} GPU measurements were kept despite thermal slowdown" in ran.notes
 
 
+@pytest.mark.heavy
 def test_a_disturbed_measurement_is_repeated(cards, e2e):
     cards.set(0, reasons=0x1)
     # This set-up names x, so it runs for each attempt. A stranger comes with the first.
@@ -256,12 +260,14 @@ if torch.loads <= 2: (torch.card / 'foreign').write_text(str(2 - torch.loads))""
     )
 
 
+@pytest.mark.heavy
 def test_a_stranger_who_arrives_mid_run_is_recorded(e2e):
     stmt = "torch.work(0.001); (torch.card / 'foreign').write_text('1')"
     ran = e2e(*ON_GPU, "--stmt", stmt, "--cases", 1, "--num-gpus", 1)
     assert "despite foreign use" in ran.notes
 
 
+@pytest.mark.heavy
 def test_a_reading_that_fails_is_unknown(cards, e2e):
     cards.set(0, mute=1)
     ran = e2e(*ON_GPU, *KERNEL, "--cases", 1, "--num-gpus", 1)
@@ -359,6 +365,7 @@ def test_a_driver_without_the_newest_functions_still_shows_who_uses_a_card(cards
         assert (ran.status, words in " ".join(ran.out.split())) == (0, True), ran.err
 
 
+@pytest.mark.heavy
 def test_a_desktop_an_idle_mps_server_and_a_power_cap_neither_block_nor_repeat(cards, e2e):
     cards.set(0, graphics=1, mps=1, reasons=0x4)
     setup = "x; open(torch.card / 'loads', 'a').write('.')"
@@ -369,6 +376,7 @@ def test_a_desktop_an_idle_mps_server_and_a_power_cap_neither_block_nor_repeat(c
     assert "1 graphics process" in ran.notes and "despite power cap" in ran.notes
 
 
+@pytest.mark.heavy
 def test_a_run_keeps_to_one_model_of_card_and_to_those_with_no_display(cards, e2e):
     cards.set(0, model=2)
     cards.set(1, graphics=1)

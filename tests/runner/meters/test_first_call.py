@@ -35,6 +35,7 @@ def compiling(e2e, tmp_path, monkeypatch):
     return run
 
 
+@pytest.mark.heavy
 def test_a_slower_compilation_is_caught_with_imports_and_set_up_apart(compiling, tmp_path):
     ran = compiling(0.1, 0.4, "--metric", "first-call", *STAND_IN_CLOCK)
     [case], [finding] = ran.cases, ran.report["findings"]

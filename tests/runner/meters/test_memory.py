@@ -43,6 +43,7 @@ def assert_the_copy_is_found(ran, python):
     return finding
 
 
+@pytest.mark.heavy
 def test_an_extra_temporary_is_found_with_its_region_and_a_reproducer(e2e):
     planted = ("--stmt", "np.sin(x)", "--new-setup", EXTRA_COPY.format("np"))
     ran = e2e(*SIDES, *planted, "--cases", 48, "--max-numel", "200K")
@@ -87,6 +88,7 @@ def test_a_cache_that_the_first_call_fills_is_no_peak(e2e):
     assert "no change of peak memory above 5%" in ran.out
 
 
+@pytest.mark.heavy
 def test_working_in_place_is_less_memory(e2e):
     ran = e2e(*SIDES, *ONE, "--stmt", "x = x + 1", "--new-stmt", "x += 1")
     [case] = ran.cases
@@ -98,7 +100,7 @@ def test_working_in_place_is_less_memory(e2e):
 @pytest.mark.heavy
 def test_time_and_memory_are_judged_apart_in_one_run_and_in_every_format(e2e, tmp_path):
     statements = ("--stmt", "np.sort(x)", "--new-stmt", "held = np.empty(10**7); np.sort(x)")
-    ran = e2e(*SIDES, "--metric", "time", *ONE, *statements, "--threshold", "100%")
+    ran = e2e(*SIDES, "--metric", "time", *ONE, *statements, "--threshold", "100%", "--no-hunt")
     assert [(e["metric"], e["verdict"]) for e in ran.cases] == [
         ("time", "same"),
         ("memory", "slower"),
