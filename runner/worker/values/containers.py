@@ -36,7 +36,8 @@ class Items(Object):
         base: Any = list if isinstance(value, list) else collections.deque
         saved = list(value)
         restore = partial(_refill, value, base.clear, base.extend, saved)
-        return [Guard(partial(_are_others, value, saved), restore), *super().guards(value)]
+        changed = partial(_are_others, value, saved)
+        return [Guard(changed, restore, may_hold_results=not saved), *super().guards(value)]
 
     def form(self, value: Any) -> Form:
         # Subclasses, such as the named tuples of operators, come and go between releases.

@@ -94,9 +94,15 @@ def test_a_check_alone_names_the_values_and_can_be_resumed(e2e):
 
 
 @pytest.mark.heavy
-def test_a_result_that_is_kept_from_the_first_call_is_a_mismatch_and_no_gain(e2e):
-    cached = "kept[0] if kept else kept.setdefault(0, np.sort(x))"
-    statements = ("--setup", "kept = {}", "--stmt", "np.sort(x)", "--new-stmt", cached)
+@pytest.mark.parametrize(
+    ("empty", "cached"),
+    [
+        ("{}", "kept[0] if kept else kept.setdefault(0, np.sort(x))"),
+        ("[]", "kept or kept.append(np.sort(x)); kept[0]"),
+    ],
+)
+def test_a_result_kept_from_the_first_call_is_a_mismatch_and_no_gain(e2e, empty, cached):
+    statements = ("--setup", f"kept = {empty}", "--stmt", "np.sort(x)", "--new-stmt", cached)
     ran = e2e(*ITSELF, *statements, "--shape", 2000, "--cases", 1)
     [finding] = ran.report["findings"]
     assert (ran.status, finding["kind"], "FASTER" in ran.out) == (1, "mismatch", False)

@@ -62,9 +62,8 @@ def test_more_memory_is_named_as_a_cause(e2e):
 @pytest.mark.heavy
 def test_operators_that_run_on_one_side_only_are_named(e2e, torch_python):
     statements = ("--stmt", "torch.sum(x)", "--new-stmt", "torch.sum(x.neg().neg().neg().neg())")
-    ran = e2e(
-        "--ref", torch_python, *statements, "--cases", 1, "--dtype", "bfloat16", "--max-numel", 3000
-    )
+    options = ("--cases", 1, "--dtype", "bfloat16", "--max-numel", 3000, "--no-hunt")
+    ran = e2e("--ref", torch_python, *statements, *options)
     [finding] = ran.report["findings"]
     assert any(
         each.startswith("operators only on new") and "neg x4" in each for each in finding["causes"]

@@ -278,7 +278,8 @@ def test_a_reading_that_fails_is_unknown(cards, e2e):
 @pytest.mark.heavy
 def test_in_exclusive_mode_the_sides_take_turns_by_process(cards, e2e):
     cards.set(0, mode=3)
-    ran = e2e(*ON_GPU, *KERNEL, "--new-stmt", "torch.work(0.004)", "--cases", 2, "--num-gpus", 1)
+    slower = ("--new-stmt", "torch.work(0.004)", "--no-hunt")
+    ran = e2e(*ON_GPU, *KERNEL, *slower, "--cases", 2, "--num-gpus", 1)
     assert (ran.status, set(ran.verdicts)) == (1, {"slower"}), ran.err
 
 
