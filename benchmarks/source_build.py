@@ -14,23 +14,14 @@ from uv import find_uv_bin
 
 from benchmarks.harness import NEXT_NUMPY, Figure, Finished, Workspace, runner, say
 
-_SLOW, _CLEAN = 990001, 990002
-_LOOPS, _FUNCTION = "numpy/_core/src/umath/loops.c.src", "FLOAT_nextafter"
+_PR, _LOOPS, _FUNCTION = 990001, "numpy/_core/src/umath/loops.c.src", "FLOAT_nextafter"
 _CALL = "*((@type@ *)op1)= npy_nextafter@c@(in1, in2);"
-# What each PR adds to that loop. The clean one's branch is never taken, but moves all that follows.
-_ADDED = {
-    _SLOW: """
+_DETOUR = """
         if (sizeof(@type@) == 4) {
             volatile @type@ scaled = in1;
             scaled = 3 / (scaled * scaled + 1);
         }
-""",
-    _CLEAN: """
-        if (NPY_UNLIKELY(is1 == NPY_MIN_INTP)) {
-            fprintf(stderr, "%ld %ld %ld %ld %Lf", i, n, is2, os1, (long double)in1);
-        }
-""",
-}
+"""
 _MOST_SECONDS = 60
 
 
@@ -45,21 +36,20 @@ def numpy_unaligned(work: Workspace) -> Iterator[Figure]:
 
 def _built_and_swept(work: Workspace, is_aligned: bool) -> Iterator[Figure]:
     options = [] if is_aligned else ["--build-var", "CPPFLAGS=-falign-functions=16"]
-    repository = _repository(work.new_folder("numpy"))
+    repository, start = _repository(work.new_folder("numpy")), time.monotonic()
+    built = runner("envs", "prepare", _PR, "--repo", repository, "--venv", "--force", *options)
+    say(built.stderr)
+    if built.returncode:
+        raise RuntimeError(built.stderr)
+    yield Figure("Building both sides", f"{time.monotonic() - start:.0f} s")
+    yield from _swept(work, is_aligned)
 
-    def prepare(pr: int) -> Figure:
-        start = time.monotonic()
-        built = runner("envs", "prepare", pr, "--repo", repository, "--venv", "--force", *options)
-        say(built.stderr)
-        if built.returncode:
-            raise RuntimeError(built.stderr)
-        return Figure(f"Building both sides of PR {pr}", f"{time.monotonic() - start:.0f} s")
 
-    yield prepare(_SLOW)
-    yield from _slow(work.e2e("--pr", _SLOW, "--all"), is_aligned)
+def _swept(work: Workspace, is_aligned: bool) -> Iterator[Figure]:
+    """The PR's revert stands for a clean one: it changes and moves code, and slows nothing."""
+    yield from _slow(work.e2e("--pr", _PR, "--all"), is_aligned)
     if is_aligned:
-        yield prepare(_CLEAN)
-        run = work.e2e("--pr", _CLEAN, "--all")
+        run = work.e2e("--ref", f"pr_{_PR}", "--new", f"ref_{_PR}", "--all")
         say((run.folder / "report.txt").read_text())
         result = run.report["gate"]["result"]
         yield Figure("The clean PR", result, "passed", result == "passed")
@@ -87,7 +77,7 @@ def _slow(run: Finished, is_aligned: bool) -> Iterator[Figure]:
 
 
 def _repository(folder: Path) -> Path:
-    """One pull request slows the loop of `nextafter` for float32, and one leaves it as fast."""
+    """Its one pull request slows the loop of `nextafter` for float32."""
     command = [find_uv_bin(), "pip", "compile", "--quiet", "--format", "pylock.toml", "-"]
     lock = subprocess.check_output(command, input=NEXT_NUMPY, text=True)
     address = tomllib.loads(lock)["packages"][0]["sdist"]["url"]
@@ -103,13 +93,12 @@ def _repository(folder: Path) -> Path:
     git("init", "--initial-branch=main")
     git("add", "--all", "--force")
     git("commit", "--message", NEXT_NUMPY)
+    git("checkout", "--detach")
     call = re.escape(_CALL).replace("=", r"\s*=")
-    for pr, added in _ADDED.items():
-        git("checkout", "--detach", "main")
-        text, count = re.subn(call, rf"\g<0>{added}", (root / _LOOPS).read_text())
-        assert count == 1, f"{_LOOPS} has changed"
-        (root / _LOOPS).write_text(text)
-        git("commit", "--all", "--message", "Change nextafter")
-        git("update-ref", f"refs/pull/{pr}/head", "HEAD")
+    text, count = re.subn(call, rf"\g<0>{_DETOUR}", (root / _LOOPS).read_text())
+    assert count == 1, f"{_LOOPS} has changed"
+    (root / _LOOPS).write_text(text)
+    git("commit", "--all", "--message", "Rescale in nextafter")
+    git("update-ref", f"refs/pull/{_PR}/head", "HEAD")
     git("checkout", "main")
     return root

@@ -30,6 +30,8 @@ _MOST_STRAGGLERS, _STRAGGLING = 0.04, (4, 7)
 # adaptive samples: the fewer if its interval is narrower than the threshold, unless it is the only
 # case, as a model's step is, without which the run has no answer.
 _TOO_NEAR = (6, 12)
+# A case that runs no changed code needs no verdict once its bound is under so many thresholds.
+_LIGHT_SCREEN = 1.5
 
 
 class Verdict(StrEnum):
@@ -122,10 +124,12 @@ def _judgement(
         # Where the code differs, a second pair looks at the case too, if there is time.
         is_final = pairs >= enough or series.same_code
         return Judgement(Verdict.SAME, found, None if is_final else Stage.SCREEN)
+    suspect = series.confirmations or abs(found.centre) > SUSPECT * limit
+    if series.same_code and not suspect and found.high < _LIGHT_SCREEN * limit:
+        return Judgement(Verdict.UNDECIDED, found, None)
     is_near = series.adaptive and abs(found.centre) < limit
     sooner, later = _TOO_NEAR
     patience = later if is_alone or found.high - found.low > limit else sooner
     if pairs >= (patience if is_near else MAX_PAIRS):
         return Judgement(Verdict.UNDECIDED, found, None)
-    suspect = series.confirmations or abs(found.centre) > SUSPECT * limit
     return Judgement(Verdict.UNDECIDED, found, Stage.CONFIRM if suspect else Stage.SCREEN)

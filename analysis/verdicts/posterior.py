@@ -101,19 +101,22 @@ def _of_glances(series: Sequence[Series], members: list[int]) -> Iterator[tuple[
     glanced = [index for index in members if series[index].glanced_with is not None]
     if not any(series[index].has_only_glance for index in glanced):
         return
-    samples = np.array([series[index].samples[:1] for index in glanced])
-    value, error = samples[:, 0].T
+    # The spread of so few rounds predicts nothing of their error.
+    samples = np.array([[(series[index].samples[0][0], 0)] for index in glanced])
+    value = samples[:, 0, 0]
     operators = grouped(range(len(glanced)), lambda row: series[glanced[row]].glanced_with).values()
     later = np.array([_median_after_first(series[index]) for index in glanced])
     truth, is_repeated = later.copy(), ~np.isnan(later)
     for rows in (rows for rows in operators if len(rows) >= _FEWEST_GLANCES):
         truth[rows] = np.where(is_repeated[rows], later[rows], np.median(value[rows]))
     by_scale = np.nan_to_num(_likelihood(samples, truth[:, None])[:, 0], nan=1)
-    usual = _fit_prior(by_scale[is_repeated] if is_repeated.sum() >= _FEWEST_REPEATED else by_scale)
+    # Cases are repeated for looking noisy, so that overstates the errors too. The lesser is nearer.
+    enough = [by_scale[is_repeated]] if is_repeated.sum() >= _FEWEST_REPEATED else []
+    usual = min(map(_fit_prior, [by_scale, *enough]), key=lambda prior: prior @ np.log(_SCALES))
     shares, priors = by_scale * usual / (by_scale @ usual)[:, None], np.empty_like(by_scale)
     for rows in operators:
         priors[rows] = shares[rows].sum(axis=0) + _DEFAULT_WEIGHT * usual
-    reaches = _reaches(np.hypot(_SCALES, error[:, None]), priors / priors.sum(axis=1)[:, None])
+    reaches = _reaches(priors / priors.sum(axis=1)[:, None])
     for index, centre, reach in zip(glanced, value.tolist(), reaches.tolist(), strict=True):
         if series[index].has_only_glance:
             yield index, Estimate(centre, centre - reach, centre + reach)
@@ -123,12 +126,12 @@ def _median_after_first(series: Series) -> float:
     return statistics.median([value for value, _ in series.samples[1:]] or [math.nan])
 
 
-def _reaches(scales: Array, weights: Array) -> Array:
-    """Half the 95% interval of each row's mixture of errors, by bisection."""
-    low, high = np.zeros(len(scales)), 4 * scales.max(axis=1)
+def _reaches(weights: Array) -> Array:
+    """Half the 95% interval of each row's mixture of the scales, by bisection."""
+    low, high = np.zeros(len(weights)), np.full(len(weights), 4 * _SCALES[-1])
     for _ in range(14):
         middle = (low + high) / 2
-        angle = np.arctan(middle[:, None] / scales / np.sqrt(_FREEDOM))
+        angle = np.arctan(middle[:, None] / _SCALES / np.sqrt(_FREEDOM))
         within = (2 * angle + np.sin(2 * angle)) / np.pi  # Student's t, for 3 degrees of freedom.
         is_short = (weights * within).sum(axis=1) < 0.95
         low, high = np.where(is_short, middle, low), np.where(is_short, high, middle)

@@ -4,7 +4,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from runner.analysis.runs.acceptance import Acceptance, acceptance_of, names_of
 from runner.analysis.runs.cases import Case, Origin
@@ -206,13 +206,14 @@ def _result(run: Run, case: Case, judgement: Judgement | None) -> Result:
         agrees = outputs.compared and not outputs.mismatch
         standing = Standing.ANSWERED if agrees else Standing.UNANSWERABLE
         verdict = Verdict.SAME if agrees else Verdict.UNDECIDED
-        result = Result(case, verdict, None, measurements, standing)
+        result = Result(case, verdict, None, measurements, standing, outputs=outputs)
     elif judgement.estimate:
-        result = _measured(run, case, judgement, judgement.estimate)
+        result = _measured(run, case, judgement, judgement.estimate, outputs)
     else:
         stage = judgement.next_stage
-        result = Result(case, judgement.verdict, None, measurements, next_stage=stage)
-    result = replace(result, outputs=outputs)
+        result = Result(
+            case, judgement.verdict, None, measurements, next_stage=stage, outputs=outputs
+        )
     return _wrong(result) if result.mismatch else result
 
 
@@ -232,26 +233,26 @@ def _failed(run: Run, case: Case) -> Result:
     return Result(case, verdict, None, measurements, standing, failure, outputs=outputs)
 
 
-def _measured(run: Run, case: Case, judgement: Judgement, found: Estimate) -> Result:
+def _measured(
+    run: Run, case: Case, judgement: Judgement, found: Estimate, outputs: OutputCheck | None
+) -> Result:
     measurements, options = run.measurements[case.id], run.manifest.options
     ratio = Ratio(math.exp(found.centre), math.exp(found.low), math.exp(found.high))
-    verdict, entry = judgement.verdict, acceptance_of(names_of(case), options.accepted)
+    verdict = judgement.verdict
+    entry = acceptance_of(names_of(case), options.accepted) if options.accepted else None
+    measured = partial(Result, case, ratio=ratio, measurements=measurements, outputs=outputs)
     if case.metric is Metric.TIME and _totals_contradict(measurements, verdict, options.threshold):
         stage = Stage.SCREEN if len(measurements) < _MOST_BELIED else None
-        verdict, standing = Verdict.UNDECIDED, Standing.SUSPECT
-        return Result(case, verdict, ratio, measurements, standing, None, stage, is_belied=True)
-    if _lacked_cores(measurements, verdict):
-        return Result(
-            case, Verdict.UNDECIDED, ratio, measurements, Standing.UNANSWERABLE, lacked_cores=True
+        return measured(
+            Verdict.UNDECIDED, standing=Standing.SUSPECT, next_stage=stage, is_belied=True
         )
+    if _lacked_cores(measurements, verdict):
+        return measured(Verdict.UNDECIDED, standing=Standing.UNANSWERABLE, lacked_cores=True)
     standing = standing_of(verdict, ratio, options.threshold, entry.up_to if entry else 0)
     is_large = max(ratio.value, 1 / ratio.value) > large_change(options.threshold)
-    return Result(
-        case,
+    return measured(
         verdict,
-        ratio,
-        measurements,
-        standing,
+        standing=standing,
         next_stage=judgement.next_stage,
         is_strong_suspect=is_large and verdict is Verdict.UNDECIDED,
         acceptance=entry if verdict is Verdict.SLOWER else None,
@@ -276,7 +277,7 @@ def _totals_contradict(
     measurements: Sequence[Measurement], verdict: Verdict, threshold: float
 ) -> bool:
     """Whether new took far longer in all, in most pairs, though its typical call did not."""
-    if verdict not in (Verdict.SAME, Verdict.FASTER):
+    if verdict not in (Verdict.SAME, Verdict.FASTER) or len(measurements) < FEWEST_PAIRS:
         return False
     most = _CONTRADICTING * (1 + threshold if verdict is Verdict.SAME else 1)
     against = sum(sum(taken.new.seconds) > most * sum(taken.ref.seconds) for taken in measurements)

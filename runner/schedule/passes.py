@@ -13,6 +13,7 @@ from runner.schedule.orders import Batch
 
 # A glance takes little longer than its slot would wait for the next batch.
 _LARGEST_BATCH, _LARGEST_OF_GLANCES = 8, 64
+_EARLY_GLANCES = 4
 # By slot, the ids of the cases that its present pair has measured.
 Seen = Mapping[Slot, set[str]]
 
@@ -32,10 +33,10 @@ def slots_to_renew(tasks: Sequence[Task], seen: Seen) -> list[Slot]:
 class Pass:
     """Strong suspects go first, the largest loss ahead, so that a deadline finds them confirmed.
 
-    Glances follow, at one case of each operator in turn, since its first cases matter most. Of
-    other cases the small ones lead: they warm the pair up, and a deadline leaves the fewest
-    unmeasured. Their order is shuffled a little, so that no case always meets the same heap.
-    Last come those that have had only a glance, from the highest bound to the lowest.
+    Glances at each operator's first few cases follow, since those matter most. Last come cases that
+    have had only a glance, from the highest bound to the lowest. Otherwise small cases lead: they
+    warm the pair up, and a deadline leaves the fewest unmeasured. Their order is shuffled a little,
+    so that no case always meets the same heap.
     """
 
     def __init__(self, tasks: Sequence[Task], seen: Seen) -> None:
@@ -88,8 +89,8 @@ def _in_line(tasks: Sequence[Task]) -> list[Task]:
     def place(task: Task) -> tuple[float, ...]:
         urgency = -task.urgency * task.looks_slower, -task.urgency
         earlier[task.case.op] += 1
-        turn = earlier[task.case.op] if task.is_glance and not task.pairs else math.inf
+        is_early = task.is_glance and not task.pairs and earlier[task.case.op] <= _EARLY_GLANCES
         size = task.case.elements * 4 ** random.random()
-        return *task.kind, *urgency, turn, -(task.rough_bound or math.inf), size
+        return *task.kind, *urgency, not is_early, -(task.rough_bound or math.inf), size
 
     return sorted(tasks, key=place)

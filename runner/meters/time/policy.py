@@ -81,8 +81,7 @@ class Plan:
         """
         if abs(centre) > self.limit:
             return abs(centre) - 4 * error > 1.4 * self.limit
-        # A glance may be all that a case gets, so more of its interval should fit.
-        return abs(centre) + (3 if self.glance else 1) * error < SUSPECT * self.limit
+        return abs(centre) + error < SUSPECT * self.limit
 
     def fewest_rounds(self, seconds: Mapping[str, float]) -> int:
         fast, slow = sorted(seconds.values())

@@ -62,14 +62,14 @@ def test_cases_that_run_changed_code_get_a_second_pair_and_the_others_a_light_sc
         for wanted in (True, False)
     )
     assert min(deep) >= 2 and min(light) == 1 and sum(light) < 1.1 * len(light)
-    assert headline(summary).endswith("no change above 20% in 40 operators")
+    assert summary.gate.status() == 0 and max(own.bound for own in summary.operators) < 1.32
     assert "12 cases ran code that differs; 468 ran none" in render(summary, "text")
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_one_slow_case_is_confirmed_though_its_operator_and_its_code_look_unchanged(seed):
     summary = swept({CASES[17].id: 1.35}, same_code=lambda _: True, seed=seed)
-    assert [own.case.id for own in summary.results if own.verdict != "same"] == [CASES[17].id]
+    assert [own.case.id for own in summary.results if own.regressed] == [CASES[17].id]
     assert summary.gate.status() == 1
 
 
