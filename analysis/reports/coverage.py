@@ -16,7 +16,9 @@ from runner.analysis.verdicts.decision import Verdict
 from runner.analysis.verdicts.results import Result
 
 _MOST_OPERATORS, _MOST_REASONS = 6, 3
-_FEWEST_REPEATS = 20
+_FEWEST_CASES = 20
+# The 90% interval of an error, as a share of the 95% one.
+_NINE_IN_TEN = 0.74
 
 
 def covered(summary: Summary) -> Iterator[str]:
@@ -99,9 +101,19 @@ def left_out(summary: Summary) -> dict[str, list[str]]:
 
 
 def smallest_caught(summary: Summary) -> float | None:
-    """The threshold, and the error that a first measurement exceeds in one case of ten."""
+    """The threshold, and the error that a first measurement exceeds in one case of ten.
+
+    Repeats show that error, and so do the intervals of glances. Both overstate it where cases were
+    repeated for looking noisy, or differ by real changes.
+    """
     repeats = [result.measurements[:2] for result in summary.of_time if result.measurements[1:]]
-    if len(repeats) < _FEWEST_REPEATS:
-        return None
     errors = [abs(one.sample[0] - other.sample[0]) / math.sqrt(2) for one, other in repeats]
-    return (1 + summary.threshold) * math.exp(statistics.quantiles(errors, n=10)[-1])
+    found = [statistics.quantiles(errors, n=10)[-1]] if len(errors) >= _FEWEST_CASES else []
+    reaches = [
+        math.log(result.ratio.high / result.ratio.value)
+        for result in summary.of_time
+        if result.ratio and [taken.glance for taken in result.measurements] == [True]
+    ]
+    if len(reaches) >= _FEWEST_CASES:
+        found.append(_NINE_IN_TEN * statistics.median(reaches))
+    return (1 + summary.threshold) * math.exp(min(found)) if found else None

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
 
 # An Elf64_Sym. pyelftools takes over 10 s to parse the half million of libtorch_cpu.so one by one.
 SYMBOL = np.dtype(
@@ -42,7 +43,7 @@ class _Library:
         with path.open("rb") as file:
             elf = ELFFile(file)
             table, text = elf.get_section_by_name(".symtab"), elf.get_section_by_name(".text")
-            if not (table and text and elf.elfclass == 64):
+            if not (isinstance(table, SymbolTableSection) and text and elf.elfclass == 64):
                 return None
             symbols = np.frombuffer(table.data(), SYMBOL)
             is_own = symbols["section"] == elf.get_section_index(".text")

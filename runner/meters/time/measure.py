@@ -136,7 +136,7 @@ class _Timing:
             shapes = blocks.shapes_for(seconds)
             readings = blocks.in_turn(sides, shapes)
             seconds = {side: min(seconds[side], readings[side].seconds) for side in SIDES}
-            if _is_near(shapes, blocks.shapes_for(seconds), self._plan.glance):
+            if _is_near(shapes, blocks.shapes_for(seconds), 1 / 4 if self._plan.glance else 2 / 3):
                 rounds = Rounds(shapes)
                 rounds.add(self._task.lead, readings)
                 return rounds
@@ -193,7 +193,9 @@ def _distorts(shared: Mapping[str, float], alone: Mapping[str, float]) -> bool:
     return max(ref, new) > _MOST_DISTORTION or ref > _MOST_HIDDEN * max(1, new)
 
 
-def _is_near(used: Shapes, wanted: Shapes, roughly: bool) -> bool:
-    if roughly:
-        return all(8 * used[side].calls >= shape.calls for side, shape in wanted.items())
-    return all(3 * used[side].whole >= 2 * shape.whole for side, shape in wanted.items())
+def _is_near(used: Shapes, wanted: Shapes, share: float) -> bool:
+    """Sides that are about as fast must have one shape, whatever their first calls took."""
+    is_fair = used["ref"] == used["new"] or wanted["ref"] != wanted["new"]
+    return is_fair and all(
+        used[side].whole >= share * shape.whole for side, shape in wanted.items()
+    )

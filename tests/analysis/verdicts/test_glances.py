@@ -63,6 +63,7 @@ def test_cases_that_run_changed_code_get_a_second_pair_and_the_others_a_light_sc
     )
     assert min(deep) >= 2 and min(light) == 1 and sum(light) < 1.1 * len(light)
     assert summary.gate.status() == 0 and max(own.bound for own in summary.operators) < 1.32
+    assert 1.2 < json.loads(render(summary, "json"))["coverage"]["smallest_caught"] < 1.27
     assert "12 cases ran code that differs; 468 ran none" in render(summary, "text")
 
 

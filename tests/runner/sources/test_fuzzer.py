@@ -175,3 +175,15 @@ def test_many_small_inputs_do_not_fill_a_large_cache():
         replace(e, inputs=(replace(e.x, values="constant"),), seed=n) for n, e in enumerate(drawn)
     ]
     assert [cache.get(each) is cache.get(each) for each in constant] == [True] * 16 + [False]
+
+
+@pytest.mark.parametrize("op", ["sort", "matmul", "sum"])
+def test_a_case_shrinks_to_an_eighth_and_keeps_its_kind(op):
+    source = select(Settings.of(library="numpy", ops=(op,)))
+    [supply] = source.supplies(["cpu"])
+    large = [case for case in source.cases(["cpu"], print) if case.x.numel > 10_000]
+    shrunk = [(case, smaller) for case in large if (smaller := supply.shrunk(case))]
+    assert len(shrunk) > 0.8 * len(large) > 0
+    for case, smaller in shrunk:
+        assert 4 < case.x.numel / smaller.x.numel < 20
+        assert (smaller.dtype, smaller.x.values) == (case.dtype, case.x.values)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.planting import planted_pair
+from benchmarks.planting import layered, planted_pair, site_packages
 from runner.settings import Settings
 from runner.sources.catalogue.choice import Catalogues
 from runner.sources.catalogue.store import Exporter
@@ -102,3 +102,20 @@ def test_the_script_that_makes_the_limits_gives_a_row_of_the_table():
     script = ROOT / "scripts" / "catalogue_limits.py"
     row = subprocess.check_output([PYTHON, script, "numpy", "sinc"], text=True).split(",")
     assert row[:3] == ["sinc", "nd", "forward"] and 4 <= int(row[3]) <= 20
+
+
+@pytest.mark.heavy
+def test_a_sweep_goes_deep_only_where_changed_code_runs(e2e, tmp_path):
+    sides = [layered(PYTHON, tmp_path / side) for side in ("ref", "new")]
+    for python, repeats in zip(sides, (1, 6), strict=True):
+        (site_packages(python) / "mine.py").write_text(
+            "import numpy as np\nreal = np.sinc\n"
+            f"def sinc(x):\n    return [real(x) for _ in range({repeats})][0]\nnp.sinc = sinc\n"
+        )
+    options = ("--all", "--op", "sin[ch]", "--cases", 5, "--max-numel", "8K", "--no-hunt")
+    ran = e2e("--ref", sides[0], "--new", sides[1], "--setup", "import mine", *options)
+    firsts = [(case.op, ran.run.measurements[id][0]) for id, case in ran.run.cases.items()]
+    glances = {(op, taken.glance, taken.same_code) for op, taken in firsts}
+    assert glances == {("sinc", True, False), ("sinh", True, True)}
+    assert ran.status == 1 and "5 cases ran code that differs; 5 ran none" in ran.out
+    assert ran.err.count("confirmed: np.sinc(x) is") == 1
