@@ -51,4 +51,4 @@ def made_up_run(folder, ratios, extra=(), about=None, **settings):
             for task in tasks:
                 writer.append(measurement(task, by_id[task.case.id], rng))
         writer.append(End(1.0))
-    return writer.run
+    return replace(writer.run)  # Not yet judged, so that a test may edit its records.

@@ -76,7 +76,7 @@ def test_the_page_charts_them_by_their_size_and_sorts_them_by_their_kind(summary
     page = visit(render(summary, "html"), "#count:not(:empty)")
     assert (page.input_value("#across"), len(points(page))) == ("length", 40)
     assert "length" in page.locator("#cases th").all_text_contents()
-    assert page.locator("#overview thead th").all_inner_texts()[2:] == ["wide", "ascii"]
+    assert page.locator("#overview thead th").all_inner_texts()[3:] == ["wide", "ascii"]
     page.click("#overview .slower")
     assert page.inner_text("#count") == "20 of 40 cases"
     page.click("[data-finding='1']")

@@ -1,6 +1,7 @@
 """The report of a whole library, from made-up timings."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -73,7 +74,7 @@ def test_a_suspect_leads_only_if_it_looks_worse_than_all_that_is_confirmed(
     tmp_path, suspected, leader
 ):
     ratios = {"sinc": 8, "erfinv": 2.5, "div": 2, "op0": suspected}
-    run = swept(tmp_path, lambda op, size: ratios.get(op, 1), [*ratios]).run
+    run = replace(swept(tmp_path, lambda op, size: ratios.get(op, 1), [*ratios]).run)
     for size in SIZES:
         del run.measurements[case(size, "op0").id][1:]
     lines = render(Summary(run), "text").splitlines()
