@@ -80,10 +80,11 @@ def measure_all(
                 break
         return measure(share, suspects)
 
-    def settle() -> bool:
-        return _settle(scheduler, writer, at(aside))
-
     last_look, aside, explained = timetable.explaining
+
+    def settle(share: float = aside) -> bool:
+        return _settle(scheduler, writer, at(share))
+
     for share in timetable.screening:
         if not measure(share, _is_unmeasured):
             return False
@@ -109,7 +110,7 @@ def measure_all(
         return False
     if open_cases(run):
         explain(at(explained))
-        if not (measure(timetable.settling) and settle()):
+        if not (measure(timetable.settling) and settle(1)):
             return False
     return is_hunted and not open_cases(run)
 

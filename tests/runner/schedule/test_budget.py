@@ -94,3 +94,13 @@ def test_what_is_confirmed_is_told_and_explained_while_cases_are_still_open(with
     assert re.fullmatch(r"confirmed: np.sort\(x\) is [67].\dx slower \(float32 1\)", told.args[0])
     [(until,)] = [call.args for call in explain.call_args_list]
     assert until < 20 and summary.run.end.out_of_time
+
+
+def test_a_large_change_that_only_the_last_pass_meets_is_confirmed_in_the_time_left(within):
+    cases, seconds = [case(number) for number in range(500)], {1: 7e-3}
+
+    def slow_the_rest(_):
+        seconds.update(dict.fromkeys(range(2, 501), 0.03))
+
+    summary = within(20, Behaviour(1e-3, by_size=seconds), cases, explain=slow_the_rest)
+    assert any(own.verdict == "slower" for own in summary.results[1:])
