@@ -108,7 +108,7 @@ def operator_table(operators: Sequence[OperatorResults]) -> Grid:
     is_whole = all(len(op.pooled_cases) in (0, len(op.results)) for op in operators)
     rows = [
         [
-            units.clipped(op.label, _LONGEST_LABEL),
+            units.abridged(op.label, _LONGEST_LABEL),
             *ratio_cells(op.pooled, op.metric),
             "" if is_whole else f"{len(op.pooled_cases)} of {len(op.results)}",
             *(str(tally(op.results)[verdict] or "") for verdict in Verdict),

@@ -68,6 +68,12 @@ def clipped(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[:length]}..."
 
 
+def abridged(name: str, length: int) -> str:
+    """Keeps both ends, as the names of tests differ in their last part."""
+    head = length // 4
+    return name if len(name) <= length else f"{name[:head]}...{name[head + 3 - length :]}"
+
+
 def in_one_line(text: str, length: int = 100) -> str:
     return clipped(" ".join(text.split()), length)
 

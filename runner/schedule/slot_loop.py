@@ -67,8 +67,8 @@ class SlotLoop:
                 record = replace(record, host=platform.node(), slot=self._pool.slot.name)
                 if record.crowded:
                     yield Note(
-                        f"{record.crowded} runs more threads than this host has free cores for, "
-                        "so it gets no verdict where it is the slower side"
+                        f"in some measurements {record.crowded} ran more threads than it had free "
+                        "cores for; those cannot show that it is the slower side"
                     )
             yield record
 

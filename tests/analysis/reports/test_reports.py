@@ -156,3 +156,11 @@ def test_a_run_of_format_1_opens_whole():
     assert [bool(each["reproducer"]) for each in report["findings"]] == [True, True]
     assert report["complete"]
     assert run.diagnoses
+
+
+def test_long_names_that_differ_at_their_end_stay_apart_in_the_table_of_operators(tmp_path):
+    names = [f"tests/benchmarks/test_algorithms.py::test_count[{size}]" for size in (10, 300)]
+    ratios = [(Case(name, name, ()), 1.0) for name in names]
+    text = render(Summary(made_up_run(tmp_path / "run", ratios)), "text")
+    table = text.partition("over all cases")[2].partition("\n\n")[0]
+    assert "::test_count[10]" in table and "::test_count[300]" in table
