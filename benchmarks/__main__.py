@@ -32,7 +32,7 @@ from benchmarks import (
 from benchmarks.harness import Workspace, say
 from runner.machine.host import describe_host
 
-TRICKS = [tricks.short_tricks, tricks.code_copying, tricks.long_tricks]
+TRICKS = [tricks.short_tricks, tricks.code_copying, tricks.moving_inputs, tricks.long_tricks]
 SWEEPS = [
     sweeps.torch_sweep,
     sweeps.numpy_sweep,

@@ -1,5 +1,6 @@
 """Each trick of the timing switched off in turn. Any change in these A/A runs is an error."""
 
+import itertools
 import math
 import os
 import statistics
@@ -8,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from unittest.mock import patch
 
 from benchmarks.cost import MIXED
-from benchmarks.harness import NUMPY, TORCH, Figure, Finished, Workspace, python_with
+from benchmarks.harness import NUMPY, TORCH, Figure, Finished, Workspace, on_one_core, python_with
 from runner.sides.tricks import SWITCH, Trick
 
 # These save time on long calls. The others are against the luck of where things lie in memory.
@@ -44,6 +45,16 @@ def code_copying(work: Workspace) -> Iterator[Figure]:
         for off in ("", Trick.COPY_CODE):
             runs[off].append(_without(off, work, options, seed))
     yield from (_figure("Tiny cases", off, own) for off, own in runs.items())
+
+
+def moving_inputs(work: Workspace) -> Iterator[Figure]:
+    """PyTorch's small calls feel where their inputs lie, and a further pair costs two imports."""
+    runs, python = defaultdict(list), python_with(TORCH)
+    options = ("--ref", python, "--new", python, *MIXED, "--device", "cpu", "--cases", 10)
+    with on_one_core():
+        for seed, off in itertools.product(range(4), ("", Trick.MOVE_INPUTS)):
+            runs[off].append(_without(off, work, options, seed))
+    yield from (_figure("Mixed cases", off, own) for off, own in runs.items())
 
 
 def long_tricks(work: Workspace) -> Iterator[Figure]:

@@ -150,8 +150,9 @@ class Pair:
         sides: Iterable[str] | None = None,
         first_step: bool = True,
         stirs: bool = True,
+        moves: bool = False,
     ) -> None:
-        """Put the case in place of the last.
+        """Put the case in place of the last, or elsewhere in memory if it `moves`.
 
         With `guard`, changes to inputs can be undone. A model takes its `first_step` here.
         """
@@ -166,7 +167,7 @@ class Pair:
 
         def load_into(worker: WorkerProcess) -> None:
             launch = worker.launch
-            worker.send(Worker.allocate, inputs.layouts, gaps)(self.timeout)
+            worker.send(Worker.allocate, inputs.layouts, gaps, moves)(self.timeout)
             setups = [] if case.model else case.setups(*launch.setups)
             code = launch.stmt or case.stmt, setups, case.args, case.device
             is_fresh = case.metric is Metric.FRESH

@@ -15,6 +15,7 @@ SWITCH = "RUNNER_TRICKS_OFF"
 class Trick(StrEnum):
     COPY_CODE = "copy-code"
     STIR_HEAP = "stir-heap"
+    MOVE_INPUTS = "move-inputs"
     # These serve screens alone.
     SHARE_CORE = "share-core"
     TIME_FIRST_CALLS = "time-first-calls"

@@ -128,8 +128,9 @@ class Worker:
         packages = imported_packages()  # First, since describing a library may import more.
         return Imports(platform.python_version(), self.subject.describe(), packages)
 
-    def allocate(self, inputs: Sequence[InputLayout], gaps: list[int]) -> None:
+    def allocate(self, inputs: Sequence[InputLayout], gaps: list[int], moves: bool) -> None:
         """Blocks of the sizes in `gaps` are held before and after the inputs, to stir the heap."""
+        self._displaced = list(self._inputs.values()) if moves else []
         self._unload()
         self._gaps = list(map(bytearray, gaps[::2]))
         self._unfilled = self._allocated(inputs)

@@ -18,10 +18,10 @@ from runner.meters.time.blocks import (
     never_waited,
     per_call,
 )
+from runner.meters.time.placing import Placing
 from runner.meters.time.policy import BlockShape, Plan
-from runner.sides.pair import SIDES, Pair, for_both
+from runner.sides.pair import SIDES, Pair
 from runner.sides.tricks import Trick
-from runner.worker.main import Worker
 from runner.worker.wire.messages import Reading
 
 # That keeps a run's records small.
@@ -39,15 +39,12 @@ _LONG_STEP = 1.0
 
 
 def measure(bench: Bench, plan: Plan, checker: OutputChecker | None) -> Measurement:
-    pair, task, sides = bench.pair, bench.task, bench.task.lead.sides
-    guard = task.restore is not False or bool(checker)
-    pair.load(task.case, bench.inputs, guard, sides, stirs=not plan.glance)
-    ask = pair.ask_at_once if plan.share_at_once else pair.ask
-    answers = for_both(ask(sides, Worker.first_call, keep=bool(checker)))
+    pair, task, placing = bench.pair, bench.task, Placing(bench, plan, keep=bool(checker))
+    answers = placing.load()
     outputs = checker.of_first_call() if checker else None
     restore = bool(task.restore) or any(answer.mutates for answer in answers.values())
 
-    timing = _Timing(Blocks(pair, task.case, restore, plan), task)
+    timing = _Timing(Blocks(pair, task.case, restore, plan), task, placing)
     first = {side: answer.reading for side, answer in answers.items()}
     seconds = dict(zip(SIDES, task.seconds, strict=True)) if task.seconds else per_call(first)
     counted = timing.first_round(first, seconds)
@@ -81,8 +78,8 @@ def measure(bench: Bench, plan: Plan, checker: OutputChecker | None) -> Measurem
 
 
 class _Timing:
-    def __init__(self, blocks: Blocks, task: Task) -> None:
-        self._blocks, self._task, self._plan = blocks, task, blocks.plan
+    def __init__(self, blocks: Blocks, task: Task, placing: Placing) -> None:
+        self._blocks, self._task, self._plan, self._placing = blocks, task, blocks.plan, placing
         self.sharing_distorts = False
 
     def first_round(self, first: Readings, seconds: Mapping[str, float]) -> Rounds:
@@ -120,10 +117,20 @@ class _Timing:
         fewest = self._plan.fewest_rounds(rounds.typical)
         while len(rounds) < fewest:
             self._add_round(rounds)
+        if abs(rounds.sample[0]) > self._plan.limit:
+            self._elsewhere(rounds, len(rounds), spent=0)
         while not self._has_enough(rounds, began):
+            self._elsewhere(rounds, fewest, Pair.now() - began)
             for _ in range(1 + len(rounds) // 4):
                 self._add_round(rounds)
         return rounds
+
+    def _elsewhere(self, rounds: Rounds, count: int, spent: float) -> None:
+        """A change may be the luck of one place in memory, so it is looked at in another."""
+        if self._placing.can_move(spent):
+            self._placing.load()
+            for _ in range(count):
+                self._add_round(rounds)
 
     def _begin(self, seconds: Mapping[str, float]) -> Rounds:
         """With the first round whose blocks had about the right length."""
@@ -142,7 +149,8 @@ class _Timing:
                 return rounds
 
     def _add_round(self, rounds: Rounds) -> None:
-        rounds.add(self._task.lead, self._blocks.in_turn(self._task.lead.sides, rounds.shapes))
+        lead = self._placing.lead
+        rounds.add(lead, self._blocks.in_turn(lead.sides, rounds.shapes))
 
     def _has_enough(self, rounds: Rounds, began: float, while_unclear: int = 1) -> bool:
         """An unclear ratio gets `while_unclear` rounds, however long they take."""

@@ -95,10 +95,10 @@ def test_one_interruption_is_not_taken_for_a_cost_that_recurs(timed, monkeypatch
     assert not any(each.uneven for each in result.measurements)
 
 
-def test_the_luck_of_one_place_in_memory_is_not_confirmed(timed):
-    results = timed(Behaviour(1e-5), Behaviour(1e-5, luck=(1.2, 1.0)))
-    assert all(result.measurements[0].sample[0] > 0.15 for result in results)
-    assert {result.verdict for result in results} == {"same"}
+def test_the_luck_of_one_place_in_memory_makes_no_suspect(timed):
+    lucky = Behaviour(1e-5, luck=(1.2, 1.0))
+    results = timed(Behaviour(1e-5), lucky, cases=list(map(case, range(99))))
+    assert {(result.verdict, len(result.measurements)) for result in results} == {("same", 2)}
 
 
 def test_a_slowdown_that_a_shared_core_hides_is_found_in_turn(timed):
