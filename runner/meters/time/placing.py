@@ -11,6 +11,8 @@ from runner.worker.wire.messages import FirstCall
 
 # One measurement loads its case up to this often, if the inputs have no more than so many bytes.
 _MOST_LOADS, _MOST_BYTES = 6, 2**28
+# A place is seldom worth more, so under a higher threshold another would only cost time.
+_MOST_LUCK = 0.1
 
 
 class Placing:
@@ -41,7 +43,7 @@ class Placing:
         """After so many seconds of timing. To load again may mean to compile again."""
         case, plan = self._bench.task.case, self._plan
         is_plain = case.device == "cpu" and case.metric is Metric.TIME and not case.load.keeps_state
-        is_wanted = Trick.MOVE_INPUTS.is_on and is_plain and not plan.glance
+        matters = plan.method.threshold <= _MOST_LUCK and not plan.glance
         is_small = sum(array.allocated for array in case.inputs) <= _MOST_BYTES
         has_time = self._loads < _MOST_LOADS and spent + self._seconds < plan.most_seconds
-        return is_wanted and is_small and has_time
+        return Trick.MOVE_INPUTS.is_on and is_plain and matters and is_small and has_time

@@ -41,8 +41,8 @@ class Link:
 def within(tmp_path, monkeypatch):
     """Runs 500 cases of a millisecond, by the clock of stand-in workers."""
 
-    def run(budget, new, cases=(), supplies=(), watcher=None, explain=None):
-        machine = Machine(Behaviour(1e-3), new)
+    def run(budget, new, cases=(), supplies=(), watcher=None, explain=None, ref=1e-3):
+        machine = Machine(Behaviour(ref), new)
         monkeypatch.setattr(time, "monotonic", lambda: machine.now)
         monkeypatch.setattr(scheduler, "wait", lambda connections, _: connections)
         links = [Link(machine.slot_loop(monkeypatch))]
@@ -97,10 +97,11 @@ def test_what_is_confirmed_is_told_and_explained_while_cases_are_still_open(with
 
 
 def test_a_large_change_that_only_the_last_pass_meets_is_confirmed_in_the_time_left(within):
-    cases, seconds = [case(number) for number in range(500)], {1: 7e-3}
+    cases, seconds = [case(number) for number in range(1500)], {1: 0.7}
 
     def slow_the_rest(_):
-        seconds.update(dict.fromkeys(range(2, 501), 0.03))
+        seconds.update(dict.fromkeys(range(2, 1501), 0.7))
 
-    summary = within(20, Behaviour(1e-3, by_size=seconds), cases, explain=slow_the_rest)
+    new = Behaviour(0.06, by_size=seconds)
+    summary = within(300, new, cases, explain=slow_the_rest, ref=0.06)
     assert any(own.verdict == "slower" for own in summary.results[1:])
