@@ -41,15 +41,15 @@ class Link:
 def within(tmp_path, monkeypatch):
     """Runs 500 cases of a millisecond, by the clock of stand-in workers."""
 
-    def run(budget, new, cases=(), supplies=(), watcher=None, explain=None, ref=1e-3):
-        machine = Machine(Behaviour(ref), new)
+    def run(budget, new, cases=(), supplies=(), watcher=None, explain=None, table=timetable.USUAL):
+        machine = Machine(Behaviour(1e-3), new)
         monkeypatch.setattr(time, "monotonic", lambda: machine.now)
         monkeypatch.setattr(scheduler, "wait", lambda connections, _: connections)
         links = [Link(machine.slot_loop(monkeypatch))]
         with create_run(tmp_path, manifest()) as writer:
             writer.add_cases(cases or [case(number) for number in range(500)])
             with scheduler.Scheduler(links, Mock(), writer, watcher or Mock(), budget) as dealing:
-                stages = budget, timetable.USUAL, explain or Mock()
+                stages = budget, table, explain or Mock()
                 in_time = timetable.measure_all(dealing, writer, supplies, *stages)
             writer.append(End(machine.now, not in_time))
         assert cases or machine.now < budget + 1
@@ -97,11 +97,13 @@ def test_what_is_confirmed_is_told_and_explained_while_cases_are_still_open(with
 
 
 def test_a_large_change_that_only_the_last_pass_meets_is_confirmed_in_the_time_left(within):
-    cases, seconds = [case(number) for number in range(1500)], {1: 0.7}
+    cases, seconds = [case(number) for number in range(500)], {1: 7e-3}
 
     def slow_the_rest(_):
-        seconds.update(dict.fromkeys(range(2, 1501), 0.7))
+        seconds.update(dict.fromkeys(range(2, 501), 0.03))
 
-    new = Behaviour(0.06, by_size=seconds)
-    summary = within(300, new, cases, explain=slow_the_rest, ref=0.06)
+    early = timetable.Timetable((0.2, 0.3), 0.3, (0.35, 0.4), (0.4, 0.5, 0.55), 0.6, hunts=0)
+    summary = within(
+        30, Behaviour(1e-3, by_size=seconds), cases, explain=slow_the_rest, table=early
+    )
     assert any(own.verdict == "slower" for own in summary.results[1:])
