@@ -20,6 +20,8 @@ _INDIRECT_FUNCTION = 10
 _GLIBC = re.compile(r"lib[cm](\.so\.6|-[\d.]+\.so)")
 # How .eh_frame_hdr begins if its table holds pairs of 32-bit offsets from the section's start.
 _TABLE_OF_OFFSETS = b"\x01\x1b\x03\x3b"
+# x86's conditional jump, and its distance.
+_FAR_BRANCH = re.compile(rb"\x0f[\x80-\x8f](.{4})", re.DOTALL)
 
 
 class Symbol(NamedTuple):
@@ -97,4 +99,15 @@ def _variants(path: Path, elf: ELFFile, names: list[str]) -> Iterator[Symbol]:
             start = look_up(handle, name.encode(), version.name.encode()) - base
             after = int(np.searchsorted(starts, start, side="right"))
             if 0 < after < len(starts) and starts[after - 1] == start:
-                yield Symbol(re.sub(r"^__(\w+)_finite$", r"\1", name), range(start, starts[after]))
+                plain = re.sub(r"^__(\w+)_finite$", r"\1", name)
+                own = range(start, starts[after])
+                yield from (Symbol(plain, body) for body in (own, *_shared(own, base, starts)))
+
+
+def _shared(variant: range, base: int, starts: np.ndarray) -> Iterator[range]:
+    """The functions into whose middle it branches, as memcpy does without the ERMS instructions."""
+    for branch in _FAR_BRANCH.finditer(ctypes.string_at(base + variant.start, len(variant))):
+        target = variant.start + branch.end() + int.from_bytes(branch[1], "little", signed=True)
+        after = int(np.searchsorted(starts, target, side="right"))
+        if 0 < after < len(starts) and starts[after - 1] != target and target not in variant:
+            yield range(starts[after - 1], starts[after])
