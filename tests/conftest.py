@@ -22,6 +22,7 @@ def kept_environments():
     """Built environments are kept in the checkout between test runs."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RUNNER_HOME", str(ROOT / ".cache" / "runner"))
+        patch.setenv("UV_COMPILE_BYTECODE", "0")  # Most of what is installed is never imported.
         yield
 
 

@@ -31,6 +31,7 @@ def _uv(*arguments: str | Path) -> list[str | Path]:
 def _variables(base: Mapping[str, str] = os.environ) -> dict[str, str]:
     """uv reads none of pip's settings, and a machine behind a mirror often has only those."""
     own = {"UV_SYSTEM_CERTS": "1"}  # Under cron, no variable points to a company's certificate.
+    own["UV_COMPILE_BYTECODE"] = "1"  # Or each of a run's many workers may compile the library.
     if base.get("PIP_INDEX_URL") and "UV_INDEX_URL" not in base:
         own["UV_DEFAULT_INDEX"] = base["PIP_INDEX_URL"]
     if base.get("PIP_EXTRA_INDEX_URL") and "UV_EXTRA_INDEX_URL" not in base:
@@ -172,8 +173,7 @@ def install(
     variables: Mapping[str, str] = os.environ,
     cwd: Path | None = None,
 ) -> None:
-    # Without bytecode, each of a run's many workers would compile the library again.
-    command = _uv("pip", "install", "--python", environment.python, "--compile-bytecode")
+    command = _uv("pip", "install", "--python", environment.python)
     commands.logged([*command, *arguments], log, _variables(variables), cwd)
 
 

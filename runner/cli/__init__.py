@@ -1,5 +1,6 @@
 """Commands: parse, call, print. Heavy modules are imported late, so that --help is instant."""
 
+import atexit
 import gc
 import signal
 import sys
@@ -68,6 +69,7 @@ def _options(
 def main() -> None:
     # By default, a fifth of reading a large run goes on finding no garbage.
     gc.set_threshold(50_000)
+    atexit.register(gc.freeze)  # Nor is there any to find when the process ends.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is signal.SIG_DFL:  # Under nohup, a hang-up stays ignored.
             signal.signal(number, signal.default_int_handler)
