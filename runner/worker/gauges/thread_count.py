@@ -47,7 +47,10 @@ def _time_in_queue() -> float:
 
 
 def _able_to_run(call: Callable[[], None]) -> int:
-    """The median of many looks. Threads that wait for the interpreter's lock cannot."""
+    """The upper quartile of many looks, as threads that share too few cores end one by one.
+
+    Threads that wait for the interpreter's lock cannot run.
+    """
     counts, done = [1], threading.Event()
 
     def look() -> None:
@@ -64,4 +67,4 @@ def _able_to_run(call: Callable[[], None]) -> int:
     finally:
         done.set()
         looker.join()
-    return max(1, sorted(counts)[len(counts) // 2])
+    return max(1, sorted(counts)[3 * len(counts) // 4])
