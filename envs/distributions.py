@@ -1,6 +1,8 @@
 """What is installed in an environment."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from importlib import metadata
 from pathlib import Path
 
@@ -30,6 +32,23 @@ def extras(environment: Environment, name: str) -> set[str]:
         for found in metadata.distributions(name=name, path=_search_path(environment))
         for extra in found.metadata.get_all("Provides-Extra", [])
     }
+
+
+def modules(environment: Environment, name: str) -> list[str]:
+    """The public top-level modules of an installed distribution, its main one first."""
+    files = [
+        str(file)
+        for found in metadata.distributions(name=name, path=_search_path(environment))
+        for file in found.files or ()
+    ]
+    return [module for module in top_level(files, name) if not module.startswith("_")]
+
+
+def top_level(files: Iterable[str], name: str) -> list[str]:
+    """The modules that a distribution's files make. Its namesake leads, and then the largest."""
+    sizes = Counter(re.split("[./]", file)[0] for file in files if file.endswith((".py", ".so")))
+    ranked = [module for module, _ in sizes.most_common() if module.isidentifier()]
+    return sorted(ranked, key=lambda module: canonicalize_name(module) != canonicalize_name(name))
 
 
 def _search_path(environment: Environment) -> list[str]:

@@ -155,7 +155,7 @@ class Cases:
     ops: tuple[str, ...] = _setting(
         (), "NAME|GLOB", "An operator from `runner ops [--all]`.", "--op", table="cases")
     all: bool = _setting(
-        False, None, "Sweep every operator in the library's catalogue.", "--all", table="cases",
+        False, None, "Sweep every operator, or every documented callable.", "--all", table="cases",
         source="sweep:Sweep")
     stmt: str | None = _setting(None, "CODE", "A statement on fuzzed x, y and dim.", table="cases")
     suite: str | None = _setting(
@@ -165,7 +165,8 @@ class Cases:
         source="exact.source:file_or_run")
     recipe: int | None = _setting(
         None, "N", "The cases of PR N's recipe, on any builds.", source="recipe:RecipeOperator")
-    library: str | None = _setting(None, "torch|numpy", "For sides that have both.", table="cases")
+    library: str | None = _setting(
+        None, "NAME", "The package's import name. [default: what the sides name]", table="cases")
     metrics: tuple[Metric, ...] = _setting(
         (), "|".join(CHOICES), "What is compared. [default: time]", "--metric",
         parse=_metrics, table="cases")

@@ -23,7 +23,8 @@ sys.modules["worker"] = importlib.util.module_from_spec(
 )
 
 from worker.catalogue.entries import entry_of  # noqa: E402
-from worker.catalogue.export import limit_memory, operators_of  # noqa: E402
+from worker.catalogue.export import operators_of  # noqa: E402
+from worker.catalogue.forks import limit_memory  # noqa: E402
 from worker.catalogue.templates import ANY, DTYPES, MOST_ELEMENTS  # noqa: E402
 from worker.catalogue.trial_calls import TrialCalls, sizes_for  # noqa: E402
 

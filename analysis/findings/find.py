@@ -7,6 +7,7 @@ from functools import cached_property, partial
 
 from runner.analysis.findings.cost import BEYOND_FIXED, cost_of
 from runner.analysis.findings.finding import Finding, Kind, Validation
+from runner.analysis.findings.growth import growth_of
 from runner.analysis.findings.region_fit import (
     MOST_REGIONS,
     changed,
@@ -28,8 +29,9 @@ _KINDS = {1: Kind.SLOWER, -1: Kind.FASTER}
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     def rank(finding: Finding) -> tuple[object, ...]:
-        kind = Kind.SLOWER if finding.fails_on_ref else finding.kind
-        return list(Kind).index(kind), finding.fails_on_ref, bool(finding.accepted), -finding.weight
+        is_aside = finding.fails_on_ref, finding.may_be_meant
+        kind = Kind.SLOWER if any(is_aside) else finding.kind
+        return list(Kind).index(kind), is_aside, bool(finding.accepted), -finding.weight
 
     return sorted(findings, key=rank)
 
@@ -159,7 +161,9 @@ class Finder:
         typical = own[0].departure if conditions is None else statistics.median(_departures(own))
         finding = self._finding(_KINDS[sign], conditions, own, showing, exceptions, typical)
         cost = None if conditions is None else cost_of(showing)
-        return replace(finding, ratio=pooled_ratio(own), cost=cost)
+        return replace(
+            finding, ratio=pooled_ratio(own), cost=cost, growth=growth_of(own, self.results)
+        )
 
     def _finding(
         self,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from runner.analysis.findings.cost import Cost
+from runner.analysis.findings.growth import Growth
 from runner.analysis.findings.region_fit import RELIABLE
 from runner.analysis.runs.acceptance import Acceptance
 from runner.analysis.runs.metrics import Metric, Track
@@ -58,6 +59,7 @@ class Finding:
     ratio: Ratio | None = None
     others: Ratio | None = None
     cost: Cost | None = None
+    growth: Growth | None = None
     validation: Validation | None = None
 
     @property
@@ -95,6 +97,11 @@ class Finding:
         """Then it is no regression, whatever new does."""
         failure = self.simplest.failure
         return self.kind is Kind.FAILED and failure is not None and failure.side != "new"
+
+    @property
+    def may_be_meant(self) -> bool:
+        """It is another answer or an error, as a release may give on purpose."""
+        return self.kind in (Kind.MISMATCH, Kind.FAILED) and self.simplest.may_be_meant
 
     @property
     def weight(self) -> float:

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from packaging.utils import canonicalize_name
 
 from runner.analysis.findings.builds import identity, package_differences
-from runner.analysis.runs.calls import NO_LIBRARY
+from runner.analysis.runs.calls import LIBRARIES
 from runner.analysis.runs.manifest import Manifest, Side
 
 
@@ -36,7 +36,7 @@ def is_bystander(manifest: Manifest) -> bool:
     options = manifest.options
     own_cases = options.stmt, options.suite, options.cases_from, options.model, options.command
     library = manifest.ref.build.library
-    return not any(own_cases) and library not in (NO_LIBRARY, subject_of(manifest)[0])
+    return not any(own_cases) and library in LIBRARIES and library != subject_of(manifest)[0]
 
 
 def label(manifest: Manifest, which: str) -> str:

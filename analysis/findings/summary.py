@@ -11,10 +11,12 @@ from runner.analysis.findings.finding import Finding, Kind
 from runner.analysis.findings.model.account import Account
 from runner.analysis.findings.shared_cost import is_explained, shared_cost
 from runner.analysis.findings.wording import common_call
+from runner.analysis.runs.calls import LIBRARIES, NO_LIBRARY
 from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.grouping import grouped
 from runner.analysis.runs.loaders import Step
 from runner.analysis.runs.metrics import Metric, Track
+from runner.analysis.runs.operator_names import stem
 from runner.analysis.runs.records import LeftOut, Reproducer
 from runner.analysis.runs.run import Run
 from runner.analysis.verdicts.decision import Verdict
@@ -200,6 +202,10 @@ class Summary:
         """Whether every worker ran its own copy of the library's code. None if none tried to."""
         tried = {taken.code_copied for own in self.run.measurements.values() for taken in own}
         return False not in tried if tried - {None} else None
+
+    def family(self, op: str) -> str:
+        """What an operator's variants share. A package's callables have none."""
+        return stem(op) if self.manifest.ref.build.library in (*LIBRARIES, NO_LIBRARY) else op
 
     def reproducer(self, finding: Finding) -> Reproducer | None:
         return self.run.reproducers.get(finding.simplest.case.id)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from runner.analysis.runs import examples
 from runner.analysis.runs.arrays import words as arrays
 from runner.analysis.runs.cases import Argument, Case, Mode, is_number
 from runner.analysis.runs.grouping import grouped
@@ -10,8 +11,8 @@ from runner.analysis.runs.regions import Condition, Conditions, Features, Relati
 from runner.analysis.text import units
 from runner.analysis.verdicts.results import Result
 
-_LISTINGS = arrays.LISTINGS | {"pass": ("{} pass", "not {} pass", 4)}
-_COUNTS = arrays.COUNTS | {"threads": ("thread", "")}
+_LISTINGS = arrays.LISTINGS | examples.LISTINGS | {"pass": ("{} pass", "not {} pass", 4)}
+_COUNTS = arrays.COUNTS | examples.COUNTS | {"threads": ("thread", "")}
 _MOST_LISTED, _MOST_COVERED = 4, 6
 _NUMBER = re.compile(r"((?<![\w.])-?\d[\d.]*(?:e-?\d+)?|\bTrue\b|\bFalse\b|\bNone\b)")
 
@@ -35,10 +36,20 @@ def case_text(case: Case) -> str:
     """Such as `float32 257x9, transposed, sliced [::8, :], constant values, dim=1`."""
     if case.figure:
         return case.figure
-    words = [*case.input_words, *_arguments(case)]
+    words = [*(_example_words(case) if case.load.is_found else case.input_words), *_arguments(case)]
     if case.threads > 1:
         words.append(units.plural(case.threads, "thread"))
     return ", ".join(words) or "no inputs"
+
+
+def size_text(case: Case) -> str:
+    return _amount(case.size_feature, "{}", case.size)
+
+
+def _example_words(case: Case) -> Iterator[str]:
+    """Such as `wider`, `1,000 columns` and `3 rows`. Its statement tells which example it is."""
+    yield str(case.own_features.get(examples.INPUT, ""))
+    yield from (_amount(name, "{}", n) for name, n in case.own_features.items() if is_number(n))
 
 
 def listed(names: Sequence[str], most: int) -> str:

@@ -76,7 +76,7 @@ def render(summary: Summary) -> str:
 
 def _finding_fields(summary: Summary, finding: Finding) -> dict[str, Any]:
     least, most = finding.extent or (None, None)
-    reproducer = summary.reproducer(finding)
+    reproducer, growth = summary.reproducer(finding), finding.growth
     diagnosis = summary.run.diagnoses.get(finding.simplest.case.id)
     return {
         "op": finding.op,
@@ -99,6 +99,8 @@ def _finding_fields(summary: Summary, finding: Finding) -> dict[str, Any]:
         "reason": finding.reason,
         "accepted": finding.accepted,
         "cost": cards.cost_text(finding),
+        "growth": growth and {"feature": growth.feature, "ref": growth.ref, "new": growth.new},
+        "may_be_meant": finding.may_be_meant,
         "others": ratio_fields(finding.others),
         "causes": summary.causes(finding),
         "functions": {

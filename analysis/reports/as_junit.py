@@ -56,7 +56,9 @@ def _test(suite: str, result: Result) -> Element:
     message = printable(", ".join(filter(None, cells)))
     if result.failure:
         message = printable(f"{verdict} on {result.failure.side}: {result.failure.reason}")
-    if result.mismatch:
+    if result.may_be_meant and not result.regressed:
+        SubElement(test, "system-out").text = printable(result.mismatch or message)
+    elif result.mismatch and not result.may_be_meant:
         SubElement(test, "failure", type="mismatch", message=printable(result.mismatch))
     elif result.is_accepted:
         SubElement(test, "system-out").text = printable(f"{message}; accepted {result.acceptance}")

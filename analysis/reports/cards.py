@@ -9,17 +9,17 @@ from itertools import chain
 from runner.analysis.findings.finding import Finding, Kind
 from runner.analysis.findings.first_calls import apart_text
 from runner.analysis.findings.summary import Summary, tally
-from runner.analysis.findings.wording import acceptance_text, case_text
+from runner.analysis.findings.wording import acceptance_text, case_text, size_text
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.grouping import grouped
 from runner.analysis.runs.metrics import Metric, Track
-from runner.analysis.runs.operator_names import MANY_OPERATORS, stem
+from runner.analysis.runs.operator_names import MANY_OPERATORS
 from runner.analysis.runs.records import Reproducer
 from runner.analysis.text import units
 from runner.analysis.verdicts.decision import Verdict
 from runner.analysis.verdicts.results import Result
 
-ACCEPTED, SUSPECT = "accepted", "suspect"
+ACCEPTED, SUSPECT, CHANGED = "accepted", "suspect", "changed"
 _FEWEST_GAINS = 2
 _MOST_SUSPECTS = 4
 _MOST_WORST = 3
@@ -88,7 +88,7 @@ def sections(summary: Summary) -> list[Section]:
         rest = _rest(operators[track].results, findings) if track in operators else ""
         new_call = None if summary.manifest.new.stmt == calls[track] else summary.manifest.new.stmt
         found.append(Section(*track, calls[track], new_call, cards, rest))
-    return list(chain(*grouped(found, lambda section: stem(section.op)).values()))
+    return list(chain(*grouped(found, lambda section: summary.family(section.op)).values()))
 
 
 def leading(summary: Summary, most: int) -> tuple[list[Section], str]:
@@ -124,6 +124,17 @@ def cost_text(finding: Finding) -> str | None:
     return f"a fixed {finding.metric.amount(fixed)} per call" if fixed else "grows with size"
 
 
+def growth_text(finding: Finding) -> str:
+    """Such as `linear in the columns before, quadratic now: 90x at 10,000 columns`."""
+    if not (growth := finding.growth):
+        return ""
+    (before, now), top = growth.orders, growth.top
+    if before == now:
+        return f"{now} in the {growth.feature} on both sides"
+    at_top = f": {units.times(top.ratio.value)} at {size_text(top.case)}" if top.ratio else ""
+    return f"{before} in the {growth.feature} before, {now} now{at_top}"
+
+
 def amounts_text(result: Result) -> str:
     """Before and after."""
     if result.case.is_rate or result.before is None or result.after is None:
@@ -138,6 +149,7 @@ def _card(summary: Summary, finding: Finding, number: int, call: str) -> Card:
         finding.reason,
         acceptance_text([*finding.results, *finding.strays]) if finding.acceptance else "",
         _example(finding, f"{call} on " if call else ""),
+        growth_text(finding),
         _worst_cases(finding),
         _exceptions(finding),
         _gpu_split(finding),
@@ -147,7 +159,7 @@ def _card(summary: Summary, finding: Finding, number: int, call: str) -> Card:
     ]
     return Card(
         number,
-        ACCEPTED if finding.accepted else finding.kind,
+        ACCEPTED if finding.accepted else CHANGED if finding.may_be_meant else finding.kind,
         _change(finding),
         finding.condition,
         _support(finding),
@@ -185,7 +197,7 @@ def _example(finding: Finding, call: str) -> str:
         is_told = finding.conditions is None and case is finding.results[0].case and not call
         return "" if is_told or case.figure else f"such as {call}{case_text(case)}"
     parts = [f"{times} for {call}{case_text(case)}" if case.is_described else times]
-    if finding.cost:
+    if finding.cost and (finding.fixed_cost or not finding.growth):
         what = "the loss" if finding.kind is Kind.SLOWER else "the gain"
         parts.append(f"{what}{' is' if finding.fixed_cost else ''} {cost_text(finding)}")
     return "; ".join(parts)

@@ -19,17 +19,20 @@ from runner.analysis.verdicts.standing import large_change
 
 _LONGEST_CALL = 60
 _ACCEPTED, _BROKEN_BEFORE = "slower but accepted", "broken before"
+_CHANGED = "changed"
 _VERBS: dict[str, str] = {
     Kind.MISMATCH: "gives other answers",
     Kind.FAILED: "fails",
     _BROKEN_BEFORE: "already fails on ref",
+    _CHANGED: "behaves otherwise",
 }
 _PREDICATES: dict[str, str] = {
     Kind.MISMATCH: "with wrong answers",
     Kind.FAILED: "failing",
     _BROKEN_BEFORE: "already failing on ref",
+    _CHANGED: "with other behaviour",
 }
-_ORDER = Kind.MISMATCH, Kind.FAILED, Kind.SLOWER, _ACCEPTED, _BROKEN_BEFORE, Kind.FASTER
+_ORDER = Kind.MISMATCH, Kind.FAILED, Kind.SLOWER, _ACCEPTED, _CHANGED, _BROKEN_BEFORE, Kind.FASTER
 
 
 def headline(summary: Summary) -> str:
@@ -154,6 +157,8 @@ def _why_not(summary: Summary) -> str:
 def _heading(finding: Finding) -> str:
     if finding.accepted:
         return _ACCEPTED
+    if finding.may_be_meant:
+        return _CHANGED
     return _BROKEN_BEFORE if finding.fails_on_ref else finding.kind
 
 

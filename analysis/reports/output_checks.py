@@ -83,6 +83,8 @@ def why_unchecked(result: Result) -> str | None:
         return None if result.mismatch else result.outputs.unchecked
     if result.failure:
         return "both sides refused the case" if result.failure.refused else "the case failed"
+    if not result.case.load.has_answer:
+        return "the example's answer at this size is not on record"
     return "no comparison was recorded" if result.case.metric is Metric.TIME else "it is not timed"
 
 

@@ -8,7 +8,7 @@ from runner.analysis.findings.summary import Summary
 from runner.analysis.findings.wording import listed
 from runner.analysis.reports import cards
 from runner.analysis.reports.rows import Grid
-from runner.analysis.runs.operator_names import MANY_OPERATORS, stem
+from runner.analysis.runs.operator_names import MANY_OPERATORS
 from runner.analysis.text import units
 from runner.analysis.verdicts.decision import Verdict
 from runner.analysis.verdicts.results import Result
@@ -21,6 +21,7 @@ _ROOM = {
     Kind.SLOWER: (2, 4),
     cards.SUSPECT: (1, 1),
     cards.ACCEPTED: (1, 2),
+    cards.CHANGED: (0, 1),
     Kind.FASTER: (0, 1),
 }
 _MOST_DETAILS, _MOST_NAMED, _LONGEST_CELL = 3, 3, 70
@@ -40,7 +41,9 @@ def leading(summary: Summary, most_rows: int) -> tuple[list[cards.Section], Grid
             room[kind] -= 1
             full.append(_shortened(section))
         else:
-            families[kind].setdefault(section.metric.naming(stem(section.op)), []).append(section)
+            families[kind].setdefault(section.metric.naming(summary.family(section.op)), []).append(
+                section
+            )
     places = [(rank, kind) for kind, own in families.items() for rank in range(len(own))]
     kept = set(sorted(places, key=lambda place: place[0] / _ROOM[place[1]][1])[:most_rows])
     rows = [

@@ -28,6 +28,7 @@ def case_line(case: Case) -> dict[str, Any]:
         "outputs": {k: v for k, v in to_plain(case.outputs).items() if v not in (None, [])},
         "mode": case.mode is Mode.BACKWARD and plain["mode"],
         "metric": case.metric is not Metric.TIME and plain["metric"],
+        "example": case.load.is_found and {"answer": plain["load"]["answer"]},
         "features": case.own_features,
         "makes": case.makes and {"dtype": case.makes.dtype, "shape": case.makes.shape},
     }

@@ -150,6 +150,8 @@ class Case:
 
     def setups(self, *of_side: str) -> list[str]:
         """All set-up in order. The forward pass is last, so that the side's applies to it."""
+        if self.load.is_found:
+            return [code for code in (*of_side, self.setup) if code]
         return [code for code in (self.own_setup, *of_side, self.forward_pass) if code]
 
     @property

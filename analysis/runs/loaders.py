@@ -27,12 +27,32 @@ class _Loader(Struct, frozen=True, tag_field="kind", tag=str.lower):
     is_collected: ClassVar[bool] = False
     # Its code and inputs are all that it needs, so a script or a line of a case file can hold it.
     stands_alone: ClassVar[bool] = True
+    # Nobody wrote it for this run, so it runs in a shelter, after the sides' set-up, and apart.
+    is_found: ClassVar[bool] = False
     # What a run is said to be doing while it times the case, where that is not the usual.
     activity: ClassVar[str] = ""
+
+    @property
+    def has_answer(self) -> bool:
+        """Whether a difference between the sides' answers could show anything."""
+        return True
 
 
 class Statement(_Loader, frozen=True):
     """The case's set-up, and then its statement, on its inputs."""
+
+
+class Example(_Loader, frozen=True):
+    """A statement from a library's docstring. `answer` is a checksum of what it gave in another
+    process of ref. One that ref does not give again depends on chance, the time or the process."""
+
+    answer: int | None = None
+
+    is_found = True
+
+    @property
+    def has_answer(self) -> bool:
+        return self.answer is not None
 
 
 class Step(_Loader, frozen=True):
@@ -61,4 +81,4 @@ class Printed(_Loader, frozen=True):
     stands_alone = False
 
 
-Loader = Statement | Step | Replay | Printed
+Loader = Statement | Example | Step | Replay | Printed

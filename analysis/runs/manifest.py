@@ -118,6 +118,12 @@ class Manifest:
     def options(self) -> RunOptions:
         return from_plain(RunOptions, self.settings)
 
+    @property
+    def compares_releases(self) -> bool:
+        """Two versions of the library, of which runner built neither from a commit."""
+        is_built = any(side.project or side.provenance for side in (self.ref, self.new))
+        return self.ref.build.version != self.new.build.version and not is_built
+
     def without_secrets(self) -> "Manifest":
         secrets.learn(self.ref.variables, self.new.variables)
         return from_plain(Manifest, secrets.hidden(to_plain(self)))

@@ -13,7 +13,7 @@ _MOST_IDS = 5
 
 def account_of(result: Result) -> str:
     ratio, metric = result.ratio, result.case.metric
-    if result.mismatch:
+    if result.mismatch and not (result.may_be_meant and ratio):
         return "gives another answer on new"
     if failure := result.failure:
         side = "both sides" if failure.side == "both" else failure.side

@@ -37,6 +37,7 @@ class Result:
     is_belied          its total time contradicts what its typical call says
     lacked_cores       its slower side ran more threads than the other, and than it had cores
     acceptance         the entry that names it, if it is slower
+    may_be_meant       it is an example, to which another release gives another answer or an error
     """
 
     case: Case
@@ -51,6 +52,7 @@ class Result:
     is_belied: bool = False
     lacked_cores: bool = False
     acceptance: Acceptance | None = None
+    may_be_meant: bool = False
 
     @property
     def pairs(self) -> int:
@@ -214,7 +216,7 @@ def _result(run: Run, case: Case, judgement: Judgement | None) -> Result:
         result = Result(
             case, judgement.verdict, None, measurements, next_stage=stage, outputs=outputs
         )
-    return _wrong(result) if result.mismatch else result
+    return _wrong(result, _may_change(run, case)) if result.mismatch else result
 
 
 def _failed(run: Run, case: Case) -> Result:
@@ -222,15 +224,22 @@ def _failed(run: Run, case: Case) -> Result:
     measurements = run.measurements[case.id]
     verdict = Verdict.SKIPPED if failure.refused else Verdict.FAILED
     seen = _median([math.exp(measurement.sample[0]) for measurement in measurements]) or 1
-    if failure.side == "new" or (outputs and outputs.mismatch):
-        standing = Standing.REGRESSED
+    is_broken = failure.side == "new" or bool(outputs and outputs.mismatch)
+    may_be_meant = is_broken and _may_change(run, case) and not failure.fatal
+    if is_broken:
+        standing = Standing.ANSWERED if may_be_meant else Standing.REGRESSED
     elif case.load.is_collected and failure.side == "ref" and not measurements:
         verdict, standing = Verdict.NEW, Standing.UNASKED
     elif seen > large_change(run.manifest.options.threshold):
         standing = Standing.SUSPECT
     else:
         standing = Standing.UNANSWERABLE
-    return Result(case, verdict, None, measurements, standing, failure, outputs=outputs)
+    result = Result(case, verdict, None, measurements, standing, failure, outputs=outputs)
+    return replace(result, may_be_meant=may_be_meant)
+
+
+def _may_change(run: Run, case: Case) -> bool:
+    return case.load.is_found and run.manifest.compares_releases
 
 
 def _measured(
@@ -264,9 +273,12 @@ def _lacked_cores(measurements: Sequence[Measurement], verdict: Verdict) -> bool
     return 2 * sum(taken.crowded == slower_side for taken in measurements) > len(measurements)
 
 
-def _wrong(result: Result) -> Result:
+def _wrong(result: Result, may_be_meant: bool) -> Result:
     """A wrong answer is no gain, however soon it comes."""
-    result = replace(result, standing=Standing.REGRESSED)
+    standing = Standing.REGRESSED
+    if may_be_meant:
+        standing = result.standing if result.ratio else Standing.ANSWERED
+    result = replace(result, standing=standing, may_be_meant=may_be_meant)
     if result.ratio and result.ratio.value < 1:
         verdict = Verdict.UNDECIDED if result.verdict is Verdict.FASTER else result.verdict
         return replace(result, verdict=verdict, is_strong_suspect=False)

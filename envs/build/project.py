@@ -12,6 +12,7 @@ from itertools import filterfalse
 from pathlib import Path
 
 from runner.analysis.errors import CannotMeasure
+from runner.envs import distributions
 from runner.envs.build import build_inputs
 from runner.envs.build.checkout import PREFIX, Checkout
 from runner.envs.build.compiler_variables import ccache_variables, with_aligned_functions
@@ -40,8 +41,7 @@ class _Wheel:
     def modules(self) -> list[str]:
         """What it installs at the top level."""
         with zipfile.ZipFile(self.path) as archive:
-            files = [file for file in archive.namelist() if file.endswith((".py", ".so"))]
-        return sorted(filter(str.isidentifier, {re.split("[./]", file)[0] for file in files}))
+            return sorted(distributions.top_level(archive.namelist(), self.project))
 
     def requirements(self, require: Sequence[str]) -> list[str]:
         extras = [found[1][1:-1] for found in filter(None, map(EXTRAS.fullmatch, require))]

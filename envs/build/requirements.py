@@ -15,7 +15,7 @@ from packaging.utils import NormalizedName, canonicalize_name
 
 from runner.analysis.errors import UserError
 from runner.envs import distributions
-from runner.envs.build import agreement, project
+from runner.envs.build import agreement, project, vintage
 from runner.envs.build.checkout import PREFIX
 from runner.envs.build.whole_build import Blueprint, Say
 from runner.envs.environment import Environment
@@ -94,16 +94,32 @@ def resolve(specs: Sequence[str], say: Say, require: Sequence[str] = ()) -> list
         found |= project.environments(revisions, extras + more, python, preferred, sides, say)
     # A user's environment is not followed: a nightly's reference would move along with it.
     beside = _versions(found[spec] for spec in revisions)
-    agreed = agreement.agreed(sides, python, beside) if wanted else []
-    for spec, requirements in zip(wanted, agreed, strict=True):
-        prefix, record = agreement.place(requirements, python)
-        built = Blueprint(record, python, uv.wheels(requirements)).build(prefix, say)
-        found[spec] = replace(built, name=spec)
+    found |= _built(wanted, python, beside, say)
+    if older := _versions_of_their_day([found[spec] for spec in wanted], python):
+        found |= _built(wanted, python, older | beside, say)
     asked = dict(wanted)
     for spec in revisions:
         asked[spec] = [found[spec].record["project"] + extra[1:] for extra in extras] + more
     _check_extras({found[spec]: requirements for spec, requirements in asked.items()}, say)
     return [found[spec] for spec in specs]
+
+
+def _built(
+    wanted: Mapping[str, list[str]], python: str, beside: Mapping[str, str], say: Say
+) -> dict[str, Environment]:
+    found = {}
+    agreed = agreement.agreed(list(wanted.values()), python, beside) if wanted else []
+    for spec, requirements in zip(wanted, agreed, strict=True):
+        prefix, record = agreement.place(requirements, python)
+        built = Blueprint(record, python, uv.wheels(requirements)).build(prefix, say)
+        found[spec] = replace(built, name=spec)
+    return found
+
+
+def _versions_of_their_day(sides: Sequence[Environment], python: str) -> dict[str, str]:
+    """Where the sides differ, those of the later one count."""
+    needed = (vintage.needed_versions(side, requested(side), python) for side in sides)
+    return {name: version for own in needed for name, version in own.items()}
 
 
 def _versions(environments: Iterable[Environment]) -> dict[str, str]:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import sysconfig
 from collections.abc import Callable, Mapping, Sequence
+from datetime import date
 from pathlib import Path
 
 from packaging.version import VERSION_PATTERN
@@ -81,6 +82,12 @@ def newest(requirements: Sequence[str], python: str, variables: Mapping[str, str
         wanted = " ".join(requirements)
         raise commands.failure(f"no wheels for {wanted} on Python {python}", done.stderr)
     return done.stdout.strip().splitlines()
+
+
+def as_of(day: date, requirement: str, python: str) -> dict[str, str]:
+    """The versions that it stood for then, with all that it needs. Empty if it had no wheels."""
+    done = _resolve([requirement], python, os.environ, f"--exclude-newer={day}", *_WHEELS_ONLY)
+    return versions(done.stdout.splitlines())
 
 
 def pinned(

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from runner.analysis.runs.cases import Case, OutputRule
+from runner.analysis.runs.loaders import Example
 from runner.analysis.runs.records import OutputCheck
 from runner.analysis.verdicts.output_check.comparison import compare
 from runner.analysis.verdicts.output_check.further_calls import Reference
@@ -21,6 +22,7 @@ from runner.sides.worker_process import WorkerError, WorkerProcess
 from runner.worker.loaders.checked_calls import CheckedCalls
 from runner.worker.loaders.statement import names_in
 from runner.worker.main import Worker
+from runner.worker.values.export import answer_checksum
 from runner.worker.wire.messages import OutputHeader
 
 NEGATIVE = "negative"
@@ -32,6 +34,8 @@ _LEAST_PATIENCE, _PATIENCE = 2.0, 20
 # Values, of one call and of all in a turn. Beyond that only checksums are held.
 _MOST_HELD, _MOST_IN_ALL = 250_000, 50_000_000
 _HOLDS_VALUES = "the set-up keeps what it read of the inputs, so later calls got no new values"
+
+_UNREPEATABLE = OutputCheck(unchecked="the example's answer depends on chance, time or the process")
 
 Returned = Mapping[str, Sequence[OutputHeader]]
 Outputs = Mapping[str, Sequence[Output]]
@@ -191,6 +195,10 @@ class OutputChecker:
             return OutputCheck()
         outputs = self.held.beside_ref(question, ask) if pair.has_one_side else described(ask())
         if not identical(outputs["ref"], outputs["new"]):
+            if isinstance(case.load, Example) and case.load.answer != answer_checksum(
+                outputs["ref"]
+            ):
+                return _UNREPEATABLE
             outputs = {**outputs, **with_values(pair, outputs)}
         return compare(case, rule_for(case, self.method), outputs["ref"], outputs["new"], ref)
 

@@ -53,9 +53,14 @@ def graded(results: Sequence[Result], known: dict[str, Result]) -> tuple[Grade, 
     return winner, next(reasons, "") if winner is Grade.SKIPPED else ""
 
 
+def _is_broken(result: Result) -> bool:
+    """Of one that is not slower: by a failure on new, or by another answer."""
+    return result.regressed or result.may_be_meant
+
+
 def _vote(result: Result, known: Result) -> Grade:
-    if known.verdict is not Verdict.SLOWER and known.regressed:  # A failure or a wrong answer.
-        same_way = result.mismatch if known.mismatch else result.failure and result.regressed
+    if known.verdict is not Verdict.SLOWER and _is_broken(known):
+        same_way = result.mismatch if known.mismatch else result.failure and _is_broken(result)
         if same_way or (not result.failure and result.measurements):
             return Grade.SLOW if same_way else Grade.GOOD
     if result.failure:

@@ -18,7 +18,7 @@ def ops(
         str | None, Option("--env", metavar="ENV", help="As --ref of `runner e2e`.")
     ] = None,
     library: Annotated[
-        str | None, Option(metavar="torch|numpy", help="For an --env that has both.")
+        str | None, Option(metavar="NAME", help="The package, if --env does not name it.")
     ] = None,
     format: Annotated[str, Option(metavar="text|json")] = "text",
 ) -> None:

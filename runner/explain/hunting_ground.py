@@ -40,6 +40,7 @@ class CaseSupply:
     seed         orders the indices
     draws_again  whether it still writes the code of a case that a resumed run holds
     shrunk       a case on a smaller input, or None
+    resized      a case with nothing changed but its size, or None
     """
 
     track: Track
@@ -47,6 +48,7 @@ class CaseSupply:
     seed: int = 0
     draws_again: Callable[[Case], bool] = bool
     shrunk: Callable[[Case], Case | None] = lambda _: None
+    resized: Callable[[Case, int], Case | None] = lambda *_: None
 
 
 class HuntingGround:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from runner.analysis.errors import Exit, UserError
+from runner.analysis.runs.calls import LIBRARIES
 from runner.analysis.runs.cases import DEVICES
 from runner.analysis.runs.manifest import Host
 from runner.envs.activation import activated
@@ -84,7 +85,7 @@ def _check_environment(spec: str, slots: Sequence[Slot], say: Say) -> list[str]:
     with scratch_folder() as folder:
         variables = activated(environment)
         launch = Launch("environment", spec, environment.python, variables, folder, folder)
-        if not (libraries := installed_libraries(launch)):
+        if not (libraries := installed_libraries(launch, LIBRARIES)):
             raise UserError("it has neither torch nor numpy")
         launch = replace(launch, library=libraries[0])
         [side] = probe([launch], Slot("probe", ()))

@@ -8,6 +8,7 @@ from typing import Protocol, TypeVar
 
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.manifest import Host, Side
+from runner.envs.environment import Environment
 from runner.machine.devices import WantedDevices
 from runner.machine.slots import Demand, Slot
 from runner.schedule.slot_process import SlotLink
@@ -31,6 +32,7 @@ class Site:
     """The two sides on one host. `jobs` are the processes to use there, if the user has said."""
 
     launches: Sequence[Launch]
+    environments: Sequence[Environment]
     jobs: int | None
     messages: Messages
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from runner.analysis.errors import CannotMeasure, UserError
-from runner.analysis.runs.calls import NO_LIBRARY
+from runner.analysis.runs.calls import LIBRARIES, NO_LIBRARY
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.manifest import Side
 from runner.analysis.text import units
@@ -87,7 +87,9 @@ class LocalHost:
         return preparing.choose_library(candidates, self._launches)
 
     def inspect(self, look: Callable[[Site], T]) -> T:
-        return look(Site(self._launches, self._resources.cpu_workers, self._messages))
+        return look(
+            Site(self._launches, self._environments, self._resources.cpu_workers, self._messages)
+        )
 
     def usable_devices(self, wanted: WantedDevices) -> list[str]:
         return self._devices(wanted).names
@@ -111,8 +113,9 @@ class LocalHost:
         if work.bare_slots:
             return self._bare(self._claim(work.bare_slots, devices, work.patience))
         cases = [case for case in work.cases if case.device in devices.names]
+        sheltered = any(case.load.is_found for case in cases)
         launches = tuple(
-            replace(launch, library=work.library, least_cores=work.least_cores)
+            replace(launch, library=work.library, least_cores=work.least_cores, sheltered=sheltered)
             for launch in self._launches
         )
         slots = self._claim(self._demand(cases, devices, launches), devices, work.patience)
@@ -149,7 +152,7 @@ class LocalHost:
     def _bare(self, slots: list[Slot]) -> LocalReservation:
         """A side is described by its torch or NumPy if it has one, though neither may be used."""
         launches = tuple(
-            replace(launch, library=[*installed_libraries(launch), NO_LIBRARY][0])
+            replace(launch, library=[*installed_libraries(launch, LIBRARIES), NO_LIBRARY][0])
             for launch in self._launches
         )
         ref, new = map(preparing.built_as, probe(launches, Slot("probe", ())), self._environments)

@@ -82,7 +82,7 @@ class Task:
     def needs_check(self, method: Method) -> bool:
         """The outputs of a case on a fresh input are those of the repeated one."""
         is_due = self.case.metric is Metric.TIME and not (self.checked_after or self.case.model)
-        return is_due and method.check_outputs
+        return is_due and method.check_outputs and self.case.load.has_answer
 
 
 def open_tasks(run: Run, origin: Origin = Origin.DRAWN) -> list[Task]:

@@ -57,6 +57,8 @@ class Launch:
     # The user's working directory, whose modules can be imported.
     folder: str = ""
     least_cores: int = 1
+    # Its workers get a scratch home, and neither a display nor a network.
+    sheltered: bool = False
 
     def variables(self, threads: int, gpu: str | None) -> dict[str, str]:
         return {

@@ -88,6 +88,7 @@ class Pair:
                     Trick.COPY_CODE.is_on,
                     launch.folder,
                     withheld,
+                    launch.sheltered,
                 )
             on_error.pop_all()
         self.workers = {launch.side: self.workers[launch.side] for launch in launches}
@@ -171,9 +172,10 @@ class Pair:
             setups = [] if case.model else case.setups(*launch.setups)
             code = launch.stmt or case.stmt, setups, case.args, case.device
             is_fresh = case.metric is Metric.FRESH
-            loaded = worker.send(Worker.load, *code, guard, case.forward_pass, is_fresh)
+            unshared = int(case.load.is_found and bool(case.setup))
+            loaded = worker.send(Worker.load, *code, guard, case.forward_pass, is_fresh, unshared)
             worker.write(inputs.buffers)
-            loaded(SETUP_TIMEOUT)
+            loaded(self.timeout if unshared == len(setups) > 0 else SETUP_TIMEOUT)
 
         self.each(load_into, sides)
 

@@ -69,7 +69,7 @@ def choose_library(candidates: Sequence[str], launches: Sequence[Launch]) -> str
     """The first candidate that both sides have. A side named `numpy==2.2.6` means NumPy."""
     shared = list(candidates)
     for launch in launches:
-        installed = {*installed_libraries(launch), NO_LIBRARY}
+        installed = {*installed_libraries(launch, candidates), NO_LIBRARY}
         if installed.isdisjoint(candidates):
             raise UserError(
                 f"{launch.side} ({launch.environment}) has no {' or '.join(candidates)} installed"
@@ -79,6 +79,17 @@ def choose_library(candidates: Sequence[str], launches: Sequence[Launch]) -> str
         raise UserError("the two sides have no library in common")
     required = re.match(r"(\w+)\s*[=<>~!@]", launches[0].environment)
     return required[1] if required and required[1] in shared else shared[0]
+
+
+def named_package(environments: Sequence[Environment]) -> str | None:
+    """The main module of what the sides were built for: first of that whose versions differ."""
+    ref, new = environments
+    names = dict.fromkeys([*requirements.requested(new), *requirements.requested(ref)])
+    before, after = map(distributions.installed, environments) if names else ({}, {})
+    for name in sorted(names, key=lambda name: before.get(name) == after.get(name)):
+        if modules := distributions.modules(ref, name):
+            return modules[0]
+    return None
 
 
 def built_as(side: Side, environment: Environment) -> Side:

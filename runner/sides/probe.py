@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import cache
 
 from runner.analysis.errors import CannotMeasure, UserError
-from runner.analysis.runs.calls import LIBRARIES
 from runner.analysis.runs.cases import Case, Mode
 from runner.analysis.runs.manifest import Build, Package, Side
 from runner.analysis.text.secrets import is_secret_name
@@ -30,10 +29,10 @@ _AFFECTS_SPEED = re.compile(
 Digest = Callable[[tuple[str, ...]], str]
 
 
-def installed_libraries(launch: Launch) -> list[str]:
+def installed_libraries(launch: Launch, names: Sequence[str]) -> list[str]:
     """Those that the side could import, without importing them."""
     with closing(WorkerProcess(launch, Slot("probe", ()), 1)) as worker:
-        answer = worker.send(Worker.installed, LIBRARIES)
+        answer = worker.send(Worker.installed, names)
         return expect(worker, answer, "run a worker, which needs Python 3.8 or later")
 
 
@@ -81,7 +80,9 @@ def _open_gpu(worker: WorkerProcess, gpu: Gpu) -> None:
 
 
 def with_each_setup(cases: Sequence[Case]) -> list[Case]:
-    """The smallest case of each, without any forward pass, which is part of the case itself."""
+    """The smallest case of each, without any forward pass, which is part of the case itself.
+    Nor does that of an example count."""
+    cases = [replace(case, setup="") if case.load.is_found else case for case in cases]
     largest_first = sorted(cases, key=lambda case: -case.elements)
     smallest = {case.own_setup: case for case in largest_first}
     return [replace(case, setup=setup, mode=Mode.FORWARD) for setup, case in smallest.items()]

@@ -15,6 +15,7 @@ from runner.explain.hunting_ground import CaseSupply
 from runner.hosts.interface import Hosts
 from runner.settings import Resources, Settings
 from runner.sources.catalogue import choice
+from runner.sources.catalogue.examples import ExampleFuzzer, ExampleOperator
 from runner.sources.catalogue.operators import CatalogueFuzzer, CatalogueOperator
 from runner.sources.exact.case_files import MOST_CASES
 from runner.sources.fuzzed import statement, suites
@@ -38,19 +39,24 @@ class FuzzedOperators(Source):
 
     def __init__(self, settings: Settings, resources: Resources) -> None:
         super().__init__(settings, resources)
-        candidates = self._candidate_libraries()
-        suite = suites.from_file(Path(self.asked.suite)) if self.asked.suite else []
+        self._suite = suites.from_file(Path(self.asked.suite)) if self.asked.suite else []
+        self._choose_among(self._candidate_libraries())
+
+    def _choose_among(self, candidates: list[str]) -> None:
+        suite = self._suite
         replaced = {op.name for op in suite}
         built_in = [op for op in suites.built_in() if op.name not in replaced]
         self.offered = [op for op in suite + built_in if op.library in candidates]
         self.operators = self._chosen(suite)
         ready = list(filter(self._needs_no_catalogue, candidates))
-        if suite and not (self.asked.ops or ready):
+        if suite and not (self.patterns or ready):
             raise UserError("these operators and statements are not all of one library")
         self.libraries = ready or candidates
         self._second_choices = [name for name in candidates if name not in self.libraries]
         if self.asked.stmt:
             self._add_statement(self.asked.stmt, candidates)
+        elif not (self.operators or self.patterns):
+            raise UserError(f"{candidates[0]} has no built-in operators; add --all, or --op NAME")
 
     def defaults(self) -> dict[str, Any]:
         is_whole_suite = not (self.patterns or self.asked.stmt or self.asked.suite)
@@ -62,6 +68,9 @@ class FuzzedOperators(Source):
         return self.asked.ops
 
     def _candidate_libraries(self) -> list[str]:
+        packages = [op.library for op in self._suite if op.library not in LIBRARIES]
+        if packages and not self.asked.library:
+            return packages[:1]
         return statement.candidate_libraries(self.settings)
 
     def _chosen(self, suite: list[Operator]) -> list[Operator]:
@@ -93,15 +102,29 @@ class FuzzedOperators(Source):
 
     def look_into(self, hosts: Hosts, warn: Warn) -> None:
         """A library that needs its catalogue is taken only if the sides share no other."""
+        if self._follows_the_sides():
+            named = hosts.inspect(choice.library_named_by)
+            if named and named not in LIBRARIES:
+                self._choose_among([named])
         try:
             library = hosts.shared_library(self.libraries)
-        except UserError:
+        except UserError as error:
             if not (self.patterns and self._second_choices):
-                raise
+                advice = "; name the package to sweep with --library" * self._follows_the_sides()
+                raise type(error)(f"{error}{advice}") from None
             library = hosts.shared_library([*self.libraries, *self._second_choices])
         self.narrow_to(library)
         if patterns := self.catalogue_patterns():
+            if library not in LIBRARIES and (self.asked.dtypes or self.asked.shapes):
+                raise UserError(f"the examples of {library} take no --dtype and no --shape")
             self.add_catalogue(hosts.inspect(partial(choice.catalogues, library, patterns)), warn)
+
+    def _follows_the_sides(self) -> bool:
+        """Whether the operators are those of the package that the sides were built for. Code of
+        the user's own may put that package to work in an operator that is known already."""
+        has_code = self.asked.stmt or self.settings.sides.setup or self._suite
+        is_known = has_code and self.operators and not self.catalogue_patterns()
+        return bool(self.patterns) and not (self.asked.library or is_known)
 
     def narrow_to(self, library: str) -> None:
         self.libraries = [library]
@@ -149,7 +172,9 @@ class FuzzedOperators(Source):
 
     def supplies(self, devices: Sequence[str]) -> list[CaseSupply]:
         return [
-            CaseSupply(own.track, own.case_if_any, own.seed, own.draws_again, own.shrunk)
+            CaseSupply(
+                own.track, own.case_if_any, own.seed, own.draws_again, own.shrunk, own.resized
+            )
             for own in self.fuzzers(devices)
         ]
 
@@ -167,6 +192,8 @@ class FuzzedOperators(Source):
         space = space.capped(asked.max_numel) if asked.max_numel else space
         dtypes: Sequence[str] = asked.dtypes or self._dtypes(op)
         rest = self.threads(device), asked.shapes, asked.seed
+        if isinstance(op, ExampleOperator):
+            return ExampleFuzzer(op, device, space, (), *rest, most=asked.max_numel)
         if not isinstance(op, CatalogueOperator):
             return Fuzzer(op, device, space, dtypes, *rest) if device in op.devices else None
         dtypes = [dtype for dtype in dtypes if dtype in op.templates.dtypes(device)]
@@ -185,7 +212,8 @@ class FuzzedOperators(Source):
                     yield fuzzer.case(index)
                 except DoesNotApply as reason:
                     name = fuzzer.operator.name
-                    self._tell_gap(f"{name} was not measured on every --shape: {reason}", warn)
+                    if self.asked.shapes:
+                        self._tell_gap(f"{name} was not measured on every --shape: {reason}", warn)
 
         if not fuzzer.operator.fuzzed:
             return [fuzzer.build(0, {"threads": count}, Origin.DRAWN) for count in fuzzer.threads]
@@ -204,6 +232,8 @@ class FuzzedOperators(Source):
         return given or max(1, _DEAR_CASES_IN_ALL // len(self.operators))
 
     def _usual_count(self, fuzzer: Fuzzer) -> int:
+        if isinstance(fuzzer, ExampleFuzzer):
+            return fuzzer.cases_for_all_dtypes
         return min(_MOST_CASES_EACH, max(_FEWEST_CASES, _CASES_IN_ALL // len(self.operators)))
 
 

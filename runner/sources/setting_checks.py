@@ -3,7 +3,7 @@
 import ast
 
 from runner.analysis.errors import UserError
-from runner.analysis.runs.calls import LIBRARIES
+from runner.analysis.runs.calls import is_name
 from runner.analysis.runs.cases import DEVICES
 from runner.analysis.runs.inputs import check_dtype
 from runner.analysis.runs.metrics import Metric
@@ -33,8 +33,8 @@ def check_settings(settings: Settings) -> None:
         raise UserError(
             f"unknown device {unknown.pop()!r}; the devices are {' and '.join(DEVICES)}"
         )
-    if asked.library not in (None, *LIBRARIES):
-        raise UserError(f"unknown library {asked.library!r}; choose {' or '.join(LIBRARIES)}")
+    if asked.library is not None and not all(map(is_name, asked.library.split("."))):
+        raise UserError(f"--library is a package as Python imports it, not {asked.library!r}")
     if settings.sides.new_stmt is not None and not (asked.stmt or asked.cases_from):
         raise UserError("--new-stmt needs --stmt, the statement that ref runs")
     for name in ("stmt", "new_stmt", "setup", "ref_setup", "new_setup"):

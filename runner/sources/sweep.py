@@ -1,15 +1,19 @@
 """The source of a sweep's cases: a few of every operator in the library's catalogue."""
 
+import time
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from typing import Any
 
+from runner.analysis.errors import UserError
+from runner.analysis.runs.calls import LIBRARIES
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.records import Coverage, LeftOut
-from runner.hosts.interface import Messages
+from runner.hosts.interface import Hosts, Messages
 from runner.hosts.local import LocalHost
 from runner.settings import Resources, Settings
 from runner.sources.catalogue.choice import Catalogues
+from runner.sources.catalogue.examples import ExampleFuzzer
 from runner.sources.fuzzed.api import Operator
 from runner.sources.fuzzed.fuzzer import Fuzzer
 from runner.sources.operators import FuzzedOperators, matching
@@ -26,6 +30,7 @@ _FEWEST_CASES = 8
 _TIMEOUT = 20.0
 # One more operator is hunted for each so many seconds of budget.
 _BUDGET_PER_HUNT, _MOST_HUNTED = 55, 16
+_MOST_FOR_TRIALS = 1 / 3
 
 
 class Sweep(FuzzedOperators):
@@ -45,10 +50,19 @@ class Sweep(FuzzedOperators):
     def patterns(self) -> Sequence[str]:
         return self.asked.ops or ["*"]
 
+    def look_into(self, hosts: Hosts, warn: Warn) -> None:
+        """Trying a package's examples can take minutes, which count against the budget."""
+        began = time.monotonic()
+        super().look_into(hosts, warn)
+        if self.library not in LIBRARIES:
+            self.budget -= min(time.monotonic() - began, _MOST_FOR_TRIALS * self.budget)
+
     def catalogue_patterns(self) -> Sequence[str]:
         return self.patterns
 
     def add_catalogue(self, found: Catalogues, warn: Warn) -> None:
+        if found.ref.error and self.library not in LIBRARIES:
+            raise UserError(f"ref cannot import {self.library}: {found.ref.error}")
         if found.ref.error:
             warn(f"ref has no catalogue ({found.ref.error}), so the built-in suite is used")
             operators = matching(self.offered, self.patterns) + self.operators
@@ -74,7 +88,8 @@ class Sweep(FuzzedOperators):
         """There are hundreds, and the coverage names them."""
 
     def _usual_count(self, fuzzer: Fuzzer) -> int:
-        return max(_FEWEST_CASES, fuzzer.cases_for_all_dtypes)
+        fewest = 1 if isinstance(fuzzer, ExampleFuzzer) else _FEWEST_CASES
+        return max(fewest, fuzzer.cases_for_all_dtypes)
 
 
 def sweep_of(environment: str, library: str | None, messages: Messages) -> Sweep:

@@ -14,6 +14,7 @@ from runner.analysis.verdicts.open_cases import open_cases
 from runner.analysis.verdicts.standing import Standing
 from runner.explain.hunt import hunt
 from runner.explain.hunting_ground import CaseSupply
+from runner.explain.ladders import Ladders
 from runner.explain.shrinking import shrunk_suspects
 from runner.meters.tasks import Task, open_tasks
 from runner.schedule.scheduler import Scheduler
@@ -47,6 +48,8 @@ USUAL = Timetable((0.6, 0.8), 0.66, (0.7, 0.85), (0.85, 0.9, 0.95), 0.97, 8)
 _QUICK_PASS = (15.0, 0.1)
 # A suspect that so many pairs have not settled gets no more passes ahead of the other cases.
 _MOST_PAIRS_AHEAD = 8
+# A run that has got as far as its ladders in this share of its budget has room to climb them all.
+_ROOM_TO_CLIMB, _MOST_RUNGS = 0.05, 4
 
 
 def measure_all(
@@ -80,6 +83,20 @@ def measure_all(
                 break
         return measure(share, suspects)
 
+    def climb(share: float) -> bool:
+        """Larger inputs where a slowdown grows with the size, and smaller ones to fit its order."""
+        ladders = Ladders(run, supplies)
+        has_room = time.monotonic() < at(_ROOM_TO_CLIMB)
+        for rungs in (ladders.all_higher if has_room else list, *[ladders.higher] * _MOST_RUNGS):
+            if time.monotonic() < at(share) and (cases := rungs()):
+                writer.add_cases(cases)
+                if not measure(share, _is_unmeasured):
+                    return False
+        if not (confirm(aside, _is_strong_loss) and settle()):
+            return False
+        writer.add_cases(cases := ladders.lower())
+        return not cases or scheduler.measure(Origin.HUNTED, at(aside))
+
     last_look, aside, explained = timetable.explaining
 
     def settle(share: float = aside) -> bool:
@@ -100,6 +117,7 @@ def measure_all(
         and confirm(aside, _is_strong_loss)
         and measure(timetable.confirming, _is_suspected_loss)
         and settle()
+        and climb(timetable.hunting[0])
     ):
         return False
     late, over = map(at, timetable.hunting)

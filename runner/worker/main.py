@@ -32,6 +32,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Sequence
 
+from . import shelter
 from .gauges import memory
 from .gauges.code_pages import CodePages
 from .gauges.code_watch import CodeWatch
@@ -88,7 +89,7 @@ class Worker:
         self._ran_set_up = self.runs_model = False
 
     def installed(self, names: Sequence[str]) -> list[str]:
-        return [name for name in names if importlib.util.find_spec(name)]
+        return [name for name in names if importlib.util.find_spec(name.partition(".")[0])]
 
     def start(
         self,
@@ -98,7 +99,10 @@ class Worker:
         copy_code: bool,
         folder: str,
         withheld: Sequence[str],
+        sheltered: bool = False,
     ) -> int | None:
+        if sheltered:
+            shelter.enter()
         self._code = CodePages(copy_code)
         _keep_bytecode(library, bytecode)
         # Collecting garbage is a tenth of the time it takes to import torch, and finds none.
@@ -145,12 +149,13 @@ class Worker:
         guard: bool = False,
         forward_pass: str = "",
         fresh: bool = False,
+        unshared: int = 0,
     ) -> None:
         """The bytes of the inputs that were allocated follow this message."""
         self._inputs = laid_out(self.subject, self._filled(self._unfilled))
         self._unfilled, self.runs_model = [], False
-        self._ran_set_up |= bool(setups)
-        self._scope = self._set_ups.scope(setups, self._inputs, args, device)
+        self._ran_set_up |= len(setups) > unshared
+        self._scope = self._set_ups.scope(setups, self._inputs, args, device, unshared)
         self.case = LoadedCase(self.subject, stmt, self._scope, guard, forward_pass, fresh)
 
     def first_call(self, keep: bool) -> FirstCall:

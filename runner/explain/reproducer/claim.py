@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from runner.analysis.findings.finding import Kind
+from runner.analysis.runs.calls import LIBRARIES, NO_LIBRARY
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.manifest import Manifest
 from runner.analysis.verdicts.results import Result
@@ -35,6 +36,11 @@ class Claim:
         return self.manifest.ref.build.library
 
     @property
+    def is_built_on_numpy(self) -> bool:
+        is_package = self.library not in (*LIBRARIES, NO_LIBRARY)
+        return is_package and "numpy" in self.manifest.ref.build.packages
+
+    @property
     def is_timed(self) -> bool:
         return self.kind in (Kind.SLOWER, Kind.FASTER)
 
@@ -47,7 +53,10 @@ class Claim:
         """In the order in which they run."""
         first = [(setup, setup) for setup in (self.case.own_setup, self._settings.sides.setup)]
         own, last = (self.manifest.ref.setup, self.manifest.new.setup), self.case.forward_pass
-        apart = [(self._apart(ref), self._apart(new)) for ref, new in (*first, own, (last, last))]
+        in_order = (
+            [first[1], own, first[0]] if self.case.load.is_found else [*first, own, (last, last)]
+        )
+        apart = [(self._apart(ref), self._apart(new)) for ref, new in in_order]
         return list(filter(any, apart))
 
     def _apart(self, setup: str) -> str:

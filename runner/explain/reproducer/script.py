@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 
 from runner.analysis.findings.finding import Kind
-from runner.analysis.runs.calls import NO_LIBRARY
+from runner.analysis.runs.calls import LIBRARIES, NO_LIBRARY
 from runner.analysis.runs.metrics import Metric, Unit
 from runner.explain.reproducer import gauges, source
 from runner.explain.reproducer.claim import BySide, Claim
@@ -44,6 +44,8 @@ class _Script:
         self._is_torch = claim.library == "torch"
         dialect = TorchDialect(self._case.device) if self._is_torch else Dialect(self._free("rng"))
         self._dialect = dialect
+        has_numpy = claim.library == "numpy" or claim.is_built_on_numpy
+        self._seeds_numpy = has_numpy and any("random" in code for code in claim.code)
         self._maker = (ExactInputs if exact else PlainInputs)(dialect, self._free)
 
     def text(self, shown: str) -> str:
@@ -58,7 +60,7 @@ class _Script:
         early = gauges.empty_caches(self._module, self._free) if metric.needs_new_process else []
         if claim.takes_side:
             early.append(f'{self._free("NEW")} = {self._module("sys")}.argv[1:] != ["ref"]')
-        if claim.library == "numpy":
+        if claim.library == "numpy" or claim.is_built_on_numpy:
             early.append(f'{self._module("os")}.environ["OMP_NUM_THREADS"] = {threads}')
         imports = [
             f"import {module}" if name == module else f"import {module} as {name}"
@@ -70,9 +72,13 @@ class _Script:
 
     def _library_imports(self) -> list[str]:
         library, names = self._claim.library, self._claim.names
+        is_package = library not in (*LIBRARIES, NO_LIBRARY)
+        unbound = names - set().union(*map(bound_in, self._claim.code))
+        draws = is_package and ("np" in unbound or bool(self._inputs) or self._seeds_numpy)
         is_wanted = {
-            "import numpy as np": library == "numpy" or self._exact,
-            "import numpy": library == "numpy" and "numpy" in names,
+            "import numpy as np": library == "numpy" or self._exact or draws,
+            "import numpy": "numpy" in names
+            and (library == "numpy" or ("numpy" in unbound and is_package)),
             "import torch": library == "torch",
             "import torch.nn.functional as F": library == "torch" and "F" in names,
         }
@@ -80,12 +86,14 @@ class _Script:
 
     def _preamble(self) -> list[str]:
         claim, case = self._claim, self._case
-        is_large = case.elements >= _LARGE_ELEMENTS and case.metric.times_repeated_calls
+        is_large = (
+            case.elements >= _LARGE_ELEMENTS or case.load.is_found
+        ) and case.metric.times_repeated_calls
         lines = [_WARM_HEAP] if claim.is_timed and is_large and case.device == "cpu" else []
         if self._is_torch:
             lines.append(f"torch.set_num_threads({self._either(list(map(str, claim.threads)))})")
             lines.append("torch.manual_seed(0)")
-        elif claim.library == "numpy" and any("random" in code for code in claim.code):
+        elif self._seeds_numpy:
             lines.append("np.random.seed(0)")
         if "random" in claim.names:
             lines.append(f"{self._module('random')}.seed(0)")
@@ -250,7 +258,7 @@ class _Script:
 
     def _print(self, text: str, more: str = "") -> str:
         version = "torch {torch.__version__}" if self._is_torch else "numpy {np.__version__}"
-        version = "this side" if self._claim.library == NO_LIBRARY else version
+        version = version if self._claim.library in LIBRARIES else "this side"
         line = f"{version}: {text}".rstrip()
         return f'print(f"{line}"{more})'
 

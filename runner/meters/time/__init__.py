@@ -37,10 +37,10 @@ class TimeMeter:
         self._planner.note(task, timed)
         if pair.is_closed or pair.has_one_side:
             return timed
+        seconds = Pair.now() - began
         if plan.glance:  # Only a case that runs the same code gets a second one.
-            return replace(timed, same_code=bool(task.pairs) or _runs_same_code(bench))
-        costs_more_fresh = self._fresh.finds(pair, task, timed, Pair.now() - began)
-        return replace(timed, costs_more_fresh=costs_more_fresh)
+            timed = replace(timed, same_code=bool(task.pairs) or _runs_same_code(bench))
+        return replace(timed, costs_more_fresh=self._fresh.finds(pair, task, timed, seconds))
 
 
 def _timed(bench: Bench, plan: Plan, checker: OutputChecker | None = None) -> Measurement:

@@ -1,5 +1,6 @@
 """A build's catalogue: exported from its environment when first needed, and then kept."""
 
+import hashlib
 import json
 import os
 import subprocess
@@ -16,6 +17,7 @@ import msgspec
 
 import runner.worker
 from runner.analysis.errors import CannotMeasure
+from runner.analysis.runs.calls import LIBRARIES
 from runner.analysis.runs.operator_names import stem
 from runner.analysis.text.files import replacing
 from runner.envs import fingerprint
@@ -24,7 +26,13 @@ from runner.envs.tools.janitor import scratch_folder
 from runner.worker.catalogue.templates import CatalogueEntry
 
 _WORKER = Path(runner.worker.__file__)
-_LOCATE = "import importlib.util as util, sys; print(util.find_spec(sys.argv[1]).origin)"
+_LOCATE = """
+import importlib.util as util, json, os, sys
+spec = util.find_spec(sys.argv[1].partition(".")[0])
+print(json.dumps(list(spec.submodule_search_locations or [spec.origin])))
+folders = filter(os.path.isdir, sys.path)
+print(sorted(name for folder in folders for name in os.listdir(folder) if "-info" in name))
+"""
 # As a worker is started: by its path, so that nothing else of ours can be imported by accident.
 _EXPORT = """
 import sys
@@ -36,11 +44,13 @@ from _runner_worker.catalogue.export import serve
 serve(sys.argv[2], int(sys.argv[3]), int(sys.argv[4]))
 """
 _SECONDS_BETWEEN_REPORTS = 10
+# Of one library. Each commit of a project that is a ref has another.
+_KEPT = 20
 
 
 @dataclass(frozen=True)
 class Catalogue:
-    """All the `names` of one build, and the `entries` that were asked for.
+    """All the `names` of one build, their `aliases`, and the `entries` that were asked for.
 
     A build whose operators cannot be listed has no names, and `error` says why.
     """
@@ -48,6 +58,7 @@ class Catalogue:
     names: tuple[str, ...] = ()
     entries: dict[str, CatalogueEntry] = field(default_factory=dict)
     error: str = ""
+    aliases: tuple[str, ...] = ()
 
 
 def matching(names: Sequence[str], pattern: str) -> list[str]:
@@ -82,7 +93,8 @@ class Exporter:
                 missing = [name for name in wanted(first["names"]) if name not in kept.entries]
                 print(json.dumps(missing), file=requests, flush=True)
                 made = {entry.name: entry for entry in self._entries(answers, len(missing), say)}
-            kept = Catalogue(tuple(first["names"]), kept.entries | _read(path).entries | made)
+            entries = kept.entries | _read(path).entries | made
+            kept = Catalogue(tuple(first["names"]), entries, aliases=tuple(first["aliases"]))
             _write(path, kept)
         return replace(kept, entries={name: kept.entries[name] for name in wanted(kept.names)})
 
@@ -97,10 +109,15 @@ class Exporter:
             yield msgspec.json.decode(next(answers), type=CatalogueEntry)
 
     def _path(self) -> Path:
-        """It follows the library's code, and the exporter's."""
+        """It follows the library's code, and the exporter's. What examples run also depends on the
+        other packages that are installed."""
         with self._process(_LOCATE, self.library) as (_, answers):
-            package = Path(next(answers).rstrip("\n")).parent
-        digest = fingerprint.digest([str(package), str(_WORKER.parent / "catalogue")])
+            places, installed = json.loads(next(answers)), next(answers)
+        if self.library in LIBRARIES:
+            digest = fingerprint.digest([*places, str(_WORKER.parent / "catalogue")])
+        else:
+            code = fingerprint.digest([*places, str(_WORKER.parent)])
+            digest = hashlib.sha256((code + installed).encode()).hexdigest()
         return home() / "catalogues" / f"{self.library}-{digest[:16]}.json"
 
     @contextmanager
@@ -148,3 +165,7 @@ def _write(path: Path, catalogue: Catalogue) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft:
         draft.write_bytes(msgspec.json.encode(catalogue))
+    with suppress(OSError):
+        others = path.parent.glob(f"{path.name.rpartition('-')[0]}-*.json")
+        for old in sorted(others, key=lambda file: file.stat().st_atime)[:-_KEPT]:
+            old.unlink()

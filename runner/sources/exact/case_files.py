@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from runner.analysis.errors import UserError
-from runner.analysis.runs.calls import LIBRARIES, NO_LIBRARY, Call
+from runner.analysis.runs.calls import Call
 from runner.analysis.runs.cases import (
     DEVICES,
     Argument,
@@ -22,6 +22,7 @@ from runner.analysis.runs.cases import (
 )
 from runner.analysis.runs.codec import from_plain
 from runner.analysis.runs.inputs import Input, check_input, row_major
+from runner.analysis.runs.loaders import Example, Statement
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.text import units
 from runner.analysis.text.files import read_text
@@ -46,13 +47,18 @@ class _GivenCall(Struct, forbid_unknown_fields=True):
     kwargs: dict[str, Any] = {}
 
 
+class _GivenExample(Struct, forbid_unknown_fields=True):
+    answer: int | None = None
+
+
 class GivenCase(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     op: str | None = None
     stmt: str | None = None
     args: dict[str, Argument] = {}
     features: dict[str, Argument] = {}
     setup: str = ""
-    library: Literal[(*LIBRARIES, NO_LIBRARY)] | None = None  # type: ignore[valid-type]
+    library: Annotated[str, Meta(pattern=r"^\w+(\.\w+)*$")] | None = None
+    example: _GivenExample | None = None
     device: Literal[DEVICES] | None = None  # type: ignore[valid-type]
     threads: _Positive | None = None
     seed: Natural | None = None
@@ -193,6 +199,7 @@ def _case(given: GivenCase) -> Case:
         makes=given.makes.described() if given.makes else None,
         metric=Metric(given.metric),
         own_features=given.features,
+        load=Example(given.example.answer) if given.example else Statement(),
     )
     if given.call:
         call = Call(given.call.function, given.call.args, given.call.kwargs)

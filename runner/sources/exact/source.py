@@ -39,6 +39,9 @@ class CaseFile(Source):
         has_arrays = any(line.case.inputs or not line.case.stmt for line in self._lines)
         if len(libraries) == len(LIBRARIES) and not has_arrays:
             libraries.append(NO_LIBRARY)
+        if not self.asked.library:
+            given = dict.fromkeys(line.given.library for line in self._lines)
+            libraries += [name for name in given if name and name not in libraries]
         for line in self._lines:
             named = line.libraries(self._offered) or libraries
             if not (libraries := [library for library in libraries if library in named]):

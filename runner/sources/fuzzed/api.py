@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any, TypeVar
 
-from runner.analysis.runs.calls import LIBRARIES, Call
+from runner.analysis.runs.calls import Call, is_name
 from runner.analysis.runs.cases import DEVICES, RESERVED_ARGUMENTS, Argument, Case, Mode, OutputRule
 from runner.analysis.runs.inputs import (
     ITEMSIZE,
@@ -252,13 +252,14 @@ def operator(
 ) -> Callable[[Callable[[Draw], str | Call]], Operator]:
     """Make an operator from a function that draws inputs and returns the statement to time.
 
-    `library` is "torch" or "numpy". `setup` is code that runs before the statement, untimed.
+    `library` is "torch", "numpy", or any other package, whose drawn inputs are then NumPy's arrays.
+    `setup` is code that runs before the statement, untimed.
     `rtol` and `atol` replace the tolerance that evidence would give. `unspecified` is "order" or
     "values": what two right outputs may differ in. `unbounded` names inputs that `--check-only`
     may take outside their bounds.
     """
-    if library not in LIBRARIES:
-        raise ValueError(f"the library is one of {', '.join(LIBRARIES)}, not {library!r}")
+    if not (isinstance(library, str) and all(map(is_name, library.split(".")))):
+        raise ValueError(f"the library is a package as Python imports it, not {library!r}")
     if isinstance(dtypes, str) or not dtypes:
         raise ValueError("dtypes must be a list of names")
     for dtype in dtypes:

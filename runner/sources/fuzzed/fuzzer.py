@@ -85,6 +85,10 @@ class Fuzzer:
                     return found
         return None
 
+    def resized(self, case: Case, size: int) -> Case | None:
+        """The same case at another size, if its input is one that has only a size."""
+        return None
+
     def led_by_ordinary(self, cases: Sequence[Case]) -> list[Case]:
         """Its first cases, with one on ordinary arrays in front.
 

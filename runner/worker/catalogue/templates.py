@@ -10,6 +10,8 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any, Callable, Mapping, Sequence
 
+from ..examples.calls import ExampleCall
+
 # In order of importance.
 DTYPES = (
     "float32", "float64", "int64", "bfloat16", "float16", "int32", "bool", "uint8", "complex64",
@@ -114,7 +116,7 @@ class Template:
 
 @dataclass(frozen=True)
 class CatalogueEntry:
-    """One operator. If it has no templates, `left_out` says why.
+    """One operator. If it has neither templates nor examples, `left_out` says why.
 
     `cuda` and `cuda_backward` are the dtypes that the library declares for a GPU.
     """
@@ -124,6 +126,7 @@ class CatalogueEntry:
     cuda: list[str] = field(default_factory=list)
     cuda_backward: list[str] = field(default_factory=list)
     left_out: str = ""
+    examples: list[ExampleCall] = field(default_factory=list)
 
 
 def shape_at(shape: Sequence[Any], sizes: Mapping[str, Any]) -> tuple[int, ...]:

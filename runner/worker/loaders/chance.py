@@ -17,7 +17,7 @@ _Random, _seed, _urandom = random.Random, random.Random.seed, os.urandom
 
 
 @contextmanager
-def seeded(stream: str = "") -> Iterator[None]:
+def seeded(stream: str = "", seed: int = 0) -> Iterator[None]:
     """A generator that is made without a seed gets one, and `os.urandom` is fixed for the set-up.
 
     Each module has its own stream of seeds, since releases import different modules.
@@ -35,16 +35,16 @@ def seeded(stream: str = "") -> Iterator[None]:
     def urandom(size: int) -> bytes:
         return draw(size, "__main__") if _caller() == "__main__" else _urandom(size)
 
-    def seed(self: Any, a: Any = None, version: int = 2) -> None:
+    def reseed(self: Any, a: Any = None, version: int = 2) -> None:
         _seed(self, draw(32, _caller()) if a is None else a, version)
 
-    seed_common_generators(0)
+    seed_common_generators(seed)
     with ExitStack() as undo:
         for owner, name, stand_in in (
             (os, "urandom", urandom),
             (random, "_urandom", lambda size: draw(size, _caller())),  # NumPy's seeds come from it.
-            (random, "seed", seed.__get__(random.random.__self__)),  # type: ignore[attr-defined]
-            (_Random, "seed", seed),
+            (random, "seed", reseed.__get__(random.random.__self__)),  # type: ignore[attr-defined]
+            (_Random, "seed", reseed),
         ):
             undo.callback(setattr, owner, name, getattr(owner, name))
             setattr(owner, name, stand_in)

@@ -15,6 +15,7 @@ from typing import Any, Callable, Iterable, Iterator, NamedTuple, Sequence
 
 from ..subjects.subject import Subject
 from ..values.kind import ATOMS
+from ..wire.messages import FreshCost
 from .chance import seeded
 from .set_up import Scope
 from .statement import names_in
@@ -67,8 +68,8 @@ class FreshInputs:
                 exec(code, variables)
         self._scope.shared.update({name: variables[name] for name in self._first_shared})
 
-    def cost_more(self, timed_call: Callable[[], float], repeated: float) -> bool:
-        """Whether a call costs far more on them than on the old data, in a process that is warm.
+    def cost(self, timed_call: Callable[[], float], repeated: float) -> FreshCost:
+        """Of a call on them, against one on the old data, in a process that is warm.
 
         Any call is slow just after other code has run, so both kinds follow the making of data.
         """
@@ -79,11 +80,11 @@ class FreshInputs:
             unnoticed = _NOTICED * (time.perf_counter() - began)
             on_fresh = min(on_fresh, timed_call())
             if on_fresh < unnoticed or not is_far_more(on_fresh, repeated):
-                return False
+                return FreshCost(on_fresh, False)
             self.make()
             self.put_back()
             on_old = min(on_old, timed_call())
-        return is_far_more(on_fresh, on_old)
+        return FreshCost(on_fresh, is_far_more(on_fresh, on_old))
 
     def put_back(self) -> None:
         """The data that the set-up made in the first place."""

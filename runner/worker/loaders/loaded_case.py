@@ -13,7 +13,7 @@ from ..gauges import memory
 from ..gauges.thread_count import ThreadCount
 from ..subjects.subject import Subject
 from ..values.guards import Guards
-from ..wire.messages import CallProfile, CodeSamples, FirstCall, Reading, Threads
+from ..wire.messages import CallProfile, CodeSamples, FirstCall, FreshCost, Reading, Threads
 from .checked_calls import CheckedCalls
 from .fresh_inputs import FreshInputs
 from .iterators import Iterators
@@ -158,8 +158,8 @@ class LoadedCase:
             self._fresh.make()
             self._arrays = self._scope.arrays()
 
-    def costs_more_fresh(self, repeated: float) -> bool:
-        """Than the `repeated` seconds. Lines of set-up that cannot run twice make nothing fresh."""
+    def fresh_cost(self, repeated: float) -> FreshCost:
+        """Against the `repeated` seconds. Set-up that cannot run twice makes nothing fresh."""
 
         def timed_call() -> float:
             self._arrays = self._scope.arrays()
@@ -169,12 +169,12 @@ class LoadedCase:
 
         fresh = FreshInputs(self._subject, self._stmt, self._scope)
         if self._fresh or not fresh.lines:
-            return False
+            return FreshCost()
         try:
             self.restore()
-            return fresh.cost_more(timed_call, repeated)
+            return fresh.cost(timed_call, repeated)
         except Exception:
-            return False
+            return FreshCost()
         finally:
             fresh.put_back()
             self._arrays = self._scope.arrays()

@@ -46,10 +46,16 @@ class SetUps:
         self._done: dict[tuple[str, ...], tuple[Scope, Guards]] = {}
 
     def scope(
-        self, setups: Sequence[str], inputs: dict[str, Any], args: dict[str, Any], device: str
+        self,
+        setups: Sequence[str],
+        inputs: dict[str, Any],
+        args: dict[str, Any],
+        device: str,
+        unshared: int = 0,
     ) -> Scope:
+        """So many of the last set-ups are `unshared`, which no other case will have."""
         own, once = {**args, **inputs}, 0
-        while once < len(setups) and not names_in(setups[once]) & set(own):
+        while once < len(setups) - unshared and not names_in(setups[once]) & set(own):
             once += 1
         key = tuple(setups[:once])
         if key in self._done:
@@ -70,7 +76,9 @@ def first_variables(subject: Subject, device: str) -> dict[str, Any]:
     return {"__name__": "__main__", "device": device, **subject.names}
 
 
-def execute(setups: Sequence[str], variables: dict[str, Any], stream: str = "") -> None:
-    with seeded(stream):
+def execute(
+    setups: Sequence[str], variables: dict[str, Any], stream: str = "", seed: int = 0
+) -> None:
+    with seeded(stream, seed):
         for code in setups:
             exec(compile(code, "<set-up>", "exec"), variables)

@@ -21,8 +21,11 @@ _SUBJECTS = {
 
 
 def subject_named(name: str) -> Callable[[int], Subject]:
+    """Any other name is that of a package."""
     if name not in _SUBJECTS:
-        raise ValueError(f"no subject is named {name} (there are {', '.join(_SUBJECTS)})")
+        from .package import package_subject
+
+        return package_subject(name)
     file, cls = _SUBJECTS[name].split(".")
     found: type[Subject] = getattr(importlib.import_module(f".{file}", __package__), cls)
     return found

@@ -5,10 +5,12 @@ from __future__ import annotations
 import collections
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from operator import is_not, itemgetter
 from typing import Any, Callable, Collection, Iterable
 
+from .growth import DISTINCT, LONGER, REPEATED, VALUE, WIDER, Growth, Rank, Way, call
 from .kind import ATOMS, Form, Guard, Part, kind_of
 from .objects import Object
 from .scalars import Scalar, packed, without_addresses
@@ -18,6 +20,7 @@ _SEQUENCES = (tuple, list, collections.deque)
 _EXACT = ATOMS - {float, complex}
 # So many numbers are compared as one array.
 _PACKED_FROM = 16
+_ITEMS = ("items",)
 
 
 class Drained(list):  # type: ignore[type-arg]
@@ -54,6 +57,15 @@ class Items(Object):
             return Form(kind, text=text)
         return Form(kind, items=[(f"[{at}]", item) for at, item in enumerate(value)])
 
+    def growth(self, value: Any) -> Growth | None:
+        """A short tuple is a shape, a range or the like."""
+        if type(value) not in (list, tuple) or len(value) < (4 if type(value) is tuple else 1):
+            return None
+        ways = {LONGER: call(more_items), DISTINCT: call(distinct_items, _step(value))}
+        each = f"{type(value).__name__}({{}} for item in {VALUE})"
+        growth = _of_items(list(value), ways, each)
+        return _as_array(value, growth) or growth
+
 
 class Sets(Object):
     """Their order differs between processes, so their items have no names."""
@@ -72,6 +84,13 @@ class Sets(Object):
 
     def form(self, value: Any) -> Form:
         return Form(type(value).__name__, text=spelled(value, floats=True))
+
+    def growth(self, value: Any) -> Growth | None:
+        if type(value) is not set or not value:
+            return None
+        distinct = call(distinct_items, _step(value)).replace(VALUE, f"sorted({VALUE}, key=repr)")
+        ways = {LONGER: Way(f"set({distinct})", _ITEMS)}
+        return Growth(Rank.ITEMS, {"items": len(value)}, ways, names=globals())
 
 
 class Dictionary(Object):
@@ -101,6 +120,74 @@ class Dictionary(Object):
         if len(items) >= _PACKED_FROM and all(isinstance(item, float) for item in values):
             items = [(".values()", values)]
         return Form("dict", items=[*items, (".keys()", [label[1:-1] for label in labels])])
+
+    def growth(self, value: Any) -> Growth | None:
+        if type(value) is not dict or not value:
+            return None
+        each = f"{{key: {{}} for key, item in {VALUE}.items()}}"
+        return _of_items(list(value.values()), {LONGER: call(more_keys, _step(value))}, each)
+
+
+def _of_items(items: list[Any], ways: dict[str, str], each: str) -> Growth:
+    """If they are all alike, the items can grow too. `each` has a place for the code of one."""
+    sizes, grown = {"items": len(items)}, {label: Way(code, _ITEMS) for label, code in ways.items()}
+    rank = Rank.ARRAY if all(type(item) in (int, float) for item in items) else Rank.ITEMS
+    is_alike = len(set(map(type, items))) == 1 and type(items[0]) not in ATOMS - {str}
+    inner = kind_of(items[0]).growth(items[0]) if is_alike else None
+    if not (inner and LONGER in inner.ways):
+        return Growth(rank, sizes, grown, names=globals())
+    code, [axis] = inner.ways[LONGER]
+    sizes["item length"] = inner.sizes[axis]
+    grown[WIDER] = Way(each.replace("{}", code.replace(VALUE, "item")), ("item length",))
+    return Growth(max(rank, inner.rank), sizes, grown, names={**inner.names, **globals()})
+
+
+def _as_array(items: Any, plain: Growth) -> Growth | None:
+    """Examples write numbers as lists where programs have arrays. The list is one more way."""
+    if plain.rank is not Rank.ARRAY or not (numpy := sys.modules.get("numpy")):
+        return None
+    with suppress(ValueError):  # Its rows differ in length.
+        array = numpy.array(items)
+        growth = kind_of(array).growth(array)
+        if growth and array.dtype.kind in "if" and not hasattr(items[0], "shape"):
+            made, first = f"np.array({VALUE})", growth.ways[LONGER].axes
+            ways = {
+                label: Way(code.replace(VALUE, made), axes)
+                for label, (code, axes) in growth.ways.items()
+            }
+            ways["longer list"] = ways[REPEATED] = Way(plain.ways[LONGER].code, first)
+            return replace(growth, ways=ways, names={**plain.names, **growth.names})
+    return None
+
+
+def _step(items: Iterable[Any]) -> int:
+    """By how much numbers must rise to be new."""
+    flat = [own for item in items for own in (item if type(item) in (list, tuple) else [item])]
+    numbers = [int(number) for number in flat if type(number) in (int, float) and abs(number) < 1e9]
+    return max(numbers, default=0) - min(numbers, default=0) + 1
+
+
+def more_items(items: Any, size: int) -> Any:
+    return (items * (size // len(items) + 1))[:size]
+
+
+def distinct_items(items: Any, size: int, step: int) -> Any:
+    """Each repetition has numbers and words of its own."""
+    return type(items)(moved(items[at % len(items)], at // len(items), step) for at in range(size))
+
+
+def moved(item: Any, turn: int, step: int) -> Any:
+    if type(item) in (list, tuple):
+        return type(item)(moved(part, turn, step) for part in item)
+    if type(item) in (int, float):
+        return item + turn * step
+    return f"{item}{turn}" if turn and type(item) is str else item
+
+
+def more_keys(mapping: Any, size: int, step: int) -> Any:
+    values = list(mapping.values())
+    keys = distinct_items(list(mapping), size, step)
+    return {key: values[at % len(values)] for at, key in enumerate(keys)}
 
 
 def spelled(value: Any, floats: bool, depth: int = _DEEPEST) -> str | None:

@@ -34,6 +34,14 @@ def export(name: str, value: Any) -> list[Exported]:
     return exported
 
 
+def answer_checksum(headers: Iterable[Any]) -> int:
+    """Of all that is compared of a call's outputs, by their headers."""
+    compared = [header for header in headers if not header.doubt]
+    return _of_text(
+        repr([(header.kind, list(header.shape), header.checksum) for header in compared])
+    )
+
+
 def dense_of(value: Any) -> Dense | None:
     return _form(value).dense
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Callable, Iterable, NamedTuple, Sequence, Tuple
 
+from .growth import Growth
+
 # A part of a value, and what follows the value's name to name it, such as "[0]" or ".weight".
 Part = Tuple[str, Any]
 
@@ -41,6 +43,8 @@ _CLASSES = {
     "networks.Optimizer": "torch.Optimizer",
     "frames.Frame": "pandas.DataFrame pandas.Series",
     "frames.Column": "pandas.Index pandas.ExtensionArray",
+    "labelled.Labelled": "xarray.DataArray xarray.Dataset xarray.Variable",
+    "graphs.Graph": "networkx.Graph",
     "sparse.SparseMatrix": "scipy._spbase scipy.spmatrix",
     "objects.Object": "builtins.object",
 }
@@ -112,6 +116,10 @@ class ValueKind:
 
     def form(self, value: Any) -> Form:
         return Form(type(value).__name__)
+
+    def growth(self, value: Any) -> Growth | None:
+        """How it can grow and vary as an input of an example, if it can."""
+        return None
 
     def converted(self, value: Any, precision: str) -> Any:
         """A copy with its floats in this dtype, or else the value itself."""

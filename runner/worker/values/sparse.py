@@ -6,6 +6,7 @@ import math
 import sys
 from typing import Any
 
+from .growth import LONGER, SQUARE, VALUE, WIDER, Growth, Rank, Way, call
 from .kind import Form
 from .objects import Object
 
@@ -26,5 +27,32 @@ class SparseMatrix(Object):
         stored = [(".coords", coords), (".data", entries.data[rows_first])]
         return Form("sparse matrix", items=[(".shape", value.shape), *stored])
 
+    def growth(self, value: Any) -> Growth | None:
+        if len(value.shape) != 2 or not all(value.shape):
+            return None
+        sizes = dict(zip(("rows", "columns"), value.shape))
+        ways = {
+            SQUARE: Way(call(more_blocks), ("rows", "columns")),
+            LONGER: Way(call(more_entries, 0), ("rows",)),
+            WIDER: Way(call(more_entries, 1), ("columns",)),
+        }
+        dtype = "float32" if value.dtype.kind == "f" else "float64"
+        return Growth(Rank.TABLE, sizes, ways, {dtype: f"{VALUE}.astype({dtype!r})"}, globals())
+
     def converted(self, value: Any, precision: str) -> Any:
         return value.astype(precision) if value.dtype.kind == "f" else value
+
+
+def more_entries(matrix: Any, size: int, axis: int) -> Any:
+    import numpy as np
+
+    places = np.arange(size) % matrix.shape[axis]
+    return type(matrix)(matrix.tocsc()[:, places] if axis else matrix.tocsr()[places, :])
+
+
+def more_blocks(matrix: Any, size: int) -> Any:
+    """Copies along the diagonal, so that it stays symmetric, triangular or invertible."""
+    from scipy import sparse
+
+    copies = sparse.identity(size // min(matrix.shape) + 1, matrix.dtype)
+    return type(matrix)(sparse.kron(copies, matrix.tocoo(), "csr")[:size, :size])

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from .growth import LONGER, VALUE, WIDER, Growth, Rank, Way, call
 from .kind import Dense, Form, Guard, ValueKind
 from .sparse import MOST_DENSE
 
@@ -38,6 +39,16 @@ class Tensor(ValueKind):
             return Form("nested tensor", items=[(".unbind()", list(value.unbind()))])
         return self.form(value.to_dense()) if value.is_mkldnn else super().form(value)
 
+    def growth(self, value: Any) -> Growth | None:
+        if not (_is_dense(value) and value.dim() and value.numel()):
+            return None
+        axes = {LONGER: ("rows", 0), WIDER: ("columns", -1)}
+        axes = axes if value.dim() > 1 else {LONGER: ("length", 0)}
+        sizes = {feature: value.shape[dim] for feature, dim in axes.values()}
+        ways = {way: Way(call(tiled, dim), (feature,)) for way, (feature, dim) in axes.items()}
+        changes = {"float64": f"{VALUE}.double()"} if value.dtype == torch.float32 else {}
+        return Growth(Rank.ARRAY, sizes, ways, changes, globals())
+
     def converted(self, value: Any, precision: str) -> Any:
         dtype = getattr(torch, precision)
         if value.is_complex():
@@ -55,6 +66,10 @@ class Tensor(ValueKind):
         tensor = _on_host(dense.shape, dense.dtype)
         memory_of(tensor)[:] = dense.data
         return tensor
+
+
+def tiled(tensor: Any, size: int, dim: int) -> Any:
+    return tensor.index_select(dim, torch.arange(size) % tensor.shape[dim])
 
 
 def memory_of(tensor: Any) -> memoryview:

@@ -90,6 +90,14 @@ class FirstCall:
 
 
 @dataclass(frozen=True)
+class FreshCost:
+    """The seconds of a call on fresh data, or 0, and whether a repeated call costs far less."""
+
+    seconds: float = 0.0
+    is_far_more: bool = False
+
+
+@dataclass(frozen=True)
 class Threads:
     """How many a statement keeps busy at once, and whether they often waited for a core.
 
