@@ -80,7 +80,7 @@ def sweep(work: Workspace, settings: Settings) -> Iterator[Tried]:
     launches = [replace(each, library=library) for each in launches]
     source, started = Sweep(settings, Resources()), time.monotonic()
     source.add_catalogue(
-        catalogues(library, source.patterns, Site(launches, None, Terminal())), say
+        catalogues(library, source.patterns, Site(launches, environments, None, Terminal())), say
     )
     say(f"reading the catalogue took {time.monotonic() - started:.0f} s")
     waiting = iter(source.cases(["cpu"], say))

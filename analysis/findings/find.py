@@ -15,7 +15,7 @@ from runner.analysis.findings.region_fit import (
     is_confirmed,
     separating,
 )
-from runner.analysis.findings.wording import case_text, region_text
+from runner.analysis.findings.wording import case_text, ladder_text, region_text
 from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.regions import Conditions, Region, Regions, all_hold
 from runner.analysis.runs.run import Run
@@ -25,6 +25,7 @@ from runner.analysis.verdicts.results import Result
 from runner.analysis.verdicts.standing import Ratio
 
 _KINDS = {1: Kind.SLOWER, -1: Kind.FASTER}
+_OF_THE_TOP = 0.7
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
@@ -157,13 +158,14 @@ class Finder:
         exceptions: Sequence[Result] = (),
     ) -> Finding:
         own = sorted(own, key=lambda result: -result.departure)
+        growth = growth_of(own, self.results)
         # Without a rule, the worst case is what a reader needs to reproduce.
         typical = own[0].departure if conditions is None else statistics.median(_departures(own))
+        if growth and growth.top in own:  # Small inputs would show little of a change that grows.
+            typical = max(typical, _OF_THE_TOP * growth.top.departure)
         finding = self._finding(_KINDS[sign], conditions, own, showing, exceptions, typical)
         cost = None if conditions is None else cost_of(showing)
-        return replace(
-            finding, ratio=pooled_ratio(own), cost=cost, growth=growth_of(own, self.results)
-        )
+        return replace(finding, ratio=pooled_ratio(own), cost=cost, growth=growth)
 
     def _finding(
         self,
@@ -194,7 +196,10 @@ class Finder:
             text = region_text(conditions, [result.case.features for result in self.results])
             return f"nearly {text}" if partly and not conditions else text
         if len(own) == 1:
-            return f"one case: {case_text(first)}" if first.is_described else case_text(first)
+            is_plain = first.load.is_found or not first.is_described
+            return case_text(first) if is_plain else f"one case: {case_text(first)}"
+        if len({result.case.all_but_size for result in own}) == 1 and first.load.is_found:
+            return ladder_text([result.case for result in own])
         return f"no reliable rule; such as {case_text(first)}"
 
     def _others(self, kind: Kind, findings: Sequence[Finding]) -> Ratio | None:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from runner.analysis.runs.cases import Case, is_number
 from runner.analysis.runs.grouping import grouped
 from runner.analysis.verdicts.results import Result
 
@@ -48,15 +47,8 @@ def _order(power: float) -> str:
 def ladders(results: Iterable[Result]) -> list[list[Result]]:
     """A ladder is the cases that differ in nothing but their size, the least first."""
     sized = (own for own in results if own.ratio and own.case.size and not own.case.x)
-    groups = grouped(sized, lambda result: _all_but_size(result.case)).values()
+    groups = grouped(sized, lambda result: result.case.all_but_size).values()
     return [sorted(ladder, key=lambda result: result.case.size) for ladder in groups]
-
-
-def _all_but_size(case: Case) -> tuple[object, ...]:
-    rest = (
-        item for item in case.features.items() if not is_number(item[1]) or item[1] != case.size
-    )
-    return case.track, case.stmt, case.size_feature, *rest
 
 
 def growth_of(own: Sequence[Result], among: Sequence[Result]) -> Growth | None:

@@ -46,6 +46,13 @@ def size_text(case: Case) -> str:
     return _amount(case.size_feature, "{}", case.size)
 
 
+def ladder_text(cases: Sequence[Case]) -> str:
+    """Of examples that differ only in their size, such as `wider, 300 to 10,000 columns`."""
+    sizes, first = [case.size for case in cases], cases[0]
+    span = _from_to(first.size_feature, min(sizes), max(sizes))
+    return f"{first.features.get(examples.INPUT)}, {span}"
+
+
 def _example_words(case: Case) -> Iterator[str]:
     """Such as `wider`, `1,000 columns` and `3 rows`. Its statement tells which example it is."""
     yield str(case.own_features.get(examples.INPUT, ""))

@@ -125,14 +125,15 @@ def cost_text(finding: Finding) -> str | None:
 
 
 def growth_text(finding: Finding) -> str:
-    """Such as `linear in the columns before, quadratic now: 90x at 10,000 columns`."""
+    """Such as `linear in the columns before, quadratic now; 90x slower at 10,000 columns`."""
     if not (growth := finding.growth):
         return ""
     (before, now), top = growth.orders, growth.top
-    if before == now:
-        return f"{now} in the {growth.feature} on both sides"
-    at_top = f": {units.times(top.ratio.value)} at {size_text(top.case)}" if top.ratio else ""
-    return f"{before} in the {growth.feature} before, {now} now{at_top}"
+    orders = f"{before} in the {growth.feature} before, {now} now"
+    orders = f"{now} in the {growth.feature} on both sides" if before == now else orders
+    if not top.ratio or top is finding.simplest:
+        return orders
+    return f"{orders}; {top.case.metric.change(top.ratio.value)} at {size_text(top.case)}"
 
 
 def amounts_text(result: Result) -> str:
@@ -196,7 +197,8 @@ def _example(finding: Finding, call: str) -> str:
     if not (finding.ratio and (times := amounts_text(finding.simplest))):
         is_told = finding.conditions is None and case is finding.results[0].case and not call
         return "" if is_told or case.figure else f"such as {call}{case_text(case)}"
-    parts = [f"{times} for {call}{case_text(case)}" if case.is_described else times]
+    told = f"({call}{case_text(case)})" if case.load.is_found else f"for {call}{case_text(case)}"
+    parts = [f"{times} {told}" if case.is_described else times]
     if finding.cost and (finding.fixed_cost or not finding.growth):
         what = "the loss" if finding.kind is Kind.SLOWER else "the gain"
         parts.append(f"{what}{' is' if finding.fixed_cost else ''} {cost_text(finding)}")
@@ -204,7 +206,7 @@ def _example(finding: Finding, call: str) -> str:
 
 
 def _worst_cases(finding: Finding) -> str:
-    if not finding.ratio or finding.conditions is not None or finding.cost:
+    if not finding.ratio or finding.conditions is not None or finding.cost or finding.growth:
         return ""
     told = [
         f"{units.times(result.ratio.value)} for {case_text(result.case)}"

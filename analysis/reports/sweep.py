@@ -8,6 +8,7 @@ from runner.analysis.findings.summary import Summary
 from runner.analysis.findings.wording import listed
 from runner.analysis.reports import cards
 from runner.analysis.reports.rows import Grid
+from runner.analysis.runs.grouping import grouped
 from runner.analysis.runs.operator_names import MANY_OPERATORS
 from runner.analysis.text import units
 from runner.analysis.verdicts.decision import Verdict
@@ -35,7 +36,7 @@ def leading(summary: Summary, most_rows: int) -> tuple[list[cards.Section], Grid
     if _worst(summary.suspects) <= _worst(slower):
         room[cards.SUSPECT] = 0
     families: dict[str, dict[str, list[cards.Section]]] = {kind: {} for kind in _ROOM}
-    for section in cards.sections(summary):
+    for section in (part for whole in cards.sections(summary) for part in _parts(whole)):
         kind = section.cards[0].kind
         if room[kind] and section.op != MANY_OPERATORS:
             room[kind] -= 1
@@ -57,6 +58,12 @@ def leading(summary: Summary, most_rows: int) -> tuple[list[cards.Section], Grid
     return full, Grid(["", "by", "operator", "inputs"], rows), rest
 
 
+def _parts(section: cards.Section) -> list[cards.Section]:
+    """What a release may have changed on purpose is listed apart."""
+    kinds = grouped(section.cards, lambda card: card.kind == cards.CHANGED).values()
+    return [replace(section, cards=own) for own in kinds]
+
+
 def _worst(results: Sequence[Result]) -> float:
     return max((result.ratio.value for result in results if result.ratio), default=0)
 
@@ -76,4 +83,5 @@ def _row(variants: Sequence[cards.Section]) -> list[str]:
     change = card.change.partition(" ")[0]
     kind = first.metric.word(card.kind)
     names = first.metric.naming(names) if kind == card.kind else names
-    return [kind.upper(), change, names, units.clipped(card.condition, _LONGEST_CELL)]
+    told = card.details[0] if card.kind == cards.CHANGED else card.condition
+    return [kind.upper(), change, names, units.clipped(told, _LONGEST_CELL)]

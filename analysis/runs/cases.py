@@ -225,11 +225,18 @@ class Case:
         numbers = (name for name, value in self.own_features.items() if is_number(value))
         return next(numbers, arrays.SIZE if self.x else "")
 
-    @property
+    @cached_property
     def size(self) -> float:
         """What its cost may grow with. The elements of all its arrays count."""
         own = self.own_features.get(self.size_feature)
         return own if is_number(own) else self.elements
+
+    @cached_property
+    def all_but_size(self) -> tuple[object, ...]:
+        """What it shares with the cases that differ only in their size."""
+        size = self.size
+        rest = (item for item in self.features.items() if not is_number(item[1]) or item[1] != size)
+        return self.track, self.stmt, self.size_feature, *rest
 
     @property
     def categories(self) -> dict[str, Argument]:

@@ -5,11 +5,13 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 
+from runner.analysis.findings.finding import Finding
 from runner.analysis.findings.summary import Summary
 from runner.analysis.runs.cases import Case, Origin
 from runner.analysis.runs.metrics import Track
 from runner.analysis.runs.regions import Regions
 from runner.analysis.runs.run_folder import RunWriter
+from runner.analysis.verdicts.results import LONG_CALL
 from runner.explain.hunting_ground import CaseSupply, HuntingGround
 
 _MOST_ROUNDS = 3
@@ -43,7 +45,9 @@ def hunt(
     if not supplies:
         return True
     summary, by_track = Summary(run), {supply.track: supply for supply in supplies}
-    changed = dict.fromkeys(finding.track for finding in summary.findings if finding.ratio)
+    changed = dict.fromkeys(
+        finding.track for finding in filter(_is_worth_hunting, summary.findings)
+    )
     tracks = [track for track in changed if track in by_track][:most_operators]
     if not (grounds := {track: HuntingGround(by_track[track], run.cases) for track in tracks}):
         return True
@@ -74,3 +78,11 @@ def hunt(
     for regions in refitted.values():
         writer.append(regions)
     return not refitted or test(list(refitted))
+
+
+def _is_worth_hunting(finding: Finding) -> bool:
+    """The hunt draws an example at the sizes where it is quick, and would miss a change beyond."""
+    beyond = (
+        own.case.load.is_found and (own.ref_seconds or 0) > LONG_CALL for own in finding.results
+    )
+    return bool(finding.ratio) and not all(beyond)

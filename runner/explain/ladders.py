@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from operator import itemgetter
 
 from runner.analysis.findings.growth import FEWEST_SIZES, ladders
 from runner.analysis.runs.cases import Case, Origin
@@ -14,11 +15,13 @@ from runner.explain.hunting_ground import CaseSupply
 
 # A ratio rises with the size if it is this much above that of the size below.
 _RISE = 1.1
-# The seconds that a larger call may take: while the change is too small to be a finding, once it is
-# one, and for so many of the largest changes.
-_TO_FIND, _TO_SHOW, _TO_LEAD, _LEADERS = 0.3, 0.05, 3.0, 3
-# Where time is plentiful, a call of under so many seconds is tried on so many times the input.
-_CHEAP, _FARTHER = 0.02, 10
+# The seconds that a larger call may take: where nothing has shown yet, while a change is too small
+# to be a finding, once it is one, and for so many of the largest changes.
+_TO_LOOK, _TO_FIND, _TO_SHOW, _TO_LEAD, _LEADERS = 0.15, 1.0, 0.1, 3.0, 3
+# Where nothing shows, a ladder is climbed to so many times its first size.
+_EXPLORED = 10
+# Time is taken to grow with this power until two rungs have shown theirs, or if new is slower.
+_FEARED_POWER = 2
 
 
 class Ladders:
@@ -30,32 +33,38 @@ class Ladders:
             {(own.track[:2], own.track.metric): own for own in supplies},
         )
 
-    def all_higher(self) -> list[Case]:
-        """Of every ladder, unless the sides are known to run the same code on it."""
-        tops = [ladder[-1] for ladder in ladders(results_of(self._run))]
-        wanted = (
-            top for top in tops if _seconds(top) < _CHEAP and not top.measurements[0].same_code
-        )
-        return [case for top in wanted for case in self._resized(top, _FARTHER)]
+    def unexplored(self) -> list[Case]:
+        """The next rung of one ladder for each call and feature, where the sides' code may differ.
+
+        The lowest ladders lead, since a term of a higher order has had the least room there.
+        """
+        found = (own for own in ladders(results_of(self._run)) if own[0].case.load.is_found)
+        rungs: list[tuple[float, Case]] = []
+        for own in grouped(found, _call_and_feature).values():
+            for ladder in sorted(own, key=len, reverse=True):
+                first, top = ladder[0].case.size, ladder[-1]
+                is_done = top.measurements[0].same_code or top.case.size >= _EXPLORED * first
+                above = [] if is_done else list(self._above(ladder, _TO_LOOK, 1))
+                rungs += [(first, case) for case in above]
+                if above or ladder[1:]:
+                    break
+        return [case for _, case in sorted(rungs, key=itemgetter(0))]
 
     def higher(self) -> list[Case]:
         """For each operator, a rung above the one on which a slowdown has risen most."""
         results, threshold = results_of(self._run), self._run.manifest.options.threshold
-        rising = []
+        rising: list[list[Result]] = []
         for own in grouped(filter(_has_size, results), lambda result: result.case.track).values():
-            tops = [
-                ladder[-1]
-                for ladder in ladders(own)
-                if ladder[-1].log_ratio > math.log1p(threshold / 2) and _rises(ladder, own)
-            ]
-            rising += sorted(tops, key=lambda top: -top.log_ratio)[:1]
-        found = []
-        for place, top in enumerate(sorted(rising, key=lambda top: -top.log_ratio)):
-            is_found = top.log_ratio > 3 * math.log1p(threshold)
+            if max(result.log_ratio for result in own) > (least := math.log1p(threshold / 2)):
+                slower = (ladder for ladder in ladders(own) if ladder[-1].log_ratio > least)
+                found = [ladder for ladder in slower if _rises(ladder, own)]
+                rising += sorted(found, key=lambda ladder: -ladder[-1].log_ratio)[:1]
+        rungs: list[Case] = []
+        for place, ladder in enumerate(sorted(rising, key=lambda ladder: -ladder[-1].log_ratio)):
+            is_found = ladder[-1].log_ratio > 3 * math.log1p(threshold)
             most = (_TO_LEAD if place < _LEADERS else _TO_SHOW) if is_found else _TO_FIND
-            if step := next((step for step in (10, 3) if _seconds(top) * step**2 < most), 0):
-                found += self._resized(top, step)
-        return found
+            rungs += self._above(ladder, most, _FEARED_POWER)
+        return rungs
 
     def lower(self) -> list[Case]:
         """For each operator that has changed, as many as it takes to fit how its time grows."""
@@ -73,12 +82,25 @@ class Ladders:
                         break
         return [replace(case, origin=Origin.HUNTED) for case in found]
 
+    def _above(self, ladder: Sequence[Result], seconds: float, power: float) -> Iterator[Case]:
+        """As far up as the seconds allow, if its time grows with that power at least."""
+        top, below = ladder[-1], ladder[max(0, len(ladder) - 2)]
+        span = top.case.size / below.case.size
+        seen = math.log(_seconds(top) / _seconds(below), span) if span > 1 else _FEARED_POWER
+        steps = [step for step in (10, 3) if _seconds(top) * step ** max(power, seen) < seconds]
+        return self._resized(top, steps[0]) if steps else iter(())
+
     def _resized(self, result: Result, factor: float) -> Iterator[Case]:
         case = result.case
         supply = self._supplies.get((case.track[:2], case.metric.base))
         if supply and (other := supply.resized(case, _rounded(case.size * factor))):
             other = replace(other, metric=case.metric)
             yield from [other] if other.id not in self._run.cases else ()
+
+
+def _call_and_feature(ladder: Sequence[Result]) -> tuple[object, ...]:
+    case = ladder[0].case
+    return case.track, case.stmt, case.size_feature
 
 
 def _rises(ladder: Sequence[Result], among: Sequence[Result]) -> bool:
@@ -94,8 +116,9 @@ def _has_size(result: Result) -> bool:
 
 
 def _seconds(result: Result) -> float:
-    """Under any metric."""
-    return max(side.median for side in (result.measurements[0].ref, result.measurements[0].new))
+    """Of a call on the slower side, under any metric. A first call may cost far more."""
+    taken = result.measurements[0]
+    return max(max(side.median, (side.first or 0) / 3) for side in (taken.ref, taken.new))
 
 
 def _rounded(size: float) -> int:

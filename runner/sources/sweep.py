@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 from runner.analysis.errors import UserError
@@ -31,6 +32,8 @@ _TIMEOUT = 20.0
 # One more operator is hunted for each so many seconds of budget.
 _BUDGET_PER_HUNT, _MOST_HUNTED = 55, 16
 _MOST_FOR_TRIALS = 1 / 3
+# Larger inputs find more than a second look at the same ones does, so they get most of the rest.
+_FOR_EXAMPLES = Timetable((0.55, 0.7), 0.55, 0.68, (0.74, 0.8), (0.82, 0.84, 0.94), 0.95, 0)
 
 
 class Sweep(FuzzedOperators):
@@ -38,7 +41,7 @@ class Sweep(FuzzedOperators):
         super().__init__(settings, resources)
         hunted = round(min(_MOST_HUNTED, self.budget / _BUDGET_PER_HUNT))
         self.timetable = Timetable(
-            (0.5, 0.7), 0.5, (0.52, 0.6), (0.72, 0.78, 0.92), 0.94, max(1, hunted)
+            (0.5, 0.7), 0.5, 0.5, (0.52, 0.6), (0.72, 0.78, 0.92), 0.94, max(1, hunted)
         )
 
     def defaults(self) -> dict[str, Any]:
@@ -56,6 +59,7 @@ class Sweep(FuzzedOperators):
         super().look_into(hosts, warn)
         if self.library not in LIBRARIES:
             self.budget -= min(time.monotonic() - began, _MOST_FOR_TRIALS * self.budget)
+            self.timetable = replace(_FOR_EXAMPLES, hunts=self.timetable.hunts)
 
     def catalogue_patterns(self) -> Sequence[str]:
         return self.patterns

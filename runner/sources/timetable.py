@@ -27,6 +27,7 @@ class Timetable:
     screening   when strong suspects of a slowdown are confirmed. The second is for a run that has
                 not met every case by the first.
     confirming  until when other suspects come before the hunt
+    climbing    until when further sizes are tried of inputs that can grow
     hunting     when the hunt stops refitting its regions and tests them, and when it ends
     explaining  when the remaining cases make way for new suspects, and from when until when time is
                 set aside for the findings' reproducers and causes
@@ -36,20 +37,20 @@ class Timetable:
 
     screening: tuple[float, float]
     confirming: float
+    climbing: float
     hunting: tuple[float, float]
     explaining: tuple[float, float, float]
     settling: float
     hunts: int
 
 
-USUAL = Timetable((0.6, 0.8), 0.66, (0.7, 0.85), (0.85, 0.9, 0.95), 0.97, 8)
+USUAL = Timetable((0.6, 0.8), 0.66, 0.68, (0.7, 0.85), (0.85, 0.9, 0.95), 0.97, 8)
 # If the first pass took under so many seconds and this share of the budget, suspects get no passes
 # of their own. That would take more pairs, and gain little time.
 _QUICK_PASS = (15.0, 0.1)
 # A suspect that so many pairs have not settled gets no more passes ahead of the other cases.
 _MOST_PAIRS_AHEAD = 8
-# A run that has got as far as its ladders in this share of its budget has room to climb them all.
-_ROOM_TO_CLIMB, _MOST_RUNGS = 0.05, 4
+_RUNGS_AT_ONCE = 150
 
 
 def measure_all(
@@ -86,12 +87,12 @@ def measure_all(
     def climb(share: float) -> bool:
         """Larger inputs where a slowdown grows with the size, and smaller ones to fit its order."""
         ladders = Ladders(run, supplies)
-        has_room = time.monotonic() < at(_ROOM_TO_CLIMB)
-        for rungs in (ladders.all_higher if has_room else list, *[ladders.higher] * _MOST_RUNGS):
-            if time.monotonic() < at(share) and (cases := rungs()):
-                writer.add_cases(cases)
-                if not measure(share, _is_unmeasured):
-                    return False
+        while time.monotonic() < at(share):
+            if not (rungs := ladders.higher() + ladders.unexplored()[:_RUNGS_AT_ONCE]):
+                break
+            writer.add_cases(rungs)
+            if not measure(timetable.hunting[0], _is_unmeasured):
+                return False
         if not (confirm(aside, _is_strong_loss) and settle()):
             return False
         writer.add_cases(cases := ladders.lower())
@@ -117,7 +118,7 @@ def measure_all(
         and confirm(aside, _is_strong_loss)
         and measure(timetable.confirming, _is_suspected_loss)
         and settle()
-        and climb(timetable.hunting[0])
+        and climb(timetable.climbing)
     ):
         return False
     late, over = map(at, timetable.hunting)

@@ -6,6 +6,7 @@ import ctypes
 import os
 import socket
 import sys
+import traceback
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
@@ -14,6 +15,12 @@ _CLONE_NEWUSER, _CLONE_NEWNET = 0x10000000, 0x40000000
 _DROPPED = ("DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_ADDRESS", "SSH_AUTH_SOCK")
 _HEADLESS = {"MPLBACKEND": "Agg", "QT_QPA_PLATFORM": "offscreen", "SDL_VIDEODRIVER": "dummy"}
 _STARTS = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "webbrowser.open"}
+# The process that makes the forks for trials must do these.
+_OF_THE_EXPORTER = {
+    "os.fork": "starts another process",
+    "os.kill": "sends a signal",
+    "os.killpg": "sends a signal",
+}
 # By audit event, the places among its arguments of the paths that it changes.
 _CHANGES = {
     "os.remove": [0], "os.rmdir": [0], "os.mkdir": [0], "os.rename": [0, 1], "os.truncate": [0],
@@ -69,14 +76,22 @@ def police() -> None:
             is_there = event == "os.mkdir" and Path(os.fsdecode(arguments[0])).exists()
             if not is_there and any(is_outside(arguments[at]) for at in _CHANGES[event]):
                 _refuse("writes outside its folder")
-        elif event in _STARTS:
+        elif event in _STARTS and not _only_looks(arguments):
             _refuse("starts another program")
         elif event == "builtins.input":
             _refuse("asks for input")
-        elif event in ("os.kill", "os.killpg") and arguments[1] and os.getpid() != exporter:
-            _refuse("sends a signal")
+        elif event in _OF_THE_EXPORTER and os.getpid() != exporter:
+            _refuse(_OF_THE_EXPORTER[event])
 
     sys.addaudithook(check)
+
+
+def _only_looks(arguments: tuple[Any, ...]) -> bool:
+    """Libraries start programs to find their own files, and to count the cores."""
+    modules = {
+        frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe())
+    }
+    return bool(modules & {"ctypes.util", "platform"}) or arguments[0] in ("lscpu", "sysctl")
 
 
 def _refuse(what: str) -> NoReturn:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import signal
 import subprocess
 import tempfile
 import time
@@ -151,7 +152,8 @@ class Exporter:
                 assert process.stdin
                 yield process.stdin, answers()
             finally:
-                process.kill()
+                with suppress(ProcessLookupError):  # With whatever its trials have started.
+                    os.killpg(process.pid, signal.SIGKILL)
 
 
 def _read(path: Path) -> Catalogue:

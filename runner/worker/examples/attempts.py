@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import signal
 import threading
@@ -35,7 +36,15 @@ class Attempts:
     def __init__(self) -> None:
         self.announce: Callable[[int, float], None] = lambda number, seconds: None
         self.fatal: Mapping[int, str] = {}
-        self._folder = os.getcwd()  # noqa: PTH109
+        self._folder, self._end = os.getcwd(), math.inf  # noqa: PTH109
+
+    def allow(self, seconds: float) -> None:
+        """For all attempts from now on together, so that no callable can hold up the rest."""
+        self._end = time.monotonic() + seconds
+
+    @property
+    def has_time(self) -> bool:
+        return time.monotonic() < self._end
 
     @contextmanager
     def of(self, code: str, seconds: float) -> Iterator[None]:
@@ -43,8 +52,10 @@ class Attempts:
         number = zlib.crc32(code.encode(errors="replace"))
         if number in self.fatal:
             raise Failed(self.fatal[number])
+        if (seconds := min(seconds, self._end - time.monotonic())) <= 0:
+            raise Failed(TOO_LONG)
         self.announce(number, seconds)
-        threads, process = threading.active_count(), os.getpid()
+        threads = threading.active_count()
         shelter.refusals.clear()
         signal.signal(signal.SIGALRM, _interrupt)
         try:
@@ -58,7 +69,7 @@ class Attempts:
         except BaseException as error:
             raise Failed(next(iter(shelter.refusals), _reason(error))) from error
         finally:
-            if os.getpid() != process or (threading.active_count() > threads and _is_busy()):
+            if threading.active_count() > threads and _is_busy():
                 os._exit(1)
             os.chdir(self._folder)
         if shelter.refusals:  # It went on without, which it might not do on the other side.

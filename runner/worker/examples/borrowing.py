@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import ast
 import difflib
 import inspect
+import re
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import PurePath
 from typing import Iterator, Mapping, NamedTuple, Sequence
 
+from ..values.kind import can_grow
 from .attempts import Failed
 from .finding import Finder
 from .lifting import Lifted, parameters
@@ -32,6 +36,8 @@ class _Loan(NamedTuple):
 
 def borrowed(target: Public, finder: Finder) -> Iterator[tuple[Lifted, str]]:
     """Each with the name of the relative that lent its inputs."""
+    if target.owner and (lines := _unwrapped(target.owner, finder)):
+        yield from ((call, target.owner.name) for call in finder.calls_in(lines, target))
     tried = set()
     kin = _for_member(target, finder) if target.owner else _for_function(target, finder)
     for lender, lines, code in chain(_for_reader(target, finder), kin):
@@ -39,6 +45,18 @@ def borrowed(target: Public, finder: Finder) -> Iterator[tuple[Lifted, str]]:
             tried.add((code, *lines))
             if call := _lifted(target, lines, code, finder):
                 yield call, lender.name
+
+
+def _unwrapped(owner: Public, finder: Finder) -> list[Line]:
+    """If a class's example wraps its instance in something, such as a pipeline, the same without."""
+    lines = finder.example_of(owner)
+    for at, line in enumerate(lines):
+        if isinstance(line.node, ast.Assign):
+            for use in uses_in(line.node):
+                if use.word == owner.word and use.callee and use.node is not line.node.value:
+                    plain = line.text_of(line.node, {line.node.value: line.text_of(use.node)})
+                    return [*lines[:at], *statements(plain), *lines[at + 1 :]]
+    return []
 
 
 def bare(target: Public, call: Lifted, finder: Finder) -> Lifted | None:
@@ -81,31 +99,55 @@ def _for_function(target: Public, finder: Finder) -> Iterator[_Loan]:
     """From those of its module whose parameters are most like its own."""
     if not (wanted := _required(target)) and parameters(target) is not None:
         return
+    options = _own_options(target, finder)
     for relative in _likest(target, finder.documented[target.module]):
         if (call := finder.own_call(relative)) and (arguments := _fitted(wanted, call.arguments)):
-            code = _code(target, target.word, arguments)
+            code = _code(target, target.word, [*arguments, *options])
             yield _Loan(relative, [*call.lines, _import(target)], code)
 
 
+def _own_options(target: Public, finder: Finder) -> list[str]:
+    """The constant keywords of an example that lacks only its data, such as a download."""
+    for line in finder.example_of(target):
+        for use in (use for use in uses_in(line.node) if use.word == target.word and use.callee):
+            given = [own for own in getattr(use.node, "keywords", ()) if own.arg]
+            constants = [own for own in given if isinstance(own.value, ast.Constant)]
+            return [f"{own.arg}={line.text_of(own.value)}" for own in constants]
+    return []
+
+
 def _for_member(target: Public, finder: Finder) -> Iterator[_Loan]:
-    """Arguments come from its siblings, from its namesakes in other classes, or are a guess."""
+    """Arguments come from its siblings, from its namesakes in other classes, or are a guess.
+
+    One that is inherited is worth the time only if it takes data.
+    """
     wanted = _required(target)
+    if target.inherited and not (wanted or (target.owner and can_grow(target.owner.value))):
+        return
     receivers = list(islice(_receivers(target, finder), _RECEIVERS))
     for sibling, call in receivers:
         if all(name in call.arguments for name in wanted):
-            arguments = [call.arguments[name] for name in wanted]
-            yield _Loan(sibling, call.lines, _code(target, call.receiver, arguments))
-    if not receivers:
-        return
-    sibling, call = receivers[0]
-    namesakes = [own for own in finder.every_documented if own.word == target.word and own.owner]
-    for relative in _likest(target, namesakes):
+            code = _code(target, call.receiver, [call.arguments[name] for name in wanted])
+            yield _Loan(sibling, call.lines, code)
+            if sibling.owner:  # It may need what its sibling does, as a model needs fitting.
+                yield _Loan(sibling, [*call.lines, Line(call.stmt)], code)
+    for relative in _likest(target, finder.namesakes[target.word]):
         if (lent := finder.own_call(relative)) and lent.stmt.startswith(lent.receiver or "?"):
-            lines = [*call.lines, Line(f"receiver = {call.receiver}"), *lent.lines]
-            yield _Loan(relative, lines, "receiver" + lent.stmt[len(lent.receiver) :])
+            for _, call in receivers[:1]:
+                lines = [*call.lines, Line(f"receiver = {call.receiver}"), *lent.lines]
+                yield _Loan(relative, lines, "receiver" + lent.stmt[len(lent.receiver) :])
+            yield _Loan(relative, _with_class_of(target, relative, lent.lines), lent.stmt)
     for sibling, call in receivers[:2] if len(wanted) == 1 else ():
         for argument in (call.receiver, *islice(call.arguments.values(), 1), "2", "0"):
             yield _Loan(sibling, call.lines, _code(target, call.receiver, [argument]))
+
+
+def _with_class_of(target: Public, relative: Public, lines: Sequence[Line]) -> list[Line]:
+    """The relative's example, with the target's class in the place of its own."""
+    assert target.owner and relative.owner
+    theirs, ours = re.compile(rf"\b(\w+\.)*{relative.owner.word}\b(?=\()"), target.owner.word
+    changed = (line if line.is_import else Line(theirs.sub(ours, line.text)) for line in lines)
+    return [_import(target.owner), *changed]
 
 
 def _receivers(target: Public, finder: Finder) -> Iterator[tuple[Public, Lifted]]:
@@ -121,13 +163,12 @@ def _receivers(target: Public, finder: Finder) -> Iterator[tuple[Public, Lifted]
             head = call.stmt.partition(f".{sibling.word}")[0]
             yield sibling, replace(call, receiver=call.receiver or head)
     name = owner.word.lower() + "_"
-    if made := finder.own_call(owner) or next(finder.calls(owner), None):
-        yield (
-            owner,
-            replace(made, lines=[*made.lines, Line(f"{name} = {made.stmt}")], receiver=name),
-        )
-    elif parameters(owner) is not None and not _required(owner):
-        yield owner, Lifted([_import(owner), Line(f"{name} = {owner.word}()")], "", name)
+    made = finder.own_call(owner)
+    if not made and parameters(owner) is not None and not _required(owner):
+        made = Lifted([_import(owner)], f"{owner.word}()")
+    if made := made or next(finder.far_calls(owner), None):
+        lines = [*made.lines, Line(f"{name} = {made.stmt}")]
+        yield owner, replace(made, lines=lines, receiver=name)
 
 
 def _import(public: Public) -> Line:
@@ -141,10 +182,16 @@ def _likest(target: Public, relatives: Sequence[Public], most: int = _LENDERS) -
         theirs = _required(relative)
         names = difflib.SequenceMatcher(None, target.name, relative.name).quick_ratio()
         is_alike = type(relative.value) is type(target.value)
-        return sum(name in theirs for name in wanted), len(theirs) == len(wanted), is_alike, names
+        bases = len(_bases(target) & _bases(relative))
+        shared = sum(name in theirs for name in wanted)
+        return shared, len(theirs) == len(wanted), is_alike, bases, names
 
     others = [relative for relative in relatives if relative is not target]
     return sorted(others, key=likeness, reverse=True)[:most]
+
+
+def _bases(member: Public) -> set[type]:
+    return set(getattr(member.owner and member.owner.value, "__mro__", ()))
 
 
 def _fitted(wanted: Sequence[str], lent: Mapping[str, str]) -> list[str]:
@@ -154,6 +201,7 @@ def _fitted(wanted: Sequence[str], lent: Mapping[str, str]) -> list[str]:
     return list(lent.values())[: len(wanted) or None] if len(lent) >= len(wanted) else []
 
 
+@lru_cache(maxsize=None)
 def _required(target: Public) -> list[str]:
     """A universal function has no signature, but says how many inputs it takes."""
     if isinstance(count := getattr(target.value, "nin", None), int):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
 from typing import Iterator, Sequence
@@ -24,6 +25,9 @@ from .variants import Plan, Proposal, changed, main_site, proposals, setup_of
 # So many calls are tried until one is valid, and so many further ones looked at for a second.
 _LOOKED_AT, _RIVALS = 8, 3
 _IMPORTING_SECONDS = 30.0
+# The seconds in which a callable must have its first valid call, and then all its further cases.
+# One that is inherited gets less, as there are many and their code is measured elsewhere too.
+_TO_FIND, _TO_VARY, _OF_INHERITED = 3.0, 0.6, 0.3
 # By the feature that grows: the size that is tried first, and the largest, however little it costs.
 _SIZES = {
     "length": (1000, 30_000),
@@ -46,11 +50,21 @@ class Examples:
         shelter.police()
         guarded = partial(attempts.of, "", _IMPORTING_SECONDS)
         self.interface = Interface(importlib.import_module(package), guarded)
-        self._finder = Finder(self.interface, attempts)
+        self._finder, self._attempts = Finder(self.interface, attempts), attempts
 
     def entry(self, name: str) -> CatalogueEntry:
         target = self.interface.publics[name]
-        calls = list(self._own(target)) or list(islice(self._borrowed(target), 1))
+        self._allow(target, _TO_FIND)
+        calls = list(self._own(target, self._finder.near_calls(target)))
+        further = [
+            self._own(target, self._finder.far_calls(target)),
+            islice(self._borrowed(target), 1),
+        ]
+        # Others' examples are real calls. But of an inherited member, most are another class's.
+        for found in further[:: -1 if target.inherited else 1]:
+            if not calls:
+                self._allow(target, _TO_FIND / 3)
+                calls = list(found)
         if calls:
             return CatalogueEntry(name, examples=calls)
         if failure := self._finder.failures.get(target):
@@ -59,9 +73,12 @@ class Examples:
             return CatalogueEntry(name, left_out="it is inherited, and no example calls it here")
         return CatalogueEntry(name, left_out="no example calls it, and no relative's inputs fit")
 
-    def _own(self, target: Public) -> Iterator[ExampleCall]:
+    def _allow(self, target: Public, seconds: float) -> None:
+        self._attempts.allow(seconds * (_OF_INHERITED if target.inherited else 1))
+
+    def _own(self, target: Public, calls: Iterator[Lifted]) -> Iterator[ExampleCall]:
         """The first call, the one that is least like it, and one with no optional arguments."""
-        found = islice(self._finder.calls(target), _LOOKED_AT)
+        found = islice(calls, _LOOKED_AT)
         for call in found:
             if first := self._tried(target, call, is_thorough=True):
                 yield first
@@ -87,6 +104,10 @@ class Examples:
     ) -> ExampleCall | None:
         try:
             written = self._trials.as_written(call.setup, call.stmt)
+            if written.is_lazy:  # A worker would drain it too, but a reader could not tell.
+                items = call.receiver if target.word == "__iter__" else call.stmt
+                call = replace(call, stmt=f"list({items})")
+                written = self._trials.as_written(call.setup, call.stmt)
             if not (written.has_effect or call.rank > Rank.TEXT):  # It may change settings.
                 raise Failed("takes no data and gives no answer")
         except Failed as failure:
@@ -94,7 +115,14 @@ class Examples:
                 self._finder.failures.setdefault(target, str(failure))
             return None
         variants = [Variant(AS_WRITTEN, call.setup, [], 0, written.costs.call, written.answer)]
-        variants += self._variants(call, written, is_thorough)
+        if is_thorough or lender:
+            self._allow(target, _TO_VARY + 3 * sum(written.costs))
+        for sites in filter(None, (call.sites, call.origins)):
+            if grown := list(
+                self._variants(call := replace(call, sites=sites), written, is_thorough)
+            ):
+                variants += grown
+                break
         main = main_site(call.sites)
         sizes = main.growth.sizes if main and main.growth.rank else {}
         return ExampleCall(call.stmt, variants, sizes, lender, call.rank > Rank.TEXT)
@@ -104,8 +132,9 @@ class Examples:
         seen: dict[str, bool] = {}
         further: list[Proposal] = []
         reached: dict[Sequence[str], int] = {}
-        for proposal in chain(proposals(call.sites), further):
-            if is_thorough or proposal.label in _BASIC:
+        basic_first = sorted(proposals(call.sites), key=lambda own: own.label not in _BASIC)
+        for proposal in chain(basic_first, further):
+            if (is_thorough or proposal.label in _BASIC) and self._attempts.has_time:
                 start = reached.get(proposal.axes, 0)
                 if found := self._first_valid(call, proposal, written, start, seen):
                     plan, variant = found
@@ -130,7 +159,7 @@ class Examples:
                 seen[setup] = False
                 with suppress(Failed):
                     begin = max(sizes[0], start or first)
-                    size, costs, answer, _ = self._trials.grown(
+                    size, costs, answer, *_ = self._trials.grown(
                         setup, call.stmt, written, sizes, begin
                     )
                     if main.growth.rank or costs.call > 2 * written.costs.call:  # It is a size.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import collections
 import re
 from functools import lru_cache
@@ -34,8 +35,13 @@ class Finder:
         # The callables of each class, or of each module, that have examples.
         self.documented: dict[object, list[Public]] = collections.defaultdict(list)
         self.members: dict[object, list[Public]] = collections.defaultdict(list)
+        # By word, the members that an example may call.
+        self.namesakes: dict[str, list[Public]] = collections.defaultdict(list)
         for public in interface.publics.values():
             self.members[public.owner].append(public)
+            is_shown = public.owner and f".{public.word}" in public.owner.doc
+            if public.owner and (is_shown or has_code(public.doc)):
+                self.namesakes[public.word].append(public)
             if has_code(doc := public.doc):
                 self.documented[public.owner or public.module].append(public)
                 for word in set(_CALLED.findall(doc)) if not public.inherited else ():
@@ -44,42 +50,48 @@ class Finder:
         self.example_of = lru_cache(maxsize=None)(self._example_of)
         self.own_call = lru_cache(maxsize=None)(self._own_call)
 
-    def calls(self, target: Public) -> Iterator[Lifted]:
-        """From its own docstring, then its class's, and then from others that have its name."""
+    def near_calls(self, target: Public) -> Iterator[Lifted]:
+        """From its own docstring, and then from its class's.
+
+        Running an example to learn that it is of another class is dear, so its text must name this.
+        """
         owner = target.owner
-        nearest = [target, *([owner] if owner else ())]
+        if not (owner and target.inherited and owner.word not in target.doc):
+            yield from self.calls_in(self.example_of(target), target, is_own=True)
+        yield from self.calls_in(self.example_of(owner), target) if owner else ()
+
+    def far_calls(self, target: Public) -> Iterator[Lifted]:
+        """From other docstrings that have its name, or if it is an operator, from its siblings'."""
+        owner = target.owner
         if target.word.startswith("_"):
-            others = self.documented[owner][: 2 * _MOST_OTHERS]
+            others = self.documented[owner]
         else:
             others = sorted(self._mentions[target.word], key=lambda own: _distance(own, target))
-        if owner:  # Running an example to learn that it is of another class would be dear.
+        others = [own for own in others if own.doc not in (target.doc, owner and owner.doc)]
+        if owner:
             others = [own for own in others if own.owner is owner or owner.word in own.doc]
-            nearest = nearest[target.inherited and owner.word not in target.doc :]
-        docs = {own.doc: own for own in [*nearest, *others[:_MOST_OTHERS]][::-1]}
-        for documented in reversed(list(docs.values())):
-            yield from self._calls_in(documented, target)
+        for documented in others[:_MOST_OTHERS]:
+            yield from self.calls_in(self.example_of(documented), target)
 
     def _own_call(self, target: Public) -> Lifted | None:
-        """The first that it is in its own docstring, or in its class's."""
-        homes = filter(None, (target, target.owner))
-        return next((call for own in homes for call in self._calls_in(own, target)), None)
+        return next(self.near_calls(target), None)
 
     def _example_of(self, documented: Public) -> list[Line]:
         lines = lines_of(documented.doc)
         return [*imports_for(lines, documented, self.interface), *lines]
 
-    def _calls_in(self, documented: Public, target: Public) -> Iterator[Lifted]:
-        lines = self.example_of(documented)
+    def calls_in(self, lines: list[Line], target: Public, is_own: bool = False) -> Iterator[Lifted]:
         places = (
             (at, use) for at, line in enumerate(lines) for use in uses_in(line.node)
             if use.word == target.word
+            if target.is_property or not isinstance(use.node, ast.Attribute)
         )  # fmt: skip
         for at, use in islice(places, _MOST_PLACES):
             try:
                 # A call in a loop or a `with` is made once that has ended, on what it has left.
                 yield self.lifted(lines[: at + lines[at].is_compound], lines[at], use, target)
             except Failed as failure:
-                if documented is target and not failure.is_because(AnotherCallable):
+                if is_own and not failure.is_because(AnotherCallable):
                     self.failures.setdefault(target, str(failure))
 
     def lifted(self, before: Sequence[Line], line: Line, use: Use, target: Public) -> Lifted:

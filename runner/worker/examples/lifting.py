@@ -37,13 +37,17 @@ class Site:
 
 @dataclass
 class Lifted:
-    """`receiver` and `arguments` are code, the latter by the names of their parameters."""
+    """`receiver` and `arguments` are code, the latter by the names of their parameters.
+
+    `origins` are the sites of what its data is worked out from, which may be valid only if it is.
+    """
 
     lines: list[Line]
     stmt: str
     receiver: str = ""
     arguments: dict[str, str] = field(default_factory=dict)
     sites: list[Site] = field(default_factory=list)
+    origins: list[Site] = field(default_factory=list)
 
     @property
     def setup(self) -> str:
@@ -77,6 +81,8 @@ class _Lifting:
         # The lines of set-up in order, each with the variables as they were before it.
         self._before: dict[Line, dict[str, Any]] = {}
         self._hoisted: dict[Any, str] = {}
+        self._searched: set[Any] = set()
+        self._values: dict[Any, Any] = {}
 
     def run(self, before: Sequence[Line], idle: set[Line]) -> None:
         whole = Line(self._code(self._use.node))
@@ -111,7 +117,7 @@ class _Lifting:
         return bool(guards.narrowed())
 
     def lifted(self, with_constants: bool) -> Lifted:
-        use, receiver = self._use, self._receiver()
+        use, receiver, self._searched = self._use, self._receiver(), set()
         given = [node for node in self._given() if node is not receiver]
         is_subscript = isinstance(use.node, (ast.Subscript, ast.Assign))
         unnamed = iter([*positional(self._target), *["key" if is_subscript else "x"] * len(given)])
@@ -131,11 +137,14 @@ class _Lifting:
         sites = [site for name in direct for site in self._sites(Line(f"{name} = {name}"))]
         for writer in (line for line in self._before if line.files & self._line.files):
             sites += self._within(writer, writer.node)
+        derived = [site.node.id for site in sites if site.direct and site.growth.rank > Rank.TEXT]
+        origins = [
+            site for name in derived for site in self._makers(name, list(self._before), True)
+        ]
         arguments: dict[str, str] = {}
         for name, node in zip(names, given):
             arguments[f"{name}{len(arguments)}" if name in arguments else name] = code[node]
-        unique = {site.node: site for site in sites}
-        return Lifted(lines, stmt, code.get(receiver, ""), arguments, list(unique.values()))
+        return Lifted(lines, stmt, code.get(receiver, ""), arguments, sites, origins)
 
     def _receiver(self) -> Any:
         """The node whose value has the member, unless that is a public object itself."""
@@ -147,9 +156,9 @@ class _Lifting:
         node = use.receiver
         if target.accessor:
             node = node.value if getattr(node, "attr", "") == target.accessor else None
-        if node is None or (not target.is_property and isinstance(use.node, ast.Attribute)):
+        if node is None:
             raise AnotherCallable
-        value = self._scope[self._hoisted[node]] if node in self._hoisted else self._value(node)
+        value = self._value(node)
         if interface.owner_of(value) is not target.owner:
             raise AnotherCallable
         if value is target.owner.value:
@@ -185,12 +194,16 @@ class _Lifting:
         if node not in self._hoisted:
             while name in self._scope or hasattr(builtins, name) or keyword.iskeyword(name):
                 name += "_"
-            self._execute(Line(f"{name} = {self._code(node)}"))
-            self._hoisted[node] = name
+            line = Line(f"{name} = {self._code(node)}")
+            self._before[line], self._hoisted[node] = dict(self._scope), name
+            self._scope[name] = self._value(node)
 
     def _sites(self, line: Line, node: Any = None) -> Iterator[Site]:
         """What cannot grow itself, as a fitted model, grows with the data that it was made from."""
         is_direct, node = node is None, node or line.node.value  # type: ignore[attr-defined]
+        if node in self._searched:
+            return
+        self._searched.add(node)
         try:
             value = self._value(node, self._before.get(line))
             growth = kind_of(value).growth(value)
@@ -200,14 +213,18 @@ class _Lifting:
             yield from [Site(line, node, growth, is_direct)] if is_direct or growth.rank else ()
         elif isinstance(node, ast.Name) and not isinstance(value, (ModuleType, type)):
             lines = list(self._before)
-            for earlier in reversed(lines[: lines.index(line)] if line in lines else lines):
-                if node.id in earlier.binds | earlier.touches:
-                    for call in operands(earlier.node)[-1:]:
-                        yield from self._within(earlier, call)
-                if node.id in earlier.binds:
-                    return
+            yield from self._makers(node.id, lines[: lines.index(line)] if line in lines else lines)
         else:
             yield from self._within(line, node)
+
+    def _makers(self, name: str, lines: list[Line], only_calls: bool = False) -> Iterator[Site]:
+        """The sites in the lines that made a name's value, or changed it."""
+        for line in reversed(lines):
+            for node in operands(line.node)[-1:] if name in line.binds | line.touches else ():
+                if isinstance(node, ast.Call) or not only_calls:
+                    yield from self._within(line, node)
+            if name in line.binds:
+                return
 
     def _within(self, line: Line, node: Any) -> Iterator[Site]:
         for operand in operands(node) if not isinstance(node, ast.Name) else [node]:
@@ -231,7 +248,11 @@ class _Lifting:
         return f"({text})"
 
     def _value(self, node: Any, scope: dict[str, Any] | None = None) -> Any:
-        return eval(compile(ast.Expression(node), "<example>", "eval"), scope or self._scope)
+        """Each is worked out once, as it may fit a model."""
+        if node not in self._values:
+            code = compile(ast.Expression(node), "<example>", "eval")
+            self._values[node] = eval(code, scope or self._scope)
+        return self._values[node]
 
 
 def positional(target: Public) -> list[str]:

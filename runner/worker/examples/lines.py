@@ -92,7 +92,11 @@ def lines_of(doc: str) -> list[Line]:
     """Of its doctests, or if it has none, of its blocks of code."""
     blocks = [_CONTINUED.sub("\n", block) for block in _PROMPTED.findall(doc)]
     blocks = blocks or _FENCED.findall(doc) or [block for _, block in _INDENTED.findall(doc)]
-    return [line for block in blocks for line in statements(textwrap.dedent(block))]
+    lines = [line for block in blocks for line in statements(textwrap.dedent(block))]
+    for at, (line, following) in enumerate(zip(lines, lines[1:])):
+        if "_" in following.uses and isinstance(line.node, ast.Expr):  # As at the prompt.
+            lines[at] = Line(f"_ = ({line.text})")
+    return lines
 
 
 def statements(code: str) -> list[Line]:

@@ -13,6 +13,7 @@ import sys
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from types import ModuleType
 from typing import Any, Callable, ContextManager, Iterator
 
@@ -43,7 +44,7 @@ class Public:
     def word(self) -> str:
         return self.name.rpartition(".")[2]
 
-    @property
+    @cached_property
     def doc(self) -> str:
         with suppress(Exception):
             doc = self.value.__doc__ or inspect.getdoc(self.value)

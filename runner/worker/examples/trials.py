@@ -27,7 +27,7 @@ class Costs(NamedTuple):
 
 
 # An example that costs more as it is written is left out.
-_MOST_AS_WRITTEN = Costs(0.3, 1.0, 0.3)
+_MOST_AS_WRITTEN = Costs(0.2, 0.6, 0.2)
 # What growing may add. A slow example may also grow until its costs have doubled.
 _ADDED = Costs(0.004, 0.008, 0.004)
 # A size that turns out to cost so many times more is given up.
@@ -41,6 +41,7 @@ class Trial(NamedTuple):
     costs: Costs
     answer: int | None
     has_effect: bool
+    is_lazy: bool
 
 
 class Trials:
@@ -72,7 +73,7 @@ class Trials:
         try:
             best = self._run(setup, stmt, first, patience)
         except Failed as failure:
-            if str(failure) != TOO_LONG or first == sizes[0]:
+            if str(failure) != TOO_LONG or first <= sizes[0] or not self._attempts.has_time:
                 raise
             return self.grown(setup, stmt, written, sizes, max(sizes[0], first // 10))
         while True:
@@ -114,4 +115,5 @@ class Trials:
                 case.block(1, 0, 1, first.mutates, cold=False)
         costs = Costs(first.reading.seconds, called - began - first.reading.wall, reading)
         has_effect = first.mutates or any(output.changed is None for output in outputs)
-        return Trial(size, costs, answer_checksum(outputs) if reads else None, has_effect)
+        is_lazy = any(output.kind == "iterator" for output in outputs[:1])
+        return Trial(size, costs, answer_checksum(outputs) if reads else None, has_effect, is_lazy)

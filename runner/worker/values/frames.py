@@ -166,8 +166,10 @@ def more_labels(index: Any, size: int) -> Any:
         )
     if isinstance(index, pd.RangeIndex):
         return pd.RangeIndex(index.start, index.start + size * index.step, index.step)
-    if isinstance(index, pd.DatetimeIndex) and index.freq:
-        return pd.date_range(index[0], periods=size, freq=index.freq, name=index.name)
+    if isinstance(index, pd.DatetimeIndex):
+        overflows = (index.max() - index.min()).days * size > 30_000 * len(index)
+        if (step := pd.offsets.Hour() if overflows else index.freq) is not None:
+            return pd.date_range(index.min(), periods=size, freq=step, name=index.name)
     if index.dtype.kind in "iufmM":
         span = index.max() - index.min()
         return index[place] + turn * (span + (span // max(1, len(index) - 1) or span or 1))

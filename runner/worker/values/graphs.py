@@ -36,7 +36,7 @@ def more_nodes(graph: Any, size: int) -> Any:
     """Joins copies as a tree, so that it stays connected, acyclic or planar."""
     grown, nodes = graph.copy(), list(graph)
     step = 1 + max(map(abs, nodes)) if all(type(node) is int for node in nodes) else 0
-    data = [*graph.edges(data=True), [{}]][0][-1]
+    data = edge_data(graph)
     copies = [dict(zip(nodes, nodes))]
     for turn in range(1, size // len(nodes)):
         names = {node: node + turn * step if step else f"{node}/{turn}" for node in nodes}
@@ -49,7 +49,11 @@ def more_nodes(graph: Any, size: int) -> Any:
 
 def more_edges(graph: Any) -> Any:
     """Four more for each node, from earlier nodes to later ones."""
-    nodes, data = list(graph), [*graph.edges(data=True), [{}]][0][-1]
+    nodes, data = list(graph), edge_data(graph)
     ends = ((at, (at * k * 7919 + k) % len(nodes)) for at in range(len(nodes)) for k in range(1, 9))
     graph.add_edges_from((nodes[u], nodes[v], data) for u, v in ends if u < v)
     return graph
+
+
+def edge_data(graph: Any) -> Any:
+    return next((edge[2] for edge in graph.edges(data=True)), {})

@@ -140,6 +140,11 @@ def kind_of(value: Any) -> ValueKind:
     return _kind_of_class(class_of(value))
 
 
+def can_grow(cls: Any) -> bool:
+    """Whether values of a class may."""
+    return isinstance(cls, type) and type(_kind_of_class(cls)).growth is not ValueKind.growth
+
+
 @lru_cache(maxsize=1024)
 def _kind_of_class(cls: Any) -> ValueKind:
     names = (f"{str(base.__module__).partition('.')[0]}.{base.__name__}" for base in cls.__mro__)
