@@ -36,8 +36,8 @@ class _Loan(NamedTuple):
 
 def borrowed(target: Public, finder: Finder) -> Iterator[tuple[Lifted, str]]:
     """Each with the name of the relative that lent its inputs."""
-    if target.owner and (lines := _unwrapped(target.owner, finder)):
-        yield from ((call, target.owner.name) for call in finder.calls_in(lines, target))
+    if target.owner and (plain := _unwrapped(target.owner, finder)):
+        yield from ((call, target.owner.name) for call in finder.calls_in(plain, target))
     tried = set()
     kin = _for_member(target, finder) if target.owner else _for_function(target, finder)
     for lender, lines, code in chain(_for_reader(target, finder), kin):
@@ -48,7 +48,7 @@ def borrowed(target: Public, finder: Finder) -> Iterator[tuple[Lifted, str]]:
 
 
 def _unwrapped(owner: Public, finder: Finder) -> list[Line]:
-    """If a class's example wraps its instance in something, such as a pipeline, the same without."""
+    """If a class's example wraps its instance, as in a pipeline, the same without that."""
     lines = finder.example_of(owner)
     for at, line in enumerate(lines):
         if isinstance(line.node, ast.Assign):

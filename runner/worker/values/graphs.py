@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import networkx as nx
+
 from .growth import LONGER, VALUE, Growth, Rank, Way, call
 from .kind import Form
 from .objects import Object
@@ -28,7 +30,7 @@ class Graph(Object):
         other = "undirected" if value.is_directed() else "directed"
         changes = {other: f"{VALUE}.to_{other}()"}
         if not value.is_multigraph():
-            changes["multigraph"] = f"nx.Multi{'Di' * value.is_directed()}Graph({VALUE})"
+            changes["multigraph"] = f"as_multigraph({VALUE})"
         return Growth(Rank.TABLE, {"nodes": len(value)}, ways, changes, globals())
 
 
@@ -57,3 +59,7 @@ def more_edges(graph: Any) -> Any:
 
 def edge_data(graph: Any) -> Any:
     return next((edge[2] for edge in graph.edges(data=True)), {})
+
+
+def as_multigraph(graph: Any) -> Any:
+    return (nx.MultiDiGraph if graph.is_directed() else nx.MultiGraph)(graph)

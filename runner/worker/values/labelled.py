@@ -22,7 +22,9 @@ class Labelled(Object):
         return Form(type(value).__name__, items=items)
 
     def growth(self, value: Any) -> Growth | None:
-        dims = [dim for dim, size in value.sizes.items() if size and isinstance(dim, str)]
+        arrays = value.data_vars.values() if _is_dataset(value) else [value]
+        named = dict.fromkeys(dim for array in [*arrays, value] for dim in array.dims)
+        dims = [dim for dim in named if value.sizes[dim] and isinstance(dim, str)]
         if not dims:
             return None
         axes = {LONGER: ("rows", dims[0]), WIDER: ("columns", dims[-1])}

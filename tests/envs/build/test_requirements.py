@@ -30,6 +30,14 @@ def test_requirements_get_a_python_that_has_wheels_for_both(own_home):
     assert list(map(requirements.python_version, found)) == ["3.9", "3.9"]
 
 
+def test_a_release_that_cannot_be_imported_gets_the_dependencies_of_its_day(index, monkeypatch):
+    index("a", 1, "lib", ["tiny"], code="import tiny_1", day="2021-06-01")
+    index("a", 1, day="2021-01-01")
+    monkeypatch.setenv("PIP_INDEX_URL", index("a", 2, day="2023-01-01"))
+    [side] = requirements.resolve(["lib==1"], print)
+    assert distributions.installed(side) == {"lib": "1", "tiny": "1"}
+
+
 @pytest.fixture
 def releases(index, monkeypatch):
     """`lib` 1 needs an old `tiny`, and `lib` 2 takes any."""
