@@ -14,6 +14,7 @@ from benchmarks import (
     budgets,
     catalogues,
     cost,
+    examples,
     gpu,
     history,
     latency,
@@ -69,6 +70,7 @@ ON_CPU = [
     catalogues.torch_catalogue,
     catalogues.numpy_catalogue,
     *SWEEPS,
+    *examples.BY_NAME.values(),
     *MODELS,
     metrics.memory_planted,
     metrics.memory_releases,
@@ -87,8 +89,10 @@ ON_GPU = [
     gpu.gpu_model,
 ]
 GROUPS = {"cpu": ON_CPU, "gpu": ON_GPU, "tricks": TRICKS, "sweeps": SWEEPS, "models": MODELS} | {
-    each.__name__: [each] for each in ON_CPU + ON_GPU
+    each.__name__: [each] for each in ON_CPU + ON_GPU if each not in examples.BY_NAME.values()
 }
+GROUPS |= {name: [part] for name, part in examples.BY_NAME.items()}
+GROUPS["examples"] = list(examples.BY_NAME.values())
 
 
 def main() -> int:

@@ -16,6 +16,7 @@ import pytest
 from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import render
 from runner.analysis.runs.run_folder import read_run
+from tests import zygote
 
 ROOT = Path(__file__).parent.parent
 PYTHON = sys.executable
@@ -68,9 +69,11 @@ def command(*arguments):
 
 def runner(*arguments, env=None, **options):
     variables = {**os.environ, **(env or {})}
-    done = subprocess.run(
-        command(*arguments), capture_output=True, text=True, env=variables, timeout=600, **options
-    )
+    if options.keys() <= {"cwd"} and zygote.can_run(variables):
+        done = zygote.run(list(map(str, arguments)), variables, options.get("cwd"), 600)
+    else:
+        pipes = {"capture_output": True, "text": True}
+        done = subprocess.run(command(*arguments), env=variables, timeout=600, **pipes, **options)
     return Ran(done.returncode, done.stdout, done.stderr)
 
 

@@ -38,7 +38,7 @@ def test_they_get_a_region_in_words_with_its_simplest_case_and_its_growth(summar
     [finding] = summary.findings
     assert finding.condition == "length 200 or more, kind=wide"
     assert case_text(finding.simplest.case) == "length=256, kind=wide"
-    assert "the loss grows with size" in render(summary, "text")
+    assert "linear in the length on both sides" in render(summary, "text")
 
 
 def test_a_cost_that_does_not_grow_with_their_size_is_fixed(tmp_path):

@@ -18,7 +18,7 @@ from runner.settings import Settings
 from runner.sides.launch import Launch
 from runner.sides.pair import Pair
 from runner.sides.worker_process import WorkerError
-from runner.worker.wire.messages import FirstCall, Reading, Threads
+from runner.worker.wire.messages import FirstCall, FreshCost, Reading, Threads
 from tests.analysis.made_up import manifest
 
 SLOT = Slot("cpu0", (0,))
@@ -146,10 +146,10 @@ class StandInWorker:
     def load(self, fresh=False, **_):
         self.is_fresh = fresh
 
-    def costs_more_fresh(self, **_):
+    def fresh_cost(self, **_):
         self.machine.now += self.behaviour.set_up
         self.machine.calls["looks"] += 1
-        return bool(self.behaviour.fresh)
+        return FreshCost(is_far_more=bool(self.behaviour.fresh))
 
     def count_threads(self):
         return Threads(self.behaviour.threads)

@@ -102,7 +102,7 @@ def test_a_large_change_that_only_the_last_pass_meets_is_confirmed_in_the_time_l
     def slow_the_rest(_):
         seconds.update(dict.fromkeys(range(2, 501), 0.03))
 
-    early = timetable.Timetable((0.2, 0.3), 0.3, (0.35, 0.4), (0.4, 0.5, 0.55), 0.6, hunts=0)
+    early = timetable.Timetable((0.2, 0.3), 0.3, 0.3, (0.35, 0.4), (0.4, 0.5, 0.55), 0.6, hunts=0)
     summary = within(
         30, Behaviour(1e-3, by_size=seconds), cases, explain=slow_the_rest, table=early
     )

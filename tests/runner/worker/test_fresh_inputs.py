@@ -50,7 +50,7 @@ def test_a_cache_on_the_input_is_told_from_a_call_that_any_set_up_slows(cached, 
         return 10.0 if len(scope["cache"]) == 1 else cached
 
     timed_call()
-    assert fresh.cost_more(timed_call, repeated=1.0) == dearer
+    assert fresh.cost(timed_call, repeated=1.0).is_far_more == dearer
 
 
 def loaded(set_ups, setup, stmt):
@@ -74,7 +74,7 @@ def test_an_iterator_that_a_call_uses_up_is_made_again_for_each_call_and_case(se
         first = case.first_call(keep=False)
         assert first.mutates and first.remade
         case.block(5, 1, 3, restore=True, cold=False)
-        assert not case.costs_more_fresh(0.0)
+        assert not case.fresh_cost(0.0).is_far_more
 
 
 def test_a_block_in_which_an_iterator_runs_dry_is_timed_again(capsys):
