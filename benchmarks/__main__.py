@@ -30,11 +30,16 @@ from benchmarks import (
     sweeps,
     tricks,
 )
-from benchmarks.harness import Workspace, say
+from benchmarks.harness import Benchmark, Workspace, say
 from runner.machine.host import describe_host
 
-TRICKS = [tricks.short_tricks, tricks.code_copying, tricks.moving_inputs, tricks.long_tricks]
-SWEEPS = [
+TRICKS: list[Benchmark] = [
+    tricks.short_tricks,
+    tricks.code_copying,
+    tricks.moving_inputs,
+    tricks.long_tricks,
+]
+SWEEPS: list[Benchmark] = [
     sweeps.torch_sweep,
     sweeps.numpy_sweep,
     budgets.numpy_budgets,
@@ -45,8 +50,13 @@ SWEEPS = [
     sweeps.numpy_unchanged,
     sweeps.memory_unchanged,
 ]
-MODELS = [models.convnet, models.transformer, models.pretrained, models.model_releases]
-ON_CPU = [
+MODELS: list[Benchmark] = [
+    models.convnet,
+    models.transformer,
+    models.pretrained,
+    models.model_releases,
+]
+ON_CPU: list[Benchmark] = [
     simulation.simulated,
     accuracy.false_alarms,
     accuracy.power,
@@ -70,7 +80,6 @@ ON_CPU = [
     catalogues.torch_catalogue,
     catalogues.numpy_catalogue,
     *SWEEPS,
-    *examples.BY_NAME.values(),
     *MODELS,
     metrics.memory_planted,
     metrics.memory_releases,
@@ -79,7 +88,7 @@ ON_CPU = [
     source_build.numpy_pull_request,
     source_build.numpy_unaligned,
 ]
-ON_GPU = [
+ON_GPU: list[Benchmark] = [
     gpu.gpu_operators,
     gpu.gpu_false_alarms,
     gpu.gpu_power,
@@ -88,11 +97,11 @@ ON_GPU = [
     gpu.gpu_sweep,
     gpu.gpu_model,
 ]
-GROUPS = {"cpu": ON_CPU, "gpu": ON_GPU, "tricks": TRICKS, "sweeps": SWEEPS, "models": MODELS} | {
-    each.__name__: [each] for each in ON_CPU + ON_GPU if each not in examples.BY_NAME.values()
-}
-GROUPS |= {name: [part] for name, part in examples.BY_NAME.items()}
+PARTS = {each.__name__: each for each in ON_CPU + ON_GPU} | examples.BY_NAME
+ON_CPU += examples.BY_NAME.values()
+GROUPS = {"cpu": ON_CPU, "gpu": ON_GPU, "tricks": TRICKS, "sweeps": SWEEPS, "models": MODELS}
 GROUPS["examples"] = list(examples.BY_NAME.values())
+GROUPS |= {name: [part] for name, part in PARTS.items()}
 
 
 def main() -> int:

@@ -1,15 +1,14 @@
 """Sweeps of libraries for which runner has nothing but their docstrings."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from benchmarks.harness import Figure, Finished, Workspace, runner, say, share
+from benchmarks.harness import Benchmark, Figure, Finished, Workspace, runner, say, share
 from runner.envs.build import requirements
 from runner.envs.environment import home
 
 _MOST_SECONDS, _GROWN = 900, 2 / 3
-Benchmark = Callable[[Workspace], Iterator[Figure]]
 
 
 @dataclass(frozen=True)
@@ -67,11 +66,8 @@ class Library:
 def _findings(run: Finished) -> Figure:
     findings = run.report["findings"]
     slower = [finding for finding in findings if finding["kind"] == "slower"]
-    kinds = (
-        slower,
-        [f for f in findings if f["may_be_meant"]],
-        [f for f in findings if f["kind"] == "faster"],
-    )
+    faster = [finding for finding in findings if finding["kind"] == "faster"]
+    kinds = slower, [finding for finding in findings if finding["may_be_meant"]], faster
     counts = [len({finding["op"] for finding in kind}) for kind in kinds]
     worst = sorted(slower, key=lambda finding: -finding["most"])[:3]
     named = ", ".join(f"`{finding['op']}` {finding['most']:.3g}x" for finding in worst)

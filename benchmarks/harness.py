@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,6 +79,9 @@ class Workspace:
         shutil.copytree(python.parent.parent, copy, symlinks=True, dirs_exist_ok=True)
         os.sync()
         return copy / "bin" / "python"
+
+
+Benchmark = Callable[[Workspace], Iterator[Figure]]
 
 
 def runner(*arguments: object) -> subprocess.CompletedProcess[str]:

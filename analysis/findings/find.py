@@ -25,7 +25,7 @@ from runner.analysis.verdicts.results import Result
 from runner.analysis.verdicts.standing import Ratio
 
 _KINDS = {1: Kind.SLOWER, -1: Kind.FASTER}
-_OF_THE_TOP = 0.7
+_OF_THE_WORST = 0.7
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
@@ -161,8 +161,8 @@ class Finder:
         growth = growth_of(own, self.results)
         # Without a rule, the worst case is what a reader needs to reproduce.
         typical = own[0].departure if conditions is None else statistics.median(_departures(own))
-        if growth and growth.top in own:  # Small inputs would show little of a change that grows.
-            typical = max(typical, _OF_THE_TOP * growth.top.departure)
+        if own[0].case.load.is_found:  # Its least inputs may show little of what its largest do.
+            typical = max(typical, _OF_THE_WORST * own[0].departure)
         finding = self._finding(_KINDS[sign], conditions, own, showing, exceptions, typical)
         cost = None if conditions is None else cost_of(showing)
         return replace(finding, ratio=pooled_ratio(own), cost=cost, growth=growth)
@@ -200,6 +200,8 @@ class Finder:
             return case_text(first) if is_plain else f"one case: {case_text(first)}"
         if len({result.case.all_but_size for result in own}) == 1 and first.load.is_found:
             return ladder_text([result.case for result in own])
+        if first.load.is_found:
+            return f"some inputs; the worst: {case_text(first)}"
         return f"no reliable rule; such as {case_text(first)}"
 
     def _others(self, kind: Kind, findings: Sequence[Finding]) -> Ratio | None:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from operator import itemgetter
 
 from runner.analysis.findings.growth import FEWEST_SIZES, ladders
@@ -88,7 +89,7 @@ class Ladders:
         span = top.case.size / below.case.size
         seen = math.log(_seconds(top) / _seconds(below), span) if span > 1 else _FEARED_POWER
         steps = [step for step in (10, 3) if _seconds(top) * step ** max(power, seen) < seconds]
-        return self._resized(top, steps[0]) if steps else iter(())
+        return islice((case for step in steps for case in self._resized(top, step)), 1)
 
     def _resized(self, result: Result, factor: float) -> Iterator[Case]:
         case = result.case

@@ -31,7 +31,8 @@ _FEWEST_CASES = 8
 _TIMEOUT = 20.0
 # One more operator is hunted for each so many seconds of budget.
 _BUDGET_PER_HUNT, _MOST_HUNTED = 55, 16
-_MOST_FOR_TRIALS = 1 / 3
+# The shares of the budget that trying examples, and reporting their many cases, can take.
+_MOST_FOR_TRIALS, _FOR_REPORTS = 1 / 3, 0.04
 # Larger inputs find more than a second look at the same ones does, so they get most of the rest.
 _FOR_EXAMPLES = Timetable((0.55, 0.7), 0.55, 0.68, (0.74, 0.8), (0.82, 0.84, 0.94), 0.95, 0)
 
@@ -58,7 +59,8 @@ class Sweep(FuzzedOperators):
         began = time.monotonic()
         super().look_into(hosts, warn)
         if self.library not in LIBRARIES:
-            self.budget -= min(time.monotonic() - began, _MOST_FOR_TRIALS * self.budget)
+            trials = min(time.monotonic() - began, _MOST_FOR_TRIALS * self.budget)
+            self.budget -= trials + _FOR_REPORTS * self.budget
             self.timetable = replace(_FOR_EXAMPLES, hunts=self.timetable.hunts)
 
     def catalogue_patterns(self) -> Sequence[str]:

@@ -84,19 +84,20 @@ def measure_all(
                 break
         return measure(share, suspects)
 
-    def climb(share: float) -> bool:
+    def climb(share: float, explores: bool) -> bool:
         """Larger inputs where a slowdown grows with the size, and smaller ones to fit its order."""
         ladders = Ladders(run, supplies)
         while time.monotonic() < at(share):
-            if not (rungs := ladders.higher() + ladders.unexplored()[:_RUNGS_AT_ONCE]):
+            unexplored = ladders.unexplored()[:_RUNGS_AT_ONCE] if explores else []
+            if not (rungs := ladders.higher() + unexplored):
                 break
             writer.add_cases(rungs)
             if not measure(timetable.hunting[0], _is_unmeasured):
                 return False
         if not (confirm(aside, _is_strong_loss) and settle()):
             return False
-        writer.add_cases(cases := ladders.lower())
-        return not cases or scheduler.measure(Origin.HUNTED, at(aside))
+        writer.add_cases(rungs := ladders.lower() if time.monotonic() < at(aside) else [])
+        return not rungs or scheduler.measure(Origin.HUNTED, at(aside), _is_unmeasured)
 
     last_look, aside, explained = timetable.explaining
 
@@ -118,7 +119,8 @@ def measure_all(
         and confirm(aside, _is_strong_loss)
         and measure(timetable.confirming, _is_suspected_loss)
         and settle()
-        and climb(timetable.climbing)
+        and climb(timetable.climbing, explores=False)
+        and climb(timetable.climbing, explores=True)
     ):
         return False
     late, over = map(at, timetable.hunting)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from random import Random
 
-from runner.analysis.runs.cases import Argument, Case, Origin
+from runner.analysis.runs.cases import Argument, Case, Origin, OutputRule
 from runner.analysis.runs.examples import EXAMPLE, INPUT
 from runner.analysis.runs.loaders import Example
 from runner.sources.fuzzed.api import DoesNotApply, Draw, Operator
@@ -16,8 +16,11 @@ from runner.worker.catalogue.templates import CatalogueEntry
 from runner.worker.examples.calls import ExampleCall, Variant
 from runner.worker.values.growth import SIZE
 
-# An input grows to so many times the size that was tried, and so many elements, at most.
-_FARTHEST, _MOST_ELEMENTS = 300, 10**7
+# An input grows to so many times the size that was tried, and so many elements, at most. A square
+# grows far less, and so does a number, of which nobody knows what it counts.
+_FARTHEST, _FARTHEST_IF_STEEP, _MOST_ELEMENTS = 300, 4, 10**7
+# No input can be nudged to learn what rounding does to the answer, and solvers stop at a tolerance.
+_OUTPUTS = OutputRule(rtol=1e-4)
 _LEAST_SIZE = 8
 
 
@@ -87,11 +90,11 @@ class ExampleFuzzer(Fuzzer):
     def resized(self, case: Case, size: int) -> Case | None:
         for number, variant in self._variants:
             if variant.axes and self._case(number, variant, int(case.size), 1).setup == case.setup:
-                sizes = self._sizes(number, variant, size)
-                fits = (
-                    self._least(number, variant) <= size <= (self.most or _FARTHEST * variant.size)
-                )
-                if fits and math.prod(sizes.values()) <= _MOST_ELEMENTS:
+                sizes = self.operator.calls[number].sizes
+                is_steep = variant.axes[1:] or not sizes
+                most = self.most or variant.size * (_FARTHEST_IF_STEEP if is_steep else _FARTHEST)
+                elements = size * math.prod(sizes[own] for own in sizes.keys() - variant.axes)
+                if self._least(number, variant) <= size <= most and elements <= _MOST_ELEMENTS:
                     return self._case(number, variant, size, case.threads)
         return None
 
@@ -113,6 +116,7 @@ class ExampleFuzzer(Fuzzer):
             (),
             setup=variant.setup.replace(SIZE, str(size)),
             threads=threads,
+            outputs=_OUTPUTS,
             load=Example(variant.answer if size == variant.size else None),
             metric=self.metric,
             own_features=features | ({EXAMPLE: str(number + 1)} if op.calls[1:] else {}),

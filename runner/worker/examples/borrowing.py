@@ -131,7 +131,9 @@ def _for_member(target: Public, finder: Finder) -> Iterator[_Loan]:
             yield _Loan(sibling, call.lines, code)
             if sibling.owner:  # It may need what its sibling does, as a model needs fitting.
                 yield _Loan(sibling, [*call.lines, Line(call.stmt)], code)
-    for relative in _likest(target, finder.namesakes[target.word]):
+    bases = _bases(target)
+    namesakes = [own for own in finder.namesakes[target.word] if bases & _bases(own)]
+    for relative in _likest(target, namesakes):
         if (lent := finder.own_call(relative)) and lent.stmt.startswith(lent.receiver or "?"):
             for _, call in receivers[:1]:
                 lines = [*call.lines, Line(f"receiver = {call.receiver}"), *lent.lines]
@@ -191,7 +193,9 @@ def _likest(target: Public, relatives: Sequence[Public], most: int = _LENDERS) -
 
 
 def _bases(member: Public) -> set[type]:
-    return set(getattr(member.owner and member.owner.value, "__mro__", ()))
+    """Those of its class, as far as they are of its package."""
+    bases, package = getattr(member.owner and member.owner.value, "__mro__", ()), member.module
+    return {base for base in bases if base.__module__.split(".")[0] == package.split(".")[0]}
 
 
 def _fitted(wanted: Sequence[str], lent: Mapping[str, str]) -> list[str]:

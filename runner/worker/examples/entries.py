@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import re
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -38,6 +39,7 @@ _SIZES = {
     "size": (100, 10_000),
 }
 _SIZES_OTHERWISE, _SIZES_OF_SQUARES = (100, 3000), (30, 300)
+_SETTING = re.compile("(re|un)?set|(un|de)?register|enable|disable|use(_|$)|config")
 _BASIC = (LONGER, WIDER, SQUARE, "larger", "array for a number")
 
 
@@ -103,6 +105,8 @@ class Examples:
         self, target: Public, call: Lifted, is_thorough: bool, lender: str = ""
     ) -> ExampleCall | None:
         try:
+            if not target.owner and _SETTING.match(target.word) and call.rank < Rank.ARRAY:
+                raise Failed("may change a setting, which other cases would meet")
             written = self._trials.as_written(call.setup, call.stmt)
             if written.is_lazy:  # A worker would drain it too, but a reader could not tell.
                 items = call.receiver if target.word == "__iter__" else call.stmt

@@ -40,6 +40,7 @@ class Line:
         loops = [node.target for node in every if isinstance(node, ast.comprehension)]
         inner |= _names([own for target in loops for own in ast.walk(target)], ast.Store)
         self.binds = _names(running, ast.Store) - inner | set(_defined(running))
+        inner |= _names(every, ast.Store) - self.binds
         self.uses = _names(every, ast.Load) - inner
         texts = (node.value for node in running if isinstance(node, ast.Constant))
         self.files = {own for own in texts if isinstance(own, str) and _FILE_NAME.fullmatch(own)}

@@ -132,9 +132,10 @@ class Interface:
             value = None if name.startswith("_") else _attribute(module, name)
             if not (_is_callable(value) and self._is_own(value, is_listed=listed is not None)):
                 continue
-            is_imported = getattr(value, "__module__", None) != module.__name__
-            if listed is None and is_imported and not hasattr(module, "__path__"):
-                continue  # For its own use, since only a package gathers the names of others.
+            home = str(getattr(value, "__module__", ""))
+            gathers = hasattr(module, "__path__") or home.rpartition(".")[2].startswith("_")
+            if listed is None and home != module.__name__ and not gathers:
+                continue  # It has imported that for its own use.
             public = self.public_of(value) or Public(path + name, module.__name__, value)
             if is_declared or ">>>" in public.doc or self.public_of(value):
                 self._by_id[id(value)] = self.publics[public.name] = public

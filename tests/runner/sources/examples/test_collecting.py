@@ -156,7 +156,8 @@ HARMFUL = {
     "exits": ("sys.exit(3)", "raises SystemExit"),
     "fills": ("bytearray(2**34)", "takes too much memory"),
     "sleeps": ("time.sleep(99)", "takes too long"),
-    "sets": ("os.environ.update(A='b')", "takes no data and gives no answer"),
+    "turns_on": ("os.environ.update(A='b')", "takes no data and gives no answer"),
+    "set_mode": ("os.environ.setdefault('A', 'b')", "which other cases would meet"),
 }
 
 
