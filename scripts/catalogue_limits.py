@@ -24,9 +24,9 @@ sys.modules["worker"] = importlib.util.module_from_spec(
 
 from worker.catalogue.entries import entry_of  # noqa: E402
 from worker.catalogue.export import operators_of  # noqa: E402
-from worker.catalogue.forks import limit_memory  # noqa: E402
 from worker.catalogue.templates import ANY, DTYPES, MOST_ELEMENTS  # noqa: E402
 from worker.catalogue.trial_calls import TrialCalls, sizes_for  # noqa: E402
+from worker.shelter import limit_memory  # noqa: E402
 
 # Of a call. Beyond the caches it takes up to twice as long as smaller ones predict.
 AFFORDABLE_SECONDS = 0.012
@@ -91,7 +91,7 @@ def powers(trials, template):
 
 def print_rows(source, name):
     """Templates of one form share a row, with the smallest of their limits."""
-    limit_memory()
+    limit_memory(2**30)
     signal.setitimer(signal.ITIMER_PROF, MOST_SECONDS)
     rows = {}
     for template in entry_of(source, name).templates:

@@ -74,7 +74,8 @@ class Finder:
 
     def findings(self) -> Iterator[Finding]:
         yield from self._broken(Kind.MISMATCH, lambda result: bool(result.mismatch))
-        for side in ("new", "ref", "both"):
+        # An input that runner made up, and that ref cannot take, says nothing of the library.
+        for side in ("new",) if self.results[0].case.load.is_found else ("new", "ref", "both"):
             yield from self._broken(Kind.FAILED, partial(_failed_on, side))
         yield from self._timed()
 

@@ -23,6 +23,8 @@ ACCEPTED, SUSPECT, CHANGED = "accepted", "suspect", "changed"
 _FEWEST_GAINS = 2
 _MOST_SUSPECTS = 4
 _MOST_WORST = 3
+# The largest size is named if its change exceeds that of the example by this much, as a log.
+_FAR_BEYOND = 0.3
 
 
 @dataclass(frozen=True)
@@ -131,7 +133,7 @@ def growth_text(finding: Finding) -> str:
     (before, now), top = growth.orders, growth.top
     orders = f"{before} in the {growth.feature} before, {now} now"
     orders = f"{now} in the {growth.feature} on both sides" if before == now else orders
-    if not top.ratio or top is finding.simplest:
+    if not top.ratio or top.departure < finding.simplest.departure + _FAR_BEYOND:
         return orders
     return f"{orders}; {top.case.metric.change(top.ratio.value)} at {size_text(top.case)}"
 

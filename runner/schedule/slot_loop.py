@@ -57,7 +57,7 @@ class SlotLoop:
     def _records(self, batch: Batch) -> Iterator[Attempt | Note]:
         """A crash, a hang or a lack of memory counts only if a fresh pair repeats it."""
         for task, record in zip(batch.tasks, self._attempts(batch), strict=True):
-            if isinstance(record, Failure) and record.fatal:
+            if isinstance(record, Failure) and record.fatal and _matters(record, task):
                 self._pool.config.check_builds()  # It may be a rebuild's doing, and not the case's.
                 why = self._prepare_second_attempt(record)
                 [record] = self._attempts(replace(batch, tasks=(task,)))
@@ -139,3 +139,8 @@ class SlotLoop:
         if case.metric.needs_new_process:
             return self._pool.new_process(case.threads, *sides)
         return nullcontext(self._pool.pair(case.threads, case.metric, sides))
+
+
+def _matters(failure: Failure, task: Task) -> bool:
+    """An example that has outgrown ref is dropped, and is not worth a second wait."""
+    return failure.side != "both" or failure.internal or not task.case.load.is_found

@@ -102,10 +102,8 @@ class FuzzedOperators(Source):
 
     def look_into(self, hosts: Hosts, warn: Warn) -> None:
         """A library that needs its catalogue is taken only if the sides share no other."""
-        if self._follows_the_sides():
-            named = hosts.inspect(choice.library_named_by)
-            if named and named not in LIBRARIES:
-                self._choose_among([named])
+        if self._follows_the_sides() and (named := self._named_package(hosts)):
+            self._choose_among([named])
         try:
             library = hosts.shared_library(self.libraries)
         except UserError as error:
@@ -125,6 +123,15 @@ class FuzzedOperators(Source):
         has_code = self.asked.stmt or self.settings.sides.setup or self._suite
         is_known = has_code and self.operators and not self.catalogue_patterns()
         return bool(self.patterns) and not (self.asked.library or is_known)
+
+    def _named_package(self, hosts: Hosts) -> str | None:
+        """A built-in operator that it has no namesake of is meant as it is."""
+        if (named := hosts.inspect(choice.library_named_by)) is None or named in LIBRARIES:
+            return None
+        if self.operators and not self.catalogue_patterns():
+            found = hosts.inspect(partial(choice.catalogues, named, self.patterns))
+            return named if found.ref.entries else None
+        return named
 
     def narrow_to(self, library: str) -> None:
         self.libraries = [library]

@@ -63,6 +63,7 @@ if TYPE_CHECKING:  # Few workers get a model, and every import slows them all.
 # A process that has no handler for this signal ignores it.
 SHOW_STACKS = signal.SIGURG
 _PR_SET_PDEATHSIG = 1
+_SHELTERED_BYTES = 3 * 2**30
 # After these the process cannot be trusted, and the case was not merely refused.
 _FATAL = ("out of memory", "can't allocate memory", "cuda error", "cublas_status", "cudnn_status")
 # Where the worker keeps the object of each other class that has commands.
@@ -112,6 +113,8 @@ class Worker:
         # Nor does it supply the `withheld` modules of the project, which a revision may lack.
         if folder:
             sys.meta_path.append(ModuleFinder([folder], lambda name: name not in withheld))
+        if sheltered:  # Each side has its own, or the one that came second would run out.
+            shelter.limit_memory(_SHELTERED_BYTES)
         self._set_ups = SetUps(self.subject)
         gc.freeze()
         gc.enable()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import os
+import resource
 import socket
 import sys
 import traceback
@@ -42,6 +43,13 @@ def enter() -> None:
     for method in ("connect", "connect_ex", "sendto", "bind"):
         setattr(socket.socket, method, _no_network)
     socket.getaddrinfo = socket.gethostbyname = _no_network
+
+
+def limit_memory(more_bytes: int) -> None:
+    """So that an input which grows too fast raises an error, and does not fill the machine."""
+    with suppress(OSError, ValueError):
+        written = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_DATA, (written + more_bytes,) * 2)
 
 
 def _leave_the_network() -> None:

@@ -13,11 +13,11 @@ import time
 from contextlib import suppress
 from dataclasses import asdict
 from multiprocessing.connection import wait
-from pathlib import Path
 from typing import Any, Callable, Iterator, Sequence
 
 from ..examples.attempts import TOO_LONG, Attempts
 from ..main import die_with
+from ..shelter import limit_memory
 from .templates import CatalogueEntry
 
 MakeEntry = Callable[[str], CatalogueEntry]
@@ -100,18 +100,11 @@ class _Fork:
 
 def _work(make: MakeEntry, attempts: Attempts, names: list[str], pipe: Any, parent: int) -> None:
     die_with(parent)
-    limit_memory()
+    limit_memory(_MOST_BYTES)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     attempts.announce = lambda *announced: pipe.send(announced)
     for name in names:
         pipe.send(_line(make(name)))
-
-
-def limit_memory() -> None:
-    """So that a sample which grows too fast raises an error, and does not fill the machine."""
-    with suppress(OSError, ValueError):
-        mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_AS, (mapped + _MOST_BYTES,) * 2)
 
 
 def _line(entry: CatalogueEntry) -> str:

@@ -131,7 +131,7 @@ class _Lifting:
         stmt = _in_one_line(self._code(use.node, self._hoisted))
         lines = [*self._submodules(stmt), *self._before]
         code = {
-            node: self._hoisted.get(node) or self._code(node) for node in [*given, receiver] if node
+            node: self._hoisted.get(node) or self._code(node) for node in [receiver, *given] if node
         }
         direct = dict.fromkeys(name for name in code.values() if name in self._scope)
         sites = [site for name in direct for site in self._sites(Line(f"{name} = {name}"))]

@@ -70,7 +70,8 @@ def sides(tmp_path):
 def test_what_only_new_does_is_sheltered_too_and_cases_can_be_kept(e2e, sides, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as server:
         reaches = f"socket.create_connection({server.getsockname()})"
-        both = sides(library_of({"fetch": "1"}), library_of({"fetch": reaches}))
+        bodies = ("1", "1"), (reaches, "len(bytes(2**32))")
+        both = sides(*(library_of({"fetch": body, "fill": fill}) for body, fill in bodies))
         ran = e2e(*both, "--all")
         (kept := tmp_path / "cases.jsonl").write_text(
             runner("report", ran.folder, "--format", "cases").out
@@ -82,6 +83,7 @@ def test_what_only_new_does_is_sheltered_too_and_cases_can_be_kept(e2e, sides, t
     assert ran.status == again.status == 1
     assert [case["id"] for case in again.cases] == [case["id"] for case in ran.cases]
     assert "uses the network" in again.cases[0]["reason"]
+    assert again.cases[1]["reason"] == "out of memory"
 
 
 @pytest.mark.heavy
