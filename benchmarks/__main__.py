@@ -13,6 +13,7 @@ from benchmarks import (
     agreement,
     budgets,
     catalogues,
+    causes,
     cost,
     examples,
     gpu,
@@ -87,6 +88,7 @@ ON_CPU: list[Benchmark] = [
     metrics.compiled_once,
     source_build.numpy_pull_request,
     source_build.numpy_unaligned,
+    causes.slowed_history,
 ]
 ON_GPU: list[Benchmark] = [
     gpu.gpu_operators,

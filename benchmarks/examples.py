@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from benchmarks import causes
 from benchmarks.harness import Benchmark, Figure, Finished, Workspace, runner, say, share
 from runner.envs.build import requirements
 from runner.envs.environment import home
@@ -37,6 +38,7 @@ class Library:
             most = max((case["ratio"] for case in wide), default=0)
             target = f"over {self.on_wide}x"
             yield Figure("On wide frames", f"up to {most:.0f}x slower", target, most > self.on_wide)
+            yield causes.of_wide_frames(run)
 
     def unchanged(self, work: Workspace) -> Iterator[Figure]:
         python = requirements.resolve([self.ref, self.new], say)[0].python

@@ -6,8 +6,11 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
+import tomllib
+import urllib.request
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -15,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from uv import find_uv_bin
 
 from runner.envs.build import requirements
 
@@ -55,14 +59,14 @@ class Workspace:
     def new_folder(self, label: str) -> Path:
         return Path(tempfile.mkdtemp(prefix=f"{label}-", dir=self.folder))
 
-    def e2e(self, *options: object, seed: int = 0) -> Finished:
+    def e2e(self, *options: object, seed: int = 0, cwd: Path | None = None) -> Finished:
         """A whole `runner e2e`, timed from outside. `seed` is added to the workspace's."""
-        return self.run("e2e", *options, "--seed", self.seed + seed)
+        return self.run("e2e", *options, "--seed", self.seed + seed, cwd=cwd)
 
-    def run(self, *arguments: object) -> Finished:
+    def run(self, *arguments: object, cwd: Path | None = None) -> Finished:
         out = self.new_folder("run")
         start = time.monotonic()
-        peak = peak_memory(*arguments, "--out", out)
+        peak = peak_memory(*arguments, "--out", out, cwd=cwd)
         seconds = time.monotonic() - start
         report = json.loads(runner("report", out, "--format", "json").stdout)
         return Finished(seconds, out, report, peak)
@@ -84,16 +88,16 @@ class Workspace:
 Benchmark = Callable[[Workspace], Iterator[Figure]]
 
 
-def runner(*arguments: object) -> subprocess.CompletedProcess[str]:
+def runner(*arguments: object, cwd: Path | None = None) -> subprocess.CompletedProcess[str]:
     command = [sys.executable, "-m", "runner", *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True)
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd)
 
 
-def peak_memory(*arguments: object) -> int:
+def peak_memory(*arguments: object, cwd: Path | None = None) -> int:
     """Runs a command. The memory is that of the `runner` process itself, without its children."""
     command, peak = [sys.executable, "-m", "runner", *map(str, arguments)], 0
     with tempfile.TemporaryFile("w+") as log:
-        process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=log)
+        process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=log, cwd=cwd)
         while process.poll() is None:
             with suppress(psutil.Error):
                 peak = max(peak, process.memory_info().rss)
@@ -106,6 +110,17 @@ def peak_memory(*arguments: object) -> int:
 
 def python_with(requirement: str) -> Path:
     return requirements.resolve([requirement], say)[0].python
+
+
+def source_of(release: str, folder: Path) -> Path:
+    """Unpacks its source distribution into the empty folder."""
+    command = [find_uv_bin(), "pip", "compile", "--quiet", "--format", "pylock.toml", "-"]
+    lock = subprocess.check_output(command, input=release, text=True)
+    address = tomllib.loads(lock)["packages"][0]["sdist"]["url"]
+    with urllib.request.urlopen(address) as source, tarfile.open(None, "r|gz", source) as archive:
+        archive.extractall(folder, filter="data")
+    [root] = folder.iterdir()
+    return root
 
 
 def import_seconds(python: Path) -> float:

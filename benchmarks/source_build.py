@@ -2,17 +2,11 @@
 
 import re
 import subprocess
-import tarfile
 import time
-import tomllib
-import urllib.request
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
-from uv import find_uv_bin
-
-from benchmarks.harness import NEXT_NUMPY, Figure, Finished, Workspace, runner, say
+from benchmarks.harness import NEXT_NUMPY, Figure, Finished, Workspace, runner, say, source_of
 
 _PR, _LOOPS, _FUNCTION = 990001, "numpy/_core/src/umath/loops.c.src", "FLOAT_nextafter"
 _CALL = "*((@type@ *)op1)= npy_nextafter@c@(in1, in2);"
@@ -22,7 +16,7 @@ _DETOUR = """
             scaled = 3 / (scaled * scaled + 1);
         }
 """
-_MOST_SECONDS = 60
+_MOST_SECONDS, _MOST_FAILING = 60, 3
 
 
 def numpy_pull_request(work: Workspace) -> Iterator[Figure]:
@@ -68,22 +62,23 @@ def _slow(run: Finished, is_aligned: bool) -> Iterator[Figure]:
     own = next((each for each in findings if each["op"] == "nextafter"), None)
     value = f"{own['ratio']:.2f}x, {own['rule']}; {own['causes'][:1]}" if own else "not found"
     is_named = bool(own and _FUNCTION in " ".join(own["causes"]) and "float32" in own["rule"])
+    is_named &= bool(own and not own["layout"])
     yield Figure("The slow PR", value, f"names {_FUNCTION}", is_named)
     yield _in_time(run) if is_aligned else Figure("Its sweep", _in_time(run).value)
     others = [each for each in findings if not each["op"].startswith("nextafter")]
     value = ", ".join(f"{each['op']} {each['kind']}" for each in others) or "none"
-    figure = Figure("Findings of other operators", value)
-    yield replace(figure, target="none", met=not others) if is_aligned else figure
+    yield Figure("Findings of other operators", value)
+    slower = [each for each in others if each["kind"] == "slower"]
+    failing = {each["op"] for each in slower if not each["layout"]}
+    moved = {each["op"] for each in slower} - failing
+    value = f"{len(failing)} {sorted(failing)}; {len(moved)} more are put down to layout"
+    most = 0 if is_aligned else _MOST_FAILING
+    yield Figure("Those that fail the gate", value, f"at most {most}", len(failing) <= most)
 
 
 def _repository(folder: Path) -> Path:
     """Its one pull request slows the loop of `nextafter` for float32."""
-    command = [find_uv_bin(), "pip", "compile", "--quiet", "--format", "pylock.toml", "-"]
-    lock = subprocess.check_output(command, input=NEXT_NUMPY, text=True)
-    address = tomllib.loads(lock)["packages"][0]["sdist"]["url"]
-    with urllib.request.urlopen(address) as source, tarfile.open(None, "r|gz", source) as archive:
-        archive.extractall(folder, filter="data")
-    [root] = folder.iterdir()
+    root = source_of(NEXT_NUMPY, folder)
 
     def git(*arguments: str) -> None:
         author = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@invalid"]

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from benchmarks import causes
 from benchmarks.harness import (
     NEXT_NUMPY,
     NEXT_TORCH,
@@ -79,6 +80,10 @@ def _real(work: Workspace, library: str) -> Iterator[Figure]:
     target = f"under {_MOST_MEGABYTES} MB"
     yield Figure("Peak memory", f"{megabytes:.0f} MB", target, megabytes < _MOST_MEGABYTES)
     slower = [each for each in run.report["findings"] if each["kind"] == "slower"]
+    yield from causes.of_large_slowdowns(run)
+    tried = Counter(each["reproduced"] for each in slower)
+    value = f"{tried[True]} shown, {tried[False]} not shown, {tried[None]} not tried"
+    yield Figure("Slowdowns whose scripts the sweep ran", value, "all", tried[True] == len(slower))
     shown = reproduced(run, slower)
     value = f"{shown} of {len(slower)}"
     yield Figure("Slowdowns that their reproducers show", value, "all", shown == len(slower))

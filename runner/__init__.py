@@ -1,8 +1,19 @@
-"""Measuring. The public Python API is these names: two to compare with, and four for suites."""
+"""Measuring. The public Python API is these names."""
 
 from runner.analysis.runs.calls import Call
 from runner.analysis.runs.inputs import Input
-from runner.api import Error, Report, compare, load
+from runner.api import Error, Report, bisect, compare, load, model
 from runner.sources.fuzzed.api import Draw, operator
 
-__all__ = ["Call", "Draw", "Error", "Input", "Report", "compare", "load", "operator"]
+__all__ = [
+    "Call",
+    "Draw",
+    "Error",
+    "Input",
+    "Report",
+    "bisect",
+    "compare",
+    "load",
+    "model",
+    "operator",
+]

@@ -1,9 +1,10 @@
-"""Comparing from Python. docs/python.md describes it."""
+"""Comparing and bisecting from Python. docs/python.md describes it."""
 
 import html
 import json
 import os
 import sys
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -61,6 +62,34 @@ class ReportedFinding:
     reason: str | None
     reproducer: str | None
     accepted: str | None
+    reproduced: bool | None
+
+
+@dataclass(frozen=True)
+class ReportedCause:
+    """`function` has a name and a file. `findings` are places in those of the report."""
+
+    text: str
+    function: dict[str, str] | None
+    ops: list[str]
+    findings: list[int]
+
+
+@dataclass(frozen=True)
+class Bisected:
+    """What a bisection found for one cause. `first_slow` is None if it is undecided."""
+
+    cause: int | None
+    text: str
+    ops: list[str]
+    first_slow: str | None
+    last_good: str | None
+    release: str | None
+    commit: str | None
+    title: str | None
+    pull_request: int | None
+    suspects: list[str]
+    reason: str
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,6 +99,7 @@ class Report:
     folder: Path
     status: int
     reasons: list[str]
+    causes: list[ReportedCause]
     findings: list[ReportedFinding]
     cases: list[ReportedCase]
     _features: list[dict[str, Any]] = field(compare=False)
@@ -114,6 +144,7 @@ def load(folder: str | os.PathLike[str]) -> Report:
         summary.run.folder,
         int(summary.gate.status()),
         summary.gate.reasons,
+        from_plain(list[ReportedCause], report["causes"]),
         from_plain(list[ReportedFinding], report["findings"]),
         from_plain(list[ReportedCase], report["cases"]),
         [case["features"] for case in report["cases"]],
@@ -127,6 +158,48 @@ def compare(**options: Any) -> Report:
     The command has a process of its own. So this needs no `__main__` guard, and nothing that the
     caller has imported or started takes part.
     """
+    return _measured(["e2e"], options)
+
+
+def model(file: str | os.PathLike[str] | None = None, **options: Any) -> Report:
+    """Runs `runner model` on the file, as `compare` runs `runner e2e`."""
+    flags = ["--keep-indices"] if options.pop("keep_indices", False) else []
+    return _measured(
+        [
+            "model",
+            *flags,
+            *([str(Path(_text("file", file)).expanduser().absolute())] if file else []),
+        ],
+        options,
+    )
+
+
+def bisect(run: Report | str | os.PathLike[str], *builds: Any, **options: Any) -> list[Bisected]:
+    """Runs `runner bisect`, and gives what it found for each cause, the worst first."""
+    words = []
+    for name, value in options.items():
+        if isinstance(value, Mapping):
+            value = [f"{key}={_text(name, value[key])}" for key in value]
+        for each in value if isinstance(value, list | tuple) else [value] * (value is not None):
+            words.append(f"--{name.replace('_', '-')}={_text(name, each)}")
+    named = [_text("a build", build) for build in builds]
+    folder = _text("run", run.folder if isinstance(run, Report) else run)
+    with tempfile.TemporaryFile() as printed:
+        command = ["bisect", *words, "--format=json", "--", folder, *named]
+        status, error = child.run(command, printed.fileno())
+        printed.seek(0)
+        if answer := printed.read():
+            return from_plain(list[Bisected], json.loads(answer)["causes"])
+    raise _stopped(status, error)
+
+
+def _stopped(status: int, error: str) -> BaseException:
+    if status == Exit.INTERRUPTED:
+        return KeyboardInterrupt()
+    return (UserError if status == Exit.USAGE else CannotMeasure)(error)
+
+
+def _measured(command: list[str], options: dict[str, Any]) -> Report:
     from runner.analysis.runs.run_folder import MANIFEST
     from runner.comparison.earlier_runs import latest_run
     from runner.comparison.recording import RUNS, unused_folder
@@ -138,11 +211,9 @@ def compare(**options: Any) -> Report:
     arguments = [word for name, value in given.items() for word in _flags(DECLARED[name], value)]
     try:
         out = Path(str(given.get("out") or (latest_run(RUNS) if resume else unused_folder())))
-        status, error = child.run(["e2e", *resume, *arguments, f"--out={out}"], DEVNULL)
+        status, error = child.run([*command, *resume, *arguments, f"--out={out}"], DEVNULL)
     except OSError as problem:
         raise Error(f"cannot run the comparison: {problem}") from None
-    if status == Exit.INTERRUPTED:
-        raise KeyboardInterrupt
     if status in (Exit.OK, Exit.REGRESSION):
         return load(out)
     if status == Exit.NOT_MEASURED and (out / MANIFEST).exists() and (report := load(out)).status:
@@ -150,7 +221,7 @@ def compare(**options: Any) -> Report:
     with suppress(OSError):
         if "out" not in given:
             out.rmdir()
-    raise (UserError if status == Exit.USAGE else CannotMeasure)(error)
+    raise _stopped(status, error)
 
 
 def _setting(keyword: str) -> Setting:

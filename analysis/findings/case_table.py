@@ -1,12 +1,15 @@
 """One operator's cases by column, and the best single splits of any part of them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from runner.analysis.findings.conditions import round_limit
+from runner.analysis.runs.arrays.features import classes
 from runner.analysis.runs.cases import is_number
 from runner.analysis.runs.regions import Condition, Conditions, Features, Relation
 
@@ -27,7 +30,8 @@ class Split(NamedTuple):
 
 
 class CaseTable:
-    """`known` has the values of each feature. One that never varies is left out.
+    """`known` has the values of each feature. One that never varies is left out. `classes` are
+    the conditions for which people have one word, such as integers.
 
     A case counts as its weight in every sum, size and mean.
     """
@@ -49,6 +53,11 @@ class CaseTable:
             for name, values in self.known.items()
             if len(values) <= _MOST_CATEGORIES and not all(map(is_number, values))
         ]
+        self.classes = [
+            Condition(name, Relation.AMONG, members)
+            for name in self._categorical
+            for members in classes(name, self.known[name]).values()
+        ]
         codes = [list(map(self.known[name].index, columns[name])) for name in self._categorical]
         # By feature, value and case.
         self._has_value = np.reshape(codes, (-1, 1, self.size)) == np.c_[:_MOST_CATEGORIES]
@@ -65,6 +74,13 @@ class CaseTable:
             inside &= self._masks[condition]
         return inside
 
+    def narrowed(self, condition: Condition, cases: Mask) -> Condition:
+        """A list of values keeps those that these cases have. A class is kept whole."""
+        if not isinstance(condition.value, tuple) or condition in self.classes:
+            return condition
+        seen = set(compress(self._columns[condition.feature], cases))
+        return replace(condition, value=tuple(own for own in condition.value if own in seen))
+
     def mean(self, values: Numbers | Mask, inside: Mask) -> float:
         weights = self.weights[inside]
         return float(np.average(values[inside], weights=weights)) if inside.any() else 0
@@ -73,6 +89,7 @@ class CaseTable:
         """For each feature and test, the condition that keeps the best of the cases `inside`."""
         if inside.sum() > 1:
             yield from self._subsets(inside, targets * self.weights, merit)
+            yield from self._classes(inside, targets * self.weights)
             yield from self._limits(inside, targets * self.weights, merit)
 
     def _subsets(self, inside: Mask, targets: Numbers, merit: Merit) -> Iterator[Split]:
@@ -90,6 +107,11 @@ class CaseTable:
                 yield Split(
                     Condition(name, Relation.AMONG, values), totals[row, last], sizes[row, last]
                 )
+
+    def _classes(self, inside: Mask, targets: Numbers) -> Iterator[Split]:
+        for condition in self.classes:
+            if (kept := inside & self.members((condition,))).any() and (kept != inside).any():
+                yield Split(condition, targets[kept].sum(), self.weights[kept].sum())
 
     def _limits(self, inside: Mask, targets: Numbers, merit: Merit) -> Iterator[Split]:
         kept, shape = inside[self._order], (len(self._numeric), int(inside.sum()))

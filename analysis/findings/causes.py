@@ -1,59 +1,77 @@
-"""What the two sides did differently on one case."""
+"""Slowdowns, gathered by what they have in common."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 
-from runner.analysis.findings.first_calls import changed_phase
-from runner.analysis.findings.moved_time import moved_time
-from runner.analysis.runs.records import Diagnosis
-from runner.analysis.text import units
-from runner.analysis.verdicts.results import Result
+from runner.analysis.findings.culprit import Culprit
+from runner.analysis.findings.finding import Finding, Kind
+from runner.analysis.runs.grouping import grouped
+from runner.analysis.runs.operator_names import MANY_OPERATORS
+from runner.analysis.runs.profiles import Edit
 
-_MOST_NAMES = 6
-_LONGEST_NAME = 90
-
-
-def causes_of(result: Result, diagnosis: Diagnosis | None) -> list[str]:
-    if not diagnosis:
-        return list(changed_phase(result))
-    if result.case.metric.times_repeated_calls:
-        return causes(diagnosis, result.ratio.value if result.ratio else None)
-    return list(_calls("operators", diagnosis.ref.operators, diagnosis.new.operators))
+LAYOUT = "probably code layout"
+_EDITS = {Edit.ADDED: "new in", Edit.CHANGED: "changed in"}
 
 
-def causes(diagnosis: Diagnosis, ratio: float | None) -> list[str]:
-    """`ratio` is the case's time on new over its time on ref."""
-    ref, new = diagnosis.ref, diagnosis.new
-    moved = moved_time(ref, new, ratio) if ratio else None
+@dataclass(frozen=True)
+class Cause:
+    """Its `findings` begin with the worst. With no `culprit`, they are one operator's."""
+
+    findings: list[Finding]
+    culprit: Culprit | None
+
+    @property
+    def worst(self) -> Finding:
+        return self.findings[0]
+
+    @property
+    def ops(self) -> list[str]:
+        return list(dict.fromkeys(finding.op for finding in self.findings))
+
+    @property
+    def is_layout(self) -> bool:
+        return self.worst.is_layout
+
+    @property
+    def is_known(self) -> bool:
+        return bool(self.culprit or self.is_layout or self.worst.op == MANY_OPERATORS)
+
+    @property
+    def regressed(self) -> bool:
+        return not (self.is_layout or self.worst.accepted)
+
+    def text(self, version: str) -> str:
+        """`version` is what new is called."""
+        if self.is_layout:
+            return (
+                f"{LAYOUT.capitalize()}: the same instructions do the same work at other addresses"
+            )
+        if not (culprit := self.culprit):
+            is_shared = self.worst.op == MANY_OPERATORS
+            return "A cost that every call pays" if is_shared else "No one function was singled out"
+        edit = f", {_EDITS[culprit.edit]} {version}" if culprit.edit in _EDITS else ""
+        return f"Time moved into {culprit}{edit}"
+
+
+def causes_of(
+    findings: Sequence[Finding],
+    culprit: Callable[[Finding], Culprit | None],
+    family: Callable[[str], str],
+) -> list[Cause]:
+    """The worst first, and last those that do not fail the gate."""
+
+    def shared(finding: Finding) -> Hashable:
+        if finding.is_layout:
+            return LAYOUT
+        alone = family(finding.op), finding.device, finding.metric
+        return culprit(finding) or alone, bool(finding.accepted)
+
+    def rank(finding: Finding) -> tuple[bool, bool, float]:
+        ratio = finding.ratio.value if finding.ratio else 1
+        return finding.is_layout, bool(finding.accepted), -ratio
+
+    slower = sorted((finding for finding in findings if finding.kind is Kind.SLOWER), key=rank)
     return [
-        *filter(None, [moved]),
-        *_calls("operators", ref.operators, new.operators),
-        *_calls("kernels", ref.kernels, new.kernels),
-        *memory_causes(diagnosis),
+        Cause(own, None if key == LAYOUT else culprit(own[0]))
+        for key, own in grouped(slower, shared).items()
     ]
-
-
-def memory_causes(diagnosis: Diagnosis) -> Iterator[str]:
-    ref, new = diagnosis.ref, diagnosis.new
-    if _differ(ref.peak_bytes, new.peak_bytes, least=2**16):
-        before, after = units.size(ref.peak_bytes), units.size(new.peak_bytes)
-        yield f"peak memory {before} on ref, {after} on new"
-    if _differ(ref.page_faults, new.page_faults, least=16):
-        yield f"page faults per call {ref.page_faults:,} on ref, {new.page_faults:,} on new"
-
-
-def _calls(what: str, ref: Mapping[str, int], new: Mapping[str, int]) -> Iterator[str]:
-    for side, own, other in (("new", new, ref), ("ref", ref, new)):
-        extra = Counter(own) - Counter(other)
-        names = [
-            units.clipped(name, _LONGEST_NAME) + (f" x{count}" if count > 1 else "")
-            for name, count in extra.items()
-        ]
-        if len(names) > _MOST_NAMES:
-            names[_MOST_NAMES:] = [f"and {len(names) - _MOST_NAMES} more"]
-        if names:
-            yield f"{what} only on {side}: {', '.join(names)}"
-
-
-def _differ(one: int, other: int, least: int) -> bool:
-    return abs(one - other) > max(least, min(one, other) / 4)

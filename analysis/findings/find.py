@@ -15,7 +15,7 @@ from runner.analysis.findings.region_fit import (
     is_confirmed,
     separating,
 )
-from runner.analysis.findings.wording import case_text, ladder_text, region_text
+from runner.analysis.findings.wording import case_text, ladder_text, region_text, shared_kind
 from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.regions import Conditions, Region, Regions, all_hold
 from runner.analysis.runs.run import Run
@@ -26,13 +26,15 @@ from runner.analysis.verdicts.standing import Ratio
 
 _KINDS = {1: Kind.SLOWER, -1: Kind.FASTER}
 _OF_THE_WORST = 0.7
+# A finding whose script does not show it gets the script of another case, up to so many in all.
+MOST_WITNESSES = 3
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     def rank(finding: Finding) -> tuple[object, ...]:
         is_aside = finding.fails_on_ref, finding.may_be_meant
-        kind = Kind.SLOWER if any(is_aside) else finding.kind
-        return list(Kind).index(kind), is_aside, bool(finding.accepted), -finding.weight
+        place = list(Kind).index(Kind.SLOWER if any(is_aside) else finding.kind)
+        return finding.is_layout, place, is_aside, bool(finding.accepted), -finding.weight
 
     return sorted(findings, key=rank)
 
@@ -55,7 +57,10 @@ class Finder:
         if self._stored:
             return self._stored.regions
         fitted = [result for result in self.results if result.case.origin is not Origin.CHECK]
-        return fit_regions(fitted, self._threshold)
+        basis = [(own.case.id, own.verdict, own.ratio, own.mismatch) for own in fitted]
+        if self._run.fitted.get(self._track, [None])[0] != basis:
+            self._run.fitted[self._track] = basis, fit_regions(fitted, self._threshold)
+        return list(self._run.fitted[self._track][1])
 
     def second_attempt(self) -> Regions | None:
         """Other regions, if one failed its test and the cases that refuted it suggest any."""
@@ -177,14 +182,28 @@ class Finder:
         exceptions: Sequence[Result] = (),
         typical: float = 0,
     ) -> Finding:
-        """`showing` includes hunted cases. The simplest is one whose change is about `typical`."""
+        """`showing` includes hunted cases. The simplest is one whose change is about `typical`.
+
+        It is confirmed, unless a hunted one has a script already.
+        """
+        scripts, profiled = self._run.reproducers, self._run.diagnoses
+
+        refuted = {id for id in scripts if scripts[id].shows is False}
+        is_given_up = sum(result.case.id in refuted for result in own) >= MOST_WITNESSES
 
         def plainness(result: Result) -> tuple[object, ...]:
-            unproven = result.case.id not in self._run.reproducers, len(result.measurements) < 2
+            id = result.case.id
+            unproven = (
+                is_given_up and id not in scripts,
+                id in refuted,
+                id not in scripts,
+                id not in profiled,
+            )
             atypical = result.departure < 0.9 * typical, result.departure > 1.4 * typical > 0
-            return unproven, atypical, result.case.intricacy
+            return result.is_layout, unproven, atypical, result.case.intricacy
 
-        simplest = min(showing, key=plainness)
+        scripted = (result for result in showing if result.case.id in scripts)
+        simplest = min([*own, *scripted], key=plainness)
         text = self._words(conditions, own, bool(exceptions))
         op, device, _ = self._track
         return Finding(op, device, kind, conditions, text, list(own), simplest, tuple(exceptions))
@@ -203,7 +222,8 @@ class Finder:
             return ladder_text([result.case for result in own])
         if first.load.is_found:
             return f"some inputs; the worst: {case_text(first)}"
-        return f"no reliable rule; such as {case_text(first)}"
+        shared = shared_kind([result.case for result in own], [each.case for each in self.results])
+        return f"{f'some {shared}' if shared else 'no reliable rule'}; such as {case_text(first)}"
 
     def _others(self, kind: Kind, findings: Sequence[Finding]) -> Ratio | None:
         kin = (finding for finding in findings if finding.kind is kind)

@@ -41,7 +41,7 @@ class Finding:
 
     conditions  those of its region, or None if no reliable rule describes its cases
     condition   the same in words
-    simplest    the plainest case that still shows the change, hunted or not
+    simplest    the plainest of them that still shows the change
     exceptions  the run's own cases inside the region whose verdict is another
     strays      cases that changed this way too, less than its worst, and lie in no region
     others      the ratio of the operator's cases that belong to no finding of this kind
@@ -91,6 +91,11 @@ class Finding:
         """The reason, if none of its cases is past the bound."""
         is_within = all(result.is_accepted for result in (*self.results, *self.strays))
         return self.acceptance.reason if self.acceptance and is_within else None
+
+    @property
+    def is_layout(self) -> bool:
+        own = (*self.results, *self.strays)
+        return self.kind is Kind.SLOWER and all(result.is_layout for result in own)
 
     @property
     def fails_on_ref(self) -> bool:

@@ -21,6 +21,7 @@ _DEPTH, _BEAM = 4, 4
 # does not belong is worth about two. The less usual a feature, the more evidence it needs.
 _LEAF_COST, _FENCE_COST = 2.0, 0.2
 _PLAIN_COST, _USUAL_COST, _UNUSUAL_COST = 2.2, 2.7, 3.2
+_FOR_A_CLASS, _EACH_LISTED = 0.8, 0.5
 
 
 @dataclass(frozen=True)
@@ -34,19 +35,8 @@ class _Path:
     def conditions(self) -> Conditions:
         return joined(self.fence + self.chosen)
 
-    @cached_property
-    def cost(self) -> float:
-        own = sum(_cost(condition.feature) for condition in self.chosen)
-        return _LEAF_COST + own + _FENCE_COST * len(self.conditions)
-
     def without(self, dropped: Condition) -> "_Path":
         return _Path(self.fence, tuple(kept for kept in self.chosen if kept != dropped))
-
-
-def _cost(feature: str) -> float:
-    if feature in PLAIN_FEATURES:
-        return _PLAIN_COST
-    return _UNUSUAL_COST if "." in feature or " " in feature else _USUAL_COST
 
 
 class LeafSearch:
@@ -61,6 +51,7 @@ class LeafSearch:
         self._table, self._targets, self._confirmed, self._power = table, targets, confirmed, power
         # A search meets the same paths again and again.
         self._worth, self._longer = cache(self._worth_of), cache(self._longer_than)
+        self._cost = cache(self._cost_of_path)
 
     def best(self, others: Sequence[Conditions]) -> tuple[float, Conditions]:
         """The leaf apart from the `others` that explains most, after its worth. A worth of 0 or
@@ -80,6 +71,23 @@ class LeafSearch:
         found = max(map(self._polished, self._leaders(seen, 0)), key=self._worth)
         return self._worth(found), found.conditions
 
+    def _cost_of(self, condition: Condition) -> float:
+        """What a person would write costs least: a class, one value, or all but one."""
+        feature, value = condition.feature, condition.value
+        is_unusual = "." in feature or " " in feature
+        cost = _UNUSUAL_COST if is_unusual else _USUAL_COST
+        cost = _PLAIN_COST if feature in PLAIN_FEATURES else cost
+        if condition in self._table.classes:
+            return cost - _FOR_A_CLASS
+        if not isinstance(value, tuple):
+            return cost
+        listed = min(len(value), len(self._table.known[feature]) - len(value))
+        return cost + _EACH_LISTED * max(0, listed - 1)
+
+    def _cost_of_path(self, path: _Path) -> float:
+        own = sum(map(self._cost_of, path.chosen))
+        return _LEAF_COST + own + _FENCE_COST * len(path.conditions)
+
     def _fences(self, others: Sequence[Conditions]) -> list[Conditions]:
         """Each way to contradict one condition of every other leaf."""
         known = self._table.known
@@ -91,7 +99,9 @@ class LeafSearch:
 
     def _worth_of(self, path: _Path, base: float = 0) -> float:
         weights = self._table.weights * self._table.members(path.conditions)
-        return float(self._explained(weights @ (self._targets - base), weights.sum(), path.cost))
+        return float(
+            self._explained(weights @ (self._targets - base), weights.sum(), self._cost(path))
+        )
 
     def _leaders(self, paths: Sequence[_Path], base: float) -> list[_Path]:
         """The best few, no two of which hold the same cases."""
@@ -104,9 +114,11 @@ class LeafSearch:
     def _longer_than(self, path: _Path, base: float) -> list[_Path]:
         """The best few ways to add a condition."""
         inside = self._table.members(path.conditions)
-        merit = partial(self._explained, cost=path.cost + _PLAIN_COST)
+        merit = partial(self._explained, cost=self._cost(path) + _PLAIN_COST)
         splits = list(self._table.splits(inside, self._targets - base, merit))
-        rows = [(total, size, path.cost + _cost(test.feature)) for test, total, size in splits]
+        rows = [
+            (total, size, self._cost(path) + self._cost_of(test)) for test, total, size in splits
+        ]
         ranks = np.argsort(-self._explained(*np.reshape(rows, (-1, 3)).T), kind="stable")
         added = (splits[rank].condition for rank in ranks)
         longer = (_Path(path.fence, joined((*path.chosen, condition))) for condition in added)

@@ -7,8 +7,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby, product
 
-from runner.analysis.runs.records import NativeFunction, Profile
+from runner.analysis.runs.profiles import Diagnosis, NativeFunction, Profile
+from runner.analysis.verdicts.layout import MOST_FROM_LAYOUT
 
+PYTHON = "the Python interpreter"
 _INTERPRETER = re.compile(r"(lib)?python[\d.]*[a-z]?(\.so[\d.]*)?")
 _MOST_NAMED = 3
 # A profile has hundreds of functions, and its samples are not quite independent.
@@ -20,8 +22,8 @@ _EACH, _TOGETHER = 0.15, 0.5
 # The share of the faster side's call that makes a place worth naming for that side.
 _MAJOR = 0.2
 _UNNAMED = "unnamed code"
-# A small loop that comes to straddle two cache lines needs two fetches where it needed one.
-_CACHE_LINE, _MOST_FROM_PLACEMENT = 64, 2
+_BYTECODE = re.compile("_PyEval_EvalFrame|_TAIL_CALL_")
+_CACHE_LINE = 64
 _PLACEMENT = (
     "; it kept its size but moved within a cache line, which can change its speed; "
     f"to rule that out, compile both sides with -falign-functions={_CACHE_LINE}"
@@ -41,16 +43,27 @@ class _Code:
 
 
 @dataclass(frozen=True)
-class _Change:
-    """`fast` and `slow` are the place's shares of a call on the faster and on the slower side.
+class Shares:
+    """A place's shares of a call on the faster side, and on the side that is `factor` slower."""
 
-    `added` is the time that it takes more on the slower side, in calls of the faster side.
-    """
-
-    place: _Code
     fast: float
     slow: float
-    added: float
+    factor: float
+
+    @property
+    def added(self) -> float:
+        """The time that it takes more on the slower side, in calls of the faster side."""
+        return self.factor * self.slow - self.fast
+
+    def is_real(self, fast_samples: int, slow_samples: int) -> bool:
+        """Whether that is beyond sampling noise."""
+        errors = _error(self.fast, fast_samples), self.factor * _error(self.slow, slow_samples)
+        return abs(self.added) > _STANDARD_ERRORS * math.hypot(*errors)
+
+
+@dataclass(frozen=True)
+class _Change(Shares):
+    place: _Code
 
     @property
     def has_left(self) -> bool:
@@ -60,12 +73,8 @@ class _Change:
 
 def moved_time(ref: Profile, new: Profile, ratio: float) -> str | None:
     """None where no few functions or libraries account for the change, beyond sampling noise."""
-    if not (ref.functions and new.functions):
+    if not (ratio := _ratio_of_profiles(ref, new, ratio)):
         return None
-    if ref.kernel_seconds and new.kernel_seconds:
-        ratio, whole = new.kernel_seconds / ref.kernel_seconds, ratio
-        if whole == 1 or math.log(ratio) / math.log(whole) < _TOGETHER:
-            return None  # The change is in launching the kernels.
     is_slower = ratio > 1
     fast, slow, factor = (ref, new, ratio) if is_slower else (new, ref, 1 / ratio)
     for place_of in (_function, _library):
@@ -75,10 +84,45 @@ def moved_time(ref: Profile, new: Profile, ratio: float) -> str | None:
         left = [change for change in reversed(changes) if change.has_left]
         if sum(change.added for change in grown) > _TOGETHER * added and not _stripped(grown, left):
             sentence = _sentence(grown, left[:_MOST_NAMED], is_slower)
-            may_be_placement = factor <= _MOST_FROM_PLACEMENT and _is_one_function(grown, left)
+            may_be_placement = factor <= MOST_FROM_LAYOUT and _is_one_function(grown, left)
             has_shifted = may_be_placement and _shifted(grown[0].place, ref, new)
             return sentence + _PLACEMENT if has_shifted else sentence
     return None
+
+
+def slowest_native(diagnosis: Diagnosis, ratio: float) -> NativeFunction | None:
+    """The function of new that gained most, of a library that was rebuilt if any did enough.
+
+    What compiled code asks of the interpreter or the allocator counts as theirs, so a small share
+    will do, unless running bytecode gained more.
+    """
+    ref, new = diagnosis.ref, diagnosis.new
+    if (factor := _ratio_of_profiles(ref, new, ratio)) <= 1:
+        return None
+    changes = _changes(ref, new, factor, _function)
+    left = [change for change in changes if change.has_left]
+    bytecode = Shares(_in_bytecode(ref), _in_bytecode(new), factor).added
+    for change in sorted(changes, key=lambda change: change.place.library not in diagnosis.rebuilt):
+        share = _EACH / 2 if change.place.library in diagnosis.rebuilt else _TOGETHER
+        is_enough = change.added > max(share * (factor - 1), bytecode)
+        if is_enough and change.place.is_function and not _stripped([change], left):
+            return next(found for found in new.functions if _function(found) == change.place)
+    return None
+
+
+def _in_bytecode(profile: Profile) -> float:
+    return sum(function.share for function in profile.functions if _BYTECODE.match(function.name))
+
+
+def _ratio_of_profiles(ref: Profile, new: Profile, ratio: float) -> float:
+    """That of the time of which they hold shares. It is 0 if they can tell nothing."""
+    if not (ref.functions and new.functions):
+        return 0
+    if not (ref.kernel_seconds and new.kernel_seconds):
+        return ratio
+    in_kernels = new.kernel_seconds / ref.kernel_seconds
+    is_in_launching = ratio == 1 or math.log(in_kernels) / math.log(ratio) < _TOGETHER
+    return 0 if is_in_launching else in_kernels
 
 
 def _function(function: NativeFunction) -> _Code:
@@ -90,7 +134,7 @@ def _function(function: NativeFunction) -> _Code:
 
 def _library(function: NativeFunction) -> _Code:
     if _INTERPRETER.fullmatch(function.library):
-        return _Code("the Python interpreter")
+        return _Code(PYTHON)
     return _Code(function.library)
 
 
@@ -102,18 +146,14 @@ def _changes(
     for index, profile in enumerate((fast, slow)):
         for function in profile.functions:
             shares[place_of(function)][index] += function.share
-    changes = [_Change(place, a, b, factor * b - a) for place, (a, b) in shares.items()]
-
-    def is_real(change: _Change) -> bool:
-        error = math.hypot(_error(change.fast, fast), factor * _error(change.slow, slow))
-        return abs(change.added) > _STANDARD_ERRORS * error
-
-    return sorted(filter(is_real, changes), key=lambda change: -change.added)
+    changes = (_Change(a, b, factor, place) for place, (a, b) in shares.items())
+    real = (change for change in changes if change.is_real(fast.samples, slow.samples))
+    return sorted(real, key=lambda change: -change.added)
 
 
-def _error(share: float, profile: Profile) -> float:
+def _error(share: float, samples: int) -> float:
     """The standard error of a share. One more sample for and against keeps it above zero."""
-    samples = profile.samples or _WORTH_OF_A_TRACE
+    samples = samples or _WORTH_OF_A_TRACE
     share = (share * samples + 1) / (samples + 2)
     return math.sqrt(share * (1 - share) / samples)
 

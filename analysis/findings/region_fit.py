@@ -120,6 +120,11 @@ def _leaves(
         is_pure = table.mean(targets[leaf.sign] > 0, added) >= RELIABLE
         return both if fits and is_pure and are_alike(leaf, earlier) else None
 
+    def as_seen(region: Region) -> Region:
+        """It lists only values with which a case has changed, unless they are a class."""
+        changed = table.members(region.conditions) & (targets[region.sign] > 0)
+        return Region(region.sign, tuple(table.narrowed(own, changed) for own in region.conditions))
+
     leaves: list[Region] = []
     while True:
         taken = [region.conditions for region in leaves]
@@ -127,12 +132,12 @@ def _leaves(
         found.sort(key=lambda candidate: -candidate[0])
         worthy = (Region(sign, conditions) for worth, conditions, sign in found if worth > 0)
         if not (leaf := next(filter(is_reliable, worthy), None)):
-            return leaves
+            return list(map(as_seen, leaves))
         for place, earlier in enumerate(leaves):
             if wider := union(leaf, earlier):
                 leaves[place] = wider
                 break
         else:
             if len(leaves) == MOST_REGIONS:
-                return leaves
+                return list(map(as_seen, leaves))
             leaves.append(leaf)

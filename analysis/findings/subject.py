@@ -65,6 +65,14 @@ def versions(manifest: Manifest) -> str:
     return subject
 
 
+def name_of_new(manifest: Manifest) -> str:
+    """As in `changed in 2.1.1`."""
+    _, before, after = subject_of(manifest)
+    if manifest.new.project:
+        return "the " * (manifest.new.environment == "git:") + _revision(manifest.new)
+    return after if after and after != before else "this build"
+
+
 def _revision(side: Side) -> str:
     if not side.project:
         return _name(side)

@@ -5,18 +5,21 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from runner.analysis.findings.causes import causes_of
+from runner.analysis.findings.causes import Cause, causes_of
+from runner.analysis.findings.culprit import Culprit, culprit_of
+from runner.analysis.findings.evidence import evidence_of
 from runner.analysis.findings.find import Finder, worst_first
 from runner.analysis.findings.finding import Finding, Kind
 from runner.analysis.findings.model.account import Account
 from runner.analysis.findings.shared_cost import is_explained, shared_cost
 from runner.analysis.findings.wording import common_call
-from runner.analysis.runs.calls import LIBRARIES, NO_LIBRARY
+from runner.analysis.runs.calls import LIBRARIES
 from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.grouping import grouped
 from runner.analysis.runs.loaders import Step
 from runner.analysis.runs.metrics import Metric, Track
 from runner.analysis.runs.operator_names import stem
+from runner.analysis.runs.profiles import Diagnosis
 from runner.analysis.runs.records import LeftOut, Reproducer
 from runner.analysis.runs.run import Run
 from runner.analysis.verdicts.decision import Verdict
@@ -204,14 +207,37 @@ class Summary:
         return False not in tried if tried - {None} else None
 
     def family(self, op: str) -> str:
-        """What an operator's variants share. A package's callables have none."""
-        return stem(op) if self.manifest.ref.build.library in (*LIBRARIES, NO_LIBRARY) else op
+        """What the variants in a sweep share. A package's callables have none."""
+        return (
+            stem(op) if self.run.coverage and self.manifest.ref.build.library in LIBRARIES else op
+        )
 
     def reproducer(self, finding: Finding) -> Reproducer | None:
         return self.run.reproducers.get(finding.simplest.case.id)
 
-    def causes(self, finding: Finding) -> list[str]:
-        return causes_of(finding.simplest, self.run.diagnoses.get(finding.simplest.case.id))
+    def profiled(self, finding: Finding) -> tuple[Result, Diagnosis | None]:
+        """Its simplest case, or if that has no profile another that has."""
+        own = (result for result in finding.results if result.is_layout == finding.is_layout)
+        known = (found for found in (finding.simplest, *own) if found.case.id in self.run.diagnoses)
+        result = next(known, finding.simplest)
+        return result, self.run.diagnoses.get(result.case.id)
+
+    def evidence(self, finding: Finding) -> list[str]:
+        return evidence_of(*self.profiled(finding))
+
+    def culprit(self, finding: Finding) -> Culprit | None:
+        result, diagnosis = self.profiled(finding)
+        is_slower = finding.kind is Kind.SLOWER and finding.metric.times_repeated_calls
+        if not (is_slower and diagnosis and result.ratio and result.ratio.value > 1):
+            return None
+        return culprit_of(diagnosis, result.ratio.value)
+
+    @cached_property
+    def causes(self) -> list[Cause]:
+        """A step has its account in their place."""
+        step = self.account.step.case.track if self.account else None
+        findings = [finding for finding in self.findings if finding.track != step]
+        return causes_of(findings, self.culprit, self.family)
 
     @cached_property
     def operators(self) -> list[OperatorResults]:

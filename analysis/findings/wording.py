@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from runner.analysis.runs import examples
 from runner.analysis.runs.arrays import words as arrays
+from runner.analysis.runs.arrays.features import classes
 from runner.analysis.runs.cases import Argument, Case, Mode, is_number
 from runner.analysis.runs.grouping import grouped
 from runner.analysis.runs.regions import Condition, Conditions, Features, Relation
@@ -40,6 +41,16 @@ def case_text(case: Case) -> str:
     if case.threads > 1:
         words.append(units.plural(case.threads, "thread"))
     return ", ".join(words) or "no inputs"
+
+
+def shared_kind(cases: Sequence[Case], among: Sequence[Case]) -> str:
+    """Such as `integers` or `float32 inputs`, if that sets these cases apart from some others."""
+    name = cases[0].kind_feature
+    own, every = ({case.features.get(name) for case in some} for some in (cases, among))
+    if len(own) == 1 < len(every):
+        return f"{own.pop()} inputs"
+    words = classes(name, list(every)).items()
+    return next((word for word, members in words if own <= set(members) < every), "")
 
 
 def size_text(case: Case) -> str:

@@ -11,6 +11,7 @@ from runner.analysis.errors import Exit, UserError
 from runner.analysis.findings.finding import Kind
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.codec import to_plain
+from runner.analysis.runs.grouping import grouped
 from runner.analysis.runs.metrics import Metric, Track
 from runner.analysis.runs.run_folder import NIGHT, read_versioned
 from runner.analysis.text.files import write_file
@@ -51,6 +52,7 @@ class Regression:
     ratio        over its cases, tonight
     levels       its cases' ratios when it last alerted
     environment  the build that it last alerted on
+    cause        the function that took the time, if one did
     """
 
     id: str
@@ -64,6 +66,7 @@ class Regression:
     ratio: float | None = None
     levels: dict[str, float] = field(default_factory=dict)
     environment: str = ""
+    cause: str = ""
 
     @property
     def metric(self) -> Metric:
@@ -122,8 +125,14 @@ class Night:
         return self.memory.regressions if self.memory else ()
 
     @property
+    def by_cause(self) -> list[list[Regression]]:
+        """Each is one alert. The worst of its regressions leads."""
+        alike = grouped(self.regressions, lambda own: (own.state, own.cause or id(own)))
+        return [sorted(own, key=lambda one: -(one.ratio or 0)) for own in alike.values()]
+
+    @property
     def tally(self) -> list[str]:
-        counts = Counter(regression.state for regression in self.regressions)
+        counts = Counter(own[0].state for own in self.by_cause)
         return [f"{count} {state}" for state, count in counts.items()]
 
     @property

@@ -145,7 +145,14 @@ class Tracker:
                 )
 
     def _related(self, finding: Finding) -> list[Regression]:
-        return [old for old in self._known if old.state.is_open and _key(old) == _key(finding)]
+        """Open ones of its operator, or of its cause."""
+        cause, still_open = self._cause(finding), (old for old in self._known if old.state.is_open)
+        return [old for old in still_open if _key(old) == _key(finding) or "" != cause == old.cause]
+
+    def _cause(self, finding: Finding) -> str:
+        """Without its line, which any edit moves."""
+        culprit = self.summary.culprit(finding)
+        return f"{culprit.name} ({culprit.file})" if culprit else ""
 
     def _unexplained(self, finding: Finding) -> list[Result]:
         """Beside an open regression, a case that was nearly this slow before is no news."""
@@ -201,6 +208,7 @@ class Tracker:
         return Regression(
             cases[0].id, AlertState.NEW, finding.kind, finding.op, finding.device, rule,
             manifest.started, tuple(cases), _mean(levels), levels, manifest.new.environment,
+            self._cause(finding),
         )  # fmt: skip
 
     def _last_ratios(self, doubted: set[str]) -> Iterator[tuple[str, float]]:

@@ -7,20 +7,26 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from runner.analysis.findings.builds import facts
-from runner.analysis.findings.finding import Finding
+from runner.analysis.findings.causes import LAYOUT
+from runner.analysis.findings.finding import Finding, Kind
 from runner.analysis.findings.first_calls import apart_text
 from runner.analysis.findings.model.account import Account
-from runner.analysis.findings.summary import Summary
+from runner.analysis.findings.summary import OperatorResults, Summary, tally
 from runner.analysis.findings.wording import case_text, case_words, size_name
 from runner.analysis.reports import cards, coverage, headline, model, noise, outline, rows
+from runner.analysis.reports.entries import Entry, entries, small_gains, small_gains_line
 from runner.analysis.reports.pages import render_page
 from runner.analysis.runs.metrics import Track
 from runner.analysis.runs.regions import Relation
+from runner.analysis.runs.run_folder import HISTORY_PAGE, NIGHT
 from runner.analysis.text import units
 from runner.analysis.text.tables import printable
+from runner.analysis.verdicts.decision import Verdict
+from runner.analysis.verdicts.reasons import account_of
 from runner.analysis.verdicts.results import Result
 
 _BETWEEN_FLAGS = re.compile(r"([\s,;]+)")
+_FIRST_ENTRIES = 5
 _Names = Mapping[Track, str]
 
 
@@ -28,11 +34,14 @@ def render(summary: Summary) -> str:
     ref, new = facts(summary.manifest.ref), facts(summary.manifest.new)
     both = {name: (ref.get(name, ""), new.get(name, "")) for name in ref | new}
     marked = {name: [_marked(a, b), _marked(b, a)] for name, (a, b) in both.items() if a or b}
+    told = entries(summary)
     page = partial(
         render_page,
         summary=summary,
         about=outline.about(summary),
-        sections=cards.sections(summary),
+        entries=told,
+        started=summary.manifest.started[:19].replace("T", " "),
+        history=f"../{HISTORY_PAGE}" if (summary.run.folder / NIGHT).exists() else "",
         differing={name: words for name, words in marked.items() if len(set(both[name])) > 1},
         common={name: words for name, words in marked.items() if len(set(both[name])) == 1},
         cards=cards,
@@ -40,6 +49,7 @@ def render(summary: Summary) -> str:
         headline=headline,
     )
     if account := summary.account:
+        page = partial(page, ids=(), names={}, flames={})
         return page("model.html", None, account=account, bars=_waterfall(account), model=model)
     results = rows.by_change(summary.results)
     names = {
@@ -48,8 +58,49 @@ def render(summary: Summary) -> str:
         )
         for operator in summary.operators
     }
-    ids, data = [result.case.id for result in results], _data(summary, results, names)
-    return page("report.html", data, ids=ids, names=names, noise=noise, units=units)
+    flames = dict(_flames(summary))
+    data = _data(summary, results, names) | {"flames": flames}
+    ids, more = [result.case.id for result in results], _folded(summary, told)
+    return page(
+        "report.html",
+        data,
+        ids=ids,
+        names=names,
+        flames=flames,
+        more=more,
+        first=_FIRST_ENTRIES,
+        noise=noise,
+        units=units,
+    )
+
+
+def _folded(summary: Summary, told: Sequence[Entry]) -> dict[str, list[Entry]]:
+    """What follows the first entries, under the titles by which it is opened."""
+    writer, gains = cards.Writer(summary, counts=False), small_gains(summary)
+    causes = [entry for entry in told[_FIRST_ENTRIES:] if entry.kind == Kind.SLOWER]
+    others = [entry for entry in told[_FIRST_ENTRIES:] if entry.kind != Kind.SLOWER]
+    operators = sum(len(entry.sections) for entry in others)
+    return {
+        units.plural(len(causes), "more cause"): causes,
+        f"Findings of {units.plural(operators, 'more operator')}": others,
+        small_gains_line(summary): [Entry([writer.section([gain])]) for gain in gains],
+    }
+
+
+def _flames(summary: Summary) -> Iterator[tuple[int, dict[str, Any]]]:
+    """By the number of a cause. A frame is in the order in which flames.js takes it apart."""
+    for number, cause in enumerate(summary.causes, 1):
+        result, diagnosis = summary.profiled(cause.worst)
+        if (python := diagnosis and diagnosis.python) and result.ratio and not cause.is_layout:
+            frames = [
+                [frame.depth, printable(own.name), place, frame.ref, frame.new, calls]
+                for frame in python.frames
+                for own in [python.functions[frame.function]]
+                for place, calls in [(printable(own.file), (own.ref.calls, own.new.calls))]
+                if frame.new
+            ]
+            times = {"ratio": _rounded(result.ratio.value), "seconds": result.ref_seconds}
+            yield from [(number, times | {"frames": frames})] if frames else ()
 
 
 def _waterfall(account: Account) -> list[tuple[model.AccountRow, dict[str, float]]]:
@@ -89,11 +140,13 @@ def _data(summary: Summary, results: Sequence[Result], names: _Names) -> dict[st
         "threshold": summary.threshold,
         "cases": [_case(result, names, colourings) for result in results],
         "colourings": colourings,
+        "left_out": [[printable(own.op), printable(own.reason)] for own in summary.left_out],
         "findings": list(_findings(summary, results, names)),
         "operators": [
             {
                 "name": names[operator.track],
                 "answer": answer,
+                "told": _told(operator, answer),
                 "change": change,
                 "interval": interval,
             }
@@ -104,6 +157,16 @@ def _data(summary: Summary, results: Sequence[Result], names: _Names) -> dict[st
     }
 
 
+def _told(operator: OperatorResults, answer: str) -> str:
+    """Such as `measured in 15 cases, none slower; no slowdown above 1.12x`."""
+    counts, word = tally(operator.results), operator.metric.word
+    measured = units.plural(sum(own.was_compared for own in operator.results), "case")
+    verdicts = [f"{count} {word(verdict)}" for verdict, count in counts.most_common()]
+    none = "" if counts[Verdict.SLOWER] else f", none {word(Verdict.SLOWER)}"
+    bound = f"; {answer}" if answer != word(operator.verdict) else ""
+    return f"measured in {measured}{none} ({', '.join(verdicts)}){bound}"
+
+
 def _picked_by(finding: Finding) -> list[str]:
     conditions = finding.conditions or ()
     return [condition.feature for condition in conditions if condition.test is Relation.AMONG]
@@ -112,12 +175,17 @@ def _picked_by(finding: Finding) -> list[str]:
 def _findings(summary: Summary, results: Sequence[Result], names: _Names) -> Iterator[object]:
     """A finding selects every case in its region, also those that did not change."""
     places = {result.case.id: place for place, result in enumerate(results)}
+    causes = {id(own): n for n, cause in enumerate(summary.causes, 1) for own in cause.findings}
     for finding in summary.findings:
+        change = finding.metric.change(finding.ratio.value) if finding.ratio else finding.kind
         name = names.get(finding.track, "many operators")
-        own = [result.case for result in (*finding.results, *finding.exceptions)]
+        own = [result.case for result in (*finding.results, *finding.strays, *finding.exceptions)]
         yield {
             "label": printable(f"{name} {finding.metric.word(finding.kind)}: {finding.condition}"),
             "operator": name if all(case.op == finding.op for case in own) else "",
+            "told": printable(f"{change}, {finding.condition}"),
+            "cause": causes.get(id(finding)),
+            "has_script": bool(summary.reproducer(finding)),
             "picked_by": _picked_by(finding),
             "cases": [places[case.id] for case in own if case.id in places],
         }
@@ -162,6 +230,16 @@ def _rounded(value: float) -> float:
 def _remark(result: Result) -> str:
     if failure := result.failure:
         return f"on {failure.side}: {failure.reason}"
-    if not (check := result.outputs):
-        return apart_text(result)
-    return "; ".join(filter(None, (check.mismatch, check.unchecked, *check.notes)))
+    check = result.outputs
+    remarks = (check.mismatch, check.unchecked, *check.notes) if check else [apart_text(result)]
+    return "; ".join(filter(None, (_why_undecided(result), LAYOUT * result.is_layout, *remarks)))
+
+
+def _why_undecided(result: Result) -> str:
+    if result.verdict is not Verdict.UNDECIDED or result.mismatch:
+        return ""
+    if result.is_belied or result.lacked_cores or not result.ratio:
+        return f"it {account_of(result)}"
+    end = "time ran out" if result.next_stage else "more would hardly settle it"
+    pairs = units.plural(result.pairs, "pair")
+    return f"after {pairs} it is neither surely within the threshold nor confirmed, and {end}"

@@ -6,6 +6,7 @@ from typing import Any
 from runner.analysis.findings.builds import differences
 from runner.analysis.findings.finding import Finding
 from runner.analysis.findings.first_calls import apart
+from runner.analysis.findings.subject import name_of_new
 from runner.analysis.findings.summary import Summary, tally
 from runner.analysis.reports import cards, model, output_checks
 from runner.analysis.reports.coverage import smallest_caught
@@ -13,7 +14,7 @@ from runner.analysis.reports.notes import notes
 from runner.analysis.reports.rows import ratio_fields
 from runner.analysis.runs.codec import to_plain
 from runner.analysis.runs.metrics import Unit
-from runner.analysis.runs.records import Profile
+from runner.analysis.runs.profiles import Diagnosis
 from runner.analysis.verdicts.decision import Verdict
 from runner.analysis.verdicts.results import Result
 
@@ -62,6 +63,7 @@ def render(summary: Summary) -> str:
         },
         "model": summary.account and model.fields(summary.account),
         "differences": differences(manifest.ref, manifest.new),
+        "causes": _causes(summary),
         "findings": [_finding_fields(summary, finding) for finding in summary.findings],
         "suspects": [suspect.case.id for suspect in summary.suspects],
         "cases": list(map(_described, summary.results)),
@@ -74,10 +76,30 @@ def render(summary: Summary) -> str:
     return text + "\n"
 
 
+def _causes(summary: Summary) -> list[dict[str, Any]]:
+    places = {id(finding): place for place, finding in enumerate(summary.findings)}
+    return [
+        {
+            "text": cause.text(name_of_new(summary.manifest)),
+            "function": culprit and {"name": culprit.name, "file": culprit.file},
+            "line": culprit and (culprit.line or None),
+            "caller": culprit and (culprit.caller or None),
+            "calls": culprit.counts if culprit else [],
+            "diff": culprit.diff if culprit else [],
+            "layout": cause.is_layout,
+            "ops": cause.ops,
+            "findings": [places[id(finding)] for finding in cause.findings],
+        }
+        for cause in summary.causes
+        for culprit in [cause.culprit]
+    ]
+
+
 def _finding_fields(summary: Summary, finding: Finding) -> dict[str, Any]:
     least, most = finding.extent or (None, None)
     reproducer, growth = summary.reproducer(finding), finding.growth
-    diagnosis = summary.run.diagnoses.get(finding.simplest.case.id)
+    diagnosis, culprit = summary.profiled(finding)[1], summary.culprit(finding)
+    named = [f"time moved into {culprit}", *culprit.counts] if culprit and culprit.line else []
     return {
         "op": finding.op,
         "device": finding.device,
@@ -93,6 +115,7 @@ def _finding_fields(summary: Summary, finding: Finding) -> dict[str, Any]:
         "exceptions": [result.case.id for result in finding.exceptions],
         "strays": [result.case.id for result in finding.strays],
         "reproducer": reproducer and reproducer.path,
+        "reproduced": reproducer and reproducer.shows,
         "reproducer_seconds": reproducer and reproducer.amounts_in(Unit.SECONDS),
         "reproducer_bytes": reproducer and reproducer.amounts_in(Unit.BYTES),
         "simplest": finding.simplest.case.id,
@@ -102,21 +125,33 @@ def _finding_fields(summary: Summary, finding: Finding) -> dict[str, Any]:
         "growth": growth and {"feature": growth.feature, "ref": growth.ref, "new": growth.new},
         "may_be_meant": finding.may_be_meant,
         "others": ratio_fields(finding.others),
-        "causes": summary.causes(finding),
+        "layout": finding.is_layout,
+        "causes": [*named, *summary.evidence(finding)],
         "functions": {
-            side: _functions(getattr(diagnosis, side)) if diagnosis else []
-            for side in ("ref", "new")
+            side: _functions(diagnosis, side) if diagnosis else [] for side in ("ref", "new")
         },
     }
 
 
-def _functions(profile: Profile) -> list[dict[str, Any]]:
-    largest = profile.functions[:_MOST_FUNCTIONS]
-    return [{"name": code.name, "library": code.library, "share": code.share} for code in largest]
+def _functions(diagnosis: Diagnosis, side: str) -> list[dict[str, Any]]:
+    """The native ones, and then those of Python. Each has the share of its own lines."""
+    profile, python = getattr(diagnosis, side), diagnosis.python
+    native = [(code.name, code.library, code.share) for code in profile.functions]
+    used = [(own, getattr(own, side)) for own in (python.functions if python else ())]
+    used.sort(key=lambda pair: -pair[1].own_share)
+    return [
+        {"name": name, "library": library, "share": share}
+        for name, library, share in native[:_MOST_FUNCTIONS]
+    ] + [
+        {"name": own.name, "library": own.file, "share": use.own_share, "calls": use.calls}
+        for own, use in used[:_MOST_FUNCTIONS]
+        if use.own_share
+    ]
 
 
 def _described(result: Result) -> dict[str, Any]:
     more = {"features": result.case.features, "accepted": result.is_accepted}
+    more["layout"] = result.is_layout
     return case_fields(result) | metric_fields(result) | more
 
 

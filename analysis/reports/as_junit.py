@@ -7,6 +7,8 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
 from runner.analysis.errors import Exit
+from runner.analysis.findings.causes import LAYOUT
+from runner.analysis.findings.subject import name_of_new
 from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import rows, sides
 from runner.analysis.runs.metrics import Metric
@@ -25,6 +27,12 @@ def render(summary: Summary) -> str:
         "new": sides.side_line(manifest, "new"),
         "complete": str(summary.run.complete).lower(),
     }
+    causes = {
+        result.case.id: printable(cause.text(name_of_new(manifest)))
+        for cause in summary.causes
+        for finding in (cause.findings if cause.culprit else ())
+        for result in finding.results
+    }
     for operator in summary.operators:
         metric = "" if operator.metric is Metric.TIME else f".{operator.metric}"
         name = printable(f"{operator.op}.{operator.device}{metric}")
@@ -32,7 +40,7 @@ def render(summary: Summary) -> str:
         properties = SubElement(suite, "properties")
         for key, value in about.items():
             SubElement(properties, "property", name=key, value=printable(value))
-        suite.extend(_test(name, result) for result in operator.results)
+        suite.extend(_test(name, own, causes.get(own.case.id)) for own in operator.results)
         # The schema junit-10.xsd allows three decimals here, and no `skipped` on the root.
         suite.set("time", f"{sum(result.new_seconds or 0 for result in operator.results):.3f}")
     if summary.gate.status() is not Exit.OK and not summary.has_regressed:
@@ -48,7 +56,7 @@ def render(summary: Summary) -> str:
     return '<?xml version="1.0" encoding="UTF-8"?>\n' + ElementTree.tostring(root, "unicode") + "\n"
 
 
-def _test(suite: str, result: Result) -> Element:
+def _test(suite: str, result: Result, cause: str | None) -> Element:
     case, verdict = result.case, result.verdict
     name = printable(f"{case.summary} [{case.id}]")
     test = Element("testcase", classname=suite, name=name, time=f"{result.new_seconds or 0:.9f}")
@@ -62,7 +70,10 @@ def _test(suite: str, result: Result) -> Element:
         SubElement(test, "failure", type="mismatch", message=printable(result.mismatch))
     elif result.is_accepted:
         SubElement(test, "system-out").text = printable(f"{message}; accepted {result.acceptance}")
+    elif result.is_layout:
+        SubElement(test, "system-out").text = f"{message}; {LAYOUT}"
     elif result.regressed:
+        message += f"; {cause}" if cause else ""
         tag = "failure" if verdict is Verdict.SLOWER else "error"
         SubElement(test, tag, type=verdict.value, message=message).text = printable(case.stmt)
     elif verdict not in (Verdict.SAME, Verdict.FASTER):

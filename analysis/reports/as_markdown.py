@@ -9,6 +9,7 @@ from runner.analysis.findings.model.account import Account
 from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import cards, model, noise, outline, rows
 from runner.analysis.reports.coverage import covered
+from runner.analysis.reports.entries import Entry
 from runner.analysis.reports.headline import headline
 from runner.analysis.runs.records import Reproducer
 from runner.analysis.text import units
@@ -16,7 +17,7 @@ from runner.analysis.text.tables import markdown_block, markdown_code, markdown_
 from runner.analysis.verdicts.decision import Verdict
 
 GITHUB_LIMIT = 65_536
-_MOST_FINDINGS, _MOST_SWEEP_ROWS = 20, 40
+_MOST_IN_FULL, _MOST_BRIEFLY, _MOST_NAMED = 16, 40, 30
 _MOST_ROWS = {Verdict.SLOWER: 40, Verdict.UNDECIDED: 10, Verdict.FASTER: 20}
 _MOST_LINES = 60
 _LONGEST_TEXT = 300
@@ -51,11 +52,11 @@ def _sections(summary: Summary) -> Iterator[str]:
     yield from map(_text, [*summary.gate.warnings, *covered(summary)])
     if summary.account:
         yield from _account(summary.account)
-    shown, brief, rest = outline.leading(summary, _MOST_FINDINGS, _MOST_SWEEP_ROWS)
-    for section in shown:
-        yield from _findings(section)
-    yield markdown_table(brief.headers, brief.rows) if brief.rows else ""
-    yield rest
+    told = outline.leading(summary, _MOST_IN_FULL, _MOST_BRIEFLY)
+    for place, entry in enumerate(told.full):
+        yield from entry_parts(entry, is_first=place < _MOST_OPEN)
+    yield markdown_table(told.table.headers, told.table.rows) if told.table.rows else ""
+    yield from map(_text, told.rest)
     about = outline.about(summary).items()
     yield _list([_TOPICS.get(topic, "") + line for topic, lines in about for line in lines])
     for name, part in rows.parts(summary):
@@ -73,17 +74,35 @@ def _sections(summary: Summary) -> Iterator[str]:
         yield _folded("Noise", noise.spread_table(study))
 
 
-def _findings(section: cards.Section) -> Iterator[str]:
+def entry_parts(entry: Entry, is_first: bool) -> Iterator[str]:
+    if entry.title:
+        yield f"#### {entry.number}. {_text(entry.title)}"
+    yield from _evidence(entry)
+    yield from _findings(entry.sections[0], "#####" if entry.title else "####", is_first)
+    yield _also(entry)
+
+
+def _evidence(entry: Entry) -> Iterator[str]:
+    yield _list(entry.evidence)
+    yield markdown_block("\n".join(entry.diff), "diff") if entry.diff else ""
+
+
+def _also(entry: Entry) -> str:
+    line = entry.also(_MOST_NAMED)
+    return markdown_text(line[:1].upper() + line[1:])
+
+
+def _findings(section: cards.Section, level: str, is_first: bool) -> Iterator[str]:
     heading = markdown_code(_clipped(section.call))
     if section.new_call:
         heading += f" on ref, {markdown_code(_clipped(section.new_call))} on new"
-    yield f"#### {heading} {_text(section.remark)}".strip()
+    yield f"{level} {heading} {_text(section.remark)}".strip()
     for card in section.cards:
         verdict = f"{section.metric.word(card.kind).upper()} {card.change}".strip()
         lines = list(filter(None, [card.support, *card.details]))
         yield f"**{verdict}**: {_text(card.condition)}\n{_list(lines)}".strip()
-        is_first = card.kind not in ("faster", cards.ACCEPTED) and (card.number or 0) <= _MOST_OPEN
-        yield _reproducer(card.reproducer, is_first)
+        is_regression = card.kind not in ("faster", cards.ACCEPTED, cards.LAYOUT)
+        yield _reproducer(card.reproducer, is_first and is_regression and card is section.cards[0])
     yield _text(section.rest[:1].upper() + section.rest[1:])
 
 

@@ -7,13 +7,14 @@ from runner.analysis.findings.model.account import Account
 from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import FORMATS, cards, model, noise, outline, rows, sides
 from runner.analysis.reports.coverage import covered
+from runner.analysis.reports.entries import Entry
 from runner.analysis.reports.headline import headline
 from runner.analysis.text.tables import WIDTH, one_line, paragraph, printable, text_table
 from runner.analysis.verdicts.decision import Verdict
 
 _MOST_ROWS = {Verdict.SLOWER: 8, Verdict.UNDECIDED: 3, Verdict.FASTER: 4}
 _MOST_FAILURES = 8
-_MOST_FINDINGS, _MOST_SWEEP_ROWS = 8, 12
+_MOST_IN_FULL, _MOST_BRIEFLY = 6, 12
 
 
 def render(summary: Summary) -> str:
@@ -25,9 +26,9 @@ def _sections(summary: Summary) -> Iterator[str]:
     yield _paragraphs(opening, rest="  ")
     if summary.account:
         yield "\n".join(_account(summary.account))
-    shown, brief, rest = outline.leading(summary, _MOST_FINDINGS, _MOST_SWEEP_ROWS)
-    yield from ("\n".join(_lines(section)) for section in shown)
-    yield "\n".join(filter(None, [_table(brief), rest]))
+    told = outline.leading(summary, _MOST_IN_FULL, _MOST_BRIEFLY)
+    yield from ("\n".join(_entry(entry)) for entry in told.full)
+    yield "\n".join(filter(None, [_table(told.table), _paragraphs(told.rest, rest="  ")]))
     yield "\n".join(_about(summary))
     for name, part in rows.parts(summary):
         if summary.timed:
@@ -66,6 +67,16 @@ def _every_case(summary: Summary) -> str:
     file = folder / str(FORMATS["csv"])
     where = file if file.exists() else f"runner report {shlex.quote(str(folder))} --format csv"
     return f"Every case:\n  {where}" if len(str(where)) > 85 else f"Every case: {where}"
+
+
+def _entry(entry: Entry) -> Iterator[str]:
+    if entry.title:
+        yield paragraph(entry.title, f"{entry.number}. ")
+    yield from (paragraph(line, "   ", "     ") for line in entry.evidence)
+    yield from (f"     {printable(line)}"[:WIDTH].rstrip() for line in entry.diff)
+    yield from _lines(entry.sections[0])
+    if also := entry.also():
+        yield paragraph(also, "  ", "    ")
 
 
 def _lines(section: cards.Section) -> Iterator[str]:

@@ -1,15 +1,14 @@
 """Findings, put into words once for every report: a section per operator, a card per finding."""
 
 import shlex
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain
+from dataclasses import dataclass
 
 from runner.analysis.findings.finding import Finding, Kind
 from runner.analysis.findings.first_calls import apart_text
+from runner.analysis.findings.moved_time import PYTHON
 from runner.analysis.findings.summary import Summary, tally
-from runner.analysis.findings.wording import acceptance_text, case_text, size_text
+from runner.analysis.findings.wording import acceptance_text, case_text, common_call, size_text
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.grouping import grouped
 from runner.analysis.runs.metrics import Metric, Track
@@ -19,9 +18,7 @@ from runner.analysis.text import units
 from runner.analysis.verdicts.decision import Verdict
 from runner.analysis.verdicts.results import Result
 
-ACCEPTED, SUSPECT, CHANGED = "accepted", "suspect", "changed"
-_FEWEST_GAINS = 2
-_MOST_SUSPECTS = 4
+ACCEPTED, SUSPECT, CHANGED, LAYOUT = "accepted", "suspect", "changed", "layout"
 _MOST_WORST = 3
 # The largest size is named if its change exceeds that of the example by this much, as a log.
 _FAR_BEYOND = 0.3
@@ -57,6 +54,11 @@ class Section:
         return Track(self.op, self.device, self.metric)
 
     @property
+    def name(self) -> str:
+        op = self.call if self.op in ("stmt", MANY_OPERATORS) else self.op
+        return self.metric.naming(on_device(op, self.device))
+
+    @property
     def remark(self) -> str:
         """Follows the call: the operator, where the call does not name it, a GPU and a metric."""
         is_evident = self.op in ("stmt", MANY_OPERATORS) or self.op.split(".")[0] in self.call
@@ -69,45 +71,42 @@ def on_device(name: str, device: str) -> str:
     return name if device == "cpu" else f"{name} on {device}"
 
 
-def sections(summary: Summary) -> list[Section]:
-    """Strong suspects lead. Then each operator stands where the worst of its variants does."""
-    operators = {operator.track: operator for operator in summary.operators}
-    common = {track: operator.call for track, operator in operators.items()}
-    calls = {Track(MANY_OPERATORS, device): "many operators" for device in summary.by_device}
-    shown = defaultdict(list)
-    for case, card in _suspect_cards(summary):
-        calls[case.track] = common[case.track] or case.text
-        shown[case.track].append(card)
-    for number, finding in enumerate(summary.findings, 1):
-        track, text = finding.track, finding.simplest.case.text
-        is_named = calls.setdefault(track, common.get(track) or text) == text or common.get(track)
-        shown[track].append(_card(summary, finding, number, "" if is_named else text))
-    if summary.account:  # It tells of the step's time.
-        shown.pop(summary.account.step.case.track, None)
-    found = []
-    for track, cards in shown.items():
-        findings = [summary.findings[card.number - 1] for card in cards if card.number]
-        rest = _rest(operators[track].results, findings) if track in operators else ""
-        new_call = None if summary.manifest.new.stmt == calls[track] else summary.manifest.new.stmt
-        found.append(Section(*track, calls[track], new_call, cards, rest))
-    return list(chain(*grouped(found, lambda section: summary.family(section.op)).values()))
+class Writer:
+    """If it `counts`, an operator's first section tells of the cases that its cards leave out."""
 
+    def __init__(self, summary: Summary, counts: bool = True) -> None:
+        self._summary = summary
+        self._operators = {operator.track: operator for operator in summary.operators}
+        self._counted = set() if counts else set(self._operators)
+        self._numbers = {id(finding): number for number, finding in enumerate(summary.findings, 1)}
 
-def leading(summary: Summary, most: int) -> tuple[list[Section], str]:
-    """The first findings, with room for the best gains, and a line on those left out."""
-    numbers = range(1, len(summary.findings) + 1)
-    gains = [number for number in numbers if summary.findings[number - 1].kind is Kind.FASTER]
-    losses = numbers[: len(numbers) - len(gains)][: most - min(len(gains), _FEWEST_GAINS)]
-    kept, shown, left = {*losses, *gains[: most - len(losses)]}, [], 0
-    for place, section in enumerate(sections(summary)):
-        wanted = kept | {None} if place < _MOST_SUSPECTS else kept
-        cards = [card for card in section.cards if card.number in wanted]
-        left += len(section.cards) - len(cards)
-        if cards:
-            rest = section.rest if cards == section.cards else ""
-            shown.append(replace(section, cards=cards, rest=rest))
-    rest = f"{units.plural(left, 'smaller finding')} in the HTML and JSON reports" if left else ""
-    return shown, rest
+    def section(self, findings: Sequence[Finding]) -> Section:
+        """Of one operator. Its heading is a call only if all the findings' cases make it."""
+        track, rest = findings[0].track, ""
+        cases = [result.case for finding in findings for result in finding.results]
+        call = "many operators"
+        if operator := self._operators.get(track):
+            call = operator.call or common_call(cases) or ""
+            rest = "" if track in self._counted else _rest(operator.results, findings)
+            self._counted.add(track)
+        shown = [
+            _card(
+                self._summary, own, self._numbers[id(own)], "" if call else own.simplest.case.text
+            )
+            for own in findings
+        ]
+        return self._headed(track, call or track.op, shown, rest)
+
+    def suspects(self) -> Iterator[Section]:
+        step = self._summary.account and self._summary.account.step.case.track
+        for case, card in _suspect_cards(self._summary):
+            if case.track != step:
+                call = self._operators[case.track].call or case.text
+                yield self._headed(case.track, call, [card], "")
+
+    def _headed(self, track: Track, call: str, shown: list[Card], rest: str) -> Section:
+        new_call = self._summary.manifest.new.stmt
+        return Section(*track, call, None if new_call == call else new_call, shown, rest)
 
 
 def reproducer_line(reproducer: Reproducer) -> str:
@@ -154,16 +153,17 @@ def _card(summary: Summary, finding: Finding, number: int, call: str) -> Card:
         _example(finding, f"{call} on " if call else ""),
         growth_text(finding),
         _worst_cases(finding),
+        _strays(finding),
         _exceptions(finding),
         _gpu_split(finding),
-        *summary.causes(finding),
+        *_evidence(summary, finding),
         _gauge(finding.simplest),
         *dict.fromkeys(note for check in checks for note in check.notes),
     ]
     return Card(
         number,
-        ACCEPTED if finding.accepted else CHANGED if finding.may_be_meant else finding.kind,
-        _change(finding),
+        _kind(finding),
+        units.times(finding.ratio.value) if finding.ratio else "",
         finding.condition,
         _support(finding),
         list(filter(None, details)),
@@ -177,21 +177,33 @@ def _gauge(result: Result) -> str:
     return f"counted apart: {text}" if (text := apart_text(result)) else ""
 
 
-def _change(finding: Finding) -> str:
-    if not (finding.ratio and finding.extent):
-        return ""
-    typical, span = units.times(finding.ratio.value), units.interval(*finding.extent)
-    return typical if len(set(map(units.times, finding.extent))) == 1 else f"{typical} ({span})"
+def _kind(finding: Finding) -> str:
+    if finding.is_layout:
+        return LAYOUT
+    return ACCEPTED if finding.accepted else CHANGED if finding.may_be_meant else finding.kind
+
+
+def _evidence(summary: Summary, finding: Finding) -> list[str]:
+    """Beside a Python function, that the time is the interpreter's goes without saying."""
+    is_named = summary.culprit(finding)
+    return [line for line in summary.evidence(finding) if not (is_named and line.endswith(PYTHON))]
 
 
 def _support(finding: Finding) -> str:
     count, test = len(finding.results), finding.validation
     is_plain = finding.conditions is None and (count == 1 or finding.simplest.case.figure)
     parts = [] if is_plain else [f"seen in {units.plural(count, 'case')}"]
+    if finding.extent and len(set(map(units.times, finding.extent))) > 1:
+        parts[-1:] = [" ".join([*parts, f"from {units.interval(*finding.extent)}"])]
     if test:
         held = "the best rule held on only" if test.failed else "held on"
         parts.append(f"{held} {test.held} of {units.plural(test.tried, 'new case')}")
     return ", ".join(parts)
+
+
+def _strays(finding: Finding) -> str:
+    is_loss = finding.strays and finding.kind is Kind.SLOWER
+    return f"also outside these inputs: {_counted(finding.strays)}" if is_loss else ""
 
 
 def _example(finding: Finding, call: str) -> str:
@@ -238,6 +250,8 @@ def _gpu_split(finding: Finding) -> str:
 def _rest(results: Sequence[Result], findings: Sequence[Finding]) -> str:
     """With those that its cards count, these are all of an operator's cases."""
     told = {result.case.id for found in findings for result in (*found.results, *found.exceptions)}
+    losses = (found for found in findings if found.kind is Kind.SLOWER)
+    told |= {result.case.id for found in losses for result in found.strays}
     rest = [result for result in results if result.case.id not in told]
     if not (rest and findings) or rest[0].case.figure:
         return ""

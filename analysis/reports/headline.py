@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from runner.analysis.findings.causes import LAYOUT
 from runner.analysis.findings.finding import Finding, Kind
 from runner.analysis.findings.subject import is_bystander, versions
 from runner.analysis.findings.summary import OperatorResults, Summary, tally
@@ -19,7 +20,7 @@ from runner.analysis.verdicts.standing import large_change
 
 _LONGEST_CALL = 60
 _ACCEPTED, _BROKEN_BEFORE = "slower but accepted", "broken before"
-_CHANGED = "changed"
+_CHANGED, _LAYOUT = "changed", f"slower but {LAYOUT}"
 _VERBS: dict[str, str] = {
     Kind.MISMATCH: "gives other answers",
     Kind.FAILED: "fails",
@@ -32,7 +33,16 @@ _PREDICATES: dict[str, str] = {
     _BROKEN_BEFORE: "already failing on ref",
     _CHANGED: "with other behaviour",
 }
-_ORDER = Kind.MISMATCH, Kind.FAILED, Kind.SLOWER, _ACCEPTED, _CHANGED, _BROKEN_BEFORE, Kind.FASTER
+_ORDER = (
+    Kind.MISMATCH,
+    Kind.FAILED,
+    Kind.SLOWER,
+    _ACCEPTED,
+    _CHANGED,
+    _BROKEN_BEFORE,
+    Kind.FASTER,
+    _LAYOUT,
+)
 
 
 def headline(summary: Summary) -> str:
@@ -40,6 +50,8 @@ def headline(summary: Summary) -> str:
     if summary.run.damage and gate.ruling is Ruling.UNKNOWN:
         return f"{subject}: unknown, as the run's records are damaged"
     parts = sorted(summary.by_metric.values(), key=lambda part: not part.has_regressed)
+    if parts[1:]:  # A run adds such cases by itself, and late.
+        parts = [part for part in parts if part.metrics != [Metric.FRESH] or _has_news(part)]
     is_timed = any(result.ratio for result in summary.results)
     if len({finding.metric for finding in summary.findings}) == 1 and not is_timed:
         parts = parts[:1]  # What fails does so under every metric.
@@ -48,6 +60,10 @@ def headline(summary: Summary) -> str:
         answers.insert(0, "unknown")
     partial = "" if summary.run.complete else " (a partial run)"
     return f"{subject}: {'; '.join(dict.fromkeys(answers + _uncompared(summary)))}{partial}"
+
+
+def _has_news(summary: Summary) -> bool:
+    return any(result.ratio or result.failure for result in summary.results)
 
 
 def _uncompared(summary: Summary) -> list[str]:
@@ -155,6 +171,8 @@ def _why_not(summary: Summary) -> str:
 
 
 def _heading(finding: Finding) -> str:
+    if finding.is_layout:
+        return _LAYOUT
     if finding.accepted:
         return _ACCEPTED
     if finding.may_be_meant:
@@ -171,7 +189,8 @@ def _of_one(summary: Summary) -> str:
         where = "" if is_whole else " on others" if parts else " on some inputs"
         ratio = finding.ratio
         what = finding.metric.predicate(ratio.value) if ratio else _VERBS[_heading(finding)]
-        parts.append(what + where + (" (accepted)" if finding.accepted else ""))
+        why = LAYOUT if finding.is_layout else "accepted" if finding.accepted else ""
+        parts.append(what + where + (f" ({why})" if why else ""))
     return ", and ".join(parts)
 
 
@@ -180,6 +199,22 @@ def _predicate(kind: str, metric: Metric) -> str:
         return _PREDICATES[kind]
     word, but, rest = kind.partition(" but ")
     return metric.state(word) + but + rest
+
+
+def _why(summary: Summary, kind: str) -> str:
+    """Follows the count of those that are slower."""
+    causes = [cause for cause in summary.causes if cause.regressed]
+    named = (cause.worst for cause in causes if cause.worst.op != MANY_OPERATORS)
+    if kind != Kind.SLOWER or not ((worst := next(named, None)) and worst.ratio):
+        return ""
+    label = next(own.label for own in summary.operators if own.track == worst.track)
+    name = units.abridged(units.in_one_line(label), _LONGEST_CALL)
+    told = f"{name} {units.times(worst.ratio.value)}"
+    if len({op for cause in causes for op in cause.ops}) == 1:
+        return f" ({told})"
+    is_known = any(cause.is_known for cause in causes)
+    source = f" from {units.plural(len(causes), 'cause')}" if is_known else ""
+    return f"{source} (worst: {told})"
 
 
 def _of_many(summary: Summary, about: str) -> Iterator[str]:
@@ -195,11 +230,13 @@ def _of_many(summary: Summary, about: str) -> Iterator[str]:
         verdicts = {operator.verdict for operator in own}
         if verdicts in ({Verdict.SAME}, {Verdict.NEW}):
             counts[verdicts.pop()] += 1
+        elif any(result.is_layout for operator in own for result in operator.results):
+            counts[_LAYOUT] += 1
         elif changed := [way for way in (Verdict.SLOWER, Verdict.FASTER) if way in verdicts]:
             counts[changed[0]] += 1  # The cost that many operators share is its finding.
         else:
             unsure += [operator for operator in own if operator.verdict is not Verdict.SAME]
-    parts = [(counts[kind], _predicate(kind, metric)) for kind in _ORDER]
+    parts = [(counts[kind], _predicate(kind, metric) + _why(summary, kind)) for kind in _ORDER]
     parts.append((counts[Verdict.SAME], f"with {_unchanged(summary, about)}"))
     parts += _by_bound(summary, unsure)
     parts = [part for part in [*parts, (counts[Verdict.NEW], "new")] if part[0]]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from runner.analysis.findings.causes import causes_of
+from runner.analysis.findings.evidence import evidence_of
 from runner.analysis.findings.model.account import Account, Part
 from runner.analysis.findings.model.remainder import leads
 from runner.analysis.findings.model.workload import captured
@@ -218,7 +218,7 @@ def _reproducer(account: Account, part: Part) -> Reproducer | None:
 
 def _causes(account: Account, part: Part) -> list[str]:
     witness = part.witness
-    return causes_of(witness, account.run.diagnoses.get(witness.case.id)) if witness else []
+    return evidence_of(witness, account.run.diagnoses.get(witness.case.id)) if witness else []
 
 
 def _other_arguments(account: Account) -> Iterator[str]:

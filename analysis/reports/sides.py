@@ -21,7 +21,8 @@ def side_line(manifest: Manifest, which: str) -> str:
         parts.append(f"{side.project} {side.provenance}")
     elif subject != build.library and (version := after if which == "new" else before):
         parts.append(f"{subject} {version}")
-    if build.library != "python":
+    is_told = parts == [f"{subject} {build.version}"]  # As scikit-learn is sklearn.
+    if build.library != "python" and not is_told:
         commit = f" ({build.commit[:10]})" if build.commit else ""
         parts.append(f"{build.library} {build.version}{commit}")
     return f"{side.environment}: {', '.join([*parts, f'Python {build.python}'])}"

@@ -12,6 +12,7 @@ from functools import cached_property
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.manifest import Package
 from runner.analysis.runs.metrics import Gauged, Metric, Unit
+from runner.analysis.runs.profiles import Diagnosis
 from runner.analysis.runs.regions import Regions
 from runner.analysis.runs.steps import Trace
 
@@ -233,44 +234,6 @@ class Failure:
     refused: bool = False
     fatal: bool = False
     internal: bool = False
-
-
-@dataclass(frozen=True)
-class NativeFunction:
-    """`share` is that of a call's time. `name` is empty where the library has no symbols.
-
-    Its machine code is `size` bytes from the address `start`. Both are 0 where they are not known.
-    """
-
-    name: str
-    library: str
-    share: float
-    start: int = 0
-    size: int = 0
-
-
-@dataclass(frozen=True)
-class Profile:
-    """What one untimed call did, with how often each operator and kernel ran.
-
-    `functions` are those in which the time went, the largest share first. On a CPU their shares
-    were counted from so many `samples`. On a GPU they are kernels, and shares of `kernel_seconds`.
-    """
-
-    operators: dict[str, int]
-    kernels: dict[str, int]
-    peak_bytes: int
-    page_faults: int
-    functions: tuple[NativeFunction, ...] = ()
-    samples: int = 0
-    kernel_seconds: float = 0.0
-
-
-@dataclass(frozen=True)
-class Diagnosis:
-    case: str
-    ref: Profile
-    new: Profile
 
 
 @dataclass(frozen=True)

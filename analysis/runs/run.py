@@ -8,10 +8,10 @@ from typing import Any
 from runner.analysis.runs.cases import Case, Origin
 from runner.analysis.runs.manifest import Manifest, Package, Side
 from runner.analysis.runs.metrics import Metric, Track
+from runner.analysis.runs.profiles import Diagnosis
 from runner.analysis.runs.records import (
     Checked,
     Coverage,
-    Diagnosis,
     End,
     Failure,
     Imported,
@@ -48,6 +48,8 @@ class Run:
     damage: str = ""
     # By origin, what `results_of` has worked out of the records as they now are.
     judged: dict[Origin, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
+    # By track, the regions that were last fitted, after what they were fitted to.
+    fitted: dict[Track, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     @property
     def complete(self) -> bool:
@@ -65,7 +67,9 @@ class Run:
         elif isinstance(record, Case):
             self.judged.pop(self.cases.get(record.id, record).origin.stage, None)
             self.judged.pop(record.origin.stage, None)
-        elif isinstance(record, Checked | Failure):
+        elif isinstance(record, Checked | Failure) or (
+            isinstance(record, Diagnosis) and record.same_calls
+        ):
             self.judged.clear()
         match record:
             case Measurement():

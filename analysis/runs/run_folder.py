@@ -26,6 +26,8 @@ MANIFEST = "run.json"
 RECORDS = "measurements.pkl"
 # What `runner nightly` keeps beside a run, from before the run begins.
 NIGHT = "night.json"
+# Beside the folders of the nights.
+HISTORY_PAGE = "history.html"
 _SEALED = ("started", "settings", "ref", "new", "host", "format")
 _KIND_OF = {kind: name for name, kind in KINDS.items()}
 

@@ -14,6 +14,7 @@ from runner.analysis.runs.records import Failure, Measurement, OutputCheck, Stag
 from runner.analysis.runs.run import Run
 from runner.analysis.verdicts.decision import FEWEST_PAIRS, Judgement, Verdict, judge
 from runner.analysis.verdicts.exact_rule import judge_exact
+from runner.analysis.verdicts.layout import is_layout
 from runner.analysis.verdicts.posterior import Estimate, Series
 from runner.analysis.verdicts.standing import Ratio, Standing, large_change, standing_of
 
@@ -38,6 +39,7 @@ class Result:
     lacked_cores       its slower side ran more threads than the other, and than it had cores
     acceptance         the entry that names it, if it is slower
     may_be_meant       it is an example, to which another release gives another answer or an error
+    is_layout          it is slower, or looks so, probably only because its code has moved
     """
 
     case: Case
@@ -53,6 +55,7 @@ class Result:
     lacked_cores: bool = False
     acceptance: Acceptance | None = None
     may_be_meant: bool = False
+    is_layout: bool = False
 
     @property
     def pairs(self) -> int:
@@ -257,6 +260,8 @@ def _measured(
         )
     if _lacked_cores(measurements, verdict):
         return measured(Verdict.UNDECIDED, standing=Standing.UNANSWERABLE, lacked_cores=True)
+    if is_layout(run.diagnoses.get(case.id), ratio.value):
+        return measured(verdict, standing=Standing.ANSWERED, is_layout=True)
     standing = standing_of(verdict, ratio, options.threshold, entry.up_to if entry else 0)
     is_large = max(ratio.value, 1 / ratio.value) > large_change(options.threshold)
     return measured(

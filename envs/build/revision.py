@@ -10,6 +10,7 @@ from pathlib import Path
 from runner.analysis.errors import CannotMeasure, UserError
 from runner.envs.environment import home
 from runner.envs.tools import commands, git
+from runner.envs.tools.git import Commit
 
 
 @dataclass(frozen=True)
@@ -54,12 +55,30 @@ class Repository:
 
     def commits(self, first: str, last: str) -> list[str]:
         """From `first` to `last` along first parents, as they landed."""
-        branches = "refs/heads/*:refs/heads/*"
-        self.git("fetch", "--quiet", "--force", "--tags", "--", self.url, branches)
+        self._fetch_all()
         try:
             return git.commits(self._copy, self._commit(first), self._commit(last))
         except CannotMeasure:
             raise UserError(f"{self.url} has no range {first}..{last}") from None
+
+    def span(self, older: str, newer: str) -> tuple[str, str]:
+        """Between two releases. The older one may lie on a branch of its own, and the range then
+        begins where that parted."""
+        self._fetch_all()
+        tags, ends = self.git("tag", "--list").split(), []
+        for version in (older, newer):
+            is_its_tag = re.compile(rf"(\D*[-_/])?v?{re.escape(version)}(\.0)?").fullmatch
+            if not (tag := min(filter(is_its_tag, tags), key=len, default=None)):
+                raise UserError(f"{self.url} has no tag for {version}; give a range, as in A..B")
+            ends.append(git.commit(self._copy, f"refs/tags/{tag}"))
+        return self.git("merge-base", *ends), ends[1]
+
+    def describe(self, commit: str) -> Commit:
+        return git.describe(self._copy, commit)
+
+    def _fetch_all(self) -> None:
+        branches = "refs/heads/*:refs/heads/*"
+        self.git("fetch", "--quiet", "--force", "--tags", "--", self.url, branches)
 
     def _commit(self, revision: str) -> str:
         return self.fetch(revision) if revision == "HEAD" else git.commit(self._copy, revision)

@@ -1,12 +1,34 @@
 """Runs git, which then asks nothing, and works only where it is told to."""
 
 import os
+import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from runner.envs.tools import commands
 
 # A hook has these, which would point git at the user's index wherever it is told to work.
 _OF_HOOKS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+# How GitHub marks a squashed and a merged pull request, and how PyTorch's bot does.
+_SQUASHED = re.compile(r"(?P<title>.*?) *\(#(?P<number>\d+)\)")
+_MERGED = re.compile(r"Merge pull request #(?P<number>\d+) .*\s*(?P<title>.*)")
+_RESOLVED = re.compile(r"^Pull Request resolved: \S*/(\d+)\s*$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    title: str
+    pull_request: int | None = None
+
+
+def describe(folder: Path, id: str) -> Commit:
+    message = run(folder, "log", "-1", "--format=%B", id, "--")
+    subject = message.partition("\n")[0].strip()
+    if found := _MERGED.match(message) or _SQUASHED.fullmatch(subject):
+        return Commit(id, found["title"] or subject, int(found["number"]))
+    resolved = _RESOLVED.search(message)
+    return Commit(id, subject, int(resolved[1]) if resolved else None)
 
 
 def variables() -> dict[str, str]:

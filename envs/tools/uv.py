@@ -90,6 +90,18 @@ def as_of(day: date, requirement: str, python: str) -> dict[str, str]:
     return versions(done.stdout.splitlines())
 
 
+def releases_between(name: str, low: str, high: str, python: str) -> list[str]:
+    """The oldest first: those that have wheels for this Python, and are no pre-releases."""
+    found: list[str] = []
+    while True:
+        wanted = f"{name}>{low},<{found[0] if found else high}"
+        options = "--no-deps", "--prerelease=disallow", *_WHEELS_ONLY
+        done = _resolve([wanted], python, os.environ, *options)
+        if not (newest := list(versions(done.stdout.splitlines()).values())):
+            return found
+        found[:0] = newest
+
+
 def pinned(
     requirements: Sequence[str], python: str, preferred: Mapping[str, str], only_wheels: bool
 ) -> list[str]:

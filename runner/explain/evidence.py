@@ -3,38 +3,63 @@
 import ast
 import math
 import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from runner.analysis.findings.finding import Kind
+from runner.analysis.findings.find import MOST_WITNESSES
+from runner.analysis.findings.finding import Finding, Kind
 from runner.analysis.findings.summary import Summary
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.run_folder import RunWriter
-from runner.analysis.verdicts.results import Result
+from runner.analysis.verdicts.layout import MOST_FROM_LAYOUT
+from runner.analysis.verdicts.results import Result, hunted_results, results_of
+from runner.analysis.verdicts.standing import Standing
 from runner.explain.profiles import Diagnose
 from runner.explain.reproducer import trials
 from runner.explain.reproducer.claim import Claim
 from runner.explain.scripts import Tried
 from runner.schedule.scheduler import Scheduler
 
-# These findings get their causes before the others get their scripts tried: the first few, and all
-# that have a case which changed by this factor.
-_LEADING, _LARGE_FACTOR = 8, 2
-# About what profiling both sides of a case takes a slot.
-_SECONDS_PER_CAUSE = 0.7
+# These findings get their causes before the others get their scripts tried: all slowdowns, and the
+# gains that have a case which changed by this factor.
+_LARGE_FACTOR = 2
 
 
 def explain(scheduler: Scheduler, writer: RunWriter, until: float) -> None:
-    """Gives findings their reproducers and causes, and begins no work after `until`."""
-    summary, until = Summary(writer.run), min(until, scheduler.end_of_grace)
-    cases = undiagnosed(summary)
-    large = _with_large_changes(summary)
-    first = sum(place < _LEADING or case.id in large for place, case in enumerate(cases))
-    for_scripts = until - first * _SECONDS_PER_CAUSE / scheduler.slots
-    write_reproducers(scheduler, writer, summary, for_scripts)
-    diagnose(scheduler, writer, cases, until)
-    if cases:
+    """Gives findings their causes and reproducers, and begins no work after `until`."""
+    until = min(until, scheduler.end_of_grace)
+    find_causes(scheduler, writer, (time.monotonic() + until) / 2, with_gains=True)
+    for _ in range(MOST_WITNESSES):
+        if not write_reproducers(scheduler, writer, Summary(writer.run), until):
+            break
+    find_causes(scheduler, writer, until, with_gains=True)
+    if cases := undiagnosed(Summary(writer.run)):
+        diagnose(scheduler, writer, cases, until)
+        scheduler.distrust_pairs()
+
+
+def find_causes(
+    scheduler: Scheduler, writer: RunWriter, until: float, with_gains: bool = False
+) -> None:
+    """Of slowdowns. Where one is layout, each case that fails the gate needs its own profile."""
+    asked: set[str] = set()
+    while time.monotonic() < until:
+        summary = Summary(writer.run)
+        leading = [
+            finding.simplest.case.id
+            for finding in summary.findings
+            if finding.kind is not Kind.FASTER or (with_gains and _is_large(finding))
+        ]
+        wanted = [case for case in undiagnosed(summary) if case.id in leading]
+        if not (
+            cases := [case for case in wanted or _beside_layout(summary) if case.id not in asked]
+        ):
+            break
+        asked.update(case.id for case in cases)
+        diagnose(scheduler, writer, cases, until)
+    if asked:
         scheduler.distrust_pairs()
 
 
@@ -42,16 +67,42 @@ def diagnose(
     scheduler: Scheduler, writer: RunWriter, cases: Sequence[Case], until: float = math.inf
 ) -> None:
     """The last thing that a pair does: a profiler leaves its mark on a process."""
-    errands = list(map(Diagnose, cases))
+    run = writer.run
+    ref, new = run.manifest.ref, run.manifest.new
+    is_same_use = (ref.variables, ref.setup, ref.stmt) == (new.variables, new.setup, new.stmt)
+    results = results_of(run) + hunted_results(run)
+    slight = {own.case.id for own in results if 0 < own.log_ratio < math.log(MOST_FROM_LAYOUT)}
+    errands = [
+        Diagnose(case, (ref, new) if is_same_use and case.id in slight else None) for case in cases
+    ]
     for diagnosis in filter(None, scheduler.run_errands("looking for causes", errands, until)):
         writer.append(diagnosis)
 
 
+def _beside_layout(summary: Summary) -> list[Case]:
+    """With any layout in a run, small suspects may be that too."""
+    results = [*summary.results, *summary.hunted]
+    if not any(result.is_layout for result in results):
+        return []
+    real = {
+        own.case.track for own in results if own.regressed and own.case.id in summary.run.diagnoses
+    }
+    return [
+        result.case
+        for result in results
+        if result.standing in (Standing.REGRESSED, Standing.SUSPECT)
+        if 0 < result.log_ratio < math.log(MOST_FROM_LAYOUT) and result.case.track not in real
+        if result.case.id not in summary.run.diagnoses and result.case.metric.times_repeated_calls
+    ]
+
+
 def write_reproducers(
     scheduler: Scheduler, writer: RunWriter, summary: Summary, until: float = math.inf
-) -> None:
-    """Each is stored at once, in case the run is stopped, and again when it has been tried."""
+) -> bool:
+    """Each is stored at once, and again when it has been tried. True if one did not show its
+    finding, so that another case should be tried."""
     going: list[tuple[trials.Choice, Tried | None]] = []
+    is_wanting = False
     for claim in _claims(summary):
         with suppress(RecursionError):  # `ast` cannot write out code that nests hundreds deep.
             writer.append(trials.untried(claim))
@@ -63,15 +114,22 @@ def write_reproducers(
                 asked[choice] = choice.send(answer)
             except StopIteration as chosen:
                 writer.append(chosen.value)
+                is_wanting |= chosen.value.shows is False
             except RecursionError:
                 continue
         answers = scheduler.run_errands("trying the reproducers", list(asked.values()), until)
         going = list(zip(asked, answers, strict=True))
+    return is_wanting
 
 
 def _witnesses(summary: Summary) -> list[tuple[Kind, Result]]:
-    """The case that shows each finding, or each part of a step's account."""
-    found = [(finding.kind, finding.simplest) for finding in summary.findings]
+    """The case that shows each finding, or each part of a step's account. Each cause's leads."""
+    leaders = [cause.worst for cause in summary.causes if cause.regressed]
+    findings = sorted(
+        summary.findings,
+        key=lambda own: bool(own.ratio) and not any(own is leader for leader in leaders),
+    )
+    found = [(finding.kind, finding.simplest) for finding in findings]
     if not summary.account:
         return found
     return [
@@ -110,24 +168,17 @@ def _called(stmt: str) -> str:
 
 
 def undiagnosed(summary: Summary) -> list[Case]:
-    """The leading findings' cases, then those of large changes, and then the others."""
     witnesses = _witnesses(summary) if summary.timed else []
     wanted = {
         result.case.id: result.case
         for kind, result in witnesses
         # A profile shows nothing of a first call.
         if kind is not Kind.FAILED and not result.case.metric.needs_new_process
+        if not result.may_be_meant or kind is Kind.SLOWER
     }
-    first = {*list(wanted)[:_LEADING], *_with_large_changes(summary)}
     cases = (case for case in wanted.values() if case.id not in summary.run.diagnoses)
-    # Each metric takes a pair of its own.
-    return sorted(cases, key=lambda case: (case.id not in first, case.metric.base))
+    return sorted(cases, key=lambda case: case.metric.base)  # Each metric takes a pair of its own.
 
 
-def _with_large_changes(summary: Summary) -> set[str]:
-    """The ids of the cases that show such findings."""
-    return {
-        finding.simplest.case.id
-        for finding in summary.findings
-        if any(result.departure >= math.log(_LARGE_FACTOR) for result in finding.results)
-    }
+def _is_large(finding: Finding) -> bool:
+    return any(result.departure >= math.log(_LARGE_FACTOR) for result in finding.results)

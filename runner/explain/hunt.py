@@ -45,9 +45,9 @@ def hunt(
     if not supplies:
         return True
     summary, by_track = Summary(run), {supply.track: supply for supply in supplies}
-    changed = dict.fromkeys(
-        finding.track for finding in filter(_is_worth_hunting, summary.findings)
-    )
+    leaders = [cause.worst for cause in summary.causes]
+    findings = filter(_is_worth_hunting, [*leaders, *summary.findings])
+    changed = dict.fromkeys(finding.track for finding in findings)
     tracks = [track for track in changed if track in by_track][:most_operators]
     if not (grounds := {track: HuntingGround(by_track[track], run.cases) for track in tracks}):
         return True
@@ -85,4 +85,4 @@ def _is_worth_hunting(finding: Finding) -> bool:
     beyond = (
         own.case.load.is_found and (own.ref_seconds or 0) > LONG_CALL for own in finding.results
     )
-    return bool(finding.ratio) and not all(beyond)
+    return bool(finding.ratio) and not (finding.is_layout or all(beyond))

@@ -25,6 +25,8 @@ _DATA = re.compile(
     r"^(std::|c10::|at::Tensor$|at::detail::|at::vec::.*Vectorized$|(Trivial)?OffsetCalculator)"
     r"|^at::native::memory::|^(bool|char|short|int|long|float|double|void|true|false|\W*\d.*|)$"
 )
+# What a compiler or a linker adds to a name. Cython's names have dots of their own.
+_PART = re.compile(r"(?<=.)(@|\.(cold|warm|part|isra|constprop|lto_priv|llvm|_omp_fn|\d+)\b).*")
 _LAMBDA = re.compile(r"::(operator\(\)|'lambda|'unnamed|\$_\d|\{).*")
 _INSTRUCTIONS = re.compile(r"\w*(avx|sse\d|[xyz]mm_|neon|sve_)\w*", re.IGNORECASE)
 _NOISE = re.compile(
@@ -47,7 +49,7 @@ def function_name(symbol: str) -> str:
 
     A lambda gets the name of the function that it is in, and so does a part such as `f.cold`.
     """
-    symbol = re.split(r"(?<=.)[.@]", symbol)[0]
+    symbol = re.split("[.@]", symbol)[0] if symbol.startswith("_Z") else _PART.sub("", symbol)
     signature = None
     with suppress(ValueError):
         signature = pycxxfilt.itanium_demangle(symbol) if symbol.startswith("_Z") else None

@@ -17,13 +17,16 @@ from filelock import FileLock, Timeout
 from runner.analysis.errors import CannotMeasure, UserError
 from runner.analysis.findings.subject import label
 from runner.analysis.findings.summary import Summary
+from runner.analysis.history import reports as history_reports
 from runner.analysis.history.nights import Completion, Memory, Night, nights_of, write_night
 from runner.analysis.history.run_ratios import ratios_of
 from runner.analysis.history.thinning import thin
+from runner.analysis.history.timeline import History
 from runner.analysis.history.tracker import ResultsById, Tracker
 from runner.analysis.reports.rows import counts_line
 from runner.analysis.runs.cases import DEVICES, Case
-from runner.analysis.runs.run_folder import MANIFEST
+from runner.analysis.runs.run_folder import HISTORY_PAGE, MANIFEST
+from runner.analysis.text.files import write_file
 from runner.analysis.text.secrets import hidden
 from runner.cluster.hosts import hosts_for
 from runner.comparison.comparison import compare, resume
@@ -91,7 +94,14 @@ class _Night:
             # Damaged nights were named on looking back.
             nights = nights_of(self._history, night.name, night.host, lambda _: None)
             thin(list(nights), keep, self._display.warn)
+        self._write_page()
         return self._folder, night
+
+    def _write_page(self) -> None:
+        """Each night's own page links to it."""
+        with suppress(UserError):  # No night has measured anything, or the disk is full.
+            page = history_reports.render(History.read(self._history), "html", self._history)
+            write_file(self._history / HISTORY_PAGE, page)
 
     @property
     def _left(self) -> float:

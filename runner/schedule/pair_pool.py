@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from runner.analysis.runs.manifest import Side
 from runner.analysis.runs.metrics import Metric
 from runner.machine.gpu_watch import GpuWatch
 from runner.machine.slots import Slot
 from runner.settings import Method
+from runner.sides.changed_code import changed_code
 from runner.sides.input_bytes import InputCache
 from runner.sides.launch import Launch
 from runner.sides.pair import SIDES, Pair, WorkerDied
@@ -50,14 +52,22 @@ class PairPool:
         self.is_exclusive = bool(slot.gpu and slot.gpu.exclusive)
         self.inputs, self.watch = InputCache(slot.cache), GpuWatch(slot.gpu)
         self.at_work: Pair | None = None
+        self.profiled: Pair | None = None
         # What it has measured. Memory leaves a pair unfit for timing, and timing stirs its heap.
         self._metric: Metric | None = None
         self._spare: list[Pair] = []
+        self._changed: list[ChangedCode | None] = []
 
     def adopt(self, config: SlotConfig) -> None:
         self.config = config
         if self.at_work:
             self.at_work.adopt(config.launches)
+
+    def changed_code(self, ref: Side, new: Side) -> ChangedCode | None:
+        """Only a sweep works it out beforehand, as that may take seconds."""
+        if not self._changed:
+            self._changed = [self.config.changed or changed_code(ref, new)]
+        return self._changed[0]
 
     def pair(
         self, threads: int, metric: Metric | None = None, sides: Sequence[str] = SIDES
@@ -92,6 +102,7 @@ class PairPool:
         """
         pair = self.at_work
         is_fit = metric.times_repeated_calls and self._metric in (None, Metric.TIME)
+        is_fit &= pair is not self.profiled
         if is_fit and pair and pair.is_of(threads, SIDES) and _is_worth_forking(pair):
             return pair
         self.retire()

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -92,6 +93,18 @@ def changed_functions(ref_file: Path, new_file: Path) -> list[tuple[int, int]]:
     )
 
 
+@cache
+def moved_functions(ref_file: Path, new_file: Path) -> list[tuple[int, int]]:
+    """The addresses on ref and on new of each function that has the same instructions at both."""
+    ref, new = _Library.read(ref_file), _Library.read(new_file)
+    if not (ref and new and ref.functions.keys() & new.functions.keys()):
+        return []
+    kept = _KeptFunctions(ref, new)
+    is_same = ~np.isin(kept.starts, kept.rewritten())
+    before, after = kept.origins[is_same] + ref.address, kept.starts[is_same] + new.address
+    return [pair for pair in zip(before.tolist(), after.tolist(), strict=True) if len({*pair}) > 1]
+
+
 class _KeptFunctions:
     """Those that have one name and one size on both sides, in the order in which new has them."""
 
@@ -105,7 +118,7 @@ class _KeptFunctions:
         self._all_starts, sizes, self._all_origins, ref_sizes = np.array(both).reshape(-1, 4).T
         is_kept = -sizes == ref_sizes
         self.starts, self._sizes = self._all_starts[is_kept], ref_sizes[is_kept]
-        self._origins = self._all_origins[is_kept]
+        self.origins = self._all_origins[is_kept]
 
     def rewritten(self) -> Any:
         """The starts of those that differ in more than their distances to other code and data."""
@@ -117,7 +130,7 @@ class _KeptFunctions:
 
     def _differences(self) -> Any:
         moved = self._new.text.copy()
-        spans = zip(self.starts.tolist(), self._origins.tolist(), self._sizes.tolist(), strict=True)
+        spans = zip(self.starts.tolist(), self.origins.tolist(), self._sizes.tolist(), strict=True)
         for start, origin, size in spans:
             moved[start : start + size] = self._ref.text[origin : origin + size]
         return np.flatnonzero(moved != self._new.text)

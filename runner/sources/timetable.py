@@ -8,10 +8,13 @@ from functools import partial
 
 from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.records import Stage
+from runner.analysis.runs.run import Run
 from runner.analysis.runs.run_folder import RunWriter
 from runner.analysis.verdicts.gate import gate
 from runner.analysis.verdicts.open_cases import open_cases
+from runner.analysis.verdicts.results import results_of
 from runner.analysis.verdicts.standing import Standing
+from runner.explain.evidence import find_causes
 from runner.explain.hunt import hunt
 from runner.explain.hunting_ground import CaseSupply
 from runner.explain.ladders import Ladders
@@ -124,6 +127,8 @@ def measure_all(
     ):
         return False
     late, over = map(at, timetable.hunting)
+    if _has_choice(run, timetable.hunts):
+        find_causes(scheduler, writer, (time.monotonic() + at(last_look)) / 2)
     is_hunted = hunt(writer, supplies, partial(_in_time, scheduler, over), late, timetable.hunts)
     if not is_hunted:
         writer.note("the budget cut the hunt short, so some regions are untested")
@@ -134,6 +139,11 @@ def measure_all(
         if not (measure(timetable.settling) and settle(1)):
             return False
     return is_hunted and not open_cases(run)
+
+
+def _has_choice(run: Run, hunts: int) -> bool:
+    """Whether more operators are slower than can be hunted. The hunt then takes one a cause."""
+    return len({result.case.track for result in results_of(run) if result.regressed}) > hunts
 
 
 def _in_time(scheduler: Scheduler, pause: float, origin: Origin) -> bool:

@@ -6,6 +6,16 @@ from dataclasses import replace
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.inputs import Input
 from runner.analysis.runs.manifest import Build, Host, Manifest, Side
+from runner.analysis.runs.profiles import (
+    Diagnosis,
+    Edit,
+    Frame,
+    NativeFunction,
+    Profile,
+    PythonFunction,
+    PythonProfile,
+    Use,
+)
 from runner.analysis.runs.records import End, Measurement, Timings
 from runner.analysis.runs.run_folder import create_run
 from runner.meters.tasks import open_tasks
@@ -52,3 +62,22 @@ def made_up_run(folder, ratios, extra=(), about=None, **settings):
                 writer.append(measurement(task, by_id[task.case.id], rng))
         writer.append(End(1.0))
     return replace(writer.run)  # Not yet judged, so that a test may edit its records.
+
+
+def in_python(name, file="lib/core.py"):
+    """Makes the diagnosis of a case whose added time lies in that function, which has changed."""
+
+    def diagnosis(of, ratio):
+        outer = PythonFunction(of.op, "lib/api.py", Use(1, 1, 0, 3), Use(1, 1, 0, 3))
+        uses = Use(1, 0.5, 1, 11), Use(1, 1 - 0.5 / ratio, 1, 12)
+        inner = PythonFunction(name, file, *uses, Edit.CHANGED, ("- quick()", f"+ {name}_slowly()"))
+        frames = Frame(0, 0, 1, 1), Frame(1, 1, uses[0].share, uses[1].share)
+        python, native = PythonProfile((outer, inner), frames, (600, 600)), Profile({}, {}, 0, 0)
+        return Diagnosis(of.id, native, native, python)
+
+    return diagnosis
+
+
+def only_moved(of, _):
+    profile = Profile({}, {}, 0, 0, (NativeFunction("loop", "lib.so", 1),), 800, moved=1)
+    return Diagnosis(of.id, profile, profile, rebuilt=("lib.so",), same_calls=True)

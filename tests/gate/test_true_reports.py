@@ -12,7 +12,8 @@ import pytest
 
 from runner.analysis.findings.subject import versions
 from runner.analysis.findings.summary import Summary
-from runner.analysis.reports import cards, render
+from runner.analysis.reports import render
+from runner.analysis.reports.entries import entries
 from runner.analysis.reports.headline import headline
 from runner.analysis.runs.manifest import Package
 from runner.analysis.runs.records import End, Failure, OutputCheck
@@ -124,11 +125,13 @@ def test_counts_add_up_and_one_thing_has_one_figure(summary, report, by_operator
         if finding["ratio"]:
             mean = statistics.geometric_mean(rows[id]["ratio"] for id in finding["cases"])
             assert units.change(finding["ratio"]) == units.change(mean)
-    for section in cards.sections(summary):
-        own = [finding for finding in report["findings"] if finding["op"] == section.op]
+    sections = [section for entry in entries(summary) for section in entry.sections]
+    for section in (own for own in sections if own.rest):
+        own = [report["findings"][card.number - 1] for card in section.cards]
         told = {id for finding in own for id in finding["cases"] + finding["exceptions"]}
+        told |= {id for finding in own if finding["kind"] == "slower" for id in finding["strays"]}
         rest = re.findall(r"(?:: |, |same \()(\d+) [a-z]", re.sub(r" for [^)]*", "", section.rest))
-        assert not own or len(told) + sum(map(int, rest)) == len(by_operator[section.op])
+        assert len(told) + sum(map(int, rest)) == len(by_operator[section.op])
 
 
 def installed(requested=(), **packages):

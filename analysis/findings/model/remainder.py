@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from runner.analysis.findings.causes import memory_causes
+from runner.analysis.findings.evidence import memory_differences
 from runner.analysis.findings.model.account import Account
 from runner.analysis.findings.model.step_times import Added, sure_changes
 from runner.analysis.findings.moved_time import moved_time
@@ -105,7 +105,7 @@ def _native(account: Account) -> Iterator[str]:
         # These differ by chance between processes, and cost time only inside operators.
         outside = account.times.outside
         is_outside = outside and outside.seconds / account.unexplained > 1 - _OF_REMAINDER
-        memory = () if is_outside else memory_causes(diagnosis)
+        memory = () if is_outside else memory_differences(diagnosis)
         yield from (f"in the whole step, {cause}" for cause in [moved, *memory] if cause)
 
 

@@ -1,12 +1,12 @@
 // The chart and the table of cases. Both show what the finding, the operator and the filter select.
-const { cases, findings, operators, colourings, threshold } = await unpacked("data");
+const { cases, findings, operators, colourings, threshold, flames, left_out } = await unpacked("data");
 JSON.parse(byId("ids").textContent).forEach((id, n) => (cases[n].id = id));
 
-const FIRST_ROWS = 20;
-// The first six are Okabe and Ito's, which stay apart for colour-blind readers.
+const ROWS = 25;
+// None is green, which would read as good. The first five stay apart for colour-blind readers.
 const PALETTE = [
-  "#1a82c4", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8b6fe0", "#8fa31e",
-  "#a9714b", "#e5484d", "#2cc5bd", "#8a94a0", "#d6c32f", "#c83fd1", "#5f8a6e",
+  "#1a82c4", "#e69f00", "#cc79a7", "#56b4e9", "#d55e00", "#8b6fe0",
+  "#a9714b", "#e5484d", "#8a94a0", "#d6c32f", "#c83fd1", "#3d4fb5",
 ];
 const SIZES = [...new Set(cases.map((c) => c.size_name))].filter(Boolean);
 const sizeIn = (name) => (c) => (c.size_name === name ? c.size : null);
@@ -17,20 +17,24 @@ const ACROSS = {
 // A column shows `text`, with `below` under it, and sorts by `value` or else by its text.
 const COLUMNS = [
   { name: "verdict", kind: "kind", text: (c) => c.word ?? c.verdict },
-  { name: "change", text: (c) => c.change, below: (c) => c.interval, value: (c) => c.ratio?.[0] },
+  { name: "change", kind: "figure", text: (c) => c.change, below: (c) => c.interval, value: (c) => c.ratio?.[0] },
   { name: "kernels", kind: "kernels", text: (c) => c.kernels, value: (c) => c.kernel_ratio },
-  { name: cases.some((c) => c.word) ? "ref -> new" : "time, ref -> new", text: (c) => c.times, value: (c) => c.seconds },
+  { name: cases.some((c) => c.word) ? "ref -> new" : "time, ref -> new", kind: "figure", text: (c) => c.times, value: (c) => c.seconds },
   ...SIZES.map((name) => ({ name, kind: "size", text: (c) => sizeIn(name)(c) && number(c.size), value: sizeIn(name) })),
   { name: "call", kind: "long", text: (c) => c.call, below: (c) => [c.inputs, c.remark].filter(Boolean).join("; ") },
-  { name: "id", kind: "dim", text: (c) => c.id },
+  { name: "id", text: (c) => c.id },
 ].filter(({ text }) => cases.some(text));
 
 // The kind of a case's input, such as "dtype=int8".
 const kindOf = (c) => (c.kind_name ? `${c.kind_name}=${c.kind}` : "kind=none");
 const byName = (a, b) => a.localeCompare(b, "en", { numeric: true });
-const ordered = [...cases];
 const pointOf = new Map();
-let selected = [], rowCount = FIRST_ROWS;
+let selected = [];
+
+// A finding implies its operator, and colours the points by what sets its cases apart.
+const chosenFinding = () => findings[view.finding - 1];
+const chosenOperator = () => view.operator ?? chosenFinding()?.operator ?? "";
+const chosenColour = () => view.colour ?? colourings.find((name) => chosenFinding()?.picked_by.includes(name)) ?? "verdict";
 
 const chart = new Chart(
   byId("chart"),
@@ -39,8 +43,8 @@ const chart = new Chart(
     html("small", {}, [c.inputs, c.times, c.id].filter(Boolean).join("; ")),
   ),
   ({ case: c }) => {
-    drawTable(c);
-    byId("cases").querySelector(".picked").scrollIntoView({ block: "nearest" });
+    change({ case: c.id, row: "", at: "explorer" });
+    byId("case").scrollIntoView({ block: "nearest" });
   },
 );
 
@@ -55,15 +59,26 @@ function matcher(query) {
 }
 
 function drawCases() {
-  const [finding, operator, filter] = ["finding", "operator", "filter"].map((id) => byId(id).value);
-  const inside = finding && new Set(findings[finding - 1].cases.map((n) => cases[n]));
-  const own = ordered.filter((c) => !operator || c.operator === operator), matches = matcher(filter);
-  selected = own.filter((c) => (!inside || inside.has(c)) && matches(c));
-  rowCount = FIRST_ROWS;
-  byId("count").textContent = `${number(selected.length)} of ${number(cases.length)} cases`;
+  const [finding, operator, filter] = [chosenFinding(), chosenOperator(), view.filter ?? ""];
+  const shown = { finding: finding ? view.finding : "", operator, filter, colour: chosenColour(), across: view.across ?? byId("across").options[0]?.value };
+  for (const [id, value] of Object.entries(shown)) if (byId(id).value !== value) byId(id).value = value;
+  const inside = finding && new Set(finding.cases.map((n) => cases[n]));
+  const own = cases.filter((c) => !operator || c.operator === operator), matches = matcher(filter);
+  selected = sorted(own.filter((c) => (!inside || inside.has(c)) && matches(c)));
+  byId("count").textContent = selected.length || !filter
+    ? `${number(selected.length)} of ${number(cases.length)} cases`
+    : `0 of ${number(cases.length)} cases: none${operator && ` of ${operator}`} has all of these words`;
   byId("clear").hidden = !(finding || operator || filter);
   drawChart(own);
   drawTable();
+}
+
+// `sort` names a column, after a minus for the largest first. Cases with no value come last, either way.
+function sorted(own) {
+  const sign = view.sort?.startsWith("-") ? -1 : 1, column = COLUMNS.find(({ name }) => name === view.sort?.replace(/^-/, ""));
+  COLUMNS.forEach((each, n) => (byId("cases").tHead.rows[0].cells[n].ariaSort = each !== column ? null : sign > 0 ? "ascending" : "descending"));
+  const value = column?.value ?? column?.text;
+  return value ? own.sort((a, b) => !value(a) - !value(b) || sign * ((value(a) > value(b)) - (value(a) < value(b)))) : own;
 }
 
 // The operator's other cases stay in the chart, faintly, to show what sets the selected ones apart.
@@ -99,65 +114,42 @@ function drawChart(own) {
   ));
 }
 
-// A case picked in the chart comes first.
-function drawTable(picked) {
-  const rows = picked ? [picked, ...selected.filter((c) => c !== picked)] : selected;
-  const cell = (c, { name, kind = "", text, below }) => html(
-    "td", { class: kind }, name === "call" ? html("code", {}, text(c)) : text(c), below?.(c) && html("small", {}, below(c)),
-  );
-  byId("cases").tBodies[0].replaceChildren(...rows.slice(0, rowCount).map((c) => html(
-    "tr", { class: c.verdict + (c === picked ? " picked" : ""), onpointerenter: () => chart.pick(pointOf.get(c)) },
+// The rows keep their order, and the table turns to those around the chosen case.
+function drawTable() {
+  const place = Math.max(0, selected.findIndex((c) => c.id === view.case));
+  const first = view.row in selected ? Number(view.row) : place - (place % ROWS);
+  const content = (c, name, text) => (name === "call" ? html("code", {}, text) : name === "id" ? link({ ...view, case: c.id, at: "case" }, text) : text);
+  const cell = (c, { name, kind = "", text, below }) => html("td", { class: kind }, content(c, name, text(c)), below?.(c) && html("small", {}, below(c)));
+  byId("cases").tBodies[0].replaceChildren(...selected.slice(first, first + ROWS).map((c) => html(
+    "tr", { class: c.verdict + (c.id === view.case ? " picked" : ""), onpointerenter: () => chart.pick(pointOf.get(c)) },
     ...COLUMNS.map((column) => cell(c, column)),
   )));
-  byId("more").hidden = rows.length <= rowCount;
-}
-
-// Cases with no value come last, either way.
-function sortBy(heading, value) {
-  const sign = heading.ariaSort === "descending" ? 1 : -1;
-  for (const other of heading.parentNode.children) other.ariaSort = null;
-  heading.ariaSort = sign > 0 ? "ascending" : "descending";
-  ordered.sort((a, b) => !value(a) - !value(b) || sign * ((value(a) > value(b)) - (value(a) < value(b))));
-  drawCases();
-}
-
-function choose({ finding = "", operator = "", filter = "", colour = "verdict" }) {
-  for (const [id, value] of Object.entries({ finding, operator, filter, colour })) byId(id).value = value;
-  drawCases();
-}
-
-function chooseFinding(finding) {
-  const { operator, picked_by = [] } = findings[finding - 1] ?? {};
-  choose({ finding, operator, colour: colourings.find((name) => picked_by.includes(name)) });
-}
-
-function revealCases() {
-  byId("explorer").focus({ preventScroll: true });
-  byId("explorer").scrollIntoView();
+  oneTabStop(byId("cases").tBodies[0], "a");
+  for (const [id, row] of [["earlier", first - ROWS], ["more", first + ROWS]]) {
+    byId(id).hidden = !(row in selected);
+    byId(id).onclick = () => change({ row: String(row), at: "cases" });
+  }
+  byId("rows").textContent = selected.length > ROWS ? `rows ${number(first + 1)} to ${number(Math.min(selected.length, first + ROWS))}` : "";
+  chart.pick(pointOf.get(selected.find((c) => c.id === view.case)));
 }
 
 function setUpCases() {
   const offer = (id, names) => byId(id).append(...names.map((name) => new Option(name, name)));
+  const select = (changes, isTyping) => change({ ...changes, case: "", row: "", at: "explorer" }, isTyping);
   offer("operator", operators.map((each) => each.name).sort());
   offer("colour", ["verdict", ...colourings]);
   offer("across", Object.keys(ACROSS).filter((name) => cases.some(ACROSS[name].of)));
   byId("finding").append(...findings.map((each, n) => new Option(each.label, n + 1)));
-  byId("cases").tHead.rows[0].append(...COLUMNS.map(({ name, text, value }) => html(
-    "th", {}, html("button", { onclick: ({ target }) => sortBy(target.parentNode, value ?? text) }, name),
+  byId("cases").tHead.rows[0].append(...COLUMNS.map(({ name }) => html(
+    "th", {}, html("button", { onclick: () => select({ sort: view.sort === `-${name}` ? name : `-${name}` }) }, name),
   )));
-  byId("finding").onchange = ({ target }) => chooseFinding(target.value);
-  byId("operator").onchange = () => {
-    byId("finding").value = "";
-    drawCases();
-  };
-  byId("filter").oninput = byId("colour").onchange = byId("across").onchange = drawCases;
+  byId("finding").onchange = ({ target }) => select({ finding: target.value, operator: "", filter: "", colour: "" });
+  byId("operator").onchange = ({ target }) => select({ finding: "", operator: target.value });
+  byId("filter").oninput = ({ target }) => select({ filter: target.value }, "filter" in view);
+  byId("colour").onchange = byId("across").onchange = ({ target }) => change({ [target.id]: target.value, at: "explorer" });
   byId("clear").onclick = () => {
-    choose({});
+    select({ finding: "", operator: "", filter: "", colour: "" });
     byId("filter").focus();
   };
-  byId("more").onclick = () => {
-    rowCount *= 4;
-    drawTable();
-  };
-  drawCases();
+  followers.push([["finding", "operator", "filter", "colour", "across", "sort"], drawCases], [["case", "row"], drawTable]);
 }

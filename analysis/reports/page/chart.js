@@ -99,7 +99,10 @@ class Chart {
     const X = (this.X = scale(x, left, right)), Y = (this.Y = scale(y, bottom, top));
     // One path for many marks draws ten thousand of them at once.
     const path = (kind, parts, style = "") => svg("path", { class: kind, d: parts.join(""), style });
-    const dots = (own) => own.map((p) => `M${X(p.x)} ${Y(p.y)}h0`);
+    // Of thousands, few stand apart, and their intervals would be one blot.
+    const isCrowded = points.length + context.length > 2000, snap = (at) => (isCrowded ? 2 * Math.round(at / 2) : at);
+    const marks = (own) => own.map((p) => `M${snap(X(p.x))} ${snap(Y(p.y))}h0`);
+    const dots = (own) => (isCrowded ? [...new Set(marks(own))] : marks(own));
     const size = points.length > 2000 ? 4 : points.length > 100 ? 6 : 9;
     const xTicks = x.ticks((right - left) / 48), yTicks = y.ticks((bottom - top) / 28);
     const colours = [...grouped(points, (p) => p.colour)].sort(([, a], [, b]) => b.length - a.length);
@@ -117,7 +120,7 @@ class Chart {
       path("context", dots(context), `stroke-width: ${Math.min(size, 5)}`),
       path("trend", line.map((p, n) => `${n ? "L" : "M"}${X(p.x)} ${Y(p.y)}`)),
       ...colours.flatMap(([colour, own]) => [
-        path("intervals", own.filter((p) => p.low).map((p) => `M${X(p.x)} ${Y(p.low)}V${Y(p.high)}`), `stroke: ${colour}`),
+        path("intervals", own.filter((p) => p.low && points.length <= 2000).map((p) => `M${X(p.x)} ${Y(p.low)}V${Y(p.high)}`), `stroke: ${colour}`),
         path("points", dots(own), `stroke: ${colour}; stroke-width: ${size}`),
       ]),
       path("bars", bars.map(([at, own]) => `M${right + 8} ${at}h${1 + ((aside - 9) * own.length) / tallest}`)),

@@ -34,3 +34,20 @@ function onEach(attribute, act) {
     button.onclick = () => act(button.dataset[attribute], button.parentNode);
   }
 }
+
+// Tab enters and leaves a group at once, and the arrow keys move within it: up and down by rows.
+function oneTabStop(group, selector) {
+  const stops = [...group.querySelectorAll(selector)];
+  stops.forEach((each, n) => (each.tabIndex = n ? -1 : 0));
+  group.onkeydown = (event) => {
+    const { key, target } = event, step = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 }[key];
+    const cell = target.closest("td, th"), row = cell && group.rows[cell.parentNode.sectionRowIndex + step];
+    const next = cell && /Up|Down/.test(key)
+      ? row?.cells[cell.cellIndex]?.querySelector(selector) ?? row?.querySelector(selector)
+      : stops[stops.indexOf(target) + step];
+    if (!next) return;
+    event.preventDefault();
+    [target.tabIndex, next.tabIndex] = [-1, 0];
+    next.focus();
+  };
+}

@@ -16,6 +16,7 @@ _MOST_ALIGNMENT = 256
 # About how many different numbers a draw from a range of floats can give.
 _FLOAT_LEVELS = {"bfloat16": 2**9, "float16": 2**12, "float32": 2**24}
 _FEW_DISTINCT = 8
+_CLASSES = {"integers": "int", "floats": "float", "complex": "complex"}
 
 
 def array_features(arrays: Sequence[Input], others: Mapping[str, Any]) -> dict[str, Any]:
@@ -31,6 +32,15 @@ def array_features(arrays: Sequence[Input], others: Mapping[str, Any]) -> dict[s
             found[f"alignment of {name}"] = min(size & -size, _MOST_ALIGNMENT)
             found[f"{name} is a power of 2"] = size.bit_count() == 1
     return found
+
+
+def classes(feature: str, values: Sequence[Any]) -> dict[str, tuple[Any, ...]]:
+    """Those of a feature's values for which people have one word, by that word."""
+    if feature.rpartition(".")[2] != "dtype":
+        return {}
+    marks = _CLASSES.items()
+    found = {word: tuple(own for own in values if mark in str(own)) for word, mark in marks}
+    return {word: members for word, members in found.items() if members}
 
 
 def intricacy(x: Input) -> tuple[int, ...]:

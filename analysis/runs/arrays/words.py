@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from runner.analysis.runs.arrays.features import classes
 from runner.analysis.runs.inputs import Input
 from runner.analysis.text import units
 
@@ -32,7 +33,7 @@ LISTINGS = {
     "layout": ("{}", "not {}", 4),
     "values": ("{} values", "values not {}", 3),
 }
-_MOST_INTEGERS = 4
+_FEWEST_IN_CLASS = 3
 
 
 def array_words(x: Input, shape: str) -> Iterator[str]:
@@ -76,14 +77,14 @@ def either_or(name: str, values: Sequence[Any], others: Sequence[Any]) -> str:
 
 
 def spelled(name: str, values: Sequence[Any], others: Sequence[Any]) -> list[str]:
-    """In a long list, one word stands for all the integer dtypes if the `others` have none."""
+    """One word stands for several of a class, such as integers, if the `others` have none."""
     words = list(map(str, values))
     if name == "values":
         return [word.replace("_", "-") for word in words]
-    integers = [word for word in words if name == "dtype" and "int" in word]
-    if len(integers) <= _MOST_INTEGERS or any("int" in str(other) for other in others):
-        return words
-    return [*(word for word in words if word not in integers), "integers"]
+    for word, members in classes(name, words).items():
+        if len(members) >= _FEWEST_IN_CLASS and word not in classes(name, others):
+            words = [*(own for own in words if own not in members), word]
+    return words
 
 
 def between(name: str, low: float | None, high: float | None) -> str:

@@ -20,12 +20,18 @@ BySide = tuple[str, str]
 
 @dataclass(frozen=True)
 class Claim:
-    """`name` is that of the script's file."""
+    """`name` is that of the script's file.
+
+    in_several  the script gives the median of several processes
+    is_refuted  it was tried, and did not show the change
+    """
 
     name: str
     kind: Kind
     result: Result
     manifest: Manifest
+    in_several: bool = False
+    is_refuted: bool = False
 
     @property
     def case(self) -> Case:
@@ -43,6 +49,12 @@ class Claim:
     @property
     def is_timed(self) -> bool:
         return self.kind in (Kind.SLOWER, Kind.FASTER)
+
+    @property
+    def varies(self) -> bool:
+        """Whether one pair of processes saw under half of the change that they saw together."""
+        whole, taken = self.result.log_ratio, self.result.measurements
+        return any(own.sample[0] / whole < 1 / 2 for own in taken if whole and not own.glance)
 
     @property
     def stmts(self) -> BySide:

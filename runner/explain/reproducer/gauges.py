@@ -51,6 +51,21 @@ def finishing(module: Namer, free: Namer) -> list[str]:
     ]
 
 
+def in_several_processes(module: Namer, free: Namer) -> list[str]:
+    """Before the library is imported. The time is the last word but three of what is printed."""
+    system, lines, variables = module("sys"), free("printed"), f"{module('os')}.environ"
+    run = f"{module('subprocess')}.check_output([{system}.executable, *{system}.argv], text=True)"
+    return [
+        "# The time differs between processes, so this prints the median of five.",
+        f'if "ONE_OF_FIVE" not in {variables}:',
+        f'    {variables}["ONE_OF_FIVE"] = "1"',
+        f"    {lines} = [{run} for _ in range(5)]",
+        f"    {lines}.sort(key=lambda line: float(line.split()[-4]))",
+        f'    print({lines}[2], end="", flush=True)',
+        f"    {system}.exit()",
+    ]
+
+
 def peak_lines(claim: Claim, call: str, module: Namer) -> list[str]:
     """They leave the bytes in `peak`, by the gauge that the run used."""
     if claim.case.device == "cuda":

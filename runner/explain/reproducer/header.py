@@ -43,6 +43,9 @@ def _sentence(claim: Claim) -> str:
         return f"{other} gives another answer {new} than {ref}."
     cold = ", with cold caches" if claim.is_cold else ""
     change = claim.case.metric.predicate(claim.result.ratio.value)
+    if claim.is_refuted:
+        seen = f"{other} {change} {new} than {ref}{cold}"
+        return f"This script did not show the change. In the run's own measurements, {seen}."
     return f"{other} {change} {new} than {ref}{cold}."
 
 

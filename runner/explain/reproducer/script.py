@@ -62,12 +62,13 @@ class _Script:
             early.append(f'{self._free("NEW")} = {self._module("sys")}.argv[1:] != ["ref"]')
         if claim.library == "numpy" or claim.is_built_on_numpy:
             early.append(f'{self._module("os")}.environ["OMP_NUM_THREADS"] = {threads}')
+        several = gauges.in_several_processes(self._module, self._free) if claim.in_several else []
         imports = [
             f"import {module}" if name == module else f"import {module} as {name}"
             for module, name in sorted(self._modules.items())
         ]
         top = [*header(claim, self._exact), *imports]
-        paragraphs = [top, early + self._library_imports(), *paragraphs]
+        paragraphs = [top, several, early + self._library_imports(), *paragraphs]
         return "\n\n".join("\n".join(paragraph) for paragraph in paragraphs if paragraph) + "\n"
 
     def _library_imports(self) -> list[str]:

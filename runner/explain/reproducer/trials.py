@@ -28,15 +28,28 @@ def untried(claim: Claim) -> Reproducer:
 
 
 def tried(claim: Claim) -> Choice:
-    """The short script, unless it fails to show the finding and the exact one may."""
+    """The first script that shows it: the short one, that in several processes, or the exact."""
     if claim.kind is Kind.FAILED and any(sign in claim.reason for sign in _NOT_REPEATED):
         return untried(claim)
     attempt = {Kind.FAILED: _failure, Kind.MISMATCH: _mismatch}.get(claim.kind, _change)
-    first = yield from attempt(claim, untried(claim))
-    if first.shows is not False or not (first.short and claim.case.inputs):
-        return first
-    exact = yield from attempt(claim, _written(claim, exact=True))
-    return first if exact.shows is False and first.amounts else exact
+    short = untried(claim)
+    ways = [(claim, not short.short)]
+    if short.short and claim.case.inputs:
+        ways.append((claim, True))
+    if claim.is_timed and claim.case.metric.times_repeated_calls:
+        several = replace(claim, in_several=True)
+        ways = [*([] if claim.varies else ways[:1]), *((several, exact) for _, exact in ways)]
+    failed: list[Reproducer] = []
+    for way, exact in ways:
+        if (found := (yield from attempt(way, _written(way, exact)))).shows is not False:
+            if found.shows is None and failed:
+                break
+            return found
+        failed.append(found)
+    if not claim.is_timed:
+        return failed[-1]
+    refuted = _written(replace(ways[0][0], is_refuted=True), ways[0][1])
+    return replace(refuted, amounts=failed[0].amounts, shows=False)
 
 
 def _written(claim: Claim, exact: bool, shown: str = RESULT) -> Reproducer:

@@ -133,7 +133,8 @@ class Interface:
             if not (_is_callable(value) and self._is_own(value, is_listed=listed is not None)):
                 continue
             home = str(getattr(value, "__module__", ""))
-            gathers = hasattr(module, "__path__") or home.rpartition(".")[2].startswith("_")
+            private = f"{module.__name__.rpartition('.')[0]}._".lstrip(".")
+            gathers = hasattr(module, "__path__") or home.startswith(private)
             if listed is None and home != module.__name__ and not gathers:
                 continue  # It has imported that for its own use.
             public = self.public_of(value) or Public(path + name, module.__name__, value)

@@ -13,7 +13,15 @@ from ..gauges import memory
 from ..gauges.thread_count import ThreadCount
 from ..subjects.subject import Subject
 from ..values.guards import Guards
-from ..wire.messages import CallProfile, CodeSamples, FirstCall, FreshCost, Reading, Threads
+from ..wire.messages import (
+    CallProfile,
+    CodeSamples,
+    FirstCall,
+    FreshCost,
+    PythonSamples,
+    Reading,
+    Threads,
+)
 from .checked_calls import CheckedCalls
 from .fresh_inputs import FreshInputs
 from .iterators import Iterators
@@ -112,6 +120,13 @@ class LoadedCase:
 
         with memory.not_collecting(unless=self._collects):
             return sampler.sample(self._run, self.restore if self._guards or self._fresh else None)
+
+    def sample_python(self) -> PythonSamples:
+        from ..gauges import python_stacks
+
+        self._subject.seed(1)
+        with memory.not_collecting(unless=self._collects):
+            return python_stacks.profile(self.call, self.restore)
 
     def block(self, calls: int, lead_in: int, slices: int, restore: bool, cold: bool) -> Reading:
         """Seconds per call. The lead-in calls refill the caches after the other worker's turn."""

@@ -11,6 +11,7 @@ from typing import Any, Callable, Sequence
 _REMEMBERED = 4096
 # What set-up and statements call the function that a model's file builds.
 STEP = "step"
+STATEMENT_FILE = "<statement>"
 
 
 @lru_cache(maxsize=_REMEMBERED)
@@ -59,7 +60,7 @@ def _compiled(code: str, arrays: Sequence[str], shared: frozenset[str], looped: 
         tree.body[0].body = _returning(ast.parse(code).body)
     if shared:  # So that a statement can assign to its set-up's names.
         tree.body[0].body[:0] = ast.parse(f"global {', '.join(sorted(shared))}").body
-    compiled: CodeType = compile(tree, "<statement>", "exec")
+    compiled: CodeType = compile(tree, STATEMENT_FILE, "exec")
     return compiled
 
 

@@ -146,6 +146,31 @@ class CodeSamples:
 
 
 @dataclass(frozen=True)
+class PythonCode:
+    """A function that a call ran. `file` is its `path` from the package's folder on. `built_in` is
+    the native function, if any, that took more time than its own lines."""
+
+    name: str
+    file: str
+    path: str
+    line: int
+    calls: int
+    built_in: str
+
+
+@dataclass(frozen=True)
+class PythonSamples:
+    """`seconds` follow their stack, whose frames are a function's number and its line, the
+    outermost first. `built_ins` counts calls, and `paths` has every loaded module, by its file."""
+
+    functions: Sequence[PythonCode] = ()
+    built_ins: dict[str, int] = field(default_factory=dict)
+    seconds: Sequence[tuple[Sequence[tuple[int, int]], float]] = ()
+    samples: int = 0
+    paths: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class ChangedCode:
     """By file, the ranges of lines and of offsets at which a side has code that the other lacks."""
 

@@ -27,7 +27,7 @@ def parsed(*conditions):
         ([], "all inputs"),
         ([("numel", ">=", 2000), ("dtype", "in", ("float32",))], "float32, 2,000 elements or more"),
         ([("numel", ">=", 20), ("numel", "<", 100)], "20 to 99 elements"),
-        ([("dtype", "in", DTYPES[1:])], "not bool"),
+        ([("dtype", "in", DTYPES[1:])], "integers or floats"),
         ([("size(dim)", "<", 8)], "under 8 elements along dim"),
         ([("size(dim)", "<", 900), ("numel", "<", 500)], "under 500 elements"),
         ([("distinct", "<", 0.02)], "under 2% of the values distinct"),

@@ -56,9 +56,9 @@ def column(page, name):
 
 def test_the_title_names_the_call_and_the_versions(show, tmp_path):
     page = show(made_up_run(tmp_path / "run", [(case(n), 2.0) for n in range(3)]))
-    assert page.title() == "np.sort(x), numpy 1.0 -> 2.0"
+    assert page.title() == "np.sort(x), numpy 1.0 -> 2.0, 2026-01-01 00:00:00"
     assert page.inner_text("h1").startswith("numpy 1.0 -> 2.0: np.sort(x) is 2.0")
-    assert page.inner_text("#findings h3").strip() == "np.sort(x)"
+    assert page.inner_text("#findings h3 code") == "np.sort(x)"
 
 
 def test_a_page_holds_no_large_script(html):
@@ -101,9 +101,10 @@ def test_a_point_leads_to_its_row(show, html):
     page = show(html)
     x, y = max(points(page), key=lambda each: (each[0], each[1]))
     page.click("#chart", position={"x": x, "y": y})
-    assert column(page, "elements")[0] == f"{3**11 + 1:,}"
-    assert column(page, "verdict")[0] == "same"
-    assert column(page, "id")[0] in page.inner_text("#readout")
+    picked = page.inner_text("#cases .picked")
+    assert f"{3**11 + 1:,}" in picked and "same" in picked.lower()
+    assert page.inner_text("#cases .picked a") in page.inner_text("#readout")
+    assert column(page, "id")[0] not in picked or page.is_visible("#earlier")
 
 
 def test_the_filter_knows_the_words_of_findings_and_moves_the_chart(show, html):
@@ -112,7 +113,7 @@ def test_the_filter_knows_the_words_of_findings_and_moves_the_chart(show, html):
     expected |= {"same, float32": 12, "np.sum(": 6, "[::2]": 6, "*": 0}
     for words, count in expected.items():
         page.fill("#filter", words)
-        found = words, page.inner_text("#count"), len(points(page))
+        found = words, page.inner_text("#count").partition(":")[0], len(points(page))
         assert found == (words, f"{count} of 30 cases", count)
 
 
@@ -172,7 +173,7 @@ def test_many_operators_have_an_overview_that_leads_to_their_cases(show, tmp_pat
     page.click("#overview .slower")
     assert (column(page, "verdict"), len(points(page))) == (["slower"] * 3, 3)
     assert all("np.op57(x)" in each for each in column(page, "call"))
-    page.click("#overview th button")
+    page.click("#overview th a")
     assert page.inner_text("#count") == "9 of 720 cases"
 
 

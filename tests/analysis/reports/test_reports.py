@@ -114,7 +114,7 @@ def test_numbers_read_well():
 
 def test_markdown_leads_with_findings_and_keeps_text_as_text(summary):
     markdown = render(summary, "markdown")
-    assert markdown.startswith("### numpy 1.0 -\\> 2.0: 1 operator failing, 2 slower, 1 faster\n")
+    assert markdown.startswith("### numpy 1.0 -\\> 2.0: 1 operator failing, 2 slower (worst: an_")
     page = MarkdownIt("commonmark").enable("table").render(markdown)
     assert "&lt;script&gt;alert(1)&lt;/script&gt; | `a` **b** [c](d)" in page
     outside_code = re.sub("<code>.*?</code>", "", page)

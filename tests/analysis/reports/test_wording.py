@@ -30,7 +30,7 @@ MIXED = [(unique(n), 3 + n) for n in range(9)] + [(unique(n, "int8"), 1) for n i
 def test_a_report_opens_with_the_versions_the_call_the_range_and_the_times(tmp_path, name):
     opening = report(tmp_path, MIXED, name).replace("\\", "").partition("a CPU")[0]
     assert "numpy 1.0 -> 2.0: np.unique(x) is 6.5x slower on some inputs" in opening
-    assert "6.5x (3.0x to 11.0x)" in opening
+    assert "seen in 9 cases from 3.0x to 11.0x" in opening
     assert " us -> " in opening
     assert "other inputs: same (9 cases)" in opening
     assert "stmt" not in opening
@@ -70,7 +70,7 @@ def test_operators_are_counted_once_each(tmp_path):
     ratios = {"sort": (2, 0.5), "sum": (0.5, 1), "max": (1, 1), "min": (1, 1)}
     cases = [(case(n, op), each) for op, own in ratios.items() for n, each in enumerate(own)]
     first = report(tmp_path, cases).splitlines()[0]
-    assert first.endswith(": 1 operator slower, 1 faster, 2 with no change above 5%")
+    assert first.endswith(": 1 operator slower (sort 2.00x), 1 faster, 2 with no change above 5%")
 
 
 def test_the_markdown_holds_the_reproducer_and_its_times(tmp_path):

@@ -4,17 +4,18 @@ import os
 import platform
 import re
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.inputs import Input
-from runner.explain.profiles import profile
+from runner.explain.profiles import Diagnose
 from runner.machine.slots import Slot
-from runner.sides.input_bytes import input_bytes
+from runner.schedule.pair_pool import PairPool, SlotConfig
+from runner.settings import Method
 from runner.sides.launch import Launch
-from runner.sides.pair import Pair
 from tests.support import ITSELF, PYTHON, needs_compiler
 
 pytestmark = [
@@ -45,11 +46,11 @@ def profiled(setup, tmp_path_factory):
     def run(stmt, then=""):
         x = Input("x", "float64", (10**6,), (1,))
         case = Case("stmt", stmt, (x,), setup=f"{setup}\n{then}")
-        return profile(pair, "ref", case, input_bytes(case))
+        return Diagnose(case).run(pool).ref
 
-    with Pair([launch], slot, 1, 60) as pair:
-        pair.open()
-        yield run
+    pool = PairPool(slot, SlotConfig((launch, replace(launch, side="new")), Method()))
+    yield run
+    pool.retire(with_spares=True)
 
 
 def shares(found):

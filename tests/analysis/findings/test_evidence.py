@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from runner.analysis.findings.causes import causes
-from runner.analysis.runs.records import Diagnosis, NativeFunction, Profile
+from runner.analysis.findings.evidence import differences
+from runner.analysis.runs.profiles import Diagnosis, NativeFunction, Profile
 
 
 def profile(shares, samples=800, kernel_seconds=0.0):
@@ -14,7 +14,7 @@ def profile(shares, samples=800, kernel_seconds=0.0):
 
 
 def lines(ref, new, ratio, **options):
-    return causes(Diagnosis("case", profile(ref, **options), profile(new, **options)), ratio)
+    return differences(Diagnosis("case", profile(ref, **options), profile(new, **options)), ratio)
 
 
 def flat(library, total=1.0):
@@ -79,7 +79,7 @@ def test_a_function_that_only_moved_within_a_cache_line_is_said_to(
         Profile({}, {}, 0, 0, (NativeFunction("a", "x.so", 1, *code),), 800)
         for code in ((4096, 300), (start, size))
     )
-    [line] = causes(Diagnosis("case", ref, new), ratio)
+    [line] = differences(Diagnosis("case", ref, new), ratio)
     assert ("-falign-functions=64" in line) == is_suspected
 
 
@@ -103,4 +103,4 @@ def test_sampling_noise_singles_out_no_function_of_a_flat_profile():
 def test_kernels_are_not_blamed_for_a_slower_launch():
     ref = profile({"k:GPU": 1}, 0, 1e-5)
     for seconds, expected in ((1.05e-5, []), (2e-5, ["the same function got slower: k (GPU)"])):
-        assert causes(Diagnosis("case", ref, profile({"k:GPU": 1}, 0, seconds)), 2) == expected
+        assert differences(Diagnosis("case", ref, profile({"k:GPU": 1}, 0, seconds)), 2) == expected

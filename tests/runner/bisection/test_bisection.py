@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from benchmarks.planting import planted
-from runner.bisect.search import BuildTrial, Grade, Search
+from runner.bisection.search import BuildTrial, Grade, Search
 from runner.envs.build.compiling import BuildOptions
 from runner.envs.build.kept_builds import KeptBuilds
 from runner.envs.build.revision import Repository
