@@ -13,14 +13,16 @@ from runner.analysis.reports import cards
 from runner.analysis.reports.cards import Section
 from runner.analysis.runs.grouping import grouped
 from runner.analysis.text import units
+from runner.analysis.verdicts.decision import Verdict
+from runner.analysis.verdicts.results import Result
 from runner.analysis.verdicts.standing import large_change
 
 # Of the entries, by the kind of their first card.
-KINDS = (
-    cards.SUSPECT,
+_KINDS = (
     Kind.MISMATCH,
     Kind.FAILED,
     Kind.SLOWER,
+    cards.SUSPECT,
     cards.ACCEPTED,
     cards.CHANGED,
     Kind.FASTER,
@@ -69,7 +71,8 @@ class Entry:
 
 
 def entries(summary: Summary) -> list[Entry]:
-    """An operator's gains stand beside its worst slowdown. Small ones are left to `small_gains`."""
+    """A suspect leads only if no confirmed slowdown is as large. An operator's gains stand beside
+    its worst slowdown, and small ones are left to `small_gains`."""
     step = summary.account.step.case.track if summary.account else None
     left = [own for own in summary.findings if own.track != step and not _is_small(summary, own)]
     gains = grouped((own for own in left if own.kind is Kind.FASTER), lambda own: own.track)
@@ -86,8 +89,15 @@ def entries(summary: Summary) -> list[Entry]:
     rest = [own for own in left if own.kind in (Kind.MISMATCH, Kind.FAILED)]
     rest += [gain for own in gains.values() for gain in own]
     found += _by_family(summary, writer, rest)
-    found += [Entry([section]) for section in writer.suspects()]
-    return sorted(found, key=lambda entry: KINDS.index(entry.kind))
+    suspects = [Entry([section]) for section in writer.suspects()]
+    slower = [result for result in summary.results if result.verdict is Verdict.SLOWER]
+    first = suspects[:1] if _worst(summary.suspects) > _worst(slower) else []
+    found += suspects[len(first) :]
+    return first + sorted(found, key=lambda entry: _KINDS.index(entry.kind))
+
+
+def _worst(results: Sequence[Result]) -> float:
+    return max((result.ratio.value for result in results if result.ratio), default=0)
 
 
 def _by_family(

@@ -230,8 +230,6 @@ def _of_many(summary: Summary, about: str) -> Iterator[str]:
         verdicts = {operator.verdict for operator in own}
         if verdicts in ({Verdict.SAME}, {Verdict.NEW}):
             counts[verdicts.pop()] += 1
-        elif any(result.is_layout for operator in own for result in operator.results):
-            counts[_LAYOUT] += 1
         elif changed := [way for way in (Verdict.SLOWER, Verdict.FASTER) if way in verdicts]:
             counts[changed[0]] += 1  # The cost that many operators share is its finding.
         else:

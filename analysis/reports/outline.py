@@ -14,8 +14,6 @@ from runner.analysis.reports.rows import Grid
 from runner.analysis.runs.grouping import grouped
 from runner.analysis.runs.operator_names import MANY_OPERATORS
 from runner.analysis.text import units
-from runner.analysis.verdicts.decision import Verdict
-from runner.analysis.verdicts.results import Result
 
 # By the kind of an entry, in the order of the table: how many of a sweep's are told in full, and
 # the kind's claim to the table's rows.
@@ -45,7 +43,7 @@ def leading(summary: Summary, most: int, most_rows: int) -> Outline:
     """`most` entries are told in full, or of a sweep so few that its report fits one screen."""
     every = entries(summary)
     if summary.run.coverage:
-        full = _of_sweep(summary, every)
+        full = _of_sweep(every)
     else:
         full = [entry for entry in every if entry.kind != cards.LAYOUT][:most] or every[:1]
     kinds = grouped((entry for entry in every if entry not in full), lambda entry: entry.kind)
@@ -58,19 +56,13 @@ def leading(summary: Summary, most: int, most_rows: int) -> Outline:
     return Outline(list(map(_shortened, full)) if summary.run.coverage else full, table, rest)
 
 
-def _of_sweep(summary: Summary, every: Sequence[Entry]) -> list[Entry]:
-    """A suspect is told in full only if no confirmed slowdown is as large."""
+def _of_sweep(every: Sequence[Entry]) -> list[Entry]:
     room = {kind: number for kind, (number, _) in _ROOM.items()}
-    slower = [result for result in summary.results if result.verdict is Verdict.SLOWER]
-    if _worst(summary.suspects) <= _worst(slower):
+    if every and every[0].kind != cards.SUSPECT:
         room[cards.SUSPECT] = 0
     own = (entry for entry in every if entry.sections[0].op != MANY_OPERATORS)
     by_kind = grouped(own, lambda entry: entry.kind)
     return [entry for kind, alike in by_kind.items() for entry in alike[: room[kind]]]
-
-
-def _worst(results: Sequence[Result]) -> float:
-    return max((result.ratio.value for result in results if result.ratio), default=0)
 
 
 def _shortened(entry: Entry) -> Entry:

@@ -261,7 +261,8 @@ def _measured(
     if _lacked_cores(measurements, verdict):
         return measured(Verdict.UNDECIDED, standing=Standing.UNANSWERABLE, lacked_cores=True)
     if is_layout(run.diagnoses.get(case.id), ratio.value):
-        return measured(verdict, standing=Standing.ANSWERED, is_layout=True)
+        stage = judgement.next_stage
+        return measured(verdict, standing=Standing.ANSWERED, next_stage=stage, is_layout=True)
     standing = standing_of(verdict, ratio, options.threshold, entry.up_to if entry else 0)
     is_large = max(ratio.value, 1 / ratio.value) > large_change(options.threshold)
     return measured(

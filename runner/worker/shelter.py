@@ -49,7 +49,8 @@ def limit_memory(more_bytes: int) -> None:
     """So that an input which grows too fast raises an error, and does not fill the machine."""
     with suppress(OSError, ValueError):
         written = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
-        resource.setrlimit(resource.RLIMIT_DATA, (written + more_bytes,) * 2)
+        hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+        resource.setrlimit(resource.RLIMIT_DATA, (written + more_bytes, hard))
 
 
 def _leave_the_network() -> None:

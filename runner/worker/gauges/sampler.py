@@ -10,6 +10,7 @@ from __future__ import annotations
 import ctypes
 import mmap
 import os
+import resource
 import signal
 import struct
 import threading
@@ -73,7 +74,7 @@ def _counting(libc: ctypes.CDLL) -> Iterator[CodeSamples]:
     """
     size = max(mapping.end for mapping in mappings() if mapping.path != "[vsyscall]") // _SHRINK
     samples = CodeSamples({})
-    with mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | _MAP_NORESERVE) as counters:
+    with _reserved(size) as counters:
         address = ctypes.addressof(ctypes.c_char.from_buffer(counters))
         with suppress(OSError):  # A kernel may have no huge pages to refuse.
             counters.madvise(mmap.MADV_NOHUGEPAGE)
@@ -96,6 +97,18 @@ def _counting(libc: ctypes.CDLL) -> Iterator[CodeSamples]:
                 samples.counts.setdefault(code.path, []).extend(
                     (offset + 2 * _SHRINK * index, count) for index, count in found if count
                 )
+
+
+@contextmanager
+def _reserved(size: int) -> Iterator[mmap.mmap]:
+    """A sheltered worker's limit on memory would count all of it."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    resource.setrlimit(resource.RLIMIT_DATA, (hard, hard))
+    try:
+        with mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | _MAP_NORESERVE) as memory:
+            yield memory
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
 
 
 def _touched_pages(libc: ctypes.CDLL, start: int, end: int) -> list[int]:

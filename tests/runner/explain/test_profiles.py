@@ -98,6 +98,12 @@ def test_a_host_that_refuses_sampling_still_gives_the_rest_of_the_profile(profil
     assert profiled("x + 1", then=limit.format(-1)).functions
 
 
+def test_a_sheltered_workers_limit_on_memory_does_not_stop_the_sampling(profiled):
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_DATA, ({}, -1))"
+    assert profiled("x + 1", then=limit.format(2**32)).functions
+    assert profiled("x + 1", then=limit.format(-1)).functions
+
+
 @pytest.mark.heavy
 def test_a_report_says_where_the_time_moved(e2e, setup):
     statements = ("--stmt", "hot.light(50_000); x", "--new-stmt", "bare.light(500_000); x")
