@@ -87,6 +87,14 @@ def test_a_region_can_rest_on_any_input():
     assert found == [parsed(("y.contiguous", "in", (False,)))]
 
 
+def test_a_rule_names_a_class_of_dtypes_though_one_case_strays():
+    cases = [{"dtype": dtype, "numel": 10**n} for dtype in DTYPES for n in range(1, 5)]
+    changed = [case["dtype"].startswith("int") for case in cases]
+    changed[0] = True
+    [rule] = separating(cases, changed)
+    assert region_text(rule, cases) == "integers"
+
+
 def test_the_algebra_agrees_with_trying_every_input():
     rng = random.Random(0)
     inputs = [{"dtype": dtype, "n": n} for dtype in DTYPES for n in range(-1, 11)]

@@ -1,9 +1,8 @@
 """docs/pull-requests.md, on a real repository."""
 
-import json
-
 import pytest
 
+import runner as api
 from benchmarks.planting import layered, site_packages
 from tests.projects import SLOWER, make_project, shell
 from tests.support import PYTHON, runner
@@ -55,7 +54,7 @@ def test_a_benchmark_that_the_base_cannot_run_is_new(project):
 
 
 @pytest.mark.heavy
-def test_a_model_beside_the_projects_source_uses_each_sides_copy_and_is_bisected(project):
+def test_a_model_beside_the_source_uses_each_sides_copy_and_is_bisected(project, monkeypatch):
     model = "import words\ndef build(device): return lambda: words.count(list(range(300)))"
     (project / "src" / "step.py").write_text(model)
     history = "git add . && git commit -qm 1; git commit -q --allow-empty -m 2; "
@@ -67,11 +66,11 @@ def test_a_model_beside_the_projects_source_uses_each_sides_copy_and_is_bisected
         'package-dir = {"" = "src"}\n'
     )
     shell(history, project)
-    ran = shell("runner model --ref git:HEAD~3 --new git: --threshold 90% src/step.py", project)
-    assert ran.status == 1 and "in the Python function <listcomp> (words.py)" in ran.out, ran.err
-    found = runner("bisect", ran.folder, "git:HEAD~3..", "--format", "json", cwd=project)
-    culprit = shell("git rev-parse HEAD~1", project).out[:10]
-    assert json.loads(found.out)["first_slow"] == f"git:{culprit}", found.err
+    monkeypatch.chdir(project)
+    report = api.model("src/step.py", ref="git:HEAD~3", new="git:", threshold="90%")
+    assert report.status == 1 and "in the Python function <listcomp> (words.py)" in repr(report)
+    [found], culprit = api.bisect(report), shell("git rev-parse HEAD~1", project).out.strip()
+    assert (found.first_slow, found.commit, found.title) == (f"git:{culprit[:10]}", culprit, "3")
 
 
 @pytest.mark.heavy

@@ -134,7 +134,7 @@ def test_a_region_that_new_cases_do_not_bear_out_is_no_rule(tmp_path):
     summary = hunted(tmp_path, lambda f: 1 + 2 * (f["dtype"] == "int8"), later=later)
     [finding] = summary.findings
     assert (finding.conditions, finding.validation.tried) == (None, 12)
-    assert finding.condition.startswith("no reliable rule")
+    assert finding.condition.startswith("some int8 inputs; such as")
     assert f"the best rule held on only {finding.validation.held} of 12" in render(summary, "text")
 
 

@@ -88,6 +88,12 @@ def test_a_case_may_use_the_names_that_the_script_would(printed):
     assert "us per call" in printed(claim(stmt, args=args, new={"setup": "pass"}))
 
 
+def test_a_time_that_differs_between_processes_is_taken_in_several(printed, tmp_path):
+    setup = f"import os; open({str(tmp_path)!r} + f'/{{os.getpid()}}.pid', 'w').close()"
+    shown = printed(replace(claim("x.sum()", setup=setup), in_several=True))
+    assert len(list(tmp_path.glob("*.pid"))) == 5 and shown.count("us per call") == 1
+
+
 def test_each_side_runs_its_own_set_up_and_statement(printed):
     ref = {"setup": 'from math import *\ntext = """a\n b"""'}
     new = {"setup": 'text = """c\n d"""', "stmt": "y = text\ny.upper()"}
@@ -134,24 +140,28 @@ def test_its_commands_give_each_side_its_variables_and_keep_secrets(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("ratios", "short", "shows"),
+    ("ratios", "kind", "shows"),
     [
-        ([4], True, True),
-        ([9, 3], True, True),
-        ([None], True, None),
-        ([1.5, 1.5, 4], False, True),
-        ([1, 1, None], False, None),
-        ([0.25, 4, 1, 1], True, False),
+        ([4], "short", True),
+        ([9, 3], "short", True),
+        ([None], "short", None),
+        ([1.5, 1.5, 4], "short, in five", True),
+        ([1, 1, 1, 1, 4], "exact, in five", True),
+        ([1, 1, None], "short", False),
+        ([0.25, 4, 1, 1, 1, 1], "short", False),
     ],
 )
-def test_the_exact_script_is_kept_only_where_the_short_one_shows_too_little(ratios, short, shows):
+def test_the_plainest_script_that_shows_the_change_is_kept(ratios, kind, shows):
     choice = trials.tried(claim("x.sum()"))
     next(choice)
     with pytest.raises(StopIteration) as chosen:
         for ratio in ratios:
             runs = (ScriptRun(f"numpy 1: {each} us per call\n", "", ()) for each in (1, ratio))
             choice.send(ratio and Tried(*runs, None))
-    assert (chosen.value.value.short, chosen.value.value.shows) == (short, shows)
+    kept = chosen.value.value
+    found = ("short" if kept.short else "exact") + ", in five" * ("median of five" in kept.script)
+    assert (found, kept.shows) == (kind, shows)
+    assert kept.script.startswith("# This script did not show") == (shows is False)
 
 
 def only_reproducer(ran):

@@ -18,7 +18,15 @@ from runner.settings import Settings
 from runner.sides.launch import Launch
 from runner.sides.pair import Pair
 from runner.sides.worker_process import WorkerError
-from runner.worker.wire.messages import FirstCall, FreshCost, Reading, Threads
+from runner.worker.wire.messages import (
+    CallProfile,
+    CodeSamples,
+    FirstCall,
+    FreshCost,
+    PythonSamples,
+    Reading,
+    Threads,
+)
 from tests.analysis.made_up import manifest
 
 SLOT = Slot("cpu0", (0,))
@@ -122,6 +130,15 @@ class StandInWorker:
             return getattr(type(self), command.__name__, lambda **_: None)(**arguments)
 
         return answer
+
+    def sample(self):
+        return CodeSamples({})
+
+    def sample_python(self):
+        return PythonSamples()
+
+    def profile(self):
+        return CallProfile({}, {})
 
     def close(self):
         self.closed = True
