@@ -3,8 +3,8 @@ description: Times a pull request against its merge base, and fails if it made a
 
 inputs:
   run:
-    description: The arguments of runner without the sides, such as `compare -- pytest`. By default a sweep of the project's examples.
-    default: e2e --all
+    description: The arguments of runner without the sides, such as `compare -- pytest`. By default the project's suite, or else its examples.
+    default: e2e
   base:
     description: The revision whose merge base is the reference. By default the event's own.
     default: ""

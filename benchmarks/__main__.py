@@ -28,6 +28,7 @@ from benchmarks import (
     scale,
     simulation,
     source_build,
+    suites,
     sweeps,
     tricks,
 )
@@ -57,6 +58,13 @@ MODELS: list[Benchmark] = [
     models.pretrained,
     models.model_releases,
 ]
+SUITES: list[Benchmark] = [
+    suites.numpy_suite,
+    suites.numpy_suite_unchanged,
+    suites.numpy_beside_asv,
+    suites.scipy_beside_asv,
+    suites.pydantic_suite,
+]
 ON_CPU: list[Benchmark] = [
     simulation.simulated,
     accuracy.false_alarms,
@@ -82,6 +90,7 @@ ON_CPU: list[Benchmark] = [
     catalogues.numpy_catalogue,
     *SWEEPS,
     *MODELS,
+    *SUITES,
     metrics.memory_planted,
     metrics.memory_releases,
     metrics.compile_time,
@@ -102,7 +111,7 @@ ON_GPU: list[Benchmark] = [
 PARTS = {each.__name__: each for each in ON_CPU + ON_GPU} | examples.BY_NAME
 ON_CPU += examples.BY_NAME.values()
 GROUPS = {"cpu": ON_CPU, "gpu": ON_GPU, "tricks": TRICKS, "sweeps": SWEEPS, "models": MODELS}
-GROUPS["examples"] = list(examples.BY_NAME.values())
+GROUPS |= {"examples": list(examples.BY_NAME.values()), "suites": SUITES}
 GROUPS |= {name: [part] for name, part in PARTS.items()}
 
 

@@ -104,7 +104,7 @@ def _tolerance(text: str, name: str) -> float:
 
 
 def _metrics(names: Sequence[str], name: str) -> tuple[Metric, ...]:
-    if unknown := set(names) - set(Metric):
+    if unknown := set(names) - {metric for metric in Metric if not metric.is_given}:
         choices = f"{', '.join(CHOICES[:-1])} or {CHOICES[-1]}"
         raise UserError(f"{name} is {choices}, not {unknown.pop()!r}")
     return tuple(metric for metric in Metric if metric in names)
@@ -143,6 +143,10 @@ class Sides:
     folder: str | None = None
 
     @property
+    def has_revision(self) -> bool:
+        return any((spec or "").startswith("git:") for spec in (self.ref, self.new))
+
+    @property
     def differ_otherwise(self) -> bool:
         """Than in their environments."""
         return any((self.ref_vars, self.new_vars, self.ref_setup, self.new_setup, self.new_stmt))
@@ -153,13 +157,19 @@ class Cases:
     """What the sides are compared on."""
 
     ops: tuple[str, ...] = _setting(
-        (), "NAME|GLOB", "An operator from `runner ops [--all]`.", "--op", table="cases")
+        (), "NAME|GLOB", "One from `runner ops [--all]`, or a benchmark.", "--op", table="cases")
     all: bool = _setting(
         False, None, "Sweep every operator, or every documented callable.", "--all", table="cases",
         source="sweep:Sweep")
     stmt: str | None = _setting(None, "CODE", "A statement on fuzzed x, y and dim.", table="cases")
     suite: str | None = _setting(
         None, "FILE.py", "Operators of your own.", parse=_file, table="cases")
+    asv: str | None = _setting(
+        None, "DIR", "An asv project, or its folder of benchmarks.", parse=_file, table="cases",
+        source="suites.source:AsvSuite")
+    pytest: str | None = _setting(
+        None, "PATH", "Tests that use the fixture or mark `benchmark`.", parse=_file, table="cases",
+        source="suites.source:PytestSuite")
     cases_from: str | None = _setting(
         None, "FILE", "Exact cases, as JSON lines.", parse=_file, table="cases",
         source="exact.source:file_or_run")
@@ -206,7 +216,7 @@ class Method:
     """How the cases are measured and judged."""
 
     threshold: float = _setting(
-        0.05, "SHARE", "Smaller changes are `same`. [default: 5%, or with --all by the budget]",
+        0.05, "SHARE", "Smaller changes are `same`. [default: 5%; more for sweeps and suites]",
         parse=_threshold, table="cases")
     accept: str | None = _setting(
         None, "FILE", "Slowdowns that do not fail the run, as TOML.", parse=_file, table="cases")
@@ -255,6 +265,8 @@ class Resources:
     # fmt: on
 
 
+# That of `asv continuous`.
+SUITE_THRESHOLD = 0.1
 # These do not change what a measurement means, so a resumed run may be given others.
 ADJUSTABLE = ("hunt", "timeout")
 

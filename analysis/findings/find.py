@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from runner.analysis.findings.cost import BEYOND_FIXED, cost_of
 from runner.analysis.findings.finding import Finding, Kind, Validation
 from runner.analysis.findings.growth import growth_of
+from runner.analysis.findings.parameter_regions import parameter_regions, parameter_rules
 from runner.analysis.findings.region_fit import (
     MOST_REGIONS,
     changed,
@@ -15,7 +16,13 @@ from runner.analysis.findings.region_fit import (
     is_confirmed,
     separating,
 )
-from runner.analysis.findings.wording import case_text, ladder_text, region_text, shared_kind
+from runner.analysis.findings.wording import (
+    case_text,
+    ladder_text,
+    parameters_text,
+    region_text,
+    shared_kind,
+)
 from runner.analysis.runs.cases import Origin
 from runner.analysis.runs.regions import Conditions, Region, Regions, all_hold
 from runner.analysis.runs.run import Run
@@ -46,7 +53,7 @@ class Finder:
     def __init__(self, run: Run, results: Sequence[Result]) -> None:
         self._run, self.results = run, results
         self._threshold = run.manifest.options.threshold
-        self._track = results[0].case.track
+        self._track, self._is_benchmark = results[0].case.track, bool(results[0].case.benchmark)
         self._stored = run.regions.get(self._track)
         self.spent = self._stored.spent if self._stored else ()
         self._drawn = [result for result in results if result.case.origin.stage is Origin.DRAWN]
@@ -59,7 +66,8 @@ class Finder:
         fitted = [result for result in self.results if result.case.origin is not Origin.CHECK]
         basis = [(own.case.id, own.verdict, own.ratio, own.mismatch) for own in fitted]
         if self._run.fitted.get(self._track, [None])[0] != basis:
-            self._run.fitted[self._track] = basis, fit_regions(fitted, self._threshold)
+            fit = parameter_regions if self._is_benchmark else fit_regions
+            self._run.fitted[self._track] = basis, fit(fitted, self._threshold)
         return list(self._run.fitted[self._track][1])
 
     def second_attempt(self) -> Regions | None:
@@ -89,7 +97,8 @@ class Finder:
             return
         known = [result for result in self.results if result.was_run or shows(result)]
         described = [result.case.features for result in known]
-        for conditions in separating(described, list(map(shows, known))):
+        rules = parameter_rules if self._is_benchmark else separating
+        for conditions in rules(described, list(map(shows, known))):
             if own := _inside(conditions, left):
                 left = _without(left, own)
                 showing = list(filter(shows, _inside(conditions, known)))
@@ -189,7 +198,7 @@ class Finder:
         scripts, profiled = self._run.reproducers, self._run.diagnoses
 
         refuted = {id for id in scripts if scripts[id].shows is False}
-        is_given_up = sum(result.case.id in refuted for result in own) >= MOST_WITNESSES
+        is_given_up = len(refuted & {one.case.id for one in (*own, *showing)}) >= MOST_WITNESSES
 
         def plainness(result: Result) -> tuple[object, ...]:
             id = result.case.id
@@ -212,6 +221,12 @@ class Finder:
         first = own[0].case
         if first.figure:
             return ", ".join(result.case.figure for result in own)
+        if first.benchmark:
+            cases = [result.case for result in self.results]
+            others = f" and {len(own) - 1:,} more" * (len(own) > 1)
+            if conditions is None or (len(own) == 1 and not partly):
+                return case_text(first) + others
+            return "nearly " * (partly and not conditions) + parameters_text(conditions, cases)
         if conditions is not None:
             text = region_text(conditions, [result.case.features for result in self.results])
             return f"nearly {text}" if partly and not conditions else text

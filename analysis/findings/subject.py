@@ -34,7 +34,9 @@ def subject_of(manifest: Manifest) -> tuple[str, str, str]:
 def is_bystander(manifest: Manifest) -> bool:
     """Whether the cases are runner's own, and so of another library than the subject."""
     options = manifest.options
+    own_cases: tuple[object, ...]
     own_cases = options.stmt, options.suite, options.cases_from, options.model, options.command
+    own_cases += options.asv, options.pytest
     library = manifest.ref.build.library
     return not any(own_cases) and library in LIBRARIES and library != subject_of(manifest)[0]
 

@@ -91,7 +91,7 @@ class OperatorResults:
     def call(self) -> str | None:
         """What all its cases run, if one line can say it."""
         cases = [result.case for result in self.results]
-        return self.op if cases[0].figure else common_call(cases)
+        return self.op if cases[0].load.is_collected else common_call(cases)
 
     @property
     def label(self) -> str:
@@ -206,11 +206,16 @@ class Summary:
         tried = {taken.code_copied for own in self.run.measurements.values() for taken in own}
         return False not in tried if tried - {None} else None
 
+    @property
+    def is_of_benchmarks(self) -> bool:
+        """Of a project's suite, or of a command."""
+        is_command = bool(self.manifest.options.command)
+        return is_command or any(result.case.benchmark for result in self.results[:1])
+
     def family(self, op: str) -> str:
         """What the variants in a sweep share. A package's callables have none."""
-        return (
-            stem(op) if self.run.coverage and self.manifest.ref.build.library in LIBRARIES else op
-        )
+        is_of_arrays = self.manifest.options.all and self.manifest.ref.build.library in LIBRARIES
+        return stem(op) if self.run.coverage and is_of_arrays else op
 
     def reproducer(self, finding: Finding) -> Reproducer | None:
         return self.run.reproducers.get(finding.simplest.case.id)

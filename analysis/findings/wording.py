@@ -40,7 +40,22 @@ def case_text(case: Case) -> str:
     words = [*(_example_words(case) if case.load.is_found else case.input_words), *_arguments(case)]
     if case.threads > 1:
         words.append(units.plural(case.threads, "thread"))
-    return ", ".join(words) or "no inputs"
+    return ", ".join(words) or ("no parameters" if case.benchmark else "no inputs")
+
+
+def parameters_text(conditions: Conditions, cases: Sequence[Case]) -> str:
+    """Of a benchmark's `cases`, such as `dtype=object, n=100 or 1000`."""
+    phrases = []
+    for condition in conditions:
+        name, known = condition.feature, [case.features.get(condition.feature) for case in cases]
+        inside = [str(value) for value in dict.fromkeys(known) if condition.passes(value)]
+        outside = [str(value) for value in dict.fromkeys(known) if not condition.passes(value)]
+        if len(inside) > max(_MOST_LISTED, len(outside)):
+            phrases.append(f"{name} other than {listed(outside, _MOST_COVERED)}")
+        else:
+            values = " or ".join(inside) if len(inside) < 3 else listed(inside, _MOST_COVERED)
+            phrases.append(f"{name}={values}")
+    return "; ".join(phrases) or "all parameters"
 
 
 def shared_kind(cases: Sequence[Case], among: Sequence[Case]) -> str:
@@ -82,7 +97,7 @@ def size_name(feature: str) -> str:
 
 def range_of(cases: Sequence[Case]) -> Iterator[str]:
     """The kinds and the sizes of their inputs."""
-    described = [case for case in cases if case.is_described]
+    described = [case for case in cases if case.is_described and not case.benchmark]
     for name, own in grouped(described, lambda case: case.kind_feature).items():
         kinds = sorted({str(case.features[name]) for case in own if name})
         if kinds:
@@ -106,6 +121,8 @@ def acceptance_text(results: Sequence[Result]) -> str:
 
 def case_words(case: Case) -> list[str]:
     """Every word that a finding could use for this case's kind of input."""
+    if case.benchmark:
+        return case.input_words
     return [_among(name, [value], []) for name, value in case.categories.items()]
 
 

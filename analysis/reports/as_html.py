@@ -238,7 +238,7 @@ def _remark(result: Result) -> str:
 def _why_undecided(result: Result) -> str:
     if result.verdict is not Verdict.UNDECIDED or result.mismatch:
         return ""
-    if result.is_belied or result.lacked_cores or not result.ratio:
+    if result.is_belied or result.lacked_cores or result.is_refuted or not result.ratio:
         return f"it {account_of(result)}"
     end = "time ran out" if result.next_stage else "more would hardly settle it"
     pairs = units.plural(result.pairs, "pair")

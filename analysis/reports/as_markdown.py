@@ -120,6 +120,8 @@ def _account(account: Account) -> Iterator[str]:
 def _reproducer(found: Reproducer | None, is_first: bool) -> str:
     if not found:
         return ""
+    if found.command:
+        return markdown_block(found.command, "sh")
     line = f"Reproduce: {cards.reproducer_line(found)}"
     if len(found.script) > _LONGEST_SCRIPT:
         return _text(line)

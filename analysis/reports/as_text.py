@@ -115,7 +115,9 @@ def _account(account: Account) -> Iterator[str]:
 
 def _details(told: cards.Card | model.AccountRow, indent: str) -> Iterator[str]:
     yield from (paragraph(line, indent, indent + "  ") for line in told.details)
-    if told.reproducer:
+    if told.reproducer and told.reproducer.command:  # On one line, so that it can be copied.
+        yield f"{indent}reproduce: {printable(told.reproducer.command)}"
+    elif told.reproducer:
         yield paragraph(cards.reproducer_line(told.reproducer), f"{indent}reproduce: ")
 
 

@@ -110,7 +110,7 @@ class Writer:
 
 
 def reproducer_line(reproducer: Reproducer) -> str:
-    parts = [reproducer.path]
+    parts = [reproducer.command or reproducer.path]
     if reproducer.amounts:
         parts.append(" -> ".join(map(reproducer.metric.amount, reproducer.amounts)))
     if reproducer.shows is False:
@@ -141,7 +141,9 @@ def amounts_text(result: Result) -> str:
     """Before and after."""
     if result.case.is_rate or result.before is None or result.after is None:
         return ""
-    return " -> ".join(map(result.case.metric.amount, (result.before, result.after)))
+    unit = result.case.benchmark.unit if result.case.benchmark else ""
+    amounts = " -> ".join(map(result.case.metric.amount, (result.before, result.after)))
+    return f"{amounts} {unit}" if unit not in ("", "unit") else amounts
 
 
 def _card(summary: Summary, finding: Finding, number: int, call: str) -> Card:
@@ -191,7 +193,8 @@ def _evidence(summary: Summary, finding: Finding) -> list[str]:
 
 def _support(finding: Finding) -> str:
     count, test = len(finding.results), finding.validation
-    is_plain = finding.conditions is None and (count == 1 or finding.simplest.case.figure)
+    case = finding.simplest.case
+    is_plain = case.figure or (count == 1 and (finding.conditions is None or case.benchmark))
     parts = [] if is_plain else [f"seen in {units.plural(count, 'case')}"]
     if finding.extent and len(set(map(units.times, finding.extent))) > 1:
         parts[-1:] = [" ".join([*parts, f"from {units.interval(*finding.extent)}"])]
@@ -210,9 +213,11 @@ def _example(finding: Finding, call: str) -> str:
     case = finding.simplest.case
     if not (finding.ratio and (times := amounts_text(finding.simplest))):
         is_told = finding.conditions is None and case is finding.results[0].case and not call
+        is_told |= bool(case.benchmark) and len(finding.results) == 1
         return "" if is_told or case.figure else f"such as {call}{case_text(case)}"
     told = f"({call}{case_text(case)})" if case.load.is_found else f"for {call}{case_text(case)}"
-    parts = [f"{times} {told}" if case.is_described else times]
+    is_said = not case.is_described or (case.benchmark and finding.condition == case_text(case))
+    parts = [times if is_said else f"{times} {told}"]
     if finding.cost and (finding.fixed_cost or not finding.growth):
         what = "the loss" if finding.kind is Kind.SLOWER else "the gain"
         parts.append(f"{what}{' is' if finding.fixed_cost else ''} {cost_text(finding)}")
@@ -256,7 +261,8 @@ def _rest(results: Sequence[Result], findings: Sequence[Finding]) -> str:
     if not (rest and findings) or rest[0].case.figure:
         return ""
     if all(result.verdict is Verdict.SAME for result in rest):
-        return f"all other inputs: same ({units.plural(len(rest), 'case')})"
+        what = "parameters" if rest[0].case.benchmark else "inputs"
+        return f"all other {what}: same ({units.plural(len(rest), 'case')})"
     return f"other cases: {_counted(rest)}"
 
 
@@ -283,9 +289,10 @@ def _suspect_cards(summary: Summary) -> Iterator[tuple[Case, Card]]:
         if not worst.ratio or worst.is_belied:  # The gate's own words tell of those.
             continue
         others = f"; {units.plural(len(rest), 'more case')} like it" if rest else ""
-        support = f"not confirmed after {units.plural(worst.pairs, 'pair')}{others}"
+        support = f"not confirmed after {units.plural(worst.pairs, 'pair')}"
+        support = ("no script shows it" if worst.is_refuted else support) + others
         details = [amounts_text(worst)]
-        if summary.gate.regressions and not summary.manifest.options.command:
+        if summary.gate.regressions:
             folder = shlex.quote(str(summary.run.folder))
             details.append(f"to settle it: runner again {folder} {worst.case.id}")
         change, inputs = track.metric.change(worst.ratio.value), case_text(worst.case)

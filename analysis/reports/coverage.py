@@ -75,13 +75,16 @@ def swept(summary: Summary) -> Iterator[str]:
     if not (coverage := summary.run.coverage):
         return
     measured = coverage.operators - len(summary.left_out)
-    line = f"{measured:,} of {units.plural(coverage.operators, 'operator')} measured"
+    line = f"{measured:,} of {units.plural(coverage.operators, noun_of(summary))} measured"
     if caught := smallest_caught(summary):
         line += f"; a case that got {units.change(caught)} would be caught 9 times in 10"
     yield line
     yield from _by_code(summary)
     reasons = left_out(summary)
-    for reason in [reason for reason in reasons if "new" in reason.split()]:
+    named = [reason for reason in reasons if "new" in reason.split()]
+    if summary.is_of_benchmarks:  # Somebody wrote each, and will want to know.
+        named = sorted(reasons, key=lambda reason: reason.startswith("Skip"))[:_MOST_OPERATORS]
+    for reason in named:
         yield f"left out, as {reason}: {listed(reasons.pop(reason), _MOST_REASONS)}"
     if told := [f"{len(ops)} as {reason}" for reason, ops in reasons.items()][:_MOST_REASONS]:
         if others := sum(map(len, list(reasons.values())[_MOST_REASONS:])):

@@ -63,6 +63,8 @@ def headline(summary: Summary) -> str:
 
 
 def _has_news(summary: Summary) -> bool:
+    if summary.run.coverage:
+        return bool(summary.findings)
     return any(result.ratio or result.failure for result in summary.results)
 
 
@@ -84,7 +86,7 @@ def title(summary: Summary) -> str:
 
 
 def noun_of(summary: Summary) -> str:
-    if summary.manifest.options.command:
+    if summary.is_of_benchmarks:
         return "benchmark"
     if is_bystander(summary.manifest):
         return f"{summary.manifest.ref.build.library} operator"
@@ -184,9 +186,10 @@ def _of_one(summary: Summary) -> str:
     """By the worst finding of each kind."""
     worst = {_heading(finding): finding for finding in reversed(summary.findings)}
     parts: list[str] = []
+    some = "for some parameters" if summary.is_of_benchmarks else "on some inputs"
     for finding in (worst[heading] for heading in _ORDER if heading in worst):
         is_whole = finding.conditions == () or len(finding.results) == len(summary.results)
-        where = "" if is_whole else " on others" if parts else " on some inputs"
+        where = "" if is_whole else " on others" if parts else f" {some}"
         ratio = finding.ratio
         what = finding.metric.predicate(ratio.value) if ratio else _VERBS[_heading(finding)]
         why = LAYOUT if finding.is_layout else "accepted" if finding.accepted else ""
@@ -230,6 +233,8 @@ def _of_many(summary: Summary, about: str) -> Iterator[str]:
         verdicts = {operator.verdict for operator in own}
         if verdicts in ({Verdict.SAME}, {Verdict.NEW}):
             counts[verdicts.pop()] += 1
+        elif verdicts == {Verdict.SKIPPED} and summary.is_of_benchmarks:
+            continue
         elif changed := [way for way in (Verdict.SLOWER, Verdict.FASTER) if way in verdicts]:
             counts[changed[0]] += 1  # The cost that many operators share is its finding.
         else:
@@ -237,6 +242,8 @@ def _of_many(summary: Summary, about: str) -> Iterator[str]:
     parts = [(counts[kind], _predicate(kind, metric) + _why(summary, kind)) for kind in _ORDER]
     parts.append((counts[Verdict.SAME], f"with {_unchanged(summary, about)}"))
     parts += _by_bound(summary, unsure)
+    if metric is Metric.FRESH and summary.run.coverage:  # The others were counted as repeated.
+        del parts[len(_ORDER) :]
     parts = [part for part in [*parts, (counts[Verdict.NEW], "new")] if part[0]]
     for place, (count, predicate) in enumerate(parts):
         if not place and counts[Verdict.SAME] and not summary.findings:

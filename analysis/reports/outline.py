@@ -51,8 +51,9 @@ def leading(summary: Summary, most: int, most_rows: int) -> Outline:
     kept = sorted(places, key=lambda place: place[0] / _ROOM[place[1]][1])[:most_rows]
     rows = [_row(kinds[kind][rank]) for rank, kind in places if (rank, kind) in kept]
     left = [kinds[kind][rank] for rank, kind in places if (rank, kind) not in kept]
-    rest = list(filter(None, [small_gains_line(summary), _left_out(left)]))
-    table = Grid(["", "by", "operators", "cause, or inputs"], rows)
+    noun = "benchmark" if summary.is_of_benchmarks else "operator"
+    rest = list(filter(None, [small_gains_line(summary), _left_out(left, noun)]))
+    table = Grid(["", "by", f"{noun}s", "cause, or inputs"], rows)
     return Outline(list(map(_shortened, full)) if summary.run.coverage else full, table, rest)
 
 
@@ -87,10 +88,10 @@ def _row(entry: Entry) -> list[str]:
     return [kind, card.change.partition(" ")[0], names, units.clipped(told, _LONGEST_CELL)]
 
 
-def _left_out(left: Sequence[Entry]) -> str:
+def _left_out(left: Sequence[Entry], noun: str) -> str:
     causes = sum(bool(entry.cause) for entry in left)
     operators = sum(len(entry.sections) for entry in left if not entry.cause)
-    counts = ((causes, "more cause"), (operators, "more operator"))
+    counts = ((causes, "more cause"), (operators, f"more {noun}"))
     told = " and ".join(units.plural(count, noun) for count, noun in counts if count)
     return f"{told} in the HTML and JSON reports" if told else ""
 

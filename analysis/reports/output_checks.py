@@ -29,7 +29,7 @@ def agreement(check: OutputCheck | None) -> str:
 def lines(summary: Summary) -> list[str]:
     """The counts, then a line for each reason why cases were not checked, or only in part."""
     options, results = summary.manifest.options, summary.of_time
-    if options.command:
+    if summary.is_of_benchmarks:
         return []
     if summary.results and not results:
         return ["not compared (only --metric time does that)"]

@@ -106,9 +106,10 @@ def operator_table(operators: Sequence[OperatorResults]) -> Grid:
     """Where a figure is not over all of an operator's cases, the table says over how many."""
     ordered = sorted(operators, key=lambda op: -op.pooled.value if op.pooled else 0)
     is_whole = all(len(op.pooled_cases) in (0, len(op.results)) for op in operators)
+    are_benchmarks = operators[0].results[0].case.load.is_collected
     rows = [
         [
-            units.abridged(op.label, _LONGEST_LABEL),
+            op.label if are_benchmarks else units.abridged(op.label, _LONGEST_LABEL),
             *ratio_cells(op.pooled, op.metric),
             "" if is_whole else f"{len(op.pooled_cases)} of {len(op.results)}",
             *(str(tally(op.results)[verdict] or "") for verdict in Verdict),
@@ -117,6 +118,8 @@ def operator_table(operators: Sequence[OperatorResults]) -> Grid:
     ]
     metric, over = operators[0].metric, "over all cases" if is_whole else "mean change"
     headers = ["operator", over, _interval_title(metric), "over cases", *map(metric.word, Verdict)]
+    if are_benchmarks:  # Their names are long, and the last column has the room.
+        headers, rows = [*headers[1:], "benchmark"], [[*row[1:], row[0]] for row in rows]
     return Grid(headers, rows).without_empty_columns()
 
 

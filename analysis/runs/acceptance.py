@@ -29,6 +29,13 @@ def names_of(case: Case) -> Names:
     return Names((case.op, case.text), case.metric)
 
 
+def is_named(names: Iterable[str], glob: str) -> bool:
+    """A pytest id may be given without its file, and square brackets as they are."""
+    shorter = {short for name in names for short in (name, name.rpartition("::")[2])}
+    patterns = glob, glob.replace("[", "[[]")
+    return any(fnmatchcase(name, pattern) for name in shorter for pattern in patterns)
+
+
 @dataclass(frozen=True)
 class Acceptance:
     """Cases with a name that matches the glob `op` may take `up_to` times as much."""
@@ -39,11 +46,8 @@ class Acceptance:
     metric: Metric = Metric.TIME
 
     def covers(self, case: Names) -> bool:
-        """A pytest id may be given without its file, and square brackets as they are."""
-        names = {short for name in case.names for short in (name, name.rpartition("::")[2])}
-        patterns = self.op, self.op.replace("[", "[[]")
-        is_named = any(fnmatchcase(name, pattern) for name in names for pattern in patterns)
-        return is_named and self.metric == case.metric.base
+        is_its_metric = self.metric == case.metric.base or case.metric.is_given
+        return is_its_metric and is_named(case.names, self.op)
 
     def __str__(self) -> str:
         return f"up to {units.factor(self.up_to)}x: {self.reason}"

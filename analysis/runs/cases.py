@@ -13,7 +13,15 @@ from runner.analysis.runs.arrays.words import array_summary, array_words
 from runner.analysis.runs.calls import RESERVED_NAMES, Call, backward_pass, is_name
 from runner.analysis.runs.codec import to_plain
 from runner.analysis.runs.inputs import Input
-from runner.analysis.runs.loaders import Loader, ModelFile, Printed, Replay, Statement, Step
+from runner.analysis.runs.loaders import (
+    Benchmark,
+    Loader,
+    ModelFile,
+    Printed,
+    Replay,
+    Statement,
+    Step,
+)
 from runner.analysis.runs.metrics import Metric, Track
 from runner.analysis.text.units import SECONDS
 
@@ -169,6 +177,10 @@ class Case:
     def model(self) -> ModelFile | None:
         """What is built before the case."""
         return self.load.model if isinstance(self.load, Step | Replay) else None
+
+    @property
+    def benchmark(self) -> Benchmark | None:
+        return self.load if isinstance(self.load, Benchmark) else None
 
     @property
     def figure(self) -> str:

@@ -1,6 +1,6 @@
 """How a case is loaded, as tagged plain data, and what follows from that for measuring it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from msgspec import Struct
@@ -16,6 +16,15 @@ class ModelFile:
     path: str
     folder: str
     keep_indices: bool = False
+
+
+@dataclass(frozen=True)
+class Suite:
+    """A file or folder of benchmarks for the `harness` asv or pytest, and the variables for it."""
+
+    harness: str
+    path: str
+    variables: dict[str, str] = field(default_factory=dict)
 
 
 class _Loader(Struct, frozen=True, tag_field="kind", tag=str.lower):
@@ -81,4 +90,29 @@ class Printed(_Loader, frozen=True):
     stands_alone = False
 
 
-Loader = Statement | Example | Step | Replay | Printed
+class Benchmark(_Loader, frozen=True):
+    """Of a project's suite. The case's statement is what the harness calls it, and no code.
+
+    file, key  where it is: from the suite's root, and within that file
+    values     the label of each of its parameters, by which a side finds its own value
+    unit       of a figure that it tracks
+    timeout    its own, in place of the run's
+    """
+
+    suite: Suite
+    file: str
+    key: str
+    values: tuple[str, ...] = ()
+    unit: str = ""
+    higher_is_better: bool = False
+    timeout: float | None = None
+
+    is_collected = True
+    stands_alone = False
+
+    @property
+    def has_answer(self) -> bool:
+        return False
+
+
+Loader = Statement | Example | Step | Replay | Printed | Benchmark

@@ -27,6 +27,8 @@ class RunOptions:
     setup: str = ""
     suite: str | None = None
     cases_from: str | None = None
+    asv: str | None = None
+    pytest: str | None = None
     model: str | None = None
     command: tuple[str, ...] = ()
     check_outputs: bool = True
@@ -42,7 +44,8 @@ class RunOptions:
     def glances(self) -> bool:
         """Whether a case on the CPU starts with a glance."""
         wants_more = self.test_variance or self.check_only or self.flushes("cpu")
-        return self.all and self.threshold >= _LEAST_TO_GLANCE and not wants_more
+        is_wide = self.all or bool(self.asv or self.pytest)
+        return is_wide and self.threshold >= _LEAST_TO_GLANCE and not wants_more
 
     def flushes(self, device: str) -> bool:
         return self.cache in ("cold", f"cold-{device}")

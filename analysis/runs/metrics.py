@@ -16,25 +16,35 @@ _PAGES_FLOOR = 2_000_000
 ALLOCATED, RESIDENT = "allocated", "resident"
 # Goes before the name of a phase of `torch.compile`, among the values of a first call.
 PHASE = "phase "
+# A number that rises from 0 counts as rising by this factor.
+_FROM_NOTHING = 1000
 
 
 class Unit(StrEnum):
     SECONDS = "seconds"
     BYTES = "bytes"
     COUNT = "count"
+    # Of any size and sign.
+    NUMBER = "number"
 
     @property
     def least(self) -> float:
         """A call that takes nothing counts as this, so that it has a ratio."""
-        return {Unit.SECONDS: 1e-9, Unit.BYTES: 1000, Unit.COUNT: 0.5}[self]
+        return {Unit.SECONDS: 1e-9, Unit.BYTES: 1000, Unit.COUNT: 0.5}.get(self, 0)
 
     def text(self, amount: float) -> str:
+        if self is Unit.NUMBER:
+            return f"{amount:,.6g}"
         if self is Unit.COUNT:
             return units.count(round(amount))
         return units.size(amount) if self is Unit.BYTES else units.seconds(amount)
 
     def log_ratio(self, ref: float, new: float) -> float:
-        return math.log(max(new, self.least) / max(ref, self.least))
+        if self is not Unit.NUMBER:
+            return math.log(max(new, self.least) / max(ref, self.least))
+        smaller, larger = sorted(map(abs, (ref, new)))
+        base = max(smaller, larger / _FROM_NOTHING)
+        return math.copysign(math.log1p(abs(new - ref) / base), new - ref) if base else 0.0
 
 
 class Variation(Enum):
@@ -68,6 +78,11 @@ class Metric(StrEnum):
     FIRST_CALL = "first-call", "first call", Unit.SECONDS, 0.01, Variation.NOISY, Process.NEW
     # A run adds such cases by itself, where a repeated call costs far less.
     FRESH = "fresh-input", "time on a fresh input", Unit.SECONDS, 0
+    # Those of asv's `timeraw_`, `peakmem_`, `mem_` and `track_`, which give their own figures.
+    RAW_TIME = "raw-time", "time in a new process", Unit.SECONDS, 0
+    PROCESS_PEAK = "process-peak", "process memory", Unit.BYTES, 2e6, Variation.EXACT, Process.NEW
+    OBJECT_SIZE = "object-size", "object size", Unit.BYTES, 0, Variation.EXACT
+    TRACKED = "tracked", "tracked figure", Unit.NUMBER, 0
 
     def __new__(
         cls,
@@ -87,6 +102,11 @@ class Metric(StrEnum):
     def base(self) -> "Metric":
         """Time on a fresh input is taken, profiled and accepted as any time is."""
         return Metric.TIME if self is Metric.FRESH else self
+
+    @property
+    def is_given(self) -> bool:
+        """By a benchmark itself, which then has no other metric."""
+        return self in (Metric.RAW_TIME, Metric.PROCESS_PEAK, Metric.OBJECT_SIZE, Metric.TRACKED)
 
     @property
     def times_repeated_calls(self) -> bool:
@@ -111,13 +131,14 @@ class Metric(StrEnum):
             Unit.SECONDS: units.SPEED,
             Unit.BYTES: ("more memory", "less memory"),
             Unit.COUNT: (f"more {self.label}", f"fewer {self.label}"),
+            Unit.NUMBER: ("worse", "better"),
         }[self.unit]
 
     @property
     def when(self) -> str:
         """Tells apart the metrics that have the same words."""
-        if self is Metric.FRESH:
-            return " on a fresh input"
+        if self.label.startswith("time "):
+            return self.label.removeprefix("time")
         return f" on the {self.label}" if self.is_in_seconds and self.label else ""
 
     def word(self, verdict: str) -> str:
@@ -129,13 +150,17 @@ class Metric(StrEnum):
 
     def predicate(self, ratio: float | None) -> str:
         """Such as `is 1.30x slower`. Without a ratio, of a loss."""
-        verb = "is" if self.is_in_seconds else "takes"
+        verb = "is" if self._is_a_quality else "takes"
         return f"{verb} {self.change(ratio) if ratio else self.words[0]}{self.when}"
 
     def state(self, verdict: str) -> str:
         """Follows a noun, as in `2 operators with more memory`."""
         word = self.word(verdict)
-        return f"{word}{self.when}" if self.is_in_seconds else f"with {word}"
+        return f"{word}{self.when}" if self._is_a_quality else f"with {word}"
+
+    @property
+    def _is_a_quality(self) -> bool:
+        return self.unit in (Unit.SECONDS, Unit.NUMBER)
 
     def amount(self, value: float) -> str:
         return self.unit.text(value)
@@ -149,7 +174,7 @@ class Metric(StrEnum):
 
 
 # Those that a user can ask for.
-CHOICES = tuple(metric.value for metric in Metric if metric.base is metric)
+CHOICES = tuple(metric.value for metric in Metric if metric.base is metric and not metric.is_given)
 
 
 class Track(NamedTuple):
@@ -169,6 +194,7 @@ class Gauged:
     compared: str
     unit: Unit
     floor: float
+    higher_is_better: bool = False
 
     @property
     def amounts(self) -> tuple[float, float]:
@@ -176,7 +202,7 @@ class Gauged:
 
     @property
     def log_ratio(self) -> float:
-        ref, new = self.amounts
+        ref, new = self.amounts[:: -1 if self.higher_is_better else 1]
         return 0.0 if abs(new - ref) < self.floor else self.unit.log_ratio(ref, new)
 
 

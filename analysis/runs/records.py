@@ -243,6 +243,7 @@ class Reproducer:
     amounts  of its `metric`, as it printed them on ref and on new; None if it printed none
     short    it makes its inputs as a person would, and not byte for byte as they were measured
     shows    whether it showed the finding when it was run on both sides; None if it was not run
+    refutes  no form of it showed its case's slowdown, which is therefore in doubt
     """
 
     case: str
@@ -252,16 +253,22 @@ class Reproducer:
     short: bool = False
     shows: bool | None = None
     metric: Metric = Metric.TIME
+    refutes: bool = False
 
     def amounts_in(self, unit: Unit) -> tuple[float, float] | None:
         return self.amounts if self.metric.unit is unit else None
+
+    @property
+    def command(self) -> str:
+        """Of a benchmark, whose script is one command that compares both sides."""
+        return self.script.strip().rpartition("\n")[2] if self.name.endswith(".sh") else ""
 
     @property
     def path(self) -> str:
         return f"repro/{self.name}"
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"[\w-]+\.py", self.name):
+        if not re.fullmatch(r"[\w-]+\.(py|sh)", self.name):
             raise ValueError(f"{self.name!r} cannot name a reproducer")
 
 

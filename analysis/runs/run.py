@@ -96,6 +96,8 @@ class Run:
             case Diagnosis():
                 self.diagnoses[record.case] = record
             case Reproducer():
+                if record.refutes:
+                    self.judged.clear()
                 self.reproducers[record.case] = record
             case Imported():
                 ref, new = self.manifest.ref, self.manifest.new

@@ -41,7 +41,7 @@ class Verdict(StrEnum):
     UNDECIDED = "undecided"
     FAILED = "failed"
     SKIPPED = "skipped"
-    # Of a benchmark that a command runs on new alone.
+    # Of a benchmark that runs on new alone.
     NEW = "new"
 
     @classmethod

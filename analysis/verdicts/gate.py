@@ -179,13 +179,13 @@ def gate(run: Run, results: Sequence[Result] | None = None) -> Gate:
 def _evidence(run: Run, result: Result) -> Evidence:
     case, options = result.case, run.manifest.options
     # Fuzzed cases are a sample of their operator's. Exact ones are each wanted for themselves.
-    is_exact = bool(options.cases_from or options.command)
+    is_exact = bool(options.cases_from) or case.load.is_collected
     standing, insists = result.standing, case.op in options.ops or bool(options.suite)
     if standing is Standing.UNANSWERABLE and not (result.failure or result.ratio or insists):
         standing = Standing.UNASKED  # It ran, and what it gives is random or of no known kind.
     return Evidence(
         case.id,
-        units.in_one_line(case.text if case.op == "stmt" else case.op),
+        units.in_one_line(case.text if case.op == "stmt" or case.benchmark else case.op),
         case.id if is_exact else case.track,
         standing,
         account_of(result),

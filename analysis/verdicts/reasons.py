@@ -25,6 +25,8 @@ def account_of(result: Result) -> str:
         return "runs more threads on one side than this host has free cores for"
     if result.is_belied:
         return "takes far longer in all on new, though its typical call does not"
+    if result.is_refuted:
+        return f"seems {metric.change(ratio.value)}{metric.when}, but no script shows that"
     if result.standing is Standing.SUSPECT:
         pairs = units.plural(result.pairs, "pair")
         return f"seems {metric.change(ratio.value)}{metric.when}, not confirmed after {pairs}"

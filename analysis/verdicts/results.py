@@ -39,6 +39,7 @@ class Result:
     lacked_cores       its slower side ran more threads than the other, and than it had cores
     acceptance         the entry that names it, if it is slower
     may_be_meant       it is an example, to which another release gives another answer or an error
+    is_refuted         it was confirmed to be slower, but no script shows that
     is_layout          it is slower, or looks so, probably only because its code has moved
     """
 
@@ -56,6 +57,7 @@ class Result:
     acceptance: Acceptance | None = None
     may_be_meant: bool = False
     is_layout: bool = False
+    is_refuted: bool = False
 
     @property
     def pairs(self) -> int:
@@ -73,7 +75,8 @@ class Result:
         """A time is ref's, scaled by the paired ratio, so that drift cannot contradict that."""
         if self.before is None or not self.ratio:
             return None
-        if self.case.metric.is_exact or not any(taken.sample[0] for taken in self.measurements):
+        is_own = self.case.metric.is_exact or self.case.metric is Metric.TRACKED
+        if is_own or not any(taken.sample[0] for taken in self.measurements):
             return _median([taken.amounts[1] for taken in self.measurements])
         return self.before * self.ratio.value
 
@@ -233,6 +236,8 @@ def _failed(run: Run, case: Case) -> Result:
         standing = Standing.ANSWERED if may_be_meant else Standing.REGRESSED
     elif case.load.is_collected and failure.side == "ref" and not measurements:
         verdict, standing = Verdict.NEW, Standing.UNASKED
+    elif case.benchmark and failure.refused:
+        standing = Standing.UNASKED
     elif seen > large_change(run.manifest.options.threshold):
         standing = Standing.SUSPECT
     else:
@@ -264,6 +269,9 @@ def _measured(
         stage = judgement.next_stage
         return measured(verdict, standing=Standing.ANSWERED, next_stage=stage, is_layout=True)
     standing = standing_of(verdict, ratio, options.threshold, entry.up_to if entry else 0)
+    script = run.reproducers.get(case.id)
+    if standing is Standing.REGRESSED and script and script.refutes:
+        return measured(Verdict.UNDECIDED, standing=Standing.SUSPECT, is_refuted=True)
     is_large = max(ratio.value, 1 / ratio.value) > large_change(options.threshold)
     return measured(
         verdict,

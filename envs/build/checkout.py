@@ -68,7 +68,7 @@ class Checkout:
     def digest(self) -> str:
         """Of the working tree, and of the commit from which a project may take its version."""
         total = hashlib.sha256(self._head().encode())
-        for name in self._files():
+        for name in self.files():
             path = self.root / name
             total.update(os.fsencode(f"{name}\0{path.lstat().st_mode}\0"))
             if path.is_symlink():
@@ -94,7 +94,7 @@ class Checkout:
             git.run(folder, "checkout", "--quiet", "--detach", commit)
             self._copy_submodules(folder)
             return
-        for name in self._files():
+        for name in self.files():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(self.root / name, folder / name, follow_symlinks=False)
         if head := self._head():
@@ -131,7 +131,7 @@ class Checkout:
         update = ("submodule", "update", "--quiet", "--init", "--recursive")
         git.run(folder, "-c", "protocol.file.allow=always", *update)
 
-    def _files(self) -> list[Path]:
+    def files(self) -> list[Path]:
         """Those that git tracks, and those that it would offer to add."""
         tracked = git.run(self.root, "ls-files", "-z", "--recurse-submodules").split("\0")
         others = git.run(self.root, "ls-files", "-z", "--others", "--exclude-standard").split("\0")

@@ -74,7 +74,8 @@ class Compilation:
             needs += ["cmake<4" if date.fromisoformat(day) < _CMAKE_4 else "cmake", "ninja"]
         if pytorch.is_checkout(checkout):
             needs += pytorch.requirements(environment, project, variables)
-        uv.install(environment, needs, self.log, variables, checkout)
+        if needs:
+            uv.install(environment, needs, self.log, variables, checkout)
         return variables
 
     def install_wheel(self, wheel: Path) -> None:

@@ -46,6 +46,8 @@ class Conclusion:
 def graded(results: Sequence[Result], known: dict[str, Result]) -> tuple[Grade, str]:
     """Most cases must agree. A change that is less than half of the `known` one is another."""
     votes = [_vote(result, known[result.case.id]) for result in results]
+    if not votes:
+        return Grade.SKIPPED, "the command gave none of these results"
     winner = statistics.mode(votes)
     if 2 * votes.count(winner) <= len(votes):
         return Grade.UNDECIDED, "its cases disagree"

@@ -64,8 +64,8 @@ def compare(
         list[Path] | None,
         Option(
             parser=parsers.path,
-            metavar="FILE",
-            help="A result or trace file that the command writes.",
+            metavar="FILE|GLOB",
+            help="Result or trace files that the command writes.",
         ),
     ] = None,
     pairs: Annotated[

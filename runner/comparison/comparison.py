@@ -20,14 +20,15 @@ from runner.schedule.scheduler import Scheduler
 from runner.settings import Resources, Settings
 from runner.sides import tricks
 from runner.sides.crowding import MoreCoresNeeded
-from runner.sources.selection import select
+from runner.sources.selection import select, with_own_cases
 from runner.sources.source import Measuring
 
 
 def compare(
     settings: Settings, resources: Resources, display: Display, open_hosts: OpenHosts = LocalHost
 ) -> Outcome:
-    return _with_enough_cores(settings.for_new_run(), resources, display, open_hosts, resume=False)
+    settings = with_own_cases(settings.for_new_run(), display.say)
+    return _with_enough_cores(settings, resources, display, open_hosts, resume=False)
 
 
 def resume(
@@ -81,7 +82,7 @@ def _compare(
     stored = earlier_runs.drawn_cases(earlier) if earlier else []
     cases = stored or _with_carried(source.cases(usable, recording.warn), settings.cases.carried)
     patience = deadline - time.monotonic()
-    needs = source.gpu_advice, source.bare_slots, settings.cases.all
+    needs = source.gpu_advice, source.bare_slots, source.compares_code
     reserved = hosts.reserve(Work(source.library, wanted, cases, patience, least_cores, *needs))
     slots = reserved.booking.slots
     devices = sorted({slot.device for slot in slots})

@@ -16,6 +16,7 @@ from runner.analysis.text import secrets
 from runner.explain.hunting_ground import CaseSupply
 from runner.settings import ADJUSTABLE, Cases, Settings
 from runner.sides.preparing import environment_specs
+from runner.sources.exact.source import with_id
 from runner.worker.loaders.statement import names_step
 
 _AFRESH = "start a new run with another --out"
@@ -59,6 +60,9 @@ def settings_again(run: Path, ids: Sequence[str], ref: str | None, new: str | No
             **{name: "" for name in _SET_UPS if names_step(stored.flat()[name])}
         )
     again = Cases(cases_from=str(run.absolute()), case_ids=tuple(ids))
+    if stored.cases.command:  # It runs whole, and only these of its results count.
+        known = read_run(run)
+        again = replace(stored.cases, case_ids=tuple(with_id(known, start).id for start in ids))
     settings = replace(stored, cases=again).updated(
         accept=None, pr=None, ref=ref or own_ref, new=new or own_new
     )

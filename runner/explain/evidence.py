@@ -19,6 +19,7 @@ from runner.analysis.verdicts.standing import Standing
 from runner.explain.profiles import Diagnose
 from runner.explain.reproducer import trials
 from runner.explain.reproducer.claim import Claim
+from runner.explain.reproducer.command import command_for
 from runner.explain.scripts import Tried
 from runner.schedule.scheduler import Scheduler
 
@@ -104,6 +105,9 @@ def write_reproducers(
     going: list[tuple[trials.Choice, Tried | None]] = []
     is_wanting = False
     for claim in _claims(summary):
+        if claim.case.load.is_collected:
+            writer.append(command_for(claim))
+            continue
         with suppress(RecursionError):  # `ast` cannot write out code that nests hundreds deep.
             writer.append(trials.untried(claim))
             going.append((trials.tried(claim), None))
@@ -120,6 +124,12 @@ def write_reproducers(
         answers = scheduler.run_errands("trying the reproducers", list(asked.values()), until)
         going = list(zip(asked, answers, strict=True))
     return is_wanting
+
+
+def write_commands(writer: RunWriter) -> None:
+    """The reproducers of a run of another harness's command."""
+    for claim in _claims(Summary(writer.run)):
+        writer.append(command_for(claim))
 
 
 def _witnesses(summary: Summary) -> list[tuple[Kind, Result]]:
@@ -142,17 +152,23 @@ def _witnesses(summary: Summary) -> list[tuple[Kind, Result]]:
 def _claims(summary: Summary) -> Iterator[Claim]:
     """A resumed run tries the scripts that it had no time for, under the names that they have."""
     stored = summary.run.reproducers
-    done = {case for case, script in stored.items() if script.shows is not None or not script.short}
+    done = {
+        case
+        for case, script in stored.items()
+        if script.shows is not None or script.command or not script.short
+    }
     names = {case: script.name for case, script in stored.items()}
     for kind, result in _witnesses(summary):
         case = result.case
-        if case.id not in done and case.load.stands_alone:
+        is_news = case.load.is_collected and (result.ratio or result.regressed)
+        if case.id not in done and (case.load.stands_alone or is_news):
             done.add(case.id)
-            stem = re.sub(r"\W+", "_", _called(case.stmt) if case.op == "stmt" else case.op)[:40]
+            stem = re.sub(r"\W+", "_", _called(case.stmt) if case.op == "stmt" else case.op)
+            stem = stem[-60:] if case.load.is_collected else stem[:40]
             if case.metric is not Metric.TIME:
                 stem += f"-{case.metric}"
             number = 1 + sum(taken.rpartition("-")[0] == stem for taken in names.values())
-            name = names.setdefault(case.id, f"{stem}-{number}.py")
+            name = names.setdefault(case.id, f"{stem}-{number}.{'sh' if is_news else 'py'}")
             yield Claim(name, kind, result, summary.manifest)
 
 
@@ -174,6 +190,7 @@ def undiagnosed(summary: Summary) -> list[Case]:
         for kind, result in witnesses
         # A profile shows nothing of a first call.
         if kind is not Kind.FAILED and not result.case.metric.needs_new_process
+        if not result.case.metric.is_given
         if not result.may_be_meant or kind is Kind.SLOWER
     }
     cases = (case for case in wanted.values() if case.id not in summary.run.diagnoses)

@@ -118,6 +118,8 @@ class LocalHost:
             replace(launch, library=work.library, least_cores=work.least_cores, sheltered=sheltered)
             for launch in self._launches
         )
+        if suite := next((case.benchmark.suite for case in cases if case.benchmark), None):
+            launches = tuple(launch.for_suite(suite) for launch in launches)
         slots = self._claim(self._demand(cases, devices, launches), devices, work.patience)
         slots = [replace(slot, name=self._prefix + slot.name) for slot in slots]
         self._messages.stage("importing")

@@ -60,5 +60,6 @@ class Meter(Protocol):
 
 
 def meter_of(metric: Metric) -> Meter:
-    meter: Meter = import_module(f"runner.meters.{metric.base.name.lower()}").meter()
+    module = "given" if metric.is_given else metric.base.name.lower()
+    meter: Meter = import_module(f"runner.meters.{module}").meter()
     return meter

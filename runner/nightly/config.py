@@ -123,8 +123,9 @@ class Config(_Table, frozen=True):
         metrics = given.get("metrics") or [Metric.TIME]
         fixed = None if all(metric.needs_new_process for metric in metrics) else _FIXED_CASES
         given = migrated_settings(given | {"flush_l2": self.cases.flush_l2})
+        are_given = any(map(given.get, ("cases_from", "asv", "pytest")))
         return given | {
-            "cases": None if given.get("cases_from") else given.get("cases", fixed),
+            "cases": None if are_given else given.get("cases", fixed),
             "fresh": self.cases.fresh,
             "ref_vars": self.ref.variables,
             "new_vars": self.new.variables,

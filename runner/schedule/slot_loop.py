@@ -119,7 +119,9 @@ class SlotLoop:
             with self._pair_for(task, sides) as pair:
                 inputs, of_host = pool.inputs.get(case), (config.most_cores, config.changed)
                 bench = Bench(pair, task, inputs, config.method, pool.watch, held, share, *of_host)
-                return self._meter_of(case.metric.base).take(bench)
+                taken = self._meter_of(case.metric.base).take(bench)
+                pair.finish(check=not task.pairs)
+                return taken
         except CaseFailed as error:
             failed = error
         except MemoryError:
@@ -142,5 +144,6 @@ class SlotLoop:
 
 
 def _matters(failure: Failure, task: Task) -> bool:
-    """An example that has outgrown ref is dropped, and is not worth a second wait."""
-    return failure.side != "both" or failure.internal or not task.case.load.is_found
+    """Code of others that fails on both sides is only listed, and is not worth a second wait."""
+    is_of_others = task.case.load.is_found or task.case.load.is_collected
+    return failure.side != "both" or failure.internal or not is_of_others

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
 from pathlib import Path
 
 from runner.analysis.errors import CannotMeasure
+from runner.analysis.runs.loaders import Suite
 from runner.envs import fingerprint
+from runner.worker.wire.messages import SuitePlace
 
 # Each is read once, when its library is loaded.
 _THREAD_VARIABLES = (
@@ -74,6 +77,18 @@ class Launch:
     def with_caches_in(self, empty: Path) -> "Launch":
         caches = dict.fromkeys(COLD_CACHE_VARIABLES, str(empty))
         return replace(self, scratch=empty, inherited=self.inherited | caches)
+
+    def for_suite(self, suite: Suite) -> "Launch":
+        """With the suite's variables, and those that asv gives a benchmark."""
+        own = {"ASV_ENV_DIR": str(self.python.parent.parent), "ASV_ENV_NAME": self.side}
+        variables = suite.variables | (own if suite.harness == "asv" else {})
+        return replace(self, inherited=self.inherited | variables)
+
+    def place_of(self, suite: Suite) -> SuitePlace:
+        specs = filter(None, map(find_spec, ("asv_runner", "pytest")))
+        lenders = sorted({str(Path(spec.origin or "").parents[1]) for spec in specs})
+        store = self.scratch.parent / f"{self.side}-suite"
+        return SuitePlace(suite.harness, suite.path, self.folder, str(store), lenders)
 
     def threads(self, wanted: int) -> int:
         return threads_under(self.own, wanted)

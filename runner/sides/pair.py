@@ -10,7 +10,7 @@ from typing import Any, Concatenate, Self
 
 from runner.analysis.errors import CannotMeasure
 from runner.analysis.runs.cases import Case
-from runner.analysis.runs.loaders import Step
+from runner.analysis.runs.loaders import Benchmark, Step
 from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.records import Failure
 from runner.envs.tools.commands import last_lines
@@ -20,6 +20,7 @@ from runner.sides.launch import Launch
 from runner.sides.tricks import Trick
 from runner.sides.worker_process import P, R, WorkerError, WorkerProcess, log_tail
 from runner.worker.main import Worker
+from runner.worker.suites.open_suite import OpenSuite
 
 SIDES = ("ref", "new")
 # Importing a library from a cold network disk, or compiling an extension in the set-up.
@@ -50,7 +51,9 @@ class CaseFailed(Exception):
             return CaseFailed({"ref": ref} if ref.fatal else {"new": new}).record(case)
         between = "\n" if "\n" in str(ref) else "; "
         reason = str(ref) if str(ref) == str(new) else f"ref: {ref}{between}new: {new}"
-        return Failure(case.id, "both", reason, refused=not ref.fatal, fatal=ref.fatal)
+        # A benchmark is written to run. Its suite says so where it does not apply.
+        refused = str(ref).startswith("Skip") if case.benchmark else not ref.fatal
+        return Failure(case.id, "both", reason, refused=refused, fatal=ref.fatal)
 
 
 class Pair:
@@ -68,6 +71,9 @@ class Pair:
         self.slot, self.threads, self.timeout = slot, threads, timeout
         self.workers: dict[str, WorkerProcess] = {}
         self._importing = {}
+        self._usual_timeout = timeout
+        # The sides that have opened the run's suite, and those on which a benchmark is set up.
+        self._with_suite, self._set_up = set[str](), set[str]()
         self._has_pools = not slot.gpu and any(launch.cores(threads) > 1 for launch in launches)
         self.is_closed = False
         self.start_up = 0.0  # The seconds that it took to get ready, once whoever opens it knows.
@@ -177,7 +183,40 @@ class Pair:
             worker.write(inputs.buffers)
             loaded(self.timeout if unshared == len(setups) > 0 else SETUP_TIMEOUT)
 
+        if case.benchmark:
+            self._load_benchmark(case, case.benchmark, guard, gaps, sides)
+        else:
+            self.each(load_into, sides)
+
+    def _load_benchmark(
+        self, case: Case, own: Benchmark, guard: bool, gaps: list[int], sides: Iterable[str] | None
+    ) -> None:
+        def load_into(worker: WorkerProcess) -> None:
+            launch, is_fresh = worker.launch, case.metric is Metric.FRESH
+            if launch.side not in self._with_suite:
+                suite = launch.place_of(own.suite), case.setups(*launch.setups), case.device
+                worker.send(Worker.open_suite, *suite)(SETUP_TIMEOUT)
+                self._with_suite.add(launch.side)
+            worker.send(Worker.allocate, [], gaps, False)(self.timeout)
+            loaded = worker.send(OpenSuite.load, own.file, own.key, own.values, guard, is_fresh)
+            loaded(self.timeout + self._usual_timeout)  # Its file may have to be imported first.
+            self._set_up.add(launch.side)
+
+        try:
+            self.finish(check=False)
+        except CaseFailed as failed:  # It is the last case's.
+            if failed.fatal:
+                raise
+        self.timeout = own.timeout or self._usual_timeout
         self.each(load_into, sides)
+
+    def finish(self, check: bool) -> None:
+        """Tears down any benchmark that is set up. With `check`, a test runs its assertions."""
+        if (
+            sides := [side for side in self.workers if side in self._set_up]
+        ) and not self.is_closed:
+            self._set_up.clear()
+            self.ask(sides, OpenSuite.finish, check)
 
     def build(self, case: Case, sides: Iterable[str] | None = None) -> None:
         """The case's model, if it has one. The side's set-up runs as a part of that."""

@@ -8,6 +8,7 @@ from functools import cache
 
 from runner.analysis.errors import CannotMeasure, UserError
 from runner.analysis.runs.cases import Case, Mode
+from runner.analysis.runs.loaders import Statement
 from runner.analysis.runs.manifest import Build, Package, Side
 from runner.analysis.text.secrets import is_secret_name
 from runner.envs import fingerprint
@@ -81,7 +82,8 @@ def _open_gpu(worker: WorkerProcess, gpu: Gpu) -> None:
 
 def with_each_setup(cases: Sequence[Case]) -> list[Case]:
     """The smallest case of each, without any forward pass, which is part of the case itself.
-    Nor does that of an example count."""
+    Nor does that of an example or a benchmark count."""
+    cases = [replace(c, stmt="pass", load=Statement()) if c.benchmark else c for c in cases]
     cases = [replace(case, setup="") if case.load.is_found else case for case in cases]
     largest_first = sorted(cases, key=lambda case: -case.elements)
     smallest = {case.own_setup: case for case in largest_first}

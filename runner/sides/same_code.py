@@ -21,7 +21,8 @@ print(json.dumps({name: spec.origin for name, spec in specs.items() if spec and 
 _INSTALLED = {"site-packages", "dist-packages"}
 _ADVICE = (
     "Keep that folder off the path: unset PYTHONPATH, and for pytest add "
-    "`-o pythonpath= --import-mode=importlib`, and call `pytest` or `python -P -m pytest`"
+    "`-o pythonpath= --import-mode=importlib`, and call `pytest` or `python -P -m pytest`. "
+    "Benchmarks that lie inside the package need `runner e2e` with --pytest PATH or --asv DIR"
 )
 
 

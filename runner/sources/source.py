@@ -53,6 +53,8 @@ class Source(ABC):
     gpu_advice = ""
     # The slots that it needs, if it starts its own processes in them in place of workers.
     bare_slots: Demand | None = None
+    # Its cases are so many that it pays to find out first which code differs between the sides.
+    compares_code = False
 
     def __init__(self, settings: Settings, resources: Resources) -> None:
         self.asked, self.resources = settings.cases, resources

@@ -38,6 +38,8 @@ _FOR_EXAMPLES = Timetable((0.55, 0.7), 0.55, 0.68, (0.74, 0.8), (0.82, 0.84, 0.9
 
 
 class Sweep(FuzzedOperators):
+    compares_code = True
+
     def __init__(self, settings: Settings, resources: Resources) -> None:
         super().__init__(settings, resources)
         hunted = round(min(_MOST_HUNTED, self.budget / _BUDGET_PER_HUNT))

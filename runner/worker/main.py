@@ -5,7 +5,8 @@ A command is a public method of `Worker`, or of what it has loaded. They come in
 1. `start`, once; only `installed` and `log_to` may come earlier. Then `open_gpu`, `describe`
    and `watch`.
 2. A case. For a statement, `allocate` and `load`. For a model, `build`, any commands of
-   `StartValues`, and `load_step`.
+   `StartValues`, and `load_step`. For a benchmark, `open_suite` once, and then `allocate` and
+   `OpenSuite.load`; it ends with `OpenSuite.finish`.
 3. `first_call`, after which `CheckedCalls.outputs` gives what it kept. In its place may come
    `LoadedCase.cold_call`, or `BuiltModel.check_step`.
 4. `runs_watched_code`, any commands of `LoadedCase`, and for a step those of `BuiltModel`.
@@ -55,10 +56,12 @@ from .wire.messages import (
     Raised,
     Request,
     ScriptRun,
+    SuitePlace,
 )
 
 if TYPE_CHECKING:  # Few workers get a model, and every import slows them all.
     from .model.built import BuiltModel
+    from .suites.open_suite import OpenSuite
 
 # A process that has no handler for this signal ignores it.
 SHOW_STACKS = signal.SIGURG
@@ -69,6 +72,8 @@ _FATAL = ("out of memory", "can't allocate memory", "cuda error", "cublas_status
 # Where the worker keeps the object of each other class that has commands.
 _RECEIVERS = {
     "LoadedCase": attrgetter("case"),
+    "LoadedBenchmark": attrgetter("case"),
+    "OpenSuite": attrgetter("suite"),
     "CheckedCalls": attrgetter("case.checked"),
     "BuiltModel": attrgetter("model"),
     "StartValues": attrgetter("model.start"),
@@ -79,15 +84,28 @@ class Worker:
     subject: Subject
     case: LoadedCase
     model: BuiltModel
+    suite: OpenSuite
     _code: CodePages
     _watch: CodeWatch
 
     def __init__(self, channel: Channel) -> None:
-        self._channel = channel
+        self._channel, self._forks = channel, ForkWatch()
         self._unfilled: list[tuple[InputLayout, Any]] = []
         self._inputs: dict[str, Any] = {}
         self._scope = Scope({})
         self._ran_set_up = self.runs_model = False
+
+    def serve(self, until: str = "") -> Request:
+        """Answers commands, up to the one that is named."""
+        while (request := self._channel.receive()).command != until:
+            self._channel.send(self._forks.checked(_answer(self, request)))
+        assert isinstance(request, Request)
+        return request
+
+    def serve_within(self, answer: object, until: str = "") -> Request:
+        """For a command that must answer before it can return."""
+        self._channel.send(answer)
+        return self.serve(until)
 
     def installed(self, names: Sequence[str]) -> list[str]:
         return [name for name in names if importlib.util.find_spec(name.partition(".")[0])]
@@ -115,7 +133,7 @@ class Worker:
             sys.meta_path.append(ModuleFinder([folder], lambda name: name not in withheld))
         if sheltered:  # Each side has its own, or the one that came second would run out.
             shelter.limit_memory(_SHELTERED_BYTES)
-        self._set_ups = SetUps(self.subject)
+        self._set_ups, self._withheld = SetUps(self.subject), withheld
         gc.freeze()
         gc.enable()
         self._code.forget()
@@ -210,6 +228,15 @@ class Worker:
     def load_step(self, first_step: bool) -> None:
         self.case = self.model.load(first_step)
 
+    def open_suite(self, place: SuitePlace, setups: list[str], device: str) -> list[str]:
+        """Gives the suite's files."""
+        from .suites.open_suite import open_suite
+
+        self._ran_set_up = True
+        self._set_ups.scope(setups, {}, {}, device)
+        open_suite(self, place, self._withheld)
+        raise EOFError
+
     def can_fork(self) -> bool:
         """A set-up may have changed the library, and a script would do that a second time."""
         return scripts.has_one_thread() and not self._ran_set_up
@@ -252,11 +279,8 @@ def serve(descriptor: int, stacks: int, parent: int) -> None:
     faulthandler.register(SHOW_STACKS, stacks)
     os.set_inheritable(descriptor, False)
     os.set_inheritable(stacks, False)
-    channel = Channel(socket.socket(fileno=descriptor))
-    worker, forks = Worker(channel), ForkWatch()
     with suppress(EOFError, ConnectionError):
-        while True:
-            channel.send(forks.checked(_answer(worker, channel.receive())))
+        Worker(Channel(socket.socket(fileno=descriptor))).serve()
 
 
 def _answer(worker: Worker, request: Request) -> object:

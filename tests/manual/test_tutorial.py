@@ -27,6 +27,7 @@ def test_a_slowdown_is_caught_then_looked_at_then_accepted(tmp_path):
     assert (ran.status, ran.verdicts) == (1, ["slower"]), ran.err
     assert ran.out.startswith("words, main -> working tree: tests/test_speed.py::test_count is")
     assert "code  new imported words from " in ran.out and "src/words.py" not in ran.out
+    assert ran.report["causes"][0]["function"] == {"name": "count", "file": "words.py"}
     packages = [name for name in ran.report["differences"] if name.startswith("package")]
     assert packages == ["package words"]
 
@@ -53,8 +54,7 @@ def test_the_workflow_is_the_tested_one_with_the_command_of_the_step_before(tmp_
     assert shell(MAKE + GATE, tmp_path).status == 0
     workflow = yaml.safe_load((tmp_path / "words/.github/workflows/speed.yml").read_text())
     tested = yaml.safe_load(block("pull-requests", "yaml", "on: pull_request\n"))
-    run = workflow["jobs"]["speed"]["steps"][1]["with"].pop("run")
-    del tested["jobs"]["speed"]["steps"][1]["with"]["run"]
+    run = workflow["jobs"]["speed"]["steps"][1].pop("with")["run"]
     assert workflow == tested
 
     typed = ACCEPT.partition("\nrunner ")[2].replace("\\\n", "")

@@ -23,6 +23,7 @@ class Claim:
     """`name` is that of the script's file.
 
     in_several  the script gives the median of several processes
+    redraws     it draws new values for each call
     is_refuted  it was tried, and did not show the change
     """
 
@@ -31,6 +32,7 @@ class Claim:
     result: Result
     manifest: Manifest
     in_several: bool = False
+    redraws: bool = False
     is_refuted: bool = False
 
     @property
@@ -107,6 +109,10 @@ class Claim:
     @property
     def is_in_place(self) -> bool:
         return any(taken.restored for taken in self.result.measurements)
+
+    @property
+    def makes_inputs_for_each_call(self) -> bool:
+        return self.is_in_place or self.redraws
 
     @property
     def leaves_work(self) -> bool:

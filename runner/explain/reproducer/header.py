@@ -88,10 +88,10 @@ def _commands(claim: Claim) -> list[str]:
 def _variables(side: Side, own: dict[str, str]) -> list[str]:
     ignored = {*REPLACED_VARIABLES, SWITCH}
     inherited = {name: value for name, value in side.variables.items() if name not in ignored}
-    return [f"{_quoted(name)}={_quoted(value)}" for name, value in (inherited | own).items()]
+    return [f"{quoted(name)}={quoted(value)}" for name, value in (inherited | own).items()]
 
 
-def _quoted(word: str) -> str:
+def quoted(word: str) -> str:
     """For a shell, on one line, and never such that Python takes it for the file's encoding."""
     if secret := MARK.fullmatch(word):
         return f'"${secret[1]}"'

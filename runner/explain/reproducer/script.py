@@ -157,7 +157,7 @@ class _Script:
         made = self._maker.lines(self._case)
         if self._claim.is_remade:
             return made + self._setups(self._claim.setups), self._refreshing(made)
-        if self._claim.is_in_place:
+        if self._claim.makes_inputs_for_each_call:
             return self._remaking(made)
         return made + self._setups(self._claim.setups), []
 
@@ -198,7 +198,7 @@ class _Script:
         return [why, *_as_globals(again)]
 
     def _remaking(self, made: list[str]) -> tuple[list[str], list[str]]:
-        """For a statement that changes its inputs: what runs once, and what before each call."""
+        """Where each call needs new inputs: what runs once, and what before each call."""
         setups, stmts = self._claim.setups, "\n".join(self._claim.stmts)
         uses_inputs = [bool(names_in("\n".join(sides)) & set(self._inputs)) for sides in setups]
         once = [*uses_inputs, True].index(True)
@@ -208,6 +208,10 @@ class _Script:
         ]
         again = made + self._setups([*((ref, new) for ref, new in data), *setups[once:]])
         why = "# The statement changes its inputs, so each call gets new ones."
+        if self._claim.redraws:
+            why = (
+                "# A processor learns the branches of repeated values, so each call gets new ones."
+            )
         return self._setups(setups[:once]), [why, *_as_globals(again)]
 
     def _flushing(self) -> tuple[str, str]:
@@ -232,7 +236,7 @@ class _Script:
 
         def function(stmt: str) -> str:
             # As a default, an input is bound afresh in each call, so that `x = x / 2` cannot decay.
-            fresh = set() if claim.is_in_place else bound_in(stmt) & inputs
+            fresh = set() if claim.makes_inputs_for_each_call else bound_in(stmt) & inputs
             shared = sorted(bound_in(stmt) & (outside | inputs) - fresh)
             body = [f"global {', '.join(shared)}"] if shared else []
             body.append(self._assigning(stmt) if claim.leaves_work else embedded(stmt))
@@ -246,7 +250,7 @@ class _Script:
         claim, result = self._claim, self._claim.result
         seconds = max(result.ref_seconds or _TIMING, result.new_seconds or 0)
         number = 1
-        if claim.is_in_place:
+        if claim.makes_inputs_for_each_call:
             seconds += _MAKING * self._case.elements
         elif not claim.is_cold:
             # Where some calls cost far more than most, each timing has to hold both kinds.

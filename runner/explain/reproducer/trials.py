@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from runner.analysis.findings.finding import Kind
 from runner.analysis.runs.records import Reproducer
+from runner.analysis.verdicts.layout import MOST_FROM_LAYOUT
 from runner.explain.reproducer.claim import Claim
 from runner.explain.reproducer.inputs import has_plain_form
 from runner.explain.reproducer.script import RESULT, script
@@ -18,6 +19,10 @@ Choice = Generator[ScriptTrial, Tried | None, Reproducer]
 # A script shows a change if it finds this share of it, on a log scale.
 _ENOUGH = 0.5
 _AS_EXPECTED, _MOST_TRIES = 1.3, 2
+# A single call of fewer seconds is too noisy to time.
+_LEAST_TO_REDRAW = 2e-5
+# A script may miss a smaller slowdown by noise. A larger one is no accident of a process.
+_REFUTABLE = math.log(1.2), math.log(MOST_FROM_LAYOUT)
 _AMOUNT = re.compile(r": (\d[\d.,e+-]*) (\w+)[\w -]*\n\Z")
 # Running these again would take the whole time limit, or the machine's memory.
 _NOT_REPEATED = ("timeout:", "out of memory")
@@ -28,7 +33,8 @@ def untried(claim: Claim) -> Reproducer:
 
 
 def tried(claim: Claim) -> Choice:
-    """The first script that shows it: the short one, that in several processes, or the exact."""
+    """The first script that shows it: the short one, that in several processes, the exact one, or
+    one that draws new values for each call."""
     if claim.kind is Kind.FAILED and any(sign in claim.reason for sign in _NOT_REPEATED):
         return untried(claim)
     attempt = {Kind.FAILED: _failure, Kind.MISMATCH: _mismatch}.get(claim.kind, _change)
@@ -39,6 +45,9 @@ def tried(claim: Claim) -> Choice:
     if claim.is_timed and claim.case.metric.times_repeated_calls:
         several = replace(claim, in_several=True)
         ways = [*([] if claim.varies else ways[:1]), *((several, exact) for _, exact in ways)]
+        can_redraw = short.short and claim.case.inputs and not (claim.is_in_place or claim.is_cold)
+        if can_redraw and (claim.result.before or 0) >= _LEAST_TO_REDRAW:
+            ways.append((replace(claim, redraws=True), False))
     failed: list[Reproducer] = []
     for way, exact in ways:
         if (found := (yield from attempt(way, _written(way, exact)))).shows is not False:
@@ -49,7 +58,9 @@ def tried(claim: Claim) -> Choice:
     if not claim.is_timed:
         return failed[-1]
     refuted = _written(replace(ways[0][0], is_refuted=True), ways[0][1])
-    return replace(refuted, amounts=failed[0].amounts, shows=False)
+    were_all_timed = len(failed) == len(ways) and all(own.amounts for own in failed)
+    refutes = were_all_timed and _REFUTABLE[0] <= claim.result.log_ratio < _REFUTABLE[1]
+    return replace(refuted, amounts=failed[0].amounts, shows=False, refutes=refutes)
 
 
 def _written(claim: Claim, exact: bool, shown: str = RESULT) -> Reproducer:

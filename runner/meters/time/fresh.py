@@ -31,7 +31,8 @@ class FreshSearch:
         self._seconds_left[op] += _SHARE * seconds
         if self._seconds_left[op] < 0 or not _is_eligible(task):
             return False
-        search = _hides_a_change if task.case.load.is_found else _hides_a_cost
+        is_one_of_many = task.case.load.is_found or task.case.benchmark
+        search = _hides_a_change if is_one_of_many else _hides_a_cost
         if search(pair, task, timed):
             self._seconds_left[op] = max(self._seconds_left[op], _ALLOWANCE)
             return True
@@ -49,7 +50,7 @@ def _hides_a_cost(pair: Pair, task: Task, timed: Measurement) -> bool:
 
 
 def _hides_a_change(pair: Pair, task: Task, timed: Measurement) -> bool:
-    """A library's examples fill too many caches to time them all. The sides must also differ."""
+    """Examples and suites fill too many caches to time them all. The sides must also differ."""
 
     def departs(ref: float, new: float) -> bool:
         return ref * new > 0 and abs(math.log(new / ref) - timed.sample[0]) > _DEPARTURE

@@ -3,6 +3,7 @@
 import math
 import random
 from collections.abc import Mapping
+from dataclasses import replace
 
 from runner.analysis.runs.records import IN_TURN, Measurement, Order
 from runner.analysis.verdicts.results import LONG_CALL
@@ -43,6 +44,8 @@ def measure(bench: Bench, plan: Plan, checker: OutputChecker | None) -> Measurem
     answers = placing.load()
     outputs = checker.of_first_call() if checker else None
     restore = bool(task.restore) or any(answer.mutates for answer in answers.values())
+    if task.case.benchmark and any(answer.remade for answer in answers.values()):
+        plan = replace(plan, sets_up_each=True)
 
     timing = _Timing(Blocks(pair, task.case, restore, plan), task, placing)
     first = {side: answer.reading for side, answer in answers.items()}

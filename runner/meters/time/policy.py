@@ -55,6 +55,7 @@ class Plan:
     share_core       long calls run at once on the one core, each by its CPU clock
     time_first_call  a first call that is long counts, without a warm-up
     share_at_once    even the first call shares the core
+    sets_up_each     a benchmark's set-up runs before each call
     glance           the blocks are short, and they are few unless they disagree
     """
 
@@ -67,6 +68,7 @@ class Plan:
     share_core: bool = False
     time_first_call: bool = False
     share_at_once: bool = False
+    sets_up_each: bool = False
     glance: bool = False
 
     @property
@@ -119,6 +121,8 @@ def block_shapes(case: Case, seconds: Mapping[str, float], plan: Plan) -> dict[s
 
 def _shape(case: Case, seconds: float, plan: Plan) -> BlockShape:
     calls = math.ceil(_SLICE_SECONDS[case.device] / seconds)
+    if plan.sets_up_each:
+        return BlockShape(1)
     if case.device != "cpu":
         return BlockShape(calls, int(seconds < LONG_CALL))
     if plan.cold or case.metric is Metric.FRESH:

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from glob import glob
 from pathlib import Path
 
 from runner.analysis.errors import CannotMeasure
@@ -44,14 +45,14 @@ class CommandPairs:
         self._writer, self._deadline = measuring.writer, measuring.deadline
         self._say = measuring.messages.say
         self._command, [self._threads] = self._asked.command, self._asked.threads
-        self._collect = list(map(Path, self._asked.collect))
+        self._collect = self._asked.collect
         self._outputs = self._writer.run.folder / "outputs"
 
     def run(self) -> bool:
         """Until no case is open, with a pair on each slot at once. False if time ran out."""
         stmt, device = shlex.join(self._command), self._slots[0].device
         blank = Case("", stmt, (), device=device, threads=self._threads, load=Printed())
-        results = CommandResults(self._writer, blank)
+        results = CommandResults(self._writer, blank, self._asked.case_ids)
         with _left_as_found(self._collect, self._outputs / "before"):
             in_time = self._run_pairs(results)
         results.finish()
@@ -130,11 +131,10 @@ class CommandPairs:
         ending = f"the command exited with {status}"
         if status is None:
             ending = f"timeout: the command took over {self._timeout:g} s (--timeout)"
-        for index, file in enumerate(self._collect, start=1):
-            if file.is_file():
-                shutil.move(file, kept / f"{index}-{file.name}")
-            else:
-                ending += f", without writing {file}"
+        for pattern in self._collect:
+            ending += "" if _files([pattern]) else f", without writing {pattern}"
+        for index, file in enumerate(_files(self._collect), start=1):
+            shutil.move(file, kept / f"{index}-{file.name}")
         reading = read_all([str(kept)], self._asked.result_format)
         of_files = [error for error in reading.errors if "output.log" not in error]
         # The names of the kept files are runner's own, and tell nothing.
@@ -159,17 +159,26 @@ class CommandPairs:
                 self._writer.note(f"the command was not seen to import {modules} on {launch.side}")
 
 
+def _files(patterns: Sequence[str]) -> list[Path]:
+    """Each is a name, or else a glob."""
+    found = (
+        [own] if Path(own).is_file() else sorted(glob(own, recursive=True))  # noqa: PTH207
+        for own in patterns
+    )
+    return list(filter(Path.is_file, dict.fromkeys(Path(name) for own in found for name in own)))
+
+
 @contextmanager
-def _left_as_found(files: Sequence[Path], store: Path) -> Iterator[None]:
+def _left_as_found(patterns: Sequence[str], store: Path) -> Iterator[None]:
     """An old file would pass for a result, and a new one for an edit of the working tree."""
-    moved = {file: store / f"{n}-{file.name}" for n, file in enumerate(files, 1) if file.is_file()}
+    moved = {file: store / f"{n}-{file.name}" for n, file in enumerate(_files(patterns), 1)}
     for file, place in moved.items():
         store.mkdir(parents=True, exist_ok=True)
         shutil.move(file, place)
     try:
         yield
     finally:
-        for file in filter(Path.is_file, files):
+        for file in _files(patterns):
             file.unlink()
         for file, place in moved.items():
             file.parent.mkdir(parents=True, exist_ok=True)

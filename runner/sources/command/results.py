@@ -68,10 +68,13 @@ class _Attempts:
 
 
 class CommandResults:
-    """`blank` is the case that all others are made from: it has the command and the device."""
+    """`blank` is the case that all others are made from: it has the command and the device.
 
-    def __init__(self, writer: RunWriter, blank: Case) -> None:
-        self._writer, self._blank = writer, blank
+    With `ids`, only the cases whose ids begin so are recorded.
+    """
+
+    def __init__(self, writer: RunWriter, blank: Case, ids: Sequence[str] = ()) -> None:
+        self._writer, self._blank, self._ids = writer, blank, tuple(ids) or ("",)
         self._labels: dict[Key, str] = {}
         self._figures: dict[Key, dict[_Figure, _Attempts]] = defaultdict(dict)
         self._command = _Attempts()
@@ -190,6 +193,8 @@ class CommandResults:
         return replace(how, case=case.id, stage=stage, ref=ref, new=new)
 
     def _record(self, case: Case, record: Measurement | Failure) -> None:
+        if not case.id.startswith(self._ids):
+            return
         if case.id not in self._writer.run.cases:
             self._writer.append(case)
         self._writer.append(record)

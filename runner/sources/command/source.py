@@ -8,6 +8,7 @@ from runner.analysis.errors import UserError
 from runner.analysis.external.readers.formats import check_name
 from runner.analysis.runs.cases import DEVICES, Case
 from runner.envs.build import requirements
+from runner.explain.evidence import write_commands
 from runner.hosts.interface import Hosts
 from runner.machine.slots import Demand
 from runner.settings import Resources, Settings
@@ -50,7 +51,9 @@ class BenchmarkCommand(Source):
         measuring.messages.stage("running the command")
         booking = measuring.booking
         launches = list(map(watching, self._launches, (booking.ref, booking.new)))
-        return CommandPairs(self.settings, launches, measuring).run()
+        in_time = CommandPairs(self.settings, launches, measuring).run()
+        write_commands(measuring.writer)
+        return in_time
 
 
 def _check_program(program: str, launch: Launch, warn: Warn) -> None:

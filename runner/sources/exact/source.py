@@ -79,7 +79,7 @@ class EarlierRun(Source):
         self.libraries = [run.manifest.ref.build.library]
         if self.asked.library not in (None, self.library):
             raise UserError(f"{folder}: {_MIXED}")
-        cases = [_with_id(run, start) for start in ids] or _drawn(run)
+        cases = [with_id(run, start) for start in ids] or _drawn(run)
         self._cases = list(map(_on_its_own, cases))
 
     def runs_on(self) -> Collection[str]:
@@ -97,11 +97,15 @@ class EarlierRun(Source):
 def _under_each_metric(cases: Sequence[Case], source: Source) -> list[Case]:
     """The run's metrics replace a case's own. A case that is given twice counts once."""
     metrics = source.asked.metrics
-    taken = (replace(case, metric=metric) for case in cases for metric in metrics or [case.metric])
+    taken = (
+        replace(case, metric=metric)
+        for case in cases
+        for metric in ([case.metric] if case.metric.is_given or not metrics else metrics)
+    )
     return list({case.id: case for case in taken}.values())
 
 
-def _with_id(run: Run, start: str) -> Case:
+def with_id(run: Run, start: str) -> Case:
     found = [case for case in run.cases.values() if case.id.startswith(start)]
     if len(found) != 1:
         count = len(found) or "no"

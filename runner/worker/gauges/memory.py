@@ -48,14 +48,21 @@ def resident_peak(call: Callable[[], None]) -> int:
     if not hasattr(libc, "malloc_trim"):
         return 0
     with _holes_filled(libc):
-        libc.malloc_trim(0)  # Or the call would reuse pages that are resident.
-        try:
-            Path("/proc/self/clear_refs").write_text("5")
-        except OSError:
+        if not forget_peak():
             return 0
-        before = _high_water_mark()
+        before = high_water_mark()
         call()
-        return max(0, _high_water_mark() - before)
+        return max(0, high_water_mark() - before)
+
+
+def forget_peak() -> bool:
+    """The high-water mark starts again from what is in use. False if the system cannot do that."""
+    try:
+        ctypes.CDLL(None).malloc_trim(0)  # Or a call would reuse pages that are resident.
+        Path("/proc/self/clear_refs").write_text("5")
+    except (AttributeError, OSError):
+        return False
+    return True
 
 
 @contextmanager
@@ -81,6 +88,9 @@ def return_at_once() -> None:
         libc.prctl(_PR_SET_THP_DISABLE, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
 
-def _high_water_mark() -> int:
-    found = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return 1024 * int(found[1]) if found else 0
+def high_water_mark() -> int:
+    """The most bytes that have been resident, or 0 if the system does not say."""
+    with suppress(OSError):
+        if found := re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text()):
+            return 1024 * int(found[1])
+    return 0

@@ -26,9 +26,9 @@ _COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
 _Stack = Tuple[Tuple[CodeType, int], ...]
 
 
-def profile(call: Callable[[], None], prepare: Callable[[], None]) -> PythonSamples:
-    """`prepare` precedes each call, and is left out. Nothing is sampled of a call that runs no
-    Python function."""
+def profile(call: Callable[[], None], prepare: Callable[[], None], left_out: str) -> PythonSamples:
+    """`prepare` precedes each call, and is not sampled. Nor is a call that runs no Python function
+    but those of the file that is `left_out`."""
     prepare()
     counter = cProfile.Profile()
     counter.runcall(call)
@@ -41,7 +41,7 @@ def profile(call: Callable[[], None], prepare: Callable[[], None]) -> PythonSamp
             continue
         called = [callee for callee in entry.calls or () if isinstance(callee.code, str)]
         built_ins.update({str(callee.code): callee.callcount for callee in called})
-        if _is_function(entry.code):
+        if _is_function(entry.code) and entry.code.co_filename != left_out:
             heavy = (callee for callee in called if callee.inlinetime > entry.inlinetime)
             heaviest = max(heavy, key=lambda callee: callee.inlinetime, default=None)
             code, path = entry.code, entry.code.co_filename

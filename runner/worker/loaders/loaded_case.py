@@ -7,7 +7,7 @@ import sys
 import time
 from dataclasses import replace
 from operator import attrgetter
-from typing import Any, Callable, TypeVar
+from typing import Any, Callable, Protocol, Sequence, TypeVar
 
 from ..gauges import memory
 from ..gauges.thread_count import ThreadCount
@@ -35,11 +35,24 @@ _LONGEST_PREPARING = 0.001
 T = TypeVar("T")
 
 
+class Maker(Protocol):
+    """Makes a case's data anew, by running these `lines` of its set-up."""
+
+    @property
+    def lines(self) -> Sequence[int]: ...
+
+    def make(self) -> None: ...
+
+
 class LoadedCase:
     """Garbage is collected between timings, unless the case `collects` as a real program does.
 
     Each call gets new data if that is to be `fresh`, or once calls have used up an iterator.
     """
+
+    _fresh: Maker | None
+    # Its functions are the same on both sides, and so are no cause of a change.
+    _own_file = ""
 
     def __init__(
         self,
@@ -126,7 +139,7 @@ class LoadedCase:
 
         self._subject.seed(1)
         with memory.not_collecting(unless=self._collects):
-            return python_stacks.profile(self.call, self.restore)
+            return python_stacks.profile(self.call, self.restore, self._own_file)
 
     def block(self, calls: int, lead_in: int, slices: int, restore: bool, cold: bool) -> Reading:
         """Seconds per call. The lead-in calls refill the caches after the other worker's turn."""

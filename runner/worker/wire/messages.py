@@ -192,6 +192,37 @@ class ScriptRun:
 
 
 @dataclass(frozen=True)
+class SuitePlace:
+    """pytest runs in the `folder`. A side's workers share their `store`. The `lenders` are folders
+    that hold runner's own copies of what a harness needs."""
+
+    harness: str
+    path: str
+    folder: str
+    store: str
+    lenders: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Listed:
+    """One case of the benchmark `name`, or with an `error`, why it has none.
+
+    `label` is what its harness calls it. `runner.analysis.runs.loaders.Benchmark` has the rest.
+    """
+
+    name: str
+    label: str
+    key: str
+    values: Sequence[str] = ()
+    features: dict[str, Any] = field(default_factory=dict)
+    metric: str = "time"
+    unit: str = ""
+    higher_is_better: bool = False
+    timeout: float | None = None
+    error: str = ""
+
+
+@dataclass(frozen=True)
 class LibraryBuild:
     version: str
     file: str

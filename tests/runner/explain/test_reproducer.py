@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from runner.analysis.findings.finding import Kind
+from runner.analysis.findings.summary import Summary
 from runner.analysis.runs.cases import Case
 from runner.analysis.runs.inputs import Input
 from runner.analysis.runs.manifest import Package
@@ -23,7 +24,7 @@ from runner.explain.reproducer.claim import Claim
 from runner.explain.reproducer.script import script
 from runner.explain.scripts import Tried
 from runner.worker.wire.messages import ScriptRun
-from tests.analysis.made_up import manifest
+from tests.analysis.made_up import case, made_up_run, manifest
 from tests.support import PYTHON
 
 X = Input("x", "float64", (100,), (1,))
@@ -147,8 +148,9 @@ def test_its_commands_give_each_side_its_variables_and_keep_secrets(tmp_path):
         ([None], "short", None),
         ([1.5, 1.5, 4], "short, in five", True),
         ([1, 1, 1, 1, 4], "exact, in five", True),
+        ([1, 1, 1, 1, 1, 1, 4], "short, redrawn", True),
         ([1, 1, None], "short", False),
-        ([0.25, 4, 1, 1, 1, 1], "short", False),
+        ([0.25, 4, 1, 1, 1, 1, 1, 1], "short", False),
     ],
 )
 def test_the_plainest_script_that_shows_the_change_is_kept(ratios, kind, shows):
@@ -160,8 +162,28 @@ def test_the_plainest_script_that_shows_the_change_is_kept(ratios, kind, shows):
             choice.send(ratio and Tried(*runs, None))
     kept = chosen.value.value
     found = ("short" if kept.short else "exact") + ", in five" * ("median of five" in kept.script)
-    assert (found, kept.shows) == (kind, shows)
+    found += ", redrawn" * ("learns the branches" in kept.script)
+    assert (found, kept.shows, kept.refutes) == (kind, shows, False)
     assert kept.script.startswith("# This script did not show") == (shows is False)
+
+
+def test_a_script_that_redraws_gives_each_call_other_values(printed):
+    given = claim("assert x[0] != sys.last; sys.last = x[0]", setup="import sys; sys.last = 0")
+    assert "us per call" in printed(replace(given, redraws=True))
+
+
+def test_a_slowdown_that_no_script_shows_is_only_a_suspect(tmp_path):
+    run = made_up_run(tmp_path, [(case(1), 1.5)])
+    [slower] = Summary(run).results
+    choice = trials.tried(Claim("it-1.py", Kind.SLOWER, slower, run.manifest))
+    next(choice)
+    with pytest.raises(StopIteration) as chosen:
+        while True:
+            choice.send(Tried(*[ScriptRun("numpy 1: 9 us per call\n", "", ())] * 2, None))
+    run.add(chosen.value.value)
+    summary = Summary(run)
+    assert (slower.verdict, summary.findings, summary.gate.ruling) == ("slower", [], "unknown")
+    assert "but no script shows that" in summary.gate.reasons[0]
 
 
 def only_reproducer(ran):

@@ -38,15 +38,14 @@ def project(tmp_path):
 
 @pytest.fixture
 def job(project, api, tmp_path):
-    run = yaml.safe_load(MEASURING)["jobs"]["speed"]["steps"][1]["with"]["run"]
+    run = yaml.safe_load((ROOT / "action.yml").read_text())["inputs"]["run"]["default"]
     action = partial(run_action, api=api, artifacts=tmp_path / "artifacts")
 
     def push(files, options="", token="write"):
         for name, text in files.items():
             (project / name).write_text(text)
         shell(f"git add -- {' '.join(files)}; git commit -qm change", project)
-        quicker = run.replace("compare", f"compare --threshold 100% {options}")
-        return action(".", {"run": f"{quicker} --benchmark-max-time=0.02"}, EVENT, token, project)
+        return action(".", {"run": f"{run} --threshold 100% {options}"}, EVENT, token, project)
 
     push.action = action
     return push

@@ -24,7 +24,7 @@ def test_a_command_runs_in_balanced_pairs_and_leaves_a_run(tmp_path):
     sides = [
         each for side in ("ref", "new") for each in (f"--{side}", layered(PYTHON, tmp_path / side))
     ]
-    options = ("--collect", "trace.json", "--out", "run", "--threshold", "10%")
+    options = ("--collect", "tra*.json", "--out", "run", "--threshold", "10%")
     ran = runner("compare", *sides, *options, "--", "python", "harness.py", cwd=tmp_path)
     ran.folder = tmp_path / "run"
     verdicts = {each["op"].split()[0]: each["verdict"] for each in ran.cases}
@@ -39,6 +39,12 @@ def test_a_command_runs_in_balanced_pairs_and_leaves_a_run(tmp_path):
     assert (tmp_path / "trace.json").read_text() == "the user's own"
     for name in ("markdown", "html", "junit", "pytorch", "csv"):
         assert "drops" in runner("report", ran.folder, "--format", name).out
+    assert "--collect 'tra*.json' -- python harness.py\n" in ran.out
+
+    [slower] = [each["id"] for each in ran.cases if each["verdict"] == "slower"]
+    again = runner("again", ran.folder, slower[:6], "--out", "again", cwd=tmp_path)
+    again.folder = tmp_path / "again"
+    assert (again.status, [each["id"] for each in again.cases]) == (1, [slower])
 
 
 def test_a_command_that_gives_nothing_is_no_pass(tmp_path):

@@ -1,0 +1,1 @@
+"""The source whose cases are the benchmarks that a project has written for asv or pytest."""

@@ -1,0 +1,1 @@
+"""Runs the benchmarks that a project has written for asv or pytest, one case at a time."""
