@@ -114,7 +114,7 @@ def python_with(requirement: str) -> Path:
 
 def source_of(release: str, folder: Path) -> Path:
     """Unpacks its source distribution into the empty folder."""
-    command = [find_uv_bin(), "pip", "compile", "--quiet", "--format", "pylock.toml", "-"]
+    command = [find_uv_bin(), "pip", "compile", "--no-deps", "-q", "--format", "pylock.toml", "-"]
     lock = subprocess.check_output(command, input=release, text=True)
     address = tomllib.loads(lock)["packages"][0]["sdist"]["url"]
     with urllib.request.urlopen(address) as source, tarfile.open(None, "r|gz", source) as archive:

@@ -27,7 +27,7 @@ from runner.analysis.runs.grouping import grouped
 
 _ASV = "asv==0.6.6 asv_runner==0.3.2"
 _SCIPY, _NEXT_SCIPY = (f"scipy=={version} {NUMPY}" for version in ("1.14.1", "1.15.3"))
-_PYDANTIC, _NEXT_PYDANTIC = "pydantic==2.9.2", "pydantic==2.10.6"
+_PYDANTIC, _NEXT_PYDANTIC = "pydantic==2.10.0", "pydantic==2.10.6"
 _OF_PYDANTIC = "dirty-equals email-validator faker jsonschema"
 _MOST_SECONDS, _LARGE, _TIMES_FASTER = 900, 1.5, 10
 # asv times a single call just after its set-up, which makes a shorter one than this far slower.
@@ -74,7 +74,7 @@ def pydantic_suite(work: Workspace) -> Iterator[Figure]:
     releases = [f"{own} {_OF_PYDANTIC}" for own in (_PYDANTIC, _NEXT_PYDANTIC)]
     run = work.e2e(*_sides(releases), "--pytest", "tests/benchmarks", cwd=root)
     say((run.folder / "report.txt").read_text())
-    yield _whole(run, "pydantic's suite, 2.9.2 to 2.10.6")
+    yield _whole(run, "pydantic's suite, 2.10.0 to 2.10.6")
     pytest, file = (
         python_with(f"{releases[0]} pytest-benchmark").with_name("pytest"),
         root / "b.json",

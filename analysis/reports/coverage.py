@@ -85,7 +85,9 @@ def swept(summary: Summary) -> Iterator[str]:
     if summary.is_of_benchmarks:  # Somebody wrote each, and will want to know.
         named = sorted(reasons, key=lambda reason: reason.startswith("Skip"))[:_MOST_OPERATORS]
     for reason in named:
-        yield f"left out, as {reason}: {listed(reasons.pop(reason), _MOST_REASONS)}"
+        names = listed(reasons.pop(reason), _MOST_REASONS)
+        told_apart = summary.is_of_benchmarks  # Their reasons are quoted, and fit no sentence.
+        yield f"left out {names} ({reason})" if told_apart else f"left out, as {reason}: {names}"
     if told := [f"{len(ops)} as {reason}" for reason, ops in reasons.items()][:_MOST_REASONS]:
         if others := sum(map(len, list(reasons.values())[_MOST_REASONS:])):
             told.append(f"{others} for other reasons")

@@ -80,7 +80,7 @@ def _row(entry: Entry) -> list[str]:
     labels = [section.name for section in entry.sections]
     fitting = (text for most in (3, 2) if len(text := listed(labels, most)) <= _LONGEST_NAMES)
     names = next(fitting, listed(labels, 1))
-    told = card.details[0] if card.kind == cards.CHANGED else card.condition
+    told = card.details[0] if card.kind in (cards.CHANGED, Kind.FAILED) else card.condition
     if entry.cause and (entry.cause.culprit or entry.cause.is_layout):
         told = entry.cause.culprit.name if entry.cause.culprit else LAYOUT
     kind = first.metric.word(card.kind).upper()

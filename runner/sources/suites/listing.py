@@ -79,9 +79,11 @@ def _opened(worker: WorkerProcess, suite: Suite) -> list[str]:
         setups = list(filter(None, launch.setups))
         return worker.send(Worker.open_suite, launch.place_of(suite), setups, "cpu")(SETUP_TIMEOUT)
     except WorkerError as error:
+        # What pytest printed says why. The traceback after it is only the worker's.
+        printed = log_tail(worker.log).rsplit("Traceback (most recent", 1)[0]
         raise CannotMeasure(
             f"{launch.side} ({launch.environment}) cannot open {suite.path}: {error}\n"
-            f"{last_lines(log_tail(worker.log))}".rstrip()
+            f"{last_lines(printed)}".rstrip()
         ) from None
 
 
