@@ -16,6 +16,8 @@ _DETOUR = """
             scaled = 3 / (scaled * scaled + 1);
         }
 """
+# With GCC 12, that one moves the later functions by just a cache line. This one does not.
+_LONGER_DETOUR = _DETOUR.replace("scaled = 3", "for (int step = 0; step < 4; step++) scaled = 3")
 _MOST_SECONDS, _MOST_FAILING = 60, 3
 
 
@@ -24,13 +26,14 @@ def numpy_pull_request(work: Workspace) -> Iterator[Figure]:
 
 
 def numpy_unaligned(work: Workspace) -> Iterator[Figure]:
-    """The same, with functions aligned as GCC does by itself."""
+    """A larger edit, with functions aligned as GCC does by itself."""
     yield from _built_and_swept(work, is_aligned=False)
 
 
 def _built_and_swept(work: Workspace, is_aligned: bool) -> Iterator[Figure]:
     options = [] if is_aligned else ["--build-var", "CPPFLAGS=-falign-functions=16"]
-    repository, start = _repository(work.new_folder("numpy")), time.monotonic()
+    detour = _DETOUR if is_aligned else _LONGER_DETOUR
+    repository, start = _repository(work.new_folder("numpy"), detour), time.monotonic()
     built = runner("envs", "prepare", _PR, "--repo", repository, "--venv", "--force", *options)
     say(built.stderr)
     if built.returncode:
@@ -76,7 +79,7 @@ def _slow(run: Finished, is_aligned: bool) -> Iterator[Figure]:
     yield Figure("Those that fail the gate", value, f"at most {most}", len(failing) <= most)
 
 
-def _repository(folder: Path) -> Path:
+def _repository(folder: Path, detour: str) -> Path:
     """Its one pull request slows the loop of `nextafter` for float32."""
     root = source_of(NEXT_NUMPY, folder)
 
@@ -90,7 +93,7 @@ def _repository(folder: Path) -> Path:
     git("commit", "--message", NEXT_NUMPY)
     git("checkout", "--detach")
     call = re.escape(_CALL).replace("=", r"\s*=")
-    text, count = re.subn(call, rf"\g<0>{_DETOUR}", (root / _LOOPS).read_text())
+    text, count = re.subn(call, rf"\g<0>{detour}", (root / _LOOPS).read_text())
     assert count == 1, f"{_LOOPS} has changed"
     (root / _LOOPS).write_text(text)
     git("commit", "--all", "--message", "Rescale in nextafter")
