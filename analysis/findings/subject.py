@@ -76,7 +76,7 @@ def name_of_new(manifest: Manifest) -> str:
 
 
 def _revision(side: Side) -> str:
-    if not side.project:
+    if not (side.project and side.environment.startswith("git:")):
         return _name(side)
     revision = side.environment.partition(":")[2]
     return revision[:10] if re.fullmatch("[0-9a-f]{40}", revision) else revision or "working tree"

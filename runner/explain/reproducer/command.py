@@ -67,7 +67,9 @@ def _options(settings: Settings, names: tuple[str, ...]) -> Iterator[str]:
 
 
 def _word(word: str) -> str:
-    """Each secret in it becomes its variable."""
+    """For a shell. Each secret in it becomes its variable."""
+    if "'" in word and re.fullmatch(r"[^\"$`\\!]*", word) and word.isprintable():
+        return f'"{word}"'
     parts = re.split(f"({MARK.pattern})", word)
     del parts[2::3]
     return "".join(quoted(part) for part in parts if part) or shlex.quote("")

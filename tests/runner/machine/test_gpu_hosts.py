@@ -402,3 +402,14 @@ torch.work(0.001)"""
     sides = ("--ref-setup", "new = 0", "--new-setup", "new = 1")
     ran = e2e(*ON_GPU, *sides, "--stmt", stmt, "--num-gpus", 1)
     assert (ran.status, ran.verdicts, "took turns" in ran.notes) == (0, ["same"], True), ran.out
+
+
+@pytest.mark.heavy
+def test_a_suites_benchmarks_are_timed_until_the_gpu_is_done(cards, e2e, tmp_path):
+    (tmp_path / "bench").mkdir()
+    code = "import os, torch\ndef time_kernel(): torch.work(float(os.environ.get('TIME', 0.001)))"
+    (tmp_path / "bench" / "kernels.py").write_text(code)
+    sides = "--ref", PYTHON, "--new-var", "TIME=0.012", "--threshold", "50%"
+    ran = e2e(*sides, "--asv", tmp_path / "bench", "--num-gpus", 1)
+    [case] = ran.cases
+    assert (case["device"], case["verdict"], cards.used()) == ("cuda", "slower", [0]), ran.err
