@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from benchmarks import causes
 from benchmarks.harness import Benchmark, Figure, Finished, Workspace, runner, say, share
+from runner.analysis.text import units
 from runner.envs.build import requirements
 from runner.envs.environment import home
 
@@ -72,7 +73,7 @@ def _findings(run: Finished) -> Figure:
     kinds = slower, [finding for finding in findings if finding["may_be_meant"]], faster
     counts = [len({finding["op"] for finding in kind}) for kind in kinds]
     worst = sorted(slower, key=lambda finding: -finding["most"])[:3]
-    named = ", ".join(f"`{finding['op']}` {finding['most']:.3g}x" for finding in worst)
+    named = ", ".join(f"`{finding['op']}` {units.times(finding['most'])}" for finding in worst)
     value = "{} slower, {} with other behaviour, {} faster".format(*counts)
     return Figure("Callables that changed", f"{value}; the worst: {named}" if named else value)
 

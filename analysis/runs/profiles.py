@@ -106,6 +106,7 @@ class Diagnosis:
 
     same_calls  each Python function ran as often on both sides, none that took time has changed,
                 and no code ran that is known to differ
+    same_code   all the code that differs is known, and none of it ran
     """
 
     case: str
@@ -114,6 +115,7 @@ class Diagnosis:
     python: PythonProfile | None = None
     rebuilt: tuple[str, ...] = ()
     same_calls: bool = False
+    same_code: bool = False
 
     @property
     def differs_in_memory(self) -> bool:

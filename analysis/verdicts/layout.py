@@ -7,6 +7,9 @@ from runner.analysis.runs.profiles import Diagnosis
 MOST_FROM_LAYOUT = 2
 # The share of the added time that must lie in functions that have only moved.
 _IN_MOVED_CODE = 0.6
+# Code that has moved can also slow what it calls. Where no changed code runs at all, it is enough
+# that this share of the whole time lies in such functions.
+_SOME_MOVED = 0.15
 
 
 def is_layout(diagnosis: Diagnosis | None, ratio: float) -> bool:
@@ -16,5 +19,6 @@ def is_layout(diagnosis: Diagnosis | None, ratio: float) -> bool:
     is_same_work = ref.operators == new.operators and not diagnosis.differs_in_memory
     # Time that goes to a function which ref has, but did not run, is other work.
     is_same_place = ref.moved > new.moved / MOST_FROM_LAYOUT
-    added = ratio * new.moved - ref.moved
-    return is_same_work and is_same_place and added > _IN_MOVED_CODE * (ratio - 1)
+    has_moved = ratio * new.moved - ref.moved > _IN_MOVED_CODE * (ratio - 1)
+    has_moved |= diagnosis.same_code and new.moved >= _SOME_MOVED
+    return is_same_work and is_same_place and has_moved

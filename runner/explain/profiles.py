@@ -58,9 +58,10 @@ class Diagnose:
         }
         is_edited = python and any(function.edit for function in python.functions)
         same_calls = bool(self.builds and rebuilt and ref.calls == new.calls and not is_edited)
+        same_code = False
         if same_calls and self.builds and (changed := pool.changed_code(*self.builds)):
             pair.ask(["new"], Worker.watch, changed)
-            same_calls = not pair.ask(["new"], Worker.runs_watched_code)["new"]
+            same_calls = same_code = not pair.ask(["new"], Worker.runs_watched_code)["new"]
         moved = _moved(rebuilt, ref, new) if same_calls else {}
         profiles = (
             side.profile(
@@ -69,7 +70,8 @@ class Diagnose:
             )
             for index, side in enumerate(taken)
         )
-        return Diagnosis(case.id, next(profiles), next(profiles), python, (*rebuilt,), same_calls)
+        sameness = same_calls, same_code
+        return Diagnosis(case.id, next(profiles), next(profiles), python, (*rebuilt,), *sameness)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ import pytest
 
 from runner.analysis.findings.culprit import culprit_of
 from runner.analysis.runs.cases import Case
+from runner.analysis.runs.profiles import Diagnosis, Profile
 from runner.analysis.verdicts.layout import is_layout
 from runner.explain.profiles import Diagnose
 from runner.explain.symbols import symbols_at
@@ -151,6 +152,15 @@ def test_only_the_same_work_by_the_same_instructions_elsewhere_is_layout(
     assert is_layout(diagnosis, 1.5) == expected
     assert not is_layout(diagnosis, 2.1)
     assert not is_layout(replace(diagnosis, new=replace(diagnosis.new, peak_bytes=10**7)), 1.5)
+
+
+@pytest.mark.parametrize(
+    ("same_code", "moved", "expected"), [(True, 0.3, True), (False, 0.3, False), (True, 0, False)]
+)
+def test_what_moved_code_calls_is_layout_only_if_no_changed_code_ran(same_code, moved, expected):
+    profile = Profile({}, {}, 0, 0, moved=moved)
+    diagnosis = Diagnosis("", profile, profile, same_calls=True, same_code=same_code)
+    assert is_layout(diagnosis, 1.5) == expected
 
 
 @pytest.mark.skipif((sys.platform, platform.machine()) != ("linux", "x86_64"), reason="x86-64 only")
