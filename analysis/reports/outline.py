@@ -14,6 +14,7 @@ from runner.analysis.reports.rows import Grid
 from runner.analysis.runs.grouping import grouped
 from runner.analysis.runs.operator_names import MANY_OPERATORS
 from runner.analysis.text import units
+from runner.analysis.text.tables import WIDTH
 
 # By the kind of an entry, in the order of the table: how many of a sweep's are told in full, and
 # the kind's claim to the table's rows.
@@ -27,7 +28,7 @@ _ROOM = {
     Kind.FASTER: (0, 1),
     cards.LAYOUT: (0, 1),
 }
-_MOST_DETAILS, _LONGEST_NAMES, _LONGEST_CELL = 3, 36, 48
+_MOST_DETAILS, _LONGEST_NAMES, _LONGEST_CELL, _LEAST_ROOM = 3, 36, 48, 16
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ def leading(summary: Summary, most: int, most_rows: int) -> Outline:
     left = [kinds[kind][rank] for rank, kind in places if (rank, kind) not in kept]
     noun = "benchmark" if summary.is_of_benchmarks else "operator"
     rest = list(filter(None, [small_gains_line(summary), _left_out(left, noun)]))
+    room = WIDTH - sum(max((len(row[at]) for row in rows), default=0) + 2 for at in range(3))
+    rows = [[*row[:-1], _with_words_within(row[-1], max(room, _LEAST_ROOM))] for row in rows]
     table = Grid(["", "by", f"{noun}s", "cause, or inputs"], rows)
     return Outline(list(map(_shortened, full)) if summary.run.coverage else full, table, rest)
 
@@ -86,6 +89,11 @@ def _row(entry: Entry) -> list[str]:
     kind = first.metric.word(card.kind).upper()
     kind = f"{entry.number}. {kind}" if entry.title else kind
     return [kind, card.change.partition(" ")[0], names, units.clipped(told, _LONGEST_CELL)]
+
+
+def _with_words_within(text: str, room: int) -> str:
+    """One word that is too long would put the whole column below its rows."""
+    return " ".join(units.abridged(word, room) for word in text.split())
 
 
 def _left_out(left: Sequence[Entry], noun: str) -> str:

@@ -38,10 +38,10 @@ def threads_under(own: Mapping[str, str], wanted: int) -> int:
 class Launch:
     """`inherited` comes from activation; `own` variables were set for this side, and win.
 
-    `scratch` is the side's neutral working directory, and holds its compilers' caches. `stamp` is
-    that of the code under `watched` when the run began. `modules` are those of the project
-    that runner built into the environment. `least_cores` is raised when either side is seen to
-    run more threads than it was told to.
+    `scratch` holds the side's working directory in each slot, and its compilers' caches.
+    `stamp` is that of the code under `watched` when the run began. `modules` are those of the
+    project that runner built into the environment. `least_cores` is raised when either side is seen
+    to run more threads than it was told to.
     """
 
     side: str

@@ -72,7 +72,8 @@ class WorkerProcess:
             self._stacks = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
             passed = [theirs.fileno(), self._stacks.fileno()]
             arguments = [runner.worker.__file__, *map(str, [*passed, os.getpid()])]
-            launch.scratch.mkdir(parents=True, exist_ok=True)
+            # Or two slots that run one statement would write the same files.
+            (folder := launch.scratch / f"in-{slot.name}").mkdir(parents=True, exist_ok=True)
             launch.logs.mkdir(parents=True, exist_ok=True)
             with theirs, self.log.open("ab") as log:
                 self._process = subprocess.Popen(
@@ -80,7 +81,7 @@ class WorkerProcess:
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
-                    cwd=launch.scratch,
+                    cwd=folder,
                     env=launch.variables(threads, slot.gpu.uuid if slot.gpu else None),
                     pass_fds=passed,
                     start_new_session=True,

@@ -37,7 +37,8 @@ def _sentence(claim: Claim) -> str:
     if claim.kind is Kind.FAILED:
         side = claim.result.failure.side if claim.result.failure else "both"
         where = {"ref": f"{call} fails {ref}", "new": f"{other} fails {new}"}
-        return f"{where.get(side, f'{call} fails on both sides')}: {_shortened(claim.reason)}"
+        reason = _shortened(claim.reason).rstrip(".")
+        return f"{where.get(side, f'{call} fails on both sides')}: {reason}."
     ref = ref if call == other else f"{call} {ref}"
     if claim.kind is Kind.MISMATCH or not claim.result.ratio:
         return f"{other} gives another answer {new} than {ref}."

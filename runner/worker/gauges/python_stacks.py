@@ -13,7 +13,7 @@ import time
 from collections import Counter, defaultdict
 from pathlib import Path
 from types import CodeType, FrameType
-from typing import Callable, Tuple
+from typing import Any, Callable, Tuple
 
 from ..loaders.statement import STATEMENT_FILE
 from ..wire.messages import PythonCode, PythonSamples
@@ -36,6 +36,7 @@ def profile(call: Callable[[], None], prepare: Callable[[], None], left_out: str
     numbers: dict[CodeType, int] = {}
     functions: list[PythonCode] = []
     built_ins: Counter[str] = Counter()
+    heirs = {entry.code: heir for entry in entries if (heir := _heir_of(entry))}
     for entry in entries:
         if isinstance(entry.code, str) or entry.code.co_filename.startswith(_WORKERS_OWN):
             continue
@@ -52,10 +53,22 @@ def profile(call: Callable[[], None], prepare: Callable[[], None], left_out: str
             functions.append(PythonCode(name, *place, entry.callcount, built_in))
     seconds: dict[tuple[tuple[int, int], ...], float] = defaultdict(float)
     for stack, spent in _sampled(call, prepare).items() if functions else ():
+        if stack and (heir := heirs.get(stack[-1][0])):
+            stack = (*stack, (heir, heir.co_firstlineno))
         seconds[tuple((numbers[code], line) for code, line in stack if code in numbers)] += spent
     samples = round(sum(seconds.values()) / _PERIOD)
     paths = {file: path for path, file in files.items()}
     return PythonSamples(functions, dict(built_ins), [*seconds.items()], samples, paths)
+
+
+def _heir_of(entry: Any) -> CodeType | None:
+    """A signal that comes in a function's last operator, as in `return a @ b`, is seen only by its
+    caller. The profiler can tell, where that operator is too long for it to distort."""
+    for callee in entry.calls or ():
+        is_long = callee.inlinetime > max(entry.totaltime / 2, callee.callcount * _PERIOD)
+        if is_long and isinstance(callee.code, CodeType):
+            return callee.code
+    return None
 
 
 def _is_function(code: CodeType) -> bool:

@@ -154,3 +154,12 @@ def test_cold_caches_can_be_asked_for_and_the_report_says_which(e2e):
     warm, cold = e2e(*NUMPY, *options), e2e(*NUMPY, *options, "--cache", "cold")
     assert ("warm caches" in warm.out, "cold caches" in cold.out) == (True, True)
     assert cold.cases[0]["ref_seconds"] > 1.5 * warm.cases[0]["ref_seconds"]
+
+
+@pytest.mark.all_cores
+@pytest.mark.heavy
+def test_slots_that_write_a_file_of_one_name_leave_each_other_alone(e2e):
+    stmt = "x; file.write_text(own); time.sleep(0.002); assert file.read_text() == own"
+    setup = "import os, pathlib, time; file, own = pathlib.Path('data'), str(os.getpid())"
+    ran = e2e(*ITSELF, "--setup", setup, "--stmt", stmt, "--cases", 8, "--no-check-outputs")
+    assert not ran.run.failures and len(ran.verdicts) == 8

@@ -65,6 +65,11 @@ def write_sides(tmp_path, *edits):
         (tmp_path / side / "lib.py").write_text(code)
 
 
+def test_time_in_a_functions_last_operator_is_not_its_callers(tmp_path):
+    write_sides(tmp_path, ("return sum(range(n))", "return 7 ** (40 * n) > 0"))
+    assert culprit_of(diagnosed(tmp_path, "lib.check(1)"), 100).name == "weigh"
+
+
 def test_the_changed_function_that_makes_more_calls_is_named_with_its_lines(tmp_path):
     write_sides(tmp_path, ("return weigh(3000)", EACH_ROW), ("rows += 0", "rows *= 1"))
     found = culprit_of(diagnosed(tmp_path, "lib.Table().melt(40)"), 35)
