@@ -214,7 +214,7 @@ class Summary:
 
     def family(self, op: str) -> str:
         """What the variants in a sweep share. A package's callables have none."""
-        is_of_arrays = self.manifest.options.all and self.manifest.ref.build.library in LIBRARIES
+        is_of_arrays = self.manifest.ref.build.library in LIBRARIES and not self.is_of_benchmarks
         return stem(op) if self.run.coverage and is_of_arrays else op
 
     def reproducer(self, finding: Finding) -> Reproducer | None:
