@@ -30,7 +30,9 @@ def render_finding(summary: Summary, number: int) -> str:
 
 
 def _lines(summary: Summary, cases: Iterable[Case]) -> str:
-    if summary.is_of_benchmarks:
-        raise UserError("benchmarks cannot be written as cases; `runner again` measures them")
+    if any(result.case.benchmark for result in summary.results):
+        raise UserError(
+            "a suite's benchmarks cannot be written as cases; `runner again` measures them"
+        )
     library = summary.manifest.ref.build.library
     return "".join(json.dumps({"library": library, **case_line(case)}) + "\n" for case in cases)
