@@ -87,7 +87,7 @@ class Writer:
         call = "many operators"
         if operator := self._operators.get(track):
             call = operator.call or common_call(cases) or ""
-            rest = "" if track in self._counted else _rest(operator.results, findings)
+            rest = "" if track in self._counted else self._others(operator.results, findings)
             self._counted.add(track)
         shown = [
             _card(
@@ -96,6 +96,18 @@ class Writer:
             for own in findings
         ]
         return self._headed(track, call or track.op, shown, rest)
+
+    def _others(self, results: Sequence[Result], shown: Sequence[Finding]) -> str:
+        """Its slower findings with another cause have their own place in the report."""
+        elsewhere = [
+            finding
+            for finding in self._summary.findings
+            if finding.kind is Kind.SLOWER and finding.track == shown[0].track
+            if not any(finding is own for own in shown)
+        ]
+        count = units.plural(len(elsewhere), "more slower finding")
+        told = f"{count} under another cause" if elsewhere else ""
+        return "; ".join(filter(None, [told, _rest(results, [*shown, *elsewhere])]))
 
     def suspects(self) -> Iterator[Section]:
         step = self._summary.account and self._summary.account.step.case.track

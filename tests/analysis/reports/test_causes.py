@@ -86,3 +86,12 @@ def test_a_night_alerts_once_for_a_cause_and_not_again_for_another_of_its_operat
     assert (first.tally, told.count("NEW")) == (["1 new"], 1)
     assert "Cause: f (lib/core.py), which also slows" in told
     assert night("second", ["a", "b", "c", "d"], first.memory).status is Exit.OK
+
+
+def test_an_operators_slowdown_of_another_cause_is_not_among_its_other_cases(tmp_path):
+    ratios = [9.0] * 12 + [1.0] * 24 + [3.0] * 12
+    run = made_up_run(tmp_path, [(case(n), ratio) for n, ratio in enumerate(ratios)])
+    for finding, name in zip(Summary(run).findings, ("first", "second"), strict=True):
+        run.add(in_python(name)(finding.simplest.case, finding.ratio.value))
+    text = render(Summary(run), "text")
+    assert "1 more slower finding under another cause" in text and "other cases" not in text

@@ -19,7 +19,7 @@ def distinct(words):
     >>> shelves.distinct(["b", "a", "b"])
     2
     """
-    spin(30 * len(words) + NEW * len(words) ** 2 // 600)
+    spin(30 * len(words) + NEW * len(words) ** 2 // 2000)
     return len(set(words))
 
 

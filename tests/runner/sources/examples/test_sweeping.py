@@ -28,9 +28,8 @@ def test_two_releases_show_their_slowdowns_and_below_them_their_other_changes(e2
     assert places == sorted(places)
     assert not [reason for reason in ran.report["gate"]["reasons"] if "Shelf" not in reason]
 
-    climbed = e2e(
-        "--ref", ref, "--new", new, "--op", "distinct", "--threshold", "40%", "--cases", 2
-    )
+    limits = "--threshold", "40%", "--cases", 2, "--max-numel", 100_000
+    climbed = e2e("--ref", ref, "--new", new, "--op", "distinct", *limits)
     [finding] = climbed.report["findings"]
     assert "linear in the items before, quadratic now" in climbed.out
     first = next(case for case in climbed.cases if case["features"]["input"] == "longer")
