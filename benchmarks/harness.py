@@ -89,13 +89,13 @@ Benchmark = Callable[[Workspace], Iterator[Figure]]
 
 
 def runner(*arguments: object, cwd: Path | None = None) -> subprocess.CompletedProcess[str]:
-    command = [sys.executable, "-m", "runner", *map(str, arguments)]
+    command = [sys.executable, "-Pm", "runner", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, cwd=cwd)
 
 
 def peak_memory(*arguments: object, cwd: Path | None = None) -> int:
     """Runs a command. The memory is that of the `runner` process itself, without its children."""
-    command, peak = [sys.executable, "-m", "runner", *map(str, arguments)], 0
+    command, peak = [sys.executable, "-Pm", "runner", *map(str, arguments)], 0
     with tempfile.TemporaryFile("w+") as log:
         process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=log, cwd=cwd)
         while process.poll() is None:
