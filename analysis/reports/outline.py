@@ -29,6 +29,7 @@ _ROOM = {
     cards.LAYOUT: (0, 1),
 }
 _MOST_DETAILS, _LONGEST_NAMES, _LONGEST_CELL, _LEAST_ROOM = 3, 36, 48, 16
+_LONGEST_NAME = 54
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,7 @@ def _row(entry: Entry) -> list[str]:
     first, card = entry.sections[0], entry.sections[0].cards[0]
     labels = [section.name for section in entry.sections]
     fitting = (text for most in (3, 2) if len(text := listed(labels, most)) <= _LONGEST_NAMES)
-    names = next(fitting, listed(labels, 1))
+    names = _with_words_within(next(fitting, listed(labels, 1)), _LONGEST_NAME)
     told = card.details[0] if card.kind in (cards.CHANGED, Kind.FAILED) else card.condition
     if entry.cause and (entry.cause.culprit or entry.cause.is_layout):
         told = entry.cause.culprit.name if entry.cause.culprit else LAYOUT
