@@ -20,6 +20,7 @@ from typing import Any
 import psutil
 from uv import find_uv_bin
 
+from runner.analysis.errors import Exit
 from runner.envs.build import requirements
 
 TORCH = "torch==2.13.0 numpy==2.2.6"
@@ -102,9 +103,11 @@ def peak_memory(*arguments: object, cwd: Path | None = None) -> int:
             with suppress(psutil.Error):
                 peak = max(peak, process.memory_info().rss)
             time.sleep(0.05)
-        if process.returncode not in (0, 1):
-            log.seek(0)
-            raise RuntimeError(f"runner exited with {process.returncode}:\n{log.read()}")
+        log.seek(0)
+        said = log.read()
+        is_unknown = process.returncode == Exit.NOT_MEASURED and "error: " not in said
+        if process.returncode not in (Exit.OK, Exit.REGRESSION) and not is_unknown:
+            raise RuntimeError(f"runner exited with {process.returncode}:\n{said}")
     return peak
 
 

@@ -34,6 +34,8 @@ _MOST_SECONDS, _LARGE, _TIMES_FASTER = 900, 1.5, 10
 _LONG_ENOUGH = 1e-4
 # No benchmark of a sample has more cases.
 _MOST_OF_ONE = 40
+# Seconds that a run may take past its budget.
+_GRACE = 5
 
 
 def numpy_suite(work: Workspace) -> Iterator[Figure]:
@@ -128,25 +130,36 @@ def _beside_asv(
     asv = Asv(suite / "benchmarks", work.new_folder("asv"))
     pythons = [python_with(f"{release} {_ASV}") for release in releases]
     names = _sample([asv.cases(python) for python in pythons], fewest, work.seed)
-    run = work.e2e(*_sides(releases), "--asv", suite, *(f"--op={name}" for name in names))
+    options = *_sides(releases), "--asv", suite, *(f"--op={name}" for name in names)
+    run = work.e2e(*options)
     say((run.folder / "report.txt").read_text())
     start = time.monotonic()
     ref, new = (asv.times(python, names) for python in pythons)
     seconds = time.monotonic() - start
-    ours = {
-        (name, place): case
-        for name, own in grouped(_own_cases(run), lambda case: case["op"]).items()
-        for place, case in enumerate(own)
-    }
-    value = f"runner {run.seconds:.0f} s, asv {seconds:.0f} s: {seconds / run.seconds:.1f} times"
-    is_met = seconds >= _TIMES_FASTER * run.seconds
-    yield Figure(f"{len(ours)} cases of {len(names)} benchmarks", value, "10 times", is_met)
+    ours = _by_place(run)
+    yield _faster(f"{len(ours)} cases of {len(names)} benchmarks", run, seconds)
     both = [(ours[key]["ref_seconds"], ref[key]) for key in ref if ours[key]["ref_seconds"]]
     yield _agreement("Times from 100 us", [own for own in both if own[0] >= _LONG_ENOUGH])
     yield _agreement("Shorter times", [own for own in both if own[0] < _LONG_ENOUGH], False)
     large = {key: new[key] / ref[key] for key in ref.keys() & new.keys()}
     large = {key: ratio for key, ratio in sorted(large.items()) if _is_large(ratio, ratio)}
-    yield _large_changes(large, asv.in_a_loop(pythons, list(large)), ours)
+    loops = asv.in_a_loop(pythons, list(large))
+    yield _large_changes(large, loops, ours)
+    if run.seconds * _TIMES_FASTER > seconds:
+        budget = f"{seconds / _TIMES_FASTER - _GRACE:.0f}s"
+        hurried = work.e2e(*options, "--budget", budget)
+        yield _faster(f"The same with --budget {budget}", hurried, seconds)
+        yield _large_changes(large, loops, _by_place(hurried))
+
+
+def _by_place(run: Finished) -> dict[CaseKey, dict[str, Any]]:
+    by_name = grouped(_own_cases(run), lambda case: case["op"])
+    return {(name, place): case for name, own in by_name.items() for place, case in enumerate(own)}
+
+
+def _faster(name: str, run: Finished, seconds: float) -> Figure:
+    value = f"runner {run.seconds:.0f} s, asv {seconds:.0f} s: {seconds / run.seconds:.1f} times"
+    return Figure(name, value, "10 times", seconds >= _TIMES_FASTER * run.seconds)
 
 
 def _sample(sides: Sequence[dict[str, int]], fewest: int, seed: int) -> list[str]:

@@ -35,6 +35,8 @@ _KINDS = {1: Kind.SLOWER, -1: Kind.FASTER}
 _OF_THE_WORST = 0.7
 # A finding whose script does not show it gets the script of another case, up to so many in all.
 MOST_WITNESSES = 3
+# Profiles and a script take a dozen calls, so a call of more seconds gives way to a quicker one.
+_DEAR_CALL = 1.0
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
@@ -209,7 +211,8 @@ class Finder:
                 id not in profiled,
             )
             atypical = result.departure < 0.9 * typical, result.departure > 1.4 * typical > 0
-            return result.is_layout, unproven, atypical, result.case.intricacy
+            cost = result.departure < typical / 2, (result.new_seconds or 0) > _DEAR_CALL
+            return result.is_layout, unproven, cost, atypical, result.case.intricacy
 
         scripted = (result for result in showing if result.case.id in scripts)
         simplest = min([*own, *scripted], key=plainness)
