@@ -14,6 +14,9 @@ inputs:
   working-directory:
     description: The project's folder in the checkout.
     default: .
+  retention-days:
+    description: How long the run folder is kept as an artifact.
+    default: "14"
   token:
     description: For the comment. If it is empty, none is posted.
     default: ${{ github.token }}
@@ -43,8 +46,11 @@ runs:
         NAME: ${{ inputs.name }}
       run: '"$RUNNER_TEMP/runner-tool/bin/runner" github measure "$RUNNER_TEMP/results/$NAME" "--run=$RUN" "--base=$BASE"'
     - name: Upload the run
-      uses: actions/upload-artifact@v4
+      continue-on-error: true # It fails on full storage, and on GitHub Enterprise Server.
+      uses: actions/upload-artifact@v7
       with:
+        overwrite: true
+        retention-days: ${{ inputs.retention-days }}
         name: ${{ inputs.name }}
         path: ${{ runner.temp }}/results/${{ inputs.name }}
     - name: Comment

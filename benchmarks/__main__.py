@@ -22,6 +22,7 @@ from benchmarks import (
     logs,
     metrics,
     models,
+    reach,
     regions,
     releases,
     rules,
@@ -65,6 +66,14 @@ SUITES: list[Benchmark] = [
     suites.scipy_beside_asv,
     suites.pydantic_suite,
 ]
+REACH: list[Benchmark] = [
+    reach.planted_in_a_sweep,
+    reach.planted_graph_breaks,
+    reach.planted_leaks,
+    reach.planted_imports,
+    reach.requests_import,
+    reach.numpy_leak,
+]
 ON_CPU: list[Benchmark] = [
     simulation.simulated,
     accuracy.false_alarms,
@@ -91,6 +100,7 @@ ON_CPU: list[Benchmark] = [
     *SWEEPS,
     *MODELS,
     *SUITES,
+    *REACH,
     metrics.memory_planted,
     metrics.memory_releases,
     metrics.compile_time,
@@ -103,6 +113,7 @@ ON_GPU: list[Benchmark] = [
     gpu.gpu_operators,
     gpu.gpu_false_alarms,
     gpu.gpu_power,
+    gpu.gpu_short_kernels,
     gpu.gpu_agreement,
     gpu.gpu_cost,
     gpu.gpu_sweep,
@@ -111,7 +122,7 @@ ON_GPU: list[Benchmark] = [
 PARTS = {each.__name__: each for each in ON_CPU + ON_GPU} | examples.BY_NAME
 ON_CPU += examples.BY_NAME.values()
 GROUPS = {"cpu": ON_CPU, "gpu": ON_GPU, "tricks": TRICKS, "sweeps": SWEEPS, "models": MODELS}
-GROUPS |= {"examples": list(examples.BY_NAME.values()), "suites": SUITES}
+GROUPS |= {"examples": list(examples.BY_NAME.values()), "suites": SUITES, "reach": REACH}
 GROUPS |= {name: [part] for name, part in PARTS.items()}
 
 

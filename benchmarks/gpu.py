@@ -36,6 +36,14 @@ def gpu_power(work: Workspace) -> Iterator[Figure]:
     yield Figure("Planted +10% caught", share(caught, 60), "95%", caught >= 0.95 * 60)
 
 
+def gpu_short_kernels(work: Workspace) -> Iterator[Figure]:
+    """Of about 10 us, and timed one call at a time."""
+    statements = "--stmt", "torch.cuda._sleep(20_000)", "--new-stmt", "torch.cuda._sleep(40_000)"
+    [case] = work.e2e(*_ITSELF, *_ONE_GPU, *statements, "--cache", "cold").cases()
+    is_met = case["verdict"] == "slower" and case["ratio"] > 1.6
+    yield Figure("A short kernel that doubles", f"{case['ratio']:.2f}x", "over 1.6x", is_met)
+
+
 def gpu_agreement(work: Workspace) -> Iterator[Figure]:
     """do_bench flushes L2 before each call, so this run does too."""
     operators = ("--op", "sort", "--op", "topk", "--op", "cummax", "--shape", "4096x8192")

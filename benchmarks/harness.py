@@ -18,7 +18,6 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from uv import find_uv_bin
 
 from runner.analysis.errors import Exit
 from runner.envs.build import requirements
@@ -117,7 +116,17 @@ def python_with(requirement: str) -> Path:
 
 def source_of(release: str, folder: Path) -> Path:
     """Unpacks its source distribution into the empty folder."""
-    command = [find_uv_bin(), "pip", "compile", "--no-deps", "-q", "--format", "pylock.toml", "-"]
+    command = [
+        sys.executable,
+        "-m",
+        "uv",
+        "pip",
+        "compile",
+        "--no-deps",
+        "-q",
+        "--format=pylock.toml",
+        "-",
+    ]
     lock = subprocess.check_output(command, input=release, text=True)
     address = tomllib.loads(lock)["packages"][0]["sdist"]["url"]
     with urllib.request.urlopen(address) as source, tarfile.open(None, "r|gz", source) as archive:

@@ -3,7 +3,7 @@
 import json
 import shutil
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 GUESTS = Path(__file__).with_name("guests")
@@ -35,6 +35,17 @@ def planted(base: Path, prefix: Path, slowdowns: Mapping[str, tuple[float, str]]
 def planted_kernel(base: Path, prefix: Path, operator: str, seconds: float) -> Path:
     """Each call of an ATen operator such as `gelu.default` waits so long, whoever makes it."""
     return _with_guest(base, prefix, "planted_kernel", [operator, seconds])
+
+
+def faulty_pair(
+    bases: Sequence[Path], folder: Path, functions: Sequence[str], fault: str
+) -> list[str]:
+    """The options of `runner e2e` for sides whose functions have no fault, and this one."""
+    ref, new = (
+        _with_guest(base, folder / side, "planted_faults", dict.fromkeys(functions, own))
+        for base, side, own in zip(bases, ("ref", "new"), ("none", fault), strict=True)
+    )
+    return ["--ref", str(ref), "--new", str(new)]
 
 
 def _with_guest(base: Path, prefix: Path, guest: str, settings: object) -> Path:

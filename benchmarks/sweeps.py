@@ -80,6 +80,9 @@ def _real(work: Workspace, library: str) -> Iterator[Figure]:
     target = f"under {_MOST_MEGABYTES} MB"
     yield Figure("Peak memory", f"{megabytes:.0f} MB", target, megabytes < _MOST_MEGABYTES)
     slower = [each for each in run.report["findings"] if each["kind"] == "slower"]
+    if library == "torch":
+        ratios = [f"{each['ratio']:.1f}x" for each in slower if each["op"] == "sinh"]
+        yield Figure("sinh", ", ".join(ratios) or "no finding", "slower", bool(ratios))
     yield from causes.of_large_slowdowns(run)
     tried = Counter(each["reproduced"] for each in slower)
     value = f"{tried[True]} shown, {tried[False]} not shown, {tried[None]} not tried"

@@ -16,7 +16,7 @@ runs:
       shell: bash
       run: '"$GITHUB_ACTION_PATH/../scripts/install_for_action.sh"'
     - name: Download the run
-      uses: actions/download-artifact@v4
+      uses: actions/download-artifact@v7
       with:
         name: ${{ inputs.name }}
         path: ${{ runner.temp }}/results/${{ inputs.name }}

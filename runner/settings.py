@@ -183,7 +183,7 @@ class Cases:
     devices: tuple[str, ...] = _setting(
         (), "cpu|cuda", "[default: all there are]", "--device", table="cases")
     threads: tuple[int, ...] = _setting(
-        (), "N", "Threads of CPU cases. [default: 1]", least=1, table="cases")
+        (), "N", "Threads of CPU cases. [default: 1; a sweep adds more]", least=1, table="cases")
     dtypes: tuple[str, ...] = _setting(
         (), "NAME", "[default: each operator's own]", "--dtype", table="cases")
     shapes: tuple[tuple[int, ...], ...] = _setting(
@@ -235,6 +235,8 @@ class Method:
     cache: str = _setting(
         "warm", "warm|cold", "Warm as in a loop, or flushed for each call. [default: warm]",
         parse=_cache, table="cases")
+    compile: bool = _setting(
+        False, None, "Run the cases under torch.compile, or jax.jit.", "--compile", table="cases")
     hunt: bool = _setting(
         True, None, "Sharpen and test findings on further cases. [default: on]", table="cases")
     timeout: float = _setting(

@@ -50,7 +50,7 @@ class Cause:
             is_shared = self.worst.op == MANY_OPERATORS
             return "A cost that every call pays" if is_shared else "No one function was singled out"
         edit = f", {_EDITS[culprit.edit]} {version}" if culprit.edit in _EDITS else ""
-        return f"Time moved into {culprit}{edit}"
+        return culprit.told or f"Time moved into {culprit}{edit}"
 
 
 def causes_of(

@@ -20,6 +20,7 @@ _ON_THE_WAY = 0.5
 class Culprit:
     """Findings with equal culprits have one cause. The `file` of a native function is its library.
 
+    told    the whole of it in words, if it is no function, and so has no file
     line    where a Python function spends the time on new
     caller  of a native function, the Python function that leads to it
     counts  how often the functions on the way are called, in words
@@ -27,7 +28,8 @@ class Culprit:
     """
 
     name: str
-    file: str
+    file: str = ""
+    told: str = ""
     line: int = field(default=0, compare=False)
     edit: Edit | None = field(default=None, compare=False)
     caller: str = field(default="", compare=False)
@@ -48,7 +50,7 @@ def culprit_of(diagnosis: Diagnosis, ratio: float) -> Culprit | None:
         below = way[way.index(found) :]
         line, edited = found.new.line, _text(found) if found.diff else ""
         return Culprit(
-            found.name, found.file, line, found.edit, "", _counts(below), edited, found.diff
+            found.name, found.file, "", line, found.edit, "", _counts(below), edited, found.diff
         )
     edited_caller = next(_redirecting(way), None)
     return Culprit(

@@ -3,7 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from runner.analysis.findings.execution import execution_changes
 from runner.analysis.findings.first_calls import changed_phase
+from runner.analysis.findings.imports import changed_modules
+from runner.analysis.findings.leaks import what_stays
 from runner.analysis.findings.moved_time import moved_time
 from runner.analysis.runs.profiles import Diagnosis
 from runner.analysis.text import units
@@ -15,7 +18,7 @@ _LONGEST_NAME = 90
 
 def evidence_of(result: Result, diagnosis: Diagnosis | None) -> list[str]:
     if not diagnosis:
-        return list(changed_phase(result))
+        return [*changed_phase(result), *changed_modules(result), *what_stays(result)]
     if result.case.metric.times_repeated_calls:
         return differences(diagnosis, result.ratio.value if result.ratio else None)
     return list(_calls("operators", diagnosis.ref.operators, diagnosis.new.operators))
@@ -26,6 +29,7 @@ def differences(diagnosis: Diagnosis, ratio: float | None) -> list[str]:
     ref, new = diagnosis.ref, diagnosis.new
     moved = moved_time(ref, new, ratio) if ratio else None
     return [
+        *execution_changes(diagnosis),
         *filter(None, [moved]),
         *_calls("operators", ref.operators, new.operators),
         *_calls("kernels", ref.kernels, new.kernels),

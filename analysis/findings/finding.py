@@ -10,6 +10,7 @@ from runner.analysis.findings.region_fit import RELIABLE
 from runner.analysis.runs.acceptance import Acceptance
 from runner.analysis.runs.metrics import Metric, Track
 from runner.analysis.runs.regions import Conditions
+from runner.analysis.text import units
 from runner.analysis.verdicts.results import Result
 from runner.analysis.verdicts.standing import Ratio
 
@@ -75,6 +76,12 @@ class Finding:
         """The least and the greatest of its cases' ratios."""
         ratios = [result.ratio.value for result in self.results if result.ratio]
         return (min(ratios), max(ratios)) if self.ratio else None
+
+    @property
+    def size_of_change(self) -> str:
+        if self.ratio and self.metric.has_factor:
+            return units.times(self.ratio.value)
+        return self.simplest.size_of_change if self.ratio else ""
 
     @property
     def fixed_cost(self) -> float:

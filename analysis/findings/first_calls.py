@@ -1,9 +1,8 @@
 """What went before a first call, and which phase of compiling its change lies in."""
 
-import statistics
 from collections.abc import Iterator
 
-from runner.analysis.runs.metrics import PHASE, Gauged
+from runner.analysis.runs.metrics import PHASE
 from runner.analysis.text import units
 from runner.analysis.verdicts.results import Result
 
@@ -11,23 +10,9 @@ from runner.analysis.verdicts.results import Result
 _MOST_OF_IT = 0.6
 
 
-def _values(result: Result) -> list[Gauged]:
-    return [taken.gauged for taken in result.measurements if taken.gauged]
-
-
-def _typical(result: Result, name: str) -> tuple[float, float]:
-    """Its seconds on ref and on new."""
-    ref = statistics.median(values.ref.get(name, 0) for values in _values(result))
-    return ref, statistics.median(values.new.get(name, 0) for values in _values(result))
-
-
-def _names(result: Result) -> set[str]:
-    return {name for values in _values(result) for name in (*values.ref, *values.new)}
-
-
 def apart(result: Result) -> dict[str, tuple[float, float]]:
-    names = _names(result)
-    return {name: _typical(result, name) for name in ("imports", "set_up") if name in names}
+    names = result.gauged_names
+    return {name: result.typical(name) for name in ("imports", "set_up") if name in names}
 
 
 def apart_text(result: Result) -> str:
@@ -37,7 +22,7 @@ def apart_text(result: Result) -> str:
 
 def changed_phase(result: Result) -> Iterator[str]:
     """Phases nest, so of those that hold most of the change, the shortest says most."""
-    phases = {name: _typical(result, name) for name in _names(result) if name.startswith(PHASE)}
+    phases = {name: result.typical(name) for name in result.gauged_names if name.startswith(PHASE)}
     holding = [
         ((ref, new), name)
         for name, (ref, new) in phases.items()

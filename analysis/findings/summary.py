@@ -8,8 +8,11 @@ from functools import cached_property
 from runner.analysis.findings.causes import Cause, causes_of
 from runner.analysis.findings.culprit import Culprit, culprit_of
 from runner.analysis.findings.evidence import evidence_of
+from runner.analysis.findings.execution import execution_culprit
 from runner.analysis.findings.find import Finder, worst_first
 from runner.analysis.findings.finding import Finding, Kind
+from runner.analysis.findings.imports import slowest_module
+from runner.analysis.findings.leaks import leak_of
 from runner.analysis.findings.model.account import Account
 from runner.analysis.findings.shared_cost import is_explained, shared_cost
 from runner.analysis.findings.wording import common_call
@@ -182,7 +185,7 @@ class Summary:
         unmeasured = [
             LeftOut(op, own[-1].failure.reason if own[-1].failure else "time ran out")
             for op, own in grouped(self.results, lambda result: result.case.op).items()
-            if not any(result.was_run for result in own)
+            if not any(result.was_run or result.case.metric is Metric.IMPORTS for result in own)
         ]
         return [*self.run.coverage.left_out, *unmeasured] if self.run.coverage else []
 
@@ -212,6 +215,11 @@ class Summary:
         is_command = bool(self.manifest.options.command)
         return is_command or any(result.case.benchmark for result in self.results[:1])
 
+    def is_aside(self, metric: Metric) -> bool:
+        """A sweep adds such cases by itself, for the few calls that seem to need them."""
+        is_added = metric in (Metric.FRESH, Metric.RETAINED)
+        return is_added and bool(self.run.coverage) and metric not in self.manifest.options.metrics
+
     def family(self, op: str) -> str:
         """What the variants in a sweep share. A package's callables have none."""
         is_of_arrays = self.manifest.ref.build.library in LIBRARIES and not self.is_of_benchmarks
@@ -232,10 +240,11 @@ class Summary:
 
     def culprit(self, finding: Finding) -> Culprit | None:
         result, diagnosis = self.profiled(finding)
-        is_slower = finding.kind is Kind.SLOWER and finding.metric.times_repeated_calls
-        if not (is_slower and diagnosis and result.ratio and result.ratio.value > 1):
+        if not (finding.kind is Kind.SLOWER and result.ratio and result.ratio.value > 1):
             return None
-        return culprit_of(diagnosis, result.ratio.value)
+        if not (diagnosis and finding.metric.times_repeated_calls):
+            return slowest_module(result) or leak_of(result)
+        return execution_culprit(diagnosis) or culprit_of(diagnosis, result.ratio.value)
 
     @cached_property
     def causes(self) -> list[Cause]:

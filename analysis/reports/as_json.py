@@ -81,7 +81,9 @@ def _causes(summary: Summary) -> list[dict[str, Any]]:
     return [
         {
             "text": cause.text(name_of_new(summary.manifest)),
-            "function": culprit and {"name": culprit.name, "file": culprit.file},
+            "function": {"name": culprit.name, "file": culprit.file}
+            if culprit and culprit.file
+            else None,
             "line": culprit and (culprit.line or None),
             "caller": culprit and (culprit.caller or None),
             "calls": culprit.counts if culprit else [],

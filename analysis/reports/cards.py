@@ -177,7 +177,7 @@ def _card(summary: Summary, finding: Finding, number: int, call: str) -> Card:
     return Card(
         number,
         _kind(finding),
-        units.times(finding.ratio.value) if finding.ratio else "",
+        finding.size_of_change,
         finding.condition,
         _support(finding),
         list(filter(None, details)),
@@ -208,8 +208,9 @@ def _support(finding: Finding) -> str:
     case = finding.simplest.case
     is_plain = case.figure or (count == 1 and (finding.conditions is None or case.benchmark))
     parts = [] if is_plain else [f"seen in {units.plural(count, 'case')}"]
-    if finding.extent and len(set(map(units.times, finding.extent))) > 1:
-        parts[-1:] = [" ".join([*parts, f"from {units.interval(*finding.extent)}"])]
+    extent = finding.extent if finding.metric.has_factor else None
+    if extent and len(set(map(units.times, extent))) > 1:
+        parts[-1:] = [" ".join([*parts, f"from {units.interval(*extent)}"])]
     if test:
         held = "the best rule held on only" if test.failed else "held on"
         parts.append(f"{held} {test.held} of {units.plural(test.tried, 'new case')}")
@@ -240,7 +241,7 @@ def _worst_cases(finding: Finding) -> str:
     if not finding.ratio or finding.conditions is not None or finding.cost or finding.growth:
         return ""
     told = [
-        f"{units.times(result.ratio.value)} for {case_text(result.case)}"
+        f"{result.size_of_change} for {case_text(result.case)}"
         for result in finding.results[:_MOST_WORST]
         if result.ratio and not result.case.figure
     ]
@@ -290,7 +291,7 @@ def _counted(results: Sequence[Result]) -> str:
         worst = max(own, key=lambda result: result.departure)
         if worst.ratio and verdict in (Verdict.SLOWER, Verdict.FASTER):
             which = f" for {case_text(worst.case)}" if verdict is Verdict.SLOWER else ""
-            text += f" ({'up to ' if count > 1 else ''}{units.times(worst.ratio.value)}{which})"
+            text += f" ({'up to ' if count > 1 else ''}{worst.size_of_change}{which})"
         parts.append(text)
     return ", ".join(parts)
 

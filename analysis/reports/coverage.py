@@ -27,13 +27,8 @@ def covered(summary: Summary) -> Iterator[str]:
         yield from _where(next(iter(summary.by_metric.values())))
     yield from _weighted(summary.of_time)
     for metric, part in summary.by_metric.items():
-        if metric is not Metric.TIME and not (part.findings or _is_aside(summary, metric)):
+        if metric is not Metric.TIME and not (part.findings or summary.is_aside(metric)):
             yield from _largest_amount(metric, [result for result in part.results if result.ratio])
-
-
-def _is_aside(summary: Summary, metric: Metric) -> bool:
-    """A sweep times only a few of its cases on fresh inputs."""
-    return metric is Metric.FRESH and bool(summary.run.coverage)
 
 
 def _where(summary: Summary) -> Iterator[str]:

@@ -50,8 +50,8 @@ def headline(summary: Summary) -> str:
     if summary.run.damage and gate.ruling is Ruling.UNKNOWN:
         return f"{subject}: unknown, as the run's records are damaged"
     parts = sorted(summary.by_metric.values(), key=lambda part: not part.has_regressed)
-    if parts[1:]:  # A run adds such cases by itself, and late.
-        parts = [part for part in parts if part.metrics != [Metric.FRESH] or _has_news(part)]
+    if parts[1:]:
+        parts = list(filter(_has_news, parts)) or parts
     is_timed = any(result.ratio for result in summary.results)
     if len({finding.metric for finding in summary.findings}) == 1 and not is_timed:
         parts = parts[:1]  # What fails does so under every metric.
@@ -63,9 +63,11 @@ def headline(summary: Summary) -> str:
 
 
 def _has_news(summary: Summary) -> bool:
-    if summary.run.coverage:
+    """The headline passes over a metric that the run added by itself, unless it has any."""
+    [metric], options = summary.metrics, summary.manifest.options
+    if summary.is_aside(metric) or (metric is Metric.IMPORTS and options.looks_beyond_time):
         return bool(summary.findings)
-    return any(result.ratio or result.failure for result in summary.results)
+    return metric is not Metric.FRESH or any(own.ratio or own.failure for own in summary.results)
 
 
 def _uncompared(summary: Summary) -> list[str]:
@@ -86,6 +88,8 @@ def title(summary: Summary) -> str:
 
 
 def noun_of(summary: Summary) -> str:
+    if summary.metrics == [Metric.IMPORTS]:
+        return "package"
     if summary.is_of_benchmarks:
         return "benchmark"
     if is_bystander(summary.manifest):
@@ -128,6 +132,8 @@ def _unchanged(summary: Summary, about: str) -> str:
         case.metric is Metric.FRESH for case in summary.run.cases.values()
     )
     when = " when repeated" if is_beside_fresh else ""
+    if not summary.metrics[0].has_factor:
+        return "no new leak"
     return f"no change{about} above {units.percent(summary.threshold)}{when}"
 
 
@@ -192,6 +198,8 @@ def _of_one(summary: Summary) -> str:
         where = "" if is_whole else " on others" if parts else f" {some}"
         ratio = finding.ratio
         what = finding.metric.predicate(ratio.value) if ratio else _VERBS[_heading(finding)]
+        what = what.removesuffix(Metric.IMPORTS.when)  # The statement says that.
+        what += f" {finding.size_of_change}" * bool(ratio and not finding.metric.has_factor)
         why = LAYOUT if finding.is_layout else "accepted" if finding.accepted else ""
         parts.append(what + where + (f" ({why})" if why else ""))
     return ", and ".join(parts)
@@ -212,7 +220,7 @@ def _why(summary: Summary, kind: str) -> str:
         return ""
     label = next(own.label for own in summary.operators if own.track == worst.track)
     name = units.abridged(units.in_one_line(label), _LONGEST_CALL)
-    told = f"{name} {units.times(worst.ratio.value)}"
+    told = f"{name} {worst.size_of_change}"
     if len({op for cause in causes for op in cause.ops}) == 1:
         return f" ({told})"
     is_known = any(cause.is_known for cause in causes)
@@ -242,7 +250,7 @@ def _of_many(summary: Summary, about: str) -> Iterator[str]:
     parts = [(counts[kind], _predicate(kind, metric) + _why(summary, kind)) for kind in _ORDER]
     parts.append((counts[Verdict.SAME], f"with {_unchanged(summary, about)}"))
     parts += _by_bound(summary, unsure)
-    if metric is Metric.FRESH and summary.run.coverage:  # The others were counted as repeated.
+    if summary.is_aside(metric):  # The others were counted by their time.
         del parts[len(_ORDER) :]
     parts = [part for part in [*parts, (counts[Verdict.NEW], "new")] if part[0]]
     for place, (count, predicate) in enumerate(parts):

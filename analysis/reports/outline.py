@@ -29,7 +29,7 @@ _ROOM = {
     cards.LAYOUT: (0, 1),
 }
 _MOST_DETAILS, _LONGEST_NAMES, _LONGEST_CELL, _LEAST_ROOM = 3, 36, 48, 16
-_LONGEST_NAME = 54
+_LONGEST_NAME = 50
 
 
 @dataclass(frozen=True)
@@ -83,13 +83,15 @@ def _row(entry: Entry) -> list[str]:
     first, card = entry.sections[0], entry.sections[0].cards[0]
     labels = [section.name for section in entry.sections]
     fitting = (text for most in (3, 2) if len(text := listed(labels, most)) <= _LONGEST_NAMES)
-    names = _with_words_within(next(fitting, listed(labels, 1)), _LONGEST_NAME)
+    room = _LONGEST_NAME - len(listed(["", *labels[1:]], 1))
+    names = _with_words_within(next(fitting, listed(labels, 1)), room)
     told = card.details[0] if card.kind in (cards.CHANGED, Kind.FAILED) else card.condition
     if entry.cause and (entry.cause.culprit or entry.cause.is_layout):
         told = entry.cause.culprit.name if entry.cause.culprit else LAYOUT
     kind = first.metric.word(card.kind).upper()
     kind = f"{entry.number}. {kind}" if entry.title else kind
-    return [kind, card.change.partition(" ")[0], names, units.clipped(told, _LONGEST_CELL)]
+    change = card.change.partition(" ")[0] if first.metric.has_factor else card.change
+    return [kind, change, names, units.clipped(told, _LONGEST_CELL)]
 
 
 def _with_words_within(text: str, room: int) -> str:

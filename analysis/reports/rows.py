@@ -53,7 +53,8 @@ def counts_line(results: Sequence[Result]) -> str:
 def ratio_cells(ratio: Ratio | None, metric: Metric) -> list[str]:
     if not ratio:
         return ["", ""]
-    return [metric.change(ratio.value), units.interval(ratio.low, ratio.high, metric.words)]
+    interval = units.interval(ratio.low, ratio.high, metric.words) if metric.has_factor else ""
+    return [metric.change(ratio.value), interval]
 
 
 def ratio_fields(ratio: Ratio | None) -> dict[str, float | None]:
@@ -144,6 +145,8 @@ def failure_lines(results: Iterable[Result]) -> list[str]:
 
 def ruled_out(bound: float, metric: Metric, is_partial: bool) -> str:
     """Rounded up, so that it claims no more than was measured."""
+    if not metric.has_factor:
+        return "no new leak"
     loss = f"rise of {metric.label}" if metric.label else "slowdown"
     where = " in the cases that were reached" if is_partial else ""
     return f"no {loss} above {math.ceil(100 * max(bound, 1.01)) / 100:.2f}x{where}"

@@ -67,6 +67,7 @@ def run_line(summary: Summary) -> str:
         parts = [units.plural(len(summary.results), "case")]
         if summary.timed and options.cache and summary.of_time and not options.command:
             parts.append(f"{options.cache} caches")
+        parts += ["compiled"] * options.compile
         parts += [threshold if summary.timed else "outputs only", f"seed {options.seed}"]
     took = f", {units.duration(end.seconds)}" if end else ""
     return f"{host.cpu}{gpus}; {', '.join(parts)}{took}"

@@ -15,7 +15,7 @@ import json
 import keyword
 import math
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +24,8 @@ from runner.analysis.runs.inputs import Input
 LIBRARIES = ("torch", "numpy")
 # Stands for the library of sides that have neither, which can run cases with no inputs.
 NO_LIBRARY = "python"
+# Stands for the `torch.nn.Module` that a case's set-up leaves under this name.
+MODULE_CALL, MODULE = "torch.nn.Module.__call__", "module"
 _NAME = "[A-Za-z_][A-Za-z0-9_]*"
 # Any dotted name would also reach whatever the libraries import, such as `torch.os`.
 _NAMESPACES = (
@@ -100,6 +102,8 @@ class Call:
 
     def text(self, inputs: Collection[str]) -> str:
         """The call as one would write it. A ValueError names the place of anything unfit."""
+        if self.function == MODULE_CALL:
+            return f"{MODULE}({self.arguments(inputs)})"
         if not (self.function.isascii() and _FUNCTION.fullmatch(self.function)):
             raise ValueError(
                 f"call.function: {self.function!r} is not the full name of a function of torch or "
@@ -107,13 +111,12 @@ class Call:
             )
         writer = _Writer(self.library, inputs)
         args = writer.arguments(self.args, "call.args")
-        # Sorted, since the order of a JSON object's keys must not change an id.
-        keywords = [writer.keyword(name, self.kwargs[name]) for name in sorted(self.kwargs)]
+        keywords = writer.keywords(self.kwargs)
         owner, _, name = self.function.rpartition(".")
         if owner not in _ARRAYS or not args or args[0] not in inputs:
             root, *path = self.function.split(".")
             function = _attribute("np" if root == "numpy" else root, path)
-            return f"{function}({', '.join(args + keywords)})"
+            return f"{function}({self.arguments(inputs)})"
         array, *rest = args
         if name in _PROPERTIES and not rest + keywords:
             return f"{array}.{name}"
@@ -123,6 +126,11 @@ class Call:
             if sign := _OPERATORS.get(name[2:-2]):
                 return f"{array} {sign} {rest[0]}"
         return f"{_attribute(array, [name])}({', '.join(rest + keywords)})"
+
+    def arguments(self, inputs: Collection[str]) -> str:
+        """What stands between its brackets."""
+        writer = _Writer(self.library, inputs)
+        return ", ".join(writer.arguments(self.args, "call.args") + writer.keywords(self.kwargs))
 
     def forward_pass(self, inputs: Collection[str]) -> str:
         """Set-up that makes the call, and a gradient for each output that can take one."""
@@ -180,7 +188,11 @@ class _Writer:
     def arguments(self, values: Sequence[Any], place: str) -> list[str]:
         return [self.argument(value, f"{place}[{at}]") for at, value in enumerate(values)]
 
-    def keyword(self, name: str, value: Any) -> str:
+    def keywords(self, values: Mapping[str, Any]) -> list[str]:
+        """Sorted, since the order of a JSON object's keys must not change an id."""
+        return [self._keyword(name, values[name]) for name in sorted(values)]
+
+    def _keyword(self, name: str, value: Any) -> str:
         if not re.fullmatch(_NAME, name):
             raise ValueError(f"call.kwargs: {name!r} cannot name an argument")
         text = self.argument(value, f"call.kwargs.{name}")

@@ -10,7 +10,14 @@ from typing import Any, TypeGuard
 
 from runner.analysis.runs.arrays import features as arrays
 from runner.analysis.runs.arrays.words import array_summary, array_words
-from runner.analysis.runs.calls import RESERVED_NAMES, Call, backward_pass, is_name
+from runner.analysis.runs.calls import (
+    MODULE,
+    MODULE_CALL,
+    RESERVED_NAMES,
+    Call,
+    backward_pass,
+    is_name,
+)
 from runner.analysis.runs.codec import to_plain
 from runner.analysis.runs.inputs import Input
 from runner.analysis.runs.loaders import (
@@ -133,6 +140,7 @@ class Case:
             return case
         floats = [x for x in self.inputs if "float" in x.dtype or "complex" in x.dtype]
         by = [x.name for x in floats if x.grad] or [x.name for x in floats]
+        by += [f"*{MODULE}.parameters()"] * (call.function == MODULE_CALL)
         if call.library != "torch" or not by:
             raise ValueError("a backward case needs a call of torch with a floating-point input")
         return replace(
@@ -158,9 +166,10 @@ class Case:
 
     def setups(self, *of_side: str) -> list[str]:
         """All set-up in order. The forward pass is last, so that the side's applies to it."""
-        if self.load.is_found:
-            return [code for code in (*of_side, self.setup) if code]
-        return [code for code in (self.own_setup, *of_side, self.forward_pass) if code]
+        first = (
+            [*of_side, self.own_setup] if self.load.has_own_setup else [self.own_setup, *of_side]
+        )
+        return [code for code in (*first, self.forward_pass) if code]
 
     @property
     def text(self) -> str:

@@ -36,7 +36,9 @@ class _Loader(Struct, frozen=True, tag_field="kind", tag=str.lower):
     is_collected: ClassVar[bool] = False
     # Its code and inputs are all that it needs, so a script or a line of a case file can hold it.
     stands_alone: ClassVar[bool] = True
-    # Nobody wrote it for this run, so it runs in a shelter, after the sides' set-up, and apart.
+    # No other case shares its set-up, which runs after the sides'.
+    has_own_setup: ClassVar[bool] = False
+    # Nobody wrote it for this run, so it runs in a shelter.
     is_found: ClassVar[bool] = False
     # What a run is said to be doing while it times the case, where that is not the usual.
     activity: ClassVar[str] = ""
@@ -51,12 +53,19 @@ class Statement(_Loader, frozen=True):
     """The case's set-up, and then its statement, on its inputs."""
 
 
+class Built(_Loader, frozen=True):
+    """A statement whose set-up builds a module or an optimizer of a catalogue."""
+
+    has_own_setup = True
+
+
 class Example(_Loader, frozen=True):
     """A statement from a library's docstring. `answer` is a checksum of what it gave in another
     process of ref. One that ref does not give again depends on chance, the time or the process."""
 
     answer: int | None = None
 
+    has_own_setup = True
     is_found = True
 
     @property
@@ -115,4 +124,4 @@ class Benchmark(_Loader, frozen=True):
         return False
 
 
-Loader = Statement | Example | Step | Replay | Printed | Benchmark
+Loader = Statement | Built | Example | Step | Replay | Printed | Benchmark

@@ -25,6 +25,8 @@ class RunOptions:
     all: bool = False
     stmt: str | None = None
     setup: str = ""
+    metrics: tuple[str, ...] = ()
+    compile: bool = False
     suite: str | None = None
     cases_from: str | None = None
     asv: str | None = None
@@ -43,9 +45,16 @@ class RunOptions:
     @property
     def glances(self) -> bool:
         """Whether a case on the CPU starts with a glance."""
-        wants_more = self.test_variance or self.check_only or self.flushes("cpu")
+        wants_more = self.test_variance or self.check_only or self.compile or self.flushes("cpu")
         is_wide = self.all or bool(self.asv or self.pytest)
         return is_wide and self.threshold >= _LEAST_TO_GLANCE and not wants_more
+
+    @property
+    def looks_beyond_time(self) -> bool:
+        """Whether it is a sweep that also times imports and screens for leaks."""
+        return self.all and not (
+            self.metrics or self.test_variance or self.check_only or self.compile
+        )
 
     def flushes(self, device: str) -> bool:
         return self.cache in ("cold", f"cold-{device}")

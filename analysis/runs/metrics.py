@@ -16,6 +16,12 @@ _PAGES_FLOOR = 2_000_000
 ALLOCATED, RESIDENT = "allocated", "resident"
 # Goes before the name of a phase of `torch.compile`, among the values of a first call.
 PHASE = "phase "
+# Among the values of an import: before a module that both sides load, and before one that only
+# this side loads, which its importer follows.
+MODULE, LOADS = "module ", "loads "
+# Among those of retained memory: how many calls the last run had, and marks for calls on fresh
+# inputs, the gauge, each input that is never released, and the line that allocates.
+CALLS, FRESH, BY, INPUT, AT = "calls", "fresh", "by ", "input ", "at "
 # A number that rises from 0 counts as rising by this factor.
 _FROM_NOTHING = 1000
 
@@ -56,10 +62,12 @@ class Variation(Enum):
 
 class Process(Enum):
     """A KEPT process measures case after case of one metric. A NEW one has empty caches, measures
-    one case once, and is so dear that a run has few such cases and hunts for no more."""
+    one case once, and is so dear that a run has few such cases and hunts for no more. A meter that
+    starts its OWN processes can do so from any pair."""
 
     KEPT = auto()
     NEW = auto()
+    OWN = auto()
 
 
 class Metric(StrEnum):
@@ -76,6 +84,8 @@ class Metric(StrEnum):
     TIME = "time", "", Unit.SECONDS, 0  # Time goes without saying.
     MEMORY = "memory", "peak memory", Unit.BYTES, 32_000, Variation.EXACT
     FIRST_CALL = "first-call", "first call", Unit.SECONDS, 0.01, Variation.NOISY, Process.NEW
+    RETAINED = "retained", "retained memory", Unit.BYTES, 16, Variation.EXACT
+    IMPORTS = "import", "time to import", Unit.SECONDS, 0.002, Variation.NOISY, Process.OWN
     # A run adds such cases by itself, where a repeated call costs far less.
     FRESH = "fresh-input", "time on a fresh input", Unit.SECONDS, 0
     # Those of asv's `timeraw_`, `peakmem_`, `mem_` and `track_`, which give their own figures.
@@ -113,6 +123,11 @@ class Metric(StrEnum):
         return self.base is Metric.TIME
 
     @property
+    def shows_in_profile(self) -> bool:
+        """Whether a look at one more call can tell why it has changed."""
+        return self.process is Process.KEPT and self.has_factor and not self.is_given
+
+    @property
     def is_in_seconds(self) -> bool:
         return self.unit is Unit.SECONDS
 
@@ -125,8 +140,15 @@ class Metric(StrEnum):
         return self.process is Process.NEW
 
     @property
+    def has_factor(self) -> bool:
+        """Whether a ratio says anything. A leak grows from nothing."""
+        return self is not Metric.RETAINED
+
+    @property
     def words(self) -> tuple[str, str]:
         """For a loss, and for a gain."""
+        if not self.has_factor:
+            return "leaking", "leaking less"
         return {
             Unit.SECONDS: units.SPEED,
             Unit.BYTES: ("more memory", "less memory"),
@@ -146,7 +168,9 @@ class Metric(StrEnum):
         return dict(zip(units.SPEED, self.words, strict=True)).get(verdict, verdict)
 
     def change(self, ratio: float) -> str:
-        return units.change(ratio, self.words)
+        if self.has_factor:
+            return units.change(ratio, self.words)
+        return "no change" if ratio == 1 else self.words[ratio < 1]
 
     def predicate(self, ratio: float | None) -> str:
         """Such as `is 1.30x slower`. Without a ratio, of a loss."""
@@ -160,7 +184,7 @@ class Metric(StrEnum):
 
     @property
     def _is_a_quality(self) -> bool:
-        return self.unit in (Unit.SECONDS, Unit.NUMBER)
+        return self.unit in (Unit.SECONDS, Unit.NUMBER) or not self.has_factor
 
     def amount(self, value: float) -> str:
         return self.unit.text(value)

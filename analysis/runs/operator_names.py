@@ -5,8 +5,8 @@ import re
 # These name no operator or benchmark: a cost that many share, and the exit status of a command.
 MANY_OPERATORS, WHOLE_COMMAND = "*", "the command"
 _STEM = re.compile(
-    r"((torch(\.ops\.aten)?|nn\.functional|signal\.windows|fft|linalg|masked|sparse|special)\.)?"
-    r"[^.]*"
+    r"((torch(\.ops\.aten)?|nn(\.functional)?|optim|signal\.windows|fft|linalg|masked|sparse"
+    r"|special)\.)?[^.]*"
 )
 
 

@@ -1,6 +1,6 @@
 """Where one case's time went on each side, apart from its timing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 
@@ -27,6 +27,8 @@ class Profile:
     `functions` are those in which the time went, the largest share first. On a CPU their shares
     were counted from so many `samples`. On a GPU they are kernels, and shares of `kernel_seconds`.
     `moved` is the share of those whose very instructions the other side has at another address.
+    `busy_cores` is CPU time over wall time, of a call that had several cores. What `torch.compile`
+    met is counted by reason.
     """
 
     operators: dict[str, int]
@@ -37,6 +39,9 @@ class Profile:
     samples: int = 0
     kernel_seconds: float = 0.0
     moved: float = 0.0
+    busy_cores: float = 0.0
+    graph_breaks: dict[str, int] = field(default_factory=dict)
+    recompilations: dict[str, int] = field(default_factory=dict)
 
 
 class Edit(StrEnum):

@@ -191,7 +191,9 @@ class Measurement:
     gauged: Gauged | None = None
     # On either side, a call costs far more on a fresh input. The run then has a case for that too.
     costs_more_fresh: bool = False
-    # Of such a case: which top-level statements of the set-up made the input, on ref and on new.
+    # In a sweep, a few calls left more memory behind on new. The run then has a case for that too.
+    keeps_memory: bool = False
+    # Of a case on fresh inputs: which top-level statements of the set-up made them, on each side.
     remade: tuple[tuple[int, ...], tuple[int, ...]] = ((), ())
     # A side's calls returned before their work was done, and were timed until it was.
     left_work: bool = False

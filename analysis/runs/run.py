@@ -76,6 +76,8 @@ class Run:
                 self.measurements[record.case].append(record)
                 if record.costs_more_fresh:
                     self.add(replace(self.cases[record.case], metric=Metric.FRESH))
+                if record.keeps_memory:
+                    self.add(replace(self.cases[record.case], metric=Metric.RETAINED))
                 self.end = None
                 if record.outputs and record.outputs.mismatch:
                     self._count(record.case)

@@ -9,9 +9,10 @@ from functools import cached_property, partial
 from runner.analysis.runs.acceptance import Acceptance, acceptance_of, names_of
 from runner.analysis.runs.cases import Case, Origin
 from runner.analysis.runs.grouping import grouped
-from runner.analysis.runs.metrics import RESIDENT, Metric
+from runner.analysis.runs.metrics import RESIDENT, Gauged, Metric
 from runner.analysis.runs.records import Failure, Measurement, OutputCheck, Stage
 from runner.analysis.runs.run import Run
+from runner.analysis.text import units
 from runner.analysis.verdicts.decision import FEWEST_PAIRS, Judgement, Verdict, judge
 from runner.analysis.verdicts.exact_rule import judge_exact
 from runner.analysis.verdicts.layout import is_layout
@@ -85,9 +86,29 @@ class Result:
         return (self.after or 0) - (self.before or 0)
 
     @property
+    def _gauged(self) -> list[Gauged]:
+        return [taken.gauged for taken in self.measurements if taken.gauged]
+
+    @property
+    def gauged_names(self) -> set[str]:
+        return {name for values in self._gauged for name in (*values.ref, *values.new)}
+
+    def typical(self, name: str) -> tuple[float, float]:
+        """One of the values that its meter took, on ref and on new."""
+        ref = statistics.median(values.ref.get(name, 0) for values in self._gauged)
+        return ref, statistics.median(values.new.get(name, 0) for values in self._gauged)
+
+    @property
     def by_pages(self) -> bool:
-        gauges = (taken.gauged.compared for taken in self.measurements if taken.gauged)
-        return RESIDENT in gauges
+        return any(values.compared == RESIDENT for values in self._gauged)
+
+    @property
+    def size_of_change(self) -> str:
+        """Of a case that has a ratio."""
+        metric = self.case.metric
+        if metric.has_factor and self.ratio:
+            return units.times(self.ratio.value)
+        return f"{metric.amount(abs(self.added))} a call"
 
     @property
     def ref_seconds(self) -> float | None:

@@ -1,11 +1,11 @@
 """Compiles a checkout into an environment."""
 
 import os
+import re
 import shlex
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +16,8 @@ from runner.envs.build.compiler_variables import ccache_variables, with_aligned_
 from runner.envs.build.preflight import CardModel
 from runner.envs.build.whole_build import Say
 from runner.envs.environment import Environment
-from runner.envs.tools import git, uv
+from runner.envs.tools import uv
 
-# CMake 4 refuses projects that declare an old minimum, as PyTorch's protobuf did until then.
-_CMAKE_4 = date(2025, 4, 1)
 _WHEELS = ".runner-wheel"
 
 
@@ -57,7 +55,17 @@ class Compilation:
             preflight.check_tools(variables, (), {})
         variables = with_aligned_functions(checkout, variables)
         uv.build_wheel(checkout, checkout / _WHEELS, self.environment, self.log, variables)
-        self.install_wheel(*wheels_in(checkout))
+        [wheel] = wheels_in(checkout)
+        self.install_wheel(wheel)
+        if pytorch.is_checkout(checkout):
+            pytorch.add_python_kernels(self.environment, checkout, wheel, variables, self.log)
+
+    def follow(self, other: Environment, wheel: Path) -> None:
+        """Installs the wheel that was compiled for the other environment."""
+        variables = self.install_needs()
+        self.install_wheel(wheel)
+        if pytorch.has_kernel_compilers(other):
+            pytorch.install_kernel_compilers(self.environment, self.checkout, variables, self.log)
 
     def install_needs(self) -> dict[str, str]:
         """Gives the variables to build with."""
@@ -70,8 +78,7 @@ class Compilation:
                 needs += ["--requirements", checkout / name]
         is_from_conda = any(environment.prefix.glob("conda-meta/cmake-*"))
         if (checkout / "CMakeLists.txt").exists() and not is_from_conda:
-            day = git.run(checkout, "log", "-1", "--format=%cs")
-            needs += ["cmake<4" if date.fromisoformat(day) < _CMAKE_4 else "cmake", "ninja"]
+            needs += ["cmake" if _asks_for_cmake_4(checkout, declared) else "cmake<4", "ninja"]
         if pytorch.is_checkout(checkout):
             needs += pytorch.requirements(environment, project, variables)
         if needs:
@@ -98,6 +105,13 @@ def _project(checkout: Path) -> dict[str, Any]:
         return tomllib.loads(file.read_text()) if file.exists() else {}
     except ValueError as error:
         raise CannotMeasure(f"cannot read {file}: {error}") from None
+
+
+def _asks_for_cmake_4(checkout: Path, declared: Sequence[str]) -> bool:
+    """It refuses any subproject that declares an old minimum, so it is taken only if need be."""
+    least = pytorch.least_versions(checkout).get("CMake", "3")
+    is_required = (re.match(r"cmake\s*(>=|==|~=)\s*[4-9]", need) for need in declared)
+    return not least.startswith(("2", "3")) or any(is_required)
 
 
 def _has_native_code(checkout: Path) -> bool:

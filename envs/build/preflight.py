@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
 from packaging.version import Version
 
 from runner.analysis.errors import CannotMeasure
 from runner.analysis.text import units
+from runner.envs import limits
 from runner.envs.environment import home
 from runner.envs.tools import commands
 from runner.envs.tools.janitor import scratch_folder
@@ -22,10 +22,12 @@ _NO_CUDA = "--build-var USE_CUDA=0 builds for the CPU alone"
 
 @dataclass(frozen=True)
 class CardModel:
-    """A model of GPU, with its compute capability."""
+    """A model of GPU, with its compute capability. One that `is_newer` than the toolkit stands
+    under the newest capability that this knows, whose PTX its driver compiles as it loads it."""
 
     name: str
     capability: tuple[int, int]
+    is_newer: bool = False
 
     def __str__(self) -> str:
         return f"{self.name} (compute capability {self.arch})"
@@ -33,6 +35,11 @@ class CardModel:
     @property
     def arch(self) -> str:
         return ".".join(map(str, self.capability))
+
+    @property
+    def target(self) -> str:
+        """As `TORCH_CUDA_ARCH_LIST` takes it."""
+        return self.arch + "+PTX" * self.is_newer
 
 
 class CardsUnsupported(CannotMeasure):
@@ -46,7 +53,7 @@ def check_room(disk: int, memory: int) -> None:
             f"the builds need about {units.size(disk)}, and {home()} has {units.size(free)} free; "
             "set RUNNER_HOME to a folder on a larger disk"
         )
-    if (free := psutil.virtual_memory().available) < memory:
+    if (free := limits.free_memory()) < memory:
         raise CannotMeasure(
             f"compiling needs {units.size(memory)} of memory, and {units.size(free)} is free"
         )

@@ -1,9 +1,9 @@
-"""Builds `ref_N` and `pr_N`, from the releases either side of a PR or from its source."""
+"""Builds `ref_N` and `pr_N`, from wheels either side of a PR or from its source."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +16,8 @@ from runner.analysis.text.tables import printable
 from runner.envs import find
 from runner.envs.build import preflight, python_only, pytorch, whole_build
 from runner.envs.build.compiling import BuildOptions, Compilation, wheels_in
-from runner.envs.build.preflight import CardsUnsupported
+from runner.envs.build.nightly_wheels import NightlyWheels
+from runner.envs.build.preflight import CardModel, CardsUnsupported
 from runner.envs.build.recipes import Recipe, recipes
 from runner.envs.build.revision import PullRequest, Repository
 from runner.envs.build.whole_build import Blueprint, Say
@@ -33,6 +34,8 @@ class SourceOptions:
     repo: str
     target: str | None
     build: BuildOptions
+    # Of PyTorch's nightly wheels, which then take the place of compiling.
+    index: str | None = None
 
 
 def prepare(
@@ -43,14 +46,20 @@ def prepare(
     force: bool,
     say: Say,
 ) -> list[Environment]:
-    """From source if there are `options`, else from the recipe's releases."""
-    recipe = recipes().get(pr) if not options or options.repo == pytorch.URL else None
+    """From nightly wheels or from source if there are `options`, else from a recipe's releases."""
+    is_of_pytorch = not options or (options.repo == pytorch.URL and not options.index)
+    recipe = recipes().get(pr) if is_of_pytorch else None
     python = python or (recipe.python if recipe else uv.OWN_PYTHON)
     tool = conda.tool() if use_conda else None
-    if options:
+    if options and options.index:
+        repository, change = _fetched(pr, options, say)
+        wheels = NightlyWheels(repository, options.index, python, options.build.requirements, say)
+        sides = wheels.sides(pr, change)
+    elif options:
         will_compile = force or not all(find.lookup(f"{side}_{pr}") for side in _SIDES)
         if options.repo == pytorch.URL and will_compile:
             with _advice_on_cards(recipe):
+                options = replace(options, build=_for_its_cuda(recipe, options.build, say))
                 _check_host(recipe, options.build, tool)
         sides = _from_source(pr, options, python, recipe.toolchain if recipe else [], say)
     elif recipe and recipe.releases:
@@ -60,8 +69,9 @@ def prepare(
         op = recipe.op if recipe else "NAME"
         raise UserError(
             f"no released builds are known to bracket PR {pr} (as they are for {known}). Add "
-            "--source to compile it, which takes hours for PyTorch, or compare builds that you "
-            f"have: runner e2e --ref A --new B --op {op} --num-gpus 4"
+            "--index with the address of PyTorch's nightly wheels if it is recent, or --source to "
+            "compile it, which takes hours, or compare builds that you have: "
+            f"runner e2e --ref A --new B --op {op} --num-gpus 4"
         )
     placed = {_prefix(f"{name}_{pr}", tool): side for name, side in zip(_SIDES, sides, strict=True)}
     for prefix, side in placed.items():
@@ -93,16 +103,29 @@ def _from_wheels(requirements: list[str], python: str) -> Blueprint:
     return Blueprint(record, python, uv.wheels(requirements))
 
 
+def _for_its_cuda(recipe: Recipe | None, build: BuildOptions, say: Say) -> BuildOptions:
+    """A card that its toolkit does not know gets PTX."""
+    if not (recipe and recipe.newest_cuda and recipe.newest_card and build.wanted_cards):
+        return build
+    variables = {**os.environ, **build.variables}
+    if (release := preflight.cuda_release(variables)) > Version(recipe.newest_cuda):
+        raise CardsUnsupported(
+            f"PR {recipe.pr} compiles with no CUDA after {recipe.newest_cuda}, and "
+            f"{preflight.nvcc(variables)} is {release}"
+        )
+    major, minor = recipe.newest_card
+    newer = list(filter(recipe.is_older_than, build.cards))
+    for card in newer:
+        say(f"warning: {card} gets PTX, so the first start takes minutes, and cuBLAS may fail")
+    cards = [
+        CardModel(own.name, (major, minor), True) if own in newer else own for own in build.cards
+    ]
+    return replace(build, cards=cards)
+
+
 def _check_host(recipe: Recipe | None, build: BuildOptions, tool: Path | None) -> None:
     """Before even fetching PyTorch, which takes minutes."""
     variables, cards = {**os.environ, **build.variables}, build.wanted_cards
-    if recipe and recipe.newest_cuda and cards:
-        only = f"PR {recipe.pr} compiles with no CUDA after {recipe.newest_cuda}"
-        for card in cards:
-            if recipe.newest_card and list(card.capability) > recipe.newest_card:
-                raise CardsUnsupported(f"{only}, which cannot use {card}")
-        if (release := preflight.cuda_release(variables)) > Version(recipe.newest_cuda):
-            raise CardsUnsupported(f"{only}, and {preflight.nvcc(variables)} is {release}")
     if recipe and recipe.toolchain and not tool:
         raise UserError(
             f"PR {recipe.pr} is built with {', '.join(recipe.toolchain)} from conda-forge; "
@@ -116,21 +139,19 @@ def _check_host(recipe: Recipe | None, build: BuildOptions, tool: Path | None) -
 def _from_source(
     pr: int, options: SourceOptions, python: str, toolchain: list[str], say: Say
 ) -> list[Blueprint]:
-    say(f"fetching pull request {pr} from {options.repo}")
-    repository, build = Repository(options.repo), options.build
-    change = repository.pull_request(pr, options.target)
-    _show(repository, change, say)
+    (repository, change), build = _fetched(pr, options, say), options.build
     ref, new = (home() / "checkouts" / f"{side}_{pr}" for side in _SIDES)
 
     def install(commit: str, checkout: Path, environment: Environment, log: Path) -> None:
         repository.check_out(commit, checkout, log)
         compilation = Compilation(environment, checkout, build, log, say)
         wheels = wheels_in(ref)  # There is none while ref itself is being built.
-        if wheels and (placed := python_only.places(change.files, ref, *wheels)) is not None:
+        files = python_only.python_files(change.files)
+        edits = None if files is None else repository.carried_to(change.base, change, files)
+        if wheels and edits is not None and python_only.fit(edits, *wheels):
             say("the PR changes only Python, so nothing is compiled again")
-            compilation.install_needs()
-            compilation.install_wheel(*wheels)
-            python_only.overlay(environment, checkout, placed)
+            compilation.follow(find.find(f"ref_{pr}"), *wheels)
+            python_only.overlay(environment, edits)
         else:
             say(f"compiling in {checkout}; the log is {log}")
             compilation.run()
@@ -148,7 +169,10 @@ def _from_source(
     return [blueprint(change.base, ref), blueprint(change.head, new, provenance=provenance)]
 
 
-def _show(repository: Repository, change: PullRequest, say: Say) -> None:
+def _fetched(pr: int, options: SourceOptions, say: Say) -> tuple[Repository, PullRequest]:
+    say(f"fetching pull request {pr} from {options.repo}")
+    repository = Repository(options.repo)
+    change = repository.pull_request(pr, options.target)
     for side, commit in zip(_SIDES, (change.base, change.head), strict=True):
         say(printable(f"{side:4}{repository.git('log', '-1', '--format=%h %cs %s', commit)}"))
     names = list(change.files[:_MOST_FILES])
@@ -157,3 +181,4 @@ def _show(repository: Repository, change: PullRequest, say: Say) -> None:
     say(printable("\n  ".join([f"{units.plural(len(change.files), 'file')} changed:", *names])))
     if change.doubt:
         say(f"warning: {change.doubt}")
+    return repository, change

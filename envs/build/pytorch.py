@@ -8,9 +8,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from runner.analysis.errors import CannotMeasure
+from runner.envs import distributions, limits
 from runner.envs.build import preflight
 from runner.envs.build.preflight import CardModel
 from runner.envs.build.whole_build import Say
@@ -19,7 +18,11 @@ from runner.envs.tools import commands, uv
 
 URL = "https://github.com/pytorch/pytorch.git"
 # Bytes, without CUDA and with it. The first is from PyTorch's README, and the others are estimates.
-_DISK, _MEMORY_A_JOB = (10**10, 25 * 10**9), (2 * 10**9, 4 * 10**9)
+_DISK, _MEMORY_A_JOB = (10**10, 25 * 10**9), (2 * 10**9, 45 * 10**8)
+# A file of FlashAttention takes up to 5.3 GB, and others about 4, so only one job in so many may.
+_JOBS_FOR_ONE_LARGE = 3
+_STAGE_2 = "tools/native_aot/build_stage2.py"
+_KERNEL_COMPILERS = ("nvidia-cutlass-dsl", "apache-tvm-ffi")
 _FEATURES = """
 import json, sys, torch
 found = {"MKL": torch.backends.mkl.is_available(), "CUDA": bool(torch.version.cuda)}
@@ -64,12 +67,13 @@ def variables(
     environment: Environment, cards: Sequence[CardModel], given: Mapping[str, str]
 ) -> dict[str, str]:
     """Those that are `given` win."""
-    memory = psutil.virtual_memory().available // _MEMORY_A_JOB[bool(cards)]
-    own = {"BUILD_TEST": "0", "MAX_JOBS": str(max(1, min(memory, os.cpu_count() or 1)))}
+    affordable = max(1, limits.free_memory() // _MEMORY_A_JOB[bool(cards)])
+    own = {"BUILD_TEST": "0", "MAX_JOBS": str(min(affordable, limits.usable_cpus()))}
     if cards:
         own["USE_CUDA"] = "1"
+        own["FLASH_ATTENTION_MAX_JOBS"] = str(max(1, affordable // _JOBS_FOR_ONE_LARGE))
         own["CUDA_HOME"] = str(preflight.nvcc(given).parent.parent)
-        own["TORCH_CUDA_ARCH_LIST"] = ";".join(sorted({card.arch for card in cards}))
+        own["TORCH_CUDA_ARCH_LIST"] = ";".join(sorted({card.target for card in cards}))
     searched = filter(None, [str(environment.prefix), given.get("CMAKE_PREFIX_PATH")])
     return {**own, **given, "CMAKE_PREFIX_PATH": os.pathsep.join(searched)}
 
@@ -104,6 +108,39 @@ def finish(
             uv.wheels([triton], variables)(environment, log)
         except CannotMeasure:
             say(f"warning: cannot install {triton}, so torch.compile will not work on a GPU")
+
+
+def add_python_kernels(
+    environment: Environment, checkout: Path, wheel: Path, variables: Mapping[str, str], log: Path
+) -> None:
+    """A release has kernels that are written in Python. A second step compiles them, once PyTorch
+    is installed, into that and into its `wheel`."""
+    script: commands.Command = [environment.python, checkout / _STAGE_2]
+    if not (checkout / _STAGE_2).exists():
+        return
+    if commands.output([*script, "--print-verdict"], variables, checkout) == "RUN":
+        install_kernel_compilers(environment, checkout, variables, log)
+    try:
+        commands.logged([*script, "--wheel", wheel], log, variables, checkout)
+    except CannotMeasure as error:
+        raise CannotMeasure(
+            "the kernels that are written in Python cannot be compiled, so operators such as "
+            f"topk would run others; --build-var TORCH_NATIVE_AOT=0 does without. {error}"
+        ) from None
+
+
+def install_kernel_compilers(
+    environment: Environment, checkout: Path, variables: Mapping[str, str], log: Path
+) -> None:
+    """In the releases that PyTorch's own CI pins."""
+    pinning = checkout / ".ci" / "pytorch" / "common_utils.sh"
+    text = pinning.read_text(errors="replace") if pinning.exists() else ""
+    pins = {name: re.search(rf"{name}(\[\w+\])?==[\w.]+", text) for name in _KERNEL_COMPILERS}
+    uv.wheels([pin[0] if pin else name for name, pin in pins.items()], variables)(environment, log)
+
+
+def has_kernel_compilers(environment: Environment) -> bool:
+    return _KERNEL_COMPILERS[0] in distributions.installed(environment)
 
 
 def _wants_mkl(variables: Mapping[str, str]) -> bool:

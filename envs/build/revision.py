@@ -3,11 +3,13 @@
 import hashlib
 import re
 import shutil
+import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from runner.analysis.errors import CannotMeasure, UserError
+from runner.envs.build.python_only import Edits
 from runner.envs.environment import home
 from runner.envs.tools import commands, git
 from runner.envs.tools.git import Commit
@@ -139,6 +141,26 @@ class Repository:
     def _changed(self, base: str, head: str) -> list[str]:
         names = self.git("diff", "--name-only", "--no-renames", "-z", base, head)
         return list(filter(None, names.split("\0")))
+
+    def leads_to(self, older: str, newer: str) -> bool:
+        command = ["git", "-C", str(self._copy), "merge-base", "--is-ancestor", older, newer]
+        return not commands.attempt(command, git.variables()).returncode
+
+    def carried_to(self, commit: str, change: PullRequest, files: Sequence[str]) -> Edits | None:
+        """What the change makes of these files as another commit has them. None on a conflict."""
+        edits = {}
+        for file in files:
+            now, base, head = (self._content(at, file) for at in (commit, change.base, change.head))
+            merged = head if now == base else git.merged(now, base, head)
+            if now != base and merged in (None, now):
+                return None
+            edits[file] = now, merged
+        return edits
+
+    def _content(self, commit: str, file: str) -> bytes | None:
+        command = ["git", "-C", str(self._copy), "cat-file", "blob", f"{commit}:{file}"]
+        done = subprocess.run(command, capture_output=True, env=git.variables())
+        return None if done.returncode else done.stdout
 
     def check_out(self, commit: str, folder: Path, log: Path) -> None:
         """A checkout of its own, with submodules, so that no build sees another's leftovers."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runner.envs.tools import commands
+from runner.envs.tools.janitor import scratch_folder
 
 # A hook has these, which would point git at the user's index wherever it is told to work.
 _OF_HOOKS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
@@ -42,6 +43,17 @@ def run(folder: Path, *arguments: str | Path) -> str:
 
 def commit(folder: Path, revision: str) -> str:
     return run(folder, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
+
+
+def merged(own: bytes | None, base: bytes | None, other: bytes | None) -> bytes | None:
+    """Of one file's versions. None if one of them lacks it, or if their changes conflict."""
+    if own is None or base is None or other is None:
+        return None
+    with scratch_folder() as folder:
+        for name, content in {"own": own, "base": base, "other": other}.items():
+            (folder / name).write_bytes(content)
+        done = commands.attempt(["git", "merge-file", "own", "base", "other"], variables(), folder)
+        return None if done.returncode else (folder / "own").read_bytes()
 
 
 def commits(folder: Path, first: str, last: str) -> list[str]:

@@ -75,6 +75,10 @@ def why_no_wheels(requirements: Sequence[str], python: str) -> str | None:
     return done.stderr if done.returncode else None
 
 
+def has_wheel(requirement: str, python: str, variables: Mapping[str, str]) -> bool:
+    return not _resolve([requirement], python, variables, "--no-deps", *_WHEELS_ONLY).returncode
+
+
 def newest(requirements: Sequence[str], python: str, variables: Mapping[str, str]) -> list[str]:
     """The versions that these requirements stand for now, with all that they need."""
     done = _resolve(requirements, python, variables, "--refresh", *_WHEELS_ONLY)

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from runner.analysis.errors import UserError
 from runner.analysis.text import parsers
 from runner.cli.options import BuildVarOption, RequireOption
 from runner.cli.terminal import emit, say
@@ -17,8 +18,12 @@ app = typer.Typer(
 def prepare(
     pr: Annotated[int, Argument(min=1, metavar="PR", help="The pull request's number.")],
     source: Annotated[bool, Option("--source", help="Compile the PR and its merge-base.")] = False,
+    index: Annotated[
+        str | None, Option(metavar="URL", help="Of PyTorch's nightly wheels. Nothing is compiled.")
+    ] = None,
     repo: Annotated[
-        str | None, Option(metavar="URL", help="Implies --source. [default: PyTorch's]")
+        str | None,
+        Option(metavar="URL", help="Without --index, implies --source. [default: PyTorch's]"),
     ] = None,
     target: Annotated[str | None, Option(metavar="REF", help="The PR's target branch.")] = None,
     require: RequireOption = None,
@@ -29,16 +34,18 @@ def prepare(
     venv: Annotated[bool, Option("--venv", help="Use no conda, even if there is one.")] = False,
     force: Annotated[bool, Option("--force", help="Replace environments of these names.")] = False,
 ) -> None:
-    """Build ref_PR and pr_PR, from the releases either side of the PR or from source."""
+    """Build ref_PR and pr_PR, from wheels either side of the PR or from source."""
     from runner.envs.build import pytorch
     from runner.envs.build.compiling import BuildOptions
     from runner.envs.build.pull_request import SourceOptions, prepare
     from runner.machine.gpus import cards
 
     options = None
-    if source or repo or target or require or build_var:
+    if index and (source or build_var):
+        raise UserError("--index compiles nothing, so it goes with no --source and no --build-var")
+    if source or index or repo or target or require or build_var:
         build = BuildOptions(require or (), parsers.variables(build_var, "--build-var"), cards())
-        options = SourceOptions(repo or pytorch.URL, target, build)
+        options = SourceOptions(repo or pytorch.URL, target, build, index)
     environments = prepare(pr, options, python, not venv, force, say)
     for side in environments:
         emit(f"{side.name} is ready: {side.record['holds']}, in {side.prefix}\n")

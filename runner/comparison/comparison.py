@@ -16,10 +16,12 @@ from runner.comparison.recording import RUNS, Outcome, Recording
 from runner.hosts.interface import OpenHosts, Work
 from runner.hosts.local import LocalHost
 from runner.machine.devices import WantedDevices
+from runner.machine.slots import Slot
 from runner.schedule.scheduler import Scheduler
 from runner.settings import Resources, Settings
 from runner.sides import tricks
 from runner.sides.crowding import MoreCoresNeeded
+from runner.sources.imports import import_cases
 from runner.sources.selection import select, with_own_cases
 from runner.sources.source import Measuring
 
@@ -80,14 +82,21 @@ def _compare(
     wanted = WantedDevices(begun, begun) if begun else source.devices()
     usable = hosts.usable_devices(wanted)
     stored = earlier_runs.drawn_cases(earlier) if earlier else []
-    cases = stored or _with_carried(source.cases(usable, recording.warn), settings.cases.carried)
+    cases = stored or source.cases(usable, recording.warn)
+    if source.times_imports and "cpu" in usable and not stored:
+        cases += import_cases(source.library, hosts)
+    cases = stored or _with_carried(cases, settings.cases.carried)
     patience = deadline - time.monotonic()
     needs = source.gpu_advice, source.bare_slots, source.compares_code
-    reserved = hosts.reserve(Work(source.library, wanted, cases, patience, least_cores, *needs))
+    sizing = [case for case in cases if case.threads == 1 or not source.pools_cores]
+    reserved = hosts.reserve(Work(source.library, wanted, sizing, patience, least_cores, *needs))
     slots = reserved.booking.slots
     devices = sorted({slot.device for slot in slots})
     cases = [case for case in cases if case.device in devices]
-    supplies = source.supplies(devices) if settings.method.hunt else []
+    if source.pools_cores and (team := _largest_team(slots)) > 1:
+        threaded = source.on_several_threads(team)
+        cases = list({case.id: case for case in cases + ([] if stored else threaded)}.values())
+    supplies = source.supplies(devices) if source.settings.method.hunt else []
     # A hunt takes a hundred measurements or more, which new processes make too dear.
     supplies = [supply for supply in supplies if not supply.track.metric.needs_new_process]
     supplies = earlier_runs.unchanged(supplies, stored, recording.warn)
@@ -105,6 +114,10 @@ def _compare(
         return End(time.monotonic() - started, not in_time, tuple(reserved.noise()))
 
     return recording.record(source.settings, reserved.booking, measure)
+
+
+def _largest_team(slots: Sequence[Slot]) -> int:
+    return max((len(slot.team) for slot in slots if not slot.gpu), default=1)
 
 
 def _with_carried(cases: list[Case], carried: Sequence[Case]) -> list[Case]:

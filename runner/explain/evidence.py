@@ -188,9 +188,7 @@ def undiagnosed(summary: Summary) -> list[Case]:
     wanted = {
         result.case.id: result.case
         for kind, result in witnesses
-        # A profile shows nothing of a first call.
-        if kind is not Kind.FAILED and not result.case.metric.needs_new_process
-        if not result.case.metric.is_given
+        if kind is not Kind.FAILED and result.case.metric.shows_in_profile
         if not result.may_be_meant or kind is Kind.SLOWER
     }
     cases = (case for case in wanted.values() if case.id not in summary.run.diagnoses)

@@ -8,6 +8,7 @@ from itertools import chain
 from runner.analysis.findings.finding import Finding
 from runner.analysis.findings.summary import Summary
 from runner.analysis.runs.cases import Case, Origin
+from runner.analysis.runs.grouping import grouped
 from runner.analysis.runs.metrics import Track
 from runner.analysis.runs.regions import Regions
 from runner.analysis.runs.run_folder import RunWriter
@@ -47,8 +48,11 @@ def hunt(
     summary, by_track = Summary(run), {supply.track: supply for supply in supplies}
     leaders = [cause.worst for cause in summary.causes]
     findings = filter(_is_worth_hunting, [*leaders, *summary.findings])
-    changed = dict.fromkeys(finding.track for finding in findings)
+    changed = grouped(findings, lambda finding: finding.track)
     tracks = [track for track in changed if track in by_track][:most_operators]
+    for track in tracks:
+        if all(result.case.threads > 1 for result in changed[track][0].results):
+            by_track[track] = by_track[track].threaded or by_track[track]
     if not (grounds := {track: HuntingGround(by_track[track], run.cases) for track in tracks}):
         return True
     # A resumed run goes on with the regions that it has stored.

@@ -41,6 +41,7 @@ class CaseSupply:
     draws_again  whether it still writes the code of a case that a resumed run holds
     shrunk       a case on a smaller input, or None
     resized      a case with nothing changed but its size, or None
+    threaded     the supply to hunt in if the worst change is on several threads, if not this one
     """
 
     track: Track
@@ -49,6 +50,7 @@ class CaseSupply:
     draws_again: Callable[[Case], bool] = bool
     shrunk: Callable[[Case], Case | None] = lambda _: None
     resized: Callable[[Case, int], Case | None] = lambda *_: None
+    threaded: "CaseSupply | None" = None
 
 
 class HuntingGround:

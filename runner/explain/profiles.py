@@ -2,6 +2,7 @@
 
 import filecmp
 import mmap
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -29,6 +30,8 @@ from runner.worker.wire.messages import CodeSamples, PythonSamples
 _SAMPLERS_OWN = ("timer_settime", "setitimer")
 # From this share of the time, a function is looked for in the other side's library.
 _NOTABLE = 0.05
+# Seconds for which a pool may spin after earlier work, and for which calls are then watched.
+_SPINNING, _WATCHING = 0.25, 0.3
 Samples = TypeVar("Samples", CodeSamples, PythonSamples)
 
 
@@ -43,11 +46,15 @@ class Diagnose:
     def device(self) -> str:
         return self.case.device
 
+    @property
+    def threads(self) -> int:
+        return self.case.threads
+
     def run(self, pool: PairPool) -> Diagnosis:
         case, taken = self.case, []
         for side in SIDES:
             pair = pool.pair(case.threads, case.metric, [side] if pool.is_exclusive else SIDES)
-            pool.profiled = pair
+            pair.was_profiled = True
             taken.append(_take(pair, side, case, pool.inputs.get(case)))
         ref, new = taken
         python = python_code.joined(ref.python, new.python)
@@ -120,8 +127,9 @@ def _take(pair: Pair, side: str, case: Case, inputs: InputBytes) -> _Taken:
     pair.load(case, inputs, guard=True, sides=[side])
     pair.ask([side], Worker.first_call, keep=False)
     # Sampling comes first, since measuring memory disturbs the heap.
-    native, python = CodeSamples({}), PythonSamples()
+    native, python, busy = CodeSamples({}), PythonSamples(), 0.0
     if case.device == "cpu" and case.metric.times_repeated_calls:
+        busy = _busy_cores(pair, side)
         native = _sample(pair, side, LoadedCase.sample, native)
         python = _sample(pair, side, LoadedCase.sample_python, python)
     call = pair.ask([side], LoadedCase.profile)[side]
@@ -134,9 +142,23 @@ def _take(pair: Pair, side: str, case: Case, inputs: InputBytes) -> _Taken:
         call.page_faults,
         _shares(kernels, kernel_name),
         kernel_seconds=sum(kernels.values()),
+        busy_cores=busy,
+        graph_breaks=call.graph_breaks,
+        recompilations=call.recompilations,
     )
     libraries = {library_name(path): Path(path) for path in native.counts if path[:1] == "/"}
     return _Taken(counted, _by_symbol(native), libraries, python)
+
+
+def _busy_cores(pair: Pair, side: str) -> float:
+    """CPU time over wall time, or 0 if the side has only one core."""
+    worker = pair.workers[side]
+    if all(own.launch.cores(pair.threads) == 1 for own in pair.workers.values()):
+        return 0.0
+    time.sleep(_SPINNING)
+    used, began = worker.cpu_seconds(), time.monotonic()
+    pair.ask([side], LoadedCase.call_for, _WATCHING)
+    return (worker.cpu_seconds() - used) / (time.monotonic() - began)
 
 
 def _sample(

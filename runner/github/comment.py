@@ -17,7 +17,6 @@ from runner.github import workflow
 from runner.github.artifact import Artifact
 
 _PAGE, _SECONDS = 100, 30
-_OWN_TOKEN = "github-actions[bot]"
 
 
 class _Refused(CannotMeasure):
@@ -33,7 +32,7 @@ def comment(folder: Path, name: str) -> str:
     first_line = f"{mark}{artifact.gist} -->\n"
     body = {"body": (first_line + artifact.markdown)[:GITHUB_LIMIT]}
     comments, author = f"repos/{repository}/issues/{number}/comments", _author()
-    own = (posted for posted in _all(comments) if (posted["user"] or {}).get("login") == author)
+    own = (posted for posted in _all(comments) if author.items() <= (posted["user"] or {}).items())
     earlier = next((posted for posted in own if posted["body"].startswith(mark)), None)
     if earlier["body"].startswith(first_line) if earlier else not artifact.has_news:
         return "no comment: there is nothing new to say"
@@ -42,18 +41,18 @@ def comment(folder: Path, name: str) -> str:
             _ask("PATCH", f"repos/{repository}/issues/comments/{earlier['id']}", body)
         else:
             _ask("POST", comments, body)
-    except _Refused:
+    except _Refused as refusal:
         if "workflow_run" in workflow.event():
             raise
-        return "no comment: the token is read-only, as a fork's is; a second workflow can post it"
+        return f"no comment: {refusal}. A fork's token is read-only; a second workflow can post it"
     return "updated the comment" if earlier else "posted a comment"
 
 
 def _pull_request() -> int | None:
     """From GitHub's own word, and never from the artifact."""
     match workflow.event():
-        case {"pull_request": {"number": int(number)}}:
-            return number
+        case {"pull_request": {"number": int(number)} as pull}:
+            return None if _is_overtaken(number, pull.get("head", {}).get("sha")) else number
         case {"workflow_run": {"event": "pull_request"} as run}:
             head = f"{run['head_repository']['owner']['login']}:{run['head_branch']}"
             pulls = _all(f"repos/{workflow.variable('GITHUB_REPOSITORY')}/pulls", head=head)
@@ -62,10 +61,19 @@ def _pull_request() -> int | None:
     return None
 
 
-def _author() -> str:
-    with suppress(_Refused):  # A workflow's own token is no user's.
-        return str(_ask("GET", "user")["login"])
-    return _OWN_TOKEN
+def _is_overtaken(number: int, commit: str | None) -> bool:
+    """A slow job must not write over the comment on a later push."""
+    with suppress(CannotMeasure):
+        path = f"repos/{workflow.variable('GITHUB_REPOSITORY')}/pulls/{number}"
+        return bool(commit) and _ask("GET", path)["head"]["sha"] != commit
+    return False
+
+
+def _author() -> dict[str, str]:
+    """What its comments say of their user. A workflow or an App cannot ask for its own name."""
+    with suppress(_Refused):
+        return {"login": _ask("GET", "user")["login"]}
+    return {"type": "Bot"}
 
 
 def _all(path: str, **filters: str) -> Iterator[Any]:
@@ -87,6 +95,9 @@ def _ask(method: str, path: str, body: object = None) -> Any:
             return json.load(answer)
     except urllib.error.HTTPError as error:
         kind = _Refused if error.code == 403 else CannotMeasure
-        raise kind(f"GitHub answered {method} {path} with {error.code} {error.reason}") from None
+        reason = error.reason
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            reason = json.load(error)["message"]
+        raise kind(f"GitHub answered {method} {path} with {error.code} {reason}") from None
     except (OSError, ValueError) as error:
         raise CannotMeasure(f"cannot ask GitHub to {method} {path}: {error}") from None

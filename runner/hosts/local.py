@@ -12,13 +12,13 @@ from runner.analysis.runs.cases import Case
 from runner.analysis.runs.manifest import Side
 from runner.analysis.text import units
 from runner.envs.build import requirements
+from runner.envs.limits import cpu_quota
 from runner.envs.tools.janitor import scratch_folder
 from runner.hosts.interface import Booking, Messages, Site, T, Work
 from runner.machine import cores
 from runner.machine.claim import claim, release_all_but
 from runner.machine.devices import Devices, WantedDevices, choose_devices
 from runner.machine.host import Activity, describe_host, noise_sources
-from runner.machine.limits import cpu_quota
 from runner.machine.locks import Locks
 from runner.machine.slots import Demand, Slot
 from runner.schedule.orders import Describe, PairStarted, Renew
@@ -78,9 +78,8 @@ class LocalHost:
                 messages.warn(f"--require installs nothing into {spec}, which is yours")
         self._activity = Activity.now()
         scratch = stack.enter_context(scratch_folder())
-        self._launches = preparing.launches_for(
-            settings.sides, self._environments, scratch, withheld
-        )
+        launches = preparing.launches_for(settings.sides, self._environments, scratch, withheld)
+        self._launches = [replace(own, compiles=settings.method.compile) for own in launches]
         self._locks = stack.enter_context(Locks())
 
     def shared_library(self, candidates: Sequence[str]) -> str:

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 from runner.analysis.errors import CannotMeasure
 from runner.analysis.text import units
-from runner.machine import cores, limits
+from runner.envs import limits
+from runner.machine import cores
 from runner.machine.gpus import Gpu, Inventory, why_busy
 from runner.machine.locks import Locks
 from runner.machine.slots import Demand, Slot, check_fit, divide

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from runner.machine.limits import ROOT, read
+from runner.envs.limits import ROOT, read
 
 
 @dataclass(frozen=True, order=True)

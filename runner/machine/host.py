@@ -11,9 +11,9 @@ from pathlib import Path
 import psutil
 
 from runner.analysis.runs.manifest import Host
+from runner.envs.limits import ROOT, counters, cpu_quota, groups, read
 from runner.envs.tools import commands
 from runner.machine.cores import cores_of
-from runner.machine.limits import ROOT, counters, cpu_quota, groups, read
 from runner.machine.slots import Slot
 
 

@@ -2,11 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from runner.analysis.errors import CannotMeasure
 from runner.analysis.runs.cases import Case
+from runner.analysis.runs.grouping import grouped
 from runner.analysis.text import units
 from runner.machine.cores import Core
 from runner.machine.gpus import Gpu
@@ -21,17 +22,27 @@ _USABLE_MEMORY = 0.85
 _CUDA_CONTEXT = 6 * 10**8
 # Each holds a model twice, and how large that is shows only once it is built.
 _SLOTS_FOR_STEP = 2
+# More threads show little more of a million elements, and leave fewer teams.
+_LARGEST_TEAM = 4
 
 
 @dataclass(frozen=True)
 class Slot:
-    """`memory` is its share of the host's in bytes, of which `cache` may hold inputs."""
+    """`memory` is its share of the host's in bytes, of which `cache` may hold inputs.
+
+    The `borrowed` CPUs are other slots', which rest while it measures on several threads.
+    """
 
     name: str
     cpus: tuple[int, ...]
     gpu: Gpu | None = None
     memory: int = 0
     cache: int = 0
+    borrowed: tuple[int, ...] = ()
+
+    @property
+    def team(self) -> tuple[int, ...]:
+        return self.cpus + self.borrowed
 
     @property
     def device(self) -> str:
@@ -39,7 +50,7 @@ class Slot:
 
     def timing_cpus(self, threads: int) -> tuple[int, ...]:
         """On a GPU, the driver and autograd have threads of their own."""
-        return self.cpus[: max(threads, 2 if self.gpu else 1)]
+        return self.team[: max(threads, 2 if self.gpu else 1)]
 
     def __str__(self) -> str:
         cpus = f"CPU{'s' if len(self.cpus) > 1 else ''} {','.join(map(str, self.cpus))}"
@@ -146,7 +157,16 @@ def divide(
     nodes = {core.cpu: core.node for core in cores}
     if any(len({nodes[cpu] for cpu in slot.timing_cpus(demand.threads)}) > 1 for slot in slots):
         warnings.append("a slot spans several NUMA nodes, which adds noise")
-    return slots, warnings
+    return _in_teams(slots, nodes), warnings
+
+
+def _in_teams(slots: Sequence[Slot], nodes: Mapping[int, int]) -> list[Slot]:
+    """The first of each few CPU slots of one node can borrow the cores of the others."""
+    single = dict.fromkeys(own.cpus[0] for own in slots if len(own.cpus) == 1 and not own.gpu)
+    by_node = grouped(single, nodes.__getitem__).values()
+    size = min(_LARGEST_TEAM, max(map(len, by_node), default=1))
+    lent = {team[:1]: team[1:] for cpus in by_node for team in _chunks(cpus, size)}
+    return [own if own.gpu else replace(own, borrowed=lent.pop(own.cpus, ())) for own in slots]
 
 
 def _within_nodes(cores: Sequence[Core], size: int) -> list[tuple[int, ...]]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from runner.analysis.findings.model.workload import captured
 from runner.analysis.runs.cases import Case, Origin
 from runner.analysis.runs.manifest import RunOptions
-from runner.analysis.runs.metrics import Metric
+from runner.analysis.runs.metrics import Metric, Process
 from runner.analysis.runs.records import IN_TURN, Measurement, Order, Stage
 from runner.analysis.runs.run import Run
 from runner.analysis.verdicts.decision import FEWEST_PAIRS, SUSPECT
@@ -58,13 +58,17 @@ class Task:
     standing: Standing = Standing.OPEN
     needs_new_pair: bool = True
     has_workload: bool = False
+    screens_for_leaks: bool = False
     is_glance: bool = False
     rough_bound: float | None = None
 
     @property
     def kind(self) -> tuple[int, int]:
         """Tasks of one kind can share a pair. A pass takes the kinds in this order."""
-        return list(Metric).index(self.case.metric.base), self.case.threads
+        metric = self.case.metric.base
+        return -1 if metric.process is Process.OWN else list(Metric).index(
+            metric
+        ), self.case.threads
 
     @property
     def is_hunted(self) -> bool:
@@ -96,10 +100,14 @@ def _task(result: Result, options: RunOptions) -> Task:
         result.ratio,
         options.threshold,
     )
-    task = Task(case, needs_new_pair=not case.metric.needs_new_process)
+    task = Task(case, needs_new_pair=case.metric.process is Process.KEPT)
     if not taken:
-        is_plain = (case.origin, case.metric) == (Origin.DRAWN, Metric.TIME) and case.threads == 1
-        return replace(task, is_glance=options.glances and is_plain and case.device == "cpu")
+        is_plain = (case.origin, case.metric) == (Origin.DRAWN, Metric.TIME)
+        return replace(
+            task,
+            is_glance=options.glances and is_plain and case.device == "cpu",
+            screens_for_leaks=options.looks_beyond_time and is_plain and case.threads == 1,
+        )
     task = replace(
         task,
         standing=result.standing,

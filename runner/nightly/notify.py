@@ -3,7 +3,9 @@
 import http.client
 import json
 import os
+import re
 import subprocess
+import urllib.error
 import urllib.request
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,6 +21,12 @@ from runner.nightly.config import Notify
 
 _SECONDS = 60
 _FAILURES = (OSError, ValueError, http.client.HTTPException)
+# Answers that find fault with the message. Any other may be mended, or pass.
+_OF_THE_MESSAGE = (400, 413, 415, 422)
+
+
+class _Unfit(Exception):
+    """Sending this message again would not help, and would hold up all later ones."""
 
 
 def channels(notify: Notify, night: Night) -> tuple[str, ...]:
@@ -38,17 +46,19 @@ def send_unsent(
         for name in [channel for channel in working if channel in night.unsent]:
             try:
                 _SENDERS[name](notify, folder, night)
+            except _Unfit as error:
+                warn(f"the {name} refused the message of {night.started} ({error})")
             except _FAILURES as error:
                 # A webhook's address is its password.
                 quotes_address = isinstance(error, ValueError | http.client.InvalidURL)
                 reason = "its address is malformed" if quotes_address else error
                 warn(f"the {name} failed ({reason}); the next night tries again")
                 working.remove(name)
-            else:
-                unsent = tuple(channel for channel in night.unsent if channel != name)
-                night = replace(night, unsent=unsent)
-                with suppress(CannotMeasure):  # Then it is sent twice, which beats never.
-                    write_night(folder, night)
+                continue
+            unsent = tuple(channel for channel in night.unsent if channel != name)
+            night = replace(night, unsent=unsent)
+            with suppress(CannotMeasure):  # Then it is sent twice, which beats never.
+                write_night(folder, night)
 
 
 def _run(notify: Notify, folder: Path, night: Night) -> None:
@@ -73,11 +83,17 @@ class _NoRedirect(urllib.request.HTTPRedirectHandler):
 
 def _post(notify: Notify, folder: Path, night: Night) -> None:
     service = notify.service or webhooks.service_of(notify.webhook or "")
-    data = webhooks.body(service, bulletin.as_data(folder, night))
+    data = webhooks.body(service, bulletin.as_data(folder, night), notify.webhook or "")
     # Discord turns urllib's own name away.
     headers = {"Content-Type": "application/json", "User-Agent": "regression-runner"}
     request = urllib.request.Request(notify.webhook or "", json.dumps(data).encode(), headers)
-    urllib.request.build_opener(_NoRedirect).open(request, timeout=_SECONDS).close()
+    try:
+        with urllib.request.build_opener(_NoRedirect).open(request, timeout=_SECONDS) as answer:
+            said = answer.read(1000).decode(errors="replace")
+    except urllib.error.HTTPError as error:
+        raise _Unfit(error) if error.code in _OF_THE_MESSAGE else error from None
+    if service == "teams" and (found := re.search(r"HTTP error (\d+)", said)):  # With status 200.
+        raise (_Unfit if int(found[1]) in _OF_THE_MESSAGE else OSError)(found[0])
 
 
 _SENDERS = {"command": _run, "webhook": _post}

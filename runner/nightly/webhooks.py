@@ -1,5 +1,6 @@
 """A night's summary in the form that each chat service takes. Its text never becomes markup."""
 
+import json
 import re
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,22 +12,45 @@ _HOSTS = {
     "slack": r"hooks\.slack(-gov)?\.com",
     "teams": r".+\.(logic\.azure\.(com|us)|powerplatform\.com|webhook\.office\.com)",
 }
-# In characters. Discord takes 2,000, Slack splits a longer message, and Teams takes 28 kB.
+# In characters. Slack splits a longer message.
 _LONGEST = {"discord": 1900, "slack": 3500, "teams": 6000}
+# Discord refuses more characters at any of its addresses. Teams may drop more bytes in silence.
+_MOST_FOR_DISCORD, _MOST_FOR_TEAMS = 2000, 27_000
+_LISTS = ("regressions", "problems")
+
+
+def _host_of(address: str) -> str:
+    host = urlsplit(address).hostname or ""
+    return next((name for name in _HOSTS if re.fullmatch(_HOSTS[name], host)), "")
 
 
 def service_of(address: str) -> str:
     """Discord also has an address, ending in /slack, that takes Slack's form."""
-    parts = urlsplit(address)
-    found = next((name for name in _HOSTS if re.fullmatch(_HOSTS[name], parts.hostname or "")), "")
-    return "slack" if found == "discord" and parts.path.endswith("/slack") else found or "json"
+    found, is_of_slack = _host_of(address), urlsplit(address).path.endswith("/slack")
+    return "slack" if found == "discord" and is_of_slack else found or "json"
 
 
-def body(service: str, data: dict[str, Any]) -> dict[str, Any]:
+def body(service: str, data: dict[str, Any], address: str = "") -> dict[str, Any]:
+    """As much of it as the service takes."""
+
+    def fits(sent: dict[str, Any]) -> bool:
+        if service == "teams":
+            return len(json.dumps(sent)) <= _MOST_FOR_TEAMS
+        is_capped = service == "slack" and _host_of(address) == "discord"
+        return not is_capped or len(sent["text"]) <= _MOST_FOR_DISCORD
+
+    longest = _LONGEST.get(service, 0)
+    while not fits(sent := _body(service, data, longest)) and longest:
+        longest = longest * 4 // 5
+        data = {key: own[: len(own) // 2] if key in _LISTS else own for key, own in data.items()}
+    return sent
+
+
+def _body(service: str, data: dict[str, Any], longest: int) -> dict[str, Any]:
     text = data["text"].replace("<", "<\u2060").replace("@", "@\u2060")  # No mentions.
     if service == "json":
         return data | {"text": text}
-    short = units.clipped(text, _LONGEST[service])
+    short = units.clipped(text, longest)
     block = "```\n" + short.replace("`", "'") + "\n```"
     if service == "discord":
         return {"content": block, "allowed_mentions": {"parse": []}}

@@ -46,6 +46,9 @@ class Errand(Protocol[Found]):
     @property
     def device(self) -> str: ...
 
+    @property
+    def threads(self) -> int: ...
+
     def run(self, pool: PairPool) -> Found: ...
 
 

@@ -52,7 +52,6 @@ class PairPool:
         self.is_exclusive = bool(slot.gpu and slot.gpu.exclusive)
         self.inputs, self.watch = InputCache(slot.cache), GpuWatch(slot.gpu)
         self.at_work: Pair | None = None
-        self.profiled: Pair | None = None
         # What it has measured. Memory leaves a pair unfit for timing, and timing stirs its heap.
         self._metric: Metric | None = None
         self._spare: list[Pair] = []
@@ -102,7 +101,7 @@ class PairPool:
         """
         pair = self.at_work
         is_fit = metric.times_repeated_calls and self._metric in (None, Metric.TIME)
-        is_fit &= pair is not self.profiled
+        is_fit &= not (pair and pair.was_profiled)
         if is_fit and pair and pair.is_of(threads, SIDES) and _is_worth_forking(pair):
             return pair
         self.retire()

@@ -52,6 +52,8 @@ class Pass:
 
     def take(self, slot: Slot) -> Batch | None:
         """From its own queue, or else what it can measure of the longest one."""
+        if slot not in self._queues:
+            return None
         queue = self._queues[slot] or max(self._queues.values(), key=len)
         # Where the sides take turns by process, each batch costs two start-ups.
         whole = slot.gpu and slot.gpu.exclusive
@@ -70,7 +72,7 @@ class Pass:
 
     def drop(self, slot: Slot) -> None:
         """Its tasks stay open, so the next pass has them."""
-        del self._queues[slot]
+        self._queues.pop(slot, None)
 
 
 def _copies(task: Task, seen: Seen) -> Iterator[Task]:

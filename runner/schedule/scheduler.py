@@ -81,7 +81,7 @@ class Scheduler:
                 tasks = self._open_tasks(origin, only) if time.monotonic() < pause else []
                 for device in idle:
                     own = [task for task in tasks if task.case.device == device]
-                    own = [task for task in own if not task.pairs] or own
+                    own = self._of_next_pass(device, own)
                     if not (own and self._begin_pass(device, own)):
                         devices.remove(device)
                         if own:
@@ -112,14 +112,15 @@ class Scheduler:
         answers: list[Found | None] = [None] * len(errands)
         waiting, busy, end = list(range(len(errands))), dict[SlotLink, int](), self.end_of_grace
         while time.monotonic() < end:
-            waiting = [number for number in waiting if self._links_of(errands[number].device)]
+            waiting = [at for at in waiting if self._able(errands[at].device, errands[at].threads)]
             if time.monotonic() >= until:
                 waiting.clear()
             if not (waiting or busy):
                 break
             self._watcher.stage(stage)
             for link, owed in self._owed.items():
-                own = [number for number in waiting if errands[number].device == link.slot.device]
+                beside = [errands[number] for number in busy.values()]
+                own = [at for at in waiting if self._can_run(link, errands[at], beside)]
                 if own and not (owed or link in busy):
                     busy[link] = own[0]
                     waiting.remove(own[0])
@@ -156,12 +157,36 @@ class Scheduler:
     def _links_of(self, device: str) -> list[SlotLink]:
         return [link for link in self._owed if link.slot.device == device]
 
+    def _borrows(self, device: str, threads: int) -> bool:
+        """Whether so many threads take cores of other slots, which must then rest."""
+        return threads > 1 and any(threads > len(own.slot.cpus) for own in self._links_of(device))
+
+    def _able(self, device: str, threads: int) -> list[SlotLink]:
+        return [link for link in self._links_of(device) if threads <= max(1, len(link.slot.team))]
+
+    def _can_run(
+        self, link: SlotLink, errand: Errand[object], beside: Sequence[Errand[object]]
+    ) -> bool:
+        alike = (own for own in (errand, *beside) if own.device == errand.device)
+        agree = len({self._borrows(own.device, own.threads) for own in alike}) == 1
+        return agree and link in self._able(errand.device, errand.threads)
+
+    def _of_next_pass(self, device: str, tasks: list[Task]) -> list[Task]:
+        """Those that borrow cores wait for the others. If no slot has enough, they stay open."""
+        if self._links_of(device):
+            counts = {task.case.threads for task in tasks}
+            possible = {count for count in counts if self._able(device, count)}
+            tasks = [task for task in tasks if task.case.threads in possible]
+        tasks = [task for task in tasks if not task.pairs] or tasks
+        return [task for task in tasks if not self._borrows(device, task.case.threads)] or tasks
+
     def _is_between_passes(self, device: str) -> bool:
         return not (self._passes.get(device) or any(map(self._owed.get, self._links_of(device))))
 
     def _begin_pass(self, device: str, tasks: Sequence[Task]) -> bool:
         """False if the device has no slot left."""
-        if not (links := {link.slot: link for link in self._links_of(device)}):
+        threads = max(task.case.threads for task in tasks)
+        if not (links := {link.slot: link for link in self._able(device, threads)}):
             return False
         seen = {slot: self._seen[slot] for slot in links}
         for slot in {*slots_to_renew(tasks, seen), *self._distrusted.intersection(seen)}:

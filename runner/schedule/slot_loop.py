@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cache
 
 from runner.analysis.errors import CannotMeasure, UserError
+from runner.analysis.runs.metrics import Process
 from runner.analysis.runs.records import Failure, Measurement, Note
 from runner.answers.check import HeldOutputs
 from runner.machine.nvml import GpuLost
@@ -19,6 +20,7 @@ from runner.schedule.pair_pool import PairPool, SlotConfig
 from runner.schedule.turns import Attempt, joined, order_of_turns
 from runner.sides.pair import SIDES, CaseFailed, Pair, WorkerDied
 from runner.sides.probe import SetUpCrashed, describe
+from runner.worker.gauges.memory import may_be_lacking
 
 
 class SlotLoop:
@@ -55,14 +57,12 @@ class SlotLoop:
                     yield None
 
     def _records(self, batch: Batch) -> Iterator[Attempt | Note]:
-        """A crash, a hang or a lack of memory counts only if a fresh pair repeats it."""
-        for task, record in zip(batch.tasks, self._attempts(batch), strict=True):
-            if isinstance(record, Failure) and record.fatal and _matters(record, task):
-                self._pool.config.check_builds()  # It may be a rebuild's doing, and not the case's.
-                why = self._prepare_second_attempt(record)
-                [record] = self._attempts(replace(batch, tasks=(task,)))
+        for task, first in zip(batch.tasks, self._attempts(batch), strict=True):
+            record = first
+            if isinstance(first, Failure):
+                record = self._tried_again(first, replace(batch, tasks=(task,)))
                 if not isinstance(record, Failure):
-                    yield Note(why)
+                    yield Note(self._excuse(first))
             if isinstance(record, Measurement):
                 record = replace(record, host=platform.node(), slot=self._pool.slot.name)
                 if record.crowded:
@@ -72,14 +72,33 @@ class SlotLoop:
                     )
             yield record
 
-    def _prepare_second_attempt(self, failure: Failure) -> str:
-        """What to note if it succeeds."""
-        if self._pool.slot.gpu and "out of memory" in failure.reason.lower():
-            self._too_large.add(failure.case)
+    def _tried_again(self, failure: Failure, batch: Batch) -> Attempt:
+        """A crash, a hang or a lack of memory counts only if a fresh pair repeats it.
+
+        On a GPU, whichever side allocates second may fail, in any words. So any failure of one side
+        is tried again with each side alone on the card, and a lack of memory twice, since another
+        program may have taken some between their turns.
+        """
+        record: Attempt = failure
+        [task], is_on_gpu = batch.tasks, bool(self._pool.slot.gpu)
+        is_doubtful = failure.fatal or (is_on_gpu and failure.side != "both")
+        is_short = is_on_gpu and may_be_lacking(failure.reason)
+        if is_short or (is_doubtful and _matters(failure, task)):
+            self._pool.config.check_builds()  # It may be a rebuild's doing, and not the case's.
+            if is_on_gpu:
+                self._too_large.add(failure.case)
+            for _ in range(1 + is_short):
+                if isinstance(record, Failure):
+                    [record] = self._attempts(batch)
+        return record
+
+    def _excuse(self, failure: Failure) -> str:
+        if self._pool.slot.gpu and may_be_lacking(failure.reason):
             return "the sides took turns where both did not fit in the GPU's memory"
+        alone = " with the GPU to itself" * bool(self._pool.slot.gpu)
         return (
             f"a worker of {failure.side} failed once ({failure.reason}); a fresh pair did not "
-            "repeat that, so it does not count"
+            f"repeat that{alone}, so it does not count"
         )
 
     def _attempts(self, batch: Batch) -> Iterator[Attempt]:
@@ -140,7 +159,10 @@ class SlotLoop:
         case = task.case
         if case.metric.needs_new_process:
             return self._pool.new_process(case.threads, *sides)
-        return nullcontext(self._pool.pair(case.threads, case.metric, sides))
+        if self._pool.slot.gpu and self._pool.at_work and self._pool.at_work.was_profiled:
+            self._pool.retire()  # The profiler stays attached to a GPU, and slows every launch.
+        metric = None if case.metric.process is Process.OWN else case.metric
+        return nullcontext(self._pool.pair(case.threads, metric, sides))
 
 
 def _matters(failure: Failure, task: Task) -> bool:

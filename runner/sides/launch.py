@@ -4,10 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 from runner.analysis.errors import CannotMeasure
+from runner.analysis.runs.cases import Case
 from runner.analysis.runs.loaders import Suite
 from runner.envs import fingerprint
+from runner.sides.compiled_code import compiled
 from runner.worker.wire.messages import SuitePlace
 
 # Each is read once, when its library is loaded.
@@ -19,6 +22,8 @@ _CACHE_VARIABLES = {
     "TORCH_EXTENSIONS_DIR": "extensions",
     "TRITON_CACHE_DIR": "triton",
     "TORCHINDUCTOR_CACHE_DIR": "inductor",
+    "CUTE_DSL_CACHE_DIR": "cute",
+    "TVM_FFI_CACHE_DIR": "tvm",
 }
 # These also start empty for a first call. Otherwise they are the user's own, and spare the wait.
 COLD_CACHE_VARIABLES = (
@@ -32,6 +37,15 @@ def threads_under(own: Mapping[str, str], wanted: int) -> int:
     """A side's own variables win over the threads that a case wants."""
     given = own.get("MKL_NUM_THREADS") or own.get("OMP_NUM_THREADS") or ""
     return int(given) if given.isdigit() else wanted
+
+
+class Code(NamedTuple):
+    """What a side runs of a case. No other case has the last `unshared` of its set-ups."""
+
+    stmt: str
+    setups: list[str]
+    forward_pass: str
+    unshared: int
 
 
 @dataclass(frozen=True)
@@ -62,9 +76,22 @@ class Launch:
     least_cores: int = 1
     # Its workers get a scratch home, and neither a display nor a network.
     sheltered: bool = False
+    compiles: bool = False
+
+    def code_of(self, case: Case) -> Code:
+        setups, stmt = [] if case.model else case.setups(*self.setups), self.stmt or case.stmt
+        forward_pass = case.forward_pass
+        unshared = len(case.setups()) if case.load.has_own_setup else 0
+        if not self.compiles:
+            return Code(stmt, setups, forward_pass, unshared)
+        earlier = setups[:-1] if forward_pass else setups
+        definition, stmt, forward_pass = compiled(stmt, forward_pass, self.library, earlier)
+        setups = [*earlier, definition, *filter(None, [forward_pass])]
+        return Code(stmt, setups, forward_pass, max(unshared, bool(forward_pass)) + 1)
 
     def variables(self, threads: int, gpu: str | None) -> dict[str, str]:
         return {
+            "CUDA_CACHE_MAXSIZE": str(2**32),  # The most, so that PTX is compiled only once.
             **self.inherited,
             **dict.fromkeys(_THREAD_VARIABLES, str(self.threads(threads))),
             **{name: str(self.scratch / folder) for name, folder in _CACHE_VARIABLES.items()},

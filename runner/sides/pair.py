@@ -75,7 +75,7 @@ class Pair:
         # The sides that have opened the run's suite, and those on which a benchmark is set up.
         self._with_suite, self._set_up = set[str](), set[str]()
         self._has_pools = not slot.gpu and any(launch.cores(threads) > 1 for launch in launches)
-        self.is_closed = False
+        self.is_closed = self.was_profiled = False
         self.start_up = 0.0  # The seconds that it took to get ready, once whoever opens it knows.
         # The order of a set of strings must not differ between sides, even if they take turns.
         hashing = {"PYTHONHASHSEED": str(int(self.id, 16) if len(launches) > 1 else 1)}
@@ -173,13 +173,10 @@ class Pair:
         gaps = [int(2 ** random.uniform(*_GAP_POWERS)) for _ in range(count)]
 
         def load_into(worker: WorkerProcess) -> None:
-            launch = worker.launch
             worker.send(Worker.allocate, inputs.layouts, gaps, moves)(self.timeout)
-            setups = [] if case.model else case.setups(*launch.setups)
-            code = launch.stmt or case.stmt, setups, case.args, case.device
-            is_fresh = case.metric is Metric.FRESH
-            unshared = int(case.load.is_found and bool(case.setup))
-            loaded = worker.send(Worker.load, *code, guard, case.forward_pass, is_fresh, unshared)
+            stmt, setups, forward_pass, unshared = worker.launch.code_of(case)
+            code, is_fresh = (stmt, setups, case.args, case.device), case.metric is Metric.FRESH
+            loaded = worker.send(Worker.load, *code, guard, forward_pass, is_fresh, unshared)
             worker.write(inputs.buffers)
             loaded(self.timeout if unshared == len(setups) > 0 else SETUP_TIMEOUT)
 

@@ -82,9 +82,11 @@ def _open_gpu(worker: WorkerProcess, gpu: Gpu) -> None:
 
 def with_each_setup(cases: Sequence[Case]) -> list[Case]:
     """The smallest case of each, without any forward pass, which is part of the case itself.
-    Nor does that of an example or a benchmark count."""
+    Nor does one count that no other case shares."""
     cases = [replace(c, stmt="pass", load=Statement()) if c.benchmark else c for c in cases]
-    cases = [replace(case, setup="") if case.load.is_found else case for case in cases]
+    cases = [
+        replace(case, setup="", call=None) if case.load.has_own_setup else case for case in cases
+    ]
     largest_first = sorted(cases, key=lambda case: -case.elements)
     smallest = {case.own_setup: case for case in largest_first}
     return [replace(case, setup=setup, mode=Mode.FORWARD) for setup, case in smallest.items()]

@@ -17,7 +17,8 @@ import psutil
 
 import runner.worker
 from runner.analysis.errors import CannotMeasure
-from runner.machine import cores, limits
+from runner.envs import limits
+from runner.machine import cores
 from runner.machine.slots import Slot
 from runner.sides.launch import Launch
 from runner.worker.main import SHOW_STACKS, Worker
@@ -45,6 +46,7 @@ _COMPILERS = re.compile(
     r"|select_algorithm|fx_passes/|runtime/benchmarking)"
     r"|/torch/(_functorch/partitioners|fx/experimental/|utils/cpp_extension)"
     r"|/triton/(compiler/|testing)|/numba/core/|/jax/_src/compiler"
+    r"|/cutlass/(base_dsl/(compiler|ast_)|_mlir/)"
     r"|/worker/values/guards\.py"
 )
 _LONGEST_COMPILING = 3600.0
@@ -90,6 +92,8 @@ class WorkerProcess:
             raise CannotMeasure(f"cannot start a worker in {launch.environment}: {error}") from None
         self.pid = self._process.pid
         _running.add(self.pid)
+        if threads > len(slot.cpus) and slot.borrowed:  # Pools take their size as they are loaded.
+            self.pin(slot.timing_cpus(threads))
 
     def send(
         self,
@@ -150,6 +154,15 @@ class WorkerProcess:
 
     def pin(self, cpus: Sequence[int]) -> None:
         cores.pin(self.pid, cpus)
+
+    def cpu_seconds(self) -> float:
+        """Used so far, with those of the processes that it has started."""
+        seconds = 0.0
+        with suppress(psutil.Error):
+            own = psutil.Process(self.pid)
+            for process in (own, *own.children(recursive=True)):
+                seconds += sum(process.cpu_times()[:4])
+        return seconds
 
     def pause(self, paused: bool) -> None:
         if self.pid in _running:

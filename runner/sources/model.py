@@ -51,8 +51,8 @@ def measure_step(measuring: Measuring, with_account: bool) -> bool:
 
 
 def _replay(measuring: Measuring) -> bool:
-    """The pairs that timed the step last do all but the reproducers. That saves building the model
-    again, and replays meet its settings and its own operators."""
+    """The pairs that timed the step last do all but the reproducers, unless they have a GPU. That
+    saves building the model again, whose settings and own operators the replays must meet."""
     scheduler, writer, run = measuring.scheduler, measuring.writer, measuring.writer.run
     summary = Summary(run)
     if not ((account := summary.account) and account.has_changed):

@@ -14,6 +14,7 @@ from runner.analysis.runs.records import LeftOut
 from runner.explain.hunting_ground import CaseSupply
 from runner.hosts.interface import Hosts
 from runner.settings import Resources, Settings
+from runner.sides.compiled_code import speaks_of_jax
 from runner.sources.catalogue import choice
 from runner.sources.catalogue.examples import ExampleFuzzer, ExampleOperator
 from runner.sources.catalogue.operators import CatalogueFuzzer, CatalogueOperator
@@ -29,6 +30,8 @@ _WHOLE_SUITE_BUDGET = 600.0
 _CASES_IN_ALL, _FEWEST_CASES, _MOST_CASES_EACH = 600, 32, 96
 # Of a metric that takes new processes, and perhaps two compilations, for each measurement.
 _DEAR_CASES_IN_ALL = 4
+# Each takes seconds to compile, on each side.
+_COMPILED_CASES_IN_ALL = 8
 
 
 class FuzzedOperators(Source):
@@ -112,6 +115,11 @@ class FuzzedOperators(Source):
                 raise type(error)(f"{error}{advice}") from None
             library = hosts.shared_library([*self.libraries, *self._second_choices])
         self.narrow_to(library)
+        code = [self.asked.stmt or "", self.settings.sides.setup, self.settings.sides.ref_setup]
+        code += [op.setup for op in self.operators]
+        is_plain = library in ("numpy", NO_LIBRARY) and not speaks_of_jax(code)
+        if self.settings.method.compile and is_plain:
+            raise UserError(f"--compile is for PyTorch and JAX, and these are cases of {library}")
         if patterns := self.catalogue_patterns():
             if library not in LIBRARIES and (self.asked.dtypes or self.asked.shapes):
                 raise UserError(f"the examples of {library} take no --dtype and no --shape")
@@ -178,12 +186,7 @@ class FuzzedOperators(Source):
         return cases
 
     def supplies(self, devices: Sequence[str]) -> list[CaseSupply]:
-        return [
-            CaseSupply(
-                own.track, own.case_if_any, own.seed, own.draws_again, own.shrunk, own.resized
-            )
-            for own in self.fuzzers(devices)
-        ]
+        return [fuzzer.supply() for fuzzer in self.fuzzers(devices)]
 
     def fuzzers(self, devices: Sequence[str]) -> list[Fuzzer]:
         fuzzers = [self._fuzzer(op, device) for device in devices for op in self.operators]
@@ -233,6 +236,8 @@ class FuzzedOperators(Source):
         return 0 if fuzzer.metric.needs_new_process else self.asked.fresh
 
     def _count(self, fuzzer: Fuzzer) -> int:
+        if self.settings.method.compile and not fuzzer.metric.needs_new_process:
+            return self.asked.cases or max(2, _COMPILED_CASES_IN_ALL // len(self.operators))
         if not fuzzer.metric.needs_new_process:
             return self.asked.cases or self._usual_count(fuzzer)
         given = self.asked.cases if len(self.metrics) == 1 else None  # Else it is for the others.

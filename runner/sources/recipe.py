@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
-from runner.analysis.errors import UserError
+from runner.analysis.errors import CannotMeasure, UserError
+from runner.envs import find
 from runner.envs.build.recipes import recipes
+from runner.machine.gpus import cards
 from runner.settings import Resources, Settings
 from runner.sources.fuzzed.api import Operator
 from runner.sources.fuzzed.fuzzer import Fuzzer
@@ -11,8 +13,8 @@ from runner.sources.fuzzed.space import UNARY_FUZZER, Space
 from runner.sources.operators import FuzzedOperators
 
 _CURRENT_BUILDS = (
-    "Builds for CUDA 10.2, such as the recipes' releases, cannot use an A100 or newer; to run the "
-    "same suite on current builds: runner e2e --ref A --new B --op {op} --num-gpus 4"
+    "To ask the same of two current builds A and B: "
+    "runner e2e --ref A --new B --recipe {pr} --num-gpus {gpus}"
 )
 
 
@@ -33,10 +35,23 @@ class RecipeOperator(FuzzedOperators):
             known = ", ".join(map(str, recipes()))
             raise UserError(f"there is no recipe {number}; there are {known}")
         self._recipe = recipes()[number]
-        self.gpu_advice = _CURRENT_BUILDS.format(op=self._recipe.op)
+        self.gpu_advice = _CURRENT_BUILDS.format(pr=number, gpus=resources.num_gpus or 1)
         super().__init__(settings, resources)
         if not self.operators:
             raise UserError(f"{self.library} has no {self._recipe.op}, which the recipe measures")
+        self._check_cards()
+
+    def _check_cards(self) -> None:
+        """Sooner than have its user prepare environments that cannot use them."""
+        recipe, asked = self._recipe, self.resources
+        needs_gpu = asked.num_gpus or self.runs_on() == {"cuda"}
+        if self.settings.sides.pr and needs_gpu and not asked.scheduler:
+            newer = list(filter(recipe.is_older_than, cards()))
+            if newer and not find.lookup(f"ref_{recipe.pr}"):
+                raise CannotMeasure(
+                    f"PR {recipe.pr} builds with CUDA {recipe.newest_cuda} at most, which does not "
+                    f"know {newer[0].name}. {self.gpu_advice}"
+                )
 
     @property
     def patterns(self) -> Sequence[str]:

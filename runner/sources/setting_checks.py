@@ -24,6 +24,8 @@ def check_settings(settings: Settings) -> None:
         raise UserError("--check-only with --no-check-outputs leaves nothing to do")
     if settings.method.check_only and set(asked.metrics) - {Metric.TIME}:
         raise UserError("--check-only measures nothing, so it goes with no --metric")
+    if settings.method.compile and Metric.IMPORTS in asked.metrics:
+        raise UserError("an import is not compiled, so --compile goes with no --metric import")
     try:
         for dtype in asked.dtypes:
             check_dtype(dtype)

@@ -55,10 +55,13 @@ class Source(ABC):
     bare_slots: Demand | None = None
     # Its cases are so many that it pays to find out first which code differs between the sides.
     compares_code = False
+    # Few of its cases have several threads, so for those the slots lend each other their cores.
+    pools_cores = False
 
     def __init__(self, settings: Settings, resources: Resources) -> None:
         self.asked, self.resources = settings.cases, resources
-        defaults = self.defaults()
+        # A hunt would have to compile a hundred more cases.
+        defaults = self.defaults() | ({"hunt": False} if settings.method.compile else {})
         self.settings = settings.with_defaults(defaults)
         self.asked = self.settings.cases
         self.budget: float = resources.budget or defaults.get("budget", math.inf)
@@ -73,7 +76,13 @@ class Source(ABC):
 
     @property
     def metrics(self) -> Sequence[Metric]:
-        return self.asked.metrics or [Metric.TIME]
+        """Of its own cases."""
+        return [own for own in self.asked.metrics if own is not Metric.IMPORTS] or [Metric.TIME]
+
+    @property
+    def times_imports(self) -> bool:
+        """Whether the run also has a case for the library and for each of its subpackages."""
+        return Metric.IMPORTS in self.asked.metrics
 
     def threads(self, device: str) -> Sequence[int]:
         return self.asked.threads if self.asked.threads and device == "cpu" else (1,)
@@ -95,6 +104,10 @@ class Source(ABC):
     @abstractmethod
     def cases(self, devices: Sequence[str], warn: Warn) -> list[Case]:
         """Those that a new run begins with. A resumed run has its own."""
+
+    def on_several_threads(self, threads: int) -> list[Case]:
+        """Further cases, now that slots are known to be able to pool so many cores."""
+        return []
 
     def supplies(self, devices: Sequence[str]) -> list[CaseSupply]:
         """Where the hunt can get further cases."""

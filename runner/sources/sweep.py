@@ -9,7 +9,11 @@ from typing import Any
 from runner.analysis.errors import UserError
 from runner.analysis.runs.calls import LIBRARIES
 from runner.analysis.runs.cases import Case
+from runner.analysis.runs.codec import from_plain
+from runner.analysis.runs.manifest import RunOptions
+from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.records import Coverage, LeftOut
+from runner.explain.hunting_ground import CaseSupply
 from runner.hosts.interface import Hosts, Messages
 from runner.hosts.local import LocalHost
 from runner.settings import Resources, Settings
@@ -42,6 +46,10 @@ class Sweep(FuzzedOperators):
 
     def __init__(self, settings: Settings, resources: Resources) -> None:
         super().__init__(settings, resources)
+        options = from_plain(RunOptions, self.settings.stored())
+        self._looks_beyond_time, self._team = options.looks_beyond_time, 1
+        is_timed = Metric.TIME in self.metrics and not (options.check_only or options.compile)
+        self.pools_cores = is_timed and not (self.asked.threads or options.test_variance)
         hunted = round(min(_MOST_HUNTED, self.budget / _BUDGET_PER_HUNT))
         self.timetable = Timetable(
             (0.5, 0.7), 0.5, 0.5, (0.52, 0.6), (0.72, 0.78, 0.92), 0.94, max(1, hunted)
@@ -55,6 +63,23 @@ class Sweep(FuzzedOperators):
     @property
     def patterns(self) -> Sequence[str]:
         return self.asked.ops or ["*"]
+
+    @property
+    def times_imports(self) -> bool:
+        return super().times_imports or (self._looks_beyond_time and not self.asked.ops)
+
+    def on_several_threads(self, threads: int) -> list[Case]:
+        self._team = threads
+        timed = (own for own in self.fuzzers(["cpu"]) if own.metric is Metric.TIME)
+        return [case for own in timed for case in replace(own, threads=[threads]).large_cases()]
+
+    def supplies(self, devices: Sequence[str]) -> list[CaseSupply]:
+        def supply(own: Fuzzer) -> CaseSupply:
+            is_threaded = self._team > 1 and own.device == "cpu"
+            both = replace(own, threads=(1, self._team)).supply() if is_threaded else None
+            return replace(own.supply(), threaded=both)
+
+        return list(map(supply, self.fuzzers(devices)))
 
     def look_into(self, hosts: Hosts, warn: Warn) -> None:
         """Trying a package's examples can take minutes, which count against the budget."""

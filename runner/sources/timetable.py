@@ -54,6 +54,8 @@ _QUICK_PASS = (15.0, 0.1)
 # A suspect that so many pairs have not settled gets no more passes ahead of the other cases.
 _MOST_PAIRS_AHEAD = 8
 _RUNGS_AT_ONCE = 150
+# Cases on several threads come last in a pass. This share of the budget is theirs in any event.
+_FOR_THREADS = 0.08
 
 
 def measure_all(
@@ -109,6 +111,8 @@ def measure_all(
 
     for share in timetable.screening:
         if not measure(share, _is_unmeasured):
+            return False
+        if not measure(share + _FOR_THREADS, _is_unmeasured_on_threads):
             return False
         is_quick = time.monotonic() < min(now + _QUICK_PASS[0], at(_QUICK_PASS[1]))
         if is_quick and not measure(share):
@@ -172,6 +176,10 @@ def _settle(scheduler: Scheduler, writer: RunWriter, pause: float) -> bool:
         return is_wanted or task.standing is Standing.SUSPECT
 
     return not unsettled or scheduler.measure(only=is_in_doubt)
+
+
+def _is_unmeasured_on_threads(task: Task) -> bool:
+    return _is_unmeasured(task) and task.case.threads > 1
 
 
 def _is_strong(task: Task) -> bool:

@@ -9,10 +9,12 @@ A command is a public method of `Worker`, or of what it has loaded. They come in
    `OpenSuite.load`; it ends with `OpenSuite.finish`.
 3. `first_call`, after which `CheckedCalls.outputs` gives what it kept. In its place may come
    `LoadedCase.cold_call`, or `BuiltModel.check_step`.
-4. `runs_watched_code`, any commands of `LoadedCase`, and for a step those of `BuiltModel`.
-   `call_again` makes further checked calls, and `fetch` follows any command that gave outputs.
+4. `runs_watched_code`, any commands of `LoadedCase` and `LeakProbe`, and for a step those of
+   `BuiltModel`. `call_again` makes further checked calls, and `fetch` follows any command that gave
+   outputs.
 
-The next case begins at 2. `run_script` may come at any time after 1, and unloads the case.
+The next case begins at 2. The commands of `Importer` may come at any time after 1. So may
+`run_script`, which unloads the case.
 """
 
 from __future__ import annotations
@@ -29,6 +31,7 @@ import sys
 import traceback
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Sequence
@@ -60,6 +63,7 @@ from .wire.messages import (
 )
 
 if TYPE_CHECKING:  # Few workers get a model, and every import slows them all.
+    from .gauges.importer import Importer
     from .model.built import BuiltModel
     from .suites.open_suite import OpenSuite
 
@@ -68,13 +72,15 @@ SHOW_STACKS = signal.SIGURG
 _PR_SET_PDEATHSIG = 1
 _SHELTERED_BYTES = 3 * 2**30
 # After these the process cannot be trusted, and the case was not merely refused.
-_FATAL = ("out of memory", "can't allocate memory", "cuda error", "cublas_status", "cudnn_status")
+_FATAL = ("cuda error", "cublas_status", "cudnn_status")
 # Where the worker keeps the object of each other class that has commands.
 _RECEIVERS = {
     "LoadedCase": attrgetter("case"),
     "LoadedBenchmark": attrgetter("case"),
     "OpenSuite": attrgetter("suite"),
     "CheckedCalls": attrgetter("case.checked"),
+    "LeakProbe": attrgetter("case.leaks"),
+    "Importer": attrgetter("importer"),
     "BuiltModel": attrgetter("model"),
     "StartValues": attrgetter("model.start"),
 }
@@ -134,10 +140,17 @@ class Worker:
         if sheltered:  # Each side has its own, or the one that came second would run out.
             shelter.limit_memory(_SHELTERED_BYTES)
         self._set_ups, self._withheld = SetUps(self.subject), withheld
+        self._places = folder, bytecode
         gc.freeze()
         gc.enable()
         self._code.forget()
         return self.subject.threads()
+
+    @cached_property
+    def importer(self) -> Importer:
+        from .gauges.importer import Importer
+
+        return Importer(*self._places)
 
     def log_to(self, path: str) -> None:
         with Path(path).open("ab") as log:
@@ -292,7 +305,8 @@ def _answer(worker: Worker, request: Request) -> object:
         with suppress(OSError):
             traceback.print_exc()
         text = str(error).strip()
-        fatal = isinstance(error, MemoryError) or any(sign in text.lower() for sign in _FATAL)
+        is_short = isinstance(error, MemoryError) or memory.may_be_lacking(text)
+        fatal = is_short or any(sign in text.lower() for sign in _FATAL)
         if worker.runs_model:
             from .model.built import users_traceback
 

@@ -4,6 +4,8 @@ import tomllib
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from runner.envs.build.preflight import CardModel
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -23,6 +25,9 @@ class Recipe:
     toolchain: list[str] = field(default_factory=list)
     newest_cuda: str | None = None
     newest_card: list[int] | None = None
+
+    def is_older_than(self, card: CardModel) -> bool:
+        return bool(self.newest_card and list(card.capability) > self.newest_card)
 
 
 def recipes() -> dict[int, Recipe]:

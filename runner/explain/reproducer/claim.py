@@ -4,6 +4,7 @@ import ast
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 from runner.analysis.findings.finding import Kind
 from runner.analysis.runs.calls import LIBRARIES, NO_LIBRARY
@@ -12,10 +13,12 @@ from runner.analysis.runs.manifest import Manifest
 from runner.analysis.verdicts.results import Result
 from runner.answers.check import EXTREMES
 from runner.settings import Settings
+from runner.sides.compiled_code import Compiled, compiled
 from runner.sides.launch import threads_under
 from runner.worker.loaders.statement import names_in, names_step
 
 BySide = tuple[str, str]
+_SHORT_KERNEL = 0.001
 
 
 @dataclass(frozen=True)
@@ -58,18 +61,37 @@ class Claim:
         whole, taken = self.result.log_ratio, self.result.measurements
         return any(own.sample[0] / whole < 1 / 2 for own in taken if whole and not own.glance)
 
+    @cached_property
+    def _compiled(self) -> list[Compiled]:
+        """For each side, in a run that compiles."""
+        stmts, setups = self._written_stmts, chain(*self._written_setups)
+        given = self.case.forward_pass, self.library, list(setups)
+        return [compiled(stmt, *given) for stmt in stmts] if self.manifest.options.compile else []
+
+    @property
+    def _written_stmts(self) -> BySide:
+        return self.case.stmt, self.manifest.new.stmt or self.case.stmt
+
+    @property
+    def _written_setups(self) -> list[BySide]:
+        case, both = ((setup, setup) for setup in (self.case.own_setup, self._settings.sides.setup))
+        own = self.manifest.ref.setup, self.manifest.new.setup
+        return [both, own, case] if self.case.load.has_own_setup else [case, both, own]
+
     @property
     def stmts(self) -> BySide:
-        return self.case.stmt, self.manifest.new.stmt or self.case.stmt
+        ref, new = [own.stmt for own in self._compiled] or self._written_stmts
+        return ref, new
+
+    @property
+    def forward_pass(self) -> str:
+        return self._compiled[0].forward_pass if self._compiled else self.case.forward_pass
 
     @cached_property
     def setups(self) -> list[BySide]:
         """In the order in which they run."""
-        first = [(setup, setup) for setup in (self.case.own_setup, self._settings.sides.setup)]
-        own, last = (self.manifest.ref.setup, self.manifest.new.setup), self.case.forward_pass
-        in_order = (
-            [first[1], own, first[0]] if self.case.load.is_found else [*first, own, (last, last)]
-        )
+        ref, new = [own.definition for own in self._compiled] or ("", "")
+        in_order = [*self._written_setups, (ref, new), (self.forward_pass, self.forward_pass)]
         apart = [(self._apart(ref), self._apart(new)) for ref, new in in_order]
         return list(filter(any, apart))
 
@@ -105,6 +127,13 @@ class Claim:
     def is_cold(self) -> bool:
         is_flushed = self.manifest.options.flushes(self.case.device)
         return is_flushed and self.case.metric.times_repeated_calls
+
+    @property
+    def is_short_kernel(self) -> bool:
+        """Whether its time is that of its kernels, and too short for a wall clock."""
+        side = "new" if self.kind is Kind.SLOWER else "ref"
+        host, device = (self.result.gpu_seconds(side, clock) for clock in ("host", "device"))
+        return bool(host and device and host < device < _SHORT_KERNEL)
 
     @property
     def is_in_place(self) -> bool:

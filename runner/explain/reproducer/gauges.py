@@ -1,10 +1,13 @@
-"""The lines with which a script measures the peak memory of a call, starts with empty caches,
-or waits for the work that a call has left."""
+"""The lines with which a script measures memory or an import, starts with empty caches, or waits
+for the work that a call has left."""
 
 from collections.abc import Callable
 
+from runner.analysis.findings.leaks import marks
+from runner.analysis.runs.metrics import BY
 from runner.explain.reproducer.claim import Claim
 from runner.sides.launch import COLD_CACHE_VARIABLES
+from runner.worker.gauges.retention import NATIVE, PAGES, PYTHON
 
 # Gives the name under which the script may use a module, or a variable of its own.
 Namer = Callable[[str], str]
@@ -96,6 +99,58 @@ def peak_lines(claim: Claim, call: str, module: Namer) -> list[str]:
         ]
     traced = module("tracemalloc")
     return [f"{traced}.start()", call, f"peak = {traced}.get_traced_memory()[1]"]
+
+
+def kernel_lines(prepare: str, call: str, module: Namer) -> list[str]:
+    """They leave the microseconds of the call's kernels in `us`."""
+    return [
+        "start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))",
+        "times = []",
+        "for _ in range(25):",
+        f"    {prepare}()",
+        "    torch.cuda._sleep(2_000_000)  # Holds the stream, so that launching is not timed.",
+        "    start.record()",
+        f"    {call}()",
+        "    end.record()",
+        "    torch.cuda.synchronize()",
+        "    times.append(1000 * start.elapsed_time(end))",
+        f"us = {module('statistics')}.median(times)",
+    ]
+
+
+def in_use_lines(claim: Claim, name: str, module: Namer) -> list[str]:
+    """They define a function that gives the bytes in use, by the gauge that the run used."""
+    [gauge, *_], before = [*marks(claim.result, BY), PYTHON], []
+    if gauge == PYTHON:
+        before = [f"{module('tracemalloc')}.start()"]
+        reading = f"{module('tracemalloc')}.get_traced_memory()[0]"
+    elif gauge == NATIVE:
+        ctypes = module("ctypes")
+        before = [
+            f"class MallocInfo({ctypes}.Structure):  # That of glibc.",
+            f'    _fields_ = [("counts", {ctypes}.c_uint * 10)]',
+            "",
+            f"mallinfo = {ctypes}.CDLL(None).mallinfo",
+            "mallinfo.restype = MallocInfo",
+        ]
+        reading = "mallinfo().counts[4] + mallinfo().counts[7]"
+    elif gauge == PAGES:
+        reading = f'{module("mmap")}.PAGESIZE * int(open("/proc/self/statm").read().split()[1])'
+    else:
+        reading = "torch.cuda.memory_allocated()"
+    return [*before, "", f"def {name}():", f"    {module('gc')}.collect()", f"    return {reading}"]
+
+
+def import_lines(claim: Claim) -> list[str]:
+    code = f"t = time.perf_counter(); {claim.case.stmt}; print(time.perf_counter() - t)"
+    return [
+        "import subprocess",
+        "import sys",
+        "",
+        f'code = "import time; {code}"',
+        'printed = [subprocess.check_output([sys.executable, "-c", code]) for _ in range(3)]',
+        'print(f"this side: {min(float(own.split()[-1]) for own in printed):.4f} s to import it")',
+    ]
 
 
 def empty_caches(module: Namer, free: Namer) -> list[str]:

@@ -32,6 +32,8 @@ def _sentence(claim: Claim) -> str:
     ref, new = _labels(claim)
     call = _shortened(claim.case.text)
     other = _shortened(claim.manifest.new.stmt or call)
+    if claim.manifest.options.compile:
+        call, other = f"{call} (compiled)", f"{other} (compiled)"
     if claim.case.device == "cuda":
         call, other = f"{call} on CUDA", f"{other} on CUDA"
     if claim.kind is Kind.FAILED:
@@ -47,6 +49,8 @@ def _sentence(claim: Claim) -> str:
     if claim.is_refuted:
         seen = f"{other} {change} {new} than {ref}{cold}"
         return f"This script did not show the change. In the run's own measurements, {seen}."
+    if claim.kind is Kind.SLOWER and not claim.case.metric.has_factor:
+        return f"{other} keeps {claim.result.size_of_change} more {new} than {ref}."
     return f"{other} {change} {new} than {ref}{cold}."
 
 

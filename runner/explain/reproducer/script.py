@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable, Sequence
 
 from runner.analysis.findings.finding import Kind
+from runner.analysis.findings.leaks import longest_run, marks
 from runner.analysis.runs.calls import LIBRARIES, NO_LIBRARY
-from runner.analysis.runs.metrics import Metric, Unit
+from runner.analysis.runs.metrics import FRESH, Metric, Unit
 from runner.explain.reproducer import gauges, source
 from runner.explain.reproducer.claim import BySide, Claim
 from runner.explain.reproducer.dialects import Dialect, TorchDialect
@@ -31,6 +32,8 @@ _LARGE_ELEMENTS = 2**13
 
 def script(claim: Claim, exact: bool = False, shown: str = RESULT) -> str:
     """`shown` is the expression that the script of a mismatch prints."""
+    if claim.case.metric is Metric.IMPORTS:
+        return "\n".join([*header(claim, exact=False), *gauges.import_lines(claim), ""])
     return _Script(claim, exact).text(shown)
 
 
@@ -51,7 +54,11 @@ class _Script:
     def text(self, shown: str) -> str:
         claim = self._claim
         metric = self._case.metric
-        measured = {Metric.TIME: self._timed, Metric.FIRST_CALL: self._first_call}
+        measured = {
+            Metric.TIME: self._timed,
+            Metric.FIRST_CALL: self._first_call,
+            Metric.RETAINED: self._retained,
+        }
         body = measured.get(metric.base, self._gauged)() if claim.is_timed else self._called(shown)
         body[0][:0] = self._preamble() + self._dialect.preamble
         finishing = gauges.finishing(self._module, self._free) if claim.leaves_work else []
@@ -112,7 +119,7 @@ class _Script:
             lines += self._by_side(claim.stmts, embedded)
         if claim.needs_new_values:
             lines += self._maker.refills(renewed(self._case))
-            lines += filter(None, [self._case.forward_pass])
+            lines += filter(None, [claim.forward_pass])
         if claim.kind is Kind.FAILED:
             lines += self._by_side(claim.stmts, embedded)
             return [made, [*lines, self._print("no error")]]
@@ -141,6 +148,24 @@ class _Script:
             return [*paragraphs, [meter.source(gauge)], [*warm_up, printed]]
         peak = gauges.peak_lines(self._claim, call, self._module)
         return [*paragraphs, [*warm_up, *peak, self._print("{peak:,} bytes at the peak")]]
+
+    def _retained(self) -> list[list[str]]:
+        made, free = self._maker.lines(self._case), self._free
+        once, before_each = made + self._setups(self._claim.setups), list[str]()
+        if marks(self._claim.result, FRESH):
+            once, (_, *before_each) = self._remaking(made)
+        calls, in_use = longest_run(self._claim.result), free("in_use")
+        each = [f"{free('prepare')}()"] * bool(before_each) + [f"{free('call')}()"]
+        loop = [f"{free('before')} = {in_use}()", f"for _ in range({calls}):", *indented(*each)]
+        kept = f"({in_use}() - {free('before')}) // {calls}"
+        return [
+            once,
+            self._preparing(before_each),
+            self._function(),
+            gauges.in_use_lines(self._claim, in_use, self._module),
+            ["for _ in range(2):  # The first round fills any cache.", *indented(*loop)],
+            [self._print(f"{{max(0, {kept}):,}} bytes kept by each call")],
+        ]
 
     def _first_call(self) -> list[list[str]]:
         wait = ["torch.cuda.synchronize()"] if self._case.device == "cuda" else []
@@ -171,6 +196,9 @@ class _Script:
         if before_each:
             paragraphs.append(self._preparing(before_each))
             options.append(self._free("prepare"))
+        if before_each and claim.is_short_kernel:
+            lines = gauges.kernel_lines(self._free("prepare"), self._free("call"), self._module)
+            return [*paragraphs, self._function(), [*lines, self._print("{us:.3f} us per call")]]
         if self._case.device == "cuda":
             now = f"return {self._module('timeit')}.default_timer()"
             clock = self._free("clock")

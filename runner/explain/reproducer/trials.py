@@ -83,7 +83,9 @@ def _change(claim: Claim, reproducer: Reproducer) -> Choice:
         if before is None or after is None or not claim.result.ratio:
             return replace(reproducer, amounts=None, shows=False)
         ref, new = min(ref, before), min(new, after)
-        share = reproducer.metric.unit.log_ratio(ref, new) / math.log(claim.result.ratio.value)
+        share = (new - ref) / (claim.result.added or math.inf)
+        if reproducer.metric.has_factor:
+            share = reproducer.metric.unit.log_ratio(ref, new) / claim.result.log_ratio
         reproducer = replace(reproducer, amounts=(ref, new), shows=share >= _ENOUGH)
         if 1 / _AS_EXPECTED <= share <= _AS_EXPECTED:
             break

@@ -7,6 +7,7 @@ from runner.analysis.runs.records import Checked, Measurement
 from runner.answers.check import OutputChecker
 from runner.answers.step import check_step
 from runner.meters.meter import Bench
+from runner.meters.retained import LeakScreen
 from runner.meters.time.fresh import FreshSearch
 from runner.meters.time.measure import measure
 from runner.meters.time.policy import Plan, Planner
@@ -18,7 +19,7 @@ from runner.worker.main import Worker
 
 class TimeMeter:
     def __init__(self) -> None:
-        self._fresh = FreshSearch()
+        self._fresh, self._leaks = FreshSearch(), LeakScreen()
         self._planner: Planner | None = None
 
     def take(self, bench: Bench) -> Measurement | Checked:
@@ -40,7 +41,9 @@ class TimeMeter:
         seconds = Pair.now() - began
         if plan.glance:  # Only a case that runs the same code gets a second one.
             timed = replace(timed, same_code=bool(task.pairs) or _runs_same_code(bench))
-        return replace(timed, costs_more_fresh=self._fresh.finds(pair, task, timed, seconds))
+        if not bench.method.compile:  # Then every first call is dear.
+            timed = replace(timed, costs_more_fresh=self._fresh.finds(pair, task, timed, seconds))
+        return replace(timed, keeps_memory=self._leaks.finds(pair, task, timed))
 
 
 def _timed(bench: Bench, plan: Plan, checker: OutputChecker | None = None) -> Measurement:

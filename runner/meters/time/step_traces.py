@@ -52,7 +52,7 @@ def _write(array: OutputHeader, data: bytearray, worker: WorkerProcess) -> None:
 
 def trace(pair: Pair, task: Task, seconds: float) -> dict[str, Trace]:
     """Of a loaded step that takes about so long. It is a help, and never a reason to fail."""
-    asking = _Asking(pair)
+    asking, pair.was_profiled = _Asking(pair), True
     has_operators = all(worker.launch.library == "torch" for worker in pair.workers.values())
     steps, further = (
         max(1, min(most, int(allowed / seconds)))

@@ -1,7 +1,8 @@
 """A callable's examples as an operator, whose cases are those examples on inputs of any size."""
 
+import ast
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from random import Random
@@ -14,6 +15,7 @@ from runner.sources.fuzzed.fuzzer import Fuzzer
 from runner.sources.fuzzed.space import log_uniform
 from runner.worker.catalogue.templates import CatalogueEntry
 from runner.worker.examples.calls import ExampleCall, Variant
+from runner.worker.examples.parallelism import dotted
 from runner.worker.values.growth import SIZE
 
 # An input grows to so many times the size that was tried, and so many elements, at most. A square
@@ -22,6 +24,8 @@ _FARTHEST, _FARTHEST_IF_STEEP, _MOST_ELEMENTS = 300, 4, 10**7
 # No input can be nudged to learn what rounding does to the answer, and solvers stop at a tolerance.
 _OUTPUTS = OutputRule(rtol=1e-4)
 _LEAST_SIZE = 8
+# The seconds of a call from which it is also timed on several threads.
+_WORTH_THREADS = 0.001
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +81,15 @@ class ExampleFuzzer(Fuzzer):
         case = self._case(number, variant, size, self.threads[turn])
         return replace(case, origin=origin, seed=rng.getrandbits(32))
 
+    def large_cases(self) -> list[Case]:
+        """The dearest variant of the first call, and of any that can be told to use threads."""
+        return [
+            self._case(number, dearest, dearest.size, self.threads[0])
+            for number, call in enumerate(self.operator.calls)
+            for dearest in [max(call.variants, key=lambda variant: variant.seconds)]
+            if call.jobs or (not number and dearest.seconds >= _WORTH_THREADS)
+        ]
+
     def led_by_ordinary(self, cases: Sequence[Case]) -> list[Case]:
         return list({case.id: case for case in cases}.values())
 
@@ -89,7 +102,8 @@ class ExampleFuzzer(Fuzzer):
 
     def resized(self, case: Case, size: int) -> Case | None:
         for number, variant in self._variants:
-            if variant.axes and self._case(number, variant, int(case.size), 1).setup == case.setup:
+            again = self._case(number, variant, int(case.size), case.threads)
+            if variant.axes and again.setup == case.setup:
                 sizes = self.operator.calls[number].sizes
                 is_steep = variant.axes[1:] or not sizes
                 most = self.most or variant.size * (_FARTHEST_IF_STEEP if is_steep else _FARTHEST)
@@ -110,14 +124,26 @@ class ExampleFuzzer(Fuzzer):
     def _case(self, number: int, variant: Variant, size: int, threads: int) -> Case:
         op, size = self.operator, min(size, self.most or size)
         features: dict[str, Argument] = {**self._sizes(number, variant, size), INPUT: variant.label}
+        call = op.calls[number]
         return Case(
             op.name,
-            op.calls[number].stmt,
+            _with_jobs(call.stmt, call.jobs, threads),
             (),
-            setup=variant.setup.replace(SIZE, str(size)),
+            setup=_with_jobs(variant.setup.replace(SIZE, str(size)), call.jobs, threads),
             threads=threads,
             outputs=_OUTPUTS,
             load=Example(variant.answer if size == variant.size else None),
             metric=self.metric,
             own_features=features | ({EXAMPLE: str(number + 1)} if op.calls[1:] else {}),
         )
+
+
+def _with_jobs(code: str, parameters: Mapping[str, str], threads: int) -> str:
+    if threads == 1 or not parameters:
+        return code
+    tree = ast.parse(code)
+    for call in ast.walk(tree):
+        if isinstance(call, ast.Call) and (name := parameters.get(".".join(dotted(call.func)))):
+            others = [keyword for keyword in call.keywords if keyword.arg != name]
+            call.keywords = [*others, ast.keyword(name, ast.Constant(threads))]
+    return ast.unparse(tree)

@@ -4,12 +4,13 @@ import itertools
 import keyword
 import math
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from runner.analysis.runs.calls import RESERVED_NAMES, Call
-from runner.analysis.runs.cases import RESERVED_ARGUMENTS, Argument, Case, Mode
+from runner.analysis.runs.calls import MODULE_CALL, RESERVED_NAMES, Call
+from runner.analysis.runs.cases import RESERVED_ARGUMENTS, Argument, Case, Mode, Origin
 from runner.analysis.runs.inputs import Stored, strides_for
 from runner.sources.catalogue.limits import limited
 from runner.sources.catalogue.plan import USUAL_BANDS, Band, Turn, turns
@@ -31,6 +32,7 @@ from runner.worker.catalogue.templates import (
 _BAND, _NUMBER = "band of sizes", "number of the case"
 _PERMUTED, _STRIDED = 0.2, 0.15
 _TAKEN = RESERVED_ARGUMENTS | RESERVED_NAMES | {"mode"}
+_OF_OPTIMIZERS = {"float64": 1e-9, "float32": 1e-4, "float16": 1e-2, "bfloat16": 5e-2}
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +77,7 @@ class _TemplateDraw(Draw):
 
     templates: Templates
 
-    def call(self) -> Call:
+    def call(self) -> Call | str:
         if self.templates.has_backward:
             self._mode = Mode(self.choice("mode", [mode.value for mode in self._modes()]))
         template, arguments, shape = self._choose()
@@ -88,7 +90,13 @@ class _TemplateDraw(Draw):
         self._size = shape
         args, keywords = arguments_at(template, self.dtype, sizes)
         renamed = {name: rewritten(value, _renamed) for name, value in keywords.items()}
-        return Call(template.function, tuple(rewritten(args, _renamed)), renamed)
+        call = Call(template.function, tuple(rewritten(args, _renamed)), renamed)
+        if not template.setup:
+            return call
+        self._built = template.set_up(self.dtype, replace(call, args=()).arguments(self._inputs))
+        if template.stmt:  # An optimizer cannot be run again in a higher precision.
+            self.outputs(rtol=_OF_OPTIMIZERS[self.dtype], atol=_OF_OPTIMIZERS[self.dtype])
+        return template.stmt or Call(MODULE_CALL, call.args)
 
     def _modes(self) -> list[Mode]:
         modes = [mode for mode in Mode if self.dtype in self.templates.dtypes(self.device, mode)]
@@ -278,6 +286,19 @@ class CatalogueFuzzer(Fuzzer):
     def led_by_ordinary(self, cases: Sequence[Case]) -> list[Case]:
         """The plan begins with one."""
         return list(cases)
+
+    def large_cases(self) -> list[Case]:
+        """The plainest call in the first dtype, and its backward pass."""
+        cases = []
+        for turn in {turn.mode: turn for turn in reversed(self._plan)}.values():
+            fixed = self.turn(0) | {
+                "dtype": turn.dtype,
+                "mode": turn.mode.value,
+                _BAND: Band.LARGEST,
+            }
+            with suppress(DoesNotApply):
+                cases.append(self.build(self.seed_of(f"large {turn.mode}"), fixed, Origin.DRAWN))
+        return [case for case in cases if case.elements > Band.SMALL.value[1]]
 
     def turn(self, index: int) -> dict[str, Any]:
         shapes: Sequence[Sequence[int] | None] = self.shapes or [None]

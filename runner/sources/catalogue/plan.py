@@ -22,6 +22,8 @@ class Band(Enum):
     # This one counts bytes: enough for a CPU kernel's own speed to show beside the cost of a call.
     AMPLE = (2**16, 2**18)
     LARGE = (2**15, 2**20)
+    # Enough for several threads to gain on even the cheapest operator.
+    LARGEST = (2**19, 2**20)
 
     def elements(self, rng: Random, most: int, dtype: str) -> int:
         """Where `most` cuts into the band, the band moves down."""

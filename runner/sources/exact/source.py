@@ -9,6 +9,7 @@ from runner.analysis.findings.model.workload import workload_cases
 from runner.analysis.runs.calls import LIBRARIES, NO_LIBRARY
 from runner.analysis.runs.cases import Case, Origin
 from runner.analysis.runs.loaders import Replay, Statement, Step
+from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.run import Run
 from runner.analysis.runs.run_folder import read_run
 from runner.settings import Resources, Settings
@@ -68,6 +69,7 @@ class EarlierRun(Source):
     """Those of its cases whose ids begin with the `case_ids`, or else all that it drew."""
 
     takes = ("suite",)
+    times_imports = False
 
     def __init__(self, settings: Settings, resources: Resources, folder: Path) -> None:
         super().__init__(settings, resources)
@@ -96,13 +98,17 @@ class EarlierRun(Source):
 
 def _under_each_metric(cases: Sequence[Case], source: Source) -> list[Case]:
     """The run's metrics replace a case's own. A case that is given twice counts once."""
-    metrics = source.asked.metrics
+    metrics = source.asked.metrics and source.metrics
     taken = (
         replace(case, metric=metric)
         for case in cases
-        for metric in ([case.metric] if case.metric.is_given or not metrics else metrics)
+        for metric in (metrics if metrics and not _has_one_metric(case) else [case.metric])
     )
     return list({case.id: case for case in taken}.values())
+
+
+def _has_one_metric(case: Case) -> bool:
+    return case.metric.is_given or case.metric is Metric.IMPORTS
 
 
 def with_id(run: Run, start: str) -> Case:

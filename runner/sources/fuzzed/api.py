@@ -19,6 +19,7 @@ from runner.analysis.runs.inputs import (
     row_major,
     strides_for,
 )
+from runner.analysis.runs.loaders import Built
 from runner.sources.fuzzed.space import MAX_ALLOCATED, Space, log_uniform
 
 A = TypeVar("A", bound=Argument)
@@ -55,6 +56,7 @@ class Draw:
         self._outputs = outputs
         self._mode = Mode.FORWARD
         self._size: tuple[int, ...] = ()
+        self._built = ""
 
     def tensor(
         self,
@@ -224,6 +226,8 @@ class Operator:
             raise ValueError(f"unbounded names {unknown.pop()!r}, which is no input")
         inputs = tuple(draw._inputs.values())
         case = Case(self.name, "", inputs, draw._args, self.setup, device, outputs=draw._outputs)
+        if draw._built:
+            case = replace(case, setup=draw._built, load=Built())
         if self.fuzzed:
             makes = None if inputs else Input("", dtype, draw._size, row_major(draw._size))
             case = replace(case, seed=seed, makes=makes)

@@ -10,6 +10,7 @@ from typing import Any
 from runner.analysis.errors import UserError
 from runner.analysis.runs.cases import Case, Origin
 from runner.analysis.runs.metrics import Metric, Track
+from runner.explain.hunting_ground import CaseSupply
 from runner.sources.fuzzed.api import DoesNotApply, Operator
 from runner.sources.fuzzed.space import OrdinarySpace, Space
 from runner.sources.fuzzed.statement import STATEMENT
@@ -19,6 +20,7 @@ from runner.sources.fuzzed.suites import blame
 _FOLLOWED_CASES = 4
 # A shrunk case has so many times fewer elements.
 _SHRINKING = 8
+_LOOKED_AT = 8
 
 
 def _is_ordinary(case: Case) -> bool:
@@ -49,9 +51,20 @@ class Fuzzer:
 
     def case(self, index: int, origin: Origin = Origin.DRAWN) -> Case:
         """Depends on the seed, the operator and the index, and not on the rest of the run."""
-        key = f"{self.seed}/{self.operator.name}/{origin}/{index}"
-        seed = int.from_bytes(hashlib.sha256(key.encode()).digest()[:4])
-        return self.build(seed, self.turn(index), origin)
+        return self.build(self.seed_of(f"{origin}/{index}"), self.turn(index), origin)
+
+    def seed_of(self, name: str) -> int:
+        key = f"{self.seed}/{self.operator.name}/{name}"
+        return int.from_bytes(hashlib.sha256(key.encode()).digest()[:4])
+
+    def supply(self) -> CaseSupply:
+        ways = self.draws_again, self.shrunk, self.resized
+        return CaseSupply(self.track, self.case_if_any, self.seed, *ways)
+
+    def large_cases(self) -> list[Case]:
+        """The few that would gain most from its threads."""
+        drawn = filter(None, (self.case_if_any(index, Origin.DRAWN) for index in range(_LOOKED_AT)))
+        return sorted(drawn, key=lambda case: -case.elements)[:1]
 
     def case_if_any(self, index: int, origin: Origin) -> Case | None:
         try:

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from runner.analysis.runs.calls import LIBRARIES
 from runner.settings import Settings
+from runner.sides.free_names import free_names
 from runner.sources.fuzzed.api import Draw, Operator, operator
-from runner.sources.fuzzed.free_names import free_names
 from runner.worker.loaders.statement import names_in
 
 _EVEN_GRADIENT = re.compile(r"\.(sum|mean)\(\)\.backward\(\)")

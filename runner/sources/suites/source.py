@@ -39,6 +39,8 @@ class _ProjectSuite(Source):
     ) -> None:
         self._suite, self._timeout = suite, timeout or _TIMEOUT
         super().__init__(settings, resources)
+        if settings.method.compile:
+            raise UserError("--compile goes with no suite, whose benchmarks compile for themselves")
         if settings.method.check_only:
             raise UserError("--check-only compares answers, and a benchmark gives none")
 

@@ -138,4 +138,4 @@ def _about(template: Template) -> dict[str, Any]:
         text = scalar(value)
         if not (text in ("case", "array", "scalar") or str(text).startswith("array,")):
             about[name] = text
-    return {"form": ",".join(form) or "no arrays", **about}
+    return {"form": ",".join(form) or "no arrays", **about, **template.labels}

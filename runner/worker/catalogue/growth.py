@@ -18,9 +18,9 @@ from .trial_calls import TrialCalls, sizes_for
 
 _MOST_GROUPS = 40
 # Integers that are sizes in their own right: of any call, and of one that takes no array.
-_SIZES = re.compile(r"size|shape")
+_SIZES = re.compile(r"size|shape|out_(features|channels)|hidden_size|dim_feedforward|embedding_dim")
 _SIZES_MADE = re.compile(r"size|shape|steps|num|row|col|[mnMN]")
-_NO_SIZES = re.compile(r"dims?\d?|ax[ie]s\d?")
+_NO_SIZES = re.compile(r"dims?\d?|ax[ie]s\d?|num_\w*layers")
 _INDICES = re.compile(r"ind(ex|ices)?\d*|target|input|obj")
 # Internal operators trust their sizes and indices, so that a call which runs need not be valid.
 _UNCHECKED = re.compile(r"\._[a-z]|\.native_|unpool|lu_unpack")

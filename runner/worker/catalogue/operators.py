@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, Callable, Sequence
 
 from .templates import POSITIVE_DEFINITE, SORTED, Array, Template
@@ -60,8 +60,14 @@ class Operators(ABC):
     @abstractmethod
     def equal(self, one: Any, other: Any) -> bool: ...
 
-    def gradients(self, call: Callable[[], Any], inputs: Sequence[Any]) -> Any:
+    def gradients(self, function: Any, args: Sequence[Any], inputs: Sequence[Any]) -> Any:
         raise TypeError("it has no gradients")
+
+    def bound(
+        self, template: Template, dtype: str, inputs: dict[str, Any], keywords: dict[str, Any]
+    ) -> Any:
+        """What takes the template's positional arguments."""
+        return partial(self.function(template.function), **keywords)
 
     def function(self, name: str) -> Any:
         found = reduce(getattr, name.split(".")[1:], self.module)

@@ -20,6 +20,8 @@ DTYPES = (
 # As an array's whole shape: any sizes, and any number of them.
 ANY = "any"
 MOST_ELEMENTS = 2**20
+# Stands for a template's keywords in its set-up.
+KEYWORDS = "<keywords>"
 # Patterns of values, as `runner.analysis.runs.inputs` names them.
 SORTED, POSITIVE_DEFINITE = "sorted", "positive_definite"
 
@@ -75,6 +77,9 @@ class Template:
     backward      the same for its backward pass
     unspecified   as in an output rule
     breaks_ties   whether its gradient may go to any one of several equal values
+    setup         code that builds a module or an optimizer, which then takes the `kwargs`
+    stmt          what is timed of an optimizer
+    labels        what tells it from others, beside its arguments
     """
 
     function: str
@@ -90,6 +95,12 @@ class Template:
     backward: dict[str, int] = field(default_factory=dict)
     unspecified: str | None = None
     breaks_ties: bool = False
+    setup: str = ""
+    stmt: str = ""
+    labels: dict[str, Any] = field(default_factory=dict)
+
+    def set_up(self, dtype: str, keywords: str) -> str:
+        return self.setup.replace("{dtype}", dtype).replace(KEYWORDS, keywords).replace(", )", ")")
 
     @property
     def grows(self) -> bool:

@@ -9,12 +9,13 @@ import types
 import unittest
 from functools import lru_cache, partial, reduce
 from inspect import Parameter
-from typing import Any, Callable, Sequence
+from typing import Any, Sequence
 
 import torch
 
 from .operators import DeclaredOperator, Operators, Unfit
-from .templates import DTYPES, MOST_ELEMENTS, Array
+from .templates import DTYPES, MOST_ELEMENTS, Array, Template
+from .torch_networks import built, networks
 from .torch_samples import ON_MATRICES, dtype_name, samples_of
 
 # OpInfo leaves these to a function of its own, or names the form that makes a copy.
@@ -34,16 +35,19 @@ class TorchOperators(Operators):
         stand_in: Any = types.ModuleType("expecttest")
         stand_in.TestCase = unittest.TestCase
         sys.modules.setdefault("expecttest", stand_in)
+        _pretend_a_recent_card()
         from torch.testing._internal.common_methods_invocations import op_db
 
         self._ops = {".".join(filter(None, (op.name, op.variant_test_name))): op for op in op_db}
-        self.module = torch
+        self._networks, self.module = networks(), torch
         self.uniform = torch.rand(4 * MOST_ELEMENTS, generator=torch.Generator().manual_seed(0))
 
     def names(self) -> list[str]:
-        return list(self._ops)
+        return [*self._ops, *self._networks]
 
     def declared(self, name: str) -> DeclaredOperator:
+        if name in self._networks:
+            return self._networks[name]()
         op = self._ops[name]
         if not op.supported_dtypes("cpu"):
             raise Unfit("it has no CPU kernel, with which its samples would be tried")
@@ -79,10 +83,17 @@ class TorchOperators(Operators):
         gaps = (slice(None, None, 2),) * array.ndim
         return larger[gaps].permute(*range(array.ndim)[::-1]).copy_(array)
 
-    def gradients(self, call: Callable[[], Any], inputs: Sequence[Any]) -> Any:
+    def bound(
+        self, template: Template, dtype: str, inputs: dict[str, Any], keywords: dict[str, Any]
+    ) -> Any:
+        return (built if template.setup else super().bound)(template, dtype, inputs, keywords)
+
+    def gradients(self, function: Any, args: Sequence[Any], inputs: Sequence[Any]) -> Any:
         for tensor in inputs:
             tensor.requires_grad_()
-        result = call()
+        if isinstance(function, torch.nn.Module):
+            inputs = [*inputs, *function.parameters()]
+        result = function(*args)
         outputs = result if isinstance(result, (tuple, list)) else [result]
         outputs = [output for output in outputs if torch.is_tensor(output) and output.requires_grad]
         if not outputs or any(output.layout != torch.strided for output in outputs):
@@ -98,6 +109,16 @@ class TorchOperators(Operators):
         if one.shape != other.shape:
             return False
         return bool(((one == other) | ((one != one) & (other != other))).all())
+
+
+def _pretend_a_recent_card() -> None:
+    """OpInfo works out some of its CUDA dtypes from the card that it sees, and here it sees none.
+    A card that lacks a dtype refuses those cases on both sides."""
+    from torch.testing._internal import common_cuda
+
+    for name in vars(common_cuda):
+        if re.fullmatch(r"SM\d\dOrLater", name):
+            setattr(common_cuda, name, True)
 
 
 def _names(dtypes: Any) -> list[str]:

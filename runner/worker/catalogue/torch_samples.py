@@ -49,7 +49,7 @@ def samples_of(
     calls = [([sample.input, *sample.args], sample.kwargs) for sample in samples]
     if getattr(op, "supports_rhs_python_scalar", False):
         calls += [([args[0], 3], kwargs) for args, kwargs in calls if _is_large(args[0])][:1]
-    values, templates, unfit = _Values(name, own), [], None
+    values, templates, unfit = Values(name, own), [], None
     for args, kwargs in calls:
         if _SWAPPED.search(name):
             args[:2] = args[1::-1]
@@ -82,7 +82,7 @@ def _unspecified(op: Any, name: str, template: Template) -> str | None:
     return "values" if template.about.get("sorted") is False else None
 
 
-class _Values:
+class Values:
     """Describes tensors. A parameter's floats stay within what all the samples together show."""
 
     def __init__(self, name: str, dtype: Any) -> None:

@@ -17,7 +17,7 @@ Sizes = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class TrialCall:
-    """Only `scripts/catalogue_limits.py` reads the `seconds`."""
+    """Only `scripts/catalogue_limits.py` reads the `seconds`, which include building a module."""
 
     outputs: list[Any]
     elements: int
@@ -49,14 +49,14 @@ class TrialCalls:
                 is_spaced = array in strided and shape and array.stored is None
                 inputs[array.name] = operators.spaced(made) if is_spaced else made
             plain, plain_keywords = arguments_at(template, dtype, sizes)
-            function, args = operators.function(template.function), self._value(plain, inputs)
             keywords = {name: self._value(value, inputs) for name, value in plain_keywords.items()}
-            began = time.perf_counter()
+            args, began = self._value(plain, inputs), time.perf_counter()
+            function = operators.bound(template, dtype, inputs, keywords)
             if backward:
                 by = [inputs[array.name] for array in template.arrays if array.grad]
-                result = operators.gradients(lambda: function(*args, **keywords), by)
+                result = operators.gradients(function, args, by)
             else:
-                result = function(*args, **keywords)
+                result = function(*args)
             seconds, outputs = time.perf_counter() - began, list(_leaves(result))
             elements = sum(math.prod(getattr(output, "shape", ())) for output in outputs)
         except Exception as error:
@@ -80,7 +80,8 @@ class TrialCalls:
         forward = limits(declared.dtypes if _takes_dtype(template) else [dtype], False)
         if dtype not in forward:
             return None
-        differentiable = declared.backward if any(array.grad for array in template.arrays) else ()
+        has_gradient = template.setup or any(array.grad for array in template.arrays)
+        differentiable = declared.backward if has_gradient else ()
         backward = limits([name for name in forward if name in differentiable], True)
         template = replace(template, forward=forward, backward=backward)
         if template.any_strides and not self._takes_strides(template, dtype, dtype in backward):
@@ -130,7 +131,7 @@ def sizes_for(template: Template, elements: int, long_axis: int | None = None) -
 def _takes_dtype(template: Template) -> bool:
     arguments = arguments_at(template, "", dict.fromkeys(template.sizes, 1))
     differ = arguments != arguments_at(template, "other", dict.fromkeys(template.sizes, 1))
-    return differ or any(array.dtype is None for array in template.arrays)
+    return differ or bool(template.setup) or any(array.dtype is None for array in template.arrays)
 
 
 def _leaves(result: Any) -> Iterator[Any]:

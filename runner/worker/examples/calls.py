@@ -31,6 +31,7 @@ class ExampleCall:
 
     lender      the relative from whose example it has its inputs, if it has none of its own
     takes_data  whether any input is more than a number or a word
+    jobs        by the functions that it calls, their parameter for a number of threads or processes
     """
 
     stmt: str
@@ -38,3 +39,4 @@ class ExampleCall:
     sizes: dict[str, int] = field(default_factory=dict)
     lender: str = ""
     takes_data: bool = False
+    jobs: dict[str, str] = field(default_factory=dict)

@@ -129,7 +129,7 @@ class Examples:
                 break
         main = main_site(call.sites)
         sizes = main.growth.sizes if main and main.growth.rank else {}
-        return ExampleCall(call.stmt, variants, sizes, lender, call.rank > Rank.TEXT)
+        return ExampleCall(call.stmt, variants, sizes, lender, call.rank > Rank.TEXT, written.jobs)
 
     def _variants(self, call: Lifted, written: Trial, is_thorough: bool) -> Iterator[Variant]:
         """Other sorts of input are made of the first grown one, and begin at its size."""

@@ -20,7 +20,7 @@ from typing import Any, Callable, ContextManager, Iterator
 from .syntax import OPERATORS
 
 # Modules that are no part of a library's interface, and that may do anything when imported.
-_PRIVATE = re.compile(r"_.*|tests?|test_.*|conftest|setup|externals?|vendor(ed)?|benchmarks?")
+PRIVATE = re.compile(r"_.*|tests?|test_.*|conftest|setup|externals?|vendor(ed)?|benchmarks?")
 
 
 @dataclass(eq=False)
@@ -116,7 +116,7 @@ class Interface:
         for child in pkgutil.iter_modules(getattr(module, "__path__", ())):
             found.setdefault(child.name, prefix + child.name)
         for name in sorted(found):
-            if not _PRIVATE.fullmatch(name) and (imported := self._imported(found[name])):
+            if not PRIVATE.fullmatch(name) and (imported := self._imported(found[name])):
                 yield name, imported
 
     def _imported(self, name: str) -> ModuleType | None:

@@ -12,6 +12,7 @@ from ..subjects.subject import Subject
 from ..values.export import answer_checksum
 from ..values.growth import SIZE
 from .attempts import TOO_LONG, Attempts, Failed
+from .parallelism import jobs_parameters
 
 SIZES = (10, 30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000, 300_000, 1_000_000)
 # Another seed than a worker's, so that an answer which depends on it is not found again.
@@ -42,6 +43,7 @@ class Trial(NamedTuple):
     answer: int | None
     has_effect: bool
     is_lazy: bool
+    jobs: dict[str, str]
 
 
 class Trials:
@@ -116,4 +118,6 @@ class Trials:
         costs = Costs(first.reading.seconds, called - began - first.reading.wall, reading)
         has_effect = first.mutates or any(output.changed is None for output in outputs)
         is_lazy = any(output.kind == "iterator" for output in outputs[:1])
-        return Trial(size, costs, answer_checksum(outputs) if reads else None, has_effect, is_lazy)
+        jobs = jobs_parameters(f"{setup}\n{stmt}", variables) if reads and not size else {}
+        answer = answer_checksum(outputs) if reads else None
+        return Trial(size, costs, answer, has_effect, is_lazy, jobs)

@@ -14,9 +14,12 @@ class Clock:
         """Seconds per call of `run(calls)`."""
         raise NotImplementedError
 
-    def refine(
-        self, reading: Reading, prepare: Callable[[], None], run: Callable[[int], None], calls: int
-    ) -> Reading:
+    def time_prepared(self, prepare: Callable[[], None], run: Callable[[int], None]) -> Reading:
+        """Of one call that must follow `prepare`."""
+        prepare()
+        return self.time(run, 1)
+
+    def refine(self, reading: Reading, run: Callable[[int], None], calls: int) -> Reading:
         """The same reading, made more telling by further calls if they can."""
         return reading
 

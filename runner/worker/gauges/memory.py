@@ -13,6 +13,16 @@ from typing import Callable, Iterator
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _PR_SET_THP_DISABLE = -1, -3, 41
 _LARGE_BLOCK = 2**17
+# CUDA's libraries each have their own words, and on a MIG slice PyTorch fails an assertion.
+_LACKING = re.compile(
+    r"out of memory|can't allocate memory|_ALLOC_FAILED|NVML_SUCCESS == r"
+    r"|CU(FFT|SOLVER_STATUS|DNN_STATUS)_INTERNAL_ERROR|CU(BLAS|DNN)_STATUS_NOT_INITIALIZED",
+    re.IGNORECASE,
+)
+
+
+def may_be_lacking(error: str) -> bool:
+    return bool(_LACKING.search(error))
 
 
 @contextmanager

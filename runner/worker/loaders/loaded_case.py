@@ -5,11 +5,14 @@ from __future__ import annotations
 import itertools
 import sys
 import time
+import weakref
 from dataclasses import replace
+from functools import cached_property
 from operator import attrgetter
 from typing import Any, Callable, Protocol, Sequence, TypeVar
 
 from ..gauges import memory
+from ..gauges.compiler import compilation
 from ..gauges.thread_count import ThreadCount
 from ..subjects.subject import Subject
 from ..values.guards import Guards
@@ -25,6 +28,7 @@ from ..wire.messages import (
 from .checked_calls import CheckedCalls
 from .fresh_inputs import FreshInputs
 from .iterators import Iterators
+from .leak_probe import LeakProbe
 from .left_work import LeftWork
 from .set_up import Scope
 from .statement import function_of
@@ -79,6 +83,14 @@ class LoadedCase:
         self._loop = function_of(stmt, scope.inputs, scope.variables, looped=True)
         self._function = function_of(stmt, scope.inputs, scope.variables)
 
+    @cached_property
+    def leaks(self) -> LeakProbe:
+        return LeakProbe(weakref.proxy(self), self._subject, self._stmt, self._scope)
+
+    def take_inputs(self) -> None:
+        """Those that the scope has now."""
+        self._arrays = self._scope.arrays()
+
     def first_call(self, keep: bool) -> FirstCall:
         """Time one call, and keep the guards of what it changed. With `keep`, its outputs too."""
         reading = self.checked.call(self._guards, seed=1) if keep else self._one_call()
@@ -116,10 +128,18 @@ class LoadedCase:
         exec(source, defined)
         return [float(self._under(defined["gauge"])) for _ in range(calls)]
 
+    def call_for(self, seconds: float) -> None:
+        deadline = time.perf_counter() + seconds
+        while time.perf_counter() < deadline:
+            self.restore()
+            self.call()
+
     def profile(self) -> CallProfile:
         faults = sorted(self._under(memory.page_faults) for _ in range(3))[1]
+        _, breaks, again = compilation()
         [allocated], [resident] = self.peaks(1)
         found = self._under(self._subject.profile)
+        found = replace(found, graph_breaks=breaks, recompilations=again)
         return replace(found, allocated=allocated, resident=resident, page_faults=faults)
 
     def _under(self, gauge: Callable[[Callable[[], None]], T]) -> T:
@@ -163,8 +183,7 @@ class LoadedCase:
                 return clock.time(self._run, count)
             readings, began, in_calls = [], time.perf_counter(), 0.0
             for _ in range(count):
-                prepare()
-                readings.append(clock.time(self._run, 1))
+                readings.append(clock.time_prepared(prepare, self._run))
                 in_calls += readings[-1].wall
                 if time.perf_counter() - began - in_calls > max(_LONGEST_PREPARING, in_calls):
                     break
@@ -173,8 +192,8 @@ class LoadedCase:
         with memory.not_collecting(unless=self._collects):
             before = timed(lead_in).seconds if lead_in else 0.0
             readings = sorted((timed(calls) for _ in range(slices)), key=attrgetter("seconds"))
-            at_once = 1 if restore or cold else calls
-            median = clock.refine(readings[slices // 2], prepare, self._run, at_once)
+            median = readings[slices // 2]
+            median = median if restore or cold else clock.refine(median, self._run, calls)
         mean = sum(reading.seconds for reading in readings) / slices
         return replace(median, lead_in=before, mean=mean)
 
@@ -184,13 +203,13 @@ class LoadedCase:
             self._guards.restore()
         if self._fresh:
             self._fresh.make()
-            self._arrays = self._scope.arrays()
+            self.take_inputs()
 
     def fresh_cost(self, repeated: float) -> FreshCost:
         """Against the `repeated` seconds. Set-up that cannot run twice makes nothing fresh."""
 
         def timed_call() -> float:
-            self._arrays = self._scope.arrays()
+            self.take_inputs()
             reading = self.block(1, 0, 1, restore=False, cold=False)
             self.restore()  # Not before the call, as it may give a name its old value.
             return reading.seconds
@@ -205,7 +224,7 @@ class LoadedCase:
             return FreshCost()
         finally:
             fresh.put_back()
-            self._arrays = self._scope.arrays()
+            self.take_inputs()
 
     def count_threads(self) -> Threads:
         def call() -> None:

@@ -57,14 +57,14 @@ def _compiled(code: str, arrays: Sequence[str], shared: frozenset[str], looped: 
         tree.body[0].body[0].body += ast.parse(code).body
     else:
         tree = ast.parse(f"def run({', '.join(arrays)}): pass")
-        tree.body[0].body = _returning(ast.parse(code).body)
+        tree.body[0].body = returning(ast.parse(code).body)
     if shared:  # So that a statement can assign to its set-up's names.
         tree.body[0].body[:0] = ast.parse(f"global {', '.join(sorted(shared))}").body
     compiled: CodeType = compile(tree, STATEMENT_FILE, "exec")
     return compiled
 
 
-def _returning(lines: list[ast.stmt]) -> list[ast.stmt]:
+def returning(lines: list[ast.stmt]) -> list[ast.stmt]:
     *before, last = lines
     if isinstance(last, ast.Expr):
         return [*before, ast.copy_location(ast.Return(last.value), last)]

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Callable
 
+from ..gauges.compiler import compilation
 from ..subjects.subject import Subject
 from ..wire.messages import StepState
 
@@ -43,7 +43,7 @@ def step_state(subject: Subject, on_gpu: bool, replaced: list[str]) -> StepState
         for name, read in {**_DEFAULTS, **(_GPU_DEFAULTS if on_gpu else {})}.items():
             with suppress(AttributeError, RuntimeError):  # This release has no such switch.
                 defaults[name] = str(read(subject.names["torch"]))
-    return StepState(subject.threads(), _openmp_runtimes(), defaults, *_compilation(), replaced)
+    return StepState(subject.threads(), _openmp_runtimes(), defaults, *compilation(), replaced)
 
 
 def _openmp_runtimes() -> list[str]:
@@ -52,26 +52,3 @@ def _openmp_runtimes() -> list[str]:
         maps = Path("/proc/self/maps").read_text(errors="replace")
         return sorted({found[0]: found[1] for found in _OPENMP.finditer(maps)}.values())
     return []
-
-
-def _compilation() -> tuple[int, dict[str, int], dict[str, int]]:
-    """The graphs that `torch.compile` made, and its graph breaks and recompilations by reason."""
-    dynamo = sys.modules.get("torch._dynamo.utils")
-    if not dynamo:
-        return 0, {}, {}
-    breaks: dict[str, int] = {}
-    for reason, count in dynamo.counters["graph_break"].items():
-        breaks[_first_line(reason)] = breaks.get(_first_line(reason), 0) + count
-    # Each recompilation fails the guards of all earlier ones, and each is listed under its number.
-    again = {
-        f"{code.co_name}: {_first_line(reasons[0]).partition(': ')[2]}": len(
-            {str(reason).partition(":")[0] for reason in reasons}
-        )
-        for code, reasons in dynamo.guard_failures.items()
-        if reasons
-    }
-    return dynamo.counters["stats"]["unique_graphs"], breaks, again
-
-
-def _first_line(text: object) -> str:
-    return str(text).strip().partition("\n")[0][:200]

@@ -97,6 +97,9 @@ class Subject:
         """The same by the pages of the process, or 0 if its arrays lie elsewhere."""
         return memory.resident_peak(call)
 
+    def bytes_on_device(self) -> int:
+        return 0
+
     def profile(self, call: Callable[[], None]) -> CallProfile:
         """As much of it as only the library knows."""
         return CallProfile({}, {})

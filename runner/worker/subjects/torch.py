@@ -80,7 +80,8 @@ class TorchSubject(Subject):
             raise RuntimeError(f"{build}, built for CUDA {torch.version.cuda}, finds no usable GPU")
         card = torch.cuda.get_device_properties(0)
         # Asked first, because an old build compiles for many minutes before it fails.
-        if card.major >= 8 and int(torch.version.cuda.split(".")[0]) < 11:
+        has_recent_ptx = "code=compute_7" in torch.__config__.show()
+        if card.major >= 8 and int(torch.version.cuda.split(".")[0]) < 11 and not has_recent_ptx:
             raise RuntimeError(
                 f"{build}, built for CUDA {torch.version.cuda}, has no kernels for {card.name}"
             )
@@ -109,6 +110,7 @@ class TorchSubject(Subject):
         # Past its recompile limit, Dynamo would silently run the next shapes eagerly.
         if "torch._dynamo" in sys.modules:
             torch._dynamo.reset()
+            torch._dynamo.utils.counters.clear()
         if self._on_gpu:
             self._flush_buffer = None
             torch.cuda.empty_cache()
@@ -131,6 +133,9 @@ class TorchSubject(Subject):
 
     def resident_peak(self, call: Callable[[], None]) -> int:
         return 0 if self._on_gpu else super().resident_peak(call)
+
+    def bytes_on_device(self) -> int:
+        return int(torch.cuda.memory_allocated()) if self._on_gpu else 0
 
     def profile(self, call: Callable[[], None]) -> CallProfile:
         # The old profiler sees no kernels, but every release has it.

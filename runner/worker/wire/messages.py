@@ -98,6 +98,31 @@ class FreshCost:
 
 
 @dataclass(frozen=True)
+class Kept:
+    """So many `calls` left so many `bytes` behind, by this `gauge`, and kept these `inputs`."""
+
+    calls: int
+    bytes: int
+    gauge: str
+    inputs: Sequence[str]
+
+    @property
+    def per_call(self) -> float:
+        return self.bytes / self.calls
+
+
+@dataclass(frozen=True)
+class ImportTimes:
+    """By module, the seconds of its own code, and the module that imported it."""
+
+    seconds: float
+    modules: dict[str, tuple[float, str]]
+
+    def __add__(self, later: ImportTimes) -> ImportTimes:
+        return ImportTimes(self.seconds + later.seconds, {**later.modules, **self.modules})
+
+
+@dataclass(frozen=True)
 class Threads:
     """How many a statement keeps busy at once, and whether they often waited for a core.
 
@@ -135,6 +160,8 @@ class CallProfile:
     resident: int = 0
     page_faults: int = 0
     kernel_seconds: dict[str, float] = field(default_factory=dict)
+    graph_breaks: dict[str, int] = field(default_factory=dict)
+    recompilations: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

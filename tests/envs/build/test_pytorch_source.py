@@ -2,15 +2,20 @@
 
 import os
 import subprocess
+import sys
 import venv
 from collections import namedtuple
+from pathlib import Path
 
 import pytest
 
 from runner.analysis.errors import CannotMeasure, UserError
-from runner.envs.build import preflight, pull_request, pytorch
+from runner.envs import limits
+from runner.envs.build import preflight, pull_request, python_only, pytorch
 from runner.envs.build.compiling import BuildOptions
 from runner.envs.build.preflight import CardModel, CardsUnsupported
+from runner.envs.build.recipes import recipes
+from runner.envs.environment import Environment
 from tests.envs.extension import commit, git
 from tests.support import needs_compiler, runner
 
@@ -28,6 +33,15 @@ cmake = subprocess.check_output(["cmake", "--version"], text=True).split()[2]
 with open(os.environ["BUILDS"], "a") as log:
     print(cmake, os.environ["CMAKE_PREFIX_PATH"].startswith(sys.prefix), file=log)
 setuptools.setup(name="torch", version="1", packages=["torch"])
+"""
+STAGE_2 = """
+import os, sys
+verdict = os.environ["VERDICT"]
+if sys.argv[1] == "--print-verdict":
+    print(verdict)
+elif verdict != "SKIP":
+    assert verdict == "RUN" and sys.argv[1] == "--wheel"
+    open(sys.argv[2], "w").write("relinked")
 """
 TORCH = """
 from types import SimpleNamespace as Has
@@ -52,23 +66,73 @@ def prepare(pr, *cards, force=False, **variables):
     return pull_request.prepare(pr, options, None, False, force, print)
 
 
-@pytest.mark.parametrize(
-    ("card", "release", "words"), [(H100, "10.2", "cannot use H100"), (V100, "12.4", "is 12.4")]
-)
-def test_a_pr_that_cannot_be_built_for_the_cards_gives_a_command_that_works(
-    toolkit, card, release, words
-):
-    toolkit(release)
-    with pytest.raises(CannotMeasure, match=f"{words}.*--ref A --new B --recipe 39850"):
-        prepare(39850, card)
+def test_a_pr_that_cannot_be_built_with_this_toolkit_gives_a_command_that_works(toolkit):
+    toolkit("12.4")
+    with pytest.raises(CannotMeasure, match=r"is 12\.4.*--ref A --new B --recipe 39850"):
+        prepare(39850, V100)
+
+
+def test_a_card_that_the_toolkit_does_not_know_gets_ptx(toolkit, tmp_path):
+    toolkit("10.2")
+    said, options = [], BuildOptions((), {}, (V100, H100))
+    cards = pull_request._for_its_cuda(recipes()[39850], options, said.append).cards
+    variables = pytorch.variables(Environment.at(tmp_path), cards, os.environ)
+    assert variables["TORCH_CUDA_ARCH_LIST"] == "7.0;7.5+PTX"
+    assert ["H100" in line for line in said] == [True]
 
 
 def test_the_host_is_checked_before_existing_environments_are_replaced(toolkit, own_home):
-    toolkit("10.2")
+    toolkit("12.4")
     for side in ("ref", "pr"):
         venv.create(own_home / "envs" / f"{side}_39967", symlinks=True)
-    with pytest.raises(CannotMeasure, match="cannot use H100"):
+    with pytest.raises(CannotMeasure, match="no CUDA after"):
         prepare(39967, H100, force=True)
+
+
+def test_the_jobs_fit_in_the_memory_of_the_control_group(toolkit, tmp_path, monkeypatch):
+    toolkit("13.0")
+    monkeypatch.setattr(limits, "free_memory", lambda: 128 * 10**9)
+    monkeypatch.setattr(limits, "usable_cpus", lambda: 224)
+    variables = pytorch.variables(Environment.at(tmp_path), [H100], os.environ)
+    jobs, large = int(variables["MAX_JOBS"]), int(variables["FLASH_ATTENTION_MAX_JOBS"])
+    assert 100 < 5.3 * large + 4 * (jobs - large) <= 128
+    monkeypatch.setattr(limits, "usable_cpus", lambda: 8)
+    assert pytorch.variables(Environment.at(tmp_path), [], {})["MAX_JOBS"] == "8"
+
+
+def test_kernels_written_in_python_are_compiled_with_the_pinned_tools(tmp_path, monkeypatch):
+    (script := tmp_path / "tools" / "native_aot" / "build_stage2.py").parent.mkdir(parents=True)
+    script.write_text(STAGE_2)
+    (pins := tmp_path / ".ci" / "pytorch" / "common_utils.sh").parent.mkdir(parents=True)
+    pins.write_text('pip_install "nvidia-cutlass-dsl[cu13]==4.6.2"')
+    installed, wheel = [], tmp_path / "torch.whl"
+    monkeypatch.setattr(pytorch.uv, "wheels", lambda names, _: lambda *_: installed.extend(names))
+
+    def second_step(**variables):
+        environment = Environment("own", tmp_path, Path(sys.executable))
+        log = tmp_path / "log"
+        pytorch.add_python_kernels(environment, tmp_path, wheel, os.environ | variables, log)
+
+    second_step(VERDICT="SKIP")
+    assert not installed and not wheel.exists()
+    second_step(VERDICT="RUN")
+    assert installed == ["nvidia-cutlass-dsl[cu13]==4.6.2", "apache-tvm-ffi"]
+    assert wheel.read_text() == "relinked"
+    with pytest.raises(CannotMeasure, match="TORCH_NATIVE_AOT=0"):
+        second_step(VERDICT="BROKEN")
+
+
+@pytest.mark.parametrize(
+    ("changed", "expected"),
+    [
+        (["torch/nn/a.py", "test/test_a.py", "README.md"], ["torch/nn/a.py"]),
+        (["torch/_native/ops/topk/aot.py"], None),
+        (["torch/a.py", "aten/a.cpp"], None),
+        (["setup.py"], None),
+    ],
+)
+def test_python_from_which_nothing_is_compiled_is_told_from_the_rest(changed, expected):
+    assert python_only.python_files(changed) == expected
 
 
 def test_a_recipe_with_a_toolchain_asks_for_conda(toolkit):
@@ -106,8 +170,8 @@ def test_tools_are_held_against_what_the_source_asks_for(toolkit, tmp_path):
 
 @pytest.fixture
 def small_pytorch(tmp_path, own_home, monkeypatch):
-    """From 2024. PR 1 changes only Python, and PR 2 a script that writes C++."""
-    monkeypatch.setenv("GIT_COMMITTER_DATE", "2024-06-01T12:00:00Z")
+    """A recent commit that asks for CMake 3. PR 1 changes only Python, and PR 2 a generator."""
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2026-06-01T12:00:00Z")
     monkeypatch.setenv("BUILDS", str(tmp_path / "builds"))
     git(tmp_path, "init", "--quiet", "--initial-branch=main", folder := tmp_path / "pytorch")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from runner.machine import limits
+from runner.envs import limits
 from runner.machine.slots import Slot
 from runner.sides.launch import Launch
 from runner.sides.worker_process import WorkerError, WorkerProcess

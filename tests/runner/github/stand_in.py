@@ -16,7 +16,7 @@ import yaml
 from tests.projects import variables
 from tests.support import PYTHON, ROOT
 
-BOT = {"login": "github-actions[bot]"}
+BOT = {"login": "an-app[bot]", "type": "Bot"}
 
 
 class Api(HTTPServer):
@@ -24,7 +24,7 @@ class Api(HTTPServer):
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.comments, self.pulls, self.changes = [], {}, []
+        self.comments, self.pulls, self.changes, self.head = [], {}, [], "latest"
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -33,6 +33,8 @@ class _Handler(BaseHTTPRequestHandler):
         query = {name: value for name, [value] in parse_qs(address.query).items()}
         if address.path == "/user":
             return self._answer(403, {})
+        if address.path == "/repos/us/words/pulls/7":
+            return self._answer(200, {"head": {"sha": self.server.head}})
         lists = {
             "/repos/us/words/issues/7/comments": self.server.comments,
             "/repos/us/words/pulls": self.server.pulls.get(query.get("head"), []),
@@ -43,7 +45,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body, comments = self.rfile.read(int(self.headers["Content-Length"])), self.server.comments
         if self.headers["Authorization"] != "Bearer write":
-            return self._answer(403, {})
+            return self._answer(403, {"message": "Resource not accessible by integration"})
         if self.command == "POST":
             assert self.path == "/repos/us/words/issues/7/comments"
             comments.append({"id": len(comments), "user": BOT})
@@ -101,7 +103,11 @@ def run_action(folder, inputs, event, token, workspace, api, artifacts):
             places = [filled(step["with"]["path"]), artifacts / filled(step["with"]["name"])]
             source, target = places if "upload" in step["uses"] else places[::-1]
             shutil.rmtree(target, ignore_errors=True)
-            shutil.copytree(source, target)
+            try:
+                shutil.copytree(source, target)
+            except OSError:
+                if status := int(not step.get("continue-on-error")):
+                    break
             continue
         assert "${{" not in step["run"], "the shell would parse what is put in"
         (temp / "output").write_text("")

@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 import threading
@@ -95,6 +96,23 @@ def test_a_forks_comment_is_posted_by_the_second_workflow(job, api, tmp_path):
     assert post("abc") == ["POST"]
     assert post("abc") == ["POST"]
     assert "SLOWER" in api.comments[0]["body"] and "evil" not in api.comments[0]["body"]
+
+
+def test_a_failed_upload_or_a_later_push_changes_no_verdict(job, api, project, tmp_path):
+    (tmp_path / "artifacts").write_text("the storage is full")
+    event = {"pull_request": EVENT["pull_request"] | {"head": {"sha": "earlier"}}}
+    for api.head, changes in (("latest", []), ("earlier", ["POST"])):
+        ended = job.action(".", {"run": "nothing"}, event, "write", project)
+        assert (ended.status, "title=Unknown" in ended.log, api.changes) == (3, True, changes)
+
+
+def test_the_actions_that_are_used_run_on_node_24_and_workflows_go_by_name():
+    texts = [(ROOT / file).read_text() for file in ("action.yml", "comment/action.yml")]
+    used = re.findall(r"actions/([\w-]+)@v(\d+)", "".join([*texts, MEASURING]))
+    first = {"checkout": 5, "upload-artifact": 6, "download-artifact": 7}
+    assert {name for name, version in used if int(version) >= first[name]} == first.keys()
+    waited_for = yaml.safe_load(POSTING)[True]["workflow_run"]["workflows"]
+    assert waited_for == [yaml.safe_load(MEASURING)["name"]]
 
 
 def test_arguments_that_name_no_command_are_no_regression(job, project):

@@ -1,13 +1,27 @@
 """The real scheduler, workers and pynvml, on a stand-in driver with four devices."""
 
 import itertools
+import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from benchmarks.planting import layered
+from runner.analysis.runs.cases import Case
+from runner.explain.profiles import Diagnose
+from runner.machine.gpus import Gpu
+from runner.machine.slots import Slot
+from runner.meters.tasks import Task
+from runner.schedule.orders import Batch
+from runner.schedule.pair_pool import SlotConfig
+from runner.schedule.slot_loop import SlotLoop
+from runner.settings import Method
+from runner.sides.launch import Launch
+from runner.sides.worker_process import kill_workers
 from tests.support import PYTHON, ROOT, measurements_in, runner, wait_for
 
 pytestmark = [
@@ -192,7 +206,7 @@ def test_zero_gpus_means_none(cards, e2e):
 @pytest.mark.heavy
 def test_a_build_that_cannot_use_the_card_is_reported_before_measuring(e2e, cuda, words):
     ran = e2e(*ON_GPU, "--recipe", 39850, "--new-var", f"STAND_IN_CUDA={cuda}")
-    assert ran.refused(3, "new (", words, "--ref A --new B --op topk --num-gpus 4")
+    assert ran.refused(3, "new (", words, "--ref A --new B --recipe 39850 --num-gpus 1")
     assert not ran.folder.exists()
     ran = e2e(*ITSELF, *KERNEL, "--cases", 1, "--new-var", f"STAND_IN_CUDA={cuda}")
     assert (ran.status, [case["device"] for case in ran.cases]) == (0, ["cpu"])
@@ -393,15 +407,57 @@ def test_inputs_that_do_not_fit_the_card_are_refused_at_once(cards, e2e):
 
 
 @pytest.mark.heavy
-def test_sides_that_do_not_fit_together_take_turns(e2e):
-    stmt = """
+@pytest.mark.parametrize(
+    ("error", "when"),
+    [
+        ("NVML_SUCCESS == r INTERNAL ASSERT FAILED", "new"),
+        ("cuFFT error: CUFFT_INTERNAL_ERROR", "True"),
+        ("no engine was found, in words that nobody foresaw", "new"),
+    ],
+)
+def test_sides_that_do_not_fit_together_take_turns(e2e, error, when):
+    stmt = f"""
 import os
-if sum(os.path.exists(f"/proc/{pid}") for pid in os.listdir(torch.card / "contexts")) > 1 and new:
-    raise RuntimeError("CUDA out of memory")
+alive = [os.path.exists(f"/proc/{{id}}") for id in os.listdir(torch.card / "contexts")]
+if sum(alive) > 1 and {when}:
+    raise RuntimeError({error!r})
 torch.work(0.001)"""
     sides = ("--ref-setup", "new = 0", "--new-setup", "new = 1")
     ran = e2e(*ON_GPU, *sides, "--stmt", stmt, "--num-gpus", 1)
-    assert (ran.status, ran.verdicts, "took turns" in ran.notes) == (0, ["same"], True), ran.out
+    assert (ran.status, ran.verdicts) == (0, ["same"]), ran.out
+    assert "took turns" in ran.notes or "with the GPU to itself" in ran.notes
+
+
+def test_the_pr_command_says_in_one_line_what_runs_on_a_newer_card(e2e, home):
+    ran = e2e("--pr", 39850, "--num-gpus", 4)
+    assert ran.refused(3, "runner e2e --ref A --new B --recipe 39850 --num-gpus 4")
+    assert len(ran.err.strip().splitlines()) == 1
+
+
+@pytest.mark.heavy
+def test_a_short_kernel_is_timed_without_the_cost_of_the_clock(e2e):
+    statements = "--stmt", "torch.work(0.0001)", "--new-stmt", "torch.work(0.0002)"
+    slow_events = {"STAND_IN_EVENT_SECONDS": "0.0005"}
+    ran = e2e(*ON_GPU, *statements, "--cache", "cold", "--num-gpus", 1, env=slow_events)
+    [case], [finding] = ran.cases, ran.report["findings"]
+    assert (case["verdict"], case["ratio"]) == ("slower", pytest.approx(2, rel=0.1))
+    assert finding["reproduced"]
+
+
+def test_a_pair_that_the_profiler_has_touched_times_nothing_more(tmp_path):
+    launch = Launch("ref", "ref", Path(PYTHON), dict(os.environ), tmp_path, tmp_path, "torch")
+    gpu = Gpu(0, uuid(0), uuid(0))
+    config = SlotConfig((launch, replace(launch, side="new")), Method(check_outputs=False))
+    loop = SlotLoop(Slot("gpu0", tuple(os.sched_getaffinity(0)), gpu, 2**33), config)
+    case = Case("stmt", "torch.work(0.001)", (), device="cuda")
+    timing = Batch((Task(case),), 100)
+    try:
+        [first], [second], [_], [third] = (
+            list(loop.answers(order)) for order in (timing, timing, Diagnose(case), timing)
+        )
+    finally:
+        kill_workers()
+    assert first.pair == second.pair != third.pair
 
 
 @pytest.mark.heavy

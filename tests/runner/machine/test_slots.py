@@ -4,7 +4,8 @@ import random
 import psutil
 import pytest
 
-from runner.machine import claim, cores, limits
+from runner.envs import limits
+from runner.machine import claim, cores
 from runner.machine.cores import Core
 from runner.machine.gpus import Gpu, Inventory
 from runner.machine.host import Activity, noise_sources, processor

@@ -47,9 +47,10 @@ def webhook():
             server.got += [body] * (server.answer == 200)
             self.send_response(server.answer)
             self.end_headers()
+            self.wfile.write(server.reply)
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.got, server.answer = [], 200
+        server.got, server.answer, server.reply = [], 200, b""
         threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         yield server
         server.shutdown()
@@ -92,6 +93,19 @@ def test_a_night_that_cannot_measure_is_loud_and_is_told_in_the_end(configured, 
     assert (late.status, "the deadline passed" in late.out) == (3, True)
     assert [message["folder"] for message in webhook.got] == list(map(str, folders(tmp_path)))
     assert not any(read_night(folder).unsent for folder in folders(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("status", "reply", "is_kept"),
+    [(400, b"", False), (200, b"returned HTTP error 413", False), (200, b"HTTP error 429", True)],
+)
+def test_a_message_that_is_refused_for_good_holds_up_no_later_night(
+    configured, webhook, tmp_path, status, reply, is_kept
+):
+    notify = f'[notify]\nservice = "teams"\nwebhook = "http://127.0.0.1:{webhook.server_port}"\n'
+    webhook.answer, webhook.reply = status, reply
+    assert "the webhook" in runner("nightly", configured(["false"], end=notify)).err
+    assert bool(read_night(folders(tmp_path)[0]).unsent) == is_kept
 
 
 def test_a_night_that_was_killed_while_building_is_marked(configured, background, tmp_path):

@@ -37,3 +37,14 @@ def test_teams_gets_a_card_of_plain_text_and_others_the_documented_body():
     assert attachment["content"]["body"][0]["inlines"] == [{"type": "TextRun", "text": "NEW ```"}]
     assert len(json.dumps(sent)) < 28_000
     assert body("json", DATA).keys() == DATA.keys()
+
+
+def test_discord_takes_no_more_at_its_address_for_slack():
+    address, data = "https://discord.com/api/webhooks/1/a/slack", {"text": "a -> b & c\n" * 900}
+    assert 1500 < len(body(service_of(address), data, address)["text"]) <= 2000
+
+
+def test_a_night_of_many_cases_still_fits_teams():
+    many = [{"op": "é" * 40, "cases": ["0123456789ab"] * 300}] * 200
+    sent = body("teams", DATA | {"regressions": many})
+    assert len(json.dumps(sent)) < 28_000 and sent["regressions"] and sent["text"]

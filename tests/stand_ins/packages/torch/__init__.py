@@ -127,6 +127,9 @@ class _Event:
         self._at = None
 
     def record(self):
+        ready = time.perf_counter() + float(os.environ.get("STAND_IN_EVENT_SECONDS", 0))
+        while time.perf_counter() < ready:
+            pass
         self._at = max(time.perf_counter(), _state.busy_until)
 
     def elapsed_time(self, end):

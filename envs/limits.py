@@ -1,5 +1,7 @@
 """What this process's control groups allow it, in either cgroup version."""
 
+import math
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -34,6 +36,11 @@ def cpu_quota(root: Path = ROOT) -> float | None:
         if quota.isdigit():
             quotas.append(int(quota) / int(period))
     return min(quotas, default=None)
+
+
+def usable_cpus(root: Path = ROOT) -> int:
+    allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
+    return max(1, int(min(len(allowed) or os.cpu_count() or 1, cpu_quota(root) or math.inf)))
 
 
 def counters(path: Path) -> dict[str, int]:

@@ -1,0 +1,90 @@
+"""Calls a case many times, and reads how much memory stays."""
+
+from __future__ import annotations
+
+import copy
+import gc
+import sys
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, Iterator
+
+from ..gauges import retention
+from ..subjects.subject import Subject
+from ..wire.messages import Kept
+from .fresh_inputs import FreshInputs
+from .set_up import Scope
+
+if TYPE_CHECKING:
+    from .loaded_case import LoadedCase
+
+_CALLS_FOR_PLACE = 8
+
+
+class LeakProbe:
+    """Calls on `fresh` inputs show what stays of each input, and caches that never stop filling.
+
+    Other calls find all as the last one left it, and so also show what gathers in their objects.
+    """
+
+    def __init__(self, case: LoadedCase, subject: Subject, stmt: str, scope: Scope) -> None:
+        self._case, self._subject, self._stmt, self._scope = case, subject, stmt, scope
+        self._fresh = FreshInputs(subject, stmt, scope)
+
+    def kept(self, calls: int, fresh: bool, exact: bool) -> Kept:
+        """What making the inputs leaves behind does not count."""
+        held: list[str] = []
+
+        def work() -> None:
+            if fresh and exact:
+                held.extend(self._never_released(calls))
+            else:
+                self._repeat(calls, fresh)
+
+        on_device = self._subject.bytes_on_device
+        grown = retention.growth(work, on_device, exact)
+        if fresh and max(grown.values()) > 0:
+            making = retention.growth(lambda: self._repeat(calls, True, False), on_device, exact)
+            grown = {gauge: grown[gauge] - max(0, making[gauge]) for gauge in grown}
+        # Both count what Python takes from malloc, and only Python's gauge can say where.
+        gauge = max(grown, key=lambda own: grown[own] * (1.5 if own == retention.PYTHON else 1))
+        return Kept(calls, max(0, grown[gauge]), gauge, held)
+
+    def place(self, fresh: bool) -> str:
+        return retention.place_of_growth(lambda: self._repeat(_CALLS_FOR_PLACE, fresh))
+
+    def _repeat(self, times: int, fresh: bool, calls: bool = True) -> None:
+        for _ in range(times):
+            if not fresh:
+                self._case.call()
+                continue
+            with self._renewed():
+                if calls:
+                    self._case.call()
+
+    def _never_released(self, calls: int) -> list[str]:
+        """The first call's inputs that have more references at the end than unused ones have."""
+        with self._renewed() as unused:
+            pass
+        with self._renewed() as first:
+            self._case.call()
+        self._repeat(calls - 1, True)
+        gc.collect()
+        counts = sys.getrefcount
+        return [name for name in first if counts(first[name]) > counts(unused[name])]
+
+    @contextmanager
+    def _renewed(self) -> Iterator[dict[str, Any]]:
+        """Yields what the statement's names stand for meanwhile."""
+        scope = self._scope
+        self._case.restore()
+        originals = {name: scope.variables[name] for name in scope.inputs}
+        scope.variables.update(copy.deepcopy({name: scope.own[name] for name in scope.inputs}))
+        try:
+            if self._fresh.lines:
+                self._fresh.make()
+            self._case.take_inputs()
+            yield scope.named_in(self._stmt)
+        finally:
+            self._fresh.put_back()
+            scope.variables.update(originals)
+            self._case.take_inputs()
