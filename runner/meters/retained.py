@@ -112,7 +112,7 @@ class LeakScreen:
 
     # Of a call that is looked at, and of an operator's looks that find nothing.
     _LONGEST_CALL, _ALLOWANCE = 0.001, 0.02
-    _WINDOWS = (2, 8, 32)
+    _FEWEST_WINDOWS = 3
     # Of one operator, and of one slot. A leak in what all calls share would fill the run.
     _MOST_EACH, _MOST = 2, 24
 
@@ -136,11 +136,15 @@ class LeakScreen:
         return is_found
 
     def _grows_on_new(self, pair: Pair) -> bool:
-        for calls in self._WINDOWS:
-            new = pair.ask(["new"], LeakProbe.kept, calls, True, False)
+        """Free lists and caches take a few kilobytes before they have filled."""
+        windows, kept = list[int](), 0
+        while kept < _LEAST_IN_ALL / 2 or len(windows) < self._FEWEST_WINDOWS:
+            windows.append(2 * 4 ** len(windows))
+            new = pair.ask(["new"], LeakProbe.kept, windows[-1], True, False)
             if new["new"].per_call < _FLOOR:
                 return False
-        ref = [pair.ask(["ref"], LeakProbe.kept, calls, True, False) for calls in self._WINDOWS]
+            kept = new["new"].bytes
+        ref = [pair.ask(["ref"], LeakProbe.kept, calls, True, False) for calls in windows]
         return _keeps_more(ref[-1] | new)
 
 

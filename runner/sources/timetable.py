@@ -56,6 +56,8 @@ _MOST_PAIRS_AHEAD = 8
 _RUNGS_AT_ONCE = 150
 # Cases on several threads come last in a pass. This share of the budget is theirs in any event.
 _FOR_THREADS = 0.08
+# Their glances are the noisiest, so they also get this share of the time for second looks.
+_OF_THE_REST = 0.5
 
 
 def measure_all(
@@ -104,6 +106,11 @@ def measure_all(
         writer.add_cases(rungs := ladders.lower() if time.monotonic() < at(aside) else [])
         return not rungs or scheduler.measure(Origin.HUNTED, at(aside), _is_unmeasured)
 
+    def on_threads(share: float) -> bool:
+        """Such cases would otherwise wait until no other is open."""
+        pause = time.monotonic() + _OF_THE_REST * (at(share) - time.monotonic())
+        return deadline == math.inf or scheduler.measure(pause=pause, only=_is_threaded)
+
     last_look, aside, explained = timetable.explaining
 
     def settle(share: float = aside) -> bool:
@@ -136,7 +143,7 @@ def measure_all(
     is_hunted = hunt(writer, supplies, partial(_in_time, scheduler, over), late, timetable.hunts)
     if not is_hunted:
         writer.note("the budget cut the hunt short, so some regions are untested")
-    if not (settle() and measure(last_look) and settle()):
+    if not (settle() and on_threads(last_look) and measure(last_look) and settle()):
         return False
     if open_cases(run):
         explain(at(explained))
@@ -178,8 +185,12 @@ def _settle(scheduler: Scheduler, writer: RunWriter, pause: float) -> bool:
     return not unsettled or scheduler.measure(only=is_in_doubt)
 
 
+def _is_threaded(task: Task) -> bool:
+    return task.case.threads > 1
+
+
 def _is_unmeasured_on_threads(task: Task) -> bool:
-    return _is_unmeasured(task) and task.case.threads > 1
+    return _is_unmeasured(task) and _is_threaded(task)
 
 
 def _is_strong(task: Task) -> bool:

@@ -28,6 +28,8 @@ _SLICE_SECONDS, _MOST_SLICES, _SLICED_SECONDS = {"cpu": 0.00004, "cuda": 0.001},
 # if its inputs are small. A call of more than `_LEAD_IN_SECONDS` dwarfs what that costs.
 _LEAD_IN_CALLS, _LARGE_INPUTS, _LEAD_IN_SECONDS = (2, 7), 2**18, 0.008
 _SHORTEST_LEAD_IN = 0.0001
+# A lead-in also takes a pool's threads to cores of their own, which matters to calls up to this.
+_SETTLING_THREADS = 0.1
 # A cost that comes once in many calls shows only to who makes many. So a pass takes this long even
 # for a few cases, and a first confirmation makes this many calls, within so many seconds a case.
 _SHORTEST_PASS, _CONFIRMING_CALLS, _LONGEST_LOOK = 0.5, 64, 0.15
@@ -127,13 +129,14 @@ def _shape(case: Case, seconds: float, plan: Plan) -> BlockShape:
         return BlockShape(calls, int(seconds < LONG_CALL))
     if plan.cold or case.metric is Metric.FRESH:
         return BlockShape(1)
+    for_threads = int(case.threads > 1 and seconds < _SETTLING_THREADS)
     if plan.glance:
         fitting = int(_GLANCE_BLOCK / seconds)
-        lead_in = min(fitting, max(_GLANCE_LEAD_IN, calls))
+        lead_in = max(for_threads, min(fitting, max(_GLANCE_LEAD_IN, calls)))
         return BlockShape(calls, lead_in, min(_GLANCE_SLICES, fitting | 1))
     large = sum(array.allocated for array in case.inputs) >= _LARGE_INPUTS
     wanted = max(_LEAD_IN_CALLS[large], _SHORTEST_LEAD_IN / seconds)
-    lead_in = int(min(wanted, _LEAD_IN_SECONDS / seconds))
+    lead_in = max(for_threads, int(min(wanted, _LEAD_IN_SECONDS / seconds)))
     slices = min(_MOST_SLICES, int(_SLICED_SECONDS / seconds) | 1)  # A median needs an odd number.
     return BlockShape(calls, lead_in, slices)
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import os
 import resource
 import time
-from typing import Callable
+from contextlib import nullcontext
+from typing import Callable, ContextManager
 
 from ..wire.messages import Reading
+from .thread_places import held_apart
 
 
 class Clock:
@@ -18,6 +21,10 @@ class Clock:
         """Of one call that must follow `prepare`."""
         prepare()
         return self.time(run, 1)
+
+    def leading_in(self) -> ContextManager[None]:
+        """Holds for the untimed calls with which a block begins."""
+        return nullcontext()
 
     def refine(self, reading: Reading, run: Callable[[int], None], calls: int) -> Reading:
         """The same reading, made more telling by further calls if they can."""
@@ -33,6 +40,10 @@ class CpuClock(Clock):
 
     def __init__(self, threads: int) -> None:
         self._has_cpu_time = threads == 1 and _cpu_clock_is_fine()
+        self._has_pool = threads > 1 and hasattr(os, "sched_getaffinity")
+
+    def leading_in(self) -> ContextManager[None]:
+        return held_apart() if self._has_pool else nullcontext()
 
     def time(self, run: Callable[[int], None], calls: int) -> Reading:
         waits = _waits()

@@ -190,7 +190,10 @@ class LoadedCase:
             return Reading.average(readings)
 
         with memory.not_collecting(unless=self._collects):
-            before = timed(lead_in).seconds if lead_in else 0.0
+            before = 0.0
+            if lead_in:
+                with clock.leading_in():
+                    before = timed(lead_in).seconds
             readings = sorted((timed(calls) for _ in range(slices)), key=attrgetter("seconds"))
             median = readings[slices // 2]
             median = median if restore or cold else clock.refine(median, self._run, calls)
