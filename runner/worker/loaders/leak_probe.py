@@ -5,8 +5,9 @@ from __future__ import annotations
 import copy
 import gc
 import sys
+import weakref
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Iterator
+from typing import TYPE_CHECKING, Any, Callable, Iterator
 
 from ..gauges import retention
 from ..subjects.subject import Subject
@@ -62,19 +63,21 @@ class LeakProbe:
                     self._case.call()
 
     def _never_released(self, calls: int) -> list[str]:
-        """The first call's inputs that have more references at the end than unused ones have."""
-        with self._renewed() as unused:
-            pass
-        with self._renewed() as first:
+        """The first call's inputs that are held more at the end than unused ones are."""
+        with self._renewed():
+            unused = self._watched()
+        with self._renewed():
+            first = self._watched()
             self._case.call()
         self._repeat(calls - 1, True)
         gc.collect()
-        counts = sys.getrefcount
-        return [name for name in first if counts(first[name]) > counts(unused[name])]
+        return [name for name in first if first[name]() > unused[name]()]
+
+    def _watched(self) -> dict[str, Callable[[], int]]:
+        return {name: _holders(own) for name, own in self._scope.named_in(self._stmt).items()}
 
     @contextmanager
-    def _renewed(self) -> Iterator[dict[str, Any]]:
-        """Yields what the statement's names stand for meanwhile."""
+    def _renewed(self) -> Iterator[None]:
         scope = self._scope
         self._case.restore()
         originals = {name: scope.variables[name] for name in scope.inputs}
@@ -83,8 +86,17 @@ class LeakProbe:
             if self._fresh.lines:
                 self._fresh.make()
             self._case.take_inputs()
-            yield scope.named_in(self._stmt)
+            yield
         finally:
             self._fresh.put_back()
             scope.variables.update(originals)
             self._case.take_inputs()
+
+
+def _holders(value: Any) -> Callable[[], int]:
+    """A count of references would include those of the value's own parts."""
+    try:
+        reference = weakref.ref(value)
+    except TypeError:
+        return lambda: sys.getrefcount(value)
+    return lambda: reference() is not None

@@ -28,9 +28,7 @@ class Project:
 
     def pull(self, number, files, is_open=True):
         git(self.repo, "checkout", "--quiet", "--detach")
-        head = self.commit("Work", files)
-        for name in ("head", "merge")[: 1 + is_open]:
-            git(self.repo, "update-ref", f"refs/pull/{number}/{name}", head)
+        git(self.repo, "update-ref", f"refs/pull/{number}/head", self.commit("Work", files))
         git(self.repo, "checkout", "--quiet", "main")
         if not is_open:
             self.commit(f"The change (#{number})", files)
@@ -89,6 +87,7 @@ def test_a_pr_of_python_alone_is_laid_over_the_nearest_wheel(project, own_home):
     assert on_both_sides(own_home, 5, shown) == ["11 0 0", "11 0 7"]
 
 
+@pytest.mark.heavy
 def test_a_landed_pr_gets_the_wheels_either_side_and_the_report_names_the_rest(
     project, own_home, e2e
 ):

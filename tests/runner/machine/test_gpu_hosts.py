@@ -444,7 +444,8 @@ def test_a_short_kernel_is_timed_without_the_cost_of_the_clock(e2e):
     assert finding["reproduced"]
 
 
-def test_a_pair_that_the_profiler_has_touched_times_nothing_more(tmp_path):
+def test_a_pair_that_the_profiler_has_touched_times_nothing_more(tmp_path, monkeypatch):
+    monkeypatch.setattr(pair_pool, "GpuWatch", lambda _: GpuWatch(None))  # It would need NVML.
     launch = Launch("ref", "ref", Path(PYTHON), dict(os.environ), tmp_path, tmp_path, "torch")
     gpu = Gpu(0, uuid(0), uuid(0))
     config = SlotConfig((launch, replace(launch, side="new")), Method(check_outputs=False))

@@ -134,7 +134,7 @@ def test_a_call_that_fails_is_one_finding_whatever_is_measured(e2e):
 
 
 def test_mistaken_metrics_are_refused(e2e):
-    assert e2e(*SIDES, "--metric", "ram").refused(2, "time, memory or first-call", "'ram'")
+    assert e2e(*SIDES, "--metric", "ram").refused(2, "time, memory, first-call", "'ram'")
     assert e2e(*SIDES, "--check-only").refused(2, "--check-only")
 
 

@@ -42,4 +42,4 @@ def test_a_new_graph_break_is_the_cause(e2e, torch_python):
     ran = e2e(*sides, *code, "--compile", "--shape=8x8", "--cases=1", "--threshold=30%")
     [cause], [finding] = ran.report["causes"], ran.report["findings"]
     assert cause["text"].startswith("A new graph break: "), ran.out
-    assert ran.report["outputs"]["compared"] == 1 and finding["reproduced"]
+    assert ran.report["outputs"]["checked"] == 1 and finding["reproduced"]
