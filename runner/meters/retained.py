@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 
-from runner.analysis.runs.metrics import AT, BY, CALLS, FRESH, INPUT, Gauged, Metric, Unit
+from runner.analysis.runs.metrics import AT, BY, CALLS, FRESH, INPUT, Metric, Unit
 from runner.analysis.runs.records import Measurement
 from runner.meters.meter import Bench
 from runner.meters.tasks import Task
@@ -13,7 +13,7 @@ from runner.worker.gauges.retention import PYTHON
 from runner.worker.loaders.leak_probe import LeakProbe
 from runner.worker.loaders.statement import fed_back
 from runner.worker.main import Worker
-from runner.worker.wire.messages import Kept
+from runner.worker.wire.messages import FirstCall, Kept
 
 _FLOOR = Metric.RETAINED.floor
 # A run of calls that keeps fewer bytes in all shows no leak, and sides that both leak must differ
@@ -36,30 +36,33 @@ class RetainedMeter:
     def take(self, bench: Bench) -> Measurement:
         pair, case = bench.pair, bench.task.case
         pair.ask(None, Worker.return_memory_at_once)
-        first_calls, found = bench.warm_up(), [self._gauged(bench, fresh=True)]
-        if not (_is_loss(found[0]) or fed_back(case.stmt)):
+        first_calls = bench.warm_up()
+        found = [self._measured(bench, first_calls, fresh=True)]
+        if not (found[0].sample[0] > 0 or fed_back(case.stmt)):
             try:
-                found.append(self._gauged(bench, fresh=False))
+                found.append(self._measured(bench, first_calls, fresh=False))
             except CaseFailed as failed:  # It cannot bear what its last call has left.
                 if failed.fatal:
                     raise
         if self._lost[pair.id] > _MOST_BYTES:
             pair.close()
-        gauged = max(found, key=lambda own: (_is_loss(own), abs(own.log_ratio), own.amounts))
-        return bench.measurement(first_calls, gauged)
+        return max(found, key=lambda own: (own.sample[0] > 0, abs(own.sample[0]), own.amounts))
 
-    def _gauged(self, bench: Bench, fresh: bool) -> Gauged:
+    def _measured(
+        self, bench: Bench, first_calls: dict[str, FirstCall], fresh: bool
+    ) -> Measurement:
         pair, op = bench.pair, bench.task.case.op
         kept = self._steady(pair, fresh, is_known=op in self._leaking)
         values = {side: _values(own, fresh) for side, own in kept.items()}
         floor = max(_FLOOR, _DIFFERING * min(own[Metric.RETAINED] for own in values.values()))
         gauged = replace(Metric.RETAINED.gauged(values), unit=Unit.NUMBER, floor=floor)
-        if _is_loss(gauged):
+        if gauged.log_ratio > 0:
             self._leaking.add(op)
             is_placed = kept["new"].gauge == PYTHON and not kept["new"].inputs
             if is_placed and (place := pair.ask(["new"], LeakProbe.place, fresh)["new"]):
                 gauged.new[AT + place] = 1
-        return gauged
+        remade = tuple(kept["ref"].remade), tuple(kept["new"].remade)
+        return replace(bench.measurement(first_calls, gauged), remade=remade)
 
     def _steady(self, pair: Pair, fresh: bool, is_known: bool) -> Window:
         """Both sides make as many calls, so that a cache which fills on one does on the other."""
@@ -95,10 +98,6 @@ def _lesser(before: Kept, last: Kept) -> Kept:
 
 def _keeps_more(window: Window) -> bool:
     return window["new"].per_call > _FLOOR + (1 + _DIFFERING) * window["ref"].per_call
-
-
-def _is_loss(gauged: Gauged) -> bool:
-    return gauged.log_ratio > 0
 
 
 def _values(kept: Kept, fresh: bool) -> dict[str, float]:

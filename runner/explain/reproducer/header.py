@@ -46,12 +46,12 @@ def _sentence(claim: Claim) -> str:
         return f"{other} gives another answer {new} than {ref}."
     cold = ", with cold caches" if claim.is_cold else ""
     change = claim.case.metric.predicate(claim.result.ratio.value)
-    if claim.is_refuted:
-        seen = f"{other} {change} {new} than {ref}{cold}"
-        return f"This script did not show the change. In the run's own measurements, {seen}."
-    if claim.kind is Kind.SLOWER and not claim.case.metric.has_factor:
-        return f"{other} keeps {claim.result.size_of_change} more {new} than {ref}."
-    return f"{other} {change} {new} than {ref}{cold}."
+    if not claim.case.metric.has_factor:
+        way = "more" if claim.kind is Kind.SLOWER else "less"
+        change = f"keeps {claim.result.size_of_change} {way}"
+    seen = f"{other} {change} {new} than {ref}{cold}."
+    refuted = "This script did not show the change. In the run's own measurements, "
+    return refuted * claim.is_refuted + seen
 
 
 def _labels(claim: Claim) -> tuple[str, str]:

@@ -153,7 +153,7 @@ class _Script:
         made, free = self._maker.lines(self._case), self._free
         once, before_each = made + self._setups(self._claim.setups), list[str]()
         if marks(self._claim.result, FRESH):
-            once, (_, *before_each) = self._remaking(made)
+            before_each = _as_globals(made + self._setups([self._claim.remaking]))
         calls, in_use = longest_run(self._claim.result), free("in_use")
         each = [f"{free('prepare')}()"] * bool(before_each) + [f"{free('call')}()"]
         loop = [f"{free('before')} = {in_use}()", f"for _ in range({calls}):", *indented(*each)]

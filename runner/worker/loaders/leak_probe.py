@@ -48,7 +48,7 @@ class LeakProbe:
             grown = {gauge: grown[gauge] - max(0, making[gauge]) for gauge in grown}
         # Both count what Python takes from malloc, and only Python's gauge can say where.
         gauge = max(grown, key=lambda own: grown[own] * (1.5 if own == retention.PYTHON else 1))
-        return Kept(calls, max(0, grown[gauge]), gauge, held)
+        return Kept(calls, max(0, grown[gauge]), gauge, held, self._fresh.lines if fresh else ())
 
     def place(self, fresh: bool) -> str:
         return retention.place_of_growth(lambda: self._repeat(_CALLS_FOR_PLACE, fresh))

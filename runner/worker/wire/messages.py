@@ -99,12 +99,14 @@ class FreshCost:
 
 @dataclass(frozen=True)
 class Kept:
-    """So many `calls` left so many `bytes` behind, by this `gauge`, and kept these `inputs`."""
+    """So many `calls` left so many `bytes` behind, by this `gauge`, and kept these `inputs`.
+    `remade` numbers the lines of set-up that ran again before each."""
 
     calls: int
     bytes: int
     gauge: str
     inputs: Sequence[str]
+    remade: Sequence[int]
 
     @property
     def per_call(self) -> float:

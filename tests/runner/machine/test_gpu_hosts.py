@@ -13,9 +13,11 @@ import pytest
 from benchmarks.planting import layered
 from runner.analysis.runs.cases import Case
 from runner.explain.profiles import Diagnose
+from runner.machine.gpu_watch import GpuWatch
 from runner.machine.gpus import Gpu
 from runner.machine.slots import Slot
 from runner.meters.tasks import Task
+from runner.schedule import pair_pool
 from runner.schedule.orders import Batch
 from runner.schedule.pair_pool import SlotConfig
 from runner.schedule.slot_loop import SlotLoop

@@ -32,6 +32,7 @@ def compared(e2e, tmp_path):
     return run
 
 
+@pytest.mark.heavy
 def test_a_newly_loaded_module_is_the_cause_and_only_its_subpackage_is_slower(compared, tmp_path):
     ran = compared({"shop/lazy/__init__.py": "import heavy"}, "--threshold=100%")
     verdicts = {case["op"]: case["verdict"] for case in ran.cases}

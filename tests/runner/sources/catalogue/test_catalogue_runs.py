@@ -89,6 +89,26 @@ def test_entries_of_torch_run_large_and_backward_and_agree_with_themselves(e2e, 
     assert {each.op for each in cases if each.outputs.unspecified} == {"randn", "empty"}
 
 
+@pytest.mark.heavy
+def test_modules_and_optimizers_run_and_a_wrong_step_is_a_mismatch(e2e, torch_python):
+    wrong = "torch.optim.SGD.step = lambda self: None"
+    sides = "--ref", torch_python, "--new-setup", wrong, "--library=torch", "--threads=1"
+    names = "--op=nn.BatchNorm1d", "--op=nn.Embedding", "--op=optim.Adam*.fused", "--op=optim.SGD"
+    ran = e2e(*sides, "--all", *names, "--cases=3", "--max-numel=2000", "--check-only")
+    assert {finding["op"] for finding in ran.report["findings"]} == {"optim.SGD"}, ran.out
+    cases = ran.run.cases.values()
+    assert len({case.op for case in cases}) == 5 and not ran.run.failures
+    backward = [case for case in cases if case.mode == "backward"]
+    assert len(backward) == 2 and all("*module.parameters()" in case.stmt for case in backward)
+
+
+@pytest.mark.heavy
+def test_the_catalogue_has_the_dtypes_of_a_card_that_it_cannot_see(torch_python):
+    found = Exporter("torch", "torch", torch_python, dict(os.environ)).catalogue(["bmm"], print)
+    assert "bfloat16" in found.entries["bmm"].cuda
+    assert sum(name.startswith("nn.") and name[3].isupper() for name in found.names) >= 80
+
+
 def test_a_torch_without_its_database_is_swept_with_the_built_in_suite():
     stand_in = {**os.environ, "PYTHONPATH": str(ROOT / "tests/stand_ins/packages")}
     found = Exporter("torch", "a stand-in", Path(PYTHON), stand_in).catalogue(["*"], print)
