@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from runner.analysis.findings.culprit import Culprit
 from runner.analysis.findings.finding import Finding, Kind
 from runner.analysis.runs.grouping import grouped
+from runner.analysis.runs.metrics import Metric
 from runner.analysis.runs.operator_names import MANY_OPERATORS
 from runner.analysis.runs.profiles import Edit
 
@@ -72,6 +73,11 @@ def causes_of(
 
     slower = sorted((finding for finding in findings if finding.kind is Kind.SLOWER), key=rank)
     return [
-        Cause(own, None if key == LAYOUT else culprit(own[0]))
+        Cause(sorted(own, key=_depth), None if key == LAYOUT else culprit(own[0]))
         for key, own in grouped(slower, shared).items()
     ]
+
+
+def _depth(finding: Finding) -> int:
+    """A package leads its subpackages, whose imports hold its own."""
+    return finding.op.count(".") if finding.metric is Metric.IMPORTS else 0

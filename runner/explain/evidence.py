@@ -103,14 +103,16 @@ def write_reproducers(
     """Each is stored at once, and again when it has been tried. True if one did not show its
     finding, so that another case should be tried."""
     going: list[tuple[trials.Choice, Tried | None]] = []
-    is_wanting = False
+    # Of the dozens of imports that one module can slow, one script is worth its seconds.
+    is_wanting, leading = False, {cause.worst.simplest.case.id for cause in summary.causes}
     for claim in _claims(summary):
         if claim.case.load.is_collected:
             writer.append(command_for(claim))
             continue
         with suppress(RecursionError):  # `ast` cannot write out code that nests hundreds deep.
             writer.append(trials.untried(claim))
-            going.append((trials.tried(claim), None))
+            if claim.case.metric is not Metric.IMPORTS or claim.case.id in leading:
+                going.append((trials.tried(claim), None))
     while going:
         asked = {}
         for choice, answer in going:

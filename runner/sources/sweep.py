@@ -35,7 +35,7 @@ _FEWEST_CASES = 8
 _TIMEOUT = 20.0
 # One more operator is hunted for each so many seconds of budget.
 _BUDGET_PER_HUNT, _MOST_HUNTED = 55, 16
-# The shares of the budget that trying examples, and reporting their many cases, can take.
+# The shares of the budget that trying examples, and reporting a sweep's many cases, can take.
 _MOST_FOR_TRIALS, _FOR_REPORTS = 1 / 3, 0.04
 # Larger inputs find more than a second look at the same ones does, so they get most of the rest.
 _FOR_EXAMPLES = Timetable((0.55, 0.7), 0.55, 0.68, (0.74, 0.8), (0.82, 0.84, 0.94), 0.95, 0)
@@ -85,10 +85,11 @@ class Sweep(FuzzedOperators):
         """Trying a package's examples can take minutes, which count against the budget."""
         began = time.monotonic()
         super().look_into(hosts, warn)
+        reserved = _FOR_REPORTS * self.budget
         if self.library not in LIBRARIES:
-            trials = min(time.monotonic() - began, _MOST_FOR_TRIALS * self.budget)
-            self.budget -= trials + _FOR_REPORTS * self.budget
+            reserved += min(time.monotonic() - began, _MOST_FOR_TRIALS * self.budget)
             self.timetable = replace(_FOR_EXAMPLES, hunts=self.timetable.hunts)
+        self.budget -= reserved
 
     def catalogue_patterns(self) -> Sequence[str]:
         return self.patterns

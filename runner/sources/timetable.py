@@ -31,7 +31,8 @@ class Timetable:
                 not met every case by the first.
     confirming  until when other suspects come before the hunt
     climbing    until when further sizes are tried of inputs that can grow
-    hunting     when the hunt stops refitting its regions and tests them, and when it ends
+    hunting     when the hunt stops refitting its regions and tests them, and when it ends. If it
+                begins late, both move towards the first share of `explaining`.
     explaining  when the remaining cases make way for new suspects, and from when until when time is
                 set aside for the findings' reproducers and causes
     settling    when the remaining cases make way for those that would leave the result unknown
@@ -137,9 +138,10 @@ def measure_all(
         and climb(timetable.climbing, explores=True)
     ):
         return False
-    late, over = map(at, timetable.hunting)
     if _has_choice(run, timetable.hunts):
         find_causes(scheduler, writer, (time.monotonic() + at(last_look)) / 2)
+    delay = max(0, time.monotonic() - at(timetable.climbing))
+    late, over = (min(at(share) + delay, at(max(share, last_look))) for share in timetable.hunting)
     is_hunted = hunt(writer, supplies, partial(_in_time, scheduler, over), late, timetable.hunts)
     if not is_hunted:
         writer.note("the budget cut the hunt short, so some regions are untested")
