@@ -22,8 +22,8 @@ from runner import operator
 def chain(name):
     def function(draw):
         draw.tensor("x")
-        return f"F.{{name}}(x * 2 + 1) * x"
-    return operator("torch", name=name)(function)
+        return f"blocks.{{name}}(x * 2 + 1) * x"
+    return operator("torch", name=name, setup="import blocks")(function)
 
 operators = [chain(name) for name in {names}]
 """
@@ -54,11 +54,14 @@ def planted_in_a_sweep(work: Workspace) -> Iterator[Figure]:
 
 
 def planted_graph_breaks(work: Workspace) -> Iterator[Figure]:
+    """In a module of their own, since Dynamo does not look into PyTorch's functions."""
     names, folder = _chosen(work, _POINTWISE), work.new_folder("planted")
+    base, every = layered(python_with(TORCH), folder / "base"), _POINTWISE.replace(" ", ", ")
+    (site_packages(base) / "blocks.py").write_text(f"from torch.nn.functional import {every}")
     (suite := folder / "chains.py").write_text(_SUITE.format(names=_POINTWISE.split()))
-    functions = [f"torch.nn.functional.{name}" for name in names]
-    sides = faulty_pair([python_with(TORCH)] * 2, folder, functions, "graph break")
-    run = work.e2e(*sides, "--suite", suite, "--compile", "--device", "cpu")
+    functions = [f"blocks.{name}" for name in names]
+    sides = faulty_pair([base] * 2, folder, functions, "graph break")
+    run = work.e2e(*sides, "--suite", suite, "--compile", "--cases", 1, "--device", "cpu")
     say((run.folder / "report.txt").read_text())
     yield _found("Graph breaks", run, names, _says("a new graph break"))
     yield _others(run, names)

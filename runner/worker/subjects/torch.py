@@ -151,6 +151,8 @@ class TorchSubject(Subject):
             if str(getattr(event, "device_type", "")).endswith("CUDA"):
                 kernels[event.name] += 1
                 seconds[event.name] += event.time_range.elapsed_us() / 1e6
+            elif event.name.startswith("## "):  # A compiled graph, by a hash of its code.
+                continue
             elif not modern or event.name.startswith("aten::"):
                 operators[event.name.replace("aten::", "")] += 1  # Before 1.7 there is no prefix.
         return CallProfile(operators, kernels, kernel_seconds=seconds)
