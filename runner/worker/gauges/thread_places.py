@@ -20,6 +20,7 @@ def held_apart() -> Iterator[None]:
     for thread in sorted(thread_ids()):
         with suppress(OSError):  # It may have ended.
             os.sched_setaffinity(thread, [first if thread == own else next(turns)])
+    os.sched_setaffinity(own, cpus)  # It stays where it is, and a call may ask how many it has.
     try:
         yield
     finally:
