@@ -104,7 +104,7 @@ def peak_memory(*arguments: object, cwd: Path | None = None) -> int:
             time.sleep(0.05)
         log.seek(0)
         said = log.read()
-        is_unknown = process.returncode == Exit.NOT_MEASURED and "error: " not in said
+        is_unknown = process.returncode == Exit.NOT_MEASURED and "the result is unknown" in said
         if process.returncode not in (Exit.OK, Exit.REGRESSION) and not is_unknown:
             raise RuntimeError(f"runner exited with {process.returncode}:\n{said}")
     return peak

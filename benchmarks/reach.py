@@ -7,6 +7,7 @@ from typing import Any
 
 from benchmarks.harness import NUMPY, TORCH, Figure, Finished, Workspace, python_with, say
 from benchmarks.planting import faulty_pair, layered, planted, site_packages
+from runner.analysis.runs.run_folder import read_run
 
 _PLANTED, _TO_FIND = 10, 9
 _REQUESTS, _NEXT_REQUESTS = "requests==2.31.0", "requests==2.32.3"
@@ -145,11 +146,14 @@ def _share(what: str, found: int, more: str = "") -> Figure:
 
 
 def _others(run: Finished, names: Sequence[str]) -> Figure:
-    findings = (
-        own
-        for own in run.report["findings"]
-        if own["kind"] != "failed" or own["reason"].startswith("on new")
-    )
-    others = {own["op"] for own in findings if not any(_is_of(own, name) for name in names)}
+    """An operator that calls a planted function, as its profile shows, has changed too."""
+    diagnoses = read_run(run.folder).diagnoses
+
+    def is_planted(finding: Finding) -> bool:
+        python = (known := diagnoses.get(finding["simplest"])) and known.python
+        calls_one = python and any(own.file.startswith("planted") for own in python.functions)
+        return bool(calls_one) or any(_is_of(finding, name) for name in names)
+
+    others = {finding["op"] for finding in run.report["findings"] if not is_planted(finding)}
     value = f"{sorted(others) or 'none'}, of {len(run.cases()):,} cases in {run.seconds:.0f} s"
     return Figure("Findings on operators that were left alone", value, "none", not others)

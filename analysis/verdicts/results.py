@@ -13,7 +13,7 @@ from runner.analysis.runs.metrics import RESIDENT, Gauged, Metric
 from runner.analysis.runs.records import Failure, Measurement, OutputCheck, Stage
 from runner.analysis.runs.run import Run
 from runner.analysis.text import units
-from runner.analysis.verdicts.decision import FEWEST_PAIRS, Judgement, Verdict, judge
+from runner.analysis.verdicts.decision import FEWEST_PAIRS, MAX_PAIRS, Judgement, Verdict, judge
 from runner.analysis.verdicts.exact_rule import judge_exact
 from runner.analysis.verdicts.layout import is_layout
 from runner.analysis.verdicts.posterior import Estimate, Series
@@ -294,10 +294,12 @@ def _measured(
     if standing is Standing.REGRESSED and script and script.refutes:
         return measured(Verdict.UNDECIDED, standing=Standing.SUSPECT, is_refuted=True)
     is_large = max(ratio.value, 1 / ratio.value) > large_change(options.threshold)
+    # No other case can answer for a benchmark, so one without an answer is not left as a straggler.
+    insists = case.benchmark and standing is Standing.OPEN and len(measurements) < MAX_PAIRS
     return measured(
         verdict,
         standing=standing,
-        next_stage=judgement.next_stage,
+        next_stage=judgement.next_stage or (Stage.SCREEN if insists else None),
         is_strong_suspect=is_large and verdict is Verdict.UNDECIDED,
         acceptance=entry if verdict is Verdict.SLOWER else None,
     )

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import cache
 from importlib.resources import files
 
-from runner.worker.catalogue.templates import DTYPES, CatalogueEntry, Template
+from runner.worker.catalogue.templates import DTYPES, OUT, CatalogueEntry, Template
 
 # For an operator that no table has. Even a quadratic one can afford it.
 _UNKNOWN_POWER = 12
@@ -18,7 +18,7 @@ _UNKNOWN_POWER = 12
 
 def limited(library: str, entry: CatalogueEntry) -> CatalogueEntry:
     def within(template: Template, mode: str, safe: dict[str, int]) -> dict[str, int]:
-        forms = _table(library).get((entry.name, mode), {})
+        forms = _table(library).get((entry.name.removesuffix(OUT), mode), {})
         # Another release may have a form or a dtype that the table lacks. It gets the least.
         rows = [forms[template.form]] if template.form in forms else list(forms.values())
         least = min((min(row.values()) for row in rows), default=_UNKNOWN_POWER)

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 import warnings
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 
 from . import numpy_samples
 from .operators import DeclaredOperator, Operators, Unfit
-from .templates import DTYPES, MOST_ELEMENTS
+from .templates import DTYPES, MOST_ELEMENTS, OUT, Array, Template
+from .trial_calls import TrialCalls
 
 _DTYPES = [dtype for dtype in DTYPES if dtype != "bfloat16"]
 _NO_COMPUTATION = {
@@ -35,13 +38,42 @@ class NumpyOperators(Operators):
         self.uniform = np.random.RandomState(0).random_sample(4 * MOST_ELEMENTS)
 
     def names(self) -> list[str]:
-        return [
-            full
+        plain = [
+            (full, function)
             for name, function in self._functions.items()
             for full in (name, *(f"{name}.{method}" for method in self._methods(name, function)))
         ]
+        writing = [name + OUT for name, function in plain if self._takes_out(name, function)]
+        return [name for name, _ in plain] + writing
+
+    def _takes_out(self, name: str, function: Any) -> bool:
+        if name in self._functions and self._usual_name(name) != name:
+            return False
+        if isinstance(function, np.ufunc):
+            return function.nout == 1 and not name.endswith(".at")
+        try:
+            return "out" in inspect.signature(function).parameters
+        except ValueError:  # Its docstring then begins with its parameters.
+            return bool(re.match(r"\s*\w+\((?:[^)]|\)(?!\n))*?\bout=", function.__doc__ or ""))
+
+    def _writing(self, samples: Callable[[str], list[Template]], dtype: str) -> list[Template]:
+        """The same calls, each with an array for its result."""
+        found, given = [], {"out": {"input": "out"}}
+        for sample in samples(dtype):
+            trial = TrialCalls(self).run(sample, dtype, {})
+            if trial and len(trial.outputs) == 1 and np.ndim(result := trial.outputs[0]):
+                own = None if result.dtype.name == dtype else result.dtype.name
+                arrays = [*sample.arrays, Array("out", list(result.shape), own)]
+                kwargs, about = {**sample.kwargs, **given}, {**sample.about, **given}
+                if own in (None, *_DTYPES):
+                    found.append(replace(sample, arrays=arrays, kwargs=kwargs, about=about))
+        return found
 
     def declared(self, name: str) -> DeclaredOperator:
+        if name.endswith(OUT):  # Its loops are those of the plain call, so a few dtypes will do.
+            plain = self.declared(name[: -len(OUT)])
+            samples = partial(self._writing, plain.samples)
+            return replace(plain, samples=samples, dtypes=plain.dtypes[:3])
         for pattern, reason in _NO_COMPUTATION.items():
             if re.fullmatch(pattern, name.partition(".")[0]):
                 raise Unfit(reason)

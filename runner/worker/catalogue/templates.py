@@ -20,6 +20,8 @@ DTYPES = (
 # As an array's whole shape: any sizes, and any number of them.
 ANY = "any"
 MOST_ELEMENTS = 2**20
+# Ends the name of the variant that writes its result into a given array.
+OUT = ".out"
 # Stands for a template's keywords in its set-up.
 KEYWORDS = "<keywords>"
 # Patterns of values, as `runner.analysis.runs.inputs` names them.

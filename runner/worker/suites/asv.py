@@ -33,6 +33,7 @@ _METRICS = {
     "TrackBenchmark": "tracked",
 }
 _CACHE = "cache.pickle"
+_texts: dict[int, tuple[Any, str]] = {}
 
 
 class AsvSuite:
@@ -197,15 +198,22 @@ def _cases(key: str, benchmark: Any) -> Iterator[Listed]:
 
 def _labels(axis: Sequence[Any]) -> list[str]:
     """As asv gives them, but short. Those that would be equal are numbered."""
-    texts = [shortened(repr(value)) for value in axis]
+    texts = [_text(value) for value in axis]
     counts = collections.Counter(texts)
     seen = {text: itertools.count() for text in counts}
     return [f"{text} ({next(seen[text])})" if counts[text] > 1 else text for text in texts]
 
 
+def _text(value: Any) -> str:
+    """As it was when first seen, since a benchmark may write to its parameter."""
+    if id(value) not in _texts:
+        _texts[id(value)] = value, shortened(repr(value))
+    return _texts[id(value)][1]
+
+
 def _feature(value: Any, label: str) -> Any:
     """What a rule calls it: `float64` for a class, and text without its quotes."""
-    if label != shortened(repr(value)):
+    if label != _text(value):
         return label
     if inspect.isclass(value) or inspect.isroutine(value):
         return getattr(value, "__name__", label)

@@ -89,6 +89,14 @@ def test_entries_of_torch_run_large_and_backward_and_agree_with_themselves(e2e, 
     assert {each.op for each in cases if each.outputs.unspecified} == {"randn", "empty"}
 
 
+def test_a_function_that_takes_out_has_a_variant_that_gives_it_one(e2e):
+    names = "--op=cumsum.out", "--op=add.reduce.out", "--op=less.out", "--op=concatenate.out"
+    ran = e2e(*ITSELF, "--all", *names, "--cases=1", "--check-only")
+    cases = ran.run.cases.values()
+    assert (ran.status, ran.verdicts) == (0, ["same"] * 4), ran.out
+    assert all("out=" in case.stmt and case.elements > 10_000 for case in cases)
+
+
 @pytest.mark.heavy
 def test_modules_and_optimizers_run_and_a_wrong_step_is_a_mismatch(e2e, torch_python):
     wrong = "torch.optim.SGD.step = lambda self: None"
