@@ -65,7 +65,8 @@ def scipy_beside_asv(work: Workspace) -> Iterator[Figure]:
     """Its benchmarks take far longer than NumPy's, so the sample is smaller."""
     suite = source_of(_SCIPY.split()[0], work.new_folder("scipy")) / "benchmarks"
     releases = _SCIPY, _NEXT_SCIPY
-    run = work.e2e(*_sides(releases), "--asv", suite, "--budget", "10s")
+    # Some parameters are lists of SciPy's own, so the cases are counted on one release.
+    run = work.e2e(*_sides([_SCIPY] * 2), "--asv", suite, "--budget", "10s")
     theirs = Asv(suite / "benchmarks", work.new_folder("asv"))
     yield _same_cases(run, theirs.cases(python_with(f"{_SCIPY} {_ASV}")))
     yield from _beside_asv(work, suite, releases, 60)

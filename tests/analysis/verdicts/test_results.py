@@ -1,5 +1,7 @@
 """What the rule makes of a case's stored measurements."""
 
+import math
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -7,8 +9,10 @@ import pytest
 from runner.analysis.findings.summary import Summary
 from runner.analysis.reports import render
 from runner.analysis.reports.notes import notes
+from runner.analysis.runs.loaders import Benchmark, Suite
 from runner.analysis.runs.records import Measurement, Stage, Timings
 from runner.analysis.runs.run import Run
+from runner.analysis.verdicts.open_cases import open_cases
 from tests.analysis.made_up import case, manifest
 
 
@@ -52,3 +56,15 @@ def test_a_refusal_to_copy_code_is_a_note():
     assert (refused.code_copied, copied.code_copied) == (False, True)
     assert any("copy" in note for note in notes(refused))
     assert not any("copy" in note for note in notes(copied))
+
+
+def test_a_noisy_benchmark_is_measured_on_where_a_fuzzed_case_would_be_left():
+    run, noise = Run(Path("run"), manifest()), (0.5, -0.6, 0.3, -0.3, 0.55, -0.5, 0.01)
+    benchmark = Benchmark(Suite("asv", "bench"), "a.py", "time_a")
+    for number in range(60):
+        own = replace(case(number), load=benchmark) if number == 0 else case(number)
+        run.add(own)
+        for pair, log in enumerate(noise if number < 2 else (0.001, -0.002, 0)):
+            timings = Timings(1, [1e-3]), Timings(1, [1e-3 * math.exp(log)])
+            run.add(Measurement(own.id, Stage.SCREEN, "r", *timings, str(pair)))
+    assert [result.case.benchmark for result in open_cases(run)] == [benchmark]

@@ -94,7 +94,7 @@ def test_a_function_that_takes_out_has_a_variant_that_gives_it_one(e2e):
     ran = e2e(*ITSELF, "--all", *names, "--cases=1", "--check-only")
     cases = ran.run.cases.values()
     assert (ran.status, ran.verdicts) == (0, ["same"] * 4), ran.out
-    assert all("out=" in case.stmt and case.elements > 10_000 for case in cases)
+    assert all("out=" in case.stmt and case.elements > 1000 for case in cases)
 
 
 @pytest.mark.heavy

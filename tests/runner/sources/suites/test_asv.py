@@ -195,6 +195,17 @@ def test_a_broken_benchmark_costs_only_itself_and_is_listed(suite):
     assert left_out["most.time_dropped(2)"] == "new has removed it" and "absent.py" in ran.out
 
 
+def test_a_benchmark_that_writes_to_its_parameter_is_found_again(suite):
+    code = """
+    class Filling:
+        params = [[[0], [0, 0]]]
+        def time_first(self, values): values[0] += 1
+        def time_second(self, values): values[0] += 1
+    """
+    ran = suite("--cpu-workers=1", threshold="300%", filling=code)
+    assert len(ran.cases) == 4 and not ran.run.failures, ran.out
+
+
 def test_a_name_that_the_suite_lacks_is_refused(suite):
     ran = suite("--op", "time_totl", sums="def time_total(): pass")
     assert ran.refused(2, "did you mean sums.time_total?")
