@@ -66,7 +66,11 @@ class Entry:
 
     def also(self, most: int = _MOST_NAMED) -> str:
         """The operators after the first, by name and ratio."""
-        others = [f"{section.name} {section.cards[0].change}".strip() for section in self.sections]
+        label = self.sections[0].metric.naming("")
+        others = [
+            f"{section.name.removesuffix(label)} {section.cards[0].change}".strip()
+            for section in self.sections
+        ]
         return f"also {listed(others[1:], most)}" if others[1:] else ""
 
 

@@ -53,7 +53,8 @@ def growth(work: Callable[[], None], on_device: Callable[[], int], exact: bool) 
 
 def _in_use(on_device: Callable[[], int], exact: bool) -> dict[str, int]:
     gc.collect(2 if exact else 0)
-    tracing = tracemalloc.get_tracemalloc_memory() if exact else 0
+    # It counts its tables, but not the record of each block, nor malloc's headers.
+    tracing = 2 * tracemalloc.get_tracemalloc_memory() if exact else 0
     counts = _libc.mallinfo().counts if _has_malloc_info else [0] * 10
     return {
         NATIVE: counts[_MAPPED] + counts[_IN_HEAP] - tracing,

@@ -68,3 +68,12 @@ def test_a_noisy_benchmark_is_measured_on_where_a_fuzzed_case_would_be_left():
             timings = Timings(1, [1e-3]), Timings(1, [1e-3 * math.exp(log)])
             run.add(Measurement(own.id, Stage.SCREEN, "r", *timings, str(pair)))
     assert [result.case.benchmark for result in open_cases(run)] == [benchmark]
+
+
+def test_a_glance_gives_a_cases_time_only_until_it_has_been_measured_in_full():
+    run, only = Run(Path("run"), manifest()), case(0)
+    run.add(only)
+    for seconds, glance in ((3.0, True), (1.0, False)):
+        timings = Timings(1, [seconds])
+        run.add(Measurement(only.id, Stage.SCREEN, "r", timings, timings, glance=glance))
+        assert Summary(run).results[0].before == seconds

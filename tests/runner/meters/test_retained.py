@@ -25,6 +25,7 @@ operators = [
     case("python", "new and kept.append(bytearray(1000))"),
     case("native", "new and libc.malloc(2000) and None"),
     case("reference", "new and ctypes.pythonapi.Py_IncRef(ctypes.py_object(x)) and None"),
+    case("small", "new and ctypes.pythonapi.Py_IncRef(ctypes.py_object(x[:1].copy())) and None"),
     case("unbounded", "(unbounded if new else small)(time.perf_counter_ns())"),
     case("cache", "small(time.perf_counter_ns()) if new else bytes(1000)"),
     case("cycles", "a = [x.copy()]; new and a.append(a)"),
@@ -39,7 +40,7 @@ def test_leaks_are_told_from_caches_garbage_and_old_leaks(e2e, tmp_path):
     sides = "--ref", PYTHON, "--ref-setup", "new = 0", "--new-setup", "new = 1"
     ran = e2e(*sides, "--suite", suite, "--metric=retained", "--cases=1", "--no-hunt")
     kept = {case["op"]: case["new_bytes"] for case in ran.cases if case["verdict"] == "slower"}
-    expected = {"python": 1060, "native": 2016, "reference": 8100, "unbounded": 1150}
+    expected = {"python": 1060, "native": 2016, "reference": 8100, "small": 120, "unbounded": 1150}
     assert kept == pytest.approx(expected, rel=0.15), ran.out
     assert ran.verdicts.count("same") == 3
     findings = {finding["op"]: finding for finding in ran.report["findings"]}
