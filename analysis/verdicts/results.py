@@ -67,8 +67,8 @@ class Result:
 
     @cached_property
     def before(self) -> float | None:
-        """What a call takes on ref, in its metric's unit. A glance's few calls find the caches cold,
-        and can take twice as long on both sides."""
+        """What a call takes on ref, in its metric's unit. A glance's few calls find the caches
+        cold, and can take twice as long on both sides."""
         in_turn = [taken for taken in self.measurements if not taken.shared]
         warm = [taken for taken in in_turn if not taken.glance]
         return _median([taken.amounts[0] for taken in warm or in_turn or self.measurements])

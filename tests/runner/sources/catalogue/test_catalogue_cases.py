@@ -135,7 +135,7 @@ def test_a_fixed_parameter_is_honoured_or_refused(selected):
 
 
 def test_coverage_says_what_was_added_removed_or_cannot_be_drawn(selected, catalogue):
-    new_names = (*(each for each in catalogue.names if each != "take"), "novelty")
+    new_names = (*(each for each in catalogue.names if stem(each) != "take"), "novelty")
     sweep = selected(new_names=new_names, dtypes=("int8",))
     coverage = sweep.coverage(sweep.cases(["cpu"], print))
     assert coverage.operators == len(NAMES) + 2
