@@ -145,10 +145,10 @@ def failure_lines(results: Iterable[Result]) -> list[str]:
 
 def ruled_out(bound: float, metric: Metric, is_partial: bool) -> str:
     """Rounded up, so that it claims no more than was measured."""
-    if not metric.has_factor:
-        return "no new leak"
-    loss = f"rise of {metric.label}" if metric.label else "slowdown"
     where = " in the cases that were reached" if is_partial else ""
+    if not metric.has_factor:
+        return f"no new leak{where}"
+    loss = f"rise of {metric.label}" if metric.label else "slowdown"
     return f"no {loss} above {math.ceil(100 * max(bound, 1.01)) / 100:.2f}x{where}"
 
 

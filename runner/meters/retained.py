@@ -74,7 +74,7 @@ class RetainedMeter:
 
         began, calls = Pair.now(), 2 * _FEWEST_CALLS
         before, last = window(_FEWEST_CALLS), window(calls)
-        while any(own.per_call >= _FLOOR for own in (*before.values(), *last.values())):
+        while any(own.per_call >= _FLOOR for own in last.values()):
             most = max(own.bytes for own in last.values())
             is_alike = not (_keeps_more(last) or pair.has_one_side)
             limit = _BRIEFLY if (is_known or is_alike) and most >= _LEAST_IN_ALL else _AT_LENGTH

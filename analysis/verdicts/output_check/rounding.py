@@ -111,17 +111,20 @@ class Rounding:
         if nudged.share > math.sqrt(self._sum_unit) and self._magnitudes.max() <= error:
             yield Tolerance(1, error)
 
-    def _of_whole(self, terms: float, nudged: Sequence[tuple[Any, Any]]) -> float:
+    def _of_whole(self, terms: float, nudged: Sequence[tuple[Any, Any]]) -> Any:
         """Where each value mixes many inputs, as in a Fourier transform, the small values err by
-        roundings of the largest. Those of a softmax do not, and a nudge hardly moves them."""
+        roundings of the largest. Those of a softmax do not, and a nudge hardly moves them.
+
+        A zero may always do so: terms that cancel exactly in one formula leave a rest in another.
+        """
         if terms < 2:
             return 0
-        whole = self._sum_unit * float(self._magnitudes.max())
+        whole = shown = self._sum_unit * float(self._magnitudes.max())
         if self._calls.input_rounding:
             moved = self._moved(nudged)[self._magnitudes <= np.median(self._magnitudes)]
             most = np.max(moved, initial=0, where=np.isfinite(moved)) * self._sum_unit / self._unit
-            whole = min(whole, most * math.sqrt(terms))
-        return _MARGIN * whole
+            shown = min(whole, most * math.sqrt(terms))
+        return _MARGIN * np.where(self._values == 0, whole, shown)
 
     def _from_precision(self) -> Tolerance:
         calls, values = self._calls, self._output.values

@@ -13,7 +13,7 @@ from typing import Callable
 
 from .memory import not_collecting
 
-PYTHON, NATIVE, PAGES, DEVICE = "python", "native", "pages", "device"
+_GAUGES = NATIVE, PYTHON, PAGES, DEVICE = "native", "python", "pages", "device"
 # Without tracing, one of Python's small blocks counts as so many bytes.
 _BLOCK = 32
 # Resident pages show what bypasses malloc, once they have grown by this much.
@@ -40,28 +40,30 @@ def growth(work: Callable[[], None], on_device: Callable[[], int], exact: bool) 
     """
     if exact and not tracemalloc.is_tracing():
         tracemalloc.start()
+    # The first reading must not take memory of its own, which the second would count.
+    before = (ctypes.c_longlong * len(_GAUGES))()
     with not_collecting(unless=exact):
-        before = _in_use(on_device, exact)
+        before[:] = _in_use(on_device, exact)
         work()
         after = _in_use(on_device, exact)
-    grown = {gauge: after[gauge] - before[gauge] for gauge in after}
+    grown = {gauge: after[place] - before[place] for place, gauge in enumerate(_GAUGES)}
     grown[NATIVE] = (grown[NATIVE] + 2**31) % 2**32 - 2**31
     if grown[PAGES] < max(_LEAST_PAGES, 2 * grown[PYTHON], 2 * grown[NATIVE]):
         grown[PAGES] = 0
     return grown
 
 
-def _in_use(on_device: Callable[[], int], exact: bool) -> dict[str, int]:
+def _in_use(on_device: Callable[[], int], exact: bool) -> list[int]:
     gc.collect(2 if exact else 0)
     # It counts its tables, but not the record of each block, nor malloc's headers.
     tracing = 2 * tracemalloc.get_tracemalloc_memory() if exact else 0
     counts = _libc.mallinfo().counts if _has_malloc_info else [0] * 10
-    return {
-        NATIVE: counts[_MAPPED] + counts[_IN_HEAP] - tracing,
-        PYTHON: tracemalloc.get_traced_memory()[0] if exact else _BLOCK * sys.getallocatedblocks(),
-        PAGES: _resident() - tracing if exact else 0,
-        DEVICE: on_device(),
-    }
+    return [
+        counts[_MAPPED] + counts[_IN_HEAP] - tracing,
+        tracemalloc.get_traced_memory()[0] if exact else _BLOCK * sys.getallocatedblocks(),
+        _resident() - tracing if exact else 0,
+        on_device(),
+    ]
 
 
 def _resident() -> int:

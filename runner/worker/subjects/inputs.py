@@ -19,8 +19,7 @@ def laid_out(subject: Subject, given: Sequence[tuple[InputLayout, Any]]) -> dict
             unwritten.append((x, flat))
         if owner not in storages:
             storages[owner] = subject.arrays.empty(x.dtype, x.extent, on_device=True)
-            if x.storage:
-                storages[owner][...] = 0
+            storages[owner][...] = 0  # A kernel that reads the gaps finds the same on each side.
         storage = storages[owner][x.offset :] if x.offset else storages[owner]
         arrays[x.name] = subject.arrays.view(storage, x.shape, x.strides, x.grad)
     overwrite(subject, arrays, unwritten)
