@@ -36,6 +36,11 @@ def _on_measuring(summary: Summary) -> Iterator[str]:
             f"in {units.plural(uneven, 'case')} a few calls cost far more than the rest, so "
             "the total time of a long loop was compared"
         )
+    if crowded := sum(result.lacked_cores for result in results):
+        yield (
+            f"no verdict on {units.plural(crowded, 'case')} in which the slower side ran more "
+            "threads than it had free cores for"
+        )
     if summary.code_copied is False:
         yield (
             "this system does not let workers copy the library's code, so two installs of one "

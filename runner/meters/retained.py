@@ -19,8 +19,8 @@ _FLOOR = Metric.RETAINED.floor
 # A run of calls that keeps fewer bytes in all shows no leak, and sides that both leak must differ
 # by this share.
 _LEAST_IN_ALL, _DIFFERING = 32_000, 0.25
-# Growth that goes on is followed for so many seconds: the more where only new has it, until one
-# case of the operator has shown that no cache is filling.
+# Growth that goes on is followed for so many seconds: the more until one case of the operator has
+# shown that no cache is filling. Even sides that grow alike may part once one's cache is full.
 _BRIEFLY, _AT_LENGTH = 0.2, 4.0
 _FEWEST_CALLS, _MOST_CALLS, _MOST_BYTES = 4, 2**16, 2**29
 # Growth that has fallen below this share is a cache that has just filled.
@@ -56,8 +56,9 @@ class RetainedMeter:
         values = {side: _values(own, fresh) for side, own in kept.items()}
         floor = max(_FLOOR, _DIFFERING * min(own[Metric.RETAINED] for own in values.values()))
         gauged = replace(Metric.RETAINED.gauged(values), unit=Unit.NUMBER, floor=floor)
-        if gauged.log_ratio > 0:
+        if any(own.bytes for own in kept.values()):
             self._leaking.add(op)
+        if gauged.log_ratio > 0:
             is_placed = kept["new"].gauge == PYTHON and not kept["new"].inputs
             if is_placed and (place := pair.ask(["new"], LeakProbe.place, fresh)["new"]):
                 gauged.new[AT + place] = 1
@@ -76,8 +77,7 @@ class RetainedMeter:
         before, last = window(_FEWEST_CALLS), window(calls)
         while any(own.per_call >= _FLOOR for own in last.values()):
             most = max(own.bytes for own in last.values())
-            is_alike = not (_keeps_more(last) or pair.has_one_side)
-            limit = _BRIEFLY if (is_known or is_alike) and most >= _LEAST_IN_ALL else _AT_LENGTH
+            limit = _BRIEFLY if is_known and most >= _LEAST_IN_ALL else _AT_LENGTH
             is_steady = all(
                 not _FLOOR <= last[side].per_call < _STEADY * before[side].per_call
                 for side in SIDES

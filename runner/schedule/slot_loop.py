@@ -65,11 +65,6 @@ class SlotLoop:
                     yield Note(self._excuse(first))
             if isinstance(record, Measurement):
                 record = replace(record, host=platform.node(), slot=self._pool.slot.name)
-                if record.crowded:
-                    yield Note(
-                        f"in some measurements {record.crowded} ran more threads than it had free "
-                        "cores for; those cannot show that it is the slower side"
-                    )
             yield record
 
     def _tried_again(self, failure: Failure, batch: Batch) -> Attempt:

@@ -115,7 +115,8 @@ class Rounding:
         """Where each value mixes many inputs, as in a Fourier transform, the small values err by
         roundings of the largest. Those of a softmax do not, and a nudge hardly moves them.
 
-        A zero may always do so: terms that cancel exactly in one formula leave a rest in another.
+        A zero may err as a sum of the largest does: what cancels exactly in one formula leaves a
+        rest in another.
         """
         if terms < 2:
             return 0
@@ -124,7 +125,7 @@ class Rounding:
             moved = self._moved(nudged)[self._magnitudes <= np.median(self._magnitudes)]
             most = np.max(moved, initial=0, where=np.isfinite(moved)) * self._sum_unit / self._unit
             shown = min(whole, most * math.sqrt(terms))
-        return _MARGIN * np.where(self._values == 0, whole, shown)
+        return _MARGIN * np.where(self._values == 0, whole * math.sqrt(terms), shown)
 
     def _from_precision(self) -> Tolerance:
         calls, values = self._calls, self._output.values

@@ -9,11 +9,12 @@ import json5
 
 from runner.analysis.errors import UserError
 from runner.analysis.runs.loaders import Suite
+from runner.analysis.text import parsers
 from runner.analysis.text.files import read_text
 from runner.envs.build.checkout import Checkout
 
 _CONFIGURATIONS = ("asv.conf.json", "asv.conf.jsonc")
-_LONGEST_CONFIGURATION = 10**5
+_LONGEST_CONFIGURATION, _TIMEOUT = 10**5, "default_benchmark_timeout"
 _TEST_FILE = re.compile(r"(test_.*|.*_test|bench.*)\.py")
 _USES_BENCHMARK = re.compile(
     rb"def test\w*\([^)]*\b(codspeed_)?benchmark\b|mark\.(codspeed_)?benchmark\b"
@@ -75,7 +76,8 @@ def _read(file: Path) -> tuple[Path, dict[str, str], float | None]:
             "ASV_PROJECT": str(stored.get("project", "")),
         }
         variables |= _first_of_each(stored.get("matrix") or {})
-        return folder, variables, float(stored.get("default_benchmark_timeout") or 0) or None
+        seconds, name = stored.get(_TIMEOUT), f"{file}: {_TIMEOUT}"
+        return folder, variables, parsers.duration(str(seconds), name) if seconds else None
     except (AttributeError, TypeError):
         raise UserError(f"{file} is no configuration of asv") from None
     except (ValueError, RecursionError) as error:

@@ -80,6 +80,7 @@ def place_of_growth(work: Callable[[], None]) -> str:
     work()
     gc.collect()
     grown = tracemalloc.take_snapshot().compare_to(before, "lineno")
+    tracemalloc.clear_traces()  # Or each snapshot would go through all that has ever leaked.
     own = [line for line in grown if line.traceback[0].filename != tracemalloc.__file__]
     for line in own[:1]:
         file, number = line.traceback[0].filename, line.traceback[0].lineno

@@ -48,6 +48,13 @@ x + one, y, none"""
     assert not (check.mismatch or check.notes)
 
 
+def test_a_kernel_that_reads_the_gaps_finds_the_same_on_both_sides(sides):
+    inputs = (Input("x", "float32", (5000,), (4,)),)
+    checked(sides, Case("stmt", "np.full(20_000, 7, 'f').sum()", ()))
+    gaps = "np.lib.stride_tricks.as_strided(x, (4999, 4), (16, 4))[:, 1:]"
+    assert checked(sides, Case("stmt", f"assert not {gaps}.any()\nx", inputs)).compared
+
+
 @pytest.mark.parametrize("inputs", [(), (Input("x", "float32", (0,), (1,)),)])
 @pytest.mark.parametrize(("new", "wrong"), [("+ 1e-16", False), ("* 1.01", True)])
 def test_outputs_are_judged_with_no_input_values(sides, inputs, new, wrong):

@@ -379,6 +379,18 @@ def test_a_torch_softmax_that_is_a_tenth_off_is_caught(torch_sides, dtype):
 
 
 @pytest.mark.heavy
+def test_a_gradient_that_cancels_exactly_may_leave_a_rest(torch_sides):
+    """The first query of causal attention sees one key, so its gradient is zero."""
+    gradient = "q = x.clone().requires_grad_(); torch.autograd.grad({}, q, x.cos())[0]"
+    fused = "F.scaled_dot_product_attention(q, x.roll(1, 1), x.flip(2), is_causal=True)"
+    scores = "q @ x.roll(1, 1).mT / 8 + torch.full((15, 15), -torch.inf).triu(1)"
+    plain = gradient.format(f"torch.softmax({scores}, -1) @ x.flip(2)")
+    x = {"shape": (1, 34, 15, 64), "bounds": (-9, 9)}
+    assert torch_sides.agree(plain, gradient.format(fused), **x)
+    assert not torch_sides.agree(plain, f"{plain} + 0.01 * (torch.arange(15) == 0)[:, None]", **x)
+
+
+@pytest.mark.heavy
 def test_torch_outputs_are_judged_by_evidence(torch_sides):
     attention = "F.scaled_dot_product_attention(x, x, x, dropout_p=0.0)"
     plain = "torch.softmax(x @ x.mT / 4, -1) @ x"

@@ -9,7 +9,7 @@ from runner import operator
 
 SETUP = """
 import ctypes, functools, time
-libc = ctypes.CDLL(None)
+malloc = ctypes.CDLL(None).malloc
 def holding(size):
     return functools.lru_cache(size)(lambda number: bytes(1000))
 small, unbounded, kept = holding(500), holding(None), []
@@ -23,7 +23,7 @@ def case(name, stmt):
 
 operators = [
     case("python", "new and kept.append(bytearray(1000))"),
-    case("native", "new and libc.malloc(2000) and None"),
+    case("native", "new and malloc(2000) and None"),
     case("reference", "new and ctypes.pythonapi.Py_IncRef(ctypes.py_object(x)) and None"),
     case("small", "new and ctypes.pythonapi.Py_IncRef(ctypes.py_object(x[:1].copy())) and None"),
     case("unbounded", "(unbounded if new else small)(time.perf_counter_ns())"),

@@ -222,7 +222,12 @@ def test_a_suite_is_named_by_its_project_its_configuration_or_its_folder(tmp_pat
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [("{", "asv.conf.json: "), ("[]", "no configuration"), ("{}", "no Python file")],
+    [
+        ("{", "asv.conf.json: "),
+        ("[]", "no configuration"),
+        ("{}", "no Python file"),
+        ('{"default_benchmark_timeout": NaN}', "default_benchmark_timeout takes a time"),
+    ],
 )
 def test_a_bad_configuration_is_named(tmp_path, text, words):
     (tmp_path / "asv.conf.json").write_text(text)
