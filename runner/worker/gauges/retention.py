@@ -7,6 +7,7 @@ import gc
 import mmap
 import sys
 import tracemalloc
+from array import array
 from contextlib import suppress
 from pathlib import Path
 from typing import Callable
@@ -41,9 +42,9 @@ def growth(work: Callable[[], None], on_device: Callable[[], int], exact: bool) 
     if exact and not tracemalloc.is_tracing():
         tracemalloc.start()
     # The first reading must not take memory of its own, which the second would count.
-    before = (ctypes.c_longlong * len(_GAUGES))()
+    before = array("q", [0] * len(_GAUGES))
     with not_collecting(unless=exact):
-        before[:] = _in_use(on_device, exact)
+        before[:] = array("q", _in_use(on_device, exact))
         work()
         after = _in_use(on_device, exact)
     grown = {gauge: after[place] - before[place] for place, gauge in enumerate(_GAUGES)}
