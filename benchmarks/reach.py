@@ -72,11 +72,11 @@ def planted_leaks(work: Workspace) -> Iterator[Figure]:
     names, base = _chosen(work, _OF_NUMPY), python_with(NUMPY)
     functions = [f"numpy.{name}" for name in names]
     sides = faulty_pair([base] * 2, work.new_folder("planted"), functions, "leak")
-    run = work.e2e(*sides, "--all", "--library", "numpy", "--metric", "retained")
+    options = "--all", "--library", "numpy", "--metric", "retained"
+    run = work.e2e(*sides, *options)
     say((run.folder / "report.txt").read_text())
     yield _found("Leaks of 1 kB a call", run, names, bool)
-    unchanged = "--ref", base, "--new", work.second_install(base)
-    yield _others(work.e2e(*unchanged, "--library", "numpy", "--metric", "retained"), [])
+    yield _others(work.e2e("--ref", base, "--new", work.second_install(base), *options), [])
 
 
 def planted_imports(work: Workspace) -> Iterator[Figure]:

@@ -30,6 +30,7 @@ _SCIPY, _NEXT_SCIPY = (f"scipy=={version} {NUMPY}" for version in ("1.14.1", "1.
 _PYDANTIC, _NEXT_PYDANTIC = "pydantic==2.10.0", "pydantic==2.10.6"
 _OF_PYDANTIC = "dirty-equals email-validator faker jsonschema"
 _MOST_SECONDS, _LARGE, _TIMES_FASTER = 900, 1.5, 10
+_JUST_UNDER_LARGE = "40%"
 # asv times a single call just after its set-up, which makes a shorter one than this far slower.
 _LONG_ENOUGH = 1e-4
 # No benchmark of a sample has more cases.
@@ -148,9 +149,10 @@ def _beside_asv(
     yield _large_changes(large, loops, ours)
     if run.seconds * _TIMES_FASTER > seconds:
         budget = f"{seconds / _TIMES_FASTER - _GRACE:.0f}s"
-        hurried = work.e2e(*options, "--budget", budget)
-        yield _faster(f"The same with --budget {budget}", hurried, seconds)
-        yield _large_changes(large, loops, _by_place(hurried))
+        for option in (f"--threshold={_JUST_UNDER_LARGE}", f"--budget={budget}"):
+            hurried = work.e2e(*options, option)
+            yield _faster(f"The same with {option}", hurried, seconds)
+            yield _large_changes(large, loops, _by_place(hurried))
 
 
 def _by_place(run: Finished) -> dict[CaseKey, dict[str, Any]]:
@@ -160,6 +162,7 @@ def _by_place(run: Finished) -> dict[CaseKey, dict[str, Any]]:
 
 def _faster(name: str, run: Finished, seconds: float) -> Figure:
     value = f"runner {run.seconds:.0f} s, asv {seconds:.0f} s: {seconds / run.seconds:.1f} times"
+    value += f"; {run.report['counts']['undecided']} undecided"
     return Figure(name, value, "10 times", seconds >= _TIMES_FASTER * run.seconds)
 
 

@@ -38,7 +38,7 @@ class Culprit:
     diff: tuple[str, ...] = field(default=(), compare=False)
 
     def __str__(self) -> str:
-        return _placed(self.name, self.file, self.line)
+        return self.told or _placed(self.name, self.file, self.line)
 
 
 def culprit_of(diagnosis: Diagnosis, ratio: float) -> Culprit | None:

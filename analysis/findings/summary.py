@@ -85,10 +85,15 @@ class OperatorResults:
 
     @cached_property
     def bound_so_far(self) -> float | None:
-        """That of the cases that were measured. Beside a suspect, it would read as an all-clear."""
-        if any(result.standing is Standing.SUSPECT for result in self.results):
+        """That of the cases that were measured. Beside a suspect, it would read as an all-clear.
+
+        So it would beside any rise of a metric whose changes are not told as factors.
+        """
+        bounds = [result.ratio.high for result in self.runnable if result.ratio]
+        may_leak = not self.metric.has_factor and any(bound > 1 for bound in bounds)
+        if may_leak or any(result.standing is Standing.SUSPECT for result in self.results):
             return None
-        return max((result.ratio.high for result in self.runnable if result.ratio), default=None)
+        return max(bounds, default=None)
 
     @cached_property
     def call(self) -> str | None:

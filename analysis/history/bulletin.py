@@ -50,6 +50,11 @@ def _fields(regression: Regression) -> dict[str, Any]:
     return fields | {"cases": [case.id for case in regression.cases]}
 
 
+def _with_factor(regression: Regression) -> str:
+    factor = f" {units.times(regression.ratio or 1)}" * regression.metric.has_factor
+    return regression.op + factor
+
+
 def _line(alike: Sequence[Regression]) -> str:
     regression, *others = alike
     (op, device, metric), ratio, kind = regression.track, regression.ratio, regression.kind
@@ -57,7 +62,8 @@ def _line(alike: Sequence[Regression]) -> str:
     cases = f"{units.plural(len(regression.cases), 'case')}, such as {regression.id}"
     text = f"{op} on {device} {size}: {regression.rule} ({cases}; since {regression.since[:10]})"
     text += f". Cause: {regression.cause}" if regression.cause else ""
-    named = {own.op: f"{own.op} {units.times(own.ratio or 1)}" for own in reversed(others)}
+    named = {own.op: _with_factor(own) for own in reversed(others)}
     if also := [told for op, told in reversed(named.items()) if op != regression.op]:
-        text += f", which also slows {listed(also, _MOST_NAMED)}"
+        verb = "slows" if metric.is_in_seconds else "affects"
+        text += f", which also {verb} {listed(also, _MOST_NAMED)}"
     return paragraph(text, f"{regression.state.upper():12}")

@@ -152,7 +152,7 @@ class Tracker:
     def _cause(self, finding: Finding) -> str:
         """Without its line, which any edit moves."""
         culprit = self.summary.culprit(finding)
-        return f"{culprit.name} ({culprit.file})" if culprit else ""
+        return str(replace(culprit, line=0)) if culprit else ""
 
     def _unexplained(self, finding: Finding) -> list[Result]:
         """Beside an open regression, a case that was nearly this slow before is no news."""

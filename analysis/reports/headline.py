@@ -252,8 +252,10 @@ def _of_many(summary: Summary, about: str) -> Iterator[str]:
     parts += _by_bound(summary, unsure)
     if summary.is_aside(metric):  # The others were counted by their time.
         del parts[len(_ORDER) :]
-    parts = [part for part in [*parts, (counts[Verdict.NEW], "new")] if part[0]]
-    for place, (count, predicate) in enumerate(parts):
+    told = Counter[str]()
+    for count, predicate in [*parts, (counts[Verdict.NEW], "new")]:
+        told[predicate] += count
+    for place, (predicate, count) in enumerate((+told).items()):
         if not place and counts[Verdict.SAME] and not summary.findings:
             yield f"{_unchanged(summary, about)} in {units.plural(count, noun)}"
         else:

@@ -13,7 +13,7 @@ from msgspec import UNSET, Meta, Struct, defstruct, field, structs
 
 from runner.analysis.errors import UserError
 from runner.analysis.runs.codec import from_plain
-from runner.analysis.runs.metrics import Metric
+from runner.analysis.runs.metrics import Metric, Process
 from runner.analysis.runs.migration import migrated_settings
 from runner.analysis.text import parsers, secrets
 from runner.analysis.text.files import read_text
@@ -121,7 +121,7 @@ class Config(_Table, frozen=True):
             if written.get(name, UNSET) is not UNSET
         }
         metrics = given.get("metrics") or [Metric.TIME]
-        fixed = None if all(metric.needs_new_process for metric in metrics) else _FIXED_CASES
+        fixed = _FIXED_CASES if any(own.process is Process.KEPT for own in metrics) else None
         given = migrated_settings(given | {"flush_l2": self.cases.flush_l2})
         are_given = any(map(given.get, ("cases_from", "asv", "pytest")))
         return given | {

@@ -22,7 +22,7 @@ def select(settings: Settings, resources: Resources | None = None) -> Source:
     if _only_imports(settings) and chosen != "cases_from":
         chosen, choice, source = None, "--metric import", Imports(settings, resources)
     elif chosen:
-        choice = _flag(chosen)
+        choice = _flag(chosen, "a ")
         source = resolve_name(f"runner.sources.{SOURCES[chosen]}")(settings, resources)
     else:
         return recipe_or_operators(settings, resources)
@@ -54,5 +54,5 @@ def _given(settings: Settings) -> list[str]:
     return [name for name, value in vars(settings.cases).items() if value != unset[name]]
 
 
-def _flag(setting: str) -> str:
-    return DECLARED[setting].flag if setting in DECLARED else f"a {setting}"
+def _flag(setting: str, article: str = "") -> str:
+    return DECLARED[setting].flag if setting in DECLARED else article + setting

@@ -32,7 +32,8 @@ class Timetable:
     confirming  until when other suspects come before the hunt
     climbing    until when further sizes are tried of inputs that can grow
     hunting     when the hunt stops refitting its regions and tests them, and when it ends. If it
-                begins late, both move towards the first share of `explaining`.
+                begins late, both move towards the first share of `explaining`. If it is cut short,
+                it goes on in the time that all other stages leave.
     explaining  when the remaining cases make way for new suspects, and from when until when time is
                 set aside for the findings' reproducers and causes
     settling    when the remaining cases make way for those that would leave the result unknown
@@ -71,7 +72,7 @@ def measure_all(
 ) -> bool:
     """False if time ran out. Neither the largest suspects nor the hunt wait for the other cases.
 
-    If cases are still open when its time has come, `explain` is called with when it must end.
+    If work is left when its time has come, `explain` is called with when it must end.
     """
     now, run = time.monotonic(), writer.run
 
@@ -112,6 +113,9 @@ def measure_all(
         pause = time.monotonic() + _OF_THE_REST * (at(share) - time.monotonic())
         return deadline == math.inf or scheduler.measure(pause=pause, only=_is_threaded)
 
+    def hunt_until(late: float, over: float) -> bool:
+        return hunt(writer, supplies, partial(_in_time, scheduler, over), late, timetable.hunts)
+
     last_look, aside, explained = timetable.explaining
 
     def settle(share: float = aside) -> bool:
@@ -142,16 +146,17 @@ def measure_all(
         find_causes(scheduler, writer, (time.monotonic() + at(last_look)) / 2)
     delay = max(0, time.monotonic() - at(timetable.climbing))
     late, over = (min(at(share) + delay, at(max(share, last_look))) for share in timetable.hunting)
-    is_hunted = hunt(writer, supplies, partial(_in_time, scheduler, over), late, timetable.hunts)
+    is_hunted = hunt_until(late, over)
+    in_time = settle() and on_threads(last_look) and measure(last_look) and settle()
+    if in_time and (open_cases(run) or not is_hunted):
+        explain(at(explained))
+        in_time = measure(timetable.settling) and settle(1)
+        if not is_hunted and time.monotonic() < at(timetable.settling):
+            is_hunted = hunt_until(-math.inf, at(timetable.settling))
+            in_time = settle(1)
     if not is_hunted:
         writer.note("the budget cut the hunt short, so some regions are untested")
-    if not (settle() and on_threads(last_look) and measure(last_look) and settle()):
-        return False
-    if open_cases(run):
-        explain(at(explained))
-        if not (measure(timetable.settling) and settle(1)):
-            return False
-    return is_hunted and not open_cases(run)
+    return in_time and is_hunted and not open_cases(run)
 
 
 def _has_choice(run: Run, hunts: int) -> bool:

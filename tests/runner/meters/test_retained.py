@@ -2,6 +2,12 @@
 
 import pytest
 
+from runner.analysis.findings.summary import Summary
+from runner.analysis.reports import render
+from runner.analysis.runs.metrics import Metric
+from runner.analysis.runs.records import End, Measurement, Stage, Timings
+from runner.analysis.runs.run_folder import create_run
+from tests.analysis.made_up import case, manifest
 from tests.support import PYTHON
 
 SUITE = '''
@@ -55,6 +61,21 @@ def test_the_report_says_how_much_a_call_keeps(e2e):
     ran = e2e("--ref", PYTHON, *options, "--stmt", "len(data) and 0", "--new-stmt", "hold(data)")
     assert (ran.status, "hold(data) is leaking 1.00 MB a call" in ran.out) == (1, True), ran.out
     assert "never releases data" in ran.out and "1001x" not in ran.out
+
+
+def test_a_leak_that_only_one_of_two_pairs_saw_is_not_ruled_out(tmp_path):
+    seen = {"clean": [(0, 0)], "better": [(9e3, 0), (0, 0)], "doubt": [(4e3, 5e3), (4e3, 4e3)]}
+    once = Timings(1, (1e-6,))
+    with create_run(tmp_path, manifest(metrics=[Metric.RETAINED])) as writer:
+        for op, pairs in seen.items():
+            writer.append(own := case(0, op, metric=Metric.RETAINED))
+            for pair, (ref, new) in zip("ab", pairs, strict=False):
+                kept = Metric.RETAINED.gauged({"ref": {"retained": ref}, "new": {"retained": new}})
+                taken = Measurement(own.id, Stage.SCREEN, "r", once, once, pair=pair, gauged=kept)
+                writer.append(taken)
+        writer.append(End(1.0))
+    headline = " ".join(render(Summary(writer.run), "text").split())
+    assert "no new leak in 2 operators, 1 with no verdict" in headline
 
 
 @pytest.mark.heavy

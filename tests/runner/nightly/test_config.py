@@ -6,6 +6,9 @@ import pytest
 
 from runner.analysis.errors import UserError
 from runner.nightly import config
+from runner.settings import Settings
+from runner.sources.imports import Imports
+from runner.sources.selection import select
 from tests.support import PYTHON, ROOT
 
 SIDES = f'history = "history"\n[ref]\nenvironment = "{PYTHON}"\n[new]\nenvironment = "{PYTHON}"\n'
@@ -39,6 +42,12 @@ def test_every_key_of_the_example_is_known(tmp_path):
 def test_a_configuration_with_flush_l2_keeps_its_gpus_cold(tmp_path):
     (tmp_path / "n.toml").write_text(SIDES + "[cases]\nflush_l2 = true")
     assert config.load(tmp_path / "n.toml").given()["cache"] == "cold-cuda"
+
+
+def test_a_night_may_time_imports_alone(tmp_path):
+    (tmp_path / "n.toml").write_text(SIDES + "[cases]\nmetrics = ['import']")
+    given = config.load(tmp_path / "n.toml").given()
+    assert isinstance(select(Settings.of(**given).for_new_run()), Imports)
 
 
 def test_a_configuration_of_the_first_release_still_loads():

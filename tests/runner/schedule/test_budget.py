@@ -87,6 +87,15 @@ def test_a_costly_slowdown_is_confirmed_on_a_smaller_input_that_shows_it(within)
     assert [(own.case.size, own.verdict) for own in summary.results][1] == (1001, "slower")
 
 
+def test_a_hunt_that_was_cut_short_goes_on_in_the_time_that_is_left(within):
+    cases = [case(number) for number in range(12)]
+    supply = CaseSupply(cases[0].track, lambda index, origin: case(12 + index, origin=origin))
+    early = timetable.Timetable((0.2, 0.3), 0.3, 0, (0, 0), (0, 0.5, 0.55), 0.9, hunts=1)
+    summary = within(600, Behaviour(3e-3), cases, [supply], table=early)
+    assert Origin.CHECK in {own.origin for own in summary.run.cases.values()}
+    assert not summary.run.end.out_of_time and "cut the hunt" not in render(summary, "json")
+
+
 def test_what_is_confirmed_is_told_and_explained_while_cases_are_still_open(within):
     watcher, explain = Mock(), Mock()
     summary = within(20, Behaviour(7e-3, only=1), watcher=watcher, explain=explain)
