@@ -95,8 +95,9 @@ def _of_glances(series: Sequence[Series], members: list[int]) -> Iterator[tuple[
     """One sample shows nothing of its own error, but the glances at an operator's cases do.
 
     Where a case has later samples, its glance is held against those. The others are held against
-    their operator's median. They differ from that by real changes too, so this is a cautious
-    measure of their errors. It moves no case's estimate: one dtype alone may have changed.
+    their operator's median, or that of all if it has few. They differ from that by real changes
+    too, so this is a cautious measure of their errors. It moves no case's estimate: one dtype
+    alone may have changed.
     """
     glanced = [index for index in members if series[index].glanced_with is not None]
     if not any(series[index].has_only_glance for index in glanced):
@@ -107,7 +108,8 @@ def _of_glances(series: Sequence[Series], members: list[int]) -> Iterator[tuple[
     operators = grouped(range(len(glanced)), lambda row: series[glanced[row]].glanced_with).values()
     later = np.array([_median_after_first(series[index]) for index in glanced])
     truth, is_repeated = later.copy(), ~np.isnan(later)
-    for rows in (rows for rows in operators if len(rows) >= _FEWEST_GLANCES):
+    every = list(range(len(glanced)))
+    for rows in (rows for rows in (every, *operators) if len(rows) >= _FEWEST_GLANCES):
         truth[rows] = np.where(is_repeated[rows], later[rows], np.median(value[rows]))
     by_scale = np.nan_to_num(_likelihood(samples, truth[:, None])[:, 0], nan=1)
     # Cases are repeated for looking noisy, so that overstates the errors too. The lesser is nearer.

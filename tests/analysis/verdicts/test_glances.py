@@ -18,10 +18,12 @@ from tests.analysis.made_up import case, manifest, measurement
 CASES = [case(number, f"op{op}") for op in range(40) for number in range(12)]
 
 
-def swept(ratios=(), passes=99, noise=lambda _: 0.015, same_code=lambda _: False, seed=0):
+def swept(
+    ratios=(), passes=99, noise=lambda _: 0.015, same_code=lambda _: False, seed=0, cases=CASES
+):
     """Each measurement has a heavy-tailed error, of which its rounds show nothing."""
     run, rng = Run(Path("run"), manifest(all=True, threshold=0.2)), random.Random(seed)
-    for record in (*CASES, Coverage(40)):
+    for record in (*cases, Coverage(40)):
         run.add(record)
     for _ in range(passes):
         if not (tasks := open_tasks(run)):
@@ -47,6 +49,14 @@ def test_the_interval_of_a_glance_holds_the_truth_19_times_in_20(noise):
     results = [own for seed in range(4) for own in swept((), 1, lambda _: noise, seed=seed).results]
     held = sum(result.ratio.low < 1 < result.ratio.high for result in results) / len(results)
     assert 0.935 < held < 0.99
+
+
+@pytest.mark.parametrize("noise", [0.005, 0.1])
+def test_operators_with_two_glances_each_learn_their_errors_from_each_other(noise):
+    cases = [case(number, f"op{op}") for op in range(400) for number in range(2)]
+    results = swept(passes=1, noise=lambda _: noise, cases=cases).results
+    held = sum(result.ratio.low < 1 < result.ratio.high for result in results) / len(results)
+    assert 0.93 < held < 0.99
 
 
 def test_a_noisy_operator_widens_its_own_intervals_and_no_others():
