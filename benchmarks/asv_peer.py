@@ -4,7 +4,6 @@ import itertools
 import json
 import math
 import os
-import statistics
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from benchmarks.planting import GUESTS
 
 # A benchmark's name, and the place of a case among its parameters.
 CaseKey = tuple[str, int]
-_LOOPS = 3
+_LOOPS = 5
 
 
 @dataclass(frozen=True)
@@ -52,15 +51,15 @@ class Asv:
             if seconds and not math.isnan(seconds)
         }
 
-    def in_a_loop(self, pythons: Sequence[Path], keys: Sequence[CaseKey]) -> list[float]:
-        """Each case's ratio, by the median of three processes a side, which take turns."""
-        script, names = GUESTS / "peer_loop.py", [f"{name}-{place}" for name, place in keys]
-        rounds = [
-            json.loads(self._run(python, script, self.suite, *names).splitlines()[-1])
+    def in_a_loop(self, pythons: Sequence[Path], key: CaseKey) -> float:
+        """A case's ratio, by the best of five processes a side. They take turns, and time nothing
+        else, so that a slow spell of the host falls on both sides."""
+        command = GUESTS / "peer_loop.py", self.suite, "-".join(map(str, key))
+        times = [
+            float(self._run(python, *command).splitlines()[-1])
             for _, python in itertools.product(range(_LOOPS), pythons)
         ]
-        ref, new = (map(statistics.median, zip(*rounds[side::2], strict=True)) for side in (0, 1))
-        return [after / before for before, after in zip(ref, new, strict=True)]
+        return min(times[1::2]) / min(times[::2])
 
     def _run(self, *command: object) -> str:
         own = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "HOME": str(self.folder)}

@@ -145,7 +145,7 @@ def _beside_asv(
     yield _agreement("Shorter times", [own for own in both if own[0] < _LONG_ENOUGH], False)
     large = {key: new[key] / ref[key] for key in ref.keys() & new.keys()}
     large = {key: ratio for key, ratio in sorted(large.items()) if _is_large(ratio, ratio)}
-    loops = asv.in_a_loop(pythons, list(large))
+    loops = [asv.in_a_loop(pythons, key) for key in large]
     yield _large_changes(large, loops, ours)
     if run.seconds * _TIMES_FASTER > seconds:
         budget = f"{seconds / _TIMES_FASTER - _GRACE:.0f}s"

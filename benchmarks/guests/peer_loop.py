@@ -1,6 +1,5 @@
-"""Times cases of an asv suite in a plain loop. Run as: SUITE NAME-INDEX..., in a scratch folder."""
+"""Times a case of an asv suite in a plain loop. Run as: SUITE NAME-INDEX, in a scratch folder."""
 
-import json
 import sys
 import timeit
 
@@ -18,4 +17,4 @@ def seconds(suite: str, name: str) -> float:
 
 
 if __name__ == "__main__":
-    print(json.dumps([seconds(sys.argv[1], name) for name in sys.argv[2:]]))
+    print(seconds(*sys.argv[1:]))
