@@ -41,6 +41,9 @@ class Tensor:
     def __init__(self, array):
         self._array = array
 
+    def __setitem__(self, index, value):
+        self._array[index] = value
+
     def numel(self):
         return self._array.size
 
